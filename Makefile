@@ -1,0 +1,58 @@
+# `make` builds and installs nothing. Further targets are in mk/.
+VERSION := 0.1.0
+BUILD ?= build
+JAVA_HOME ?= $(shell scripts/find-jdks | tail -n 1)
+PYTHON ?= /usr/bin/python3
+CFLAGS ?= -O2 -g
+
+INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
+JDK := $(JAVA_HOME)
+DEFINES := -D_GNU_SOURCE -DSIGWALK_VERSION='"$(VERSION)"'
+ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
+	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
+# Signal-context code: no jump tables, so that the call graph can be followed in the binary.
+SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector -U_FORTIFY_SOURCE
+# -z now: lazy binding would enter the loader from a handler.
+ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-libs,ALL \
+	-Wl,-rpath,'$$ORIGIN' $(LDFLAGS)
+LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lelf -lurcu-cds -lm
+
+# In dependency order: a folder uses only those before it.
+MODULES := base ringbuf pprof report store walker sampler asgct jvm consumer options control
+MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) $(MODULES:%=%/*/*.c))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+# The files in mk/ add to these.
+GENERATED :=
+GENERATED_SOURCES :=
+PRODUCTS := $(if $(wildcard agent/entry.c),$(BUILD)/libsigwalk.so) $(if $(wildcard cli/main.c),$(BUILD)/sigwalk)
+TEST_PRODUCTS :=
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+include $(wildcard mk/*.mk)
+
+.PHONY: all clean test-products
+all: $(PRODUCTS)
+test-products: $(PRODUCTS) $(TEST_PRODUCTS)
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) $(if $(filter %.sig.c,$<),$(SIGNAL_CFLAGS)) -MMD -MP -c -o $@ $<
+
+$(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+# nodelete: the handler must outlive any tick.
+$(BUILD)/libsigwalk.so: $(call objects,$(wildcard agent/*.c) $(MODULE_SOURCES) $(GENERATED_SOURCES))
+	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+$(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,13 @@
+/* array.h - arrays that grow. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define ARRAY_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Context: thread. Makes `items` hold `needed` elements; on false nothing changed. */
+#define array_reserve(items, capacity, needed)                                                     \
+	((needed) <= (capacity) || array_grow(&(items), &(capacity), (needed), sizeof(*(items))))
+
+bool array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size);

@@ -1,0 +1,11 @@
+/* jvm.h - everything that talks to a JVM through JVMTI and JNI. Context: thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jni.h>
+#include <stdbool.h>
+
+/* Call from Agent_OnLoad (`running` false) or Agent_OnAttach (true), before sampling starts or
+ * while it runs. Later calls do nothing. */
+int jvm_connect(JavaVM *vm, bool running, struct error *error);

@@ -1,0 +1,94 @@
+/* profile.h - a profile in memory: pprof's model, with everything interned.
+ *
+ * Context: thread; one at a time for each profile. Ids count from 1 and string 0 is "". When memory
+ * runs out a builder returns 0 and profile_add fails, so callers check once for each sample. */
+#pragma once
+
+#include "base/error.h"
+#include "base/event.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A location's kind travels in its mapping, so that it survives a plain pprof file. */
+enum frame_kind {
+	FRAME_UNKNOWN,
+	FRAME_INTERPRETED,
+	FRAME_COMPILED,
+	FRAME_INLINED, /* any line of a location but its last */
+	FRAME_JNI,     /* a Java method declared native */
+	FRAME_STUB,
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_MARKER, /* [broken: reason], [truncated], [lost], [unknown], [unsampled] */
+	FRAME_KINDS,
+};
+
+struct profile_mapping {
+	uint64_t start, limit, file_offset;
+	uint32_t file, build_id; /* strings */
+};
+
+struct profile_line {
+	uint32_t function;
+	int32_t line;
+};
+
+struct profile_label {
+	uint32_t key, value; /* strings */
+};
+
+struct profile_info {
+	int64_t period;
+	int64_t time_ns, duration_ns; /* since the epoch; wall time covered */
+};
+
+struct profile;
+
+/* With the sample types of the event:
+ *   cpu, wall: samples, nanoseconds
+ *   alloc:     alloc_objects, alloc_space, inuse_objects, inuse_space
+ *   lock:      contentions, delay */
+struct profile *profile_new_for_event(enum event event, int64_t period);
+void profile_free(struct profile *profile);
+struct profile_info *profile_info(struct profile *profile);
+
+/* Bytes that are not UTF-8 become U+FFFD. */
+uint32_t profile_string(struct profile *profile, const char *text);
+/* `system_name` is the mangled name or Java signature; it and `file` may be "". */
+uint32_t profile_function(struct profile *profile, const char *name, const char *system_name,
+			  const char *file);
+/* The first mapping added is the main binary. */
+uint32_t profile_mapping(struct profile *profile, const struct profile_mapping *mapping);
+/* The stand-in mapping for frames of a kind that no file backs. */
+uint32_t profile_kind_mapping(struct profile *profile, enum frame_kind kind);
+/* The innermost inlined line is first. */
+uint32_t profile_location(struct profile *profile, uint32_t mapping, uint64_t address,
+			  const struct profile_line *lines, size_t line_count);
+/* A location of kind FRAME_MARKER; `name` includes its brackets. */
+uint32_t profile_marker(struct profile *profile, const char *name);
+/* Sets a comment of the form "key: value", such as the command that was profiled. */
+void profile_comment(struct profile *profile, const char *key, const char *value);
+
+/* Adds one value for each sample type to a stack, leaf first. Returns 0 or -ENOMEM. */
+int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
+		const struct profile_label *labels, size_t label_count, const int64_t *values);
+
+/* Caps the profile's memory. Once it is full, profile_add and profile_merge count stacks that are
+ * new to it under [truncated], and callers should stop adding names. Zero means no cap. */
+void profile_set_limit(struct profile *profile, size_t bytes);
+bool profile_is_full(const struct profile *profile);
+
+/* Adds every sample of `from` and widens the time span. Refuses different sample types. */
+int profile_merge(struct profile *into, const struct profile *from, struct error *error);
+/* Zeroes the inuse_* values. They are levels, not sums: do this before merging a later slice. */
+void profile_forget_levels(struct profile *profile);
+
+/* Of the profile's main sample type. */
+struct profile_totals {
+	int64_t samples; /* the first sample type */
+	int64_t all, broken, lost, unsampled;
+};
+
+struct profile_totals profile_totals(const struct profile *profile);

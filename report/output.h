@@ -1,0 +1,26 @@
+/* output.h - writes a profile in the format that a file name asks for. Context: thread. */
+#pragma once
+
+#include "pprof/profile.h"
+
+#include <stdio.h>
+
+enum output_format {
+	OUTPUT_PPROF,
+	OUTPUT_FOLDED,
+	OUTPUT_HTML,
+};
+
+struct output_style {
+	bool threads; /* folded and HTML stacks start with [thread name] */
+};
+
+/* By the ending, in any letter case. The error lists the endings that there are. */
+int output_format_of(const char *path, enum output_format *format, struct error *error);
+
+int output_write(const struct profile *profile, enum output_format format,
+		 const struct output_style *style, FILE *out, struct error *error);
+
+/* The file appears whole or not at all. */
+int output_save(const struct profile *profile, const char *path, const struct output_style *style,
+		struct error *error);

@@ -1,0 +1,107 @@
+#include "base/clock.h"
+#include "ringbuf/ring.h"
+
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct ringbuf *ringbuf_create(unsigned rings, size_t words, size_t record_words)
+{
+	size_t ring_words = words + record_words;
+	size_t bytes = sizeof(struct ringbuf) +
+		       rings * (sizeof(struct ring) + ring_words * sizeof(uint64_t));
+	/* Pages cost memory only once a ring has used them. */
+	struct ringbuf *set =
+		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (set == MAP_FAILED)
+		return NULL;
+	madvise(set, bytes, MADV_NOHUGEPAGE);
+	set->ring_count = rings;
+	set->rings = (struct ring *)(set + 1);
+	set->mapped_bytes = bytes;
+	for (unsigned i = 0; i < rings; i++) {
+		set->rings[i].words = (uint64_t *)(set->rings + rings) + i * ring_words;
+		set->rings[i].wrap = words;
+		set->rings[i].record_words = record_words;
+	}
+	return set;
+}
+
+void ringbuf_destroy(struct ringbuf *set)
+{
+	munmap(set, set->mapped_bytes);
+}
+
+static size_t drain_ring(struct ring *ring, ringbuf_read_fn *read, void *context)
+{
+	/* Pairs with ringbuf_commit's release: records before head are whole. */
+	uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
+	/* Relaxed: nobody else stores tail. */
+	uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+	size_t records = 0;
+
+	for (; tail != head; records++) {
+		const uint64_t *length = &ring->words[tail & (ring->wrap - 1)];
+
+		read(length + 1, *length, context);
+		tail = ring_advance(ring, tail, *length);
+	}
+	/* Pairs with has_room's acquire: the words were read before they are reused. */
+	if (records > 0)
+		atomic_store_explicit(&ring->tail, tail, memory_order_release);
+	return records;
+}
+
+size_t ringbuf_drain(struct ringbuf *set, ringbuf_read_fn *read, void *context)
+{
+	size_t records = 0;
+
+	for (unsigned i = 0; i < set->ring_count; i++)
+		records += drain_ring(&set->rings[i], read, context);
+	return records;
+}
+
+uint64_t ringbuf_take_lost(struct ringbuf *set, unsigned tag)
+{
+	/* Relaxed: a statistic. */
+	return atomic_exchange_explicit(&set->lost[tag], 0, memory_order_relaxed);
+}
+
+void ringbuf_wait(struct ringbuf *set, uint64_t timeout_ns)
+{
+	struct timespec timeout = clock_timespec(timeout_ns);
+
+	syscall(SYS_futex, &set->woken, FUTEX_WAIT_PRIVATE, 0, &timeout);
+	/* Relaxed: a wake that this erases is served by the drain that follows. */
+	atomic_store_explicit(&set->woken, 0, memory_order_relaxed);
+}
+
+bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
+	struct timespec pause = clock_timespec(20 * MICROSECOND);
+
+	for (unsigned i = 0; i < set->ring_count; i++) {
+		/* A write, so that it is ordered with try_claim's: see there. */
+		uint64_t seen = atomic_fetch_add(&set->rings[i].sequence, 0);
+
+		/* Pairs with ringbuf_commit's release. */
+		while (seen % 2 && atomic_load_explicit(&set->rings[i].sequence,
+							memory_order_acquire) == seen) {
+			if (clock_ns(CLOCK_MONOTONIC) > deadline)
+				return false;
+			nanosleep(&pause, NULL);
+		}
+	}
+	return true;
+}
+
+void ringbuf_reset(struct ringbuf *set)
+{
+	for (unsigned i = 0; i < set->ring_count; i++)
+		set->rings[i].sequence = set->rings[i].head = set->rings[i].tail = 0;
+	for (unsigned tag = 0; tag < RINGBUF_LOSS_TAGS; tag++)
+		set->lost[tag] = 0;
+}

@@ -1,0 +1,40 @@
+/* ring.h - the layout that the writers and the reader of a ringbuf share. */
+#pragma once
+
+#include "ringbuf/ringbuf.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+/* Two lines: the prefetcher fetches them in pairs. */
+enum {
+	RING_APART = 128
+};
+
+/* Each record follows a word that holds its length. A record starts before `wrap` and may run on
+ * into the slack behind it, so it is never split. Positions count words and only grow. */
+struct ring {
+	/* The claim's holder stores these. The sequence is odd while the ring is claimed. */
+	alignas(RING_APART) _Atomic uint64_t sequence;
+	_Atomic uint64_t head;
+	uint64_t *words;
+	size_t wrap, record_words;
+	/* The reader stores this, once for each drain. */
+	_Atomic uint64_t tail;
+};
+
+struct ringbuf {
+	unsigned ring_count;
+	struct ring *rings;
+	size_t mapped_bytes;
+	alignas(RING_APART) _Atomic uint32_t woken; /* a futex */
+	_Atomic uint64_t lost[RINGBUF_LOSS_TAGS];
+};
+
+/* The position after a record of `count` words. One that runs into the slack ends its lap. */
+static inline uint64_t ring_advance(const struct ring *ring, uint64_t position, size_t count)
+{
+	size_t left = ring->wrap - (position & (ring->wrap - 1));
+
+	return position + (count + 1 < left ? count + 1 : left);
+}

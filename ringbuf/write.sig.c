@@ -1,0 +1,78 @@
+#include "ringbuf/ring.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool try_claim(struct ring *ring)
+{
+	uint64_t sequence = atomic_load_explicit(&ring->sequence, memory_order_relaxed);
+
+	/* Acquires ringbuf_commit's release. Sequentially consistent for ringbuf_synchronize:
+	 * either it sees this claim, or the holder sees what was unpublished before it. */
+	return sequence % 2 == 0 &&
+	       atomic_compare_exchange_strong(&ring->sequence, &sequence, sequence + 1);
+}
+
+static bool has_room(const struct ring *ring, uint64_t head)
+{
+	/* Pairs with drain_ring's release: freed words were already read. */
+	size_t free = ring->wrap - (head - atomic_load_explicit(&ring->tail, memory_order_acquire));
+
+	return free > ring->record_words;
+}
+
+bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *claim)
+{
+	for (unsigned tried = 0; tried < set->ring_count; tried++) {
+		struct ring *ring = &set->rings[(hint + tried) % set->ring_count];
+
+		if (!try_claim(ring))
+			continue;
+
+		/* Relaxed: the claim ordered it. */
+		uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+
+		claim->ring = ring;
+		claim->words = &ring->words[(head & (ring->wrap - 1)) + 1];
+		claim->room = ring->record_words;
+		if (has_room(ring, head))
+			return true;
+		ringbuf_commit(set, claim, 0);
+	}
+	return false;
+}
+
+void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t count)
+{
+	struct ring *ring = claim->ring;
+	/* Relaxed: only the holder stores these two, and tail is just a hint here. */
+	uint64_t sequence = atomic_load_explicit(&ring->sequence, memory_order_relaxed);
+	uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+	uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_relaxed);
+
+	if (count > 0) {
+		claim->words[-1] = count;
+		head = ring_advance(ring, head, count);
+		/* Pairs with drain_ring's acquire: the record is visible before head. */
+		atomic_store_explicit(&ring->head, head, memory_order_release);
+	}
+	/* Pairs with try_claim and ringbuf_synchronize: this holder's accesses are over. */
+	atomic_store_explicit(&ring->sequence, sequence + 1, memory_order_release);
+	if (head - tail > ring->wrap / 4)
+		ringbuf_wake(set);
+}
+
+void ringbuf_wake(struct ringbuf *set)
+{
+	/* Relaxed: it publishes nothing. The load keeps the line shared while a wake is due. */
+	if (!atomic_load_explicit(&set->woken, memory_order_relaxed) &&
+	    !atomic_exchange_explicit(&set->woken, 1, memory_order_relaxed))
+		syscall(SYS_futex, &set->woken, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void ringbuf_lose(struct ringbuf *set, unsigned tag, uint64_t amount)
+{
+	/* Relaxed: a statistic, publishing nothing. */
+	atomic_fetch_add_explicit(&set->lost[tag], amount, memory_order_relaxed);
+}

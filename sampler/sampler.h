@@ -1,0 +1,59 @@
+/* sampler.h - interrupts threads and puts their stacks into the rings. */
+#pragma once
+
+#include "base/error.h"
+#include "base/event.h"
+#include "ringbuf/ringbuf.h"
+#include "walker/trace.h"
+
+#include <sys/types.h>
+#include <ucontext.h>
+
+enum engine {
+	ENGINE_AUTO,
+	ENGINE_PERF,
+	ENGINE_TIMER,
+};
+
+struct sampler_config {
+	uint64_t cpu_interval_ns, wall_interval_ns; /* zero: off */
+	enum engine engine;
+	int signal;
+	unsigned depth;
+	/* NULL: walk_interrupted. */
+	void (*walk)(const ucontext_t *context, unsigned depth, struct trace *trace);
+};
+
+/* Context: thread, one at a time (the consumer's lock), for these six. */
+
+/* Starts, changes or stops sampling. On failure the earlier configuration stands. Samples that do
+ * not fit are counted with ringbuf_lose: their `amount` under tag `event`, and their `count` under
+ * EVENT_COUNT + event. `rings` is the same at every call and is never freed. */
+int sampler_configure(struct ringbuf *rings, const struct sampler_config *config,
+		      struct error *error);
+
+/* Call after each drain, with the CPU time in the samples drained. Finds new threads and forgets
+ * those that ended before the previous call. Returns how soon it wants the next call. */
+uint64_t sampler_maintain(uint64_t sampled_cpu_ns);
+
+/* The name given to sampler_thread_started, else the kernel's. False if there is neither. */
+bool sampler_thread_name(pid_t tid, char *name, size_t size);
+
+/* CPU time since the last call that no sample or counted loss covers. Call after
+ * sampler_maintain. */
+uint64_t sampler_take_unsampled_ns(void);
+
+struct sampler_status {
+	enum engine engine; /* the one in use */
+	unsigned threads;
+};
+
+struct sampler_status sampler_status(void);
+
+/* In the child of a fork: forgets the parent's threads and timers, leaving sampling off. */
+void sampler_forked(void);
+
+/* Context: the thread in question, at any time, sampling or not. A host that announces its threads
+ * gets even the shortest of them sampled. */
+void sampler_thread_started(const char *name);
+void sampler_thread_ending(void);

@@ -1,0 +1,56 @@
+/* native.h - steps through frames of ELF code, by the rules in .eh_frame. */
+#pragma once
+
+#include "walker/frame.h"
+#include "walker/guard.h"
+#include "walker/trace.h"
+
+enum native_step {
+	NATIVE_STEPPED,	  /* recorded; the frame is now its caller's */
+	NATIVE_ROOT,	  /* recorded; it has no caller */
+	NATIVE_NO_RULE,	  /* recorded; nothing says where its caller is */
+	NATIVE_BAD_STACK, /* recorded; the rule led outside readable memory, or not upwards */
+	NATIVE_NOT_ELF,	  /* not recorded: no loaded module holds the pc */
+};
+
+/* What one walk remembers from step to step. Start it zeroed. */
+struct native_cursor {
+	struct guard *guard; /* set by the walker */
+};
+
+/* Context: signal, holding a ring claim. Stepping out of a signal trampoline sets
+ * frame->registers to those saved on the stack, known to be readable; other steps clear it.
+ * `trace` may be NULL, to step without recording. */
+enum native_step native_step(struct native_cursor *cursor, struct frame *frame,
+			     struct trace *trace);
+
+struct native_module {
+	uint64_t id; /* never reused for other contents */
+	const char *path, *build_id;
+	uint64_t start, limit, file_offset; /* the executable mapping, as pprof wants it */
+};
+
+struct native_frame {
+	const struct native_module *module; /* valid until native_maintain; NULL if unknown */
+	uint64_t address; /* within module->start and limit; inside the call, for a caller */
+};
+
+/* The rest: Context: the consumer, which is the only writer of the tables. */
+
+/* Quick: tables are built later, as samples ask for them. */
+int native_start(void);
+/* Reads one TRACE_NATIVE or TRACE_NATIVE_NOTE item and returns how many words it took.
+ * `*is_frame` is false for a note. */
+size_t native_read(const uint64_t *words, size_t count, struct native_frame *frame, bool *is_frame);
+/* Does a few milliseconds of table building and retiring. True if there is more to do. */
+bool native_maintain(void);
+const struct native_module *native_main_module(void);
+
+struct native_symbol {
+	char name[1024];	/* demangled, without parameters; "libfoo.so+0x1a2b" if stripped */
+	char system_name[1024]; /* as in the symbol table */
+};
+
+void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol);
+/* False if the kernel hides its symbols. */
+bool native_symbolize_kernel(uint64_t address, struct native_symbol *symbol);

@@ -1,0 +1,13 @@
+/* walk.h - the one stack walker. It is given a state, never a thread. */
+#pragma once
+
+#include "walker/trace.h"
+
+#include <ucontext.h>
+
+/* Context: signal, holding a ring claim. Walks the interrupted stack, for at most `depth` frames.
+ * The trace ends in a mark unless it reached the root. */
+void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace);
+
+/* Context: thread, holding a ring claim. Walks the calling Java thread from its last Java frame. */
+void walk_caller(unsigned depth, struct trace *trace);
