@@ -1,0 +1,31 @@
+/* file.h - files that appear whole or not at all. Context: thread.
+ *
+ * The bytes go to a file with no name, or a hidden one, which takes the path's place on commit.
+ * A symbolic link is followed. What cannot be replaced (a device, a FIFO with a reader,
+ * /dev/stdout, /dev/fd/N) is written in place. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+struct file_draft {
+	FILE *stream; /* write here */
+	const char *path;
+	char target[PATH_MAX];	  /* where the links lead; empty when writing in place */
+	char temporary[PATH_MAX]; /* empty while the draft has no name */
+};
+
+/* `path` must outlive the draft. On success, end with file_commit or file_discard. */
+int file_begin(struct file_draft *draft, const char *path, struct error *error);
+/* Reports any earlier error of the stream too. On failure an older file is left as it was. */
+int file_commit(struct file_draft *draft, struct error *error);
+void file_discard(struct file_draft *draft);
+
+/* Whether file_begin would succeed now. Leaves nothing behind, and does not open a FIFO. */
+int file_check_writable(const char *path, struct error *error);
+
+/* Reads a file or pipe to its end; the caller frees the bytes. Refuses more than `limit`. */
+int file_read(const char *path, size_t limit, char **bytes, size_t *size, struct error *error);

@@ -1,0 +1,55 @@
+#include "base/text.h"
+
+#include <stdint.h>
+#include <string.h>
+
+/* The length of the well-formed sequence that starts the bytes, or 0 (Unicode, table 3-7). The C
+ * library's decoders would depend on the host's locale. */
+static size_t sequence_length(const uint8_t *at, size_t size)
+{
+	uint8_t lead = at[0];
+
+	if (lead < 0x80)
+		return lead != 0;
+
+	size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+	uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+	uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+
+	if (lead < 0xc2 || lead > 0xf4 || size < length || at[1] < low || at[1] > high)
+		return 0;
+	for (size_t i = 2; i < length; i++)
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+	return length;
+}
+
+size_t text_repair(char *out, const char *text, size_t size)
+{
+	static const char replacement[] = "\xef\xbf\xbd";
+	char *end = out;
+
+	for (size_t at = 0; at < size;) {
+		size_t length = sequence_length((const uint8_t *)text + at, size - at);
+
+		if (!length) {
+			end = mempcpy(end, replacement, sizeof(replacement) - 1);
+			at++;
+		}
+		while (length--)
+			*end++ = text[at++];
+	}
+	return (size_t)(end - out);
+}
+
+void text_print(FILE *out, const char *text, char separator)
+{
+	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
+		if (*at < ' ' || *at == 0x7f)
+			fprintf(out, "\\x%02x", *at);
+		else if (*at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+			fprintf(out, "\\u%04x", *++at);
+		else
+			putc_unlocked(*at == (uint8_t)separator ? ':' : *at, out);
+	}
+}

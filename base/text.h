@@ -1,0 +1,13 @@
+/* text.h - keeps other people's bytes valid, and harmless where they are shown. Context: thread. */
+#pragma once
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Copies `size` bytes as UTF-8, with U+FFFD for NUL and for each byte that is not UTF-8. `out`
+ * needs room for three times as many. Returns the new size. */
+size_t text_repair(char *out, const char *text, size_t size);
+
+/* Prints UTF-8 on one line, with control characters as \x1b and the like. If `separator` is not
+ * NUL, a colon stands for it. */
+void text_print(FILE *out, const char *text, char separator);
