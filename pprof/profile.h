@@ -44,6 +44,9 @@ struct profile_info {
 	int64_t time_ns, duration_ns; /* since the epoch; wall time covered */
 };
 
+#define PROFILE_NO_ROOM UINT32_C(0x7fffffff)
+
+/* pprof/model.h has the inside, for code that reads profiles. */
 struct profile;
 
 /* With the sample types of the event:
@@ -51,6 +54,8 @@ struct profile;
  *   alloc:     alloc_objects, alloc_space, inuse_objects, inuse_space
  *   lock:      contentions, delay */
 struct profile *profile_new_for_event(enum event event, int64_t period);
+/* With the sample types and period of another profile, and nothing else. */
+struct profile *profile_new_like(const struct profile *model);
 void profile_free(struct profile *profile);
 struct profile_info *profile_info(struct profile *profile);
 
@@ -71,16 +76,20 @@ uint32_t profile_marker(struct profile *profile, const char *name);
 /* Sets a comment of the form "key: value", such as the command that was profiled. */
 void profile_comment(struct profile *profile, const char *key, const char *value);
 
-/* Adds one value for each sample type to a stack, leaf first. Returns 0 or -ENOMEM. */
+/* Adds one value for each sample type to a stack, leaf first. Returns 0, -ENOMEM, or -EOVERFLOW if
+ * a total would pass 63 bits. */
 int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
 		const struct profile_label *labels, size_t label_count, const int64_t *values);
 
-/* Caps the profile's memory. Once it is full, profile_add and profile_merge count stacks that are
- * new to it under [truncated], and callers should stop adding names. Zero means no cap. */
+/* Caps the profile's memory. Once it is full it stays so: builders return PROFILE_NO_ROOM for what
+ * is new, which may be passed on like any id, and profile_add and profile_merge count stacks that
+ * are new under [truncated]. Zero means no cap. */
 void profile_set_limit(struct profile *profile, size_t bytes);
 bool profile_is_full(const struct profile *profile);
+size_t profile_memory(const struct profile *profile);
 
-/* Adds every sample of `from` and widens the time span. Refuses different sample types. */
+/* Adds every sample of `from` and widens the time span. A period or comment that `into` has
+ * already stands. Refuses different sample types. */
 int profile_merge(struct profile *into, const struct profile *from, struct error *error);
 /* Zeroes the inuse_* values. They are levels, not sums: do this before merging a later slice. */
 void profile_forget_levels(struct profile *profile);

@@ -1,0 +1,8 @@
+# The pprof messages are generated from the schema that Debian ships.
+PROFILE_PROTO ?= /usr/share/gocode/src/github.com/google/pprof/proto/profile.proto
+GENERATED += $(BUILD)/gen/profile.pb-c.h
+GENERATED_SOURCES += $(BUILD)/gen/profile.pb-c.c
+
+$(BUILD)/gen/profile.pb-c.c $(BUILD)/gen/profile.pb-c.h &: $(PROFILE_PROTO)
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(@D) --proto_path=$(<D) $(<F)

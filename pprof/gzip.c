@@ -1,0 +1,142 @@
+#include "pprof/gzip.h"
+
+#include "base/array.h"
+
+#include <errno.h>
+#include <stdint.h>
+#include <stdlib.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+enum {
+	GZIP_WINDOW = MAX_WBITS + 16, /* 16 asks zlib for gzip's framing */
+	MEMORY_LEVEL = 8,
+	CHUNK = 1 << 14,
+	/* Any input may expand to FREE_BYTES; beyond that, MAX_RATIO marks a bomb. */
+	FREE_BYTES = 128 << 20,
+	MAX_RATIO = 250,
+};
+
+struct compressor {
+	z_stream zlib;
+	FILE *out;
+	uint8_t chunk[CHUNK];
+};
+
+static bool compress_pending(struct compressor *compressor, int flush)
+{
+	do {
+		compressor->zlib.next_out = compressor->chunk;
+		compressor->zlib.avail_out = CHUNK;
+		deflate(&compressor->zlib, flush);
+
+		size_t size = CHUNK - compressor->zlib.avail_out;
+
+		if (fwrite(compressor->chunk, 1, size, compressor->out) != size)
+			return false;
+	} while (compressor->zlib.avail_out == 0);
+	return true;
+}
+
+static ssize_t compressor_write(void *cookie, const char *bytes, size_t size)
+{
+	struct compressor *compressor = cookie;
+
+	compressor->zlib.next_in = (const uint8_t *)bytes;
+	compressor->zlib.avail_in = (uInt)size;
+	if (compress_pending(compressor, Z_NO_FLUSH))
+		return (ssize_t)size;
+	compressor->zlib.avail_in = 0;
+	return 0;
+}
+
+static void compressor_free(struct compressor *compressor)
+{
+	deflateEnd(&compressor->zlib);
+	free(compressor);
+}
+
+static int compressor_close(void *cookie)
+{
+	bool done = compress_pending(cookie, Z_FINISH);
+
+	compressor_free(cookie);
+	return done ? 0 : EOF;
+}
+
+FILE *gzip_open(FILE *out)
+{
+	cookie_io_functions_t functions = { .write = compressor_write, .close = compressor_close };
+	struct compressor *compressor = calloc(1, sizeof(*compressor));
+	FILE *stream = NULL;
+
+	if (!compressor)
+		return NULL;
+	compressor->out = out;
+	if (deflateInit2(&compressor->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
+			 Z_DEFAULT_STRATEGY) == Z_OK)
+		stream = fopencookie(compressor, "w", functions);
+	if (!stream)
+		compressor_free(compressor);
+	return stream;
+}
+
+bool gzip_detect(const void *bytes, size_t size)
+{
+	const uint8_t *magic = bytes;
+
+	return size >= 2 && magic[0] == 0x1f && magic[1] == 0x8b;
+}
+
+static int expand(z_stream *zlib, size_t limit, char **bytes, size_t *size, struct error *error)
+{
+	size_t capacity = 0;
+
+	for (;;) {
+		if (!array_reserve(*bytes, capacity, *size + CHUNK))
+			return error_set(error, ENOMEM, "out of memory");
+
+		size_t room = (capacity <= limit ? capacity : limit + 1) - *size;
+
+		zlib->next_out = (uint8_t *)*bytes + *size;
+		zlib->avail_out = (uInt)room;
+
+		int status = inflate(zlib, Z_NO_FLUSH);
+
+		*size += room - zlib->avail_out;
+		if (*size > limit)
+			return error_set(error, EFBIG, "it expands past the limit of %zu MiB",
+					 limit >> 20);
+		if (status == Z_STREAM_END && zlib->avail_in == 0)
+			return 0;
+		if (status == Z_STREAM_END)
+			inflateReset(zlib); /* another member follows */
+		else if (status == Z_BUF_ERROR)
+			return error_set(error, EINVAL, "truncated: the gzip data ends early");
+		else if (status != Z_OK)
+			return error_set(error, EINVAL, "corrupt gzip data: %s",
+					 zlib->msg ?: zError(status));
+	}
+}
+
+int gzip_expand(const void *bytes, size_t size, char **expanded, size_t *expanded_size,
+		struct error *error)
+{
+	z_stream zlib = { .next_in = bytes, .avail_in = (uInt)size };
+	size_t limit = size > GZIP_MAX_BYTES / MAX_RATIO ? GZIP_MAX_BYTES : size * MAX_RATIO;
+
+	*expanded = NULL;
+	*expanded_size = 0;
+	if (inflateInit2(&zlib, GZIP_WINDOW) != Z_OK)
+		return error_set(error, ENOMEM, "out of memory");
+
+	int err = expand(&zlib, limit > FREE_BYTES ? limit : FREE_BYTES, expanded, expanded_size,
+			 error);
+
+	inflateEnd(&zlib);
+	if (err) {
+		free(*expanded);
+		*expanded = NULL;
+	}
+	return err;
+}

@@ -1,0 +1,18 @@
+/* gzip.h - compression as a stream, and expansion within limits. Context: thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The most that a profile may hold, once expanded. */
+#define GZIP_MAX_BYTES ((size_t)1 << 30)
+
+/* A stream that compresses into `out`, or NULL. Closing it ends the data and leaves `out` open. */
+FILE *gzip_open(FILE *out);
+
+bool gzip_detect(const void *bytes, size_t size);
+/* The caller frees the result. Refuses what expands beyond any real profile. */
+int gzip_expand(const void *bytes, size_t size, char **expanded, size_t *expanded_size,
+		struct error *error);

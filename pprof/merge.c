@@ -1,0 +1,224 @@
+/* Copies samples between profiles, with only the names that they use. */
+#include "pprof/model.h"
+
+#include "base/array.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct merger {
+	struct profile *into;
+	const struct profile *from;
+	/* The id in `into` for each id in `from`; 0 until it is first needed. */
+	uint32_t *strings, *functions, *mappings, *locations;
+	uint32_t *stack;
+	struct profile_line *lines;
+	struct profile_label *labels;
+	size_t line_capacity, label_capacity;
+};
+
+static uint32_t copy_string(struct merger *merger, uint32_t id)
+{
+	if (!merger->strings[id])
+		merger->strings[id] = profile_string(merger->into, profile_text(merger->from, id));
+	return merger->strings[id];
+}
+
+static uint32_t copy_function(struct merger *merger, uint32_t id)
+{
+	if (!merger->functions[id]) {
+		struct profile_function function = *profile_function_at(merger->from, id);
+
+		function.name = copy_string(merger, function.name);
+		function.system_name = copy_string(merger, function.system_name);
+		function.file = copy_string(merger, function.file);
+		merger->functions[id] = profile_function_from(merger->into, &function);
+	}
+	return merger->functions[id];
+}
+
+static uint32_t copy_mapping(struct merger *merger, uint32_t id)
+{
+	if (id && !merger->mappings[id]) {
+		struct profile_mapping mapping = *profile_mapping_at(merger->from, id);
+
+		mapping.file = copy_string(merger, mapping.file);
+		mapping.build_id = copy_string(merger, mapping.build_id);
+		merger->mappings[id] = profile_mapping(merger->into, &mapping);
+	}
+	return merger->mappings[id];
+}
+
+static uint32_t copy_location(struct merger *merger, uint32_t id)
+{
+	const struct profile *from = merger->from;
+	const struct profile_location *location = profile_location_at(from, id);
+
+	if (!array_reserve(merger->lines, merger->line_capacity, location->line_count))
+		return 0;
+	for (size_t i = 0; i < location->line_count; i++) {
+		merger->lines[i].function = copy_function(merger, location->lines[i].function);
+		merger->lines[i].line = location->lines[i].line;
+	}
+
+	uint32_t copy = profile_location(merger->into, copy_mapping(merger, location->mapping),
+					 location->address, merger->lines, location->line_count);
+
+	if (copy != PROFILE_NO_ROOM || location->line_count != 1 ||
+	    profile_kind_of(from, id) != FRAME_MARKER)
+		return copy;
+
+	uint32_t name = profile_function_at(from, location->lines[0].function)->name;
+
+	return profile_marker(merger->into, profile_text(from, name));
+}
+
+static int copy_sample(struct merger *merger, uint32_t sample)
+{
+	struct stack_cursor stack = profile_stack_of(merger->from, sample);
+	size_t depth = 0, label_count;
+	const struct profile_label *labels = profile_labels_of(merger->from, sample, &label_count);
+
+	for (uint32_t id; (id = stacks_next(&stack));) {
+		if (!merger->locations[id])
+			merger->locations[id] = copy_location(merger, id);
+		if (!merger->locations[id])
+			return -ENOMEM;
+		merger->stack[depth++] = merger->locations[id];
+	}
+	if (!array_reserve(merger->labels, merger->label_capacity, label_count))
+		return -ENOMEM;
+	for (size_t i = 0; i < label_count; i++) {
+		uint32_t number = labels[i].value & PROFILE_LABEL_NUMBER;
+
+		merger->labels[i].key = copy_string(merger, labels[i].key);
+		merger->labels[i].value = copy_string(merger, labels[i].value ^ number) | number;
+	}
+	return profile_add(merger->into, merger->stack, depth, merger->labels, label_count,
+			   profile_values_of(merger->from, sample));
+}
+
+/* Whether there is a comment with the same key, or the same text if it has no key. */
+static bool has_comment_like(const struct profile *profile, size_t count, const char *text)
+{
+	size_t length = strcspn(text, ":") + 1;
+
+	for (size_t i = 0; i < count; i++)
+		if (strncmp(profile_text(profile, profile->comments[i]), text, length) == 0)
+			return true;
+	return false;
+}
+
+static void copy_comments(struct merger *merger)
+{
+	struct profile *into = merger->into;
+	const struct profile *from = merger->from;
+	size_t own = into->comment_count;
+
+	for (size_t i = 0; i < from->comment_count; i++) {
+		if (into->comment_count == PROFILE_MAX_COMMENTS ||
+		    has_comment_like(into, own, profile_text(from, from->comments[i])))
+			continue;
+
+		uint32_t comment = copy_string(merger, from->comments[i]);
+
+		if (comment != PROFILE_NO_ROOM)
+			into->comments[into->comment_count++] = comment;
+	}
+}
+
+static int64_t saturating_sum(int64_t a, int64_t b)
+{
+	int64_t sum;
+
+	return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+}
+
+static void widen_span(struct profile_info *into, const struct profile_info *from)
+{
+	if (!into->time_ns || !from->time_ns) {
+		into->time_ns = into->time_ns ?: from->time_ns;
+		into->duration_ns = saturating_sum(into->duration_ns, from->duration_ns);
+		return;
+	}
+
+	int64_t end = saturating_sum(into->time_ns, into->duration_ns);
+	int64_t other_end = saturating_sum(from->time_ns, from->duration_ns);
+
+	if (into->time_ns > from->time_ns)
+		into->time_ns = from->time_ns;
+	into->duration_ns = (end > other_end ? end : other_end) - into->time_ns;
+}
+
+static int copy_all(struct merger *merger, bool (*keep)(uint32_t, void *), void *context)
+{
+	const struct profile *from = merger->from;
+	int err = 0;
+
+	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
+	    !merger->stack)
+		return -ENOMEM;
+	/* The main binary stays first, even if no sample is in it. */
+	copy_mapping(merger, from->mappings.count ? 1 : 0);
+	copy_comments(merger);
+	widen_span(&merger->into->info, &from->info);
+	merger->into->info.period = merger->into->info.period ?: from->info.period;
+	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++)
+		if (!keep || keep(sample, context))
+			err = copy_sample(merger, sample);
+	return err;
+}
+
+static uint32_t *new_ids(size_t highest)
+{
+	return calloc(highest + 1, sizeof(uint32_t));
+}
+
+int profile_merge_if(struct profile *into, const struct profile *from,
+		     bool (*keep)(uint32_t sample, void *context), void *context,
+		     struct error *error)
+{
+	char ours[PROFILE_TYPES_TEXT], theirs[PROFILE_TYPES_TEXT];
+
+	if (!profile_same_types(into, from))
+		return error_set(error, EINVAL, "cannot add a profile of %s to one of %s",
+				 profile_describe_types(from, theirs),
+				 profile_describe_types(into, ours));
+
+	struct merger merger = {
+		.into = into,
+		.from = from,
+		.strings = new_ids(from->strings.count),
+		.functions = new_ids(from->functions.count),
+		.mappings = new_ids(from->mappings.count),
+		.locations = new_ids(from->locations.count),
+		.stack = new_ids(from->deepest),
+	};
+	int err = copy_all(&merger, keep, context);
+
+	free(merger.strings);
+	free(merger.functions);
+	free(merger.mappings);
+	free(merger.locations);
+	free(merger.stack);
+	free(merger.lines);
+	free(merger.labels);
+	return err ? profile_explain(err, error) : 0;
+}
+
+int profile_merge(struct profile *into, const struct profile *from, struct error *error)
+{
+	return profile_merge_if(into, from, NULL, NULL, error);
+}
+
+void profile_forget_levels(struct profile *profile)
+{
+	for (size_t type = 0; type < profile->type_count; type++) {
+		if (!profile_type_is_level(profile, type))
+			continue;
+		for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
+			profile_values_of(profile, sample)[type] = 0;
+		profile->magnitudes[type] = 0;
+	}
+}

@@ -1,0 +1,17 @@
+/* messages.h - short names for the messages generated from profile.proto. */
+#pragma once
+
+#include "profile.pb-c.h"
+
+typedef Perftools__Profiles__Profile pb_profile;
+typedef Perftools__Profiles__ValueType pb_value_type;
+typedef Perftools__Profiles__Sample pb_sample;
+typedef Perftools__Profiles__Label pb_label;
+typedef Perftools__Profiles__Mapping pb_mapping;
+typedef Perftools__Profiles__Location pb_location;
+typedef Perftools__Profiles__Line pb_line;
+typedef Perftools__Profiles__Function pb_function;
+
+#define PB_DESCRIPTOR(message) (&perftools__profiles__##message##__descriptor)
+/* The first initialiser of a message. Zero is the default of every field that is used here. */
+#define PB_BASE(message) .base.descriptor = PB_DESCRIPTOR(message)

@@ -1,0 +1,132 @@
+/* model.h - the inside of a profile, for the code that reads, writes and reports on it. */
+#pragma once
+
+#include "pprof/profile.h"
+#include "pprof/stacks.h"
+
+enum {
+	PROFILE_MAX_TYPES = 32,
+	PROFILE_MAX_COMMENTS = 256,
+	PROFILE_TYPES_TEXT = 200,
+};
+
+/* Set in a label's value if pprof holds it as a number: the string is "4096" or "4096 bytes". */
+#define PROFILE_LABEL_NUMBER UINT32_C(0x80000000)
+
+struct profile_type {
+	uint32_t name, unit; /* strings */
+};
+
+/* These three are keys of intern tables, so they have no padding. */
+struct profile_function {
+	uint32_t name, system_name, file; /* strings */
+	int32_t start_line;
+};
+
+struct profile_location {
+	uint64_t address;
+	uint32_t mapping, line_count;
+	struct profile_line lines[];
+};
+
+struct profile_sample {
+	uint32_t stack, label_set;
+};
+
+struct profile {
+	struct profile_info info;
+	struct profile_type types[PROFILE_MAX_TYPES], period_type;
+	size_t type_count, main_type;
+	uint32_t comments[PROFILE_MAX_COMMENTS];
+	size_t comment_count;
+
+	struct intern strings, functions, mappings, locations, label_sets, stacks, samples;
+	int64_t *values; /* type_count for each sample */
+	size_t value_capacity;
+	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
+	int64_t magnitudes[PROFILE_MAX_TYPES];
+	size_t deepest; /* locations in the longest stack */
+
+	uint32_t kind_mappings[FRAME_KINDS];
+	void *scratch;
+	size_t scratch_capacity;
+	size_t limit;
+	bool full, out_of_memory;
+};
+
+/* With no sample types yet. */
+struct profile *profile_new(void);
+uint32_t profile_string_of_size(struct profile *profile, const char *text, size_t size);
+uint32_t profile_function_from(struct profile *profile, const struct profile_function *function);
+
+/* The kind of a location's last line. */
+enum frame_kind profile_kind_of(const struct profile *profile, uint32_t location);
+/* The value of a comment or of a sample's label, or NULL. */
+const char *profile_comment_of(const struct profile *profile, const char *key);
+const char *profile_label_of(const struct profile *profile, uint32_t sample, const char *key);
+/* As in "samples/count, cpu/nanoseconds". Returns `text`. */
+const char *profile_describe_types(const struct profile *profile, char text[PROFILE_TYPES_TEXT]);
+bool profile_same_types(const struct profile *a, const struct profile *b);
+/* Whether a sample type is a level, as inuse_space is, and so does not grow with time. */
+bool profile_type_is_level(const struct profile *profile, size_t type);
+/* As profile_merge, for the samples that `keep` picks. */
+int profile_merge_if(struct profile *into, const struct profile *from,
+		     bool (*keep)(uint32_t sample, void *context), void *context,
+		     struct error *error);
+/* Explains a failure of profile_add, and returns it. */
+int profile_explain(int err, struct error *error);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t string)
+{
+	return string ? intern_key(&profile->strings, string) : "";
+}
+
+static inline const char *profile_label_text(const struct profile *profile,
+					     const struct profile_label *label)
+{
+	return profile_text(profile, label->value & ~PROFILE_LABEL_NUMBER);
+}
+
+static inline const struct profile_function *profile_function_at(const struct profile *profile,
+								 uint32_t id)
+{
+	return intern_key(&profile->functions, id);
+}
+
+static inline const struct profile_mapping *profile_mapping_at(const struct profile *profile,
+							       uint32_t id)
+{
+	return intern_key(&profile->mappings, id);
+}
+
+static inline const struct profile_location *profile_location_at(const struct profile *profile,
+								 uint32_t id)
+{
+	return intern_key(&profile->locations, id);
+}
+
+static inline const struct profile_sample *profile_sample_at(const struct profile *profile,
+							     uint32_t id)
+{
+	return intern_key(&profile->samples, id);
+}
+
+static inline int64_t *profile_values_of(const struct profile *profile, uint32_t sample)
+{
+	return &profile->values[(size_t)(sample - 1) * profile->type_count];
+}
+
+/* Yields a sample's locations to stacks_next. */
+static inline struct stack_cursor profile_stack_of(const struct profile *profile, uint32_t sample)
+{
+	return stacks_open(&profile->stacks, profile_sample_at(profile, sample)->stack);
+}
+
+static inline const struct profile_label *profile_labels_of(const struct profile *profile,
+							    uint32_t sample, size_t *count)
+{
+	uint32_t set = profile_sample_at(profile, sample)->label_set;
+
+	*count = set ? intern_size(&profile->label_sets, set) / sizeof(struct profile_label) : 0;
+	return set ? intern_key(&profile->label_sets, set) : NULL;
+}

@@ -1,0 +1,10 @@
+/* folded.h - stacks as lines of text: "root;caller;leaf weight". Context: thread. */
+#pragma once
+
+#include "pprof/profile.h"
+
+#include <stdio.h>
+
+/* Weights are of the main sample type; times that were sampled by a timer count its intervals.
+ * Returns 0 or -ENOMEM, and leaves errors of the stream in it. */
+int folded_write(const struct profile *profile, bool threads, FILE *out);
