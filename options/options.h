@@ -1,12 +1,18 @@
-/* options.h - one table serves the agent string, SIGWALK_OPTIONS, the command line and --help. */
+/* options.h - one table serves the agent string, SIGWALK_OPTIONS, the command line and --help.
+ * Context: thread. */
 #pragma once
 
 #include "consumer/consumer.h"
 
 #include <limits.h>
+#include <stdio.h>
+
+#define OPTIONS_VARIABLE "SIGWALK_OPTIONS"
+#define OPTIONS_DEFAULT_OUT "sigwalk-%p.pb.gz"
 
 enum {
-	OPTIONS_MAX_LABELS = 16
+	OPTIONS_MAX_LABELS = 16,
+	OPTIONS_MAX_TEXT = 64 << 10,
 };
 
 struct options_label {
@@ -33,4 +39,31 @@ struct options {
 	char push[1024];
 	char push_auth_file[PATH_MAX];
 	char tenant[256];
+
+	/* What sigwalk hands down to a program's children. */
+	unsigned first_pid; /* the process that `out` is named for */
+	char collector[96]; /* where `sigwalk record` takes their samples */
+
+	uint64_t given; /* a bit for each row of the table */
 };
+
+/* Sets the defaults. */
+void options_init(struct options *options);
+
+/* `value` is NULL if there was none. A later value replaces an earlier one; labels add up. */
+int options_set(struct options *options, const char *name, const char *value, struct error *error);
+
+/* Sets each NAME=VALUE of a list separated by commas or newlines. `text` may be NULL. */
+int options_parse(struct options *options, const char *text, struct error *error);
+
+/* Call last: checks the options against each other, fills in the defaults that depend on others,
+ * and makes paths absolute, since the host may change its directory. */
+int options_finish(struct options *options, struct error *error);
+
+/* Gives `out` its default, unless the samples have somewhere else to go. Call before finishing. */
+void options_default_out(struct options *options);
+
+bool options_given(const struct options *options, const char *name);
+
+/* The given options as text for options_parse, to be freed; NULL when out of memory. */
+char *options_format(const struct options *options);

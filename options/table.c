@@ -1,0 +1,131 @@
+#include "options/table.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/spelling.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define FIELD(member) offsetof(struct options, member), sizeof(((struct options *)0)->member)
+#define HOUR (3600 * SECOND)
+#define TEN_YEARS (3650 * (24 * HOUR))
+
+const struct option_row option_table[] = {
+	{ "out", 'o', OPTIONS_OUTPUT, OPTION_PATTERN, FIELD(out), "FILE",
+	  .help = "Where the profile goes: .pb.gz, .pprof, .folded or .html" },
+	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
+	  .help = "Start folded and HTML stacks with the thread's name" },
+
+	{ "event", 'e', OPTIONS_SAMPLING, OPTION_EVENTS, FIELD(sampling.events), "EVENTS", "cpu",
+	  .help = "Any of cpu, wall, alloc and lock, joined by +" },
+	{ "duration", 'd', OPTIONS_SAMPLING, OPTION_SPAN, FIELD(duration_ns), "TIME", NULL,
+	  MILLISECOND, TEN_YEARS, "Stop after this long, rather than at exit" },
+	{ "interval", 'i', OPTIONS_SAMPLING, OPTION_INTERVAL, FIELD(sampling.interval[EVENT_CPU]),
+	  "TIME", "10ms", 100 * MICROSECOND, HOUR, "CPU time between samples" },
+	{ "wall-interval", 0, OPTIONS_SAMPLING, OPTION_INTERVAL,
+	  FIELD(sampling.interval[EVENT_WALL]), "TIME", NULL, 100 * MICROSECOND, HOUR,
+	  "Time between wall samples, if not the same as interval" },
+	{ "alloc-interval", 0, OPTIONS_SAMPLING, OPTION_SIZE, FIELD(sampling.interval[EVENT_ALLOC]),
+	  "SIZE", "512KiB", 1 << 10, 1 << 30, "Bytes allocated between samples" },
+	{ "lock-threshold", 0, OPTIONS_SAMPLING, OPTION_INTERVAL,
+	  FIELD(sampling.interval[EVENT_LOCK]), "TIME", "0", 0, HOUR,
+	  "Waiting time between lock samples; 0 takes every wait" },
+	{ "depth", 0, OPTIONS_SAMPLING, OPTION_COUNT, FIELD(sampling.depth), "N", "2048", 1, 8192,
+	  "Most frames in a stack" },
+	{ "hidden", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.show_hidden),
+	  .help = "Show the frames that Java's own stack traces hide" },
+	{ "engine", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.engine), "auto|perf|timer",
+	  "auto", .help = "What interrupts threads" },
+	{ "walker", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.walker), "auto|direct|asgct",
+	  "auto", .help = "What walks Java stacks" },
+	{ "signal", 0, OPTIONS_SAMPLING, OPTION_SIGNAL, FIELD(sampling.signal), "SIGNAL", "SIGPROF",
+	  .help = "The signal that takes samples" },
+
+	{ "dir", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(dir), "DIR",
+	  .help = "Write one profile for each window into this directory" },
+	{ "every", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(every_ns), "TIME", "60s",
+	  10 * MILLISECOND, 24 * HOUR, "Length of a window" },
+	{ "keep", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(keep_ns), "TIME", "24h",
+	  10 * MILLISECOND, TEN_YEARS, "Delete windows older than this" },
+	{ "max-size", 0, OPTIONS_CONTINUOUS, OPTION_SIZE, FIELD(max_size), "SIZE", "1GiB", 1 << 10,
+	  UINT64_C(1) << 50, "Delete the oldest windows beyond this total" },
+	{ "service", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(service), "NAME",
+	  .help = "The name in file names and pushed profiles" },
+	{ "label", 0, OPTIONS_CONTINUOUS, OPTION_LABEL, FIELD(labels), "KEY=VALUE",
+	  .help = "A label for this process's profiles; may be repeated" },
+	{ "listen", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(listen), "[HOST:]PORT",
+	  .help = "Serve profiles over HTTP; a bare port means loopback" },
+	{ "token-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(token_file), "FILE",
+	  .help = "Holds the token that HTTP clients must send" },
+	{ "no-token", 0, OPTIONS_CONTINUOUS, OPTION_FLAG, FIELD(no_token),
+	  .help = "Listen beyond loopback without a token" },
+	{ "push", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(push), "URL",
+	  .help = "Send each window to this Pyroscope server" },
+	{ "push-auth-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(push_auth_file), "FILE",
+	  .help = "Holds the credentials for push" },
+	{ "tenant", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(tenant), "ID",
+	  .help = "The tenant for push" },
+
+	{ "idle", 0, OPTIONS_LOADING, OPTION_FLAG, FIELD(idle),
+	  .help = "Load the library, and sample nothing until asked" },
+
+	{ "first-pid", 0, OPTIONS_INTERNAL, OPTION_COUNT, FIELD(first_pid), .most = INT_MAX },
+	{ "collector", 0, OPTIONS_INTERNAL, OPTION_TEXT, FIELD(collector), .help = NULL },
+	{ 0 },
+};
+
+static bool is_spelling_of(const char *typed, const char *name)
+{
+	while (*name && *name == (*typed == '_' ? '-' : tolower((unsigned char)*typed))) {
+		name++;
+		typed++;
+	}
+	return !*name && !*typed;
+}
+
+const struct option_row *option_named(const char *name)
+{
+	for (const struct option_row *row = option_table; row->name; row++)
+		if (is_spelling_of(name, row->name))
+			return row;
+	return NULL;
+}
+
+const char *option_nearest(const char *name)
+{
+	/* What other profilers call them. */
+	static const char *const synonyms[][2] = {
+		{ "file", "out" },
+		{ "timeout", "duration" },
+		{ "loop", "every" },
+		{ "jstackdepth", "depth" },
+	};
+	struct spelling spelling = { .typed = name };
+
+	for (size_t i = 0; i < ARRAY_COUNT(synonyms); i++)
+		if (is_spelling_of(name, synonyms[i][0]))
+			return synonyms[i][1];
+	for (const struct option_row *row = option_table; row->name; row++)
+		if (row->group != OPTIONS_INTERNAL)
+			spelling_consider(&spelling, row->name);
+	return spelling.nearest;
+}
+
+void option_print_help(unsigned groups, FILE *out)
+{
+	for (const struct option_row *row = option_table; row->name; row++) {
+		char usage[64];
+
+		if (!(row->group & groups))
+			continue;
+		snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ? row->value : "");
+		if (row->letter)
+			fprintf(out, "  -%c, %-27s%s", row->letter, usage, row->help);
+		else
+			fprintf(out, "      %-27s%s", usage, row->help);
+		if (row->initial)
+			fprintf(out, " (%s)", row->initial);
+		fputc('\n', out);
+	}
+}

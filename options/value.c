@@ -1,0 +1,303 @@
+#include "options/value.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "options/pattern.h"
+#include "options/units.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define BLANKS " \t\r\n"
+
+char *value_trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && strchr(BLANKS, text[length - 1]))
+		text[--length] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+static int refuse(const struct option_row *row, const char *text, const char *expected,
+		  struct error *error)
+{
+	return error_set(error, EINVAL, "bad value '%.100s' for %s: expected %s", text, row->name,
+			 expected);
+}
+
+/* The position of a word among "first|second|third", or -1. */
+static int find_choice(const char *choices, const char *word)
+{
+	for (int index = 0; *choices; index++) {
+		size_t length = strcspn(choices, "|");
+
+		if (strlen(word) == length && strncasecmp(choices, word, length) == 0)
+			return index;
+		choices += length + (choices[length] == '|');
+	}
+	return -1;
+}
+
+static bool parse_count(const char *text, uint64_t *count)
+{
+	*count = strtoull(text, NULL, 10);
+	return *text && !text[strspn(text, DIGITS)];
+}
+
+static struct units_text format_number(const struct option_row *row, uint64_t number)
+{
+	struct units_text plain;
+
+	if (row->kind == OPTION_SIZE)
+		return units_format_size(number);
+	if (row->kind == OPTION_INTERVAL || row->kind == OPTION_SPAN)
+		return units_format_time(number);
+	snprintf(plain.text, sizeof(plain.text), "%u", (unsigned)number);
+	return plain;
+}
+
+static int parse_number(const struct option_row *row, const char *text, void *field,
+			struct error *error)
+{
+	uint64_t number = 0;
+
+	if (row->kind == OPTION_COUNT && !parse_count(text, &number))
+		return refuse(row, text, "a whole number", error);
+	if (row->kind == OPTION_INTERVAL && !units_parse_time(text, 0, &number))
+		return refuse(row, text, "a time with its unit, such as 10ms or 500us", error);
+	if (row->kind == OPTION_SPAN && !units_parse_time(text, SECOND, &number))
+		return refuse(row, text, "a time, such as 30s, 5m or 24h", error);
+	if (row->kind == OPTION_SIZE && !units_parse_size(text, &number))
+		return refuse(row, text, "a size, such as 512KiB or 2GiB", error);
+	if (number < row->least || number > row->most)
+		return error_set(error, EINVAL, "bad value '%.100s' for %s: expected %s to %s",
+				 text, row->name, format_number(row, row->least).text,
+				 format_number(row, row->most).text);
+	if (row->kind == OPTION_COUNT)
+		*(unsigned *)field = (unsigned)number;
+	else
+		*(uint64_t *)field = number;
+	return 0;
+}
+
+static int parse_flag(const struct option_row *row, const char *text, bool *flag,
+		      struct error *error)
+{
+	int index = find_choice("false|true|no|yes|off|on|0|1", text);
+
+	if (index < 0)
+		return refuse(row, text, "true or false", error);
+	*flag = index % 2;
+	return 0;
+}
+
+static int parse_choice(const struct option_row *row, const char *text, unsigned *choice,
+			struct error *error)
+{
+	int index = find_choice(row->value, text);
+
+	if (index < 0)
+		return refuse(row, text, row->value, error);
+	*choice = (unsigned)index;
+	return 0;
+}
+
+static int parse_events(const struct option_row *row, char *text, unsigned *events,
+			struct error *error)
+{
+	unsigned chosen = 0;
+
+	while (text) {
+		const char *name = value_trim(strsep(&text, "+,"));
+		enum event event = 0;
+
+		while (event < EVENT_COUNT && strcasecmp(name, event_name(event)) != 0)
+			event++;
+		if (event == EVENT_COUNT)
+			return refuse(row, name, "cpu, wall, alloc or lock, joined by +", error);
+		chosen |= EVENT_BIT(event);
+	}
+	*events = chosen;
+	return 0;
+}
+
+/* Zero for one that ends or stops programs, reports faults, or belongs to libc or HotSpot. */
+static int usable_signal(const char *text)
+{
+	static const int usable[] = { SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1,
+				      SIGURG,  SIGIO,	  SIGPWR,  SIGSTKFLT };
+	const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
+	uint64_t number = 0, offset = 0;
+
+	if (strncasecmp(name, "RTMIN", 5) == 0 &&
+	    (!name[5] || (name[5] == '+' && parse_count(name + 6, &offset) && offset < NSIG)))
+		number = SIGRTMIN + offset;
+	else if (!parse_count(name, &number))
+		number = 0;
+	for (size_t i = 0; i < ARRAY_COUNT(usable); i++)
+		if (number == (uint64_t)usable[i] || strcasecmp(name, sigabbrev_np(usable[i])) == 0)
+			return usable[i];
+	return number >= (uint64_t)SIGRTMIN && number <= (uint64_t)SIGRTMAX ? (int)number : 0;
+}
+
+static int parse_signal(const struct option_row *row, const char *text, int *field,
+			struct error *error)
+{
+	int number = usable_signal(text);
+
+	if (!number)
+		return refuse(row, text,
+			      "SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1, SIGURG, SIGPOLL, SIGPWR, "
+			      "SIGSTKFLT or SIGRTMIN+N",
+			      error);
+	*field = number;
+	return 0;
+}
+
+static int copy_text(const char *what, const char *text, char *field, size_t size,
+		     struct error *error)
+{
+	size_t length = strlen(text);
+
+	if (length >= size)
+		return error_set(error, ENAMETOOLONG, "%s is too long: the limit is %zu bytes",
+				 what, size - 1);
+	for (const char *at = text; *at; at++)
+		if ((unsigned char)*at < ' ')
+			return error_set(error, EINVAL, "%s holds a control character", what);
+	memcpy(field, text, length + 1);
+	return 0;
+}
+
+static int parse_label(const struct option_row *row, char *text, struct options *options,
+		       struct error *error)
+{
+	struct options_label label = { 0 };
+	char *separator = strpbrk(text, "=:");
+	size_t index = 0;
+
+	if (!separator || !separator[1])
+		return refuse(row, text, "KEY=VALUE", error);
+	*separator = '\0';
+	text = value_trim(text);
+	if (!strspn(text, LETTERS "_") || text[strspn(text, LETTERS DIGITS "_.")])
+		return refuse(row, text, "a key of letters, digits, _ and dots", error);
+
+	int err = copy_text("a label's key", text, label.key, sizeof(label.key), error);
+
+	if (!err)
+		err = copy_text("a label's value", value_trim(separator + 1), label.value,
+				sizeof(label.value), error);
+	if (err)
+		return err;
+	while (index < options->label_count && strcmp(options->labels[index].key, label.key) != 0)
+		index++;
+	if (index == OPTIONS_MAX_LABELS)
+		return error_set(error, E2BIG, "too many labels: the limit is %d",
+				 OPTIONS_MAX_LABELS);
+	options->labels[index] = label;
+	options->label_count += index == options->label_count;
+	return 0;
+}
+
+int value_parse(const struct option_row *row, char *text, struct options *options,
+		struct error *error)
+{
+	void *field = (char *)options + row->offset;
+
+	text = value_trim(text);
+	if (!*text)
+		return error_set(error, EINVAL, "%s needs a value: %s=%s", row->name, row->name,
+				 row->value ? row->value : "true");
+	switch (row->kind) {
+	case OPTION_FLAG:
+		return parse_flag(row, text, field, error);
+	case OPTION_CHOICE:
+		return parse_choice(row, text, field, error);
+	case OPTION_EVENTS:
+		return parse_events(row, text, field, error);
+	case OPTION_SIGNAL:
+		return parse_signal(row, text, field, error);
+	case OPTION_LABEL:
+		return parse_label(row, text, options, error);
+	case OPTION_PATTERN:
+		if (pattern_check(text, error))
+			return -EINVAL;
+		return copy_text(row->name, text, field, row->size, error);
+	case OPTION_TEXT:
+	case OPTION_PATH:
+		return copy_text(row->name, text, field, row->size, error);
+	default:
+		return parse_number(row, text, field, error);
+	}
+}
+
+static void print_escaped(const char *text, FILE *out)
+{
+	for (; *text; text++) {
+		if (*text == ',' || *text == '\\')
+			fputc('\\', out);
+		fputc(*text, out);
+	}
+}
+
+static void print_events(unsigned events, FILE *out)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (events & EVENT_BIT(event))
+			fprintf(out, "%s%s", events & (EVENT_BIT(event) - 1) ? "+" : "",
+				event_name(event));
+}
+
+static void print_choice(const char *choices, unsigned index, FILE *out)
+{
+	while (index--)
+		choices += strcspn(choices, "|") + 1;
+	fwrite(choices, 1, strcspn(choices, "|"), out);
+}
+
+static void print_labels(const struct options *options, FILE *out)
+{
+	for (size_t i = 0; i < options->label_count; i++) {
+		fprintf(out, "%s%s=", i ? ",label=" : "", options->labels[i].key);
+		print_escaped(options->labels[i].value, out);
+	}
+}
+
+void value_print(const struct option_row *row, const struct options *options, FILE *out)
+{
+	const void *field = (const char *)options + row->offset;
+
+	fprintf(out, "%s=", row->name);
+	switch (row->kind) {
+	case OPTION_FLAG:
+		fputs(*(const bool *)field ? "true" : "false", out);
+		break;
+	case OPTION_CHOICE:
+		print_choice(row->value, *(const unsigned *)field, out);
+		break;
+	case OPTION_EVENTS:
+		print_events(*(const unsigned *)field, out);
+		break;
+	case OPTION_LABEL:
+		print_labels(options, out);
+		break;
+	case OPTION_TEXT:
+	case OPTION_PATH:
+	case OPTION_PATTERN:
+		print_escaped(field, out);
+		break;
+	case OPTION_COUNT:
+	case OPTION_SIGNAL:
+		fprintf(out, "%u", *(const unsigned *)field);
+		break;
+	default:
+		fputs(format_number(row, *(const uint64_t *)field).text, out);
+	}
+	fputc(',', out);
+}
