@@ -18,3 +18,6 @@ int feed_join(const struct consumer_config *wants, feed_slice_fn *on_slice, void
 void feed_cut(void);
 /* Delivers the last slice, then frees the reader. */
 void feed_leave(struct feed_reader *reader);
+
+/* In the child of a fork: forgets the parent's readers. */
+void feed_forked(void);

@@ -1,0 +1,13 @@
+/* preload.h - starts profiling before main, when the library is preloaded or linked in.
+ * Context: the first thread. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+/* True if SIGWALK_OPTIONS has a session of its own in this process. */
+bool preload_is_active(void);
+
+/* A Java launcher's session waits for its JVM: call this once that is connected. */
+int preload_resume(struct error *error);
