@@ -10,6 +10,7 @@
 struct merger {
 	struct profile *into;
 	const struct profile *from;
+	const struct profile_part *part;
 	/* The id in `into` for each id in `from`; 0 until it is first needed. */
 	uint32_t *strings, *functions, *mappings, *locations;
 	uint32_t *stack;
@@ -77,7 +78,8 @@ static uint32_t copy_location(struct merger *merger, uint32_t id)
 static int copy_sample(struct merger *merger, uint32_t sample)
 {
 	struct stack_cursor stack = profile_stack_of(merger->from, sample);
-	size_t depth = 0, label_count;
+	size_t depth = 0, label_count, kept = 0;
+	const char *left_off = merger->part->without_label;
 	const struct profile_label *labels = profile_labels_of(merger->from, sample, &label_count);
 
 	for (uint32_t id; (id = stacks_next(&stack));) {
@@ -92,10 +94,13 @@ static int copy_sample(struct merger *merger, uint32_t sample)
 	for (size_t i = 0; i < label_count; i++) {
 		uint32_t number = labels[i].value & PROFILE_LABEL_NUMBER;
 
-		merger->labels[i].key = copy_string(merger, labels[i].key);
-		merger->labels[i].value = copy_string(merger, labels[i].value ^ number) | number;
+		if (left_off && strcmp(profile_text(merger->from, labels[i].key), left_off) == 0)
+			continue;
+		merger->labels[kept].key = copy_string(merger, labels[i].key);
+		merger->labels[kept++].value =
+			copy_string(merger, labels[i].value ^ number) | number;
 	}
-	return profile_add(merger->into, merger->stack, depth, merger->labels, label_count,
+	return profile_add(merger->into, merger->stack, depth, merger->labels, kept,
 			   profile_values_of(merger->from, sample));
 }
 
@@ -151,9 +156,10 @@ static void widen_span(struct profile_info *into, const struct profile_info *fro
 	into->duration_ns = (end > other_end ? end : other_end) - into->time_ns;
 }
 
-static int copy_all(struct merger *merger, bool (*keep)(uint32_t, void *), void *context)
+static int copy_all(struct merger *merger)
 {
 	const struct profile *from = merger->from;
+	const struct profile_part *part = merger->part;
 	int err = 0;
 
 	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
@@ -165,7 +171,7 @@ static int copy_all(struct merger *merger, bool (*keep)(uint32_t, void *), void 
 	widen_span(&merger->into->info, &from->info);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
 	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++)
-		if (!keep || keep(sample, context))
+		if (!part->keep || part->keep(sample, part->context))
 			err = copy_sample(merger, sample);
 	return err;
 }
@@ -175,9 +181,8 @@ static uint32_t *new_ids(size_t highest)
 	return calloc(highest + 1, sizeof(uint32_t));
 }
 
-int profile_merge_if(struct profile *into, const struct profile *from,
-		     bool (*keep)(uint32_t sample, void *context), void *context,
-		     struct error *error)
+int profile_merge_part(struct profile *into, const struct profile *from,
+		       const struct profile_part *part, struct error *error)
 {
 	char ours[PROFILE_TYPES_TEXT], theirs[PROFILE_TYPES_TEXT];
 
@@ -189,13 +194,14 @@ int profile_merge_if(struct profile *into, const struct profile *from,
 	struct merger merger = {
 		.into = into,
 		.from = from,
+		.part = part,
 		.strings = new_ids(from->strings.count),
 		.functions = new_ids(from->functions.count),
 		.mappings = new_ids(from->mappings.count),
 		.locations = new_ids(from->locations.count),
 		.stack = new_ids(from->deepest),
 	};
-	int err = copy_all(&merger, keep, context);
+	int err = copy_all(&merger);
 
 	free(merger.strings);
 	free(merger.functions);
@@ -209,7 +215,7 @@ int profile_merge_if(struct profile *into, const struct profile *from,
 
 int profile_merge(struct profile *into, const struct profile *from, struct error *error)
 {
-	return profile_merge_if(into, from, NULL, NULL, error);
+	return profile_merge_part(into, from, &(struct profile_part){ 0 }, error);
 }
 
 void profile_forget_levels(struct profile *profile)

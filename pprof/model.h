@@ -54,6 +54,13 @@ struct profile {
 	bool full, out_of_memory;
 };
 
+/* Zeroed, it is the whole profile. */
+struct profile_part {
+	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
+	void *context;
+	const char *without_label; /* a key to leave off */
+};
+
 /* With no sample types yet. */
 struct profile *profile_new(void);
 uint32_t profile_string_of_size(struct profile *profile, const char *text, size_t size);
@@ -69,10 +76,9 @@ const char *profile_describe_types(const struct profile *profile, char text[PROF
 bool profile_same_types(const struct profile *a, const struct profile *b);
 /* Whether a sample type is a level, as inuse_space is, and so does not grow with time. */
 bool profile_type_is_level(const struct profile *profile, size_t type);
-/* As profile_merge, for the samples that `keep` picks. */
-int profile_merge_if(struct profile *into, const struct profile *from,
-		     bool (*keep)(uint32_t sample, void *context), void *context,
-		     struct error *error);
+/* As profile_merge, for a part of `from`. */
+int profile_merge_part(struct profile *into, const struct profile *from,
+		       const struct profile_part *part, struct error *error);
 /* Explains a failure of profile_add, and returns it. */
 int profile_explain(int err, struct error *error);
 

@@ -350,7 +350,9 @@ static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int p
 		const struct handler *handler =
 			&handlers[whole && field.number < FIELD_COUNT ? field.number : 0];
 
-		if (!whole || (handler->read && !(handler->wire_types & 1U << field.wire_type)))
+		if (whole && !handler->read)
+			continue;
+		if (!whole || !(handler->wire_types & 1U << field.wire_type))
 			fail(reader, EINVAL, "truncated or corrupt at byte %zu", offset);
 		else if (handler->pass == pass && handler->descriptor)
 			read_message(reader, handler, &field);
