@@ -13,9 +13,24 @@ enum native_step {
 	NATIVE_NOT_ELF,	  /* not recorded: no loaded module holds the pc */
 };
 
+/* Where a module is loaded. */
+struct native_place {
+	uintptr_t base;
+	uint32_t size;
+	uint32_t id;	       /* zero until the consumer has heard of the module */
+	uint32_t eh_frame_hdr; /* from the base; zero if absent */
+	bool cacheable;	       /* the id pins down the code, so rules may be kept under it */
+};
+
 /* What one walk remembers from step to step. Start it zeroed. */
 struct native_cursor {
 	struct guard *guard; /* set by the walker */
+	/* The last module seen of those that never unload, and of those that may. */
+	struct native_place resident, visitor;
+	uint64_t visitor_fingerprint;
+	bool visitor_described;
+	/* Where rbx and r12 to r15 are kept, or zero, for the frame whose sp is `saved_for`. */
+	uintptr_t saved_at[5], saved_for;
 };
 
 /* Context: signal, holding a ring claim. Stepping out of a signal trampoline sets
@@ -35,12 +50,17 @@ struct native_frame {
 	uint64_t address; /* within module->start and limit; inside the call, for a caller */
 };
 
+/* Context: any. Promises that the module at `address` is never unloaded, as a running JVM's is not.
+ * Walks then need not check it. */
+void native_assume_resident(const void *address);
+
 /* The rest: Context: the consumer, which is the only writer of the tables. */
 
 /* Quick: tables are built later, as samples ask for them. */
 int native_start(void);
 /* Reads one TRACE_NATIVE or TRACE_NATIVE_NOTE item and returns how many words it took.
- * `*is_frame` is false for a note. */
+ * `*is_frame` says whether `frame` was set: a TRACE_NATIVE item is one word and always a frame, and
+ * a note is one if it stands for a frame in a module that had no id yet. */
 size_t native_read(const uint64_t *words, size_t count, struct native_frame *frame, bool *is_frame);
 /* Does a few milliseconds of table building and retiring. True if there is more to do. */
 bool native_maintain(void);

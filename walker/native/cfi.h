@@ -1,0 +1,31 @@
+/* cfi.h - decodes one row of a loaded module's .eh_frame, when the exception table lacks it. */
+#pragma once
+
+#include "walker/native/row.h"
+
+/* The header that linkers give .eh_frame_hdr. Sorted entries follow it. */
+struct cfi_index {
+	uint32_t format;
+	int32_t eh_frame;
+	uint32_t count;
+};
+
+/* Both are distances from the header. */
+struct cfi_index_entry {
+	int32_t function, fde;
+};
+
+enum {
+	/* Version 1; a pc-relative address, a count and header-relative entries, of 4 bytes. */
+	CFI_INDEX_FORMAT = 0x3b031b01
+};
+
+enum cfi_result {
+	CFI_FOUND,
+	CFI_NOT_COVERED,
+	CFI_UNREADABLE,
+};
+
+/* Context: signal. Bounded, whatever the memory holds. */
+enum cfi_result cfi_find_row(struct guard *guard, uintptr_t eh_frame_hdr, uintptr_t pc,
+			     struct row *row);

@@ -1,0 +1,8 @@
+/* demangle.h - C++ and Rust names as their authors wrote them. */
+#pragma once
+
+#include <stddef.h>
+
+/* Context: thread, with 256 KiB of stack to spare. Leaves out parameters, Rust's hashes and the
+ * suffixes of compilers' clones. Any other name is copied. A long one is cut short. */
+void demangle(const char *symbol, char *name, size_t size);

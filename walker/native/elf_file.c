@@ -1,0 +1,193 @@
+#include "walker/native/elf_file.h"
+
+#include "walker/native/cfi.h"
+#include "walker/native/memory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void elf_file_close(struct elf_file *file)
+{
+	elf_end(file->elf);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file->path);
+	*file = (struct elf_file){ .module = file->module, .fd = -1 };
+}
+
+/* Non-blocking: by now the path may name a FIFO. */
+static bool open_path(struct elf_file *file, const char *path)
+{
+	struct stat status;
+
+	elf_file_close(file);
+	elf_version(EV_CURRENT);
+	file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return file->fd >= 0 && fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	       (file->path = strdup(path)) && (file->elf = elf_begin(file->fd, ELF_C_READ, NULL)) &&
+	       gelf_getclass(file->elf) == ELFCLASS64;
+}
+
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size)
+{
+	const struct image *image = &file->module->image;
+	GElf_Phdr segment;
+
+	if (file->fd < 0)
+		return memory_read(image->base + offset, to, size);
+	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+		uint64_t within = image->link_base + offset - segment.p_vaddr;
+
+		if (segment.p_type == PT_LOAD && within < segment.p_filesz)
+			return pread(file->fd, to, size, (off_t)(segment.p_offset + within)) ==
+			       (ssize_t)size;
+	}
+	return false;
+}
+
+static bool open_if_same(struct elf_file *file, const char *path)
+{
+	const struct image *image = &file->module->image;
+	char identity[MEMORY_MAX_IDENTITY];
+
+	return open_path(file, path) &&
+	       elf_file_read(file, image->identity, identity, image->identity_size) &&
+	       memory_is_identity(image, identity);
+}
+
+/* The kernel knows a mapped file's name after a rename, and lets root open it after an unlink. */
+static bool open_mapped(struct elf_file *file)
+{
+	FILE *maps = fopen("/proc/thread-self/maps", "re");
+	char line[PATH_MAX + 128], link[64];
+	bool opened = false;
+
+	if (!maps)
+		return false;
+	while (fgets(line, sizeof(line), maps)) {
+		char *rest, *path = strchr(line, '/');
+		uintptr_t start = strtoull(line, &rest, 16);
+
+		if (start != file->module->image.base || !path)
+			continue;
+		path[strcspn(path, "\n")] = '\0';
+		snprintf(link, sizeof(link), "/proc/self/map_files/%" PRIxPTR "-%llx", start,
+			 strtoull(rest + 1, NULL, 16));
+		opened = open_if_same(file, path) || open_if_same(file, link);
+		break;
+	}
+	fclose(maps);
+	return opened;
+}
+
+bool elf_file_open(const struct module *module, struct elf_file *file)
+{
+	/* Without a build id a successor at the same path could pass for the file, so the kernel
+	 * is asked while it can be. */
+	bool trust_path = module->image.has_build_id || !memory_holds(&module->image);
+
+	*file = (struct elf_file){ .module = module, .fd = -1 };
+	if (module->path[0] != '[' && ((trust_path && open_if_same(file, module->path)) ||
+				       (&module->public == native_main_module() &&
+					open_if_same(file, "/proc/thread-self/exe")) ||
+				       open_mapped(file)))
+		return true;
+	elf_file_close(file);
+	return memory_holds(&module->image);
+}
+
+Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+{
+	section = elf_nextscn(file->elf, section);
+	return section && gelf_getshdr(section, header) ? section : NULL;
+}
+
+/* A debug file has no segments to read, so its notes are found by section. */
+static bool has_build_id(const struct elf_file *file)
+{
+	const struct image *image = &file->module->image;
+	GElf_Shdr header;
+	GElf_Nhdr note;
+	size_t name, value;
+
+	for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &header));) {
+		Elf_Data *data = header.sh_type == SHT_NOTE ? elf_getdata(section, NULL) : NULL;
+
+		for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &value));)
+			if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz == image->identity_size)
+				return memory_is_identity(image, (char *)data->d_buf + value);
+	}
+	return false;
+}
+
+static bool open_debug_path(struct elf_file *file, const char *path)
+{
+	return open_path(file, path) && has_build_id(file);
+}
+
+/* Where distributions put debug files, where users say, then where gdb and the JDK do. */
+bool elf_file_open_debug(const struct module *module, struct elf_file *file)
+{
+	const char *roots[] = { "/usr/lib/debug", secure_getenv("SIGWALK_DEBUG_DIR") };
+	const char *id = module->build_id, *slash = strrchr(module->path, '/');
+	const char *name = slash ? slash + 1 : module->path, *dot = strrchr(name, '.');
+	int folder = (int)(name - module->path), stem = dot ? (int)(dot - module->path) : INT_MAX;
+	char path[PATH_MAX + 256];
+
+	*file = (struct elf_file){ .module = module, .fd = -1 };
+	if (!id[0])
+		return false;
+	for (size_t i = 0; i < 2 && roots[i]; i++) {
+		snprintf(path, sizeof(path), "%s/.build-id/%.2s/%s.debug", roots[i], id, id + 2);
+		if (open_debug_path(file, path))
+			return true;
+	}
+	snprintf(path, sizeof(path), "%s.debug", module->path);
+	if (open_debug_path(file, path))
+		return true;
+	snprintf(path, sizeof(path), "%.*s.debug/%s.debug", folder, module->path, name);
+	if (open_debug_path(file, path))
+		return true;
+	snprintf(path, sizeof(path), "%.*s.debuginfo", stem, module->path);
+	return open_debug_path(file, path);
+}
+
+bool elf_file_function_start(const struct elf_file *file, uint32_t offset, uint32_t *start)
+{
+	uint32_t header = file->module->image.eh_frame_hdr, low = 0;
+	struct cfi_index index;
+	struct cfi_index_entry entry, found = { 0 };
+	struct {
+		uint32_t size, cie, function, function_size;
+	} fde;
+
+	if (!header || !elf_file_read(file, header, &index, sizeof(index)) ||
+	    index.format != CFI_INDEX_FORMAT)
+		return false;
+	for (uint32_t high = index.count; low < high;) {
+		uint32_t middle = low + (high - low) / 2;
+
+		if (!elf_file_read(file, header + sizeof(index) + middle * sizeof(entry), &entry,
+				   sizeof(entry)))
+			return false;
+		if (header + (uint32_t)entry.function <= offset) {
+			found = entry;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+
+	uint32_t at = header + (uint32_t)found.fde;
+
+	*start = header + (uint32_t)found.function;
+	/* The FDE has the usual layout if it names the same function in it. */
+	return low > 0 && elf_file_read(file, at, &fde, sizeof(fde)) &&
+	       at + 8 + fde.function == *start && offset - *start < fde.function_size;
+}

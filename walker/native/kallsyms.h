@@ -1,0 +1,19 @@
+/* kallsyms.h - the kernel's function names. Context: the consumer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+struct kallsyms {
+	struct kernel_symbol *items;
+	size_t count, capacity;
+	char *names;
+	size_t names_size, names_capacity;
+};
+
+/* Reads the format of /proc/kallsyms into a zeroed table. */
+void kallsyms_read(struct kallsyms *table, FILE *file);
+/* NULL if no function holds the address. */
+const char *kallsyms_find(const struct kallsyms *table, uint64_t address);
+void kallsyms_clear(struct kallsyms *table);

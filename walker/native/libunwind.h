@@ -1,0 +1,17 @@
+/* libunwind.h - asks libunwind for the rule at an instruction. Context: the consumer. */
+#pragma once
+
+#include "walker/native/row.h"
+
+/* Loads the library, privately. Without it every native frame is decoded in the handler. */
+bool libunwind_load(void);
+
+struct libunwind_row {
+	uintptr_t start, end;
+	struct rule rule;
+};
+
+/* `index_entry` is the function's entry in `eh_frame_hdr`. False if the memory is gone, or the row
+ * says more than a rule can. */
+bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t pc,
+			struct libunwind_row *row);

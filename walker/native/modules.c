@@ -1,0 +1,283 @@
+#include "walker/native/modules.h"
+
+#include "base/clock.h"
+#include "walker/native/memory.h"
+#include "walker/native/symbolize.h"
+#include "walker/native/tables.h"
+#include "walker/rcu.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum {
+	/* A library that keeps coming back keeps its entries. */
+	IDLE_SWEEPS_BEFORE_CHECK = 2,
+	PAGE = 4096,
+};
+
+/* A retired module stays in by_id until the records that name it have been read. */
+static struct map by_id, by_fingerprint;
+static struct module *main_module, *released;
+static bool directory_is_stale;
+static const void *_Atomic promised_resident;
+
+struct module *modules_by_id(uint32_t id)
+{
+	return id ? map_get(&by_id, id) : NULL;
+}
+
+struct module *modules_by_fingerprint(uint64_t fingerprint)
+{
+	return fingerprint ? map_get(&by_fingerprint, fingerprint) : NULL;
+}
+
+size_t modules_count(void)
+{
+	return by_id.count;
+}
+
+const struct native_module *native_main_module(void)
+{
+	return main_module ? &main_module->public : NULL;
+}
+
+static uint32_t unused_id(void)
+{
+	static uint32_t last;
+
+	do
+		last = (last + 1) % (1U << SPOT_ID_BITS);
+	while (last == 0 || modules_by_id(last));
+	return last;
+}
+
+/* The loader's name for a file is empty for the program, and may be relative for a library. */
+static const char *full_path(const struct image *image, const char *name, char buffer[PATH_MAX])
+{
+	if (image->base == getauxval(AT_SYSINFO_EHDR))
+		return "[vdso]";
+	if (name[0] == '/')
+		return name;
+	if (name[0])
+		return realpath(name, buffer) ? buffer : name;
+
+	ssize_t size = readlink("/proc/thread-self/exe", buffer, PATH_MAX - 1);
+	char *deleted;
+
+	if (size <= 0)
+		return program_invocation_name;
+	buffer[size] = '\0';
+	if ((deleted = strstr(buffer, " (deleted)")))
+		*deleted = '\0';
+	return buffer;
+}
+
+static struct module *add(const struct image *image, const char *name, const uint8_t *build_id)
+{
+	static uint64_t last_public_id;
+	char buffer[PATH_MAX];
+	const char *path = full_path(image, name, buffer);
+	size_t path_size = strlen(path) + 1;
+	struct module *module = calloc(1, sizeof(*module) + path_size);
+
+	if (!module)
+		return NULL;
+	memcpy(module->path, path, path_size);
+	for (size_t i = 0; image->has_build_id && i < image->identity_size; i++)
+		snprintf(module->build_id + 2 * i, 3, "%02x", build_id[i]);
+	module->image = *image;
+	module->first_base = image->base;
+	module->id = unused_id();
+	module->public = (struct native_module){ .id = ++last_public_id,
+						 .path = module->path,
+						 .build_id = module->build_id,
+						 .start = image->base + image->text,
+						 .limit = image->base + image->text_end,
+						 .file_offset = image->text_file_offset };
+	if (!map_put(&by_id, module->id, module) ||
+	    !map_put(&by_fingerprint, image->fingerprint, module)) {
+		map_remove(&by_id, module->id);
+		free(module);
+		return NULL;
+	}
+	directory_is_stale = true;
+	return module;
+}
+
+void modules_add(const struct module_note *note)
+{
+	char name[IMAGE_MAX_PATH + 1];
+
+	if (note->image.size == 0 || modules_by_fingerprint(note->image.fingerprint))
+		return;
+	memcpy(name, note->path, note->image.path_size);
+	name[note->image.path_size] = '\0';
+	add(&note->image, name, note->build_id);
+}
+
+static struct module *add_resident(uintptr_t base, const char *name)
+{
+	struct guard guard = { 0 };
+	struct image image;
+
+	if (!image_describe(&guard, base, (uintptr_t)name, &image))
+		return NULL;
+
+	struct module *module = modules_by_fingerprint(image.fingerprint);
+
+	if (!module)
+		module = add(&image, name, (const uint8_t *)base + image.identity);
+	if (module) {
+		module->image.base = base;
+		module->is_resident = true;
+		directory_is_stale = true;
+	}
+	return module;
+}
+
+static void add_resident_at(const void *address)
+{
+	struct dl_find_object found;
+
+	if (address && _dl_find_object((void *)address, &found) == 0)
+		add_resident((uintptr_t)found.dlfo_map_start, found.dlfo_link_map->l_name);
+}
+
+void native_assume_resident(const void *address)
+{
+	promised_resident = address;
+}
+
+static int compare_keys(const void *left, const void *right)
+{
+	const struct directory_entry *a = left, *b = right;
+
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+static uint32_t list_modules(struct directory_entry *entries, bool residents)
+{
+	uint32_t count = 0;
+
+	map_for_each(entry, &by_fingerprint) {
+		const struct module *module = entry->value;
+		const struct image *image = &module->image;
+
+		if (module->is_resident == residents)
+			entries[count++] = (struct directory_entry){
+				.key = residents ? image->base : image->fingerprint,
+				.size = image->size,
+				.eh_frame_hdr = image->eh_frame_hdr,
+				.id = module->id,
+			};
+	}
+	qsort(entries, count, sizeof(*entries), compare_keys);
+	return count;
+}
+
+static bool publish(void)
+{
+	const struct directory *old = native_tables.directory;
+	struct directory *new =
+		malloc(sizeof(*new) + by_fingerprint.count * sizeof(new->entries[0]));
+
+	if (!new)
+		return false;
+	new->residents = list_modules(new->entries, true);
+	new->visitors = list_modules(new->entries + new->residents, false);
+	/* Pairs with the acquire in step.sig.c's current_directory. */
+	atomic_store_explicit(&native_tables.directory, new, memory_order_release);
+	if (old)
+		rcu_retire((void *)old, free);
+	directory_is_stale = false;
+	return true;
+}
+
+/* dlopen appends to the loader's list, so all up to the loader's own entry came with the program.
+ * That part never changes, and can be read without the loader's lock. */
+int modules_start(void)
+{
+	struct dl_find_object loader;
+
+	main_module = add_resident(getauxval(AT_PHDR) & -(uintptr_t)PAGE, "");
+	if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0)
+		for (const struct link_map *map = loader.dlfo_link_map; map->l_prev;
+		     map = map->l_prev)
+			add_resident_at(map->l_ld);
+	add_resident_at(atomic_exchange(&promised_resident, NULL));
+	return publish() ? 0 : -ENOMEM;
+}
+
+/* Frames that the last drain read may still point at the module. */
+static void release(void *object)
+{
+	struct module *module = object;
+
+	map_remove(&by_id, module->id);
+	module->next_released = released;
+	released = module;
+}
+
+static bool retire_if_unloaded(uint64_t fingerprint, void *value, void *any)
+{
+	struct module *module = value;
+
+	(void)fingerprint;
+	if (module->is_resident || module->idle_sweeps < IDLE_SWEEPS_BEFORE_CHECK)
+		return false;
+	if (memory_holds(&module->image)) {
+		module->idle_sweeps = 0;
+		return false;
+	}
+	module->is_retired = true;
+	*(bool *)any = true;
+	rcu_retire(module, release);
+	return true;
+}
+
+static bool is_live(uint32_t id)
+{
+	const struct module *module = modules_by_id(id);
+
+	return module && !module->is_retired;
+}
+
+static void sweep(void)
+{
+	bool any = false;
+
+	map_remove_if(&by_fingerprint, retire_if_unloaded, &any);
+	map_for_each(entry, &by_fingerprint)
+		((struct module *)entry->value)->idle_sweeps++;
+	if (any) {
+		rules_keep_only(is_live);
+		directory_is_stale = true;
+	}
+}
+
+void modules_maintain(void)
+{
+	static uint64_t next_sweep;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	while (released) {
+		struct module *module = released;
+
+		released = module->next_released;
+		symbolize_forget(module);
+		free(module);
+	}
+	add_resident_at(atomic_exchange(&promised_resident, NULL));
+	if (now >= next_sweep) {
+		next_sweep = now + SECOND;
+		sweep();
+	}
+	if (directory_is_stale)
+		publish();
+}

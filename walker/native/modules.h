@@ -1,0 +1,32 @@
+/* modules.h - the ELF files that samples have been seen in. Context: the consumer. */
+#pragma once
+
+#include "base/map.h"
+#include "walker/native.h"
+#include "walker/native/notes.h"
+
+struct symbols;
+
+struct module {
+	struct native_module public;
+	struct image image;   /* its base is where the module was last seen */
+	uintptr_t first_base; /* addresses are reported as of this load, like public.start */
+	uint32_t id;
+	bool is_resident, is_retired;
+	unsigned idle_sweeps;
+	struct symbols *symbols; /* NULL until a name is wanted */
+	struct map names;	 /* by offset + 1 */
+	struct module *next_released;
+	char build_id[2 * IMAGE_MAX_BUILD_ID + 1];
+	char path[];
+};
+
+/* Adds the program and the libraries that it started with. */
+int modules_start(void);
+/* Does nothing for a module that is known. */
+void modules_add(const struct module_note *note);
+struct module *modules_by_id(uint32_t id);
+struct module *modules_by_fingerprint(uint64_t fingerprint);
+/* Publishes new modules, and retires and frees those that were unloaded a while ago. */
+void modules_maintain(void);
+size_t modules_count(void);

@@ -1,0 +1,188 @@
+#include "walker/native.h"
+#include "walker/native/cfi.h"
+#include "walker/native/notes.h"
+#include "walker/native/scan.h"
+#include "walker/native/tables.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+/* Keeps a slow path's locals off the stack, and its code out of the cache, until it is taken. */
+#define SLOW_PATH __attribute__((noinline))
+
+struct native_tables native_tables;
+
+/* The last entry whose key is at most `key`, or NULL. */
+static const struct directory_entry *search(const struct directory_entry *entries, size_t count,
+					    uint64_t key)
+{
+	if (count == 0 || entries->key > key)
+		return NULL;
+	for (; count > 1; count -= count / 2)
+		if (entries[count / 2].key <= key)
+			entries += count / 2;
+	return entries;
+}
+
+static const struct directory *current_directory(void)
+{
+	static const struct directory empty;
+	/* Pairs with the release in modules.c's publish: the entries are in place. */
+	const struct directory *directory =
+		atomic_load_explicit(&native_tables.directory, memory_order_acquire);
+
+	return directory ? directory : &empty;
+}
+
+static void *add_note(struct trace *trace, enum note_kind kind, size_t size)
+{
+	size_t count = trace_words_for(size);
+	uint64_t *words = trace ? trace_reserve(trace, 1 + count) : NULL;
+
+	if (!words)
+		return NULL;
+	words[0] = trace_word(TRACE_NATIVE_NOTE, (uint64_t)kind << 32 | count);
+	return words + 1;
+}
+
+/* Copied now, because only now does the stack keep the module loaded. */
+static bool note_module(struct guard *guard, const struct image *image, uintptr_t path,
+			struct trace *trace)
+{
+	struct module_note *note = add_note(trace, NOTE_MODULE, sizeof(*note) + image->path_size);
+
+	if (!note)
+		return false;
+	note->image = *image;
+	if (!guard_copy(guard, note->path, path, image->path_size) ||
+	    (image->has_build_id &&
+	     !guard_copy(guard, note->build_id, image->base + image->identity,
+			 image->identity_size)))
+		note->image.size = 0;
+	return true;
+}
+
+/* Addresses are reused after dlclose, so such a module is told by its contents, in every walk. */
+SLOW_PATH static bool find_visitor(struct native_cursor *cursor, uintptr_t pc, struct trace *trace)
+{
+	const struct directory *directory = current_directory();
+	struct dl_find_object found;
+	struct image image;
+	uintptr_t path;
+
+	if (_dl_find_object((void *)pc, &found) != 0 ||
+	    !guard_load(cursor->guard,
+			(uintptr_t)found.dlfo_link_map + offsetof(struct link_map, l_name),
+			&path) ||
+	    !image_describe(cursor->guard, (uintptr_t)found.dlfo_map_start, path, &image) ||
+	    pc - image.base >= image.size)
+		return false;
+
+	const struct directory_entry *entry = search(directory->entries + directory->residents,
+						     directory->visitors, image.fingerprint);
+	bool known = entry && entry->key == image.fingerprint;
+
+	cursor->visitor = (struct native_place){ .base = image.base,
+						 .size = image.size,
+						 .id = known ? entry->id : 0,
+						 .eh_frame_hdr = image.eh_frame_hdr,
+						 .cacheable = known && image.has_build_id };
+	cursor->visitor_fingerprint = image.fingerprint;
+	cursor->visitor_described = known || note_module(cursor->guard, &image, path, trace);
+	return true;
+}
+
+static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
+{
+	const struct directory *directory = current_directory();
+	const struct directory_entry *entry = search(directory->entries, directory->residents, pc);
+
+	if (!entry || pc - entry->key >= entry->size)
+		return false;
+	cursor->resident = (struct native_place){ .base = entry->key,
+						  .size = entry->size,
+						  .id = entry->id,
+						  .eh_frame_hdr = entry->eh_frame_hdr,
+						  .cacheable = true };
+	return true;
+}
+
+static const struct native_place *find_place(struct native_cursor *cursor, uintptr_t pc,
+					     struct trace *trace)
+{
+	if (pc - cursor->resident.base < cursor->resident.size)
+		return &cursor->resident;
+	if (pc - cursor->visitor.base < cursor->visitor.size && cursor->visitor_described)
+		return &cursor->visitor;
+	if (find_resident(cursor, pc))
+		return &cursor->resident;
+	return find_visitor(cursor, pc, trace) ? &cursor->visitor : NULL;
+}
+
+static void record_frame(const struct native_cursor *cursor, const struct native_place *place,
+			 uintptr_t pc, struct trace *trace)
+{
+	uint32_t offset = (uint32_t)(pc - place->base);
+	struct stranger *stranger;
+
+	if (trace && place->id)
+		trace_put(trace, TRACE_NATIVE, spot_at(place->id, offset));
+	else if ((stranger = add_note(trace, NOTE_STRANGER, sizeof(*stranger))))
+		*stranger = (struct stranger){ cursor->visitor_fingerprint, offset };
+}
+
+static void note_miss(const struct native_place *place, uintptr_t pc, const struct row *row,
+		      struct trace *trace)
+{
+	/* Frames come first: a miss is only advice, so it leaves them room. */
+	const ptrdiff_t spare_words = 256;
+	struct rule rule;
+	struct miss *miss;
+
+	if (place->cacheable && trace && trace->end - trace->at > spare_words &&
+	    row_pack(row, &rule) && (miss = add_note(trace, NOTE_MISS, sizeof(*miss))))
+		*miss = (struct miss){ .spot = spot_at(place->id, (uint32_t)(pc - place->base)),
+				       .base = place->base,
+				       .rule = rule,
+				       .start = (uint32_t)(row->start - place->base),
+				       .end = (uint32_t)(row->end - place->base),
+				       .index_entry = (uint32_t)(row->index_entry - place->base) };
+}
+
+SLOW_PATH static enum native_step step_without_table(struct native_cursor *cursor,
+						     const struct native_place *place, uintptr_t pc,
+						     struct frame *frame, struct trace *trace)
+{
+	struct row row;
+	enum cfi_result result =
+		place->eh_frame_hdr
+			? cfi_find_row(cursor->guard, place->base + place->eh_frame_hdr, pc, &row)
+			: CFI_NOT_COVERED;
+	bool found = result == CFI_FOUND ||
+		     (result == CFI_NOT_COVERED && scan_find_row(cursor->guard, frame, &row));
+
+	if (result == CFI_FOUND)
+		note_miss(place, pc, &row, trace);
+	/* A trampoline is returned to without having made a call. */
+	record_frame(cursor, place, found && row.is_signal_frame ? frame->pc : pc, trace);
+	return found ? row_apply(&row, cursor, frame) : NATIVE_NO_RULE;
+}
+
+enum native_step native_step(struct native_cursor *cursor, struct frame *frame, struct trace *trace)
+{
+	/* A call may be a function's last instruction, so look inside it. */
+	uintptr_t pc = frame->registers ? frame->pc : frame->pc - 1;
+	const struct native_place *place = find_place(cursor, pc, trace);
+
+	if (!place)
+		return NATIVE_NOT_ELF;
+
+	const struct rule *rule =
+		place->cacheable ? rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))
+				 : NULL;
+
+	if (!rule)
+		return step_without_table(cursor, place, pc, frame, trace);
+	record_frame(cursor, place, pc, trace);
+	return rule_apply(*rule, cursor, frame);
+}

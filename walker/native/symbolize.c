@@ -1,0 +1,139 @@
+#include "walker/native/symbolize.h"
+
+#include "walker/native/demangle.h"
+#include "walker/native/plt.h"
+#include "walker/native/symbols.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	MAX_NAMES_PER_MODULE = 16384
+};
+
+static void forget_names(struct module *module)
+{
+	map_for_each(entry, &module->names)
+		free(entry->value);
+	map_clear(&module->names);
+}
+
+void symbolize_forget(struct module *module)
+{
+	forget_names(module);
+	symbols_free(module->symbols);
+	module->symbols = NULL;
+}
+
+/* Both names are kept in one allocation, one after the other. */
+static void remember(struct module *module, uint32_t offset, const struct native_symbol *symbol)
+{
+	char *names = malloc(strlen(symbol->name) + strlen(symbol->system_name) + 2);
+
+	if (module->names.count >= MAX_NAMES_PER_MODULE)
+		forget_names(module);
+	if (names && map_put(&module->names, (uint64_t)offset + 1, names))
+		stpcpy(stpcpy(names, symbol->name) + 1, symbol->system_name);
+	else
+		free(names);
+}
+
+static bool recall(const struct module *module, uint32_t offset, struct native_symbol *symbol)
+{
+	const char *names = map_get(&module->names, (uint64_t)offset + 1);
+
+	if (names)
+		stpcpy(symbol->system_name,
+		       names + (stpcpy(symbol->name, names) - symbol->name) + 1);
+	return names != NULL;
+}
+
+static bool name_symbol(struct module *module, const struct symbol *found,
+			struct native_symbol *symbol)
+{
+	if (recall(module, found->start, symbol))
+		return true;
+	if (!symbols_name(module->symbols, found, symbol->system_name, sizeof(symbol->system_name)))
+		return false;
+	demangle(symbol->system_name, symbol->name, sizeof(symbol->name));
+	remember(module, found->start, symbol);
+	return true;
+}
+
+static bool name_plt_stub(const struct elf_file *file, uint32_t offset,
+			  struct native_symbol *symbol)
+{
+	static const char suffix[] = "@plt";
+	const size_t room = sizeof(symbol->name) - strlen(suffix);
+
+	if (!plt_target(file, offset, symbol->system_name, room))
+		return false;
+	demangle(symbol->system_name, symbol->name, room);
+	memcpy(strchr(symbol->name, '\0'), suffix, sizeof(suffix));
+	memcpy(strchr(symbol->system_name, '\0'), suffix, sizeof(suffix));
+	return true;
+}
+
+/* The number is the one that objdump and addr2line use for the file. */
+static void name_by_address(const struct module *module, uint32_t offset,
+			    struct native_symbol *symbol)
+{
+	snprintf(symbol->name, sizeof(symbol->name), "%.900s+0x%" PRIx64, basename(module->path),
+		 module->image.link_base + offset);
+	stpcpy(symbol->system_name, symbol->name);
+}
+
+/* `label` is a symbol of unknown size before the offset, or NULL. Code without a name goes by the
+ * start of its function, so that a function is one frame wherever it was interrupted. */
+static void name_without_symbol(struct module *module, uint32_t offset, const struct symbol *label,
+				struct native_symbol *symbol)
+{
+	struct elf_file file;
+	bool exists = elf_file_open(module, &file);
+	uint32_t start;
+	bool in_function = exists && elf_file_function_start(&file, offset, &start);
+
+	if (label && in_function && label->start < start)
+		label = NULL;
+	if (!name_plt_stub(&file, offset, symbol) && !(label && name_symbol(module, label, symbol)))
+		name_by_address(module, in_function ? start : offset, symbol);
+	elf_file_close(&file);
+	if (exists && !map_get(&module->names, (uint64_t)offset + 1))
+		remember(module, offset, symbol);
+}
+
+static const struct symbol *find_symbol(struct module *module, uint32_t offset)
+{
+	if (!module->symbols)
+		module->symbols = symbols_load(module);
+	return module->symbols ? symbols_find(module->symbols, offset) : NULL;
+}
+
+void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol)
+{
+	struct module *module = (struct module *)frame->module;
+
+	if (!module) {
+		stpcpy(symbol->name, "[unknown]");
+		stpcpy(symbol->system_name, symbol->name);
+		return;
+	}
+
+	uint32_t offset = (uint32_t)(frame->address - module->first_base);
+	const struct symbol *found = NULL;
+
+	if (recall(module, offset, symbol))
+		return;
+	/* A second try, with whatever is left, if the file was replaced since it was read. */
+	for (int try = 0; try < 2 && (found = find_symbol(module, offset)) && !found->is_unsized;
+	     try++) {
+		if (name_symbol(module, found, symbol))
+			return;
+		symbols_free(module->symbols);
+		module->symbols = NULL;
+		found = NULL;
+	}
+	name_without_symbol(module, offset, found, symbol);
+}

@@ -1,0 +1,7 @@
+/* symbolize.h - the names that native_symbolize keeps. Context: the consumer. */
+#pragma once
+
+#include "walker/native/modules.h"
+
+/* Frees the module's symbols and names. */
+void symbolize_forget(struct module *module);

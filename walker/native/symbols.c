@@ -1,0 +1,339 @@
+#include "walker/native/symbols.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "walker/native/memory.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	MAX_SYMBOLS = 1 << 24,
+	MAX_STRINGS_KEPT = 128 << 10,
+	MAX_DYNAMIC_STRINGS = 64 << 20,
+	MAX_DYNAMIC_TAGS = 1024,
+	MAX_ALIASES = 16,
+	MAX_SIZE = INT32_MAX,
+	CHUNK = 512,
+};
+
+struct symbols {
+	struct symbol *items;
+	size_t count, capacity;
+	/* The string table: here, or else in the file. */
+	char *strings;
+	uint64_t strings_at, strings_size;
+	char *path;
+	uint64_t file_stamp;
+};
+
+/* A symbol table and its strings, by file offset, or by offset in the image if the file is gone. */
+struct layout {
+	uint64_t table_at, count, strings_at, strings_size;
+};
+
+static bool read_at(const struct elf_file *file, uint64_t at, void *to, size_t size)
+{
+	return file->fd < 0 ? elf_file_read(file, at, to, size)
+			    : pread(file->fd, to, size, (off_t)at) == (ssize_t)size;
+}
+
+static uint64_t stamp_of(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return 0;
+
+	uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
+			     (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec };
+
+	return hash_bytes(0, facts, sizeof(facts));
+}
+
+static bool find_section(const struct elf_file *file, uint32_t type, struct layout *layout)
+{
+	GElf_Shdr table, strings;
+
+	for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &table));) {
+		if (table.sh_type == type &&
+		    gelf_getshdr(elf_getscn(file->elf, table.sh_link), &strings)) {
+			*layout =
+				(struct layout){ table.sh_offset, table.sh_size / sizeof(Elf64_Sym),
+						 strings.sh_offset, strings.sh_size };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* DT_GNU_HASH does not say how many symbols there are: the last one ends the last chain. */
+static uint64_t count_hashed_symbols(const struct elf_file *file, uint64_t at)
+{
+	struct {
+		uint32_t buckets, first_symbol, filter_words, filter_shift;
+	} header;
+	uint32_t last = 0, word = 0;
+
+	if (!elf_file_read(file, at, &header, sizeof(header)) || header.buckets > MAX_SYMBOLS)
+		return 0;
+	at += sizeof(header) + header.filter_words * sizeof(uint64_t);
+	/* Symbols are in the order of their buckets. */
+	for (uint64_t bucket = header.buckets; bucket > 0 && last == 0; bucket--)
+		if (!elf_file_read(file, at + (bucket - 1) * sizeof(word), &last, sizeof(last)))
+			return 0;
+	at += header.buckets * sizeof(word);
+	for (; last >= header.first_symbol && last < MAX_SYMBOLS && word % 2 == 0; last++)
+		if (!elf_file_read(file, at + (last - header.first_symbol) * sizeof(word), &word,
+				   sizeof(word)))
+			return 0;
+	return last;
+}
+
+/* The loader adds the base to these addresses, except in a dynamic section that is read-only. */
+static bool find_loaded_symbols(const struct elf_file *file, struct layout *layout)
+{
+	const struct image *image = &file->module->image;
+	uint32_t count;
+	Elf64_Dyn tag;
+
+	*layout = (struct layout){ 0 };
+	for (size_t i = 0; image->dynamic && i < MAX_DYNAMIC_TAGS; i++) {
+		if (!elf_file_read(file, image->dynamic + i * sizeof(tag), &tag, sizeof(tag)) ||
+		    tag.d_tag == DT_NULL)
+			break;
+
+		uint64_t value = tag.d_un.d_val;
+		uint64_t at = value -
+			      (value - image->base < image->size ? image->base : image->link_base);
+
+		if (tag.d_tag == DT_SYMTAB)
+			layout->table_at = at;
+		else if (tag.d_tag == DT_STRTAB)
+			layout->strings_at = at;
+		else if (tag.d_tag == DT_STRSZ)
+			layout->strings_size = value;
+		else if (tag.d_tag == DT_GNU_HASH)
+			layout->count = count_hashed_symbols(file, at);
+		else if (tag.d_tag == DT_HASH && elf_file_read(file, at + 4, &count, sizeof(count)))
+			layout->count = count;
+	}
+	return layout->table_at && layout->strings_size <= MAX_DYNAMIC_STRINGS;
+}
+
+/* Assembly often gives a function neither a type nor a size. */
+static uint64_t room_in_code_section(const struct elf_file *file, const Elf64_Sym *symbol)
+{
+	GElf_Shdr section;
+
+	if (!gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
+	    !(section.sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section.sh_addr >= section.sh_size)
+		return 0;
+	return section.sh_addr + section.sh_size - symbol->st_value;
+}
+
+static bool add_symbol(struct symbols *symbols, const struct elf_file *file, const Elf64_Sym *entry)
+{
+	const struct image *image = &file->module->image;
+	unsigned type = ELF64_ST_TYPE(entry->st_info);
+	uint64_t start = entry->st_value - image->link_base;
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+	    entry->st_shndx == SHN_UNDEF || entry->st_name == 0 ||
+	    entry->st_name >= symbols->strings_size || start < image->text ||
+	    start >= image->text_end)
+		return true;
+
+	uint64_t size = entry->st_size ? entry->st_size : room_in_code_section(file, entry);
+
+	if (size == 0)
+		return true;
+	if (!array_reserve(symbols->items, symbols->capacity, symbols->count + 1))
+		return false;
+	symbols->items[symbols->count++] =
+		(struct symbol){ .start = (uint32_t)start,
+				 .size = size < MAX_SIZE ? size : MAX_SIZE,
+				 .is_unsized = entry->st_size == 0,
+				 .name = entry->st_name };
+	return true;
+}
+
+/* A radix sort: on libjvm, qsort would take longer than all the rest of a first lookup. */
+static bool sort_symbols(struct symbols *symbols)
+{
+	struct symbol *spare = malloc(symbols->count * sizeof(*spare) + 1), *from = symbols->items;
+
+	if (!spare)
+		return false;
+	for (unsigned shift = 0; shift < 32; shift += 8) {
+		struct symbol *to = from == spare ? symbols->items : spare;
+		uint32_t next[257] = { 0 };
+
+		for (size_t i = 0; i < symbols->count; i++)
+			next[(from[i].start >> shift & 255) + 1]++;
+		for (size_t digit = 1; digit < 256; digit++)
+			next[digit] += next[digit - 1];
+		for (size_t i = 0; i < symbols->count; i++)
+			to[next[from[i].start >> shift & 255]++] = from[i];
+		from = to;
+	}
+	free(spare);
+	return true;
+}
+
+static bool read_table(struct symbols *symbols, const struct elf_file *file,
+		       const struct layout *layout)
+{
+	Elf64_Sym chunk[CHUNK];
+
+	symbols->strings_at = layout->strings_at;
+	symbols->strings_size = layout->strings_size;
+	if (layout->count > MAX_SYMBOLS)
+		return false;
+	for (uint64_t done = 0; done < layout->count; done += CHUNK) {
+		size_t count = layout->count - done < CHUNK ? layout->count - done : CHUNK;
+
+		if (!read_at(file, layout->table_at + done * sizeof(*chunk), chunk,
+			     count * sizeof(*chunk)))
+			return false;
+		for (size_t i = 0; i < count; i++)
+			if (!add_symbol(symbols, file, &chunk[i]))
+				return false;
+	}
+	if (file->fd >= 0 && layout->strings_size > MAX_STRINGS_KEPT)
+		return (symbols->path = strdup(file->path)) != NULL;
+	return (symbols->strings = malloc(layout->strings_size + 1)) &&
+	       read_at(file, layout->strings_at, symbols->strings, layout->strings_size);
+}
+
+/* NULL also if the file changed, or the image was unloaded, while it was being read. */
+static struct symbols *load_table(const struct elf_file *file, uint32_t type)
+{
+	struct symbols *symbols = calloc(1, sizeof(*symbols));
+	struct layout layout;
+
+	if (!symbols)
+		return NULL;
+	symbols->file_stamp = stamp_of(file->fd);
+	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(file, &layout)
+			  : find_section(file, type, &layout)) &&
+	    read_table(symbols, file, &layout) && sort_symbols(symbols) &&
+	    (file->fd < 0 ? memory_holds(&file->module->image)
+			  : symbols->file_stamp == stamp_of(file->fd)))
+		return symbols;
+	symbols_free(symbols);
+	return NULL;
+}
+
+struct symbols *symbols_load(const struct module *module)
+{
+	struct elf_file file, debug;
+	bool exists = elf_file_open(module, &file);
+	struct symbols *symbols = load_table(&file, SHT_SYMTAB);
+
+	/* The debug file has more even than a .symtab, if that was stripped of local symbols. */
+	if (elf_file_open_debug(module, &debug)) {
+		struct symbols *more = load_table(&debug, SHT_SYMTAB);
+
+		if (more) {
+			symbols_free(symbols);
+			symbols = more;
+		}
+	}
+	elf_file_close(&debug);
+	if (!symbols && exists)
+		symbols = load_table(&file, SHT_DYNSYM);
+	if (!symbols && file.fd >= 0) {
+		elf_file_close(&file);
+		symbols = load_table(&file, SHT_DYNSYM);
+		if (!symbols)
+			symbols = calloc(1, sizeof(*symbols));
+	}
+	elf_file_close(&file);
+	return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	free(symbols->items);
+	free(symbols->strings);
+	free(symbols->path);
+	free(symbols);
+}
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset)
+{
+	const struct symbol *items = symbols->items, *label = NULL;
+	size_t low = 0;
+
+	for (size_t high = symbols->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (items[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	/* A function with a size outranks the labels inside it. */
+	for (size_t i = low; i > 0 && low - i < MAX_ALIASES; i--) {
+		const struct symbol *symbol = &items[i - 1];
+
+		if (offset - symbol->start >= symbol->size)
+			continue;
+		if (!symbol->is_unsized)
+			return symbol;
+		if (i == low)
+			label = symbol;
+	}
+	return label;
+}
+
+static bool read_name(const struct symbols *symbols, int fd, uint32_t at, char *name, size_t size)
+{
+	size_t length = symbols->strings_size - at < size ? symbols->strings_size - at : size - 1;
+
+	if (symbols->strings)
+		memcpy(name, symbols->strings + at, length);
+	else if (pread(fd, name, length, (off_t)(symbols->strings_at + at)) != (ssize_t)length)
+		return false;
+	name[length] = '\0';
+	name[strcspn(name, "@")] = '\0'; /* a version */
+	return true;
+}
+
+/* malloc, not __libc_malloc. */
+static bool is_plainer(const char *name, const char *other)
+{
+	size_t underscores = strspn(name, "_"), other_underscores = strspn(other, "_");
+
+	return underscores != other_underscores ? underscores < other_underscores
+						: strlen(name) < strlen(other);
+}
+
+bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, char *name,
+		  size_t size)
+{
+	int fd = symbols->strings ? -1 : open(symbols->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char *alias = malloc(size);
+	bool ok = alias && read_name(symbols, fd, symbol->name, name, size);
+
+	/* symbols_find gave the last of the aliases. */
+	for (const struct symbol *other = symbol; ok && other > symbols->items &&
+						  symbol - other < MAX_ALIASES &&
+						  (--other)->start == symbol->start;)
+		if (other->size == symbol->size &&
+		    (ok = read_name(symbols, fd, other->name, alias, size)) &&
+		    is_plainer(alias, name))
+			memcpy(name, alias, strlen(alias) + 1);
+	free(alias);
+	if (fd >= 0) {
+		ok = ok && stamp_of(fd) == symbols->file_stamp;
+		close(fd);
+	}
+	return ok;
+}

@@ -1,0 +1,24 @@
+/* symbols.h - a module's function symbols, sorted. Context: the consumer.
+ *
+ * Twelve bytes are kept for each. A large string table stays on disk. */
+#pragma once
+
+#include "walker/native/elf_file.h"
+
+struct symbol {
+	uint32_t start;
+	uint32_t size : 31;
+	uint32_t is_unsized : 1; /* the size is only a bound: the end of its section */
+	uint32_t name;
+};
+
+/* From .symtab, a debug file or .dynsym, whichever comes first. NULL if the module is gone, or
+ * memory is. */
+struct symbols *symbols_load(const struct module *module);
+void symbols_free(struct symbols *symbols);
+
+const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset);
+
+/* The plainest of the symbol's aliases. False if the file has changed since it was loaded. */
+bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, char *name,
+		  size_t size);
