@@ -7,6 +7,9 @@ enum sample_state {
 	SAMPLE_STATE_NONE,
 	SAMPLE_STATE_RUNNING,
 	SAMPLE_STATE_SLEEPING,
+	/* Records of these two have neither labels nor a trace. */
+	SAMPLE_STATE_STILL_SLEEPING, /* more time for the sample with the same tid and serial */
+	SAMPLE_STATE_UNREACHABLE,    /* the thread does not take the signal */
 };
 
 struct sample_header {
@@ -14,7 +17,8 @@ struct sample_header {
 	uint8_t event; /* enum event */
 	uint8_t state; /* enum sample_state; wall only */
 	uint16_t label_words;
-	uint64_t count;	 /* intervals, objects or contentions */
+	uint32_t serial; /* wall only: grows with each stack taken from the thread */
+	uint32_t count;	 /* intervals, objects or contentions */
 	uint64_t amount; /* nanoseconds or bytes */
 };
 

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/event.h"
 #include "ringbuf/ringbuf.h"
+#include "sampler/sample.h"
 #include "walker/trace.h"
 
 #include <sys/types.h>
@@ -32,8 +33,9 @@ struct sampler_config {
 int sampler_configure(struct ringbuf *rings, const struct sampler_config *config,
 		      struct error *error);
 
-/* Call after each drain, with the CPU time in the samples drained. Finds new threads and forgets
- * those that ended before the previous call. Returns how soon it wants the next call. */
+/* Call after each drain, with the CPU time in the samples drained (not the lost). Finds new threads
+ * and forgets those that ended before the previous call. Returns how soon it wants the next call.
+ */
 uint64_t sampler_maintain(uint64_t sampled_cpu_ns);
 
 /* The name given to sampler_thread_started, else the kernel's. False if there is neither. */
@@ -57,3 +59,7 @@ void sampler_forked(void);
  * gets even the shortest of them sampled. */
 void sampler_thread_started(const char *name);
 void sampler_thread_ending(void);
+
+/* Context: a Java thread, after sampler_configure. Records the caller's stack under the event,
+ * count and amount in `header`, with its `label_words` of `labels`. False if counted as lost. */
+bool sampler_record_caller(struct sample_header header, const uint64_t *labels);

@@ -1,0 +1,88 @@
+#include "sampler/cpu.h"
+
+#include "base/clock.h"
+#include "sampler/interrupted.h"
+#include "sampler/perf.h"
+#include "sampler/record.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
+#define JIFFY_NS (10 * MILLISECOND)
+
+enum {
+	/* Kernel time waits for this many timer ticks' worth, then is left unsampled. */
+	MAX_DEBT_TICKS = 4
+};
+
+static void take_sample(struct thread *thread, uint64_t intervals, uint64_t interval_ns,
+			const ucontext_t *context, bool in_kernel)
+{
+	struct sample_header header = { .tid = (uint32_t)relaxed_load(thread->tid),
+					.event = EVENT_CPU,
+					.count = (uint32_t)intervals,
+					.amount = intervals * interval_ns };
+	struct record record;
+
+	relaxed_store(thread->counted, relaxed_load(thread->counted) + intervals);
+	if (!record_begin_interrupted(&record, &header, context))
+		return;
+	if (in_kernel)
+		perf_put_kernel_frames(thread, context, &record.trace);
+	record_walk(&record, context);
+	record_commit(&record);
+}
+
+void cpu_on_timer(struct thread *thread, uint64_t intervals, const ucontext_t *context)
+{
+	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
+	uint64_t elapsed = relaxed_load(thread->elapsed) + intervals;
+	uint64_t counted = relaxed_load(thread->counted);
+	bool in_kernel = interrupted_in_kernel(context);
+
+	if (interval_ns == 0)
+		return;
+	relaxed_store(thread->elapsed, elapsed);
+	relaxed_store(thread->ticked, true);
+	if (in_kernel)
+		relaxed_store(thread->ticked_in_kernel, true);
+	if (elapsed <= counted)
+		return;
+
+	uint64_t debt = elapsed - counted;
+	uint64_t max_debt = MAX_DEBT_TICKS * (JIFFY_NS / interval_ns + 1);
+
+	if (in_kernel || !relaxed_load(thread->perf_on))
+		take_sample(thread, debt, interval_ns, context, in_kernel);
+	else if (debt > max_debt)
+		relaxed_store(thread->counted, elapsed - max_debt);
+	/* The first perf tick is overdue: it may have merged with another signal. */
+	if (debt > intervals)
+		perf_end_first_period(thread, interval_ns);
+}
+
+/* perf also counts time that a hypervisor stole, which is not the thread's CPU time. The clock is
+ * a system call, so it is asked only when the timer has fallen well behind. */
+static bool is_ahead_of_clock(const struct thread *thread, uint64_t interval_ns)
+{
+	uint64_t counted = relaxed_load(thread->counted);
+	struct timespec now;
+
+	if (counted <= relaxed_load(thread->elapsed) + JIFFY_NS / interval_ns + 1 ||
+	    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now) != 0)
+		return false;
+	return relaxed_load(thread->origin_ns) + (counted - 1) * interval_ns >
+	       (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+void cpu_on_perf(struct thread *thread, const ucontext_t *context)
+{
+	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
+
+	if (interval_ns == 0)
+		return;
+	perf_end_first_period(thread, interval_ns);
+	if (!is_ahead_of_clock(thread, interval_ns))
+		take_sample(thread, 1, interval_ns, context, false);
+}

@@ -1,0 +1,90 @@
+#include "sampler/perf.h"
+
+#include "sampler/interrupted.h"
+
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The words of a kernel ring's record: a header, the number of addresses, those, and a tail. */
+enum {
+	RECORD_LENGTH = 1,
+	RECORD_ADDRESSES = 2,
+	TAIL_DI = 1,
+	TAIL_SP = 2,
+	TAIL_IP = 3,
+	TAIL_WORDS = 4,
+	RING_WORDS = KERNEL_RING_BYTES / sizeof(uint64_t),
+};
+
+void perf_end_first_period(struct thread *thread, uint64_t interval_ns)
+{
+	int number = relaxed_load(thread->perf_number);
+	uint64_t id = 0;
+
+	if (!relaxed_load(thread->perf_first))
+		return;
+	relaxed_store(thread->perf_first, false);
+	/* The host may have closed the descriptor and reused its number. */
+	if (syscall(SYS_ioctl, number, PERF_EVENT_IOC_ID, &id) != 0 ||
+	    id != relaxed_load(thread->perf_id))
+		return;
+	syscall(SYS_ioctl, number, PERF_EVENT_IOC_PERIOD, &interval_ns);
+	syscall(SYS_ioctl, number, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
+{
+	return ((const uint64_t *)((const char *)ring + KERNEL_RING_PAGE))[position % RING_WORDS];
+}
+
+static bool is_same_entry(const struct perf_event_mmap_page *ring, uint64_t tail,
+			  const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+
+	return word_at(ring, tail + TAIL_IP) == (uint64_t)registers[REG_RIP] &&
+	       word_at(ring, tail + TAIL_SP) == (uint64_t)registers[REG_RSP] &&
+	       (word_at(ring, tail + TAIL_DI) == (uint64_t)registers[REG_RDI] ||
+		!interrupted_syscall_returns(context));
+}
+
+static void put_addresses(const struct perf_event_mmap_page *ring, uint64_t from, uint64_t to,
+			  struct trace *trace)
+{
+	for (; from < to; from++)
+		if (word_at(ring, from) < (uint64_t)PERF_CONTEXT_MAX)
+			trace_put(trace, TRACE_KERNEL, word_at(ring, from));
+}
+
+void perf_put_kernel_frames(const struct thread *thread, const ucontext_t *context,
+			    struct trace *trace)
+{
+	/* Sequentially consistent, for the ringbuf_synchronize in perf_close_kernel_ring. */
+	const struct perf_event_mmap_page *ring = thread->kernel_ring;
+
+	if (!ring)
+		return;
+
+	/* Pairs with the kernel's barrier before it moves the head. */
+	uint64_t at = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) / sizeof(uint64_t);
+
+	/* Newest first. The older half may be overwritten while we read. */
+	for (uint64_t end = at + RING_WORDS / 2; at < end;) {
+		union {
+			uint64_t word;
+			struct perf_event_header header;
+		} first = { word_at(ring, at) };
+		uint64_t next = at + first.header.size / sizeof(uint64_t);
+		uint64_t tail = at + RECORD_ADDRESSES + word_at(ring, at + RECORD_LENGTH);
+
+		if (next == at)
+			return;
+		if (first.header.type == PERF_RECORD_SAMPLE && tail + TAIL_WORDS == next &&
+		    is_same_entry(ring, tail, context)) {
+			put_addresses(ring, at + RECORD_ADDRESSES, tail, trace);
+			return;
+		}
+		at = next;
+	}
+}

@@ -1,0 +1,22 @@
+/* record.h - writes one sample into the rings. Context: signal. */
+#pragma once
+
+#include "sampler/shared.h"
+
+struct record {
+	struct ringbuf_claim claim;
+	struct trace trace;
+};
+
+/* Claims a ring and writes all that precedes the trace. False after counting the loss. */
+bool record_begin(struct record *record, const struct sample_header *header,
+		  const uint64_t *labels);
+
+/* As record_begin, for the thread that the handler interrupted. */
+bool record_begin_interrupted(struct record *record, const struct sample_header *header,
+			      const ucontext_t *context);
+
+/* Adds the interrupted stack to the trace. */
+void record_walk(struct record *record, const ucontext_t *context);
+
+void record_commit(struct record *record);

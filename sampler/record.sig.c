@@ -1,0 +1,77 @@
+#include "sampler/record.h"
+#include "walker/walk.h"
+
+#include <sched.h>
+#include <string.h>
+
+enum {
+	/* The build caps the handler's stack use at this. */
+	HANDLER_STACK_BYTES = 4096
+};
+
+static bool lose(const struct sample_header *header)
+{
+	struct ringbuf *rings = relaxed_load(sampler_shared.rings);
+
+	ringbuf_lose(rings, header->event, header->amount);
+	ringbuf_lose(rings, EVENT_COUNT + header->event, header->count);
+	/* Relaxed: a statistic. */
+	if (header->event == EVENT_CPU)
+		atomic_fetch_add_explicit(&sampler_shared.lost_cpu_ns, header->amount,
+					  memory_order_relaxed);
+	return false;
+}
+
+static uint64_t *copy_labels(uint64_t *to, const uint64_t *labels, size_t words)
+{
+	if (words > 0)
+		memcpy(to, labels, words * sizeof(*labels));
+	return to + words;
+}
+
+bool record_begin(struct record *record, const struct sample_header *header, const uint64_t *labels)
+{
+	struct ringbuf_claim *claim = &record->claim;
+
+	if (!ringbuf_claim(relaxed_load(sampler_shared.rings), (unsigned)sched_getcpu(), claim))
+		return lose(header);
+	memcpy(claim->words, header, sizeof(*header));
+	record->trace = (struct trace){
+		.at = copy_labels(claim->words + SAMPLE_HEADER_WORDS, labels, header->label_words),
+		.end = claim->words + claim->room,
+	};
+	return true;
+}
+
+/* An alternate stack has no guard page: what lies below it is the host's data. */
+static bool alternate_stack_is_short(const ucontext_t *context)
+{
+	uintptr_t room = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)context->uc_stack.ss_sp;
+
+	return room < context->uc_stack.ss_size && room < HANDLER_STACK_BYTES;
+}
+
+bool record_begin_interrupted(struct record *record, const struct sample_header *header,
+			      const ucontext_t *context)
+{
+	if (alternate_stack_is_short(context))
+		return lose(header);
+	return record_begin(record, header, NULL);
+}
+
+void record_walk(struct record *record, const ucontext_t *context)
+{
+	sampler_walk_fn *walk = relaxed_load(sampler_shared.walk);
+	unsigned depth = relaxed_load(sampler_shared.depth);
+
+	if (walk)
+		walk(context, depth, &record->trace);
+	else
+		walk_interrupted(context, depth, &record->trace);
+}
+
+void record_commit(struct record *record)
+{
+	ringbuf_commit(relaxed_load(sampler_shared.rings), &record->claim,
+		       (size_t)(record->trace.at - record->claim.words));
+}

@@ -1,0 +1,102 @@
+#include "sampler/tasks.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define TASKS "/proc/self/task"
+
+size_t tasks_count(void)
+{
+	struct stat status;
+
+	/* Each thread's folder is a link, besides "." and "..". */
+	return stat(TASKS, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+int tasks_list(void (*found)(pid_t tid))
+{
+	alignas(struct dirent64) char entries[8192];
+	struct fd folder;
+	ssize_t size;
+	int err = fd_adopt(&folder, open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+
+	if (err)
+		return err;
+	while ((size = getdents64(fd_get(&folder), entries, sizeof(entries))) > 0) {
+		for (const char *at = entries; at < entries + size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)at;
+			pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+			if (tid > 0)
+				found(tid);
+			at += entry->d_reclen;
+		}
+	}
+	err = size < 0 ? -errno : 0;
+	fd_close(&folder);
+	return err;
+}
+
+bool tasks_exists(pid_t tid)
+{
+	return tgkill(getpid(), tid, 0) == 0 || errno != ESRCH;
+}
+
+static bool read_text(pid_t tid, const char *name, char *text, size_t size)
+{
+	char path[64];
+	struct fd file;
+
+	snprintf(path, sizeof(path), TASKS "/%d/%s", tid, name);
+	if (fd_adopt(&file, open(path, O_RDONLY | O_CLOEXEC)) != 0)
+		return false;
+
+	ssize_t length = read(file.number, text, size - 1);
+
+	fd_close(&file);
+	text[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE])
+{
+	char line[KERNEL_NAME_SIZE + 1];
+
+	if (read_text(tid, "comm", line, sizeof(line)))
+		snprintf(name, KERNEL_NAME_SIZE, "%.*s", (int)strlen(line) - 1, line);
+}
+
+static const char *value_after(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? at + strlen(key) : "";
+}
+
+bool tasks_read_status(pid_t tid, struct task_status *status)
+{
+	char text[8192];
+
+	if (!read_text(tid, "status", text, sizeof(text)))
+		return false;
+	status->asleep = *value_after(text, "\nState:\t") == 'S';
+	status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
+	status->sleeps = strtoull(value_after(text, "\nvoluntary_ctxt_switches:"), NULL, 10);
+	return true;
+}
+
+bool tasks_waits_for_signals(pid_t tid)
+{
+	char text[16];
+
+	return read_text(tid, "syscall", text, sizeof(text)) &&
+	       strtol(text, NULL, 10) == SYS_rt_sigtimedwait;
+}
