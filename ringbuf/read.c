@@ -74,8 +74,8 @@ void ringbuf_wait(struct ringbuf *set, uint64_t timeout_ns)
 	struct timespec timeout = clock_timespec(timeout_ns);
 
 	syscall(SYS_futex, &set->woken, FUTEX_WAIT_PRIVATE, 0, &timeout);
-	/* Relaxed: a wake that this erases is served by the drain that follows. */
-	atomic_store_explicit(&set->woken, 0, memory_order_relaxed);
+	/* Pairs with ringbuf_wake's release: the caller sees the reason for a wake erased here. */
+	atomic_exchange_explicit(&set->woken, 0, memory_order_acquire);
 }
 
 bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)

@@ -59,15 +59,17 @@ void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t cou
 	}
 	/* Pairs with try_claim and ringbuf_synchronize: this holder's accesses are over. */
 	atomic_store_explicit(&ring->sequence, sequence + 1, memory_order_release);
-	if (head - tail > ring->wrap / 4)
+	/* Relaxed: it keeps the line shared while a wake is due, and the next commit looks again.
+	 */
+	if (head - tail > ring->wrap / 4 &&
+	    !atomic_load_explicit(&set->woken, memory_order_relaxed))
 		ringbuf_wake(set);
 }
 
 void ringbuf_wake(struct ringbuf *set)
 {
-	/* Relaxed: it publishes nothing. The load keeps the line shared while a wake is due. */
-	if (!atomic_load_explicit(&set->woken, memory_order_relaxed) &&
-	    !atomic_exchange_explicit(&set->woken, 1, memory_order_relaxed))
+	/* Pairs with ringbuf_wait's acquire. */
+	if (!atomic_exchange_explicit(&set->woken, 1, memory_order_release))
 		syscall(SYS_futex, &set->woken, FUTEX_WAKE_PRIVATE, 1);
 }
 

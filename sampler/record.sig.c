@@ -24,8 +24,9 @@ static bool lose(const struct sample_header *header)
 
 static uint64_t *copy_labels(uint64_t *to, const uint64_t *labels, size_t words)
 {
-	if (words > 0)
-		memcpy(to, labels, words * sizeof(*labels));
+	if (!labels)
+		return to;
+	memcpy(to, labels, words * sizeof(*labels));
 	return to + words;
 }
 
