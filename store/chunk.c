@@ -1,0 +1,81 @@
+#include "store/chunk.h"
+
+#include "pprof/codec.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct chunk *chunk_new(size_t size, int64_t time_ns, int64_t duration_ns)
+{
+	struct chunk *chunk = malloc(sizeof(*chunk) + size);
+
+	if (chunk)
+		*chunk = (struct chunk){ .time_ns = time_ns,
+					 .duration_ns = duration_ns,
+					 .size = size };
+	return chunk;
+}
+
+struct chunk *chunk_encode(struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+	struct chunk *chunk = NULL;
+	struct error error;
+	char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&bytes, &size);
+
+	if (!out)
+		return NULL;
+
+	int err = pprof_write(profile, out, true, &error);
+
+	if (fclose(out) == 0 && !err && bytes)
+		chunk = chunk_new(size, info->time_ns, info->duration_ns);
+	if (chunk)
+		memcpy(chunk->bytes, bytes, size);
+	free(bytes);
+	return chunk;
+}
+
+int chunk_decode_onto(struct profile **profile, const void *bytes, size_t size, size_t limit,
+		      struct error *error)
+{
+	struct profile *later;
+	int err = pprof_read(bytes, size, &later, error);
+
+	if (err)
+		return err;
+	if (!*profile) {
+		profile_set_limit(later, limit);
+		*profile = later;
+		return 0;
+	}
+	profile_forget_levels(*profile);
+	err = profile_merge(*profile, later, error);
+	profile_free(later);
+	return err;
+}
+
+void chunk_queue_add(struct chunk_queue *queue, struct chunk *chunk)
+{
+	chunk->next = NULL;
+	*(queue->oldest ? &queue->newest->next : &queue->oldest) = chunk;
+	queue->newest = chunk;
+	queue->bytes += sizeof(*chunk) + chunk->size;
+}
+
+void chunk_queue_drop(struct chunk_queue *queue)
+{
+	struct chunk *chunk = queue->oldest;
+
+	queue->oldest = chunk->next;
+	queue->bytes -= sizeof(*chunk) + chunk->size;
+	free(chunk);
+}
+
+void chunk_queue_clear(struct chunk_queue *queue)
+{
+	while (queue->oldest)
+		chunk_queue_drop(queue);
+}

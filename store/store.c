@@ -1,0 +1,228 @@
+#include "store/store.h"
+
+#include "base/outage.h"
+#include "store/journal.h"
+#include "store/name.h"
+#include "store/retention.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Starting a journal again encodes the whole window, so a failing disk is not tried each second. */
+#define JOURNAL_RETRY_NS (5 * SECOND)
+#define JOURNAL_SLACK_BYTES ((uint64_t)4 << 20)
+
+struct window {
+	struct profile *profile;	     /* NULL until its first slice */
+	char path[PATH_MAX + NAME_MAX + 16]; /* of its journal */
+	struct journal journal;
+};
+
+struct store {
+	char dir[PATH_MAX], clean_service[128];
+	struct retention retention;
+	size_t window_limit;
+	struct store_counters *counters;
+	struct window windows[EVENT_COUNT];
+	uint64_t next_retry, next_sweep;
+	struct outage write_outage, dir_outage;
+};
+
+/* As mkdir -p. A failure shows in whatever uses the directory next. */
+static void make_directories(const char *dir)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s", dir);
+	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(path, 0777);
+		*slash = '/';
+	}
+	mkdir(path, 0777);
+}
+
+/* The path is made absolute because the host may change its working directory. */
+static int prepare_directory(const char *dir, char absolute[PATH_MAX], struct error *error)
+{
+	struct stat status;
+
+	make_directories(dir);
+	if (!realpath(dir, absolute) || stat(absolute, &status) != 0) {
+		/* Says why it could not be made, rather than that it is missing. */
+		mkdir(dir, 0777);
+		return error_from_errno(error, "dir: cannot create %s", dir);
+	}
+	if (!S_ISDIR(status.st_mode))
+		return error_set(error, ENOTDIR, "dir: %s is not a directory", dir);
+	if (faccessat(AT_FDCWD, absolute, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+		return error_from_errno(error, "dir: cannot write to %s", dir);
+	return 0;
+}
+
+int store_open(const struct store_config *config, struct store **opened, struct error *error)
+{
+	struct store *store = calloc(1, sizeof(*store));
+
+	if (!store)
+		return error_set(error, ENOMEM, "out of memory");
+
+	int err = prepare_directory(config->dir, store->dir, error);
+
+	if (err) {
+		free(store);
+		return err;
+	}
+	name_clean_service(store->clean_service, sizeof(store->clean_service), config->service);
+	store->retention = (struct retention){ .dir = store->dir,
+					       .clean_service = store->clean_service,
+					       .keep_ns = config->keep_ns,
+					       .max_size = config->max_size };
+	store->window_limit = config->window_limit;
+	store->counters = config->counters;
+	*opened = store;
+	return 0;
+}
+
+static void restore_directory(struct store *store)
+{
+	struct error error;
+
+	if (access(store->dir, F_OK) == 0 || errno != ENOENT)
+		return;
+	make_directories(store->dir);
+	if (access(store->dir, F_OK) == 0) {
+		error_set(&error, ENOENT, "the directory %.400s vanished", store->dir);
+		outage_report(&store->dir_outage, error.text, "it has been made again");
+	}
+}
+
+static void report_failure(struct store *store, const struct error *error)
+{
+	store->counters->write_failures++;
+	store->next_retry = clock_ns(CLOCK_MONOTONIC) + JOURNAL_RETRY_NS;
+	outage_report(&store->write_outage, error->text, "samples wait in memory until that works");
+}
+
+static void save_window(struct store *store, struct window *window)
+{
+	struct error error;
+
+	if (!window->profile)
+		return;
+	restore_directory(store);
+	if (journal_finish(window->path, window->profile, &error) != 0) {
+		report_failure(store, &error);
+		return;
+	}
+	store->counters->files_written++;
+	store->next_retry = 0;
+	journal_close(&window->journal);
+	profile_free(window->profile);
+	window->profile = NULL;
+}
+
+static bool may_retry(const struct store *store)
+{
+	return clock_ns(CLOCK_MONOTONIC) >= store->next_retry;
+}
+
+static void open_window(struct window *window, const struct store *store, enum event event,
+			struct profile *first)
+{
+	char stem[NAME_MAX], *end = stpcpy(window->path, store->dir);
+
+	name_stem(stem, sizeof(stem), store->clean_service, event, profile_info(first)->time_ns);
+	snprintf(end, sizeof(window->path) - PATH_MAX, "/%s" NAME_JOURNAL, stem);
+	profile_set_limit(first, store->window_limit);
+	window->profile = first;
+}
+
+void store_add(struct store *store, enum event event, struct profile *slice)
+{
+	struct window *window = &store->windows[event];
+	struct error error;
+
+	if (window->profile && may_retry(store) &&
+	    profile_memory(window->profile) + profile_memory(slice) > store->window_limit)
+		save_window(store, window);
+	if (!window->profile) {
+		open_window(window, store, event, slice);
+		return;
+	}
+	profile_forget_levels(window->profile);
+	if (profile_merge(window->profile, slice, &error) != 0)
+		report_failure(store, &error);
+	profile_free(slice);
+}
+
+/* Slices repeat each other's names, so a long window's journal is much smaller merged. Waiting for
+ * it to double keeps that work in proportion to the samples. */
+static bool is_bloated(const struct store *store, const struct journal *journal)
+{
+	uint64_t slack = MIN(JOURNAL_SLACK_BYTES, store->retention.max_size / 8);
+
+	return journal->appended_size > journal->first_size + slack;
+}
+
+void store_journal(struct store *store, enum event event, const struct chunk *encoded)
+{
+	struct window *window = &store->windows[event];
+	struct journal *journal = &window->journal;
+	struct error error;
+	int err = 0;
+
+	if (!window->profile)
+		return;
+	if (encoded && journal_is_intact(journal, window->path) && !is_bloated(store, journal)) {
+		err = journal_append(journal, window->path, encoded, &error);
+	} else if (may_retry(store)) {
+		restore_directory(store);
+		err = journal_restart(journal, window->path, window->profile, &error);
+	} else {
+		/* It has missed a slice, so it must start again. */
+		journal_close(journal);
+	}
+	if (err)
+		report_failure(store, &error);
+}
+
+void store_rotate(struct store *store)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		save_window(store, &store->windows[event]);
+}
+
+void store_sweep(struct store *store)
+{
+	if (clock_ns(CLOCK_MONOTONIC) < store->next_sweep)
+		return;
+
+	uint64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	retention_sweep(&store->retention);
+	store->next_sweep =
+		clock_ns(CLOCK_MONOTONIC) + 100 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+}
+
+void store_close(struct store *store)
+{
+	store_rotate(store);
+	retention_sweep(&store->retention);
+	store_abandon(store);
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		profile_free(store->windows[event].profile);
+	free(store);
+}
+
+void store_abandon(struct store *store)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		journal_close(&store->windows[event].journal);
+}
