@@ -12,9 +12,10 @@ ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
 # Signal-context code: no jump tables, so that the call graph can be followed in the binary.
 SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector -U_FORTIFY_SOURCE
-# -z now: lazy binding would enter the loader from a handler.
+# -z now: lazy binding would enter the loader from a handler. Old dtags: our search path then
+# serves the libraries that our libraries need.
 ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-libs,ALL \
-	-Wl,-rpath,'$$ORIGIN' $(LDFLAGS)
+	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN' $(LDFLAGS)
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lelf -lurcu-cds -lm
 
 # In dependency order: a folder uses only those before it.
@@ -50,7 +51,7 @@ $(BUILD)/libsigwalk.so: $(call objects,$(wildcard agent/*.c) $(MODULE_SOURCES) $
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 
 $(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $^ $(LIBS)
 
 clean:
 	rm -rf $(BUILD)

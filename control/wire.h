@@ -22,7 +22,8 @@ enum wire_type {
 
 /* The text of the batch that follows WIRE_HELLO. */
 #define WIRE_SLICE "slice"
-#define WIRE_TIME_UP "time-up"
+#define WIRE_LAST "last"
+#define WIRE_TIME_UP "time-up" /* the last, though the process runs on */
 
 enum {
 	WIRE_VERSION = 1,

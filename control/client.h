@@ -1,0 +1,12 @@
+/* client.h - reaches the control channel of another process. Context: the command line. */
+#pragma once
+
+#include "control/process.h"
+#include "control/wire.h"
+
+/* -ENOENT if the process has no channel. */
+int client_connect(const struct process *process, struct fd *socket, struct error *error);
+
+/* Sends a request and takes the first batch, as wire_receive_batch does. */
+int client_ask(const struct fd *socket, enum wire_type type, const char *text,
+	       struct bundle *bundle, char **answer, struct error *error);

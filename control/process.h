@@ -1,0 +1,41 @@
+/* process.h - another process, as /proc shows it. Context: the command line. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+struct process {
+	pid_t pid;
+	pid_t inner_pid; /* in its own pid namespace */
+	int directory;	 /* in /proc; never comes to mean a later process with the same pid */
+	uid_t uid;	 /* effective */
+	gid_t gid;
+	char name[32];
+	char state;
+	bool catches_quit;
+};
+
+/* The id of a thread gives its process. */
+int process_open(struct process *process, pid_t pid, struct error *error);
+/* Reads its status again; fails once it has ended. */
+int process_refresh(struct process *process, struct error *error);
+void process_close(struct process *process);
+
+/* A file of its /proc directory, or NULL with errno set. */
+FILE *process_file(const struct process *process, const char *name);
+
+/* Finds the first mapped file with `text` in its path. `path` may be NULL. Returns 1, 0 or -errno.
+ */
+int process_maps(const struct process *process, const char *text, char *path, size_t size);
+
+bool process_has_thread(const struct process *process, const char *name);
+
+/* True if an entry such as "root" or "ns/net" is known to differ from ours. */
+bool process_differs(const struct process *process, const char *entry);
+
+/* Root acts as the process's user until process_unbecome; for others these do nothing. */
+int process_become(const struct process *process, struct error *error);
+void process_unbecome(void);
