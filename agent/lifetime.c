@@ -93,17 +93,18 @@ static void install_hooks(void)
 		log_line("out of memory: there may be no profile at exit");
 }
 
-int lifetime_start(const struct options *options, struct error *error)
+void lifetime_stand_by(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	pthread_once(&once, install_hooks);
+	open_channel();
+}
 
-	int err = options->idle ? 0 : agent_start(options, error);
-
-	if (!err)
-		open_channel();
-	return err;
+int lifetime_start(const struct options *options, struct error *error)
+{
+	lifetime_stand_by();
+	return options->idle ? 0 : agent_start(options, error);
 }
 
 int lifetime_start_text(const char *base, const char *text, struct error *error)

@@ -3,7 +3,10 @@
 
 #include "options/options.h"
 
-/* Opens the control channel and, unless the finished options say `idle`, starts a session. */
+/* Opens the control channel. Later calls do nothing. */
+void lifetime_stand_by(void);
+
+/* Stands by and, unless the finished options say `idle`, starts a session. */
 int lifetime_start(const struct options *options, struct error *error);
 
 /* The same from text: `text` over `base`, either of which may be NULL. */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #define JAVA_VARIABLE "JAVA_TOOL_OPTIONS"
@@ -150,5 +151,8 @@ __attribute__((constructor)) static void preload(int count, char **arguments)
 		log_line("%s", error.text);
 		_exit(2);
 	}
+	/* However it was loaded, the commands can reach it. */
+	if (!is_active && !getauxval(AT_SECURE))
+		lifetime_stand_by();
 	errno = saved_errno;
 }

@@ -95,7 +95,7 @@ static bool send_rest(struct session *session, bool time_is_up)
 
 	struct bundle rest = recording_stop(session->unsent);
 	int err = uplink_send(session->options.collector, &rest,
-			      time_is_up ? WIRE_TIME_UP : WIRE_SLICE, &session->error);
+			      time_is_up ? WIRE_TIME_UP : WIRE_LAST, &session->error);
 
 	session->unsent = NULL;
 	bundle_clear(&rest);

@@ -61,7 +61,7 @@ const struct option_row option_table[] = {
 	{ "no-token", 0, OPTIONS_CONTINUOUS, OPTION_FLAG, FIELD(no_token),
 	  .help = "Listen beyond loopback without a token" },
 	{ "push", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(push), "URL",
-	  .help = "Send each window to this Pyroscope server" },
+	  .help = "Send profiles to this Pyroscope server" },
 	{ "push-auth-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(push_auth_file), "FILE",
 	  .help = "Holds the credentials for push" },
 	{ "tenant", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(tenant), "ID",
@@ -112,20 +112,23 @@ const char *option_nearest(const char *name)
 	return spelling.nearest;
 }
 
+void option_print_row(const struct option_row *row, FILE *out)
+{
+	char usage[64];
+
+	snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ? row->value : "");
+	if (row->letter)
+		fprintf(out, "  -%c, %-28s%s", row->letter, usage, row->help);
+	else
+		fprintf(out, "      %-28s%s", usage, row->help);
+	if (row->initial)
+		fprintf(out, " (%s)", row->initial);
+	fputc('\n', out);
+}
+
 void option_print_help(unsigned groups, FILE *out)
 {
-	for (const struct option_row *row = option_table; row->name; row++) {
-		char usage[64];
-
-		if (!(row->group & groups))
-			continue;
-		snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ? row->value : "");
-		if (row->letter)
-			fprintf(out, "  -%c, %-27s%s", row->letter, usage, row->help);
-		else
-			fprintf(out, "      %-27s%s", usage, row->help);
-		if (row->initial)
-			fprintf(out, " (%s)", row->initial);
-		fputc('\n', out);
-	}
+	for (const struct option_row *row = option_table; row->name; row++)
+		if (row->group & groups)
+			option_print_row(row, out);
 }

@@ -47,5 +47,6 @@ const struct option_row *option_named(const char *name);
 /* The closest name, for "did you mean". NULL if none is close. */
 const char *option_nearest(const char *name);
 
-/* Lists the options of some groups, for --help. */
+/* For --help: one option, or those of some groups. */
+void option_print_row(const struct option_row *row, FILE *out);
 void option_print_help(unsigned groups, FILE *out);
