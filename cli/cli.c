@@ -1,0 +1,46 @@
+#include "cli/cli.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+void cli_say(const char *format, ...)
+{
+	char text[PATH_MAX + 512], repaired[3 * sizeof(text)];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+	repaired[text_repair(repaired, text, strlen(text))] = '\0';
+	fputs("sigwalk: ", stderr);
+	text_print(stderr, repaired, '\0');
+	fputc('\n', stderr);
+}
+
+int cli_status(int err, const struct error *error)
+{
+	if (err)
+		cli_say("%s", error->text);
+	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int cli_find_library(char path[PATH_MAX], struct error *error)
+{
+	static const char *const places[] = { "libsigwalk.so", "../lib/libsigwalk.so" };
+	char folder[PATH_MAX], candidate[PATH_MAX + 32];
+
+	if (!realpath("/proc/self/exe", folder))
+		return error_from_errno(error, "cannot tell where sigwalk is installed");
+	*basename(folder) = '\0';
+	for (size_t i = 0; i < ARRAY_COUNT(places); i++) {
+		snprintf(candidate, sizeof(candidate), "%s%s", folder, places[i]);
+		if (realpath(candidate, path))
+			return 0;
+	}
+	return error_set(error, ENOENT, "libsigwalk.so is neither in %s nor in ../lib", folder);
+}

@@ -1,0 +1,27 @@
+/* cli.h - the commands, and what they share. */
+#pragma once
+
+#include "base/error.h"
+
+#include <limits.h>
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* argv[0] is the command's name. Each answers --help, and returns the exit status. */
+int command_record(int argc, char **argv);
+int command_start(int argc, char **argv);
+int command_stop(int argc, char **argv);
+int command_status(int argc, char **argv);
+int command_dump(int argc, char **argv);
+int command_list(int argc, char **argv);
+
+/* Prints "sigwalk: ..." on stderr, as one harmless line. */
+void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The exit status for `err`, after saying what went wrong. */
+int cli_status(int err, const struct error *error);
+
+/* The libsigwalk.so that was built or installed with this program. */
+int cli_find_library(char path[PATH_MAX], struct error *error);

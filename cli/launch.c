@@ -1,0 +1,198 @@
+#include "cli/launch.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "cli/cli.h"
+#include "cli/collector.h"
+#include "cli/environment.h"
+#include "control/client.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+	FLUSH_PATIENCE_S = 2,
+};
+
+struct launch {
+	char **command;
+	struct options *options;
+	struct program program;
+	char library[PATH_MAX];
+	sigset_t awaited;
+	/* As we found them, for the command. */
+	sigset_t mask;
+	struct sigaction on_child;
+};
+
+static void take_signals(struct launch *launch)
+{
+	static const int signals[] = { SIGCHLD, SIGHUP,	 SIGINT,  SIGQUIT,  SIGTERM,
+				       SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPIPE };
+
+	sigemptyset(&launch->awaited);
+	for (size_t i = 0; i < ARRAY_COUNT(signals); i++)
+		sigaddset(&launch->awaited, signals[i]);
+	sigprocmask(SIG_BLOCK, &launch->awaited, &launch->mask);
+	/* While it is ignored there is no status to wait for. */
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->on_child);
+}
+
+/* Writes to `failure` only if the command could not be run. */
+static _Noreturn void become_command(struct launch *launch, int failure)
+{
+	struct error error;
+	int err = environment_prepare(launch->library, launch->options, &launch->program,
+				      &launch->command, &error);
+
+	sigaction(SIGCHLD, &launch->on_child, NULL);
+	sigprocmask(SIG_SETMASK, &launch->mask, NULL);
+	if (!err) {
+		execvp(launch->command[0], launch->command);
+		err = error_from_errno(&error, "cannot run %s", launch->command[0]);
+	}
+	cli_say("%s", error.text);
+	(void)!write(failure, "", 1);
+	_exit(err == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static pid_t spawn(struct launch *launch, bool *is_running, struct error *error)
+{
+	int failure[2];
+	char byte;
+
+	if (pipe2(failure, O_CLOEXEC) != 0)
+		return error_from_errno(error, "cannot run %s", launch->command[0]);
+
+	pid_t pid = fork();
+
+	if (pid == 0)
+		become_command(launch, failure[1]);
+	if (pid < 0)
+		pid = error_from_errno(error, "cannot run %s", launch->command[0]);
+	close(failure[1]);
+	*is_running = read(failure[0], &byte, 1) == 0;
+	close(failure[0]);
+	return pid;
+}
+
+/* The signal may kill it on the spot. */
+static void ask_for_newest_samples(pid_t pid)
+{
+	struct timeval patience = { .tv_sec = FLUSH_PATIENCE_S };
+	struct fd socket = { 0 };
+	struct process process;
+	struct error unused;
+
+	if (process_open(&process, pid, &unused))
+		return;
+	if (process.state != 'T' && !client_connect(&process, &socket, &unused) &&
+	    !setsockopt(fd_get(&socket), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
+		client_ask(&socket, WIRE_FLUSH, "", NULL, NULL, &unused);
+	fd_close(&socket);
+	process_close(&process);
+}
+
+/* A terminal signals the whole process group itself, but hangs up only on its session's leader. */
+static bool is_for_us_alone(const siginfo_t *info, pid_t child)
+{
+	if (info->si_signo == SIGCHLD)
+		return false;
+	if (info->si_code == SI_KERNEL)
+		return info->si_signo == SIGALRM ||
+		       (info->si_signo == SIGHUP && getsid(0) == getpid());
+	return info->si_pid != child && info->si_pid != getpid();
+}
+
+/* Leaves the child a zombie, whose CPU time can still be read. */
+static void forward_signals_until_end(const struct launch *launch, pid_t child)
+{
+	siginfo_t ended = { 0 }, info;
+
+	while (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+	       !ended.si_pid) {
+		if (sigwaitinfo(&launch->awaited, &info) > 0 && is_for_us_alone(&info, child)) {
+			ask_for_newest_samples(child);
+			kill(child, info.si_signo);
+		}
+	}
+}
+
+static uint64_t cpu_time_of(pid_t pid)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
+}
+
+/* A shell tells death by a signal from an exit status, and stops a loop only for the first. */
+static int end_as(int status)
+{
+	sigset_t fatal;
+
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	prctl(PR_SET_DUMPABLE, 0); /* the core that matters is the command's */
+	signal(WTERMSIG(status), SIG_DFL);
+	sigemptyset(&fatal);
+	sigaddset(&fatal, WTERMSIG(status));
+	sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+	raise(WTERMSIG(status));
+	return 128 + WTERMSIG(status);
+}
+
+/* False if there ought to be a profile and is none. */
+static bool finish(const struct launch *launch, struct collector *collector, pid_t child)
+{
+	struct error error;
+	int err = collector_finish(collector, cpu_time_of(child), &error);
+
+	if (err != -ENODATA)
+		return cli_status(err, &error) == EXIT_SUCCESS;
+	cli_say("no profile: %s %s", launch->command[0],
+		launch->program.obstacle ? "could not be profiled"
+					 : "ended before the profiler had started in it");
+	return false;
+}
+
+int launch(char **command, struct options *options)
+{
+	struct launch launch = { .command = command, .options = options };
+	struct collector *collector = NULL;
+	struct error error;
+	bool is_running = false;
+	int status = 0;
+	int err = cli_find_library(launch.library, &error);
+
+	if (!err && *options->out)
+		err = collector_open(options, &collector, &error);
+	if (err)
+		return cli_status(err, &error);
+	program_inspect(command[0], &launch.program);
+	if (launch.program.obstacle)
+		cli_say("%s %s. Only the programs that it starts can be profiled",
+			launch.program.path, launch.program.obstacle);
+	take_signals(&launch);
+
+	pid_t child = spawn(&launch, &is_running, &error);
+
+	if (child < 0)
+		return cli_status(child, &error);
+	if (collector && is_running)
+		cli_status(collector_start(collector, child, &error), &error);
+	forward_signals_until_end(&launch, child);
+
+	bool has_profile = !collector || !is_running || finish(&launch, collector, child);
+
+	waitpid(child, &status, 0);
+	return end_as(status) ?: !has_profile;
+}

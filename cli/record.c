@@ -1,0 +1,126 @@
+#include "cli/arguments.h"
+#include "cli/cli.h"
+#include "cli/launch.h"
+#include "cli/summary.h"
+#include "cli/target.h"
+#include "options/pattern.h"
+#include "options/units.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static const struct syntax syntax = {
+	.about = "Usage: sigwalk record [OPTION]... -- COMMAND [ARGUMENT]...\n"
+		 "       sigwalk record [OPTION]... -p PID\n\n"
+		 "Profiles a command and its children, or a running process, into a file:\n"
+		 "sigwalk-PID.pb.gz unless you name one. Ctrl-C ends a recording early.",
+	.examples = "  sigwalk record -o cpu.html -- java -jar app.jar\n"
+		    "  sigwalk record -e cpu+alloc -i 1ms -o %e.pb.gz -- ./start.sh\n"
+		    "  sigwalk record -p 1234 -d 30s -o cpu.pb.gz\n",
+	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS,
+	.takes = TAKES_PID | TAKES_COMMAND,
+};
+
+static int take_interrupts(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
+}
+
+/* Until the process closes the connection, as it does once we close our half. */
+static int receive_slices(const struct fd *socket, int interrupts, struct bundle *bundle,
+			  struct error *error)
+{
+	struct pollfd ready[] = { { .fd = fd_get(socket), .events = POLLIN },
+				  { .fd = interrupts, .events = POLLIN } };
+	struct signalfd_siginfo info;
+	bool is_ending = false;
+	int err = 0;
+
+	while (!err) {
+		if (poll(ready, 2, -1) < 0)
+			continue;
+		if (ready[0].revents) {
+			err = wire_receive_batch(socket, bundle, NULL, error);
+		} else if (read(interrupts, &info, sizeof(info)) > 0 && !is_ending) {
+			shutdown(ready[0].fd, SHUT_WR);
+			is_ending = true;
+		} else if (poll(ready, 1, 2000) == 0) {
+			return error_set(error, EINTR, "the process does not answer");
+		}
+	}
+	return err == -ECONNRESET ? 0 : err;
+}
+
+static int record_running(struct target *target, const struct options *options, struct error *error)
+{
+	pid_t pid = target->process.pid;
+	struct bundle_target file = { options->out, pid, .threads = options->threads };
+	struct bundle bundle = { 0 };
+	int interrupts = take_interrupts();
+	int err = target_begin(target, WIRE_RECORD, options, error);
+
+	if (err)
+		return err;
+	if (options->duration_ns)
+		cli_say("recording process %d for %s; Ctrl-C ends it early", pid,
+			units_format_time(options->duration_ns).text);
+	else
+		cli_say("recording process %d until Ctrl-C", pid);
+	err = receive_slices(&target->socket, interrupts, &bundle, error);
+	if (!bundle_events(&bundle))
+		return err
+			       ?: error_set(error, ESRCH,
+					    "process %d ended before its first samples", pid);
+	/* What came before a failure is still worth having. */
+	err = summary_save(&bundle, &file, "", error) ?: err;
+	bundle_clear(&bundle);
+	return err;
+}
+
+static int check(struct arguments *arguments, struct error *error)
+{
+	struct options *options = &arguments->options;
+
+	if (arguments->pid && (*options->dir || *options->listen || *options->push))
+		return error_set(
+			error, EINVAL,
+			"dir, listen and push outlast this command: use 'sigwalk start -p'");
+	options_default_out(options);
+
+	int err = options_finish(options, error);
+
+	if (err || !*options->out)
+		return err;
+	return pattern_check_writable(options->out, arguments->pid ?: getpid(),
+				      options->sampling.events, error);
+}
+
+int command_record(int argc, char **argv)
+{
+	struct arguments arguments;
+	struct target target;
+	struct error error;
+
+	arguments_read(&syntax, argc, argv, &arguments);
+	if (cli_status(check(&arguments, &error), &error))
+		return EXIT_USAGE;
+	if (arguments.command)
+		return launch(arguments.command, &arguments.options);
+
+	int err = target_open(&target, arguments.pid, &error)
+			  ?: record_running(&target, &arguments.options, &error);
+
+	target_close(&target);
+	return cli_status(err, &error);
+}

@@ -1,0 +1,166 @@
+/* status.c - status and list: what is being profiled, and what could be. */
+#include "base/text.h"
+#include "cli/arguments.h"
+#include "cli/cli.h"
+#include "cli/target.h"
+#include "control/hotspot.h"
+
+#include <dirent.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+	MAX_SHOWN = 512
+};
+
+static const struct syntax status_syntax = {
+	.about = "Usage: sigwalk status -p PID [--json]\n\n"
+		 "Shows what a process is sampling. The counters run from its start.",
+	.examples = "  sigwalk status -p 1234\n"
+		    "  sigwalk status -p 1234 --json | jq .lost\n",
+	.takes = TAKES_PID | TAKES_JSON,
+};
+
+static const struct syntax list_syntax = {
+	.about = "Usage: sigwalk list\n\n"
+		 "Lists the JVMs that you may attach to, and other processes that have sigwalk "
+		 "loaded.",
+	.examples = "  sigwalk list\n",
+};
+
+static void print_json_string(const char *text)
+{
+	putchar('"');
+	for (; *text; text++) {
+		if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ')
+			printf("\\u%04x", *text);
+		else
+			putchar(*text);
+	}
+	putchar('"');
+}
+
+static void print_field(const char *name, const char *value, bool json)
+{
+	if (!json) {
+		text_print(stdout, name, '\0');
+		printf("%*s", strlen(name) < 22 ? 22 - (int)strlen(name) : 1, "");
+		text_print(stdout, value, '\0');
+		putchar('\n');
+		return;
+	}
+	fputs(", ", stdout);
+	print_json_string(name);
+	fputs(": ", stdout);
+	if (*value && !value[strspn(value, "0123456789")])
+		fputs(value, stdout);
+	else
+		print_json_string(value);
+}
+
+static int print_status(struct target *target, bool json, struct error *error)
+{
+	char *answer;
+	int err = target_ask(target, WIRE_STATUS, "", NULL, &answer, error);
+
+	if (err)
+		return err;
+
+	char text[3 * WIRE_MAX_TEXT + 1];
+
+	text[text_repair(text, answer, strlen(answer))] = '\0';
+	free(answer);
+	printf(json ? "{\"pid\": %d" : "pid                   %d\n", target->process.pid);
+	for (char *rest = text; rest;) {
+		char *value = strsep(&rest, "\n");
+		const char *name = strsep(&value, " ");
+
+		if (value)
+			print_field(name, value, json);
+	}
+	if (json)
+		puts("}");
+	return 0;
+}
+
+int command_status(int argc, char **argv)
+{
+	struct arguments arguments;
+	struct target target;
+	struct error error;
+
+	arguments_read(&status_syntax, argc, argv, &arguments);
+
+	int err = target_open(&target, arguments.pid, &error)
+			  ?: print_status(&target, arguments.json, &error);
+
+	target_close(&target);
+	return cli_status(err, &error);
+}
+
+static void print_command_line(const struct process *process)
+{
+	char words[MAX_SHOWN], text[3 * MAX_SHOWN + 1];
+	FILE *file = process_file(process, "cmdline");
+	size_t size = file ? fread(words, 1, sizeof(words), file) : 0;
+
+	if (file)
+		fclose(file);
+	while (size > 0 && !words[size - 1])
+		size--;
+	for (size_t i = 0; i < size; i++)
+		words[i] = words[i] ?: ' ';
+	text[text_repair(text, words, size)] = '\0';
+	text_print(stdout, text, '\0');
+}
+
+/* From /proc alone: a listing disturbs nobody. */
+static void list_process(const struct process *process)
+{
+	if (getuid() != 0 && getuid() != process->uid)
+		return;
+
+	bool is_jvm = process_maps(process, HOTSPOT_LIBRARY, NULL, 0) > 0;
+	bool is_loaded = process_maps(process, "/libsigwalk.so", NULL, 0) > 0;
+
+	if (!is_jvm && !is_loaded)
+		return;
+
+	const struct passwd *user = getpwuid(process->uid);
+
+	printf("%-8d ", process->pid);
+	if (user)
+		printf("%-10s ", user->pw_name);
+	else
+		printf("%-10u ", process->uid);
+	printf("%-7s %-8s ", is_jvm ? "jvm" : "native", is_loaded ? "loaded" : "-");
+	print_command_line(process);
+	putchar('\n');
+}
+
+int command_list(int argc, char **argv)
+{
+	struct arguments arguments;
+	struct process process;
+	struct error error;
+
+	arguments_read(&list_syntax, argc, argv, &arguments);
+
+	DIR *all = opendir("/proc");
+
+	if (!all)
+		return cli_status(error_from_errno(&error, "cannot read /proc"), &error);
+	puts("PID      USER       KIND    SIGWALK  COMMAND");
+	for (struct dirent *entry; (entry = readdir(all));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > 0 && pid != getpid() && !process_open(&process, pid, &error)) {
+			list_process(&process);
+			process_close(&process);
+		}
+	}
+	closedir(all);
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,22 @@
+/* target.h - the running process that a command is about. */
+#pragma once
+
+#include "control/client.h"
+#include "options/options.h"
+
+struct target {
+	struct process process;
+	struct fd socket;
+};
+
+/* Call target_close afterwards, on failure too. */
+int target_open(struct target *target, pid_t pid, struct error *error);
+void target_close(struct target *target);
+
+/* Connects, sends a request and takes the first batch, as wire_receive_batch does. */
+int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,
+	       char **answer, struct error *error);
+
+/* Sends WIRE_START or WIRE_RECORD, after loading the library if the target is a JVM without it. */
+int target_begin(struct target *target, enum wire_type type, const struct options *options,
+		 struct error *error);
