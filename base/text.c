@@ -53,3 +53,10 @@ void text_print(FILE *out, const char *text, char separator)
 			putc_unlocked(*at == (uint8_t)separator ? ':' : *at, out);
 	}
 }
+
+bool text_has_ending(const char *text, const char *ending)
+{
+	size_t size = strlen(text), ending_size = strlen(ending);
+
+	return size >= ending_size && strcasecmp(text + size - ending_size, ending) == 0;
+}

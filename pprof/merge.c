@@ -133,23 +133,17 @@ static void copy_comments(struct merger *merger)
 	}
 }
 
-static int64_t saturating_sum(int64_t a, int64_t b)
-{
-	int64_t sum;
-
-	return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
-}
-
 static void widen_span(struct profile_info *into, const struct profile_info *from)
 {
 	if (!into->time_ns || !from->time_ns) {
 		into->time_ns = into->time_ns ?: from->time_ns;
-		into->duration_ns = saturating_sum(into->duration_ns, from->duration_ns);
+		if (__builtin_add_overflow(into->duration_ns, from->duration_ns,
+					   &into->duration_ns))
+			into->duration_ns = INT64_MAX;
 		return;
 	}
 
-	int64_t end = saturating_sum(into->time_ns, into->duration_ns);
-	int64_t other_end = saturating_sum(from->time_ns, from->duration_ns);
+	int64_t end = profile_end_ns(into), other_end = profile_end_ns(from);
 
 	if (into->time_ns > from->time_ns)
 		into->time_ns = from->time_ns;

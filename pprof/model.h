@@ -82,6 +82,13 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 /* Explains a failure of profile_add, and returns it. */
 int profile_explain(int err, struct error *error);
 
+static inline int64_t profile_end_ns(const struct profile_info *info)
+{
+	int64_t end;
+
+	return __builtin_add_overflow(info->time_ns, info->duration_ns, &end) ? INT64_MAX : end;
+}
+
 static inline const char *profile_text(const struct profile *profile, uint32_t string)
 {
 	return string ? intern_key(&profile->strings, string) : "";
@@ -128,11 +135,16 @@ static inline struct stack_cursor profile_stack_of(const struct profile *profile
 	return stacks_open(&profile->stacks, profile_sample_at(profile, sample)->stack);
 }
 
+/* Set 0 is empty. */
+static inline const struct profile_label *profile_label_set(const struct profile *profile,
+							    uint32_t set, size_t *count)
+{
+	*count = set ? intern_size(&profile->label_sets, set) / sizeof(struct profile_label) : 0;
+	return set ? intern_key(&profile->label_sets, set) : NULL;
+}
+
 static inline const struct profile_label *profile_labels_of(const struct profile *profile,
 							    uint32_t sample, size_t *count)
 {
-	uint32_t set = profile_sample_at(profile, sample)->label_set;
-
-	*count = set ? intern_size(&profile->label_sets, set) / sizeof(struct profile_label) : 0;
-	return set ? intern_key(&profile->label_sets, set) : NULL;
+	return profile_label_set(profile, profile_sample_at(profile, sample)->label_set, count);
 }

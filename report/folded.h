@@ -8,3 +8,6 @@
 /* Weights are of the main sample type; times that were sampled by a timer count its intervals.
  * Returns 0 or -ENOMEM, and leaves errors of the stream in it. */
 int folded_write(const struct profile *profile, bool threads, FILE *out);
+
+/* Reads anyone's folded stacks as samples/count. The error does not name the source. */
+int folded_read(FILE *in, struct profile **profile, struct error *error);

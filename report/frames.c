@@ -1,6 +1,7 @@
 #include "report/frames.h"
 
 #include "base/array.h"
+#include "report/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,6 +15,25 @@ uint32_t frames_add_text(struct frames *frames, const char *text)
 	return id;
 }
 
+static uint32_t add_name(struct frames *frames, const char *name)
+{
+	if (!frames->stable_names)
+		return frames_add_text(frames, name);
+
+	char *stable = strdup(name);
+
+	if (!stable) {
+		frames->out_of_memory = true;
+		return 0;
+	}
+	names_make_stable(stable);
+
+	uint32_t id = frames_add_text(frames, stable);
+
+	free(stable);
+	return id;
+}
+
 static uint32_t add_bracketed(struct frames *frames, const char *text)
 {
 	char *bracketed;
@@ -23,7 +43,7 @@ static uint32_t add_bracketed(struct frames *frames, const char *text)
 		return 0;
 	}
 
-	uint32_t id = frames_add_text(frames, bracketed);
+	uint32_t id = add_name(frames, bracketed);
 
 	free(bracketed);
 	return id;
@@ -67,7 +87,7 @@ static uint32_t frame_for_line(struct frames *frames, uint32_t location_id, size
 
 		frame.line = location->lines[index].line;
 		if (name)
-			frame.name = frames_add_text(frames, profile_text(profile, name));
+			frame.name = add_name(frames, profile_text(profile, name));
 		if (function->file && frames->detail == FRAMES_BY_LINE)
 			frame.file = frames_add_text(frames, profile_text(profile, function->file));
 	}
@@ -122,8 +142,11 @@ size_t frames_expand(struct frames *frames, uint32_t sample)
 		frames->stack[depth++] = pseudo_frame(frames, "unknown", FRAME_MARKER);
 	if (frames->threads) {
 		const char *thread = profile_label_of(frames->profile, sample, "thread");
+		uint32_t root = pseudo_frame(frames, thread ?: "no thread", FRAME_UNKNOWN);
 
-		frames->stack[depth++] = pseudo_frame(frames, thread ?: "no thread", FRAME_UNKNOWN);
+		/* Stacks from a folded file may have it already. */
+		if (root != frames->stack[depth - 1])
+			frames->stack[depth++] = root;
 	}
 	return frames->out_of_memory ? 0 : depth;
 }

@@ -2,8 +2,10 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "pprof/codec.h"
 #include "report/folded.h"
+#include "report/html.h"
 
 #include <errno.h>
 #include <string.h>
@@ -18,12 +20,8 @@ static const struct ending {
 
 int output_format_of(const char *path, enum output_format *format, struct error *error)
 {
-	size_t length = strlen(path);
-
 	for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
-		size_t size = strlen(endings[i].text);
-
-		if (length >= size && strcasecmp(path + length - size, endings[i].text) == 0) {
+		if (text_has_ending(path, endings[i].text)) {
 			*format = endings[i].format;
 			return 0;
 		}
@@ -40,23 +38,22 @@ int output_write(const struct profile *profile, enum output_format format,
 
 	if (format == OUTPUT_PPROF)
 		return pprof_write(profile, out, true, error);
-	if (format == OUTPUT_HTML)
-		return error_set(error, ENOTSUP, "this build cannot write HTML");
 
-	int err = -folded_write(profile, threads, out);
+	int err = format == OUTPUT_HTML
+			  ? -html_write(profile, style ? style->title : NULL, threads, out)
+			  : -folded_write(profile, threads, out);
 
 	if (!err && ferror(out))
 		err = errno ?: EIO;
 	return err ? error_set(error, err, "%s", strerror(err)) : 0;
 }
 
-int output_save(const struct profile *profile, const char *path, const struct output_style *style,
-		struct error *error)
+int output_save_as(const struct profile *profile, const char *path, enum output_format format,
+		   const struct output_style *style, struct error *error)
 {
-	enum output_format format;
 	struct file_draft draft;
 	struct error cause;
-	int err = output_format_of(path, &format, error) ?: file_begin(&draft, path, error);
+	int err = file_begin(&draft, path, error);
 
 	if (err)
 		return err;
@@ -65,4 +62,13 @@ int output_save(const struct profile *profile, const char *path, const struct ou
 		return file_commit(&draft, error);
 	file_discard(&draft);
 	return error_set(error, -err, "cannot write %s: %s", path, cause.text);
+}
+
+int output_save(const struct profile *profile, const char *path, const struct output_style *style,
+		struct error *error)
+{
+	enum output_format format;
+
+	return output_format_of(path, &format, error)
+		       ?: output_save_as(profile, path, format, style, error);
 }

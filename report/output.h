@@ -12,7 +12,8 @@ enum output_format {
 };
 
 struct output_style {
-	bool threads; /* folded and HTML stacks start with [thread name] */
+	bool threads;	   /* folded and HTML stacks start with [thread name] */
+	const char *title; /* for a page whose profile does not say what it is of; may be NULL */
 };
 
 /* By the ending, in any letter case. The error lists the endings that there are. */
@@ -24,3 +25,6 @@ int output_write(const struct profile *profile, enum output_format format,
 /* The file appears whole or not at all. */
 int output_save(const struct profile *profile, const char *path, const struct output_style *style,
 		struct error *error);
+/* The same, whatever the ending. */
+int output_save_as(const struct profile *profile, const char *path, enum output_format format,
+		   const struct output_style *style, struct error *error);

@@ -1,0 +1,25 @@
+/* diff.h - compares two profiles of the same types. Context: thread. */
+#pragma once
+
+#include "report/ranking.h"
+
+#include <stdio.h>
+
+enum diff_side {
+	DIFF_OLD,
+	DIFF_NEW,
+};
+
+/* A change of fewer standard deviations could be chance, among thousands of functions. */
+#define DIFF_SIGMAS 4
+
+struct diff {
+	const struct profile *profiles[RANKING_SIDES];
+	const char *titles[RANKING_SIDES];
+	/* For each sample type, what the old values are multiplied by to compare with the new. */
+	double scales[PROFILE_MAX_TYPES];
+	const char *scaled_to; /* what a scale other than 1 makes equal */
+};
+
+/* Prints the largest changes. Returns 0 or -ENOMEM. */
+int diff_print(const struct diff *diff, const struct ranking_style *style, FILE *out);

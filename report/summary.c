@@ -1,0 +1,106 @@
+#include "report/summary.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static const struct scale {
+	const char *unit; /* as pprof files name it */
+	const char *symbol;
+	double size;
+	bool is_time;
+} scales[] = {
+	{ "nanoseconds", "ns", 1, true },
+	{ "microseconds", "us", 1e3, true },
+	{ "milliseconds", "ms", 1e6, true },
+	{ "seconds", "s", 1e9, true },
+	{ "bytes", "B", 1, false },
+	{ "kilobytes", "KiB", 0x1p10, false },
+	{ "megabytes", "MiB", 0x1p20, false },
+	{ "gigabytes", "GiB", 0x1p30, false },
+	{ "terabytes", "TiB", 0x1p40, false },
+};
+
+struct quantity summary_quantity(double value, const char *unit)
+{
+	const struct scale *scale = scales, *end = scales + ARRAY_COUNT(scales);
+	struct quantity quantity;
+
+	while (scale < end && strcmp(scale->unit, unit) != 0)
+		scale++;
+	if (scale == end || value == 0) {
+		snprintf(quantity.text, sizeof(quantity.text), "%.0f", value);
+		return quantity;
+	}
+	value *= scale->size;
+	while (scale->size > 1)
+		scale--;
+	while (scale + 1 < end && scale[1].is_time == scale->is_time &&
+	       scale[1].size <= fabs(value))
+		scale++;
+	value /= scale->size;
+	snprintf(quantity.text, sizeof(quantity.text), fabs(value) < 1000 ? "%.4g%s" : "%.0f%s",
+		 value, scale->symbol);
+	return quantity;
+}
+
+struct quantity summary_time(int64_t time_ns)
+{
+	time_t seconds = (time_t)(time_ns / (int64_t)SECOND);
+	struct quantity quantity;
+	struct tm parts;
+
+	strftime(quantity.text, sizeof(quantity.text), "%F %T UTC", gmtime_r(&seconds, &parts));
+	return quantity;
+}
+
+static bool counts_samples(const struct profile *profile)
+{
+	return strcmp(profile_text(profile, profile->types[0].name), "samples") == 0;
+}
+
+double summary_sample_weight(const struct profile *profile, size_t type)
+{
+	if (counts_samples(profile) && profile->magnitudes[0])
+		return (double)profile->magnitudes[type] / (double)profile->magnitudes[0];
+	if (profile->types[type].unit == profile->period_type.unit && profile->info.period > 1)
+		return (double)profile->info.period;
+	return 0;
+}
+
+static void print_share(const char *what, int64_t part, int64_t whole, FILE *out)
+{
+	if (part && whole)
+		fprintf(out, ", %.2f%% %s", 100.0 * (double)part / (double)whole, what);
+}
+
+void summary_print(const struct profile *profile, const char *prefix, FILE *out)
+{
+	const char *subject =
+		profile_comment_of(profile, "command") ?: profile_comment_of(profile, "service");
+	struct profile_totals totals = profile_totals(profile);
+
+	if (subject) {
+		fputs(prefix, out);
+		text_print(out, subject, 0);
+		fputc('\n', out);
+	}
+	fputs(prefix, out);
+	text_print(out, profile_text(profile, profile->types[profile->main_type].name), 0);
+	fprintf(out, ": %s", summary_quantity((double)totals.all, summary_unit(profile)).text);
+	if (counts_samples(profile) && profile->main_type != 0)
+		fprintf(out, " in %" PRId64 " samples", totals.samples);
+	if (profile->info.duration_ns)
+		fprintf(out, " over %s",
+			summary_quantity((double)profile->info.duration_ns, "nanoseconds").text);
+	if (profile->info.time_ns)
+		fprintf(out, " from %s", summary_time(profile->info.time_ns).text);
+	print_share("broken", totals.broken, totals.all, out);
+	print_share("lost", totals.lost, totals.all, out);
+	print_share("unsampled", totals.unsampled, totals.all, out);
+	fputc('\n', out);
+}
