@@ -1,0 +1,203 @@
+#include "cli/report_commands.h"
+
+#include "base/file.h"
+#include "base/log.h"
+#include "cli/progress.h"
+#include "cli/report_arguments.h"
+#include "report/html.h"
+#include "report/top.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* One command at work. */
+struct job {
+	struct report_arguments arguments;
+	struct profile *profiles[RANKING_SIDES];
+	struct error error;
+};
+
+static int load_all(struct job *job)
+{
+	const struct report_arguments *arguments = &job->arguments;
+
+	return report_inputs_load(arguments->paths, arguments->path_count, &arguments->choice,
+				  &job->profiles[0], &job->error);
+}
+
+static int apply_filters(struct job *job, size_t side)
+{
+	progress_step("filtering");
+	return filter_apply(&job->arguments.filter, &job->profiles[side], &job->error);
+}
+
+static int check_matched(struct job *job)
+{
+	for (size_t side = 0; side < RANKING_SIDES; side++)
+		if (job->profiles[side] && job->profiles[side]->samples.count)
+			return 0;
+	return job->arguments.filter.count
+		       ? error_set(&job->error, ENOENT, "no sample passes the filters")
+		       : 0;
+}
+
+static int finish_printing(struct job *job, int err)
+{
+	if (err)
+		return profile_explain(err, &job->error);
+	if (fflush(stdout) != 0 || ferror(stdout))
+		return error_from_errno(&job->error, "cannot write to stdout");
+	return 0;
+}
+
+static int run_top(struct job *job)
+{
+	int err = load_all(job);
+
+	if (err)
+		return err;
+
+	int64_t whole = job->profiles[0]->magnitudes[job->profiles[0]->main_type];
+
+	err = apply_filters(job, 0) ?: check_matched(job);
+	progress_end();
+	return err
+		       ?: finish_printing(job, top_print(job->profiles[0], whole,
+							 &job->arguments.table, stdout));
+}
+
+static int run_convert(struct job *job)
+{
+	const struct report_arguments *arguments = &job->arguments;
+	const char *output = arguments->choice.output;
+	struct output_style style = { arguments->threads, arguments->paths[0] };
+	int err = load_all(job) ?: apply_filters(job, 0) ?: check_matched(job);
+
+	if (err)
+		return err;
+	if (strcmp(output, "/dev/stdout") == 0)
+		progress_end();
+	else
+		progress_step("writing %s", basename(output));
+	return output_save_as(job->profiles[0], output, arguments->format, &style, &job->error);
+}
+
+static int check_comparable(struct job *job)
+{
+	char *const *paths = job->arguments.paths;
+	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
+	char old_types[PROFILE_TYPES_TEXT], new_types[PROFILE_TYPES_TEXT];
+
+	if (!profile_same_types(old, new))
+		return error_set(&job->error, EINVAL,
+				 "cannot compare different types: %s holds %s, but %s holds %s",
+				 paths[DIFF_OLD], profile_describe_types(old, old_types),
+				 paths[DIFF_NEW], profile_describe_types(new, new_types));
+	for (size_t side = 0; side < RANKING_SIDES; side++)
+		if (job->arguments.normalization == NORMALIZE_DURATION &&
+		    !job->profiles[side]->info.duration_ns)
+			return error_set(&job->error, EINVAL,
+					 "%s does not say how long it ran: use --normalize total",
+					 paths[side]);
+	return 0;
+}
+
+static double ratio(int64_t after, int64_t before)
+{
+	return after && before ? (double)after / (double)before : 1;
+}
+
+/* Before any filter, which would hide how the part that it keeps has changed against the rest. */
+static void normalize(const struct job *job, struct diff *diff)
+{
+	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
+	enum normalization normalization = job->arguments.normalization;
+
+	for (size_t type = 0; type < new->type_count; type++) {
+		if (normalization == NORMALIZE_NONE || profile_type_is_level(new, type))
+			diff->scales[type] = 1;
+		else if (normalization == NORMALIZE_TOTAL)
+			diff->scales[type] = ratio(new->magnitudes[type], old->magnitudes[type]);
+		else
+			diff->scales[type] = ratio(new->info.duration_ns, old->info.duration_ns);
+	}
+	diff->scaled_to = normalization == NORMALIZE_TOTAL ? "total" : "duration";
+}
+
+static int save_diff(struct job *job, const struct diff *diff)
+{
+	const char *output = job->arguments.choice.output;
+	struct file_draft draft;
+	int err = file_begin(&draft, output, &job->error);
+
+	if (err)
+		return err;
+	progress_step("writing %s", basename(output));
+	err = html_write_diff(diff, job->arguments.threads, draft.stream);
+	if (!err)
+		return file_commit(&draft, &job->error);
+	file_discard(&draft);
+	return profile_explain(err, &job->error);
+}
+
+static int load_side(struct job *job, size_t side)
+{
+	return report_inputs_load(&job->arguments.paths[side], 1, &job->arguments.choice,
+				  &job->profiles[side], &job->error);
+}
+
+static int run_diff(struct job *job)
+{
+	const struct report_arguments *arguments = &job->arguments;
+	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] } };
+	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job);
+
+	if (err)
+		return err;
+	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
+	normalize(job, &diff);
+	err = apply_filters(job, DIFF_OLD) ?: apply_filters(job, DIFF_NEW) ?: check_matched(job);
+	diff.profiles[DIFF_OLD] = job->profiles[DIFF_OLD];
+	diff.profiles[DIFF_NEW] = job->profiles[DIFF_NEW];
+	if (!err && arguments->choice.output)
+		err = save_diff(job, &diff);
+	progress_end();
+	return err ?: finish_printing(job, diff_print(&diff, &arguments->table, stdout));
+}
+
+static int run(enum report_command command, int (*work)(struct job *), int argc, char **argv)
+{
+	struct job job = { 0 };
+	bool misused = report_arguments_parse(command, argc, argv, &job.arguments, &job.error);
+	const char *output = job.arguments.choice.output;
+	bool failed = misused;
+
+	if (!misused && job.arguments.help)
+		report_arguments_print_help(command);
+	else if (!misused)
+		failed = (output && file_check_writable(output, &job.error)) || work(&job);
+	progress_end();
+	if (misused)
+		log_line("%s (see sigwalk %s --help)", job.error.text, argv[0]);
+	else if (failed)
+		log_line("%s", job.error.text);
+	filter_clear(&job.arguments.filter);
+	profile_free(job.profiles[DIFF_OLD]);
+	profile_free(job.profiles[DIFF_NEW]);
+	return misused ? 2 : failed;
+}
+
+int command_top(int argc, char **argv)
+{
+	return run(REPORT_TOP, run_top, argc, argv);
+}
+
+int command_convert(int argc, char **argv)
+{
+	return run(REPORT_CONVERT, run_convert, argc, argv);
+}
+
+int command_diff(int argc, char **argv)
+{
+	return run(REPORT_DIFF, run_diff, argc, argv);
+}

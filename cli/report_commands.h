@@ -1,0 +1,7 @@
+/* report_commands.h - the commands that read profiles. argv[0] is the command's name, and the
+ * result is the exit status: 2 for a mistake in the arguments, 1 for any other failure. */
+#pragma once
+
+int command_top(int argc, char **argv);
+int command_convert(int argc, char **argv);
+int command_diff(int argc, char **argv);

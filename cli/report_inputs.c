@@ -1,0 +1,220 @@
+#include "cli/report_inputs.h"
+
+#include "base/array.h"
+#include "cli/progress.h"
+#include "report/input.h"
+#include "report/summary.h"
+#include "report/timeline.h"
+#include "store/journal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct loader {
+	const struct input_choice *choice;
+	struct timeline timeline;
+	char first_path[PATH_MAX];
+	size_t seen, of_event;
+	int64_t earliest_ns, latest_ns; /* of those of the event */
+	struct error *error;
+};
+
+static size_t type_index(const struct profile *profile, const char *name)
+{
+	size_t type = 0;
+
+	while (type < profile->type_count &&
+	       strcasecmp(profile_text(profile, profile->types[type].name), name) != 0)
+		type++;
+	return type;
+}
+
+static bool is_of_event(const struct profile *profile, enum event event)
+{
+	static const char *const telling_types[EVENT_COUNT] = {
+		[EVENT_CPU] = "cpu",
+		[EVENT_WALL] = "wall",
+		[EVENT_ALLOC] = "alloc_space",
+		[EVENT_LOCK] = "delay",
+	};
+
+	return type_index(profile, telling_types[event]) < profile->type_count;
+}
+
+/* Returns 1 if the profile counts, 0 if it does not, or an error. */
+static int is_chosen(struct loader *loader, const char *path, const struct profile *profile)
+{
+	const struct input_choice *choice = loader->choice;
+	int64_t start = profile->info.time_ns, end = profile_end_ns(&profile->info);
+
+	loader->seen++;
+	if (choice->has_event && !is_of_event(profile, choice->event))
+		return 0;
+	if (!loader->of_event++ || start < loader->earliest_ns)
+		loader->earliest_ns = start;
+	if (end > loader->latest_ns)
+		loader->latest_ns = end;
+	if ((choice->from_ns || choice->to_ns) && !start)
+		return error_set(loader->error, EINVAL,
+				 "%s does not say when it was recorded, which --from and --to need",
+				 path);
+	return (end > choice->from_ns || start >= choice->from_ns) &&
+	       (!choice->to_ns || start < choice->to_ns);
+}
+
+static int check_types(struct loader *loader, const char *path, const struct profile *profile)
+{
+	const struct profile *first = loader->timeline.merged;
+	char ours[PROFILE_TYPES_TEXT], theirs[PROFILE_TYPES_TEXT];
+
+	if (!first)
+		snprintf(loader->first_path, sizeof(loader->first_path), "%s", path);
+	if (!first || profile_same_types(first, profile))
+		return 0;
+	return error_set(loader->error, EINVAL,
+			 "cannot add different types: %s holds %s, but %s holds %s%s",
+			 loader->first_path, profile_describe_types(first, ours), path,
+			 profile_describe_types(profile, theirs),
+			 loader->choice->has_event ? "" : "; --event picks one event");
+}
+
+static int read_profile(const char *path, struct profile **profile, struct error *error)
+{
+	char finished[PATH_MAX];
+	struct error cause;
+
+	if (!journal_finished_path(path, finished))
+		return input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, profile, error);
+
+	int err = journal_read(path, profile, &cause);
+
+	return err ? error_set(error, -err, "%s: %s", path, cause.text) : 0;
+}
+
+static int load_file(struct loader *loader, const char *path)
+{
+	struct profile *profile;
+	int err = read_profile(path, &profile, loader->error);
+
+	if (err)
+		return err;
+
+	int chosen = is_chosen(loader, path, profile);
+
+	err = chosen > 0 ? check_types(loader, path, profile) : chosen;
+	if (chosen > 0 && !err)
+		return timeline_add(&loader->timeline, profile, loader->error);
+	profile_free(profile);
+	return err;
+}
+
+static int is_listed(const struct dirent *entry)
+{
+	char finished[PATH_MAX];
+
+	return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
+	       (input_has_ending(entry->d_name) || journal_finished_path(entry->d_name, finished));
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+	return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int name_against_entry(const void *name, const void *entry)
+{
+	return strcmp(name, (*(struct dirent *const *)entry)->d_name);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+static int load_entry(struct loader *loader, const char *directory, struct dirent **entries,
+		      size_t count, size_t index)
+{
+	const char *name = entries[index]->d_name;
+	char path[PATH_MAX];
+
+	if (journal_finished_path(name, path) &&
+	    bsearch(path, entries, count, sizeof(*entries), name_against_entry))
+		return 0;
+	snprintf(path, sizeof(path), "%s%s%s", directory,
+		 directory[strlen(directory) - 1] == '/' ? "" : "/", name);
+	if (is_same_file(path, loader->choice->output))
+		return 0;
+	progress_step("reading %zu of %zu: %s", index + 1, count, name);
+
+	int err = load_file(loader, path);
+
+	/* Retention may delete a file after the listing. */
+	return err == -ENOENT ? 0 : err;
+}
+
+static int load_directory(struct loader *loader, const char *directory)
+{
+	struct dirent **entries;
+	size_t seen = loader->seen;
+	int count = scandir(directory, &entries, is_listed, by_name), err = 0;
+
+	if (count < 0)
+		return error_from_errno(loader->error, "cannot read %s", directory);
+	for (int i = 0; i < count && !err; i++)
+		err = load_entry(loader, directory, entries, (size_t)count, (size_t)i);
+	while (count--)
+		free(entries[count]);
+	free(entries);
+	if (!err && loader->seen == seen)
+		return error_set(loader->error, ENOENT,
+				 "%s holds no profiles (.pb.gz, .pprof, .folded)", directory);
+	return err;
+}
+
+static int explain_none(const struct loader *loader)
+{
+	if (!loader->of_event)
+		return error_set(loader->error, ENOENT, "no profile is of the event %s",
+				 event_name(loader->choice->event));
+	return error_set(
+		loader->error, ENOENT, "no profile is of that time; they run from %s to %s",
+		summary_time(loader->earliest_ns).text, summary_time(loader->latest_ns).text);
+}
+
+static int choose_type(struct profile *profile, const char *name, struct error *error)
+{
+	size_t type = name ? type_index(profile, name) : profile->main_type;
+	char types[PROFILE_TYPES_TEXT];
+
+	if (type == profile->type_count)
+		return error_set(error, EINVAL, "there is no sample type '%s', only %s", name,
+				 profile_describe_types(profile, types));
+	profile->main_type = type;
+	return 0;
+}
+
+int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
+		       struct profile **profile, struct error *error)
+{
+	struct loader loader = { .choice = choice, .error = error };
+	struct stat status;
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++) {
+		progress_step("reading %s", basename(paths[i]));
+		err = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode)
+			      ? load_directory(&loader, paths[i])
+			      : load_file(&loader, paths[i]);
+	}
+	if (!err && !loader.timeline.merged)
+		err = explain_none(&loader);
+	err = err ?: timeline_finish(&loader.timeline, profile, error);
+	timeline_clear(&loader.timeline);
+	return err ?: choose_type(*profile, choice->type, error);
+}

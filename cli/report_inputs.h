@@ -1,0 +1,17 @@
+/* report_inputs.h - turns the files and directories of a command line into one profile. */
+#pragma once
+
+#include "pprof/profile.h"
+
+/* Which of the profiles count. Zeroed, all do. */
+struct input_choice {
+	bool has_event;
+	enum event event;
+	int64_t from_ns, to_ns; /* any overlap counts */
+	const char *type;	/* becomes the main sample type */
+	const char *output;	/* is no input, though it may be in a directory that is */
+};
+
+/* "-" is standard input. The duration is the time that the inputs cover, less any gaps. */
+int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
+		       struct profile **profile, struct error *error);
