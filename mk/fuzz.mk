@@ -1,0 +1,19 @@
+# `make fuzz` runs each tests/fuzz/NAME_fuzz.c under libFuzzer, one after another; `make fuzz-NAME`
+# runs one. Inputs start from tests/fuzz/seeds/NAME/, if there is one. Findings go to $(BUILD)/fuzz.
+FUZZ_SECONDS ?= 600
+FUZZERS = $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+
+.PHONY: fuzz
+fuzz:
+	scripts/install-packages build lint
+	$(MAKE) -j1 $(FUZZERS:%=fuzz-%)
+
+fuzz-%: tests/fuzz/%_fuzz.c
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)' $(BUILD)/fuzz/$*_fuzz
+	@mkdir -p $(BUILD)/fuzz/corpus/$*
+	$(BUILD)/fuzz/$*_fuzz -max_total_time=$(FUZZ_SECONDS) -timeout=60 \
+		-artifact_prefix=$(BUILD)/fuzz/$*- $(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/seeds/$*)
+
+$(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libmodules.a
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -pthread -o $@ $^ $(LIBS)

@@ -1,0 +1,66 @@
+/* reports.h - puts a profile that a reader accepted through everything that may come next. */
+#pragma once
+
+#include "pprof/codec.h"
+#include "report/folded.h"
+#include "report/html.h"
+#include "report/top.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+static inline void check_pprof_round_trip(const struct profile *profile)
+{
+	struct profile *copy;
+	struct error error;
+	char *bytes;
+	size_t size;
+	FILE *out = open_memstream(&bytes, &size);
+
+	assert(pprof_write(profile, out, false, &error) == 0);
+	fclose(out);
+	assert(pprof_read(bytes, size, &copy, &error) == 0);
+	assert(profile_totals(copy).all == profile_totals(profile).all);
+	profile_free(copy);
+	free(bytes);
+}
+
+static inline void check_folded_reads_back(const struct profile *profile)
+{
+	struct profile *copy;
+	struct error error;
+	char *text;
+	size_t size;
+	FILE *stream = open_memstream(&text, &size);
+
+	assert(folded_write(profile, true, stream) == 0);
+	fclose(stream);
+	stream = fmemopen(text, size, "r");
+	assert(folded_read(stream, &copy, &error) == 0);
+	fclose(stream);
+	profile_free(copy);
+	free(text);
+}
+
+/* Frees the profile. */
+static inline void check_reports(struct profile *profile)
+{
+	struct profile *merged = profile_new_like(profile);
+	struct diff diff = { .profiles = { profile, merged }, .titles = { "a", "b" } };
+	struct ranking_style style = { .rows = 10 };
+	struct error error;
+	FILE *nowhere = fopen("/dev/null", "w");
+
+	check_pprof_round_trip(profile);
+	check_folded_reads_back(profile);
+	profile_set_limit(merged, profile_memory(merged) + 512);
+	assert(profile_merge(merged, profile, &error) == 0);
+	assert(profile_totals(merged).all == profile_totals(profile).all);
+	diff.scales[profile->main_type] = 1.5;
+	assert(top_print(profile, 1, &style, nowhere) == 0);
+	assert(diff_print(&diff, &style, nowhere) == 0);
+	assert(html_write_diff(&diff, false, nowhere) == 0);
+	fclose(nowhere);
+	profile_free(merged);
+	profile_free(profile);
+}
