@@ -1,6 +1,7 @@
 #include "base/array.h"
 #include "base/spelling.h"
 #include "cli/cli.h"
+#include "cli/report_commands.h"
 #include "options/table.h"
 
 #include <errno.h>
@@ -18,6 +19,9 @@ static const struct command {
 	{ "dump", command_dump, "Write the profile so far, or the recent past" },
 	{ "status", command_status, "Show what a process is sampling, with counters" },
 	{ "list", command_list, "List the processes that you can profile" },
+	{ "top", command_top, "Print the functions that cost most in profiles" },
+	{ "convert", command_convert, "Merge profiles into pprof, folded stacks or a flame graph" },
+	{ "diff", command_diff, "Compare two profiles" },
 };
 
 static int print_overview(FILE *out, int status)

@@ -62,18 +62,18 @@ static const struct row {
 static const struct help {
 	const char *usage, *examples;
 } helps[] = {
-	[REPORT_TOP] = { "top [OPTION...] FILE|DIRECTORY...\n\n"
+	[REPORT_TOP] = { "top [OPTION]... FILE|DIRECTORY...\n\n"
 			 "Prints each function's self value, and its total with what it calls.",
 			 "  sigwalk top cpu.pb.gz\n"
 			 "  sigwalk top cpu.pb.gz --thread '^http-' --sort total -n 50\n"
 			 "  sigwalk top /var/prof --event alloc --type inuse_space --from 15m\n" },
-	[REPORT_CONVERT] = { "convert [OPTION...] FILE|DIRECTORY... -o OUT\n\n"
+	[REPORT_CONVERT] = { "convert [OPTION]... FILE|DIRECTORY... -o OUT\n\n"
 			     "Merges profiles into one pprof file, folded file or flame graph.",
 			     "  sigwalk convert cpu.pb.gz -o cpu.html\n"
 			     "  sigwalk convert perf.folded --ignore epoll_wait -o perf.pb.gz\n"
 			     "  sigwalk convert /var/prof --from 14:00 --to 14:10 -o "
 			     "incident.html\n" },
-	[REPORT_DIFF] = { "diff [OPTION...] OLD NEW\n\n"
+	[REPORT_DIFF] = { "diff [OPTION]... OLD NEW\n\n"
 			  "Prints the largest changes between two profiles, or directories of "
 			  "them.",
 			  "  sigwalk diff before.pb.gz after.pb.gz\n"
@@ -83,7 +83,7 @@ static const struct help {
 
 void report_arguments_print_help(enum report_command command)
 {
-	printf("usage: sigwalk %s\nReads pprof and folded stacks from any profiler, gzipped or "
+	printf("Usage: sigwalk %s\nReads pprof and folded stacks from any profiler, gzipped or "
 	       "not; "
 	       "- is stdin.\n\nOptions:\n",
 	       helps[command].usage);

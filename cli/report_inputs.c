@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "cli/progress.h"
+#include "report/describe.h"
 #include "report/input.h"
-#include "report/summary.h"
 #include "report/timeline.h"
 #include "store/journal.h"
 
@@ -84,14 +84,10 @@ static int check_types(struct loader *loader, const char *path, const struct pro
 static int read_profile(const char *path, struct profile **profile, struct error *error)
 {
 	char finished[PATH_MAX];
-	struct error cause;
 
-	if (!journal_finished_path(path, finished))
-		return input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, profile, error);
-
-	int err = journal_read(path, profile, &cause);
-
-	return err ? error_set(error, -err, "%s: %s", path, cause.text) : 0;
+	if (journal_finished_path(path, finished))
+		return journal_read(path, profile, error);
+	return input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, profile, error);
 }
 
 static int load_file(struct loader *loader, const char *path)
@@ -184,7 +180,7 @@ static int explain_none(const struct loader *loader)
 				 event_name(loader->choice->event));
 	return error_set(
 		loader->error, ENOENT, "no profile is of that time; they run from %s to %s",
-		summary_time(loader->earliest_ns).text, summary_time(loader->latest_ns).text);
+		describe_time(loader->earliest_ns).text, describe_time(loader->latest_ns).text);
 }
 
 static int choose_type(struct profile *profile, const char *name, struct error *error)

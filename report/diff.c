@@ -1,7 +1,7 @@
 #include "report/diff.h"
 
 #include "base/text.h"
-#include "report/summary.h"
+#include "report/describe.h"
 
 #include <errno.h>
 #include <math.h>
@@ -68,8 +68,8 @@ static void print_values(const struct table *table, const int64_t values[RANKING
 
 	fprintf(out, "%+7.2f%% %*s %*s  ", 100 * change_of(table, values) / table->whole,
 		column_width(table),
-		summary_quantity((double)values[DIFF_OLD] * table->scale, unit).text,
-		column_width(table), summary_quantity((double)values[DIFF_NEW], unit).text);
+		describe_quantity((double)values[DIFF_OLD] * table->scale, unit).text,
+		column_width(table), describe_quantity((double)values[DIFF_NEW], unit).text);
 }
 
 static void print_heading(const struct table *table, const char *title, FILE *out)
@@ -113,7 +113,7 @@ static void print_table(struct table *table, const struct diff *diff, FILE *out)
 		fputs(side == DIFF_OLD ? "old: " : "new: ", out);
 		text_print(out, diff->titles[side], 0);
 		fputc('\n', out);
-		summary_print(diff->profiles[side], "     ", out);
+		describe_profile(diff->profiles[side], "     ", out);
 	}
 	if (table->scale != 1)
 		fprintf(out, "Old values are multiplied by %.4g, to the same %s. ", table->scale,
@@ -138,11 +138,11 @@ int diff_print(const struct diff *diff, const struct ranking_style *style, FILE 
 	struct table table = {
 		.ranking.frames.stable_names = true,
 		.style = style,
-		.unit = summary_unit(new),
+		.unit = describe_unit(new),
 		.scale = scale,
 		.whole = fmax((double)old->magnitudes[type] * scale, (double)new->magnitudes[type]),
-		.sample_weights = { summary_sample_weight(old, type) * scale,
-				    summary_sample_weight(new, type) },
+		.sample_weights = { describe_sample_weight(old, type) * scale,
+				    describe_sample_weight(new, type) },
 	};
 	bool ranked = ranking_add(&table.ranking, old, DIFF_OLD) &&
 		      ranking_add(&table.ranking, new, DIFF_NEW);

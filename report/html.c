@@ -5,7 +5,7 @@
 #include "base/base64.h"
 #include "base/text.h"
 #include "pprof/gzip.h"
-#include "report/summary.h"
+#include "report/describe.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -153,7 +153,7 @@ static void print_side(const struct page *page, size_t side)
 		fputs(type ? ",{\"scale\":" : "{\"scale\":", out);
 		print_real(out, side + 1 < page->side_count ? page->sides->scales[type] : 1);
 		fputs(",\"sampleWeight\":", out);
-		print_real(out, summary_sample_weight(profile, type));
+		print_real(out, describe_sample_weight(profile, type));
 		fputc('}', out);
 	}
 	fputs("],\"labelSets\":", out);

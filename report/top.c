@@ -1,7 +1,7 @@
 #include "report/top.h"
 
 #include "base/text.h"
-#include "report/summary.h"
+#include "report/describe.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -37,7 +37,7 @@ static void print_value(const struct table *table, int64_t value, FILE *out)
 	if (table->style->exact)
 		fprintf(out, "%14" PRId64, value);
 	else
-		fprintf(out, "%9s", summary_quantity((double)value, table->unit).text);
+		fprintf(out, "%9s", describe_quantity((double)value, table->unit).text);
 	fprintf(out, " %6.2f%% ", 100 * (double)value / table->whole);
 }
 
@@ -68,17 +68,17 @@ int top_print(const struct profile *profile, int64_t whole, const struct ranking
 	      FILE *out)
 {
 	struct table table = { .style = style,
-			       .unit = summary_unit(profile),
+			       .unit = describe_unit(profile),
 			       .whole = (double)whole };
 	int64_t shown = profile->magnitudes[profile->main_type];
 	bool ranked = ranking_add(&table.ranking, profile, 0);
 
 	if (ranked) {
-		summary_print(profile, "", out);
+		describe_profile(profile, "", out);
 		if (shown != whole)
 			fprintf(out, "The filters keep %.2f%% of %s; shares are of that whole.\n",
 				100 * (double)shown / table.whole,
-				summary_quantity(table.whole, table.unit).text);
+				describe_quantity(table.whole, table.unit).text);
 	}
 	if (ranked && shown) {
 		qsort_r(table.ranking.rows, table.ranking.count, sizeof(*table.ranking.rows),

@@ -1,4 +1,4 @@
-#include "report/summary.h"
+#include "report/describe.h"
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -25,7 +25,7 @@ static const struct scale {
 	{ "terabytes", "TiB", 0x1p40, false },
 };
 
-struct quantity summary_quantity(double value, const char *unit)
+struct quantity describe_quantity(double value, const char *unit)
 {
 	const struct scale *scale = scales, *end = scales + ARRAY_COUNT(scales);
 	struct quantity quantity;
@@ -48,7 +48,7 @@ struct quantity summary_quantity(double value, const char *unit)
 	return quantity;
 }
 
-struct quantity summary_time(int64_t time_ns)
+struct quantity describe_time(int64_t time_ns)
 {
 	time_t seconds = (time_t)(time_ns / (int64_t)SECOND);
 	struct quantity quantity;
@@ -63,7 +63,7 @@ static bool counts_samples(const struct profile *profile)
 	return strcmp(profile_text(profile, profile->types[0].name), "samples") == 0;
 }
 
-double summary_sample_weight(const struct profile *profile, size_t type)
+double describe_sample_weight(const struct profile *profile, size_t type)
 {
 	if (counts_samples(profile) && profile->magnitudes[0])
 		return (double)profile->magnitudes[type] / (double)profile->magnitudes[0];
@@ -78,7 +78,7 @@ static void print_share(const char *what, int64_t part, int64_t whole, FILE *out
 		fprintf(out, ", %.2f%% %s", 100.0 * (double)part / (double)whole, what);
 }
 
-void summary_print(const struct profile *profile, const char *prefix, FILE *out)
+void describe_profile(const struct profile *profile, const char *prefix, FILE *out)
 {
 	const char *subject =
 		profile_comment_of(profile, "command") ?: profile_comment_of(profile, "service");
@@ -91,14 +91,14 @@ void summary_print(const struct profile *profile, const char *prefix, FILE *out)
 	}
 	fputs(prefix, out);
 	text_print(out, profile_text(profile, profile->types[profile->main_type].name), 0);
-	fprintf(out, ": %s", summary_quantity((double)totals.all, summary_unit(profile)).text);
+	fprintf(out, ": %s", describe_quantity((double)totals.all, describe_unit(profile)).text);
 	if (counts_samples(profile) && profile->main_type != 0)
 		fprintf(out, " in %" PRId64 " samples", totals.samples);
 	if (profile->info.duration_ns)
 		fprintf(out, " over %s",
-			summary_quantity((double)profile->info.duration_ns, "nanoseconds").text);
+			describe_quantity((double)profile->info.duration_ns, "nanoseconds").text);
 	if (profile->info.time_ns)
-		fprintf(out, " from %s", summary_time(profile->info.time_ns).text);
+		fprintf(out, " from %s", describe_time(profile->info.time_ns).text);
 	print_share("broken", totals.broken, totals.all, out);
 	print_share("lost", totals.lost, totals.all, out);
 	print_share("unsampled", totals.unsampled, totals.all, out);
