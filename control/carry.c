@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "control/channel.h"
+#include "walker/native/libunwind.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -22,7 +23,7 @@ static const char *const cargo[] = {
 	"libz.so.1",
 	"liburcu-cds.so.8",
 	"liburcu-common.so.8",
-	CARRY_LATE_LIBRARIES,
+	LIBUNWIND_FILES,
 };
 
 static bool can_load_in_place(const struct process *process, const char *library)

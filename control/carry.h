@@ -6,9 +6,6 @@
 
 #include <limits.h>
 
-/* The library opens these on first use, when the copies are gone. Each needs those before it. */
-#define CARRY_LATE_LIBRARIES "liblzma.so.5", "libunwind.so.8", "libunwind-x86_64.so.8"
-
 struct carry {
 	char path[PATH_MAX]; /* of the library, as the process sees it */
 	char folder[48];     /* of the copies in its /tmp; empty if it needs none */

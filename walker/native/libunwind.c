@@ -208,6 +208,17 @@ static void initialize(unw_addr_space_t space)
 
 #define FIND(library, name) (unwind.name = dlsym(library, "_Ux86_64_" #name))
 
+void *libunwind_open(void)
+{
+	static const char *const files[] = { LIBUNWIND_FILES, NULL };
+	void *library = NULL;
+
+	/* Local: as a dependency it would take over the host's _Unwind_* functions. */
+	for (const char *const *file = files; *file; file++)
+		library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
+	return library;
+}
+
 bool libunwind_load(void)
 {
 	static unw_accessors_t accessors = { .find_proc_info = find_function,
@@ -215,8 +226,7 @@ bool libunwind_load(void)
 					     .get_dyn_info_list_addr = find_no_dynamic_code,
 					     .access_mem = access_memory,
 					     .access_reg = access_register };
-	/* Local: as a dependency it would take over the host's _Unwind_* functions. */
-	void *library = dlopen("libunwind-x86_64.so.8", RTLD_NOW | RTLD_LOCAL);
+	void *library = libunwind_open();
 
 	if (!library || !FIND(library, create_addr_space) || !FIND(library, set_caching_policy) ||
 	    !FIND(library, init_remote) || !FIND(library, reg_states_iterate) ||
