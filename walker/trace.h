@@ -20,6 +20,7 @@ enum trace_tag {
 	TRACE_STUB,
 	TRACE_METHOD_ID,
 	TRACE_THREAD_NAME,
+	TRACE_CARRIER,
 };
 
 /* Why frames are missing at this point of a stack. */

@@ -1,0 +1,141 @@
+#include "walker/hotspot/blob.h"
+
+#include "walker/hotspot/peek.h"
+
+enum {
+	FREE_SEGMENT = 255,
+	DESC_SIZE = 16,
+	MAX_DESCS = 1 << 20
+};
+
+static uintptr_t find_in_heap(struct guard *guard, const struct code_heap *heap, uintptr_t pc)
+{
+	uintptr_t segment = (pc - heap->memory.start) >> heap->segment_shift;
+	unsigned back;
+
+	while ((back = peek_u8(guard, heap->segment_map + segment)) != 0) {
+		if (back == FREE_SEGMENT || back > segment)
+			return 0;
+		segment -= back;
+	}
+
+	uintptr_t block = heap->memory.start + (segment << heap->segment_shift);
+	uintptr_t blob = block + hotspot.block_size;
+
+	if (peek_u8(guard, block + hotspot.block_used) != 1)
+		return 0;
+	return range_holds(blob_range(guard, blob), pc) ? blob : 0;
+}
+
+uintptr_t blob_find(struct guard *guard, uintptr_t pc)
+{
+	for (unsigned i = 0; i < hotspot.heap_count; i++)
+		if (range_holds(hotspot.heaps[i].memory, pc))
+			return find_in_heap(guard, &hotspot.heaps[i], pc);
+	return 0;
+}
+
+enum blob_kind blob_kind_of(struct guard *guard, uintptr_t blob)
+{
+	/* The first eight bytes of "nmethod" and of "native nmethod". */
+	const uintptr_t method = 0x00646f6874656d6e, native_method = 0x6e2065766974616e;
+	uintptr_t name = peek(guard, peek(guard, blob + hotspot.blob.name));
+
+	return name == method	       ? BLOB_METHOD
+	       : name == native_method ? BLOB_NATIVE_METHOD
+				       : BLOB_STUB;
+}
+
+uintptr_t blob_address(struct guard *guard, uintptr_t blob, const struct blob_place *place)
+{
+	uintptr_t address = place->pointer < 0 ? blob : peek(guard, blob + place->pointer);
+
+	if (place->offset >= 0)
+		address += (int32_t)peek_u32(guard, blob + place->offset);
+	if (place->short_offset >= 0)
+		address += peek_u16(guard, blob + place->short_offset);
+	return address;
+}
+
+struct address_range blob_range(struct guard *guard, uintptr_t blob)
+{
+	return (struct address_range){ blob, blob + peek_u32(guard, blob + hotspot.blob.size) };
+}
+
+uintptr_t blob_frame_size(struct guard *guard, uintptr_t blob)
+{
+	int32_t words = (int32_t)peek_u32(guard, blob + hotspot.blob.frame_size);
+
+	return words > 0 ? words * sizeof(uintptr_t) : 0;
+}
+
+uintptr_t blob_frame_complete(struct guard *guard, uintptr_t blob)
+{
+	uint32_t field = peek_u32(guard, blob + hotspot.blob.frame_complete);
+
+	return blob_address(guard, blob, &hotspot.blob.code) +
+	       (hotspot.blob.frame_complete_is_short ? (int16_t)field : (int32_t)field);
+}
+
+bool blob_is_deopt_handler(struct guard *guard, uintptr_t blob, uintptr_t pc)
+{
+	return pc == blob_address(guard, blob, &hotspot.blob.deopt_handler) ||
+	       pc == blob_address(guard, blob, &hotspot.blob.deopt_mh_handler);
+}
+
+struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob)
+{
+	uintptr_t first = blob_address(guard, blob, &hotspot.blob.descs);
+	uintptr_t count = (blob_address(guard, blob, &hotspot.blob.descs_end) - first) / DESC_SIZE;
+	uintptr_t code = blob_address(guard, blob, &hotspot.blob.code);
+
+	return (struct blob_descs){
+		.code = code,
+		.first = first,
+		.count = count <= MAX_DESCS ? (uint32_t)count : 0,
+		.code_size = (uint32_t)(blob_address(guard, blob, &hotspot.blob.handlers) - code),
+	};
+}
+
+struct blob_desc blob_desc_from(struct guard *guard, const struct blob_descs *descs, uintptr_t pc)
+{
+	uint32_t low = 0, high = descs->count;
+	struct blob_desc found = { 0 };
+
+	while (low < high) {
+		uint32_t middle = (low + high) / 2;
+
+		/* These are cold: have both next probes on their way. */
+		__builtin_prefetch(
+			(void *)(descs->first + (uintptr_t)(low + middle) / 2 * DESC_SIZE));
+		__builtin_prefetch(
+			(void *)(descs->first + (uintptr_t)(middle + high) / 2 * DESC_SIZE));
+
+		uintptr_t desc = peek(guard, descs->first + (uintptr_t)middle * DESC_SIZE);
+
+		if (descs->code + (int32_t)desc < pc) {
+			low = middle + 1;
+		} else {
+			high = middle;
+			found = (struct blob_desc){ descs->code + (int32_t)desc, desc >> 32 };
+		}
+	}
+	return found;
+}
+
+bool blob_scope_at(struct guard *guard, uintptr_t blob, uint32_t offset, struct blob_scope *scope)
+{
+	struct peek_stream stream = { guard,
+				      blob_address(guard, blob, &hotspot.blob.scopes) + offset,
+				      hotspot.blob.varint_bias };
+
+	scope->parent = peek_varint(&stream);
+
+	uintptr_t index = peek_varint(&stream);
+
+	scope->bci = (int)(peek_varint(&stream) - 1);
+	scope->method = peek(guard, blob_address(guard, blob, &hotspot.blob.metadata) +
+					    (index - 1) * sizeof(uintptr_t));
+	/* A parent is written before its children, so a chain that passes this check ends. */
+	return scope->parent < offset && index > 0 && scope->bci >= -1 && scope->bci <= UINT16_MAX;
+}

@@ -1,0 +1,218 @@
+/* Frames of compiled methods, and of the wrappers of native ones. */
+#include "walker/hotspot/blob.h"
+#include "walker/hotspot/method.h"
+#include "walker/hotspot/peek.h"
+#include "walker/hotspot/steps.h"
+#include "walker/map_cache.h"
+
+/* With the stack pointer still for this many instructions, the frame is taken to be whole. */
+enum {
+	QUIET_STEPS = 32,
+	MAX_STEPS = 400
+};
+
+void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival)
+{
+	uintptr_t sp = walk->frame.sp + size;
+	struct frame caller = { .pc = peek_slot(&walk->guard, sp, -1),
+				.sp = sp,
+				.fp = peek_slot(&walk->guard, sp, -2) };
+
+	/* A frozen frame pointer counts words from its own slot. */
+	if (walk->chunk) {
+		caller.fp = sp + (caller.fp - 2) * sizeof(uintptr_t);
+		/* The last frame's return address is not kept. */
+		caller.pc += !caller.pc;
+	}
+	walk_move(walk, caller, arrival, MARK_BAD_STACK);
+}
+
+bool step_cached(struct walk *walk, struct found *found, unsigned limit)
+{
+	uintptr_t pc = walk->frame.pc;
+	struct map_answer site;
+
+	if (!walk->trace || !map_cache_find(pc, &site))
+		return false;
+	*found = (struct found){ .kind = FOUND_SITE, .site = site.id };
+
+	/* Recursion: the same return address means the same frame again. */
+	uintptr_t end = walk->chunk ? walk->chunk_bottom : walk->guard.stack_high;
+	uintptr_t sp = walk->frame.sp;
+	unsigned repeats = 0;
+
+	while (repeats + 1 < limit && sp + site.frame_size < end &&
+	       peek_slot(&walk->guard, sp + site.frame_size, -1) == pc) {
+		sp += site.frame_size;
+		repeats++;
+	}
+	walk->frame.sp = sp;
+	found->repeats = repeats;
+	step_over_frame(walk, site.frame_size, ARRIVED_FROM_JAVA);
+	return true;
+}
+
+static uintptr_t original_pc(struct walk *walk, uintptr_t blob, uintptr_t sp)
+{
+	return peek(&walk->guard, sp + peek_u32(&walk->guard, blob + hotspot.blob.original_pc));
+}
+
+static void report_desc(struct walk *walk, struct blob_desc desc, struct found *found)
+{
+	struct map_answer site;
+
+	if (!desc.scope)
+		return;
+	if (walk->trace && map_cache_find(desc.pc, &site)) {
+		*found = (struct found){ .kind = FOUND_SITE, .site = site.id };
+	} else {
+		found->pc = desc.pc;
+		found->scope = desc.scope;
+	}
+}
+
+enum frame_state {
+	FRAME_IS_WHOLE,	   /* at the emulator's stack pointer */
+	FRAME_SEEMS_WHOLE, /* the same, without proof */
+	FRAME_IS_GONE,	   /* *caller is set */
+	FRAME_IS_LOST,
+};
+
+/* Runs on until the code reaches a pc that the VM describes, or gives up its frame. */
+static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
+			       uintptr_t described, struct emulator *emulator, struct frame *caller)
+{
+	struct address_range body = { descs->code, descs->code + descs->code_size };
+	uintptr_t complete = blob_frame_complete(&walk->guard, blob);
+
+	for (unsigned steps = 0, quiet = 0; steps < MAX_STEPS && quiet < QUIET_STEPS; steps++) {
+		uintptr_t sp = emulator->value[X86_RSP];
+		enum emulate_event event = emulate_step(emulator);
+
+		quiet = sp == emulator->value[X86_RSP] && emulator->pc > complete ? quiet + 1 : 0;
+		if (event == EMULATE_RETURN) {
+			*caller = emulate_return(emulator);
+			return FRAME_IS_GONE;
+		}
+		if (event == EMULATE_JUMP && !range_holds(body, emulator->pc))
+			return stub_caller_at_jump(walk, emulator, event, caller) ? FRAME_IS_GONE
+										  : FRAME_IS_LOST;
+		if (event == EMULATE_JUMP)
+			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
+		else if (event > EMULATE_RETURN)
+			break;
+		else if (emulator->pc == described && described >= complete)
+			return FRAME_IS_WHOLE;
+		else if (emulator->pc >= described && described)
+			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
+	}
+	return FRAME_SEEMS_WHOLE;
+}
+
+/* The exception and deoptimisation handlers run in a whole frame, but the second pushes its pc. */
+static void leave_handlers(struct walk *walk, uintptr_t blob, struct emulator *emulator)
+{
+	if (walk->frame.pc < blob_address(&walk->guard, blob, &hotspot.blob.deopt_handler))
+		return;
+	for (unsigned steps = 0; steps < 8 && emulate_step(emulator) == EMULATE_NEXT; steps++)
+		;
+	emulator->value[X86_RSP] += sizeof(uintptr_t);
+}
+
+static bool is_static_call_stub(struct walk *walk)
+{
+	/* mov rbx, method; jmp adapter. These follow the body, and run in the callee's stead. */
+	uintptr_t pc = walk->frame.pc;
+	struct guard *guard = &walk->guard;
+
+	if ((uint8_t)peek(guard, pc) == 0xe9)
+		pc -= 10;
+	return (uint16_t)peek(guard, pc) == 0xbb48 && (uint8_t)peek(guard, pc + 10) == 0xe9;
+}
+
+static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
+			struct blob_desc next, struct found *found)
+{
+	struct guard *guard = &walk->guard;
+	uintptr_t pc = walk->frame.pc;
+	enum frame_state state = FRAME_SEEMS_WHOLE;
+	struct emulator emulator = { 0 };
+	struct frame caller;
+
+	emulate_start(&emulator, &walk->frame, guard);
+	if (pc >= descs->code + descs->code_size) {
+		leave_handlers(walk, blob, &emulator);
+	} else if (!next.scope && walk->frame.registers && is_static_call_stub(walk)) {
+		found->kind = FOUND_NOTHING;
+		caller = emulate_return(&emulator);
+		state = stub_is_return_address(guard, caller.pc) ? FRAME_IS_GONE : FRAME_IS_LOST;
+	} else {
+		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
+		/* A prologue or an epilogue belongs to the method, whatever is described next. */
+		if (pc >= blob_frame_complete(guard, blob) &&
+		    (state != FRAME_IS_GONE || next.pc <= emulator.pc))
+			report_desc(walk, next, found);
+	}
+	if (state == FRAME_IS_WHOLE || state == FRAME_SEEMS_WHOLE)
+		caller = emulate_caller_at(&emulator,
+					   emulator.value[X86_RSP] + blob_frame_size(guard, blob));
+	if (state == FRAME_IS_LOST ||
+	    (state == FRAME_SEEMS_WHOLE && !stub_is_return_address(guard, caller.pc)))
+		walk_break(walk, MARK_BAD_STACK);
+	else
+		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_BAD_STACK);
+}
+
+void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
+{
+	struct guard *guard = &walk->guard;
+	struct blob_descs descs = blob_descs_of(guard, blob);
+	uintptr_t pc = walk->frame.pc;
+	bool interrupted = walk->frame.registers;
+
+	if (blob_is_deopt_handler(guard, blob, pc)) {
+		pc = original_pc(walk, blob, walk->frame.sp);
+		interrupted = false;
+	}
+
+	struct blob_desc desc = blob_desc_from(guard, &descs, pc + interrupted);
+
+	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
+	if (desc.pc == pc && desc.scope) {
+		report_desc(walk, desc, found);
+		step_over_frame(walk, blob_frame_size(guard, blob), ARRIVED_FROM_JAVA);
+	} else if (walk->arrival == ARRIVED_UNSURE) {
+		step_unsure(walk, blob, &descs, desc, found);
+	} else {
+		/* Every call of a Java method is described, so this was no return address. */
+		found->kind = FOUND_NOTHING;
+		walk_break(walk, MARK_BAD_SCOPE);
+	}
+}
+
+static bool enters_continuation(struct walk *walk, uintptr_t blob)
+{
+	return hotspot.return_barrier && !walk->frame.registers &&
+	       (walk->arrival == ARRIVED_FROM_JAVA ||
+		method_is_named(&walk->guard, peek(&walk->guard, blob + hotspot.blob.method),
+				"enterSpecial"));
+}
+
+void step_native_method(struct walk *walk, uintptr_t blob, struct found *found)
+{
+	struct frame caller;
+
+	if (enters_continuation(walk, blob)) {
+		continuation_enter(walk, walk->arrival == ARRIVED_FROM_JAVA, found);
+		return;
+	}
+	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
+	if (walk->arrival == ARRIVED_BY_ANCHOR) {
+		found->pc = walk->frame.pc;
+		step_over_frame(walk, blob_frame_size(&walk->guard, blob), ARRIVED_FROM_JAVA);
+	} else if (stub_find_caller(walk, blob, &caller)) {
+		walk_move(walk, caller, ARRIVED_UNSURE, MARK_BAD_STACK);
+	} else {
+		walk_break(walk, MARK_STUB);
+	}
+}

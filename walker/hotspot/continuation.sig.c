@@ -1,0 +1,116 @@
+/* A mounted virtual thread has only its newest frames on the stack. The rest are still frozen in
+ * a chain of heap chunks, laid out as on a stack, so the same steps walk them. */
+#include "walker/hotspot/blob.h"
+#include "walker/hotspot/heap.h"
+#include "walker/hotspot/method.h"
+#include "walker/hotspot/peek.h"
+#include "walker/hotspot/steps.h"
+
+/* A ContinuationEntry lies just below the frame pointer of Continuation.enterSpecial. */
+enum {
+	ENTRY_SIZE = 64,
+	ENTRY_PARENT = 8,
+	ENTRY_CONTINUATION = 16,
+	MAX_EMPTY_CHUNKS = 16
+};
+
+static void leave_continuation(struct walk *walk, struct found *found)
+{
+	struct guard *guard = &walk->guard;
+	uintptr_t fp = walk->entry_fp;
+	struct frame caller = { .pc = peek_slot(guard, fp, 1),
+				.sp = fp + 2 * sizeof(uintptr_t),
+				.fp = peek_slot(guard, fp, 0) };
+
+	walk->chunk = 0;
+	walk->frame.sp = fp;
+	if (!stub_is_return_address(guard, caller.pc)) {
+		walk_break(walk, MARK_CONTINUATION);
+		return;
+	}
+	if (walk->in_virtual_thread && !peek(guard, fp - ENTRY_SIZE + ENTRY_PARENT))
+		found->kind = FOUND_CARRIER;
+	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_CONTINUATION);
+}
+
+/* False if the chunk is empty. */
+static bool open_chunk(struct walk *walk, uintptr_t chunk)
+{
+	struct guard *guard = &walk->guard;
+	uintptr_t stack = chunk + hotspot.heap.chunk_stack;
+	uintptr_t sp = stack + peek_u32(guard, chunk + hotspot.heap.chunk_sp) * sizeof(uintptr_t);
+	uintptr_t bottom =
+		stack + peek_u32(guard, chunk + hotspot.heap.chunk_bottom) * sizeof(uintptr_t);
+
+	if (sp + CHUNK_SLACK >= bottom)
+		return false;
+	walk->chunk = chunk;
+	walk->chunk_bottom = bottom - CHUNK_SLACK;
+	walk->arrival = ARRIVED_FROM_JAVA;
+	walk->frame =
+		(struct frame){ .pc = peek_slot(guard, sp, -1),
+				.sp = sp,
+				.fp = sp + (peek_slot(guard, sp, -2) - 2) * sizeof(uintptr_t) };
+	return true;
+}
+
+static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct found *found)
+{
+	for (unsigned i = 0; chunk > HEAP_STALE && i < MAX_EMPTY_CHUNKS; i++) {
+		if (open_chunk(walk, chunk)) {
+			if (!range_holds(hotspot.code, walk->frame.pc) ||
+			    walk->frame.pc == walk->first_anchor_pc)
+				walk_break(walk, MARK_CONTINUATION);
+			return;
+		}
+		chunk = heap_field(&walk->guard, chunk, hotspot.heap.chunk_parent);
+	}
+	if (chunk || !heap_unmoved(walk->heap_epoch))
+		walk_break(walk, MARK_GC);
+	else
+		leave_continuation(walk, found);
+}
+
+/* Then the chunks may already hold copies of the frames on the stack. */
+static bool is_freezing(struct walk *walk)
+{
+	struct guard *guard = &walk->guard;
+	uintptr_t blob = walk->first_anchor_pc ? blob_find(guard, walk->first_anchor_pc) : 0;
+
+	return blob && blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
+	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), "doYield");
+}
+
+void continuation_enter(struct walk *walk, bool with_frozen, struct found *found)
+{
+	struct guard *guard = &walk->guard;
+
+	walk->anchor.sp = 0;
+	walk->entry_fp = walk->frame.fp;
+	if (walk->chunk || walk->entry_fp < walk->frame.sp) {
+		walk_break(walk, MARK_CONTINUATION);
+		return;
+	}
+	if (!with_frozen) {
+		leave_continuation(walk, found);
+		found->kind = FOUND_NOTHING;
+		return;
+	}
+
+	uintptr_t continuation =
+		heap_stack_root(guard, walk->entry_fp - ENTRY_SIZE + ENTRY_CONTINUATION);
+
+	if (!continuation || !hotspot.heap.chunk_stack || is_freezing(walk))
+		walk_break(walk, MARK_CONTINUATION);
+	else if (!heap_unmoved(walk->heap_epoch))
+		walk_break(walk, MARK_GC);
+	else
+		open_first_with_frames(walk, heap_field(guard, continuation, hotspot.heap.tail),
+				       found);
+}
+
+void continuation_next_chunk(struct walk *walk, struct found *found)
+{
+	open_first_with_frames(
+		walk, heap_field(&walk->guard, walk->chunk, hotspot.heap.chunk_parent), found);
+}

@@ -1,0 +1,27 @@
+/* heap.h - reads Java objects with no help from the collector. Context: signal.
+ *
+ * A thread that runs Java code holds off any pause that moves objects; one in native code does not.
+ * So take heap_epoch before reading, and believe what was read only if heap_unmoved says so. */
+#pragma once
+
+#include "walker/guard.h"
+#include "walker/trace.h"
+
+/* In place of a reference that a concurrent collector has yet to bring up to date. */
+#define HEAP_STALE ((uintptr_t)1)
+
+uint64_t heap_epoch(void);
+bool heap_unmoved(uint64_t epoch);
+
+/* A reference held outside the heap, as the VM's handles hold them. */
+uintptr_t heap_root(struct guard *guard, uintptr_t slot);
+/* A reference on a thread's stack. */
+uintptr_t heap_stack_root(struct guard *guard, uintptr_t slot);
+uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset);
+
+/* Appends a TRACE_THREAD_NAME item with the name of a java.lang.Thread, if it has one. */
+bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, bool is_virtual,
+			   struct trace *trace);
+
+/* The java.lang.Thread of a VM thread: its own, or else the virtual thread that it carries. */
+uintptr_t heap_thread_object(struct guard *guard, uintptr_t thread, bool mounted);

@@ -1,0 +1,102 @@
+#include "walker/hotspot/heap.h"
+
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/peek.h"
+#include "walker/java_trace.h"
+
+#define COLLECTING UINT64_MAX
+
+uint64_t heap_epoch(void)
+{
+	if (!hotspot.heap.gc_active)
+		return COLLECTING;
+
+	/* x86 keeps loads in order; volatile makes the compiler do the same. */
+	uint32_t count = *(const volatile uint32_t *)hotspot.heap.gc_count;
+
+	return *(const volatile bool *)hotspot.heap.gc_active ? COLLECTING : count;
+}
+
+bool heap_unmoved(uint64_t epoch)
+{
+	return epoch != COLLECTING && heap_epoch() == epoch;
+}
+
+/* Shenandoah leaves the address of the new copy in the old one's header. */
+static uintptr_t forwarded(struct guard *guard, uintptr_t object)
+{
+	uintptr_t header = hotspot.heap.forwarding ? peek(guard, object) : 0;
+
+	return (header & 3) == 3 && header > 3 ? header & ~(uintptr_t)3 : object;
+}
+
+uintptr_t heap_root(struct guard *guard, uintptr_t slot)
+{
+	uintptr_t reference = peek(guard, slot);
+
+	if (!hotspot.heap.bad_colors)
+		return forwarded(guard, reference);
+
+	/* Generational ZGC keeps its colours in the low 16 bits, even in a null. */
+	if (hotspot.heap.color_shift && reference >> 16 == 0)
+		return 0;
+	if (reference & peek(guard, hotspot.heap.bad_colors))
+		return HEAP_STALE;
+	return hotspot.heap.color_shift ? reference >> (peek(guard, hotspot.heap.color_shift) & 63)
+					: reference;
+}
+
+uintptr_t heap_stack_root(struct guard *guard, uintptr_t slot)
+{
+	/* Generational ZGC leaves these without colours. */
+	return hotspot.heap.color_shift ? peek(guard, slot) : heap_root(guard, slot);
+}
+
+uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset)
+{
+	if (object <= HEAP_STALE)
+		return object;
+	if (!hotspot.heap.narrow)
+		return heap_root(guard, object + offset);
+
+	uintptr_t narrow = peek_u32(guard, object + offset);
+
+	if (!narrow)
+		return 0;
+	return forwarded(guard, hotspot.heap.narrow_base + (narrow << hotspot.heap.narrow_shift));
+}
+
+bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, bool is_virtual,
+			   struct trace *trace)
+{
+	uintptr_t name = heap_field(guard, thread, hotspot.heap.thread_name);
+	uintptr_t text = heap_field(guard, name, hotspot.heap.string_value);
+
+	if (text <= HEAP_STALE)
+		return false;
+
+	/* Before compact strings the array held UTF-16 chars, not bytes. */
+	bool has_coder = hotspot.heap.string_coder > 0;
+	size_t size = (size_t)peek_u32(guard, text + hotspot.heap.array_length) << !has_coder;
+	struct trace_name head = {
+		.size = size < TRACE_NAME_MAX ? size : TRACE_NAME_MAX,
+		.utf16 = !has_coder || peek_u8(guard, name + hotspot.heap.string_coder),
+		.is_virtual = is_virtual,
+	};
+	uint64_t *item = size ? trace_reserve(trace, 1 + trace_words_for(head.size)) : NULL;
+
+	if (!item)
+		return false;
+	*item = trace_name_word(head);
+	if (guard_copy(guard, item + 1, text + hotspot.heap.array_elements, head.size))
+		return true;
+	trace->at = item;
+	return false;
+}
+
+uintptr_t heap_thread_object(struct guard *guard, uintptr_t thread, bool mounted)
+{
+	uintptr_t slot = thread + (mounted ? hotspot.thread.virtual_object : hotspot.thread.object);
+
+	return heap_root(guard, hotspot.thread.object_is_handle ? peek(guard, slot) : slot);
+}

@@ -1,0 +1,338 @@
+#include "walker/hotspot/layout.h"
+
+#include "walker/hotspot/vmstructs.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+struct hotspot_layout hotspot;
+
+/* What the exported tables do not say. */
+static const struct version_traits {
+	int first, last;
+	int bcp_slot;
+	unsigned varint_bias;
+	bool arrays_are_word_aligned;
+} known[] = {
+	{ .first = 8, .last = 8, .bcp_slot = -7, .arrays_are_word_aligned = true },
+	{ .first = 9, .last = 19, .bcp_slot = -8, .arrays_are_word_aligned = true },
+	{ .first = 20,
+	  .last = 22,
+	  .bcp_slot = -8,
+	  .varint_bias = 1,
+	  .arrays_are_word_aligned = true },
+	{ .first = 23, .last = 25, .bcp_slot = -8, .varint_bias = 1 },
+};
+
+static const struct version_traits *traits;
+/* The first thing asked for that this VM lacks. */
+static const char *missing;
+
+static int required(int value, const char *name)
+{
+	if (value < 0 && !missing)
+		missing = name;
+	return value;
+}
+
+static int field(const char *names)
+{
+	return required(vmstructs_offset(names), names);
+}
+
+static int size_of(const char *type)
+{
+	return required(vmstructs_size(type), type);
+}
+
+static bool has(const char *names)
+{
+	return vmstructs_offset(names) >= 0;
+}
+
+static uintptr_t word_at(uintptr_t address)
+{
+	return address ? *(const uintptr_t *)address : 0;
+}
+
+static int int_at(uintptr_t address)
+{
+	return address ? *(const int *)address : 0;
+}
+
+/* Either name may be "". A pointer that this VM has wins, unless `both` are to be summed. */
+static struct blob_place place(const char *pointer, const char *offset, bool both)
+{
+	bool needs_offset = both || !has(pointer);
+
+	return (struct blob_place){ .pointer = vmstructs_offset(pointer),
+				    .offset = needs_offset ? field(offset) : -1,
+				    .short_offset = -1 };
+}
+
+static void read_debug_data_places(void)
+{
+	const char *immutable = "nmethod::_immutable_data";
+
+	hotspot.blob.descs = place(immutable, "nmethod::_scopes_pcs_offset", true);
+	if (has(immutable)) {
+		hotspot.blob.scopes = place(immutable, "nmethod::_scopes_data_offset", true);
+		hotspot.blob.descs_end = hotspot.blob.scopes;
+	} else {
+		hotspot.blob.scopes = place("CompiledMethod::_scopes_data_begin",
+					    "nmethod::_scopes_data_offset", false);
+		hotspot.blob.descs_end = place("", "nmethod::_dependencies_offset", false);
+	}
+	if (has("CodeBlob::_mutable_data")) {
+		hotspot.blob.metadata =
+			place("CodeBlob::_mutable_data", "CodeBlob::_relocation_size", true);
+	} else if (has(immutable)) {
+		hotspot.blob.metadata = place("", "CodeBlob::_data_offset", false);
+		hotspot.blob.metadata.short_offset = field("nmethod::_metadata_offset");
+	} else {
+		hotspot.blob.metadata = place("", "nmethod::_metadata_offset", false);
+	}
+}
+
+static void read_blob(void)
+{
+	hotspot.block_size = size_of("HeapBlock");
+	hotspot.block_used = field("HeapBlock::Header::_used");
+	hotspot.compile_id = field("nmethod::_compile_id");
+	hotspot.blob.name = field("CodeBlob::_name");
+	hotspot.blob.size = field("CodeBlob::_size");
+	hotspot.blob.frame_size = field("CodeBlob::_frame_size");
+	hotspot.blob.frame_complete = field("CodeBlob::_frame_complete_offset");
+	hotspot.blob.frame_complete_is_short =
+		strcmp(vmstructs_type("CodeBlob::_frame_complete_offset"), "int") != 0;
+	hotspot.blob.method = field("nmethod::_method CompiledMethod::_method");
+	hotspot.blob.original_pc = field("nmethod::_orig_pc_offset");
+	hotspot.blob.varint_bias = traits->varint_bias;
+	hotspot.blob.code = place("CodeBlob::_code_begin", "CodeBlob::_code_offset", false);
+	hotspot.blob.handlers = place("", "nmethod::_exception_offset", false);
+	hotspot.blob.deopt_handler =
+		place("CompiledMethod::_deopt_handler_begin",
+		      "nmethod::_deopt_handler_offset nmethod::_deoptimize_offset", false);
+	hotspot.blob.deopt_mh_handler =
+		place("CompiledMethod::_deopt_mh_handler_begin",
+		      "nmethod::_deopt_mh_handler_offset nmethod::_deoptimize_mh_offset", false);
+	read_debug_data_places();
+}
+
+static void read_hidden_flags(void)
+{
+	enum {
+		HIDDEN = 1 << 12,
+		MOUNT_TRANSITION = 1 << 18,
+		HIDES_EVENTS = 1 << 21
+	};
+
+	if (has("ConstMethod::_flags._flags")) {
+		hotspot.method.hidden_flags = -1;
+		hotspot.method.hidden_mask =
+			HIDDEN | MOUNT_TRANSITION | (hotspot.version >= 24 ? HIDES_EVENTS : 0);
+		return;
+	}
+	/* JDK 8 keeps the same bit in an unexported byte after the intrinsic id. */
+	hotspot.method.hidden_flags = has("Method::_flags") ? field("Method::_flags")
+							    : field("Method::_intrinsic_id") + 1;
+	hotspot.method.hidden_mask = 1 << 3;
+}
+
+static void read_method(void)
+{
+	hotspot.bcp_slot = traits->bcp_slot;
+	hotspot.method.constant_part = field("Method::_constMethod");
+	hotspot.method.access_flags = field("Method::_access_flags");
+	hotspot.method.pool = field("ConstMethod::_constants");
+	hotspot.method.flags = field("ConstMethod::_flags._flags ConstMethod::_flags");
+	hotspot.method.code_size = field("ConstMethod::_code_size");
+	hotspot.method.name_index = field("ConstMethod::_name_index");
+	hotspot.method.signature_index = field("ConstMethod::_signature_index");
+	hotspot.method.bytecodes = size_of("ConstMethod");
+	read_hidden_flags();
+
+	hotspot.pool.holder = field("ConstantPool::_pool_holder");
+	hotspot.pool.length = field("ConstantPool::_length");
+	hotspot.pool.slots = size_of("ConstantPool");
+	hotspot.pool.source_file = vmstructs_offset("ConstantPool::_source_file_name_index");
+	if (hotspot.pool.source_file < 0)
+		hotspot.pool.holder_source_file = field("InstanceKlass::_source_file_name_index");
+	hotspot.pool.name = field("Klass::_name");
+	hotspot.pool.pool = field("InstanceKlass::_constants");
+	hotspot.pool.layout_helper = field("Klass::_layout_helper");
+
+	/* The upper half of the shared word; the lower counts references, and so changes. */
+	hotspot.symbol.hash = has("Symbol::_hash_and_refcount")
+				      ? field("Symbol::_hash_and_refcount") + 2
+				      : field("Symbol::_identity_hash");
+	hotspot.symbol.length = field("Symbol::_length");
+	hotspot.symbol.body = field("Symbol::_body");
+}
+
+static void read_thread(void)
+{
+	hotspot.thread.anchor = field("JavaThread::_anchor");
+	hotspot.thread.stack_base = field("JavaThread::_stack_base Thread::_stack_base");
+	hotspot.thread.stack_size = field("JavaThread::_stack_size Thread::_stack_size");
+	hotspot.thread.deopt_array = field("JavaThread::_vframe_array_head");
+	hotspot.thread.object = field("JavaThread::_threadObj");
+	hotspot.thread.object_is_handle =
+		strcmp(vmstructs_type("JavaThread::_threadObj"), "OopHandle") == 0;
+	hotspot.thread.virtual_object = vmstructs_offset("JavaThread::_vthread");
+
+	hotspot.anchor.sp = field("JavaFrameAnchor::_last_Java_sp");
+	hotspot.anchor.pc = field("JavaFrameAnchor::_last_Java_pc");
+	hotspot.anchor.fp = field("JavaFrameAnchor::_last_Java_fp");
+	hotspot.anchor.in_call_wrapper = field("JavaCallWrapper::_anchor");
+
+	hotspot.deopt.caller = field("vframeArray::_caller");
+	hotspot.deopt.count = field("vframeArray::_frames");
+	hotspot.deopt.method = field("vframeArrayElement::_method");
+	hotspot.deopt.bci = field("vframeArrayElement::_bci");
+	hotspot.deopt.element_size = size_of("vframeArrayElement");
+	/* The array ends in its first element, and an element starts with a frame. */
+	hotspot.deopt.elements = size_of("vframeArray") - hotspot.deopt.element_size;
+	hotspot.deopt.frame_size = hotspot.deopt.bci;
+}
+
+static int read_version(void)
+{
+	/* JDK 8 has version numbers of HotSpot's own, and sets them after it loads agents. */
+	if (!vmstructs_address("Abstract_VM_Version::_vm_security_version"))
+		return 8;
+	return int_at(vmstructs_address("Abstract_VM_Version::_vm_major_version"));
+}
+
+static int check_nothing_missing(struct error *error)
+{
+	return missing ? error_set(error, ENOTSUP, "this JVM does not describe %s", missing) : 0;
+}
+
+int hotspot_read_types(struct error *error)
+{
+	hotspot.version = read_version();
+	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
+		if (known[i].first <= hotspot.version && hotspot.version <= known[i].last)
+			traits = &known[i];
+	if (!traits)
+		return error_set(error, ENOTSUP, "the frames of HotSpot %d are not known",
+				 hotspot.version);
+	read_blob();
+	read_method();
+	read_thread();
+	return check_nothing_missing(error);
+}
+
+static void add_code_heap(uintptr_t heap)
+{
+	int memory = field("CodeHeap::_memory"), map = field("CodeHeap::_segmap");
+	int low = field("VirtualSpace::_low_boundary"),
+	    high = field("VirtualSpace::_high_boundary");
+	int shift = field("CodeHeap::_log2_segment_size");
+
+	if (missing || required(heap ? 0 : -1, "its code heap") < 0)
+		return;
+
+	struct code_heap *added = &hotspot.heaps[hotspot.heap_count++];
+
+	added->memory.start = word_at(heap + memory + low);
+	added->memory.end = word_at(heap + memory + high);
+	added->segment_map = word_at(heap + map + low);
+	added->segment_shift = (unsigned)int_at(heap + shift);
+	if (!hotspot.code.start || added->memory.start < hotspot.code.start)
+		hotspot.code.start = added->memory.start;
+	if (added->memory.end > hotspot.code.end)
+		hotspot.code.end = added->memory.end;
+}
+
+static void read_code_heaps(void)
+{
+	uintptr_t heaps = word_at(vmstructs_address("CodeCache::_heaps"));
+
+	if (!heaps) {
+		add_code_heap(word_at(vmstructs_address("CodeCache::_heap")));
+		return;
+	}
+
+	int length = field("GrowableArrayBase::_len GenericGrowableArray::_len");
+	int data = field("GrowableArray<int>::_data");
+
+	for (int i = 0; !missing && i < int_at(heaps + length) && i < HOTSPOT_MAX_HEAPS; i++)
+		add_code_heap(word_at(word_at(heaps + data) + i * sizeof(uintptr_t)));
+}
+
+int hotspot_read_code(struct error *error)
+{
+	uintptr_t queue = word_at(vmstructs_address("AbstractInterpreter::_code"));
+	int buffer = field("StubQueue::_stub_buffer"), limit = field("StubQueue::_buffer_limit");
+
+	read_code_heaps();
+	hotspot.call_stub_return =
+		word_at(vmstructs_address("StubRoutines::_call_stub_return_address"));
+	if (queue && !missing) {
+		hotspot.interpreter.start = word_at(queue + buffer);
+		hotspot.interpreter.end = hotspot.interpreter.start + int_at(queue + limit);
+	}
+	required(range_holds(hotspot.code, hotspot.interpreter.start) ? 0 : -1, "its interpreter");
+	required(range_holds(hotspot.code, hotspot.call_stub_return) ? 0 : -1, "its call stub");
+	return check_nothing_missing(error);
+}
+
+/* The address of one of the variables that ZGC lists in a structure of pointers. */
+static uintptr_t zgc_variable(const char *globals, const char *name)
+{
+	char instance[64], member[96];
+
+	snprintf(instance, sizeof(instance), "%s::_instance_p", globals);
+	snprintf(member, sizeof(member), "%s::%s", globals, name);
+
+	uintptr_t address = word_at(vmstructs_address(instance));
+
+	return address && has(member) ? word_at(address + vmstructs_offset(member)) : 0;
+}
+
+static void read_zgc(void)
+{
+	const char *globals = "ZGlobalsForVMStructs";
+
+	/* JDK 21 to 23 have both collectors, and call the older one X. */
+	if (vmstructs_flag("ZGenerational", NULL) && !vmstructs_flag_is_on("ZGenerational"))
+		globals = "XGlobalsForVMStructs";
+	hotspot.heap.color_shift = zgc_variable(globals, "_ZPointerLoadShift");
+	hotspot.heap.bad_colors =
+		zgc_variable(globals, hotspot.heap.color_shift ? "_ZPointerLoadBadMask"
+				      : *globals == 'X'	       ? "_XAddressBadMask"
+							       : "_ZAddressBadMask");
+}
+
+void hotspot_read_heap(void)
+{
+	uintptr_t heap = word_at(vmstructs_address("Universe::_collectedHeap"));
+	int active =
+		vmstructs_offset("CollectedHeap::_is_stw_gc_active CollectedHeap::_is_gc_active");
+	int count = vmstructs_offset("CollectedHeap::_total_collections");
+
+	if (heap && active >= 0 && count >= 0) {
+		hotspot.heap.gc_active = heap + active;
+		hotspot.heap.gc_count = heap + count;
+	}
+	hotspot.heap.narrow = vmstructs_flag_is_on("UseCompressedOops");
+	hotspot.heap.narrow_base =
+		word_at(vmstructs_address("CompressedOops::_base CompressedOops::_narrow_oop._base "
+					  "Universe::_narrow_oop._base"));
+	hotspot.heap.narrow_shift = (unsigned)int_at(
+		vmstructs_address("CompressedOops::_shift CompressedOops::_narrow_oop._shift "
+				  "Universe::_narrow_oop._shift"));
+	hotspot.heap.forwarding = vmstructs_flag_is_on("UseShenandoahGC");
+	if (vmstructs_flag_is_on("UseZGC"))
+		read_zgc();
+
+	hotspot.heap.array_length = vmstructs_flag_is_on("UseCompactObjectHeaders")	 ? 8
+				    : vmstructs_flag_is_on("UseCompressedClassPointers") ? 12
+											 : 16;
+	hotspot.heap.array_elements = hotspot.heap.array_length + 4;
+	if (traits->arrays_are_word_aligned)
+		hotspot.heap.array_elements = (hotspot.heap.array_elements + 7) & ~7;
+}

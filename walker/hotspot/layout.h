@@ -1,0 +1,142 @@
+/* layout.h - where this HotSpot keeps what the walker reads. Every version difference ends here.
+ *
+ * It is filled in stages as the VM starts, and a stage is constant once it is published. An `int`
+ * is a field's offset unless its comment says otherwise. */
+#pragma once
+
+#include "base/error.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum hotspot_stage {
+	HOTSPOT_ABSENT,	 /* a native host, or a VM that cannot be walked directly */
+	HOTSPOT_TYPES,	 /* offsets are known */
+	HOTSPOT_CODE,	 /* so are the code heaps and the interpreter */
+	HOTSPOT_THREADS, /* so are threads and Java objects */
+};
+
+/* An address that a blob gives as a sum of its fields. Each is -1 if it has no part in the sum. */
+struct blob_place {
+	int pointer; /* without one, the sum starts from the blob itself */
+	int offset, short_offset;
+};
+
+struct address_range {
+	uintptr_t start, end;
+};
+
+static inline bool range_holds(struct address_range range, uintptr_t address)
+{
+	return address - range.start < range.end - range.start;
+}
+
+enum {
+	HOTSPOT_MAX_HEAPS = 4
+};
+
+/* Slots of an interpreted frame and of an entry frame, in words from its frame pointer. */
+enum {
+	SLOT_SENDER_SP = -1,
+	SLOT_LAST_SP = -2,
+	SLOT_METHOD = -3,
+	SLOT_CALL_WRAPPER = -6,
+};
+
+struct hotspot_layout {
+	_Atomic enum hotspot_stage stage;
+
+	/* What most walks read comes first, to share cache lines. */
+	struct address_range code, interpreter, libjvm, libc, launcher, thaw_stubs;
+	uintptr_t call_stub_return, return_barrier;
+	int block_size; /* bytes of a code heap block's header */
+	int block_used, compile_id;
+	int bcp_slot; /* words */
+
+	struct {
+		pthread_key_t key;
+		int env, anchor, stack_base, stack_size, deopt_array;
+		int object, virtual_object;
+		bool object_is_handle;
+		uintptr_t jni_functions;
+	} thread;
+
+	struct {
+		int sp, pc, fp, in_call_wrapper;
+	} anchor;
+
+	unsigned heap_count;
+	struct code_heap {
+		struct address_range memory;
+		uintptr_t segment_map;
+		unsigned segment_shift;
+	} heaps[HOTSPOT_MAX_HEAPS];
+
+	struct {
+		int name, size, frame_size, frame_complete, method, original_pc;
+		bool frame_complete_is_short;
+		unsigned varint_bias;
+		struct blob_place code, descs, descs_end, scopes, metadata;
+		struct blob_place handlers, deopt_handler, deopt_mh_handler;
+	} blob;
+
+	struct {
+		int constant_part, access_flags;
+		int hidden_flags; /* in the Method; -1 if they are in the ConstMethod */
+		uint32_t hidden_mask;
+		/* In the ConstMethod. Bytecodes follow it. */
+		int pool, flags, code_size, name_index, signature_index, bytecodes;
+	} method;
+
+	struct {
+		int holder, length, slots, source_file;		   /* in the ConstantPool */
+		int name, pool, holder_source_file, layout_helper; /* in the class */
+	} pool;
+
+	struct {
+		int hash, length, body;
+	} symbol;
+
+	struct {
+		int caller, count, elements, method, bci;
+		int element_size, frame_size; /* bytes */
+	} deopt;
+
+	struct {
+		bool narrow, forwarding;
+		unsigned narrow_shift;
+		uintptr_t narrow_base;
+		/* Addresses of the collector's variables; zero where it has none. */
+		uintptr_t bad_colors, color_shift, gc_active, gc_count;
+		int array_length, array_elements;
+		int thread_name, string_value, string_coder;
+		int tail, chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
+	} heap;
+
+	int version;
+};
+
+extern struct hotspot_layout hotspot;
+
+/* Context: signal. */
+static inline bool hotspot_reached(enum hotspot_stage stage)
+{
+	/* Pairs with hotspot_publish's release: the stage's fields are filled. */
+	return atomic_load_explicit(&hotspot.stage, memory_order_acquire) >= stage;
+}
+
+static inline void hotspot_publish(enum hotspot_stage stage)
+{
+	atomic_store_explicit(&hotspot.stage, stage, memory_order_release);
+}
+
+/* Context: thread, in this order, after vmstructs_open. None publishes. */
+
+/* The error names the version or the field that rules this VM out. */
+int hotspot_read_types(struct error *error);
+/* Once the interpreter has been generated. */
+int hotspot_read_code(struct error *error);
+/* How references and arrays are stored, once the heap exists. */
+void hotspot_read_heap(void);

@@ -1,0 +1,34 @@
+/* method.h - reads a VM method, while a stack keeps it alive. Context: signal. */
+#pragma once
+
+#include "walker/guard.h"
+#include "walker/trace.h"
+
+/* Tells a method from any later one at the same address. Classes that are loaded after others were
+ * unloaded land on the very same addresses, so the names' own hashes are part of it. */
+struct method_print {
+	uintptr_t method, constant_part, pool, holder;
+	uintptr_t name_slot, name, class_name;
+	uint64_t name_hashes;
+	uint16_t code_size, name_index, signature_index;
+};
+
+/* All that a profile needs of a method. Texts and line table follow it, in this order. */
+struct method_copy {
+	struct method_print print;
+	uint16_t class_size, name_size, signature_size, file_size;
+	uint32_t lines_size;
+	bool native, hidden;
+	char bytes[];
+};
+
+/* False unless the address holds a method whose class points back at it. */
+bool method_print_of(struct guard *guard, uintptr_t method, struct method_print *print);
+/* True if the method at that address is still the one that was printed. */
+bool method_print_holds(struct guard *guard, const struct method_print *print);
+/* Appends a TRACE_NEW_METHOD item, or nothing. */
+bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace);
+
+bool method_is_named(struct guard *guard, uintptr_t method, const char *name);
+/* -1 if the pointer is outside the method's bytecodes. */
+int method_bci_of(struct guard *guard, uintptr_t method, uintptr_t bcp);

@@ -1,0 +1,195 @@
+#include "walker/hotspot/method.h"
+
+#include "base/hash.h"
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/peek.h"
+
+enum {
+	ACC_NATIVE = 0x100,
+	HAS_LINE_TABLE = 1,
+	LONG_LINE_ENTRY = 255,
+	MAX_TEXT = 1024
+};
+
+static uintptr_t symbol_slot(struct guard *guard, uintptr_t pool, unsigned index)
+{
+	if (index == 0 || index >= peek_u32(guard, pool + hotspot.pool.length))
+		return 0;
+	return pool + hotspot.pool.slots + index * sizeof(uintptr_t);
+}
+
+static uint16_t symbol_size(struct guard *guard, uintptr_t symbol)
+{
+	return symbol ? peek_u16(guard, symbol + hotspot.symbol.length) : 0;
+}
+
+/* The VM's hash is random but only 16 bits, so add the end of the text, where names differ. */
+static uint64_t hash_symbol(struct guard *guard, uint64_t hash, uintptr_t symbol)
+{
+	uint64_t size = symbol_size(guard, symbol);
+	uintptr_t tail = peek(guard, symbol + hotspot.symbol.body + size - sizeof(tail));
+
+	hash = hash_word(hash, size << 16 | peek_u16(guard, symbol + hotspot.symbol.hash));
+	return hash_word(hash, size >= sizeof(tail) || size == 0 ? tail : tail >> 8 * (8 - size));
+}
+
+static uint64_t hash_names(struct guard *guard, const struct method_print *print)
+{
+	return hash_symbol(guard, hash_symbol(guard, 0, print->name), print->class_name);
+}
+
+bool method_print_of(struct guard *guard, uintptr_t method, struct method_print *print)
+{
+	uintptr_t constant_part = peek(guard, method + hotspot.method.constant_part);
+	uintptr_t pool = peek(guard, constant_part + hotspot.method.pool);
+	uintptr_t holder = peek(guard, pool + hotspot.pool.holder);
+
+	/* Through the class's current pool: after redefinition old methods keep the old one. */
+	if (method % 8 || !holder ||
+	    peek(guard, peek(guard, holder + hotspot.pool.pool) + hotspot.pool.holder) != holder)
+		return false;
+	*print = (struct method_print){
+		.method = method,
+		.constant_part = constant_part,
+		.pool = pool,
+		.holder = holder,
+		.class_name = peek(guard, holder + hotspot.pool.name),
+		.code_size = peek_u16(guard, constant_part + hotspot.method.code_size),
+		.name_index = peek_u16(guard, constant_part + hotspot.method.name_index),
+		.signature_index = peek_u16(guard, constant_part + hotspot.method.signature_index),
+	};
+	print->name_slot = symbol_slot(guard, pool, print->name_index);
+	print->name = peek(guard, print->name_slot);
+	if (!symbol_size(guard, print->name) || !symbol_size(guard, print->class_name))
+		return false;
+	print->name_hashes = hash_names(guard, print);
+	return true;
+}
+
+bool method_print_holds(struct guard *guard, const struct method_print *print)
+{
+	uintptr_t part = print->constant_part;
+
+	/* The print knows every address, so the cache misses need not wait for each other. */
+	__builtin_prefetch((void *)(part + hotspot.method.code_size));
+	__builtin_prefetch((void *)(print->pool + hotspot.pool.holder));
+	__builtin_prefetch((void *)(print->holder + hotspot.pool.name));
+	__builtin_prefetch((void *)print->name_slot);
+	__builtin_prefetch((void *)print->name);
+	__builtin_prefetch((void *)print->class_name);
+	return peek(guard, print->method + hotspot.method.constant_part) == part &&
+	       peek(guard, part + hotspot.method.pool) == print->pool &&
+	       peek_u16(guard, part + hotspot.method.code_size) == print->code_size &&
+	       peek_u16(guard, part + hotspot.method.name_index) == print->name_index &&
+	       peek_u16(guard, part + hotspot.method.signature_index) == print->signature_index &&
+	       peek(guard, print->pool + hotspot.pool.holder) == print->holder &&
+	       peek(guard, print->holder + hotspot.pool.name) == print->class_name &&
+	       peek(guard, print->name_slot) == print->name &&
+	       hash_names(guard, print) == print->name_hashes;
+}
+
+static uintptr_t source_file_of(struct guard *guard, const struct method_print *print)
+{
+	uintptr_t pool = peek(guard, print->holder + hotspot.pool.pool);
+	uintptr_t index = hotspot.pool.source_file >= 0
+				  ? pool + hotspot.pool.source_file
+				  : print->holder + hotspot.pool.holder_source_file;
+
+	return peek(guard, symbol_slot(guard, pool, peek_u16(guard, index)));
+}
+
+static uint32_t line_table_size(struct guard *guard, uintptr_t start)
+{
+	struct peek_stream stream = { guard, start, hotspot.blob.varint_bias };
+	unsigned entry;
+
+	for (unsigned i = 0; i <= UINT16_MAX && (entry = peek_u8(guard, stream.at)) != 0; i++) {
+		stream.at++;
+		if (entry == LONG_LINE_ENTRY) {
+			peek_varint(&stream);
+			peek_varint(&stream);
+		}
+	}
+	return (uint32_t)(stream.at - start);
+}
+
+static bool is_hidden(struct guard *guard, const struct method_print *print)
+{
+	uintptr_t flags = hotspot.method.hidden_flags >= 0
+				  ? print->method + hotspot.method.hidden_flags
+				  : print->constant_part + hotspot.method.flags;
+
+	return peek_u32(guard, flags) & hotspot.method.hidden_mask;
+}
+
+bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace)
+{
+	enum {
+		TEXTS = 4
+	};
+	uintptr_t symbols[TEXTS] = {
+		print->class_name,
+		print->name,
+		peek(guard, symbol_slot(guard, print->pool, print->signature_index)),
+		source_file_of(guard, print),
+	};
+	uintptr_t lines = print->constant_part + hotspot.method.bytecodes + print->code_size;
+	bool has_lines =
+		peek_u8(guard, print->constant_part + hotspot.method.flags) & HAS_LINE_TABLE;
+	uint32_t lines_size = has_lines ? line_table_size(guard, lines) : 0;
+	uint16_t sizes[TEXTS];
+	size_t total = sizeof(struct method_copy) + lines_size;
+
+	for (unsigned i = 0; i < TEXTS; i++) {
+		sizes[i] = symbol_size(guard, symbols[i]);
+		sizes[i] = sizes[i] < MAX_TEXT ? sizes[i] : MAX_TEXT;
+		total += sizes[i];
+	}
+
+	uint64_t *item = trace_reserve(trace, 1 + trace_words_for(total));
+
+	if (!item)
+		return false;
+
+	struct method_copy *copy = (struct method_copy *)(item + 1);
+	char *out = copy->bytes;
+	bool whole = true;
+
+	*item = trace_word(TRACE_NEW_METHOD, trace_words_for(total));
+	*copy = (struct method_copy){
+		.print = *print,
+		.class_size = sizes[0],
+		.name_size = sizes[1],
+		.signature_size = sizes[2],
+		.file_size = sizes[3],
+		.lines_size = lines_size,
+		.native = peek_u16(guard, print->method + hotspot.method.access_flags) & ACC_NATIVE,
+		.hidden = is_hidden(guard, print),
+	};
+	for (unsigned i = 0; i < TEXTS; out += sizes[i++])
+		whole &= guard_copy(guard, out, symbols[i] + hotspot.symbol.body, sizes[i]);
+	if (whole && guard_copy(guard, out, lines, lines_size))
+		return true;
+	trace->at = item;
+	return false;
+}
+
+bool method_is_named(struct guard *guard, uintptr_t method, const char *name)
+{
+	struct method_print print;
+	unsigned i = 0;
+
+	if (!method_print_of(guard, method, &print))
+		return false;
+	while (name[i] && peek_u8(guard, print.name + hotspot.symbol.body + i) == (uint8_t)name[i])
+		i++;
+	return !name[i] && i == symbol_size(guard, print.name);
+}
+
+int method_bci_of(struct guard *guard, uintptr_t method, uintptr_t bcp)
+{
+	uintptr_t part = peek(guard, method + hotspot.method.constant_part);
+	uintptr_t bci = bcp - (part + hotspot.method.bytecodes);
+
+	return bci < peek_u16(guard, part + hotspot.method.code_size) ? (int)bci : -1;
+}

@@ -1,0 +1,63 @@
+/* java_trace.h - how Java frames are written in a trace. Context: signal.
+ *
+ *   TRACE_SITE         a compiled frame that the map cache knew; the payload is the site's id
+ *   TRACE_NEW_SITE     one that it did not: the payload counts its scopes. A struct trace_site
+ *                      follows, then a TRACE_METHOD for each scope, innermost first
+ *   TRACE_METHOD       a struct trace_method
+ *   TRACE_NEW_METHOD   no frame: the payload counts the words of the struct method_copy behind it.
+ *                      It comes before its first use, which may be inside a TRACE_NEW_SITE
+ *   TRACE_REPEAT       the frame before, that many times more
+ *   TRACE_STUB         the payload is the pc; the next word is the address of its blob's name
+ *   TRACE_METHOD_ID    the payload is a bci and the next word a jmethodID
+ *   TRACE_THREAD_NAME  no frame: a struct trace_name, then the text
+ *   TRACE_CARRIER      no frame: a virtual thread ends here, and its carrier's frames follow */
+#pragma once
+
+#include "walker/trace.h"
+
+struct trace_site {
+	uint64_t pc, blob;
+	uint32_t compile_id, frame_size;
+};
+
+enum {
+	TRACE_SITE_WORDS = sizeof(struct trace_site) / sizeof(uint64_t)
+};
+
+struct trace_method {
+	/* The method table's id or, if `copied`, which TRACE_NEW_METHOD of this trace it is. */
+	uint32_t id;
+	uint16_t bci;
+	bool copied, interpreted;
+};
+
+static inline uint64_t trace_method_payload(struct trace_method method)
+{
+	return method.id | (uint64_t)method.bci << 32 | (uint64_t)method.copied << 48 |
+	       (uint64_t)method.interpreted << 49;
+}
+
+static inline struct trace_method trace_method_of(uint64_t word)
+{
+	return (struct trace_method){ (uint32_t)word, (uint16_t)(word >> 32), word >> 48 & 1,
+				      word >> 49 & 1 };
+}
+
+enum {
+	TRACE_NAME_MAX = 512
+};
+
+struct trace_name {
+	uint16_t size; /* bytes of Latin-1 or UTF-16 */
+	bool utf16, is_virtual;
+};
+
+static inline uint64_t trace_name_word(struct trace_name name)
+{
+	return trace_word(TRACE_THREAD_NAME, name.size | name.utf16 << 16 | name.is_virtual << 17);
+}
+
+static inline struct trace_name trace_name_of(uint64_t word)
+{
+	return (struct trace_name){ (uint16_t)word, word >> 16 & 1, word >> 17 & 1 };
+}

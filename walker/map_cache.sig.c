@@ -1,0 +1,39 @@
+#include "walker/map_cache.h"
+
+#include "walker/hotspot/layout.h"
+
+struct map_cache *_Atomic map_cache_current;
+
+/* The VM never unmaps code heap that it has used, and never gives out a compile id twice. A freed
+ * blob can keep its id while its tail is reused, but then its block is marked as unused. */
+bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
+{
+	uintptr_t blob = hotspot.code.start + key - entry->offset_in_blob;
+
+	return *(const volatile uint32_t *)(blob + hotspot.compile_id) == entry->compile_id &&
+	       *(const volatile uint8_t *)(blob - hotspot.block_size + hotspot.block_used) == 1;
+}
+
+bool map_cache_find(uintptr_t pc, struct map_answer *answer)
+{
+	/* Pairs with the release in publish. */
+	const struct map_cache *cache =
+		atomic_load_explicit(&map_cache_current, memory_order_acquire);
+	uint32_t key = (uint32_t)(pc - hotspot.code.start);
+
+	if (!cache)
+		return false;
+	for (uint32_t at = map_cache_home(cache, key);; at = (at + 1) & cache->mask) {
+		const struct map_cache_entry *entry = &cache->entries[at];
+		/* Pairs with the release in insert: the entry is whole. */
+		uint32_t held = atomic_load_explicit(&entry->key, memory_order_acquire);
+
+		if (!held)
+			return false;
+		if (held == key && map_cache_entry_is_live(entry, key)) {
+			*answer = (struct map_answer){ entry->id,
+						       entry->frame_words * sizeof(uintptr_t) };
+			return true;
+		}
+	}
+}

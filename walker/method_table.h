@@ -1,0 +1,27 @@
+/* method_table.h - from a VM method to an id of ours that never dangles. */
+#pragma once
+
+#include "walker/hotspot/method.h"
+#include "walker/rcu.h"
+
+#include <stdatomic.h>
+#include <urcu/rculfhash.h>
+
+struct method_entry {
+	struct cds_lfht_node node;
+	struct method_print print;
+	uint32_t id;
+};
+
+/* Context: signal, holding a ring claim. Zero on a miss; a hit is checked against the VM. */
+uint32_t method_table_find(struct guard *guard, uintptr_t method);
+
+/* Context: the consumer, which owns the entries and retires those that it removes. */
+
+struct method_entry *method_table_get(uintptr_t method);
+bool method_table_add(struct method_entry *entry);
+void method_table_remove(struct method_entry *entry);
+
+/* Shared by the two sides. */
+extern struct cds_lfht *_Atomic method_table;
+unsigned long method_table_hash(uintptr_t method);

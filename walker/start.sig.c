@@ -1,0 +1,90 @@
+/* The initialisers: the only code that looks at a thread. */
+#include "walker/hotspot/heap.h"
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/peek.h"
+#include "walker/state.h"
+
+/* The VM's key also holds its other threads, which have no JNIEnv inside them. */
+static uintptr_t current_java_thread(struct guard *guard)
+{
+	if (!hotspot_reached(HOTSPOT_THREADS))
+		return 0;
+
+	uintptr_t thread = (uintptr_t)pthread_getspecific(hotspot.thread.key);
+
+	if (!thread)
+		return 0;
+	__builtin_prefetch((void *)(thread + hotspot.thread.stack_base));
+	__builtin_prefetch((void *)(thread + hotspot.thread.anchor));
+	__builtin_prefetch((void *)(thread + hotspot.thread.deopt_array));
+	return peek(guard, thread + hotspot.thread.env) == hotspot.thread.jni_functions ? thread
+											: 0;
+}
+
+/* The stack is cold, and each frame's place is known only after the one before has been read. */
+static void prefetch_stack(uintptr_t sp, uintptr_t base)
+{
+	for (uintptr_t line = sp; line < base && line < sp + 1024; line += 64)
+		__builtin_prefetch((void *)line);
+}
+
+static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
+{
+	struct guard *guard = &walk->guard;
+	uintptr_t base = peek(guard, thread + hotspot.thread.stack_base);
+
+	/* Not so on an alternate signal stack. */
+	if (sp < base && base - sp <= peek(guard, thread + hotspot.thread.stack_size)) {
+		guard->stack_low = sp;
+		guard->stack_high = base;
+		prefetch_stack(sp, base);
+	}
+	walk->anchor = walk_read_anchor(guard, thread + hotspot.thread.anchor);
+	walk->first_anchor_pc = walk->anchor.pc;
+	walk->deopt_array = peek(guard, thread + hotspot.thread.deopt_array);
+	walk->heap_epoch = heap_epoch();
+	walk->in_virtual_thread =
+		hotspot.thread.virtual_object >= 0 &&
+		heap_thread_object(guard, thread, true) != heap_thread_object(guard, thread, false);
+}
+
+static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
+{
+	uintptr_t thread = current_java_thread(&walk->guard);
+
+	walk->trace = trace;
+	walk->native.guard = &walk->guard;
+	walk->has_java = hotspot_reached(HOTSPOT_CODE);
+	if (thread)
+		copy_from_thread(walk, thread, sp);
+	return thread;
+}
+
+uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+
+	*walk = (struct walk){ .frame = { .pc = (uintptr_t)registers[REG_RIP],
+					  .sp = (uintptr_t)registers[REG_RSP],
+					  .fp = (uintptr_t)registers[REG_RBP],
+					  .registers = registers } };
+	guard_allow_trap(&walk->guard, &context->uc_sigmask);
+	return start(walk, walk->frame.sp, trace);
+}
+
+uintptr_t walk_start_caller(struct walk *walk, struct trace *trace)
+{
+	/* The VM never lets a Java thread block its fault signals. */
+	static const sigset_t none_blocked;
+
+	*walk = (struct walk){ 0 };
+	guard_allow_trap(&walk->guard, &none_blocked);
+
+	uintptr_t thread = start(walk, (uintptr_t)walk, trace);
+
+	if (walk->anchor.sp)
+		walk_move_to_anchor(walk);
+	else
+		walk->ended = true;
+	return thread;
+}

@@ -1,0 +1,76 @@
+/* state.h - the private state of one walk, and the step that every kind of walk shares.
+ *
+ * An initialiser copies what the walk needs from the thread. From then on there is no thread: a
+ * step sees this state, the stack, and tables that it only looks things up in. Context: signal. */
+#pragma once
+
+#include "walker/native.h"
+
+/* Where the VM says the last Java frame is. It has none while sp is zero. */
+struct anchor {
+	uintptr_t sp, pc, fp;
+};
+
+enum arrival {
+	/* Interrupted, or calling a stub or native code: the frame may be half built. */
+	ARRIVED_UNSURE,
+	ARRIVED_FROM_JAVA, /* calling a Java method, so it is whole */
+	ARRIVED_BY_ANCHOR, /* whole, on the VM's word */
+};
+
+struct walk {
+	struct frame frame; /* the next to report */
+	enum arrival arrival;
+	bool has_java; /* the VM's code is known */
+	bool ended;
+	enum trace_mark gap; /* frames are missing after the one just reported */
+
+	struct anchor anchor;
+	uintptr_t first_anchor_pc;
+	/* Frames that the VM has lifted off the stack to deoptimise them. */
+	uintptr_t deopt_array;
+	unsigned deopt_reported;
+	/* The heap chunk that `frame` is in, if any, and the continuation entry below it. */
+	uintptr_t chunk, chunk_bottom, entry_fp;
+	uint64_t heap_epoch;
+	bool in_virtual_thread;
+
+	struct guard guard;
+	struct native_cursor native;
+	struct trace *trace; /* NULL: record nothing, and bypass the map cache */
+};
+
+enum found_kind {
+	FOUND_NOTHING,
+	FOUND_NATIVE,	   /* pc; native_step has recorded it */
+	FOUND_SITE,	   /* site */
+	FOUND_COMPILED,	   /* blob, and scope unless zero; pc unless it must not be cached */
+	FOUND_INTERPRETED, /* method and bci */
+	FOUND_STUB,	   /* blob and pc */
+	FOUND_CARRIER,	   /* the end of a virtual thread */
+};
+
+struct found {
+	enum found_kind kind;
+	uint32_t site, scope;
+	uint32_t repeats; /* how many more frames just like it were passed */
+	int bci;
+	uintptr_t pc, blob, method;
+};
+
+/* Initialisers. Each returns the VM's thread, or zero, for the caller's own use. */
+uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace);
+uintptr_t walk_start_caller(struct walk *walk, struct trace *trace);
+
+/* Reports a frame and moves to its caller, passing at most `limit` frames. Call it until `ended`,
+ * and take `gap` after each call. */
+void walk_step(struct walk *walk, struct found *found, unsigned limit);
+
+/* For the steps of each kind of frame. */
+
+/* Frames are missing here. The walk resumes at the anchor if there is one ahead, or else ends. */
+void walk_break(struct walk *walk, enum trace_mark why);
+/* Breaks with `why` unless the caller lies further up the stack. */
+void walk_move(struct walk *walk, struct frame caller, enum arrival arrival, enum trace_mark why);
+void walk_move_to_anchor(struct walk *walk);
+struct anchor walk_read_anchor(struct guard *guard, uintptr_t address);

@@ -1,0 +1,132 @@
+#include "walker/hotspot/blob.h"
+#include "walker/hotspot/peek.h"
+#include "walker/hotspot/steps.h"
+
+struct anchor walk_read_anchor(struct guard *guard, uintptr_t address)
+{
+	struct anchor anchor = { .sp = peek(guard, address + hotspot.anchor.sp) };
+
+	if (anchor.sp) {
+		anchor.fp = peek(guard, address + hotspot.anchor.fp);
+		anchor.pc = peek(guard, address + hotspot.anchor.pc);
+		/* The VM leaves it out when the call itself pushes it. */
+		if (!anchor.pc)
+			anchor.pc = peek_slot(guard, anchor.sp, -1);
+	}
+	return anchor;
+}
+
+void walk_move_to_anchor(struct walk *walk)
+{
+	walk->frame = (struct frame){ walk->anchor.pc, walk->anchor.sp, walk->anchor.fp, NULL };
+	walk->arrival = ARRIVED_BY_ANCHOR;
+	walk->anchor.sp = 0;
+}
+
+void walk_break(struct walk *walk, enum trace_mark why)
+{
+	walk->gap = why;
+	if (walk->anchor.sp && range_holds(hotspot.code, walk->anchor.pc))
+		walk_move_to_anchor(walk);
+	else
+		walk->ended = true;
+}
+
+void walk_move(struct walk *walk, struct frame caller, enum arrival arrival, enum trace_mark why)
+{
+	/* Equal for code that holds its return address in a register, which must be the first. */
+	if (!caller.pc || caller.sp % 8 || caller.sp < walk->frame.sp + !walk->frame.registers) {
+		walk_break(walk, why);
+		return;
+	}
+	walk->frame = caller;
+	walk->arrival = arrival;
+	if (walk->anchor.sp < caller.sp)
+		walk->anchor.sp = 0;
+}
+
+/* Not so if native code called the VM's code from further up, as it does an upcall stub. */
+static bool anchor_is_this_frame(struct walk *walk)
+{
+	uintptr_t pc = walk->frame.pc, anchor_pc = walk->anchor.pc;
+
+	if (!walk->anchor.sp || walk->frame.registers || !range_holds(hotspot.code, pc))
+		return false;
+	return pc == anchor_pc || blob_find(&walk->guard, pc) == blob_find(&walk->guard, anchor_pc);
+}
+
+static void step_native(struct walk *walk, struct found *found)
+{
+	*found = (struct found){ .kind = FOUND_NATIVE, .pc = walk->frame.pc };
+	walk->arrival = ARRIVED_UNSURE;
+	switch (native_step(&walk->native, &walk->frame, walk->trace)) {
+	case NATIVE_STEPPED:
+		if (walk->has_java && anchor_is_this_frame(walk))
+			walk_move_to_anchor(walk);
+		break;
+	case NATIVE_ROOT:
+		walk->ended = true;
+		/* Hand-written code may claim to be a root although Java called it. */
+		if (walk->anchor.sp) {
+			walk->ended = false;
+			walk_break(walk, MARK_NO_UNWIND_RULE);
+		}
+		break;
+	case NATIVE_NO_RULE:
+		walk_break(walk, MARK_NO_UNWIND_RULE);
+		break;
+	case NATIVE_BAD_STACK:
+		walk_break(walk, MARK_BAD_STACK);
+		break;
+	case NATIVE_NOT_ELF:
+		found->kind = FOUND_NOTHING;
+		walk_break(walk, !walk->has_java && hotspot_reached(HOTSPOT_TYPES)
+					 ? MARK_VM_STARTING
+					 : MARK_UNKNOWN_CODE);
+		break;
+	}
+}
+
+static void step_blob(struct walk *walk, struct found *found)
+{
+	uintptr_t blob = blob_find(&walk->guard, walk->frame.pc);
+
+	if (!blob) {
+		walk_break(walk, MARK_UNKNOWN_CODE);
+		return;
+	}
+	switch (blob_kind_of(&walk->guard, blob)) {
+	case BLOB_METHOD:
+		step_compiled(walk, blob, found);
+		break;
+	case BLOB_NATIVE_METHOD:
+		step_native_method(walk, blob, found);
+		break;
+	case BLOB_STUB:
+		step_stub(walk, blob, found);
+		break;
+	}
+}
+
+void walk_step(struct walk *walk, struct found *found, unsigned limit)
+{
+	uintptr_t pc = walk->frame.pc;
+	bool returned_to = !walk->frame.registers;
+
+	*found = (struct found){ .kind = FOUND_NOTHING };
+	walk->gap = MARK_NONE;
+	if (walk->chunk && walk->frame.sp >= walk->chunk_bottom)
+		continuation_next_chunk(walk, found);
+	else if (!walk->has_java || !range_holds(hotspot.code, pc))
+		step_native(walk, found);
+	else if (walk->deopt_array)
+		step_deoptimizing(walk, found);
+	else if (range_holds(hotspot.interpreter, pc))
+		step_interpreted(walk, found);
+	else if (returned_to && pc == hotspot.call_stub_return)
+		step_entry(walk, found);
+	else if (returned_to && pc == hotspot.return_barrier)
+		continuation_enter(walk, true, found);
+	else if (!returned_to || !step_cached(walk, found, limit))
+		step_blob(walk, found);
+}

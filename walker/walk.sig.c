@@ -1,0 +1,202 @@
+/* Turns the frames that a walk finds into a trace. What the tables lack is copied here and now:
+ * once the thread runs on, nothing keeps the code or the class alive. */
+#include "walker/walk.h"
+
+#include "walker/hotspot/blob.h"
+#include "walker/hotspot/heap.h"
+#include "walker/hotspot/peek.h"
+#include "walker/java_trace.h"
+#include "walker/method_table.h"
+#include "walker/state.h"
+
+enum {
+	RECENT_METHODS = 13,
+	MAX_SILENT_STEPS = 1024
+};
+
+struct recent_method {
+	uintptr_t method;
+	uint32_t id;
+	bool copied;
+};
+
+struct recorder {
+	uint32_t copies;
+	struct guard *guard;
+	struct trace *trace;
+	/* Saves looking a method up, or copying it, once for each level of a recursion. */
+	struct recent_method recent[RECENT_METHODS];
+};
+
+static bool identify(struct recorder *recorder, uintptr_t method, struct trace_method *item)
+{
+	struct recent_method *recent = &recorder->recent[method / 8 % RECENT_METHODS];
+	struct method_print print;
+
+	if (!method)
+		return false;
+	if (recent->method != method) {
+		uint32_t id = method_table_find(recorder->guard, method);
+
+		if (!id && !(method_print_of(recorder->guard, method, &print) &&
+			     method_copy_out(recorder->guard, &print, recorder->trace)))
+			return false;
+		recent->method = method;
+		recent->id = id ? id : recorder->copies++;
+		recent->copied = !id;
+	}
+	item->id = recent->id;
+	item->copied = recent->copied;
+	return true;
+}
+
+static bool put_method(struct recorder *recorder, uintptr_t method, int bci, bool interpreted)
+{
+	struct trace_method item = { .bci = bci > 0 ? (uint16_t)bci : 0,
+				     .interpreted = interpreted };
+
+	return identify(recorder, method, &item) &&
+	       trace_put(recorder->trace, TRACE_METHOD, trace_method_payload(item));
+}
+
+static enum trace_mark put_compiled(struct recorder *recorder, const struct found *found)
+{
+	struct guard *guard = recorder->guard;
+	uintptr_t blob = found->blob, outermost = peek(guard, blob + hotspot.blob.method);
+
+	if (!found->pc)
+		return put_method(recorder, outermost, 0, false) ? MARK_NONE : MARK_BAD_METHOD;
+
+	uint64_t *item = trace_reserve(recorder->trace, 1 + TRACE_SITE_WORDS);
+	struct blob_scope scope = { .parent = found->scope, .method = outermost };
+	unsigned count = 0;
+
+	if (!item)
+		return MARK_TRUNCATED;
+	*(struct trace_site *)(item + 1) = (struct trace_site){
+		.pc = found->pc,
+		.blob = blob,
+		.compile_id = peek_u32(guard, blob + hotspot.compile_id),
+		.frame_size = (uint32_t)blob_frame_size(guard, blob),
+	};
+	do {
+		if (found->scope && !blob_scope_at(guard, blob, scope.parent, &scope))
+			return MARK_BAD_SCOPE;
+		if (!put_method(recorder, scope.method, scope.bci, false))
+			return MARK_BAD_METHOD;
+		count++;
+	} while (scope.parent);
+	*item = trace_word(TRACE_NEW_SITE, count);
+	return scope.method == outermost ? MARK_NONE : MARK_BAD_SCOPE;
+}
+
+static void put_stub(struct recorder *recorder, const struct found *found)
+{
+	uint64_t *item = trace_reserve(recorder->trace, 2);
+
+	if (item) {
+		item[0] = trace_word(TRACE_STUB, found->pc);
+		item[1] = peek(recorder->guard, found->blob + hotspot.blob.name);
+	}
+}
+
+static enum trace_mark put_frame(struct recorder *recorder, const struct found *found)
+{
+	switch (found->kind) {
+	case FOUND_SITE:
+		trace_put(recorder->trace, TRACE_SITE, found->site);
+		if (found->repeats)
+			trace_put(recorder->trace, TRACE_REPEAT, found->repeats);
+		break;
+	case FOUND_COMPILED:
+		return put_compiled(recorder, found);
+	case FOUND_INTERPRETED:
+		return put_method(recorder, found->method, found->bci, true) ? MARK_NONE
+									     : MARK_BAD_METHOD;
+	case FOUND_STUB:
+		put_stub(recorder, found);
+		break;
+	case FOUND_CARRIER:
+		trace_put(recorder->trace, TRACE_CARRIER, 0);
+		break;
+	case FOUND_NOTHING:
+	case FOUND_NATIVE:
+		break;
+	}
+	return MARK_NONE;
+}
+
+/* Returns why the trace stops short of the root, if it does. */
+static enum trace_mark put_frames(struct walk *walk, struct recorder *recorder, unsigned depth)
+{
+	struct trace *trace = recorder->trace;
+	unsigned frames = 0, silent_steps = 0;
+	struct found found;
+
+	while (!walk->ended) {
+		uint64_t *before = trace->at;
+
+		/* One more than asked for: the consumer cuts, and so knows that it had to. */
+		if (frames > depth || silent_steps > MAX_SILENT_STEPS)
+			return MARK_TRUNCATED;
+		walk_step(walk, &found, depth + 1 - frames);
+
+		enum trace_mark failure = put_frame(recorder, &found);
+
+		if (failure || trace->overflowed) {
+			trace->at = before;
+			return trace->overflowed ? MARK_TRUNCATED : failure;
+		}
+		if (walk->gap && (walk->ended || !trace_put(trace, TRACE_MARK, walk->gap)))
+			return walk->gap;
+		frames += found.kind == FOUND_NOTHING ? 0 : 1 + found.repeats;
+		silent_steps += found.kind == FOUND_NOTHING;
+	}
+	return MARK_NONE;
+}
+
+static void put_thread_name(struct walk *walk, uintptr_t thread)
+{
+	struct guard *guard = &walk->guard;
+	uint64_t *before = walk->trace->at;
+
+	if (!walk->in_virtual_thread ||
+	    !heap_copy_thread_name(guard, heap_thread_object(guard, thread, true), true,
+				   walk->trace))
+		heap_copy_thread_name(guard, heap_thread_object(guard, thread, false), false,
+				      walk->trace);
+	if (!heap_unmoved(walk->heap_epoch))
+		walk->trace->at = before;
+}
+
+static void record(struct walk *walk, uintptr_t thread, unsigned depth, struct trace *trace)
+{
+	struct recorder recorder = { .guard = &walk->guard, .trace = trace };
+
+	if (trace->at == trace->end)
+		return;
+	/* Keep a word for the closing mark. */
+	trace->end--;
+	if (thread)
+		put_thread_name(walk, thread);
+
+	enum trace_mark mark = put_frames(walk, &recorder, depth);
+
+	trace->end++;
+	if (mark)
+		trace_put(trace, TRACE_MARK, mark);
+}
+
+void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace)
+{
+	struct walk walk;
+
+	record(&walk, walk_start_interrupted(&walk, context, trace), depth, trace);
+}
+
+void walk_caller(unsigned depth, struct trace *trace)
+{
+	struct walk walk;
+
+	record(&walk, walk_start_caller(&walk, trace), depth, trace);
+}
