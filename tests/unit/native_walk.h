@@ -39,7 +39,8 @@ static inline size_t walk_read(const struct walk *walk, struct native_frame fram
 	bool is_frame;
 
 	for (size_t at = 0; at < walk->word_count; count += is_frame)
-		at += native_read(walk->words + at, walk->word_count - at, &frames[count], &is_frame);
+		at += native_read(walk->words + at, walk->word_count - at, &frames[count],
+				  &is_frame);
 	while (native_maintain())
 		;
 	return count;

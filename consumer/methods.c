@@ -1,0 +1,250 @@
+#include "consumer/methods.h"
+
+#include "base/clock.h"
+#include "base/ids.h"
+#include "jvm/names.h"
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/peek.h"
+#include "walker/map_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Past either, everything is dropped and learnt again, so memory has a cap. */
+enum {
+	MAX_SITES = 1 << 17,
+	MAX_METHODS = 1 << 16,
+	LONG_LINE_ENTRY = 255
+};
+
+#define SWEEP_PERIOD (30 * SECOND)
+
+static struct ids methods, sites;
+static uint64_t swept_at_ns;
+static bool ids_freed;
+
+struct method *methods_get(uint32_t id)
+{
+	struct method *method = ids_get(&methods, id);
+
+	if (method)
+		method->recently_used = true;
+	return method;
+}
+
+static void release_method(void *object)
+{
+	struct method *method = object;
+
+	if (--method->references > 0)
+		return;
+	ids_remove(&methods, method->entry.id);
+	ids_freed = true;
+	free(method);
+}
+
+static void retire_method(struct method *method)
+{
+	if (method->in_table)
+		method_table_remove(&method->entry);
+	method->in_table = false;
+	rcu_retire(method, release_method);
+}
+
+/* Three strings, one after another. */
+static void print_names(FILE *out, const struct method_copy *copy)
+{
+	struct span class = { copy->bytes, copy->class_size };
+	struct span name = { class.at + class.size, copy->name_size };
+	struct span signature = { name.at + name.size, copy->signature_size };
+	struct span file = { signature.at + signature.size, copy->file_size };
+
+	names_print_class(out, class);
+	fputc('.', out);
+	names_print_text(out, name);
+	fputc('\0', out);
+	names_print_text(out, signature);
+	fputc('\0', out);
+	names_print_source(out, class, file);
+	fputc('\0', out);
+	fwrite(file.at + file.size, 1, copy->lines_size, out);
+}
+
+static struct method *create_method(const struct method_copy *copy)
+{
+	char *bytes = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&bytes, &size);
+
+	if (!out)
+		return NULL;
+	print_names(out, copy);
+
+	struct method *method = fclose(out) == 0 ? malloc(sizeof(*method) + size) : NULL;
+
+	if (method) {
+		*method = (struct method){ .entry.print = copy->print,
+					   .references = 1,
+					   .recently_used = true,
+					   .native = copy->native,
+					   .hidden = copy->hidden,
+					   .name = method->bytes,
+					   .lines_size = copy->lines_size };
+		memcpy(method->bytes, bytes, size);
+		method->signature = strchr(method->name, '\0') + 1;
+		method->file = strchr(method->signature, '\0') + 1;
+		method->lines = (const uint8_t *)strchr(method->file, '\0') + 1;
+	}
+	free(bytes);
+	return method;
+}
+
+static bool same_print(const struct method_print *a, const struct method_print *b)
+{
+	return memcmp(a, b, offsetof(struct method_print, signature_index)) == 0 &&
+	       a->signature_index == b->signature_index;
+}
+
+struct method *methods_learn(const struct method_copy *copy)
+{
+	struct method *known = (struct method *)method_table_get(copy->print.method);
+
+	if (known && same_print(&known->entry.print, &copy->print))
+		return methods_get(known->entry.id);
+	if (known)
+		retire_method(known);
+
+	struct method *method = create_method(copy);
+
+	if (!method || !(method->entry.id = ids_add(&methods, method))) {
+		free(method);
+		return NULL;
+	}
+	method->in_table = method_table_add(&method->entry);
+	if (!method->in_table)
+		retire_method(method);
+	return method;
+}
+
+const struct site *methods_get_site(uint64_t id)
+{
+	return ids_get(&sites, id);
+}
+
+static void release_site(void *object)
+{
+	struct site *site = object;
+
+	for (uint32_t i = 0; i < site->scope_count; i++)
+		release_method(site->scopes[i].method);
+	ids_remove(&sites, site->id);
+	ids_freed = true;
+	free(site);
+}
+
+static void retire_site(uint32_t id)
+{
+	rcu_retire(ids_get(&sites, id), release_site);
+}
+
+static bool has_scopes(const struct site *site, const struct scope *scopes, size_t count)
+{
+	size_t i = 0;
+
+	while (site->scope_count == count && i < count &&
+	       site->scopes[i].method == scopes[i].method && site->scopes[i].bci == scopes[i].bci)
+		i++;
+	return i == count;
+}
+
+const struct site *methods_learn_site(const struct trace_site *found, const struct scope *scopes,
+				      size_t count)
+{
+	struct map_answer cached;
+	const struct site *known =
+		map_cache_find(found->pc, &cached) ? ids_get(&sites, cached.id) : NULL;
+
+	/* Otherwise the record is about earlier code at the same address. */
+	if (known && has_scopes(known, scopes, count))
+		return known;
+
+	struct site *site = malloc(sizeof(*site) + count * sizeof(*scopes));
+
+	if (!site || !(site->id = ids_add(&sites, site))) {
+		free(site);
+		return NULL;
+	}
+	site->scope_count = (uint32_t)count;
+	for (size_t i = 0; i < count; i++) {
+		site->scopes[i] = scopes[i];
+		scopes[i].method->references++;
+	}
+	if (known || !map_cache_add(found, site->id))
+		retire_site(site->id);
+	return site;
+}
+
+static int read_delta(struct peek_stream *stream)
+{
+	uint32_t zigzag = peek_varint(stream);
+
+	return (int)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+/* As the VM chooses: the entry that starts exactly there, or else the last of the nearest. */
+int methods_line_of(const struct method *method, int bci)
+{
+	uintptr_t start = (uintptr_t)method->lines, end = start + method->lines_size;
+	struct guard ours = { .stack_low = start & ~(uintptr_t)7, .stack_high = end };
+	struct peek_stream stream = { &ours, start, hotspot.blob.varint_bias };
+	unsigned at = 0, line = 0, best_at = 0, best_line = 0;
+
+	while (stream.at < end) {
+		unsigned entry = peek_u8(&ours, stream.at++);
+
+		at += entry == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : entry >> 3;
+		line += entry == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : entry & 7;
+		if (at == (unsigned)bci)
+			return (int)line;
+		if (at < (unsigned)bci && at >= best_at) {
+			best_at = at;
+			best_line = line;
+		}
+	}
+	return (int)best_line;
+}
+
+void methods_sweep(uint64_t now_ns)
+{
+	bool crowded = sites.count > MAX_SITES || methods.count > MAX_METHODS;
+
+	if (!swept_at_ns)
+		swept_at_ns = now_ns;
+	if (now_ns - swept_at_ns < (crowded ? 100 * MILLISECOND : SWEEP_PERIOD))
+		return;
+	swept_at_ns = now_ns;
+	map_cache_sweep(crowded, retire_site);
+	/* By use, not by asking the VM: memory that it has freed may be unmapped at any moment. */
+	for (uint32_t id = 1; id <= methods.highest; id++) {
+		struct method *method = ids_get(&methods, id);
+
+		if (!method || !method->in_table)
+			continue;
+		if (crowded || (!method->recently_used && method->references == 1))
+			retire_method(method);
+		method->recently_used = false;
+	}
+}
+
+bool methods_take_ids_freed(void)
+{
+	bool freed = ids_freed;
+
+	ids_freed = false;
+	return freed;
+}
+
+struct methods_status methods_status(void)
+{
+	return (struct methods_status){ methods.count, sites.count };
+}

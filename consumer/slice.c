@@ -1,0 +1,165 @@
+#include "consumer/slice.h"
+
+#include "base/clock.h"
+#include "consumer/consumer.h"
+#include "jvm/jvm.h"
+#include "jvm/stubs.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+	MAX_INLINED = 256
+};
+
+static uint32_t mapping_of(struct profile *profile, const struct native_module *module)
+{
+	struct profile_mapping mapping = { .start = module->start,
+					   .limit = module->limit,
+					   .file_offset = module->file_offset,
+					   .file = profile_string(profile, module->path),
+					   .build_id = profile_string(profile, module->build_id) };
+
+	return profile_mapping(profile, &mapping);
+}
+
+bool slice_open(struct slice *slice, enum event event, uint64_t period)
+{
+	const struct native_module *program = native_main_module();
+
+	slice->profile = profile_new_for_event(event, (int64_t)period);
+	if (!slice->profile)
+		return false;
+	profile_set_limit(slice->profile, PROFILE_LIMIT_BYTES);
+	profile_info(slice->profile)->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+	slice->started_ns = clock_ns(CLOCK_MONOTONIC);
+	if (program)
+		mapping_of(slice->profile, program);
+	return true;
+}
+
+static void describe_host(struct profile *profile)
+{
+	char text[512];
+
+	snprintf(text, sizeof(text), "%s%s%s", program_invocation_short_name,
+		 *jvm_program() ? " " : "", jvm_program());
+	profile_comment(profile, "command", text);
+	snprintf(text, sizeof(text), "%d", (int)getpid());
+	profile_comment(profile, "pid", text);
+	if (gethostname(text, sizeof(text)) == 0)
+		profile_comment(profile, "host", text);
+	if (*jvm_description())
+		profile_comment(profile, "jvm", jvm_description());
+}
+
+struct profile *slice_close(struct slice *slice)
+{
+	struct profile *profile = slice->profile;
+
+	if (profile) {
+		profile_info(profile)->duration_ns =
+			(int64_t)(clock_ns(CLOCK_MONOTONIC) - slice->started_ns);
+		describe_host(profile);
+	}
+	slice->profile = NULL;
+	slice_forget(slice);
+	return profile;
+}
+
+/* The map holds pointers that are not null, so a placed frame rides in one with a low bit set. */
+bool slice_recall(const struct slice *slice, uint64_t word, struct placed *placed)
+{
+	uintptr_t packed = (uintptr_t)map_get(&slice->places, word);
+
+	*placed = (struct placed){ .location = packed >> 32, .frames = (uint32_t)packed >> 1 };
+	return packed != 0;
+}
+
+struct placed slice_remember(struct slice *slice, uint64_t word, struct placed placed)
+{
+	if (!profile_is_full(slice->profile))
+		map_put(&slice->places, word,
+			(void *)((uintptr_t)placed.location << 32 | placed.frames << 1 | 1));
+	return placed;
+}
+
+void slice_forget(struct slice *slice)
+{
+	map_clear(&slice->places);
+}
+
+static struct placed place_named(struct profile *profile, uint32_t mapping, uint64_t address,
+				 const char *name, const char *system_name)
+{
+	struct profile_line line = { .function = profile_function(profile, name, system_name, "") };
+
+	return (struct placed){ profile_location(profile, mapping, address, &line, 1), 1 };
+}
+
+struct placed slice_place_java(struct slice *slice, const struct scope *scopes, size_t count,
+			       bool interpreted)
+{
+	struct profile *profile = slice->profile;
+	struct profile_line lines[MAX_INLINED];
+	enum frame_kind kind = scopes[count - 1].method->native ? FRAME_JNI
+			       : interpreted			? FRAME_INTERPRETED
+								: FRAME_COMPILED;
+	uint32_t shown = 0;
+
+	if (count > MAX_INLINED)
+		return slice_place_marker(slice, "[truncated]");
+	for (size_t i = 0; i < count; i++) {
+		const struct method *method = scopes[i].method;
+
+		if (!method->hidden || slice->show_hidden)
+			lines[shown++] = (struct profile_line){
+				profile_function(profile, method->name, method->signature,
+						 method->file),
+				methods_line_of(method, scopes[i].bci),
+			};
+	}
+	if (shown == 0)
+		return (struct placed){ 0 };
+	return (struct placed){ profile_location(profile, profile_kind_mapping(profile, kind), 0,
+						 lines, shown),
+				shown };
+}
+
+struct placed slice_place_native(struct slice *slice, const struct native_frame *frame)
+{
+	struct native_symbol symbol;
+
+	if (!frame->module)
+		return slice_place_marker(slice, "[unknown]");
+	native_symbolize(frame, &symbol);
+	return place_named(slice->profile, mapping_of(slice->profile, frame->module),
+			   frame->address, symbol.name, symbol.system_name);
+}
+
+/* Without its address, which would give away where the kernel is loaded. */
+struct placed slice_place_kernel(struct slice *slice, uint64_t address)
+{
+	struct native_symbol symbol;
+
+	return place_named(slice->profile, profile_kind_mapping(slice->profile, FRAME_KERNEL), 0,
+			   native_symbolize_kernel(address, &symbol) ? symbol.name : "[kernel]",
+			   "");
+}
+
+struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob_name)
+{
+	char name[128];
+
+	stubs_name(pc, blob_name, name, sizeof(name));
+	if (!*name)
+		return slice_place_marker(slice, "[unknown]");
+	return place_named(slice->profile, profile_kind_mapping(slice->profile, FRAME_STUB), 0,
+			   name, "");
+}
+
+struct placed slice_place_marker(struct slice *slice, const char *name)
+{
+	return (struct placed){ profile_marker(slice->profile, name), 1 };
+}

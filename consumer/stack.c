@@ -1,0 +1,267 @@
+#include "consumer/stack.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+
+static const char *const mark_names[MARK_COUNT] = {
+	[MARK_NONE] = "[unknown]",
+	[MARK_TRUNCATED] = "[truncated]",
+	[MARK_UNKNOWN_CODE] = "[broken: unknown code]",
+	[MARK_NO_UNWIND_RULE] = "[broken: no unwind rule]",
+	[MARK_BAD_STACK] = "[broken: bad stack]",
+	[MARK_BAD_METHOD] = "[broken: bad method]",
+	[MARK_BAD_SCOPE] = "[broken: bad call site]",
+	[MARK_STUB] = "[broken: in a stub]",
+	[MARK_INTERPRETER] = "[broken: between interpreted frames]",
+	[MARK_DEOPTIMIZING] = "[broken: deoptimizing]",
+	[MARK_CONTINUATION] = "[broken: frames being frozen]",
+	[MARK_GC] = "[broken: frames being moved]",
+	[MARK_VM_STARTING] = "[broken: JVM starting]",
+	[MARK_NOT_WALKABLE] = "[broken: not walkable]",
+};
+
+struct reader {
+	const uint64_t *at, *end;
+	struct slice *slice;
+	struct stack *stack;
+	unsigned room; /* frames */
+	bool closed;   /* what follows is only learnt from */
+	bool has_java, failed;
+	struct placed last;
+	size_t copy_count;
+};
+
+/* Kept between samples, to save allocating them. */
+static uint32_t *locations;
+static struct method **copies;
+static struct scope *scopes;
+static size_t location_capacity, copy_capacity, scope_capacity;
+
+static void append(struct reader *reader, struct placed placed)
+{
+	struct stack *stack = reader->stack;
+
+	reader->last = placed;
+	if (reader->closed || placed.frames == 0)
+		return;
+	/* The first frame stays whatever its size: a sample must say where it was. */
+	if (placed.frames > reader->room && stack->count > 0) {
+		placed = slice_place_marker(reader->slice, mark_names[MARK_TRUNCATED]);
+		reader->closed = true;
+	}
+	reader->room -= placed.frames < reader->room ? placed.frames : reader->room;
+	if (array_reserve(locations, location_capacity, stack->count + 1))
+		locations[stack->count++] = placed.location;
+	else
+		reader->failed = true;
+}
+
+static void append_mark(struct reader *reader, uint64_t mark)
+{
+	if (reader->closed)
+		return;
+	reader->stack->broken |= mark > MARK_TRUNCATED;
+	append(reader, slice_place_marker(reader->slice, mark_names[mark < MARK_COUNT ? mark : 0]));
+}
+
+static void append_java(struct reader *reader, uint64_t word, const struct scope *chain,
+			size_t count, bool interpreted)
+{
+	struct placed placed;
+
+	if (!slice_recall(reader->slice, word, &placed))
+		placed = slice_remember(reader->slice, word,
+					slice_place_java(reader->slice, chain, count, interpreted));
+	reader->has_java |= placed.frames > 0;
+	append(reader, placed);
+}
+
+static void append_site(struct reader *reader, const struct site *site)
+{
+	if (site)
+		append_java(reader, trace_word(TRACE_SITE, site->id), site->scopes,
+			    site->scope_count, false);
+	else
+		append_mark(reader, MARK_NONE);
+}
+
+static void read_site(struct reader *reader, uint64_t word)
+{
+	struct placed placed;
+
+	/* The common case, without touching the site. */
+	if (slice_recall(reader->slice, word, &placed)) {
+		reader->has_java |= placed.frames > 0;
+		append(reader, placed);
+	} else {
+		append_site(reader, methods_get_site(trace_payload_of(word)));
+	}
+}
+
+static void read_new_method(struct reader *reader, uint64_t word)
+{
+	struct method *method = methods_learn((const struct method_copy *)reader->at);
+
+	reader->at += trace_payload_of(word);
+	reader->stack->had_misses = true;
+	if (array_reserve(copies, copy_capacity, reader->copy_count + 1))
+		copies[reader->copy_count++] = method;
+	else
+		reader->failed = true;
+}
+
+static struct scope scope_of(const struct reader *reader, struct trace_method item)
+{
+	if (!item.copied)
+		return (struct scope){ methods_get(item.id), item.bci };
+	return (struct scope){ item.id < reader->copy_count ? copies[item.id] : NULL, item.bci };
+}
+
+static void read_method(struct reader *reader, struct trace_method item)
+{
+	struct scope scope = scope_of(reader, item);
+
+	if (!scope.method) {
+		append_mark(reader, MARK_NONE);
+		return;
+	}
+	item.id = scope.method->entry.id;
+	item.copied = false;
+	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)), &scope, 1,
+		    item.interpreted);
+}
+
+static void read_new_site(struct reader *reader, size_t count)
+{
+	const struct trace_site *found = (const struct trace_site *)reader->at;
+	bool whole = array_reserve(scopes, scope_capacity, count);
+	size_t read = 0;
+
+	reader->at += TRACE_SITE_WORDS;
+	reader->stack->had_misses = true;
+	while (read < count && reader->at < reader->end) {
+		uint64_t word = *reader->at++;
+
+		if (trace_tag_of(word) == TRACE_NEW_METHOD) {
+			read_new_method(reader, word);
+			continue;
+		}
+		if (whole)
+			scopes[read] = scope_of(reader, trace_method_of(word));
+		whole = whole && scopes[read].method;
+		read++;
+	}
+	append_site(reader,
+		    whole && read == count ? methods_learn_site(found, scopes, count) : NULL);
+}
+
+static void read_native(struct reader *reader, uint64_t word)
+{
+	bool is_note = trace_tag_of(word) == TRACE_NATIVE_NOTE, is_frame;
+	struct native_frame frame;
+	struct placed placed;
+
+	if (!is_note && slice_recall(reader->slice, word, &placed)) {
+		append(reader, placed);
+		return;
+	}
+	reader->at--;
+	reader->at += native_read(reader->at, reader->end - reader->at, &frame, &is_frame);
+	reader->stack->had_misses |= is_note;
+	if (!is_frame)
+		return;
+	placed = slice_place_native(reader->slice, &frame);
+	append(reader, is_note ? placed : slice_remember(reader->slice, word, placed));
+}
+
+static void read_kernel(struct reader *reader, uint64_t word)
+{
+	uint64_t address = word | UINT64_C(15) << TRACE_TAG_SHIFT;
+	struct placed placed;
+
+	if (!slice_recall(reader->slice, word, &placed))
+		placed = slice_remember(reader->slice, word,
+					slice_place_kernel(reader->slice, address));
+	append(reader, placed);
+}
+
+static void read_stub(struct reader *reader, uint64_t word)
+{
+	uintptr_t blob_name = *reader->at++;
+	/* Blobs are freed, so the same pc may come to have another name. */
+	uint64_t key = trace_word(TRACE_STUB, hash_word(hash_word(0, word), blob_name));
+	struct placed placed;
+
+	if (!slice_recall(reader->slice, key, &placed))
+		placed = slice_remember(
+			reader->slice, key,
+			slice_place_stub(reader->slice, trace_payload_of(word), blob_name));
+	append(reader, placed);
+}
+
+static void read_item(struct reader *reader)
+{
+	uint64_t word = *reader->at++, payload = trace_payload_of(word);
+
+	switch (trace_tag_of(word)) {
+	case TRACE_SITE:
+		read_site(reader, word);
+		break;
+	case TRACE_NATIVE:
+	case TRACE_NATIVE_NOTE:
+		read_native(reader, word);
+		break;
+	case TRACE_METHOD:
+		read_method(reader, trace_method_of(word));
+		break;
+	case TRACE_REPEAT:
+		while (payload-- > 0 && !reader->closed)
+			append(reader, reader->last);
+		break;
+	case TRACE_NEW_SITE:
+		read_new_site(reader, payload);
+		break;
+	case TRACE_NEW_METHOD:
+		read_new_method(reader, word);
+		break;
+	case TRACE_KERNEL:
+		read_kernel(reader, word);
+		break;
+	case TRACE_STUB:
+		read_stub(reader, word);
+		break;
+	case TRACE_THREAD_NAME:
+		reader->stack->name = trace_name_of(word);
+		reader->stack->name_bytes = (const char *)reader->at;
+		reader->at += trace_words_for(reader->stack->name.size);
+		break;
+	case TRACE_CARRIER:
+		/* A virtual thread that is just starting or ending has no frames but hidden ones.
+		 */
+		reader->closed |= reader->has_java && !reader->slice->show_hidden;
+		break;
+	case TRACE_MARK:
+		append_mark(reader, payload);
+		break;
+	default:
+		append_mark(reader, MARK_NONE);
+		reader->at = reader->end;
+		break;
+	}
+}
+
+bool stack_read(struct slice *slice, const uint64_t *words, size_t count, unsigned depth,
+		struct stack *stack)
+{
+	struct reader reader = {
+		.at = words, .end = words + count, .slice = slice, .stack = stack, .room = depth
+	};
+
+	*stack = (struct stack){ 0 };
+	while (reader.at < reader.end)
+		read_item(&reader);
+	if (stack->count == 0)
+		append_mark(&reader, MARK_NONE);
+	stack->locations = locations;
+	return !reader.failed;
+}

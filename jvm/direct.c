@@ -1,0 +1,203 @@
+#include "jvm/direct.h"
+
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/method.h"
+#include "walker/hotspot/vmstructs.h"
+#include "walker/native.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <gnu/libc-version.h>
+#include <limits.h>
+
+static struct address_range module_holding(void *address)
+{
+	struct dl_find_object found;
+
+	if (!address || _dl_find_object(address, &found) != 0)
+		return (struct address_range){ 0 };
+	return (struct address_range){ (uintptr_t)found.dlfo_map_start,
+				       (uintptr_t)found.dlfo_map_end };
+}
+
+/* Without it the compilers describe only safepoints, and time goes to the wrong inlined method. */
+static void ask_for_full_debug_info(void)
+{
+	bool is_default = false, *flag = vmstructs_flag("DebugNonSafepoints", &is_default);
+
+	if (flag && is_default)
+		*flag = true;
+}
+
+static int withdraw(int err)
+{
+	hotspot_publish(HOTSPOT_ABSENT);
+	return err;
+}
+
+int direct_load(JavaVM *vm, struct error *error)
+{
+	void *in_libjvm = (void *)(*vm)->DestroyJavaVM;
+	Dl_info library;
+	void *libjvm = dladdr(in_libjvm, &library)
+			       ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+			       : NULL;
+
+	if (!libjvm || !vmstructs_open(libjvm))
+		return error_set(error, ENOTSUP, "this JVM is not HotSpot");
+	native_assume_resident(in_libjvm);
+	ask_for_full_debug_info();
+	/* Under this flag the VM reports any handler in front of its own, and on stdout. */
+	if (!vmstructs_flag_is_on("CheckJNICalls"))
+		guard_trap_faults();
+
+	int err = hotspot_read_types(error);
+
+	if (err)
+		return err;
+	hotspot.libjvm = module_holding(in_libjvm);
+	hotspot.libc = module_holding((void *)gnu_get_libc_version());
+	hotspot.launcher = module_holding(dlsym(RTLD_DEFAULT, "JLI_Launch"));
+	hotspot_publish(HOTSPOT_TYPES);
+	return 0;
+}
+
+int direct_find_code(struct error *error)
+{
+	if (hotspot.stage != HOTSPOT_TYPES)
+		return 0;
+
+	int err = hotspot_read_code(error);
+
+	if (err)
+		return withdraw(err);
+	hotspot_publish(HOTSPOT_CODE);
+	return 0;
+}
+
+/* True, and cleared, if the last JNI call threw. */
+static bool threw(JNIEnv *jni)
+{
+	bool pending = (*jni)->ExceptionCheck(jni);
+
+	if (pending)
+		(*jni)->ExceptionClear(jni);
+	return pending;
+}
+
+static jclass find_class(JNIEnv *jni, const char *name)
+{
+	jclass class = (*jni)->FindClass(jni, name);
+
+	return threw(jni) ? NULL : class;
+}
+
+static jfieldID find_field(JNIEnv *jni, jclass class, const char *name, const char *type)
+{
+	jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
+
+	return threw(jni) ? NULL : field;
+}
+
+/* HotSpot's id of an instance field is its offset above two tag bits. Zero if there is none. */
+static int field_offset(JNIEnv *jni, jclass class, const char *name, const char *type)
+{
+	return (int)((uintptr_t)find_field(jni, class, name, type) >> 2);
+}
+
+/* Up to JDK 25 a jmethodID points at the method. */
+static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
+{
+	jmethodID id = class ? (*jni)->GetMethodID(jni, class, name, "()V") : NULL;
+	struct guard guard = { 0 };
+	uintptr_t method;
+
+	return !threw(jni) && guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
+}
+
+static void find_chunk_fields(JNIEnv *jni)
+{
+	const char *type = "Ljdk/internal/vm/StackChunk;";
+	jclass chunk = find_class(jni, "jdk/internal/vm/StackChunk");
+	struct method_print constructor;
+	struct guard guard = { 0 };
+
+	hotspot.heap.tail =
+		field_offset(jni, find_class(jni, "jdk/internal/vm/Continuation"), "tail", type);
+	hotspot.heap.chunk_parent = field_offset(jni, chunk, "parent", type);
+	hotspot.heap.chunk_sp = field_offset(jni, chunk, "sp", "I");
+	hotspot.heap.chunk_bottom = field_offset(jni, chunk, "bottom", "I");
+	/* The frames follow the fields, whose size the class keeps above some flag bits. */
+	if (hotspot.heap.tail && hotspot.heap.chunk_parent && hotspot.heap.chunk_sp &&
+	    hotspot.heap.chunk_bottom &&
+	    method_print_of(&guard, find_method(jni, chunk, "<init>"), &constructor))
+		hotspot.heap.chunk_stack =
+			*(const int *)(constructor.holder + hotspot.pool.layout_helper) & ~7;
+}
+
+static void find_name_fields(JNIEnv *jni, jclass thread_class)
+{
+	jclass string = find_class(jni, "java/lang/String");
+
+	hotspot.heap.thread_name = field_offset(jni, thread_class, "name", "Ljava/lang/String;");
+	hotspot.heap.string_value =
+		field_offset(jni, string, "value", hotspot.version > 8 ? "[B" : "[C");
+	if (hotspot.version > 8)
+		hotspot.heap.string_coder = field_offset(jni, string, "coder", "B");
+}
+
+/* The VM keeps each of its threads under a pthread key, and this one's in Thread.eetop too. */
+static bool find_thread_key(jvmtiEnv *jvmti, JNIEnv *jni, jclass thread_class)
+{
+	jfieldID eetop = find_field(jni, thread_class, "eetop", "J");
+	jthread current;
+
+	if (!eetop || (*jvmti)->GetCurrentThread(jvmti, &current) != JVMTI_ERROR_NONE)
+		return false;
+
+	uintptr_t thread = (uintptr_t)(*jni)->GetLongField(jni, current, eetop);
+
+	for (pthread_key_t key = 0; thread && key < PTHREAD_KEYS_MAX; key++) {
+		if ((uintptr_t)pthread_getspecific(key) == thread) {
+			hotspot.thread.key = key;
+			hotspot.thread.env = (int)((uintptr_t)jni - thread);
+			hotspot.thread.jni_functions = (uintptr_t)*jni;
+			return (uintptr_t)jni - thread < 65536;
+		}
+	}
+	return false;
+}
+
+static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
+{
+	jclass thread_class = find_class(jni, "java/lang/Thread");
+	struct guard guard = { 0 };
+
+	if (!method_is_named(&guard, find_method(jni, thread_class, "run"), "run"))
+		return error_set(error, ENOTSUP, "this JVM's methods are not laid out as it says");
+	if (!find_thread_key(jvmti, jni, thread_class))
+		return error_set(error, ENOTSUP, "this JVM keeps its threads in an unknown way");
+	hotspot_read_heap();
+	find_name_fields(jni, thread_class);
+	if (hotspot.return_barrier)
+		find_chunk_fields(jni);
+	return 0;
+}
+
+int direct_find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
+{
+	int err = direct_find_code(error);
+
+	if (err || hotspot.stage != HOTSPOT_CODE)
+		return err;
+	if ((*jni)->PushLocalFrame(jni, 16) != JNI_OK) {
+		threw(jni);
+		return withdraw(error_set(error, ENOMEM, "the JVM is out of memory"));
+	}
+	err = find_threads(jvmti, jni, error);
+	(*jni)->PopLocalFrame(jni, NULL);
+	if (err)
+		return withdraw(err);
+	hotspot_publish(HOTSPOT_THREADS);
+	return 0;
+}

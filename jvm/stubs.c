@@ -1,0 +1,84 @@
+#include "jvm/stubs.h"
+
+#include "walker/guard.h"
+#include "walker/hotspot/layout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+	MAX_STUBS = 16384
+};
+
+/* A list that only grows at its head, so that readers and a fork need no lock. */
+struct stub {
+	struct stub *older;
+	struct address_range range;
+	char name[];
+};
+
+static struct stub *_Atomic newest;
+static atomic_uint count;
+
+/* Blobs that hold many stubs, and are never freed. Any other blob's own name is the stub's. */
+static bool is_shared_blob(const char *name)
+{
+	return strncmp(name, "StubRoutines", 12) == 0 || strcmp(name, "vtable chunks") == 0;
+}
+
+static void note_continuation_stub(const char *name, struct address_range range)
+{
+	struct address_range *thaw = &hotspot.thaw_stubs;
+
+	if (strcmp(name, "Cont thaw return barrier") == 0 ||
+	    strcmp(name, "cont_returnBarrier") == 0)
+		hotspot.return_barrier = range.start;
+	else if (strncmp(name, "Cont thaw", 9) != 0 && strcmp(name, "cont_thaw") != 0 &&
+		 strcmp(name, "cont_returnBarrierExc") != 0)
+		return;
+	/* They are generated one after another. */
+	if (!thaw->start || range.start < thaw->start)
+		thaw->start = range.start;
+	if (range.end > thaw->end)
+		thaw->end = range.end;
+}
+
+void stubs_add(const char *name, uintptr_t start, size_t size)
+{
+	struct address_range range = { start, start + size };
+	size_t name_size = strlen(name) + 1;
+
+	note_continuation_stub(name, range);
+	if (is_shared_blob(name) || strncmp(name, "I2C/C2I", 7) == 0 ||
+	    atomic_fetch_add(&count, 1) >= MAX_STUBS)
+		return;
+
+	struct stub *stub = malloc(sizeof(*stub) + name_size);
+
+	if (!stub)
+		return;
+	stub->range = range;
+	memcpy(stub->name, name, name_size);
+	stub->older = newest;
+	while (!atomic_compare_exchange_weak(&newest, &stub->older, stub))
+		;
+}
+
+void stubs_name(uintptr_t pc, uintptr_t blob_name, char *name, size_t size)
+{
+	struct guard guard = { 0 };
+	size_t length = 0;
+
+	while (length + 1 < size && guard_copy(&guard, &name[length], blob_name + length, 1) &&
+	       name[length])
+		length++;
+	name[length] = '\0';
+	for (const struct stub *stub = is_shared_blob(name) ? newest : NULL; stub;
+	     stub = stub->older) {
+		if (range_holds(stub->range, pc)) {
+			snprintf(name, size, "%s", stub->name);
+			return;
+		}
+	}
+}
