@@ -38,11 +38,13 @@ static void *tick(void *unused)
 		fprintf(stderr, WIPE_LINE "%5.1fs ",
 			(double)(clock_ns(CLOCK_MONOTONIC) - started) / SECOND);
 		text_print(stderr, progress.step, 0);
+		fflush(stderr);
 		shown = true;
 	}
 	pthread_mutex_unlock(&progress.lock);
 	if (shown)
 		fputs(WIPE_LINE, stderr);
+	fflush(stderr);
 	return unused;
 }
 

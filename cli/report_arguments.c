@@ -1,6 +1,7 @@
 #include "cli/report_arguments.h"
 
 #include "base/array.h"
+#include "base/spelling.h"
 #include "cli/moment.h"
 
 #include <errno.h>
@@ -234,13 +235,26 @@ static const struct row *row_for(enum report_command command, int key)
 
 static int explain_option(enum report_command command, int key, char **argv, struct error *error)
 {
-	char letter[] = { '-', (char)(key == '?' ? optopt : key), '\0' };
-	bool is_long = key == '?' && (!optopt || row_for(command, optopt));
+	char *word = argv[optind - 1];
 
 	if (key == ':')
-		return error_set(error, EINVAL, "%s needs a value", argv[optind - 1]);
-	return error_set(error, EINVAL, "%s has no option %s", argv[0],
-			 is_long ? argv[optind - 1] : letter);
+		return error_set(error, EINVAL, "%s needs a value", word);
+	if (key == '?' && row_for(command, optopt))
+		return error_set(error, EINVAL, "--%s takes no value",
+				 row_for(command, optopt)->name);
+	if (key != '?' || optopt)
+		return error_set(error, EINVAL, "unknown option -%c", key == '?' ? optopt : key);
+
+	struct spelling spelling = { .typed = word + strspn(word, "-") };
+
+	word[strcspn(word, "=")] = '\0';
+	for (const struct row *row = rows; row < rows + ARRAY_COUNT(rows); row++)
+		if (row->commands & command)
+			spelling_consider(&spelling, row->name);
+	if (!spelling.nearest)
+		return error_set(error, EINVAL, "unknown option %s", word);
+	return error_set(error, EINVAL, "unknown option %s: did you mean --%s?", word,
+			 spelling.nearest);
 }
 
 int report_arguments_parse(enum report_command command, int argc, char **argv,

@@ -1,7 +1,7 @@
 #include "cli/report_commands.h"
 
 #include "base/file.h"
-#include "base/log.h"
+#include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/report_arguments.h"
 #include "report/html.h"
@@ -178,13 +178,13 @@ static int run(enum report_command command, int (*work)(struct job *), int argc,
 		failed = (output && file_check_writable(output, &job.error)) || work(&job);
 	progress_end();
 	if (misused)
-		log_line("%s (see sigwalk %s --help)", job.error.text, argv[0]);
+		cli_say("%s (see 'sigwalk help %s')", job.error.text, argv[0]);
 	else if (failed)
-		log_line("%s", job.error.text);
+		cli_say("%s", job.error.text);
 	filter_clear(&job.arguments.filter);
 	profile_free(job.profiles[DIFF_OLD]);
 	profile_free(job.profiles[DIFF_NEW]);
-	return misused ? 2 : failed;
+	return misused ? EXIT_USAGE : failed;
 }
 
 int command_top(int argc, char **argv)
