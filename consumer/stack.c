@@ -1,5 +1,6 @@
 #include "consumer/stack.h"
 
+#include "asgct/method_ids.h"
 #include "base/array.h"
 #include "base/hash.h"
 
@@ -131,6 +132,17 @@ static void read_method(struct reader *reader, struct trace_method item)
 		    item.interpreted);
 }
 
+static void read_method_id(struct reader *reader, uint16_t bci)
+{
+	const struct method_copy *copy = method_ids_find(*reader->at++);
+	const struct method *method = copy ? methods_learn(copy) : NULL;
+
+	if (method)
+		read_method(reader, (struct trace_method){ .id = method->entry.id, .bci = bci });
+	else
+		append_mark(reader, MARK_NONE);
+}
+
 static void read_new_site(struct reader *reader, size_t count)
 {
 	const struct trace_site *found = (const struct trace_site *)reader->at;
@@ -213,6 +225,9 @@ static void read_item(struct reader *reader)
 		break;
 	case TRACE_METHOD:
 		read_method(reader, trace_method_of(word));
+		break;
+	case TRACE_METHOD_ID:
+		read_method_id(reader, (uint16_t)payload);
 		break;
 	case TRACE_REPEAT:
 		while (payload-- > 0 && !reader->closed)

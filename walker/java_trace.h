@@ -44,6 +44,17 @@ static inline struct trace_method trace_method_of(uint64_t word)
 }
 
 enum {
+	TRACE_METHOD_ID_WORDS = 2
+};
+
+/* A negative bci stands for a method's entry, or for a native method. */
+static inline void trace_write_method_id(uint64_t *item, uintptr_t id, int bci)
+{
+	item[0] = trace_word(TRACE_METHOD_ID, bci > 0 ? (uint16_t)bci : 0);
+	item[1] = id;
+}
+
+enum {
 	TRACE_NAME_MAX = 512
 };
 
