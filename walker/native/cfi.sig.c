@@ -217,6 +217,8 @@ static void define_register(struct decoder *decoder, uint8_t instruction, uint64
 	}
 	if (column < COLUMN_COUNT)
 		decoder->row->state.saved[column] = saved;
+	else if (dwarf == DWARF_RAX && saved.where == AT_CFA_OFFSET)
+		decoder->row->lands_exceptions = true;
 }
 
 static void define_cfa(struct decoder *decoder, uint8_t instruction)
@@ -314,6 +316,9 @@ static enum cfi_result decode_fde(struct guard *guard, uintptr_t pc, struct row 
 			return CFI_UNREADABLE;
 		decoder.code = fde;
 	}
+	/* Those functions alone save rax along with every register that calls preserve. */
+	for (enum column column = 0; column < COLUMN_RBP; column++)
+		row->lands_exceptions &= row->state.saved[column].where == AT_CFA_OFFSET;
 	return CFI_FOUND;
 }
 

@@ -1,27 +1,67 @@
 #include "walker/native/demangle.h"
 
 #include <libiberty/demangle.h>
-#include <setjmp.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 
-struct output {
-	char *name;
-	size_t size, length;
-	jmp_buf full;
+/* libiberty recurses, by up to 400 bytes for each of a symbol's, and the caller may be a host's
+ * thread with a small stack. So it runs on a stack of its own, of which little is ever touched. */
+enum {
+	STACK_BYTES = 1024 * DEMANGLE_MAX_SYMBOL
 };
 
-/* Back references let a short symbol stand for gigabytes, so a full buffer ends the work. */
-static void append(const char *text, size_t length, void *argument)
-{
-	struct output *output = argument;
-	size_t room = output->size - 1 - output->length, taken = length < room ? length : room;
+static struct job {
+	const char *symbol;
+	char *name;
+	size_t size, length;
+	bool succeeded;
+} job;
 
-	memcpy(output->name + output->length, text, taken);
-	output->length += taken;
-	output->name[output->length] = '\0';
-	if (taken < length)
-		longjmp(output->full, 1);
+static ucontext_t caller, worker;
+
+/* Back references let a short symbol stand for gigabytes, so a full buffer ends the work. */
+static void append(const char *text, size_t length, void *unused)
+{
+	size_t room = job.size - 1 - job.length, taken = length < room ? length : room;
+
+	(void)unused;
+	memcpy(job.name + job.length, text, taken);
+	job.length += taken;
+	job.name[job.length] = '\0';
+	if (taken < length) {
+		job.succeeded = true;
+		setcontext(&caller);
+	}
+}
+
+/* Rust goes first, because its older symbols are also valid C++. */
+static void work(void)
+{
+	job.succeeded = rust_demangle_callback(job.symbol, DMGL_NO_OPTS, append, NULL);
+	job.length = 0;
+	if (!job.succeeded)
+		job.succeeded =
+			cplus_demangle_v3_callback(job.symbol, DMGL_NO_RECURSE_LIMIT, append, NULL);
+}
+
+static void work_on_own_stack(void)
+{
+	static void *stack = MAP_FAILED;
+
+	if (stack == MAP_FAILED) {
+		stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+		madvise(stack, STACK_BYTES, MADV_NOHUGEPAGE);
+	}
+	if (stack == MAP_FAILED || getcontext(&worker) != 0)
+		return;
+	worker.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_BYTES };
+	worker.uc_link = &caller;
+	makecontext(&worker, work, 0);
+	swapcontext(&caller, &worker);
 }
 
 /* "work.cold" and "work.constprop.0" are parts and copies of "work". */
@@ -38,19 +78,14 @@ static void drop_clone_suffix(char *name)
 	}
 }
 
-/* libiberty keeps its work on the stack, and bounds it by refusing symbols over about 1,000 bytes.
- * Rust goes first, because its older symbols are also valid C++. */
 void demangle(const char *symbol, char *name, size_t size)
 {
-	struct output output = { .name = name, .size = size };
-
-	if (setjmp(output.full))
-		return;
-	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, &output))
-		return;
-	output.length = 0;
-	if (cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, append, &output))
-		return;
-	snprintf(name, size, "%s", symbol);
-	drop_clone_suffix(name);
+	job = (struct job){ .symbol = symbol, .name = name, .size = size };
+	if (symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R') &&
+	    strlen(symbol) < DEMANGLE_MAX_SYMBOL)
+		work_on_own_stack();
+	if (!job.succeeded) {
+		snprintf(name, size, "%s", symbol);
+		drop_clone_suffix(name);
+	}
 }

@@ -3,6 +3,10 @@
 
 #include <stddef.h>
 
-/* Context: thread, with 256 KiB of stack to spare. Leaves out parameters, Rust's hashes and the
- * suffixes of compilers' clones. Any other name is copied. A long one is cut short. */
+enum {
+	DEMANGLE_MAX_SYMBOL = 4096
+};
+
+/* Context: the consumer. Leaves out parameters, Rust's hashes and the suffixes of compilers'
+ * clones. Any other name is copied. A long one is cut short. */
 void demangle(const char *symbol, char *name, size_t size);

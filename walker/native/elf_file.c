@@ -1,5 +1,6 @@
 #include "walker/native/elf_file.h"
 
+#include "base/hash.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 
@@ -19,6 +20,19 @@ void elf_file_close(struct elf_file *file)
 		close(file->fd);
 	free(file->path);
 	*file = (struct elf_file){ .module = file->module, .fd = -1 };
+}
+
+uint64_t elf_file_stamp(int fd)
+{
+	struct stat status;
+
+	if (fstat(fd, &status) != 0)
+		return 0;
+
+	uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
+			     (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec };
+
+	return hash_bytes(0, facts, sizeof(facts));
 }
 
 /* Non-blocking: by now the path may name a FIFO. */
@@ -86,18 +100,28 @@ static bool open_mapped(struct elf_file *file)
 	return opened;
 }
 
-bool elf_file_open(const struct module *module, struct elf_file *file)
+/* Without a build id a successor at the same path could pass for the file, so while the module is
+ * loaded the kernel has to vouch for it, once. */
+static bool open_by_path(struct elf_file *file)
 {
-	/* Without a build id a successor at the same path could pass for the file, so the kernel
-	 * is asked while it can be. */
-	bool trust_path = module->image.has_build_id || !memory_holds(&module->image);
+	const struct module *module = file->module;
+
+	return open_if_same(file, module->path) &&
+	       (module->image.has_build_id || elf_file_stamp(file->fd) == module->file_stamp ||
+		(!module->file_stamp && !memory_holds(&module->image)));
+}
+
+bool elf_file_open(struct module *module, struct elf_file *file)
+{
+	bool is_program = &module->public == native_main_module();
 
 	*file = (struct elf_file){ .module = module, .fd = -1 };
-	if (module->path[0] != '[' && ((trust_path && open_if_same(file, module->path)) ||
-				       (&module->public == native_main_module() &&
-					open_if_same(file, "/proc/thread-self/exe")) ||
-				       open_mapped(file)))
+	if (module->path[0] != '[' &&
+	    (open_by_path(file) || (is_program && open_if_same(file, "/proc/thread-self/exe")) ||
+	     (memory_holds(&module->image) && open_mapped(file)))) {
+		module->file_stamp = elf_file_stamp(file->fd);
 		return true;
+	}
 	elf_file_close(file);
 	return memory_holds(&module->image);
 }

@@ -15,10 +15,13 @@ struct elf_file {
 };
 
 /* False if there is neither the file nor the image. Close it in either case. */
-bool elf_file_open(const struct module *module, struct elf_file *file);
+bool elf_file_open(struct module *module, struct elf_file *file);
 /* Opens the separate debug file with the module's build id. Close it in either case. */
 bool elf_file_open_debug(const struct module *module, struct elf_file *file);
 void elf_file_close(struct elf_file *file);
+
+/* Changes when the file does. Zero for a descriptor that is not open. */
+uint64_t elf_file_stamp(int fd);
 
 /* Reads what is loaded at an offset from the module's base. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);

@@ -248,7 +248,7 @@ static bool is_live(uint32_t id)
 	return module && !module->is_retired;
 }
 
-static void sweep(void)
+void modules_sweep(void)
 {
 	bool any = false;
 
@@ -276,7 +276,7 @@ void modules_maintain(void)
 	add_resident_at(atomic_exchange(&promised_resident, NULL));
 	if (now >= next_sweep) {
 		next_sweep = now + SECOND;
-		sweep();
+		modules_sweep();
 	}
 	if (directory_is_stale)
 		publish();

@@ -14,6 +14,7 @@ struct module {
 	uint32_t id;
 	bool is_resident, is_retired;
 	unsigned idle_sweeps;
+	uint64_t file_stamp;	 /* of the file that was last found to be the module's */
 	struct symbols *symbols; /* NULL until a name is wanted */
 	struct map names;	 /* by offset + 1 */
 	struct module *next_released;
@@ -29,4 +30,6 @@ struct module *modules_by_id(uint32_t id);
 struct module *modules_by_fingerprint(uint64_t fingerprint);
 /* Publishes new modules, and retires and frees those that were unloaded a while ago. */
 void modules_maintain(void);
+/* One round of that retiring; modules_maintain makes one a second. */
+void modules_sweep(void);
 size_t modules_count(void);

@@ -7,6 +7,7 @@
 
 /* As DWARF numbers them. */
 enum dwarf_register {
+	DWARF_RAX = 0,
 	DWARF_RBX = 3,
 	DWARF_RBP = 6,
 	DWARF_RSP = 7,
@@ -74,6 +75,7 @@ struct row {
 	uintptr_t start, end, origin;
 	uintptr_t index_entry; /* the function's entry in .eh_frame_hdr */
 	bool is_signal_frame;
+	bool lands_exceptions; /* see landing.h */
 	struct row_state state;
 };
 

@@ -1,6 +1,7 @@
 #include "walker/native/row.h"
 
 #include "walker/native/expression.h"
+#include "walker/native/landing.h"
 
 enum {
 	WORD = sizeof(uintptr_t)
@@ -15,9 +16,9 @@ bool row_pack(const struct row *row, struct rule *rule)
 		*rule = (struct rule){ .is_root = true };
 		return true;
 	}
-	if (row->is_signal_frame || state->cfa_expression || state->cfa_register >= DWARF_RIP ||
-	    return_address.where != AT_CFA_OFFSET || return_address.operand != -WORD ||
-	    state->saved[COLUMN_RSP].where != SAME_VALUE)
+	if (row->is_signal_frame || row->lands_exceptions || state->cfa_expression ||
+	    state->cfa_register >= DWARF_RIP || return_address.where != AT_CFA_OFFSET ||
+	    return_address.operand != -WORD || state->saved[COLUMN_RSP].where != SAME_VALUE)
 		return false;
 
 	uint32_t slots = 0;
@@ -196,8 +197,11 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor, 
 	if (!restore(&step, COLUMN_RIP, &caller.pc) || !restore(&step, COLUMN_RSP, &caller.sp) ||
 	    !restore(&step, COLUMN_RBP, &caller.fp) || !leads_upwards(frame, &caller))
 		return NATIVE_BAD_STACK;
+
+	bool is_landing = row->lands_exceptions && landing_correct(cursor->guard, frame, &caller);
+
 	for (enum column column = 0; column < COLUMN_RBP; column++)
-		saved_at[column] = saved_address(&step, column);
+		saved_at[column] = is_landing ? 0 : saved_address(&step, column);
 	for (enum column column = 0; column < COLUMN_RBP; column++)
 		cursor->saved_at[column] = saved_at[column];
 	cursor->saved_for = caller.sp;

@@ -53,11 +53,15 @@ static bool recall(const struct module *module, uint32_t offset, struct native_s
 static bool name_symbol(struct module *module, const struct symbol *found,
 			struct native_symbol *symbol)
 {
+	char mangled[DEMANGLE_MAX_SYMBOL];
+
 	if (recall(module, found->start, symbol))
 		return true;
-	if (!symbols_name(module->symbols, found, symbol->system_name, sizeof(symbol->system_name)))
+	if (!symbols_name(module->symbols, found, mangled, sizeof(mangled)))
 		return false;
-	demangle(symbol->system_name, symbol->name, sizeof(symbol->name));
+	demangle(mangled, symbol->name, sizeof(symbol->name));
+	mangled[sizeof(symbol->system_name) - 1] = '\0';
+	stpcpy(symbol->system_name, mangled);
 	remember(module, found->start, symbol);
 	return true;
 }
@@ -97,18 +101,41 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 
 	if (label && in_function && label->start < start)
 		label = NULL;
-	if (!name_plt_stub(&file, offset, symbol) && !(label && name_symbol(module, label, symbol)))
+	if (!name_plt_stub(&file, offset, symbol) &&
+	    !(label && name_symbol(module, label, symbol)) &&
+	    !(in_function && recall(module, start, symbol)))
 		name_by_address(module, in_function ? start : offset, symbol);
 	elf_file_close(&file);
 	if (exists && !map_get(&module->names, (uint64_t)offset + 1))
 		remember(module, offset, symbol);
 }
 
-static const struct symbol *find_symbol(struct module *module, uint32_t offset)
+/* An old table is kept for want of a new one: it still leads to the names already read. */
+static bool load_symbols(struct module *module)
 {
-	if (!module->symbols)
-		module->symbols = symbols_load(module);
-	return module->symbols ? symbols_find(module->symbols, offset) : NULL;
+	struct symbols *symbols = symbols_load(module);
+
+	if (symbols) {
+		symbols_free(module->symbols);
+		module->symbols = symbols;
+	}
+	return symbols != NULL;
+}
+
+static void look_up(struct module *module, uint32_t offset, struct native_symbol *symbol)
+{
+	bool is_fresh = !module->symbols && load_symbols(module);
+	const struct symbol *found = module->symbols ? symbols_find(module->symbols, offset) : NULL;
+
+	if (!found || found->is_unsized) {
+		name_without_symbol(module, offset, found, symbol);
+	} else if (!name_symbol(module, found, symbol)) {
+		/* The file has been replaced since its symbols were read. */
+		found = !is_fresh && load_symbols(module) ? symbols_find(module->symbols, offset)
+							  : NULL;
+		if (!found || found->is_unsized || !name_symbol(module, found, symbol))
+			name_without_symbol(module, offset, NULL, symbol);
+	}
 }
 
 void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol)
@@ -122,18 +149,7 @@ void native_symbolize(const struct native_frame *frame, struct native_symbol *sy
 	}
 
 	uint32_t offset = (uint32_t)(frame->address - module->first_base);
-	const struct symbol *found = NULL;
 
-	if (recall(module, offset, symbol))
-		return;
-	/* A second try, with whatever is left, if the file was replaced since it was read. */
-	for (int try = 0; try < 2 && (found = find_symbol(module, offset)) && !found->is_unsized;
-	     try++) {
-		if (name_symbol(module, found, symbol))
-			return;
-		symbols_free(module->symbols);
-		module->symbols = NULL;
-		found = NULL;
-	}
-	name_without_symbol(module, offset, found, symbol);
+	if (!recall(module, offset, symbol))
+		look_up(module, offset, symbol);
 }

@@ -1,12 +1,11 @@
 #include "walker/native/symbols.h"
 
 #include "base/array.h"
-#include "base/hash.h"
 #include "walker/native/memory.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -38,19 +37,6 @@ static bool read_at(const struct elf_file *file, uint64_t at, void *to, size_t s
 {
 	return file->fd < 0 ? elf_file_read(file, at, to, size)
 			    : pread(file->fd, to, size, (off_t)at) == (ssize_t)size;
-}
-
-static uint64_t stamp_of(int fd)
-{
-	struct stat status;
-
-	if (fstat(fd, &status) != 0)
-		return 0;
-
-	uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
-			     (uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec };
-
-	return hash_bytes(0, facts, sizeof(facts));
 }
 
 static bool find_section(const struct elf_file *file, uint32_t type, struct layout *layout)
@@ -217,18 +203,18 @@ static struct symbols *load_table(const struct elf_file *file, uint32_t type)
 
 	if (!symbols)
 		return NULL;
-	symbols->file_stamp = stamp_of(file->fd);
+	symbols->file_stamp = elf_file_stamp(file->fd);
 	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(file, &layout)
 			  : find_section(file, type, &layout)) &&
 	    read_table(symbols, file, &layout) && sort_symbols(symbols) &&
 	    (file->fd < 0 ? memory_holds(&file->module->image)
-			  : symbols->file_stamp == stamp_of(file->fd)))
+			  : symbols->file_stamp == elf_file_stamp(file->fd)))
 		return symbols;
 	symbols_free(symbols);
 	return NULL;
 }
 
-struct symbols *symbols_load(const struct module *module)
+struct symbols *symbols_load(struct module *module)
 {
 	struct elf_file file, debug;
 	bool exists = elf_file_open(module, &file);
@@ -332,7 +318,7 @@ bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, ch
 			memcpy(name, alias, strlen(alias) + 1);
 	free(alias);
 	if (fd >= 0) {
-		ok = ok && stamp_of(fd) == symbols->file_stamp;
+		ok = ok && elf_file_stamp(fd) == symbols->file_stamp;
 		close(fd);
 	}
 	return ok;

@@ -14,7 +14,7 @@ struct symbol {
 
 /* From .symtab, a debug file or .dynsym, whichever comes first. NULL if the module is gone, or
  * memory is. */
-struct symbols *symbols_load(const struct module *module);
+struct symbols *symbols_load(struct module *module);
 void symbols_free(struct symbols *symbols);
 
 const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset);
