@@ -1,0 +1,246 @@
+#!/usr/bin/env python3
+"""Follows the machine code that a signal handler can reach, and fails on whatever is not safe there.
+
+That is: a call out of the library that is not allowed, thread-local storage that can allocate, an indirect call
+that is not accounted for, recursion, a frame of unknown size, and too much stack. The rules are in a TOML file.
+"""
+import argparse
+import fnmatch
+import pathlib
+import re
+import subprocess
+import sys
+import tomllib
+from typing import Any, NamedTuple
+
+WORD = 8
+RED_ZONE = 128
+HOST_HANDLER = "the host's own handler"
+PREFIXES = re.compile(r"^((bnd|notrack|rep[nez]*|lock|data16|rex\.?\w*|[cdefgs]s|addr32) +)+")
+ENDS = ("ret", "ud2", "hlt", "int3")
+
+
+class Instruction(NamedTuple):
+    function: int
+    operation: str
+    operands: str
+    comment: str
+    following: int | None
+
+
+class Stack(NamedTuple):
+    """Bytes below the return address: of rsp, and of rbp while it is a frame pointer."""
+    depth: int = 0
+    frame_pointer: int | None = None
+
+
+class Use(NamedTuple):
+    """The most stack that a call takes, and the chain of calls that takes it."""
+    size: int
+    chain: tuple[str, ...]
+
+
+def tool(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+class Code:
+    """A library's instructions."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.names: dict[int, str] = {}
+        self.instructions: dict[int, Instruction] = {}
+        self._unparsed: dict[int, str] = {}
+        parts = re.split(r"^([0-9a-f]+) <(.+)>:$", tool("objdump", "-dw", "--no-show-raw-insn", path), flags=re.M)
+        for start, name, body in zip(parts[1::3], parts[2::3], parts[3::3]):
+            self.names[int(start, 16)] = name
+            self._unparsed[int(start, 16)] = body
+
+    def named(self, pattern: str) -> list[int]:
+        """The functions of that name, and the copies that the compiler made of them."""
+        return [start for start, name in self.names.items()
+                if ".cold" not in name and fnmatch.fnmatchcase(name.split(".")[0], pattern)]
+
+    def at(self, address: int) -> Instruction:
+        if address not in self.instructions:
+            self._parse(max(start for start in self.names if start <= address))
+        return self.instructions[address]
+
+    def _parse(self, function: int) -> None:
+        lines = re.findall(r"^ *([0-9a-f]+):\t([^#\n]*)#?(.*)$", self._unparsed[function], re.M)
+        addresses = [int(line[0], 16) for line in lines]
+        for address, following, (_, text, comment) in zip(addresses, [*addresses[1:], None], lines):
+            operation, _, operands = PREFIXES.sub("", text).partition(" ")
+            self.instructions[address] = Instruction(function, operation, operands.strip(), comment, following)
+
+    def source_of(self, address: int) -> tuple[str, str]:
+        """The function and line that an instruction was written in, whatever it was inlined into."""
+        function, line = tool("addr2line", "-fse", self.path, hex(address)).splitlines()
+        return function.split(".")[0], line.split()[0]
+
+
+def moved(stack: Stack, instruction: Instruction) -> Stack | None:
+    """The stack after an instruction, or None if there is no telling."""
+    depth, frame_pointer = stack
+    operation, operands = instruction.operation, instruction.operands
+    source, _, destination = operands.rpartition(",")
+    if operation.startswith("push"):
+        return Stack(depth + WORD, frame_pointer)
+    if operation.startswith("leave"):
+        return None if frame_pointer is None else Stack(frame_pointer - WORD)
+    if operation in ("pop", "popq", "popf") and operands != "%rsp":
+        return Stack(depth - WORD, None if operands == "%rbp" else frame_pointer)
+    if operation.startswith(("cmp", "test")):
+        return stack
+    if destination in ("%rbp", "%ebp"):
+        return Stack(depth, depth if (operation, source) == ("mov", "%rsp") else None)
+    if destination not in ("%rsp", "%esp") and operation != "enter":
+        return stack
+
+    number = re.match(r"\$?(-?0x[0-9a-f]+)", source)
+    amount = (int(number[1], 16) + 2**63) % 2**64 - 2**63 if number else 0
+    if source.startswith("$") and operation in ("add", "sub", "and"):
+        return Stack(depth + (amount if operation == "sub" else -amount), frame_pointer)
+    if operation == "lea" and source.endswith("(%rsp)"):
+        return Stack(depth - amount, frame_pointer)
+    if frame_pointer is not None and ((operation, source) == ("mov", "%rbp") or
+                                      operation == "lea" and source.endswith("(%rbp)")):
+        return Stack(frame_pointer - amount, frame_pointer)
+    return None
+
+
+class Checker:
+    def __init__(self, code: Code, rules: dict[str, Any]) -> None:
+        self.code = code
+        self.allowed: dict[str, int] = rules["allowed"]
+        self.indirect: dict[str, list[str]] = rules["indirect"]
+        self.problems: list[str] = []
+        self.uses: dict[int, Use] = {}
+        self.callers: list[int] = []
+
+    def complain(self, address: int, problem: str) -> Use:
+        function, line = self.code.source_of(address)
+        chain = " > ".join(self.code.names[caller] for caller in self.callers)
+        self.problems.append(f"{line}: {function} {problem}\n    reached by {chain}")
+        return Use(0, ())
+
+    def call(self, site: int, function: int) -> Use:
+        if function in self.callers:
+            return self.complain(site, f"calls {self.code.names[function]} recursively, so its stack has no bound")
+        if function not in self.uses:
+            self.callers.append(function)
+            deepest = self.follow(function)
+            self.callers.pop()
+            self.uses[function] = Use(deepest.size + WORD, (self.code.names[function], *deepest.chain))
+        return self.uses[function]
+
+    def call_targets(self, site: int, patterns: list[str]) -> Use:
+        deepest = Use(0, ())
+        for pattern in patterns:
+            functions = self.code.named(pattern)
+            if not functions and pattern != HOST_HANDLER:
+                self.complain(site, f"is said to call {pattern}, which is not in the library")
+            deepest = max([deepest, *(self.call(site, function) for function in functions)])
+        return deepest
+
+    def call_out(self, site: int, name: str) -> Use:
+        if name == "__tls_get_addr":
+            return self.complain(site, "uses thread-local storage that can allocate (make it initial-exec)")
+        if name not in self.allowed:
+            return self.complain(site, f"calls {name}, which is not known to be signal-safe")
+        callback = self.call_targets(site, self.indirect.get(name, []))
+        return Use(self.allowed[name] + callback.size, (name, *callback.chain))
+
+    def leave(self, site: int, instruction: Instruction) -> Use:
+        """A call, or a jump that acts as one."""
+        through_got = re.fullmatch(r"\*.*\(%rip\)", instruction.operands) and \
+            re.search(r"<(\w+)@[\w.@]+>", instruction.comment)
+        if outside := through_got or re.search(r"<(\w+)@plt>", instruction.operands):
+            own = self.code.named(outside[1])
+            return self.call(site, own[0]) if own else self.call_out(site, outside[1])
+        if instruction.operands.startswith("*"):
+            function = self.code.source_of(site)[0]
+            if function not in self.indirect:
+                return self.complain(site, "makes an indirect call that the rules do not account for")
+            return self.call_targets(site, self.indirect[function])
+        target = int(instruction.operands.split()[0], 16)
+        if target not in self.code.names:
+            return self.complain(site, f"calls {instruction.operands}, which is not the start of a function")
+        return self.call(site, target)
+
+    def jump_within(self, function: int, instruction: Instruction) -> int | None:
+        """Where a jump goes, unless it is a tail call. A function's cold part shares its frame."""
+        if instruction.operands.startswith("*"):
+            return None
+        target = int(instruction.operands.split()[0], 16)
+        name = self.code.names.get(target)
+        return target if name is None or target == function or ".cold" in name else None
+
+    def follow(self, function: int) -> Use:
+        """Takes every path through a function, and returns the deepest."""
+        deepest = Use(0, ())
+        depths: dict[int, int] = {}
+        paths = [(function, Stack())]
+        while paths:
+            address, before = paths.pop()
+            if address in depths:
+                if depths[address] != before.depth:
+                    self.complain(address, "grows its stack in a loop")
+                continue
+            depths[address] = before.depth
+            instruction = self.code.at(address)
+            operation, stack = instruction.operation, moved(before, instruction)
+            if stack is None:
+                self.complain(address, f"moves its stack by an unknown amount: {operation} {instruction.operands}")
+                continue
+            deepest = max(deepest, Use(stack.depth, ()))
+            is_jump = operation.startswith(("j", "loop"))
+            if is_jump and (target := self.jump_within(function, instruction)) is not None:
+                paths.append((target, stack))
+            elif is_jump or operation.startswith("call"):
+                callee = self.leave(address, instruction)
+                deepest = max(deepest, Use(stack.depth + callee.size - (WORD if is_jump else 0), callee.chain))
+            if instruction.following and not operation.startswith(("jmp", *ENDS)):
+                paths.append((instruction.following, stack))
+        return deepest
+
+
+def check(library: str, rules: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """Returns the problems, and a line about each root."""
+    code = Code(library)
+    checker = Checker(code, rules)
+    summary = []
+    if "BIND_NOW" not in tool("readelf", "-d", library):
+        checker.problems.append("the library binds lazily, so a first call would enter the loader (link with -z now)")
+    for pattern in rules["roots"] + rules.get("optional-roots", []):
+        if not code.named(pattern) and pattern in rules["roots"]:
+            checker.problems.append(f"the root {pattern} is not in the library")
+        for root in code.named(pattern):
+            use = checker.call(root, root)
+            size = use.size + RED_ZONE
+            summary.append(f"{size} bytes of stack: {' > '.join(use.chain)}")
+            if size > rules["stack-limit"]:
+                checker.problems.append(f"over the limit of {rules['stack-limit']}: {summary[-1]}")
+    return list(dict.fromkeys(checker.problems)), [*summary, f"{len(checker.uses)} functions checked"]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library")
+    parser.add_argument("--rules", type=pathlib.Path, default=pathlib.Path(__file__).with_name("signal-safety.toml"))
+    parser.add_argument("--verbose", action="store_true", help="show each root's deepest chain of calls")
+    arguments = parser.parse_args()
+
+    problems, summary = check(arguments.library, tomllib.loads(arguments.rules.read_text()))
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    if problems:
+        print(f"{arguments.library} is not signal-safe by the rules in {arguments.rules}", file=sys.stderr)
+    elif arguments.verbose:
+        print("\n".join(summary))
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
