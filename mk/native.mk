@@ -1,0 +1,44 @@
+# Native programs for the tests to profile, and two that check the native walker from inside.
+NATIVE := $(BUILD)/native
+NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
+NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
+	busy_handler plugin_churn libplugin-a.so libplugin-b.so)
+TEST_PRODUCTS += $(NATIVE_WORKLOADS) \
+	$(addprefix $(NATIVE)/,single_step compare_rules libscenes.so libscenes-lld.so)
+
+$(NATIVE)/%: tests/workloads/native/%.c
+	@mkdir -p $(@D)
+	$(CC) $(NATIVE_FLAGS) -o $@ $<
+
+$(NATIVE)/%: tests/workloads/native/%.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(NATIVE_FLAGS) -o $@ $<
+
+$(NATIVE)/%: tests/workloads/native/%.rs
+	@mkdir -p $(@D)
+	MAKEFLAGS= rustc -O --edition 2021 -o $@ $<
+
+$(NATIVE)/libplugin-a.so: NATIVE_FLAGS += -DBURN=burn_a -DFRAME_BYTES=256
+$(NATIVE)/libplugin-b.so: NATIVE_FLAGS += -DBURN=burn_b -DFRAME_BYTES=512
+$(NATIVE)/libplugin-%.so: tests/workloads/native/plugin.c
+	@mkdir -p $(@D)
+	$(CC) $(NATIVE_FLAGS) -shared -fPIC -o $@ $<
+
+$(NATIVE)/libscenes-lld.so: NATIVE_FLAGS += -fuse-ld=lld -fno-omit-frame-pointer
+$(NATIVE)/libscenes.so $(NATIVE)/libscenes-lld.so: tests/native/scenes.cpp
+	@mkdir -p $(@D)
+	$(CXX) $(NATIVE_FLAGS) -shared -fPIC -Wl,-z,lazy -o $@ $<
+
+$(NATIVE)/single_step $(NATIVE)/compare_rules: $(NATIVE)/%: $(BUILD)/obj/tests/native/%.o $(BUILD)/libmodules.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+
+.PHONY: native-soak
+native-soak: $(PRODUCTS) $(NATIVE_WORKLOADS)
+	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/native_soak.py
+
+# The ELF fuzzer starts from a small library whose file is laid out as it is in memory.
+fuzz-elf: $(BUILD)/fuzz/corpus/elf/seed
+$(BUILD)/fuzz/corpus/elf/seed: tests/workloads/native/plugin_churn.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -shared -fPIC -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16 -o $@ $<

@@ -1,0 +1,85 @@
+"""Profiles of unmodified native programs, built with -O2 and without frame pointers."""
+import os
+import random
+import re
+import sys
+
+from harness import BUILD, LIBRARY, Case, pprof, read_folded, run, truth, weight
+
+NATIVE = BUILD / "native"
+ROOTS = re.compile(r"_start|(__)?clone3?|_dl_start_user|[\w.+-]+\+0x[0-9a-f]+")
+PYTHON_WORK = """
+import decimal, hashlib, json, re, time, zlib
+while time.process_time() < 1.5:
+    text = json.dumps([{"n": str(decimal.Decimal(i).sqrt())} for i in range(500)])
+    hashlib.sha256(zlib.compress(re.sub(r"\\d+", "x", text).encode()) * 500).digest()
+"""
+
+
+class NativeProfiles(Case):
+    def profile(self, *command, out="cpu.folded", **options):
+        environment = os.environ | {"LD_PRELOAD": str(LIBRARY), "SIGWALK_OPTIONS": f"out={self.tmp / out},interval=1ms"}
+        return run(*command, env=environment, **options)
+
+    def whole_stacks(self, *command):
+        """Profiles a command, and returns the samples that hold a stack."""
+        self.profile(*command)
+        stacks = read_folded(self.tmp / "cpu.folded")
+        stacks = type(stacks)({stack: count for stack, count in stacks.items()
+                               if stack[0] not in ("[unsampled]", "[lost]")})
+        broken = {stack: count for stack, count in stacks.items() if not ROOTS.fullmatch(stack[0])}
+        self.assertGreater(stacks.total(), 20)
+        # One sample may weigh several intervals, so a short run is allowed two broken ones.
+        self.assertTrue(len(broken) <= 2 or sum(broken.values()) <= stacks.total() * 0.005, broken)
+        return stacks
+
+    def assert_mostly(self, stacks, *texts):
+        self.assertGreater(weight(stacks, *texts), stacks.total() * 0.6, stacks.most_common(5))
+
+    def test_churn_of_memory_libraries_and_threads(self):
+        stacks = self.whole_stacks(NATIVE / "native_churn", 1.5)
+        self.assert_mostly(stacks, "thread_main", "workloadRoot", "churn_")
+        self.assertEqual(weight(stacks, "adler32"), weight(stacks, "adler32", "churn_library"))
+        self.assertGreater(weight(stacks, "adler32"), 0)
+
+    def test_libraries_that_take_turns_at_one_address_keep_their_names(self):
+        stacks = self.whole_stacks(NATIVE / "plugin_churn", 1.5, NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so")
+        for plugin, caller in ("a", "use_first"), ("b", "use_second"):
+            self.assertGreater(weight(stacks, f"burn_{plugin}"), 0)
+            self.assertEqual(weight(stacks, f"burn_{plugin}"), weight(stacks, f"burn_{plugin}", caller))
+
+    def test_exception_storm(self):
+        stacks = self.whole_stacks(NATIVE / "exception_storm", 1.5)
+        self.assert_mostly(stacks, "workloadRoot", "storm::descend<8>", "_Unwind_")
+        for stack in stacks:
+            depths = [int(frame[15]) for frame in stack if frame.startswith("storm::descend<")]
+            if ROOTS.fullmatch(stack[0]):
+                self.assertEqual(depths, list(range(8, 8 - len(depths), -1)), stack)
+
+    def test_rust(self):
+        stacks = self.whole_stacks(NATIVE / "rust_mix", 1)
+        self.assert_mostly(stacks, "rust_mix::workload_root", "as rust_mix::Job>::run")
+        self.assertEqual([frame for stack in stacks for frame in stack if re.search(r"^_ZN|::h[0-9a-f]{16}", frame)], [])
+
+    def test_python(self):
+        self.assert_mostly(self.whole_stacks(sys.executable, "-c", PYTHON_WORK), "Py_BytesMain", "_PyEval_EvalFrame")
+
+    def test_xz_which_is_stripped(self):
+        words = self.tmp / "words"
+        words.write_text(" ".join(map(str, random.Random(1).choices(range(50_000), k=350_000))))
+        self.assert_mostly(self.whole_stacks("xz", "-T2", "--block-size=1MiB", words), "liblzma.so.5+0x")
+
+    def test_signal_handlers_of_the_host_are_walked_through(self):
+        stacks = self.whole_stacks(NATIVE / "busy_handler", 0.3)
+        self.assert_mostly(stacks, "main", "provoke", "on_signal")
+
+    def test_pprof_adds_source_lines_from_the_mappings(self):
+        self.profile(NATIVE / "plugin_churn", 0.5, NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so", out="cpu.pb.gz")
+        lines = pprof("-symbolize=force", "-lines", "-top", "-nodefraction=0", self.tmp / "cpu.pb.gz")
+        for function, file in ("burn_a", "plugin.c"), ("burn_b", "plugin.c"), ("use_first", "plugin_churn.c"):
+            self.assertRegex(lines, rf"{function} \S*/{file}:\d+")
+
+    def test_c_host_still_runs_cpp_destructors_on_pthread_exit(self):
+        done = self.profile(NATIVE / "cancelling_host", NATIVE / "libscenes.so")
+        self.assertEqual(truth(done.stdout), {"destructors": 1})
+        self.assertGreater(weight(read_folded(self.tmp / "cpu.folded"), "exit_thread"), 0)

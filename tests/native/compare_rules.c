@@ -1,0 +1,69 @@
+/* Compares every row that our decoder finds in some libraries with libunwind's.
+ *
+ *   compare_rules LIBRARY... */
+#include "walker/native/cfi.h"
+#include "walker/native/libunwind.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdio.h>
+
+struct tally {
+	unsigned long rows, unreadable, unpacked, unequal;
+};
+
+static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc,
+			     struct tally *tally)
+{
+	struct row ours;
+	struct libunwind_row theirs;
+	struct rule rule;
+	enum cfi_result result;
+
+	for (uintptr_t entry = 0; (result = cfi_find_row(guard, header, pc, &ours)) == CFI_FOUND &&
+				  (!entry || ours.index_entry == entry);
+	     pc = ours.end) {
+		entry = ours.index_entry;
+		tally->rows++;
+		if (!row_pack(&ours, &rule)) {
+			tally->unpacked++;
+		} else if (!libunwind_find_row(header, entry, pc, &theirs) ||
+			   theirs.start != ours.start || theirs.end != ours.end ||
+			   !rule_equals(theirs.rule, rule)) {
+			tally->unequal++;
+			fprintf(stderr, "differs %+ld from .eh_frame_hdr\n", (long)(pc - header));
+		}
+	}
+	tally->unreadable += result == CFI_UNREADABLE;
+}
+
+int main(int argc, char **argv)
+{
+	if (!libunwind_load())
+		return 1;
+	for (int i = 1; i < argc; i++) {
+		void *library = dlopen(argv[i], RTLD_LAZY);
+		struct link_map *map;
+		struct dl_find_object found;
+		struct tally tally = { 0 };
+
+		if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) != 0 ||
+		    _dl_find_object(map->l_ld, &found) != 0) {
+			fprintf(stderr, "%s\n", dlerror());
+			return 1;
+		}
+
+		const struct cfi_index *index = found.dlfo_eh_frame;
+		const struct cfi_index_entry *entries = (const void *)(index + 1);
+		struct guard guard = { .stack_low = (uintptr_t)found.dlfo_map_start,
+				       .stack_high = (uintptr_t)found.dlfo_map_end,
+				       .trapping = true };
+
+		for (size_t j = 0; j < index->count; j++)
+			compare_function(&guard, (uintptr_t)index,
+					 (uintptr_t)index + (uintptr_t)entries[j].function, &tally);
+		printf("%s rows=%lu unreadable=%lu unpacked=%lu unequal=%lu\n", argv[i], tally.rows,
+		       tally.unreadable, tally.unpacked, tally.unequal);
+	}
+	return 0;
+}
