@@ -265,7 +265,7 @@ START_TEST(plt_stub_is_named_after_its_target)
 	ck_assert(file && fscanf(file, "%lx", &address) == 1);
 	fclose(file);
 	ck_assert(library && dladdr(dlsym(library, "other"), &place));
-	context.uc_mcontext.gregs[REG_RIP] = (greg_t)((uintptr_t)place.dli_fbase + address);
+	context.uc_mcontext.gregs[REG_RIP] = (greg_t)place.dli_fbase + (greg_t)address;
 	walk_from(&context, &walk);
 	ck_assert_str_eq(name_at(0), "getpid@plt");
 }

@@ -19,7 +19,9 @@ void elf_file_close(struct elf_file *file)
 	if (file->fd >= 0)
 		close(file->fd);
 	free(file->path);
-	*file = (struct elf_file){ .module = file->module, .fd = -1 };
+	file->fd = -1;
+	file->elf = NULL;
+	file->path = NULL;
 }
 
 uint64_t elf_file_stamp(int fd)

@@ -2,7 +2,8 @@
 
 static int64_t extend_sign(uint64_t value, unsigned bits)
 {
-	return bits >= 64 ? (int64_t)value : (int64_t)(value << (64 - bits)) >> (64 - bits);
+	return bits == 0 || bits >= 64 ? (int64_t)value
+				       : (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
 uint64_t reader_unsigned(struct reader *reader, unsigned size)

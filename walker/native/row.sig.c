@@ -53,6 +53,11 @@ static uintptr_t register_address(const struct native_cursor *cursor, const stru
 	return column < COLUMN_RBP && cursor->saved_for == frame->sp ? cursor->saved_at[column] : 0;
 }
 
+static bool load_saved(struct guard *guard, uintptr_t address, uintptr_t *value)
+{
+	return address != 0 && guard_load(guard, address, value);
+}
+
 bool row_read_register(const struct native_cursor *cursor, const struct frame *frame,
 		       uint64_t dwarf, uintptr_t *value)
 {
@@ -63,7 +68,7 @@ bool row_read_register(const struct native_cursor *cursor, const struct frame *f
 	else if (dwarf == DWARF_RIP)
 		*value = frame->pc;
 	else
-		return guard_load(cursor->guard, register_address(cursor, frame, dwarf), value);
+		return load_saved(cursor->guard, register_address(cursor, frame, dwarf), value);
 	return true;
 }
 
@@ -157,7 +162,7 @@ static bool restore(const struct unwinding *step, enum column column, uintptr_t 
 	case IN_REGISTER:
 		return row_read_register(step->cursor, step->frame, (uint64_t)saved.operand, value);
 	default:
-		return guard_load(step->cursor->guard, saved_address(step, column), value);
+		return load_saved(step->cursor->guard, saved_address(step, column), value);
 	}
 }
 
