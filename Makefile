@@ -49,6 +49,7 @@ $(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
 # nodelete: the handler must outlive any tick.
 $(BUILD)/libsigwalk.so: $(call objects,$(wildcard agent/*.c) $(MODULE_SOURCES) $(GENERATED_SOURCES))
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	$(CHECK_SIGNAL_SAFETY)
 
 $(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $^ $(LIBS)

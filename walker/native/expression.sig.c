@@ -106,8 +106,9 @@ static void execute(struct machine *machine, const struct native_cursor *cursor,
 		value = reader_uleb(code);
 		value += pop(machine);
 	} else if (operation == OP_DEREF) {
-		if (!guard_load(cursor->guard, pop(machine), &value))
-			code->failed = true;
+		uintptr_t address = pop(machine);
+
+		code->failed |= !address || !guard_load(cursor->guard, address, &value);
 	} else if (operation == OP_DUP) {
 		value = pop(machine);
 		push(machine, value);
