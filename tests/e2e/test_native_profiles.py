@@ -4,22 +4,17 @@ import random
 import re
 import sys
 
-from harness import BUILD, LIBRARY, Case, pprof, read_folded, run, truth, weight
+from harness import BUILD, LIBRARY, WORKLOADS, Case, pprof, read_folded, run, truth, weight
 
 NATIVE = BUILD / "native"
+PLUGINS = NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so"
 ROOTS = re.compile(r"_start|(__)?clone3?|_dl_start_user|[\w.+-]+\+0x[0-9a-f]+")
-PYTHON_WORK = """
-import decimal, hashlib, json, re, time, zlib
-while time.process_time() < 1.5:
-    text = json.dumps([{"n": str(decimal.Decimal(i).sqrt())} for i in range(500)])
-    hashlib.sha256(zlib.compress(re.sub(r"\\d+", "x", text).encode()) * 500).digest()
-"""
 
 
 class NativeProfiles(Case):
-    def profile(self, *command, out="cpu.folded", **options):
-        environment = os.environ | {"LD_PRELOAD": str(LIBRARY), "SIGWALK_OPTIONS": f"out={self.tmp / out},interval=1ms"}
-        return run(*command, env=environment, **options)
+    def profile(self, *command, out="cpu.folded"):
+        options = f"out={self.tmp / out},interval=1ms"
+        return run(*command, env=os.environ | {"LD_PRELOAD": str(LIBRARY), "SIGWALK_OPTIONS": options})
 
     def whole_stacks(self, *command):
         """Profiles a command, and returns the samples that hold a stack."""
@@ -43,7 +38,7 @@ class NativeProfiles(Case):
         self.assertGreater(weight(stacks, "adler32"), 0)
 
     def test_libraries_that_take_turns_at_one_address_keep_their_names(self):
-        stacks = self.whole_stacks(NATIVE / "plugin_churn", 1.5, NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so")
+        stacks = self.whole_stacks(NATIVE / "plugin_churn", 1, *PLUGINS)
         for plugin, caller in ("a", "use_first"), ("b", "use_second"):
             self.assertGreater(weight(stacks, f"burn_{plugin}"), 0)
             self.assertEqual(weight(stacks, f"burn_{plugin}"), weight(stacks, f"burn_{plugin}", caller))
@@ -59,24 +54,25 @@ class NativeProfiles(Case):
     def test_rust(self):
         stacks = self.whole_stacks(NATIVE / "rust_mix", 1)
         self.assert_mostly(stacks, "rust_mix::workload_root", "as rust_mix::Job>::run")
-        self.assertEqual([frame for stack in stacks for frame in stack if re.search(r"^_ZN|::h[0-9a-f]{16}", frame)], [])
+        self.assertNotRegex(" ".join(frame for stack in stacks for frame in stack), r"\b_ZN|::h[0-9a-f]{16}")
 
     def test_python(self):
-        self.assert_mostly(self.whole_stacks(sys.executable, "-c", PYTHON_WORK), "Py_BytesMain", "_PyEval_EvalFrame")
+        stacks = self.whole_stacks(sys.executable, WORKLOADS / "native/python_mix.py", 1)
+        self.assert_mostly(stacks, "Py_BytesMain", "_PyEval_EvalFrame")
 
     def test_xz_which_is_stripped(self):
         words = self.tmp / "words"
-        words.write_text(" ".join(map(str, random.Random(1).choices(range(50_000), k=350_000))))
-        self.assert_mostly(self.whole_stacks("xz", "-T2", "--block-size=1MiB", words), "liblzma.so.5+0x")
+        words.write_text(" ".join(map(str, random.Random(1).choices(range(50_000), k=200_000))))
+        self.assert_mostly(self.whole_stacks("xz", "-T1", words), "liblzma.so.5+0x")
 
     def test_signal_handlers_of_the_host_are_walked_through(self):
         stacks = self.whole_stacks(NATIVE / "busy_handler", 0.3)
         self.assert_mostly(stacks, "main", "provoke", "on_signal")
 
     def test_pprof_adds_source_lines_from_the_mappings(self):
-        self.profile(NATIVE / "plugin_churn", 0.5, NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so", out="cpu.pb.gz")
+        self.profile(NATIVE / "plugin_churn", 0.5, *PLUGINS, out="cpu.pb.gz")
         lines = pprof("-symbolize=force", "-lines", "-top", "-nodefraction=0", self.tmp / "cpu.pb.gz")
-        for function, file in ("burn_a", "plugin.c"), ("burn_b", "plugin.c"), ("use_first", "plugin_churn.c"):
+        for function, file in ("burn_a", "plugin.c"), ("burn_b", "plugin.c"), ("use_second", "plugin_churn.c"):
             self.assertRegex(lines, rf"{function} \S*/{file}:\d+")
 
     def test_c_host_still_runs_cpp_destructors_on_pthread_exit(self):

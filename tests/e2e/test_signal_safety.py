@@ -90,8 +90,8 @@ class SignalSafety(Case):
     def test_the_library_exports_only_its_entry_points(self):
         exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
         self.assertIn("Agent_OnLoad", exported)
-        self.assertEqual([name for name in exported if not re.match(r"Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk", name)],
-                         [])
+        for name in exported:
+            self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk)")
 
     def test_libunwind_is_not_a_dependency(self):
         """As one, it would take over the host's _Unwind_* functions."""
