@@ -31,6 +31,8 @@ struct native_cursor {
 	bool visitor_described;
 	/* Where rbx and r12 to r15 are kept, or zero, for the frame whose sp is `saved_for`. */
 	uintptr_t saved_at[5], saved_for;
+	/* Where an exception may be about to land; zero if none is. */
+	uintptr_t landing_pc, landing_sp;
 };
 
 /* Context: signal, holding a ring claim. Stepping out of a signal trampoline sets

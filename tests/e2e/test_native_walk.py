@@ -18,9 +18,7 @@ class NativeWalk(Case):
         for name, counts in runs:
             with self.subTest(scene=name, counts=counts):
                 self.assertGreater(counts["points"], 30)
-                self.assertEqual((counts["wrong"], counts["unequal"]), (0, 0), faults)
-                # While an exception lands, the rbp of a frame that it discards is lost.
-                self.assertLessEqual(counts["broken"], counts["points"] / 100 if name == "exception" else 0, faults)
+                self.assertEqual((counts["wrong"], counts["broken"], counts["unequal"]), (0, 0, 0), faults)
                 if name not in ("jump", "exception"):
                     self.assertEqual(counts["skipping"], 0)
         return [counts for _, counts in runs]

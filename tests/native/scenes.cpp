@@ -163,7 +163,11 @@ void exception()
 	int count = 0;
 
 	try {
-		throw_through(1, &count);
+		try {
+			throw_through(1, &count);
+		} catch (...) {
+			throw;
+		}
 	} catch (int) {
 	}
 }

@@ -6,6 +6,10 @@
 
 #include "walker/native.h"
 
-/* Context: signal. `caller` is where the row of such a function led from `frame`. If the landing
- * has begun, changes it to the frame that catches, and returns true. */
-bool landing_correct(struct guard *guard, const struct frame *frame, struct frame *caller);
+/* Context: signal. `caller` is where the row of such a function led from `frame`. If its return
+ * address is already overwritten, changes `caller` to the frame that catches, and returns true. */
+bool landing_correct(struct native_cursor *cursor, const struct frame *frame, struct frame *caller);
+
+/* Context: signal. For a later frame that is found through rbp. If rbp cannot be that frame's, it
+ * was overwritten: changes `frame` to the one that catches, and returns true. */
+bool landing_skip_lost_frames(struct native_cursor *cursor, struct frame *frame);

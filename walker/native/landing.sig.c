@@ -5,7 +5,6 @@
 enum {
 	WORD = sizeof(uintptr_t),
 	MAX_FRAME_BYTES = 2048,
-	MAX_STACK_BYTES = 8 << 20,
 };
 
 /* The start of libgcc's struct _Unwind_Context, whose layout is frozen for the sake of old code. */
@@ -46,25 +45,6 @@ static bool is_in_a_register(const struct frame *frame, uintptr_t value)
 	return false;
 }
 
-/* The target's pc has become its landing pad. Then rbp is copied, then the return address, and at
- * last the pad is stored as the target's own return address. */
-static bool has_begun(struct guard *guard, uintptr_t target, const struct frame *frame,
-		      const struct frame *caller)
-{
-	uintptr_t sp = word_at(guard, FIELD(target, sp)), pad = word_at(guard, FIELD(target, pc));
-	uintptr_t fp_at = word_at(guard, FIELD(target, saved_at[DWARF_RBP]));
-	uintptr_t return_address = word_at(guard, sp - WORD);
-
-	if (fp_at && caller->fp != word_at(guard, fp_at))
-		return false;
-	if (caller->pc == return_address)
-		return true;
-	if (return_address == pad)
-		return is_in_a_register(frame, pad);
-	/* A frame between saved rbp, yet the unwinder's copy points beyond that frame. */
-	return fp_at >= caller->sp && caller->fp - sp < MAX_STACK_BYTES;
-}
-
 /* By `call function` or `call *slot(%rip)`. */
 static bool follows_call(struct guard *guard, uintptr_t pc)
 {
@@ -74,16 +54,46 @@ static bool follows_call(struct guard *guard, uintptr_t pc)
 }
 
 /* A caller's row is looked up a byte before its pc, which for a landing pad is a byte too early. */
-bool landing_correct(struct guard *guard, const struct frame *frame, struct frame *caller)
+static uintptr_t as_if_returning_to(uintptr_t pad)
 {
-	uintptr_t target = find_target(guard, frame, caller);
+	return pad + 1;
+}
 
-	if (target && has_begun(guard, target, frame, caller)) {
-		caller->sp = word_at(guard, FIELD(target, sp));
-		caller->pc = word_at(guard, FIELD(target, pc)) + 1;
-		return true;
+/* First the target's pc becomes its landing pad. Then rbp is copied, then the return address, and
+ * at last the pad is stored as the target's own return address. */
+bool landing_correct(struct native_cursor *cursor, const struct frame *frame, struct frame *caller)
+{
+	struct guard *guard = cursor->guard;
+	uintptr_t target = find_target(guard, frame, caller);
+	uintptr_t fp_at = target ? word_at(guard, FIELD(target, saved_at[DWARF_RBP])) : 0;
+
+	if (target && (!fp_at || caller->fp == word_at(guard, fp_at))) {
+		uintptr_t sp = word_at(guard, FIELD(target, sp));
+		uintptr_t pad = word_at(guard, FIELD(target, pc));
+		uintptr_t return_address = word_at(guard, sp - WORD);
+
+		if (caller->pc == return_address ||
+		    (return_address == pad && is_in_a_register(frame, pad))) {
+			*caller = (struct frame){ as_if_returning_to(pad), sp, caller->fp, NULL };
+			return true;
+		}
+		if (fp_at >= caller->sp) {
+			cursor->landing_pc = as_if_returning_to(pad);
+			cursor->landing_sp = sp;
+		}
 	}
 	if (!follows_call(guard, caller->pc))
-		caller->pc++;
+		caller->pc = as_if_returning_to(caller->pc);
 	return false;
+}
+
+bool landing_skip_lost_frames(struct native_cursor *cursor, struct frame *frame)
+{
+	uintptr_t sp = cursor->landing_sp;
+
+	cursor->landing_sp = 0;
+	if (frame->sp >= sp || (frame->fp >= frame->sp && frame->fp < sp))
+		return false;
+	*frame = (struct frame){ cursor->landing_pc, sp, frame->fp, NULL };
+	return true;
 }

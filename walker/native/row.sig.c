@@ -78,12 +78,21 @@ static bool leads_upwards(const struct frame *frame, const struct frame *caller)
 	return caller->sp > frame->sp || (caller->sp == frame->sp && frame->registers);
 }
 
+static bool was_overtaken_by_landing(struct native_cursor *cursor, struct frame *frame,
+				     uint32_t cfa_register)
+{
+	return cursor->landing_sp && cfa_register == DWARF_RBP &&
+	       landing_skip_lost_frames(cursor, frame);
+}
+
 enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, struct frame *frame)
 {
 	struct frame caller = { .fp = frame->fp };
 
 	if (rule.is_root)
 		return NATIVE_ROOT;
+	if (was_overtaken_by_landing(cursor, frame, rule.cfa_register))
+		return NATIVE_STEPPED;
 	if (!row_read_register(cursor, frame, rule.cfa_register, &caller.sp))
 		return NATIVE_NO_RULE;
 	caller.sp += (uintptr_t)rule.cfa_offset;
@@ -192,6 +201,8 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor, 
 		return leave_signal_frame(cursor->guard, frame);
 	if (state->saved[COLUMN_RIP].where == UNDEFINED)
 		return NATIVE_ROOT;
+	if (!state->cfa_expression && was_overtaken_by_landing(cursor, frame, state->cfa_register))
+		return NATIVE_STEPPED;
 	if (state->cfa_expression ? !evaluate(&step, state->cfa_expression, &base)
 				  : !row_read_register(cursor, frame, state->cfa_register, &base))
 		return NATIVE_NO_RULE;
@@ -203,7 +214,7 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor, 
 	    !restore(&step, COLUMN_RBP, &caller.fp) || !leads_upwards(frame, &caller))
 		return NATIVE_BAD_STACK;
 
-	bool is_landing = row->lands_exceptions && landing_correct(cursor->guard, frame, &caller);
+	bool is_landing = row->lands_exceptions && landing_correct(cursor, frame, &caller);
 
 	for (enum column column = 0; column < COLUMN_RBP; column++)
 		saved_at[column] = is_landing ? 0 : saved_address(&step, column);
