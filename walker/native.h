@@ -33,6 +33,7 @@ struct native_cursor {
 	uintptr_t saved_at[5], saved_for;
 	/* Where an exception may be about to land; zero if none is. */
 	uintptr_t landing_pc, landing_sp;
+	uintptr_t prefetched_to; /* the rules of the frames below this sp are on their way */
 };
 
 /* Context: signal, holding a ring claim. Stepping out of a signal trampoline sets

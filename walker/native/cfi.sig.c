@@ -75,6 +75,11 @@ static uintptr_t search_index(struct guard *guard, uintptr_t header, uintptr_t p
 	for (count >>= 32; count > 0;) {
 		uintptr_t middle = first + count / 2 * sizeof(struct cfi_index_entry);
 
+		/* The next two probes are among these, which can load side by side. */
+		for (uintptr_t eighth = 1; eighth < 8 && count > 8; eighth++)
+			__builtin_prefetch(
+				(void *)(first +
+					 count * eighth / 8 * sizeof(struct cfi_index_entry)));
 		if (!guard_load(guard, middle, &entry))
 			return 0;
 		if (header + (uintptr_t)(int32_t)entry <= pc) {

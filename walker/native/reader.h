@@ -22,19 +22,7 @@ static inline bool reader_has_more(const struct reader *reader)
 	return !reader->failed && reader->at < reader->end;
 }
 
-static inline uint8_t reader_byte(struct reader *reader)
-{
-	uintptr_t word_at = reader->at & ~(uintptr_t)7;
-
-	if (!reader_has_more(reader) ||
-	    (word_at != reader->word_at && !guard_load(reader->guard, word_at, &reader->word))) {
-		reader->failed = true;
-		return 0;
-	}
-	reader->word_at = word_at;
-	return (uint8_t)(reader->word >> reader->at++ % 8 * 8);
-}
-
+uint8_t reader_byte(struct reader *reader);
 /* Little-endian, of one to eight bytes. */
 uint64_t reader_unsigned(struct reader *reader, unsigned size);
 int64_t reader_signed(struct reader *reader, unsigned size);

@@ -6,6 +6,20 @@ static int64_t extend_sign(uint64_t value, unsigned bits)
 				       : (int64_t)(value << (64 - bits)) >> (64 - bits);
 }
 
+/* Not inlined: this code runs cold, where its size is its cost. */
+__attribute__((noinline)) uint8_t reader_byte(struct reader *reader)
+{
+	uintptr_t word_at = reader->at & ~(uintptr_t)7;
+
+	if (!reader_has_more(reader) ||
+	    (word_at != reader->word_at && !guard_load(reader->guard, word_at, &reader->word))) {
+		reader->failed = true;
+		return 0;
+	}
+	reader->word_at = word_at;
+	return (uint8_t)(reader->word >> reader->at++ % 8 * 8);
+}
+
 uint64_t reader_unsigned(struct reader *reader, unsigned size)
 {
 	uint64_t value = 0;

@@ -85,6 +85,16 @@ static bool was_overtaken_by_landing(struct native_cursor *cursor, struct frame 
 	       landing_skip_lost_frames(cursor, frame);
 }
 
+/* For a frame that no native step led to. Without `registers`, nothing is known of it. */
+static void start_tracking(struct native_cursor *cursor, const greg_t *registers)
+{
+	for (enum column column = 0; column < COLUMN_RBP; column++) {
+		int index = column == COLUMN_RBX ? REG_RBX : REG_R12 + (int)column - COLUMN_R12;
+
+		cursor->saved_at[column] = registers ? (uintptr_t)&registers[index] : 0;
+	}
+}
+
 enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, struct frame *frame)
 {
 	struct frame caller = { .fp = frame->fp };
@@ -103,14 +113,11 @@ enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, stru
 	    (fp_slot && !guard_load(cursor->guard, top - fp_slot * WORD, &caller.fp)))
 		return NATIVE_BAD_STACK;
 
-	bool follows_last_step = !frame->registers && cursor->saved_for == frame->sp;
-
+	if (frame->registers || cursor->saved_for != frame->sp)
+		start_tracking(cursor, frame->registers);
 	for (enum column column = 0; column < COLUMN_RBP; column++) {
 		uintptr_t slot = rule.slots >> 4 * column & 15;
 
-		if (!follows_last_step)
-			cursor->saved_at[column] =
-				register_address(cursor, frame, column_register(column));
 		cursor->saved_at[column] = slot ? top - slot * WORD : cursor->saved_at[column];
 	}
 	cursor->saved_for = caller.sp;

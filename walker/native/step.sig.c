@@ -10,6 +10,12 @@
 /* Keeps a slow path's locals off the stack, and its code out of the cache, until it is taken. */
 #define SLOW_PATH __attribute__((noinline))
 
+enum {
+	CACHE_LINE = 64,
+	MAX_PREFETCHED = 32,
+	MAX_FRAME_BYTES = 1 << 16,
+};
+
 struct native_tables native_tables;
 
 /* The last entry whose key is at most `key`, or NULL. */
@@ -95,6 +101,11 @@ SLOW_PATH static bool find_visitor(struct native_cursor *cursor, uintptr_t pc, s
 static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 {
 	const struct directory *directory = current_directory();
+
+	/* Most programs' residents fit in these lines, which a search would wait for in turn. */
+	for (uintptr_t line = 1; line < 6; line++)
+		__builtin_prefetch((void *)((uintptr_t)directory + line * CACHE_LINE));
+
 	const struct directory_entry *entry = search(directory->entries, directory->residents, pc);
 
 	if (!entry || pc - entry->key >= entry->size)
@@ -132,15 +143,14 @@ static void record_frame(const struct native_cursor *cursor, const struct native
 }
 
 static void note_miss(const struct native_place *place, uintptr_t pc, const struct row *row,
-		      struct trace *trace)
+		      struct rule rule, struct trace *trace)
 {
 	/* Frames come first: a miss is only advice, so it leaves them room. */
 	const ptrdiff_t spare_words = 256;
-	struct rule rule;
 	struct miss *miss;
 
 	if (place->cacheable && trace && trace->end - trace->at > spare_words &&
-	    row_pack(row, &rule) && (miss = add_note(trace, NOTE_MISS, sizeof(*miss))))
+	    (miss = add_note(trace, NOTE_MISS, sizeof(*miss))))
 		*miss = (struct miss){ .spot = spot_at(place->id, (uint32_t)(pc - place->base)),
 				       .base = place->base,
 				       .rule = rule,
@@ -154,18 +164,46 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 						     struct frame *frame, struct trace *trace)
 {
 	struct row row;
+	struct rule rule;
 	enum cfi_result result =
 		place->eh_frame_hdr
 			? cfi_find_row(cursor->guard, place->base + place->eh_frame_hdr, pc, &row)
 			: CFI_NOT_COVERED;
+
+	if (result == CFI_FOUND && row_pack(&row, &rule)) {
+		note_miss(place, pc, &row, rule, trace);
+		record_frame(cursor, place, pc, trace);
+		return rule_apply(rule, cursor, frame);
+	}
+
 	bool found = result == CFI_FOUND ||
 		     (result == CFI_NOT_COVERED && scan_find_row(cursor->guard, frame, &row));
 
-	if (result == CFI_FOUND)
-		note_miss(place, pc, &row, trace);
 	/* A trampoline is returned to without having made a call. */
 	record_frame(cursor, place, found && row.is_signal_frame ? frame->pc : pc, trace);
 	return found ? row_apply(&row, cursor, frame) : NATIVE_NO_RULE;
+}
+
+/* Each step waits for a line of the stack, then for a line of the table. Where there are frame
+ * pointers, as in libjvm, they foretell the callers, so the table's lines can load side by side.
+ * They are only a hint: no frame is taken from them. */
+static void prefetch_callers(struct native_cursor *cursor, const struct native_place *place,
+			     const struct frame *frame)
+{
+	/* Relaxed: nothing is read through it. */
+	uintptr_t rules = atomic_load_explicit(&native_tables.rules, memory_order_relaxed);
+	uintptr_t below = frame->sp, fp = frame->fp, pc;
+
+	for (int i = 0; i < MAX_PREFETCHED && fp - below < MAX_FRAME_BYTES; i++) {
+		below = fp + 2 * sizeof(uintptr_t);
+		if (!guard_load(cursor->guard, fp + sizeof(uintptr_t), &pc) ||
+		    pc - place->base >= place->size)
+			break;
+		__builtin_prefetch(rules_probe(rules, spot_at(place->id, pc - 1 - place->base), 0));
+		if (!guard_load(cursor->guard, fp, &fp))
+			break;
+	}
+	cursor->prefetched_to = below;
 }
 
 enum native_step native_step(struct native_cursor *cursor, struct frame *frame, struct trace *trace)
@@ -176,6 +214,9 @@ enum native_step native_step(struct native_cursor *cursor, struct frame *frame, 
 
 	if (!place)
 		return NATIVE_NOT_ELF;
+	/* Without trapping, a wrong hint would cost a system call. */
+	if (cursor->guard->trapping && frame->sp > cursor->prefetched_to)
+		prefetch_callers(cursor, place, frame);
 
 	const struct rule *rule =
 		place->cacheable ? rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))
