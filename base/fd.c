@@ -24,29 +24,36 @@ static int move_away(int number)
 	return moved;
 }
 
-int fd_adopt(struct fd *fd, int number)
+int fd_watch(struct fd *fd, int number)
 {
 	struct stat status;
 
 	*fd = (struct fd){ 0 };
-	if (number < 0)
-		return -errno;
-	number = move_away(number);
 	/* Without O_ASYNC the mark has no effect. */
 	if (fcntl(number, F_GETSIG) == 0)
 		fcntl(number, F_SETSIG, SIGRTMAX);
-	if (fstat(number, &status) != 0) {
-		int err = -errno;
-
-		close(number);
-		return err;
-	}
+	if (fstat(number, &status) != 0)
+		return -errno;
 	*fd = (struct fd){ .held = true,
 			   .number = number,
 			   .mark = fcntl(number, F_GETSIG),
 			   .device = status.st_dev,
 			   .inode = status.st_ino };
 	return 0;
+}
+
+int fd_adopt(struct fd *fd, int number)
+{
+	*fd = (struct fd){ 0 };
+	if (number < 0)
+		return -errno;
+	number = move_away(number);
+
+	int err = fd_watch(fd, number);
+
+	if (err)
+		close(number);
+	return err;
 }
 
 int fd_get(const struct fd *fd)

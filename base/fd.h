@@ -19,6 +19,9 @@ struct fd {
  * negative `number`, the errno of the call that gave it. */
 int fd_adopt(struct fd *fd, int number);
 
+/* As fd_adopt, for one that a library holds: it stays where and as it is. */
+int fd_watch(struct fd *fd, int number);
+
 /* The number to use now, or -1 if it is no longer ours. Ask before each use. */
 int fd_get(const struct fd *fd);
 
