@@ -105,6 +105,7 @@ static void *run(void *argument)
 	while (!thread_wait(&continuous->stop, MIN(now + TICK_NS, window_end))) {
 		now = clock_ns(CLOCK_MONOTONIC);
 		tick(continuous, now >= window_end);
+		continuous->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		/* Windows keep their rhythm, and those missed in a pause are not made up. */
 		if (now >= window_end)
 			window_end = now + every - (now - window_end) % every;
@@ -150,6 +151,7 @@ static int open_net(struct continuous *continuous, struct error *error)
 					      .recording_copy = recording_copy,
 					      .recording_stop = recording_stop,
 					      .continuous_recent = continuous_recent,
+					      .identity_describe = identity_describe,
 					      .consumer_status = consumer_status };
 	return continuous->plugin->open(&continuous->host, &continuous->net, error);
 }

@@ -34,6 +34,7 @@ struct net_host {
 	struct bundle (*recording_stop)(struct recording *recording);
 	int (*continuous_recent)(struct continuous *continuous, enum event event, uint64_t span_ns,
 				 struct profile **profile, struct error *error);
+	void (*identity_describe)(struct profile *profile, const struct options *options);
 	void (*consumer_status)(struct consumer_status *status);
 };
 

@@ -10,6 +10,7 @@
 
 struct store_counters {
 	_Atomic uint64_t files_written, write_failures;
+	_Atomic uint64_t cpu_ns; /* of the thread that uses the store, which sets it */
 };
 
 struct store_config {

@@ -1,0 +1,15 @@
+# The plug-in for `listen` and `push`, which alone links libcurl and libmicrohttpd.
+PRODUCTS += $(BUILD)/libsigwalk-net.so
+GENERATED += $(BUILD)/gen/push.pb-c.h
+NET_SOURCES := $(wildcard net/*.c) $(BUILD)/gen/push.pb-c.c
+
+$(BUILD)/gen/push.pb-c.c $(BUILD)/gen/push.pb-c.h &: net/push.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(@D) --proto_path=$(<D) $(<F)
+
+$(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
+	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(ALL_LDFLAGS) -o $@ $^ \
+		$(LIBS) -lcurl -lmicrohttpd
+
+$(BUILD)/unit/net_test: LIBS := $(BUILD)/libmodules.a $(LIBS)
+$(BUILD)/unit/net_test: $(call objects,net/access.c net/secret.c net/pyroscope.c $(BUILD)/gen/push.pb-c.c)
