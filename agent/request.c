@@ -80,7 +80,7 @@ static int serve_dump(struct request *request)
 static void print_sampling(const struct consumer_config *config, FILE *out)
 {
 	static const char *const engines[] = { "auto", "perf", "timer" };
-	static const char *const walkers[] = { "auto", "direct", "asgct" };
+	static const char *const walkers[] = { "auto", "direct", "asgct", "jvmti" };
 	static const char *const intervals[EVENT_COUNT] = { "interval_ns", "wall_interval_ns",
 							    "alloc_interval_bytes",
 							    "lock_threshold_ns" };

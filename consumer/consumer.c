@@ -69,7 +69,7 @@ static uint64_t run_round(void)
 						: PAUSE_WHEN_IDLE;
 
 	tally->fresh_cpu_ns = tally->fresh_samples = tally->fresh_misses = 0;
-	tally_unsampled(tally, sampler_take_unsampled_ns());
+	tally_unsampled(tally, sampler_take_unsampled_ns() + walkers_maintain());
 	if (native_maintain())
 		pause = MILLISECOND;
 	tend_tables();
@@ -133,7 +133,7 @@ static int configure_sampler(const struct consumer_config *config, struct error 
 		.depth = config->depth,
 	};
 
-	return sampler_configure(consumer.rings, &wanted, error);
+	return walkers_configure(consumer.rings, &wanted, config->walker, error);
 }
 
 static void match_slices_to_config(void)
@@ -224,7 +224,7 @@ void consumer_status(struct consumer_status *status)
 					    .methods = tables.methods,
 					    .sites = tables.sites };
 	status->config.engine = sampler.engine;
-	status->config.walker = WALKER_DIRECT;
+	status->config.walker = walkers_in_use();
 	if (consumer.has_thread && pthread_getcpuclockid(consumer.thread, &clock) == 0)
 		status->consumer_cpu_ns = clock_ns(clock);
 	pthread_mutex_unlock(&consumer.lock);

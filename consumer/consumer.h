@@ -1,14 +1,9 @@
 /* consumer.h - the thread that turns ring records into profiles. Context: any thread. */
 #pragma once
 
+#include "asgct/walkers.h"
 #include "pprof/profile.h"
 #include "sampler/sampler.h"
-
-enum walker {
-	WALKER_AUTO,
-	WALKER_DIRECT,
-	WALKER_ASGCT,
-};
 
 struct consumer_config {
 	unsigned events; /* EVENT_BITs; zero stops sampling */

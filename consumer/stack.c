@@ -19,6 +19,10 @@ static const char *const mark_names[MARK_COUNT] = {
 	[MARK_GC] = "[broken: frames being moved]",
 	[MARK_VM_STARTING] = "[broken: JVM starting]",
 	[MARK_NOT_WALKABLE] = "[broken: not walkable]",
+	[MARK_NO_JAVA_FRAME] = "[broken: no Java frame found]",
+	[MARK_COLLECTING] = "[broken: collector running]",
+	[MARK_THREAD_STATE] = "[broken: thread starting or ending]",
+	[MARK_SAFEPOINT] = "[broken: at a safepoint]",
 };
 
 struct reader {

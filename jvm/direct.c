@@ -2,13 +2,13 @@
 
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/method.h"
+#include "walker/hotspot/thread_key.h"
 #include "walker/hotspot/vmstructs.h"
 #include "walker/native.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
-#include <limits.h>
 
 static struct address_range module_holding(void *address)
 {
@@ -146,28 +146,6 @@ static void find_name_fields(JNIEnv *jni, jclass thread_class)
 		hotspot.heap.string_coder = field_offset(jni, string, "coder", "B");
 }
 
-/* The VM keeps each of its threads under a pthread key, and this one's in Thread.eetop too. */
-static bool find_thread_key(jvmtiEnv *jvmti, JNIEnv *jni, jclass thread_class)
-{
-	jfieldID eetop = find_field(jni, thread_class, "eetop", "J");
-	jthread current;
-
-	if (!eetop || (*jvmti)->GetCurrentThread(jvmti, &current) != JVMTI_ERROR_NONE)
-		return false;
-
-	uintptr_t thread = (uintptr_t)(*jni)->GetLongField(jni, current, eetop);
-
-	for (pthread_key_t key = 0; thread && key < PTHREAD_KEYS_MAX; key++) {
-		if ((uintptr_t)pthread_getspecific(key) == thread) {
-			hotspot.thread.key = key;
-			hotspot.thread.env = (int)((uintptr_t)jni - thread);
-			hotspot.thread.jni_functions = (uintptr_t)*jni;
-			return (uintptr_t)jni - thread < 65536;
-		}
-	}
-	return false;
-}
-
 static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 {
 	jclass thread_class = find_class(jni, "java/lang/Thread");
@@ -175,8 +153,9 @@ static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 
 	if (!method_is_named(&guard, find_method(jni, thread_class, "run"), "run"))
 		return error_set(error, ENOTSUP, "this JVM's methods are not laid out as it says");
-	if (!find_thread_key(jvmti, jni, thread_class))
+	if (!thread_key_find(jvmti, jni, &hotspot.thread.key, &hotspot.thread.env))
 		return error_set(error, ENOTSUP, "this JVM keeps its threads in an unknown way");
+	hotspot.thread.jni_functions = (uintptr_t)*jni;
 	hotspot_read_heap();
 	find_name_fields(jni, thread_class);
 	if (hotspot.return_barrier)

@@ -1,6 +1,6 @@
 #include "jvm/jvm.h"
 
-#include "base/log.h"
+#include "asgct/walkers.h"
 #include "jvm/direct.h"
 #include "jvm/stubs.h"
 #include "sampler/sampler.h"
@@ -46,7 +46,7 @@ static void describe(jvmtiEnv *jvmti)
 static void report_unwalkable(int err, const struct error *error)
 {
 	if (err)
-		log_line("no Java frames: %s", error->text);
+		walkers_rule_out_direct(error->text);
 }
 
 static void JNICALL on_code(jvmtiEnv *jvmti, const char *name, const void *start, jint size)
@@ -71,7 +71,7 @@ static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
 {
 	jvmtiThreadInfo info = { 0 };
 
-	(void)jni;
+	walkers_set_own_env(jni);
 	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
 	sampler_thread_started(info.name);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
@@ -82,6 +82,7 @@ static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 	(void)jvmti;
 	(void)jni;
 	(void)thread;
+	walkers_set_own_env(NULL);
 	sampler_thread_ending();
 }
 
@@ -116,6 +117,7 @@ int jvm_connect(JavaVM *vm, bool running, struct error *error)
 	describe(jvmti);
 	report_unwalkable(direct_load(vm, error), error);
 	listen_for_events(jvmti);
+	walkers_connect(vm, running);
 	if (running) {
 		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
 		on_vm_init(jvmti, jni, NULL);

@@ -37,8 +37,8 @@ const struct option_row option_table[] = {
 	  .help = "Show the frames that Java's own stack traces hide" },
 	{ "engine", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.engine), "auto|perf|timer",
 	  "auto", .help = "What interrupts threads" },
-	{ "walker", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.walker), "auto|direct|asgct",
-	  "auto", .help = "What walks Java stacks" },
+	{ "walker", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.walker),
+	  "auto|direct|asgct|jvmti", "auto", .help = "What walks Java stacks" },
 	{ "signal", 0, OPTIONS_SAMPLING, OPTION_SIGNAL, FIELD(sampling.signal), "SIGNAL", "SIGPROF",
 	  .help = "The signal that takes samples" },
 

@@ -25,6 +25,7 @@ struct native_place {
 /* What one walk remembers from step to step. Start it zeroed. */
 struct native_cursor {
 	struct guard *guard; /* set by the walker */
+	bool unclaimed; /* the same: it holds no ring claim, so steps must do without the tables */
 	/* The last module seen of those that never unload, and of those that may. */
 	struct native_place resident, visitor;
 	uint64_t visitor_fingerprint;

@@ -60,7 +60,8 @@ static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
 	return thread;
 }
 
-uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace)
+static uintptr_t start_interrupted(struct walk *walk, const ucontext_t *context,
+				   const sigset_t *blocked, struct trace *trace)
 {
 	const greg_t *registers = context->uc_mcontext.gregs;
 
@@ -68,17 +69,14 @@ uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, s
 					  .sp = (uintptr_t)registers[REG_RSP],
 					  .fp = (uintptr_t)registers[REG_RBP],
 					  .registers = registers } };
-	guard_allow_trap(&walk->guard, &context->uc_sigmask);
+	guard_allow_trap(&walk->guard, blocked);
 	return start(walk, walk->frame.sp, trace);
 }
 
-uintptr_t walk_start_caller(struct walk *walk, struct trace *trace)
+static uintptr_t start_caller(struct walk *walk, const sigset_t *blocked, struct trace *trace)
 {
-	/* The VM never lets a Java thread block its fault signals. */
-	static const sigset_t none_blocked;
-
 	*walk = (struct walk){ 0 };
-	guard_allow_trap(&walk->guard, &none_blocked);
+	guard_allow_trap(&walk->guard, blocked);
 
 	uintptr_t thread = start(walk, (uintptr_t)walk, trace);
 
@@ -86,5 +84,28 @@ uintptr_t walk_start_caller(struct walk *walk, struct trace *trace)
 		walk_move_to_anchor(walk);
 	else
 		walk->ended = true;
+	return thread;
+}
+
+uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace)
+{
+	return start_interrupted(walk, context, &context->uc_sigmask, trace);
+}
+
+uintptr_t walk_start_caller(struct walk *walk, struct trace *trace)
+{
+	/* The VM never lets a Java thread block its fault signals. */
+	static const sigset_t none_blocked;
+
+	return start_caller(walk, &none_blocked, trace);
+}
+
+uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
+			       const sigset_t *blocked)
+{
+	uintptr_t thread = context ? start_interrupted(walk, context, blocked, NULL)
+				   : start_caller(walk, blocked, NULL);
+
+	walk->native.unclaimed = true;
 	return thread;
 }

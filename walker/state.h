@@ -61,6 +61,10 @@ struct found {
 /* Initialisers. Each returns the VM's thread, or zero, for the caller's own use. */
 uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace);
 uintptr_t walk_start_caller(struct walk *walk, struct trace *trace);
+/* As either, by whether there is a context, for whoever holds no ring claim and has these signals
+ * blocked. The walk then records nothing and uses no table. */
+uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
+			       const sigset_t *blocked);
 
 /* Reports a frame and moves to its caller, passing at most `limit` frames. Call it until `ended`,
  * and take `gap` after each call. */

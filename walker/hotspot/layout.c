@@ -151,6 +151,7 @@ static void read_method(void)
 	hotspot.method.name_index = field("ConstMethod::_name_index");
 	hotspot.method.signature_index = field("ConstMethod::_signature_index");
 	hotspot.method.bytecodes = size_of("ConstMethod");
+	hotspot.method.number = vmstructs_offset("ConstMethod::_method_idnum");
 	read_hidden_flags();
 
 	hotspot.pool.holder = field("ConstantPool::_pool_holder");
@@ -162,6 +163,7 @@ static void read_method(void)
 	hotspot.pool.name = field("Klass::_name");
 	hotspot.pool.pool = field("InstanceKlass::_constants");
 	hotspot.pool.layout_helper = field("Klass::_layout_helper");
+	hotspot.pool.method_ids = vmstructs_offset("InstanceKlass::_methods_jmethod_ids");
 
 	/* The upper half of the shared word; the lower counts references, and so changes. */
 	hotspot.symbol.hash = has("Symbol::_hash_and_refcount")

@@ -88,11 +88,13 @@ struct hotspot_layout {
 		uint32_t hidden_mask;
 		/* In the ConstMethod. Bytecodes follow it. */
 		int pool, flags, code_size, name_index, signature_index, bytecodes;
+		int number; /* the same; -1 if unknown */
 	} method;
 
 	struct {
 		int holder, length, slots, source_file;		   /* in the ConstantPool */
 		int name, pool, holder_source_file, layout_helper; /* in the class */
+		int method_ids;					   /* the same; -1 if unknown */
 	} pool;
 
 	struct {

@@ -30,14 +30,14 @@ static const struct directory_entry *search(const struct directory_entry *entrie
 	return entries;
 }
 
-static const struct directory *current_directory(void)
+static const struct directory *current_directory(const struct native_cursor *cursor)
 {
 	static const struct directory empty;
 	/* Pairs with the release in modules.c's publish: the entries are in place. */
 	const struct directory *directory =
 		atomic_load_explicit(&native_tables.directory, memory_order_acquire);
 
-	return directory ? directory : &empty;
+	return directory && !cursor->unclaimed ? directory : &empty;
 }
 
 static void *add_note(struct trace *trace, enum note_kind kind, size_t size)
@@ -71,7 +71,7 @@ static bool note_module(struct guard *guard, const struct image *image, uintptr_
 /* Addresses are reused after dlclose, so such a module is told by its contents, in every walk. */
 SLOW_PATH static bool find_visitor(struct native_cursor *cursor, uintptr_t pc, struct trace *trace)
 {
-	const struct directory *directory = current_directory();
+	const struct directory *directory = current_directory(cursor);
 	struct dl_find_object found;
 	struct image image;
 	uintptr_t path;
@@ -94,13 +94,14 @@ SLOW_PATH static bool find_visitor(struct native_cursor *cursor, uintptr_t pc, s
 						 .eh_frame_hdr = image.eh_frame_hdr,
 						 .cacheable = known && image.has_build_id };
 	cursor->visitor_fingerprint = image.fingerprint;
-	cursor->visitor_described = known || note_module(cursor->guard, &image, path, trace);
+	cursor->visitor_described =
+		known || cursor->unclaimed || note_module(cursor->guard, &image, path, trace);
 	return true;
 }
 
 static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 {
-	const struct directory *directory = current_directory();
+	const struct directory *directory = current_directory(cursor);
 
 	/* Most programs' residents fit in these lines, which a search would wait for in turn. */
 	for (uintptr_t line = 1; line < 6; line++)

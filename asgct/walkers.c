@@ -1,0 +1,142 @@
+#include "asgct/walkers.h"
+
+#include "asgct/call.h"
+#include "asgct/helper.h"
+#include "base/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+static const char *_Atomic direct_obstacle;
+
+static struct {
+	struct ringbuf *rings;
+	struct sampler_config config;
+	enum walker wanted, in_use;
+	unsigned told; /* a bit for each walker whose trouble has been logged */
+} walkers = { .in_use = WALKER_DIRECT };
+
+static void wake_consumer(void)
+{
+	if (sampler_shared.rings)
+		ringbuf_wake(sampler_shared.rings);
+}
+
+void walkers_connect(JavaVM *vm, bool running)
+{
+	helper_connect(vm, running, wake_consumer);
+	wake_consumer();
+}
+
+void walkers_rule_out_direct(const char *reason)
+{
+	static atomic_flag taken = ATOMIC_FLAG_INIT;
+	static struct error kept;
+
+	if (atomic_flag_test_and_set(&taken))
+		return;
+	snprintf(kept.text, sizeof(kept.text), "%s", reason);
+	direct_obstacle = kept.text;
+	wake_consumer();
+}
+
+const char *walkers_direct_obstacle(void)
+{
+	return direct_obstacle;
+}
+
+void walkers_set_own_env(JNIEnv *jni)
+{
+	relaxed_store(call_own_env, jni);
+}
+
+static enum walker choose(enum walker wanted)
+{
+	if (!helper_has_vm() || wanted == WALKER_DIRECT ||
+	    (wanted == WALKER_AUTO && !direct_obstacle))
+		return WALKER_DIRECT;
+	return wanted == WALKER_JVMTI || helper_asgct_obstacle() ? WALKER_JVMTI : WALKER_ASGCT;
+}
+
+static bool is_on(const struct sampler_config *config)
+{
+	return config->cpu_interval_ns || config->wall_interval_ns;
+}
+
+static bool is_news(enum walker walker)
+{
+	bool told = walkers.told & 1U << walker;
+
+	walkers.told |= 1U << walker;
+	return !told;
+}
+
+static void explain_choice(void)
+{
+	enum walker wanted = walkers.wanted, in_use = walkers.in_use;
+
+	if (wanted == WALKER_DIRECT && direct_obstacle && is_news(in_use))
+		log_line("no Java frames with walker=direct: %s", direct_obstacle);
+	else if (wanted == WALKER_AUTO && in_use == WALKER_ASGCT && is_news(in_use))
+		log_line("using walker=asgct: %s", direct_obstacle);
+	else if (wanted != WALKER_JVMTI && in_use == WALKER_JVMTI && is_news(in_use))
+		log_line("using walker=jvmti, which sees threads only at safepoints: %s",
+			 helper_asgct_obstacle());
+}
+
+static int apply(struct ringbuf *rings, struct sampler_config config, enum walker wanted,
+		 struct error *error)
+{
+	enum walker chosen = choose(wanted);
+	struct sampler_config signals = config;
+	struct polling_config polling = { 0 };
+	int err = chosen != WALKER_DIRECT && is_on(&config) ? helper_start() : 0;
+
+	if (err)
+		return error_set(error, -err, "cannot start a thread: %s", strerror(-err));
+	if (chosen == WALKER_ASGCT)
+		signals.walk = asgct_walk;
+	if (chosen == WALKER_JVMTI) {
+		polling = (struct polling_config){ config.cpu_interval_ns, config.wall_interval_ns,
+						   config.depth };
+		signals.cpu_interval_ns = signals.wall_interval_ns = 0;
+	}
+	err = sampler_configure(rings, &signals, error);
+	if (err)
+		return err;
+	if (helper_has_vm())
+		helper_poll(polling);
+	walkers.rings = rings;
+	walkers.config = config;
+	walkers.wanted = wanted;
+	walkers.in_use = chosen;
+	return 0;
+}
+
+int walkers_configure(struct ringbuf *rings, const struct sampler_config *config,
+		      enum walker wanted, struct error *error)
+{
+	if (wanted == WALKER_DIRECT && direct_obstacle && is_on(config) && !is_on(&walkers.config))
+		return error_set(error, ENOTSUP, "walker=direct cannot be used: %s",
+				 direct_obstacle);
+	return apply(rings, *config, wanted, error);
+}
+
+uint64_t walkers_maintain(void)
+{
+	struct error error;
+
+	if (!is_on(&walkers.config))
+		return 0;
+	if (choose(walkers.wanted) != walkers.in_use &&
+	    apply(walkers.rings, walkers.config, walkers.wanted, &error) && is_news(WALKER_AUTO))
+		log_line("no Java frames: %s", error.text);
+	explain_choice();
+	return polling_take_unsampled_ns();
+}
+
+enum walker walkers_in_use(void)
+{
+	return walkers.in_use;
+}

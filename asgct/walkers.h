@@ -1,0 +1,33 @@
+/* walkers.h - chooses what walks Java stacks, and chooses again when a VM rules one out. */
+#pragma once
+
+#include "sampler/sampler.h"
+
+#include <jni.h>
+
+enum walker {
+	WALKER_AUTO,
+	WALKER_DIRECT,
+	WALKER_ASGCT,
+	WALKER_JVMTI,
+};
+
+/* Context: any thread, for what the VM reports. */
+
+/* Once, after any obstacle that is known at load has been reported. */
+void walkers_connect(JavaVM *vm, bool running);
+/* The direct walker cannot walk this VM. The first reason counts. */
+void walkers_rule_out_direct(const char *reason);
+/* That reason, or NULL. */
+const char *walkers_direct_obstacle(void);
+/* On the thread in question: its JNIEnv as it starts, and NULL as it ends. */
+void walkers_set_own_env(JNIEnv *jni);
+
+/* Context: thread, one at a time (the consumer's lock), for these three. */
+
+/* As sampler_configure, which it calls. */
+int walkers_configure(struct ringbuf *rings, const struct sampler_config *config,
+		      enum walker wanted, struct error *error);
+/* Call in each of the consumer's rounds. Returns CPU time that is to show as [unsampled]. */
+uint64_t walkers_maintain(void);
+enum walker walkers_in_use(void);
