@@ -101,7 +101,7 @@ static int open_draft(struct file_draft *draft)
 		return -1;
 
 	/* A file with no name leaves no litter after a kill. Not every file system has them. */
-	int fd = access("/proc/self/fd", X_OK) == 0
+	int fd = access("/proc/thread-self/fd", X_OK) == 0
 			 ? open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
 			 : -1;
 
@@ -134,7 +134,7 @@ static bool give_name(struct file_draft *draft)
 {
 	char descriptor[64];
 
-	snprintf(descriptor, sizeof(descriptor), "/proc/self/fd/%d", fileno(draft->stream));
+	snprintf(descriptor, sizeof(descriptor), "/proc/thread-self/fd/%d", fileno(draft->stream));
 	return choose_temporary(draft) &&
 	       linkat(AT_FDCWD, descriptor, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
 }
