@@ -2,14 +2,19 @@
 #include "agent/agent.h"
 #include "agent/lifetime.h"
 #include "agent/preload.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "include/sigwalk.h"
 #include "jvm/jvm.h"
+#include "walker/native/libunwind.h"
 
 #include <errno.h>
 #include <jvmti.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+#define STARTUP_PATIENCE (15 * SECOND)
 
 static int report(int err, const struct error *error)
 {
@@ -71,6 +76,18 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
 	return report(err, &error) ? JNI_ERR : JNI_OK;
 }
 
+/* Before JDK 25, a JVM loads agents while it is still starting and cannot serve them yet. */
+static int connect_when_live(JavaVM *vm, struct error *error)
+{
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STARTUP_PATIENCE;
+	int err;
+
+	while ((err = jvm_connect(vm, true, error)) == -ENOTSUP &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline)
+		usleep(5000);
+	return err;
+}
+
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *text, void *reserved)
 {
 	struct error error;
@@ -79,7 +96,10 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *text, void *reserved)
 	if (text && strcasecmp(text, "stop") == 0)
 		return sigwalk_stop() ? JNI_ERR : JNI_OK;
 
-	int err = jvm_connect(vm, true, &error);
+	/* Now, since the files may be copies that are about to be removed. */
+	libunwind_open();
+
+	int err = connect_when_live(vm, &error);
 
 	if (!err)
 		err = lifetime_start_text(NULL, text, &error);

@@ -101,9 +101,10 @@ void feed_leave(struct feed_reader *reader)
 
 	pthread_mutex_lock(&lock);
 	deliver();
-	while (*link != reader)
+	while (*link && *link != reader)
 		link = &(*link)->next;
-	*link = reader->next;
+	if (*link)
+		*link = (*link)->next;
 	/* If asking for less fails, the others still get what they want. */
 	configure(&unused);
 	pthread_mutex_unlock(&lock);

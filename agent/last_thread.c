@@ -30,7 +30,7 @@ static char read_thread(long tid, char name[16])
 
 static bool is_ours(const char *name)
 {
-	return strncmp(name, "sigwalk-", strlen("sigwalk-")) == 0;
+	return strncmp(name, "sigwalk", strlen("sigwalk")) == 0;
 }
 
 static bool only_ours_are_listed(void)

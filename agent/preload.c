@@ -2,6 +2,7 @@
 
 #include "agent/lifetime.h"
 #include "base/log.h"
+#include "base/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -97,6 +98,25 @@ static int become_java_agent(char **arguments, struct error *error)
 	return failed ? error_from_errno(error, "cannot load the Java agent") : 0;
 }
 
+static void *start(void *error)
+{
+	return (void *)(intptr_t)lifetime_start(&options, error);
+}
+
+/* On another thread, so that our memory is not in the first one's malloc arena: a signal handler
+ * that calls exit may have interrupted malloc, and then that arena stays locked. */
+static int start_aside(struct error *error)
+{
+	pthread_t thread;
+	void *result;
+	int err = thread_start(&thread, "sigwalk-start", start, error);
+
+	if (err)
+		return error_set(error, -err, "cannot start a thread: %s", strerror(-err));
+	pthread_join(thread, &result);
+	return (int)(intptr_t)result;
+}
+
 static int begin(char **arguments, struct error *error)
 {
 	options_init(&options);
@@ -115,7 +135,7 @@ static int begin(char **arguments, struct error *error)
 	if (awaits_jvm)
 		return become_java_agent(arguments, error);
 	lifetime_follow_forks(true);
-	return lifetime_start(&options, error);
+	return start_aside(error);
 }
 
 /* A mistake stops the program that the user named before it runs, but never its children. */

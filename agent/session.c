@@ -156,10 +156,9 @@ static void *run(void *argument)
 	bool is_sending = *session->options.collector;
 
 	while (now < end) {
-		struct timespec wake = clock_timespec(
-			is_sending ? MIN(end, now + uplink_period(now - start)) : end);
+		uint64_t wake = is_sending ? MIN(end, now + uplink_period(now - start)) : end;
 
-		if (sem_clockwait(&session->stop, CLOCK_MONOTONIC, &wake) == 0)
+		if (thread_wait(&session->stop, wake))
 			break;
 		is_sending = is_sending && send_slice(session);
 		now = clock_ns(CLOCK_MONOTONIC);

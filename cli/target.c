@@ -57,8 +57,13 @@ static int connect_to(struct target *target, struct error *error)
 int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,
 	       char **answer, struct error *error)
 {
-	return connect_to(target, error)
-		       ?: client_ask(&target->socket, type, text, bundle, answer, error);
+	int err = -ECONNRESET;
+
+	/* A channel whose descriptor the host has closed lingers until a client wakes it. */
+	for (int attempt = 0; err == -ECONNRESET && attempt < 2; attempt++)
+		err = connect_to(target, error)
+			      ?: client_ask(&target->socket, type, text, bundle, answer, error);
+	return err;
 }
 
 /* The request is made while the copies are there, since it may need the plug-in. */
