@@ -42,5 +42,7 @@ class NativeWalk(Case):
         for name, counts in libraries:
             with self.subTest(library=name):
                 self.assertGreater(counts["rows"], 10_000)
-                self.assertEqual((counts["unequal"], counts["unreadable"]), (0, 0), faults[:2000])
+                self.assertEqual((counts["unequal"], counts["unreadable"], counts["misscanned"]), (0, 0, 0),
+                                 faults[:2000])
+                self.assertGreater(counts["scanned"], 5000)
                 self.assertLess(counts["unpacked"], counts["rows"] / 1000)

@@ -98,3 +98,9 @@ class SignalSafety(Case):
         needed = re.findall(r"NEEDED.*\[(.*)\]", run("readelf", "-d", LIBRARY).stdout)
         self.assertIn("libc.so.6", needed)
         self.assertEqual([name for name in needed if "unwind" in name], [])
+
+    def test_the_loaders_list_is_never_iterated_under_its_lock(self):
+        """A callback that allocated would invert the lock order of some allocators."""
+        imported = run("nm", "--dynamic", "--undefined-only", LIBRARY).stdout
+        self.assertIn("_dl_find_object", imported)
+        self.assertNotIn("dl_iterate_phdr", imported)

@@ -1,16 +1,47 @@
-/* Compares every row that our decoder finds in some libraries with libunwind's.
+/* Compares every row that our decoder finds in some libraries with libunwind's, and with what
+ * the scanner would make of the instructions if the row were missing.
  *
  *   compare_rules LIBRARY... */
 #include "walker/native/cfi.h"
 #include "walker/native/libunwind.h"
+#include "walker/native/scan.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <stdio.h>
 
 struct tally {
-	unsigned long rows, unreadable, unpacked, unequal;
+	unsigned long rows, unreadable, unpacked, unequal, scanned, misscanned;
 };
+
+enum {
+	STACK_WORDS = 1 << 14
+};
+
+/* Full of return addresses: the worst case for the scanner. */
+_Alignas(16) static void *stack[STACK_WORDS];
+
+static void compare_scan(struct guard *guard, uintptr_t pc, struct rule rule, struct tally *tally)
+{
+	static const greg_t registers[NGREG] = { [REG_RAX] = 1 };
+	struct frame frame = { .pc = pc,
+			       .sp = (uintptr_t)(stack + STACK_WORDS / 2) -
+				     (uintptr_t)rule.cfa_offset,
+			       .registers = registers };
+	struct row row;
+
+	if (rule.cfa_register != DWARF_RSP || !scan_find_row(guard, &frame, &row))
+		return;
+	tally->scanned++;
+	if (row.state.cfa_offset != rule.cfa_offset) {
+		Dl_info place;
+
+		dladdr((void *)pc, &place);
+		fprintf(stderr, "scanned %d for %d at %#lx\n", row.state.cfa_offset,
+			rule.cfa_offset, pc - (uintptr_t)place.dli_fbase);
+		tally->misscanned++;
+	}
+}
 
 static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc,
 			     struct tally *tally)
@@ -27,9 +58,11 @@ static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc
 		tally->rows++;
 		if (!row_pack(&ours, &rule)) {
 			tally->unpacked++;
-		} else if (!libunwind_find_row(header, entry, pc, &theirs) ||
-			   theirs.start != ours.start || theirs.end != ours.end ||
-			   !rule_equals(theirs.rule, rule)) {
+			continue;
+		}
+		compare_scan(guard, pc, rule, tally);
+		if (!libunwind_find_row(header, entry, pc, &theirs) || theirs.start != ours.start ||
+		    theirs.end != ours.end || !rule_equals(theirs.rule, rule)) {
 			tally->unequal++;
 			fprintf(stderr, "differs %+ld from .eh_frame_hdr\n", (long)(pc - header));
 		}
@@ -39,6 +72,8 @@ static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc
 
 int main(int argc, char **argv)
 {
+	for (size_t i = 0; i < STACK_WORDS; i++)
+		stack[i] = __builtin_return_address(0);
 	if (!libunwind_load())
 		return 1;
 	for (int i = 1; i < argc; i++) {
@@ -62,8 +97,10 @@ int main(int argc, char **argv)
 		for (size_t j = 0; j < index->count; j++)
 			compare_function(&guard, (uintptr_t)index,
 					 (uintptr_t)index + (uintptr_t)entries[j].function, &tally);
-		printf("%s rows=%lu unreadable=%lu unpacked=%lu unequal=%lu\n", argv[i], tally.rows,
-		       tally.unreadable, tally.unpacked, tally.unequal);
+		printf("%s rows=%lu unreadable=%lu unpacked=%lu unequal=%lu scanned=%lu "
+		       "misscanned=%lu\n",
+		       argv[i], tally.rows, tally.unreadable, tally.unpacked, tally.unequal,
+		       tally.scanned, tally.misscanned);
 	}
 	return 0;
 }

@@ -33,3 +33,6 @@ struct instruction {
 
 /* Context: signal. Moves `code` past the instruction, unless its effect is unknown. */
 struct instruction instruction_decode(struct reader *code);
+
+/* Context: signal. Whether the bytes before `pc` can be read as a call. */
+bool instruction_is_after_call(struct guard *guard, uintptr_t pc);

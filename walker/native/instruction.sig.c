@@ -5,6 +5,7 @@ enum {
 	REX_R = 4,
 	REX_W = 8,
 	MAX_PREFIXES = 8,
+	MAX_CALL_BYTES = 7, /* after its prefixes */
 };
 
 struct decoding {
@@ -223,4 +224,15 @@ struct instruction instruction_decode(struct reader *code)
 		instruction = decode_single(&decoding, opcode);
 	}
 	return code->failed ? unknown() : instruction;
+}
+
+bool instruction_is_after_call(struct guard *guard, uintptr_t pc)
+{
+	for (size_t size = MAX_CALL_BYTES; size >= 2; size--) {
+		struct reader code = reader_at(guard, pc - size, size);
+
+		if (instruction_decode(&code).effect == EFFECT_CALL && code.at == pc)
+			return true;
+	}
+	return false;
 }

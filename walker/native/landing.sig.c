@@ -1,5 +1,6 @@
 #include "walker/native/landing.h"
 
+#include "walker/native/instruction.h"
 #include "walker/native/row.h"
 
 enum {
@@ -45,14 +46,6 @@ static bool is_in_a_register(const struct frame *frame, uintptr_t value)
 	return false;
 }
 
-/* By `call function` or `call *slot(%rip)`. */
-static bool follows_call(struct guard *guard, uintptr_t pc)
-{
-	uintptr_t code = word_at(guard, pc - WORD);
-
-	return (uint8_t)(code >> 24) == 0xe8 || (uint16_t)(code >> 16) == 0x15ff;
-}
-
 /* A caller's row is looked up a byte before its pc, which for a landing pad is a byte too early. */
 static uintptr_t as_if_returning_to(uintptr_t pad)
 {
@@ -82,7 +75,7 @@ bool landing_correct(struct native_cursor *cursor, const struct frame *frame, st
 			cursor->landing_sp = sp;
 		}
 	}
-	if (!follows_call(guard, caller->pc))
+	if (!instruction_is_after_call(guard, caller->pc))
 		caller->pc = as_if_returning_to(caller->pc);
 	return false;
 }

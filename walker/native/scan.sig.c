@@ -21,6 +21,7 @@ struct simulation {
 		struct saved value;
 	} pushes[MAX_PUSHES];
 	unsigned push_count;
+	bool has_called;
 };
 
 static enum column column_for(unsigned x86)
@@ -97,8 +98,11 @@ static bool change_registers(struct simulation *run, struct instruction instruct
 		return true;
 	case EFFECT_LEAVE:
 		return leave(run);
+	case EFFECT_CALL:
+		run->has_called = true;
+		return true;
 	default:
-		return instruction.effect == EFFECT_CALL;
+		return false;
 	}
 }
 
@@ -118,6 +122,13 @@ static bool code_matches(struct guard *guard, uintptr_t address, const int16_t *
 	code_matches(guard, address, (const int16_t[]){ __VA_ARGS__ },                             \
 		     sizeof((const int16_t[]){ __VA_ARGS__ }) / sizeof(int16_t))
 
+static bool can_end_function(struct instruction instruction)
+{
+	return instruction.effect != EFFECT_JUMP && instruction.effect != EFFECT_JUMP_THROUGH_GOT &&
+	       instruction.effect != EFFECT_BRANCH && instruction.effect != EFFECT_PUSH &&
+	       (instruction.effect != EFFECT_ADD_TO_SP || instruction.operand > 0);
+}
+
 /* Follows one path to where the return address is on top of the stack. */
 static bool run_to_return(struct guard *guard, struct simulation *run, bool take_branches)
 {
@@ -130,6 +141,8 @@ static bool run_to_return(struct guard *guard, struct simulation *run, bool take
 
 		struct instruction next = instruction_decode(&code);
 
+		if (run->has_called && !can_end_function(next))
+			return false;
 		if (next.effect == EFFECT_RETURN)
 			return true;
 		if (next.effect == EFFECT_JUMP_THROUGH_GOT) {
@@ -148,8 +161,15 @@ static bool run_to_return(struct guard *guard, struct simulation *run, bool take
 	return false;
 }
 
-/* A call that never returns lets the path run on into the next function, which then returns through
- * a word that the ABI's alignment forbids for a return address. */
+static bool holds_return_address(struct guard *guard, uintptr_t slot)
+{
+	uintptr_t pc;
+
+	return guard_load(guard, slot, &pc) && instruction_is_after_call(guard, pc);
+}
+
+/* A call may never return, and then the path runs on into other code. So beyond one it has to lead
+ * straight to a word that follows a call, and is aligned as the ABI has return addresses. */
 static bool row_from_path(struct guard *guard, const struct frame *frame, bool take_branches,
 			  struct row *row)
 {
@@ -157,6 +177,9 @@ static bool row_from_path(struct guard *guard, const struct frame *frame, bool t
 
 	if (!run_to_return(guard, &run, take_branches) || run.sp < 0 ||
 	    (frame->sp + (uintptr_t)run.sp) % 16 != WORD)
+		return false;
+	if ((run.has_called || !frame->registers) &&
+	    !holds_return_address(guard, frame->sp + (uintptr_t)run.sp))
 		return false;
 	row->state.cfa_register = DWARF_RSP;
 	row->state.cfa_offset = (int32_t)run.sp + WORD;
