@@ -181,6 +181,9 @@ static int start_readers(struct session *session, struct error *error)
 		err = recording_start(&options->sampling, &session->whole, error);
 	if (!err && *options->collector)
 		err = recording_start(&options->sampling, &session->unsent, error);
+	/* So that a command which calls _exit at once still has its file. */
+	if (!err && is_first_process(options))
+		send_slice(session);
 	return err;
 }
 

@@ -31,15 +31,20 @@ static bool wait_a_little(struct process *process, uint64_t deadline, struct err
 	return process_refresh(process, error) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline;
 }
 
+static bool is_launching(const struct process *process, uint64_t waited_ns)
+{
+	return process_maps(process, "/libjli.so", NULL, 0) > 0 ||
+	       (strcmp(process->name, "java") == 0 && waited_ns < 2 * SECOND);
+}
+
 int hotspot_check(struct process *process, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 	int mapped;
 
-	/* The launcher takes a moment to load its JVM. */
 	while ((mapped = process_maps(process, HOTSPOT_LIBRARY, NULL, 0)) == 0 &&
-	       strcmp(process->name, "java") == 0 && process->state != 'T' &&
-	       wait_a_little(process, deadline, error))
+	       is_launching(process, clock_ns(CLOCK_MONOTONIC) - start) &&
+	       wait_a_little(process, start + PATIENCE, error))
 		;
 	if (process_refresh(process, error))
 		return -ESRCH;
@@ -87,8 +92,9 @@ static bool is_ready_for_signal(const struct process *process)
 {
 	if (!process->catches_quit)
 		return false;
+	/* Until the second has started, the JVM may drop the signal or delete its new socket. */
 	if (process_has_thread(process, "Signal Dispatch"))
-		return true;
+		return process_has_thread(process, "Service Thread");
 	/* Early builds of JDK 8 do not name their threads. */
 	return !process_has_thread(process, "VM Thread") &&
 	       process_maps(process, "/hsperfdata_", NULL, 0) > 0 &&
@@ -188,6 +194,15 @@ static int start_listener(struct process *process, int tmp, struct error *error)
 	return jvm;
 }
 
+/* The caller blocks signals, so as to clean up. */
+static bool is_interrupted(void)
+{
+	sigset_t pending;
+
+	sigpending(&pending);
+	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
+}
+
 /* Returns a socket, or -errno. */
 static int reach_jvm(struct process *process, int tmp, struct error *error)
 {
@@ -212,7 +227,7 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 		if (reduces_signals && process_has_thread(process, "Attach Listener") &&
 		    deadline > clock_ns(CLOCK_MONOTONIC) + 2 * SECOND)
 			deadline = clock_ns(CLOCK_MONOTONIC) + 2 * SECOND;
-	} while (wait_a_little(process, deadline, error));
+	} while (!is_interrupted() && wait_a_little(process, deadline, error));
 
 	if (process_refresh(process, error))
 		return -ESRCH;
@@ -222,7 +237,7 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 			"process %d runs with -Xrs and its /tmp/.java_pid%d is gone: " INSTEAD,
 			process->pid, process->inner_pid);
 	return error_set(error, EBUSY,
-			 "the JVM in process %d is still starting: try again later, or " INSTEAD,
+			 "process %d has no JVM that has finished starting: try later, or " INSTEAD,
 			 process->pid);
 }
 

@@ -82,6 +82,10 @@ class Record(Launch):
         self.assert_holds(self.out, "burn_second", 300)
         self.assertGreater(sum(read_folded(self.out).values()), 590)
 
+    def test_a_command_that_ends_at_once_has_its_file(self):
+        self.record(OBEDIENT, "_exit", 0)
+        self.assertEqual(names(self.tmp), ["cpu.folded"])
+
     def test_a_forked_child_has_its_own_profile(self):
         self.record(OBEDIENT, "first", 100, "fork", "second", 300, "_exit", 0, "first", 100)
         child, = self.children()
