@@ -100,8 +100,13 @@ static int copy_sample(struct merger *merger, uint32_t sample)
 		merger->labels[kept++].value =
 			copy_string(merger, labels[i].value ^ number) | number;
 	}
-	return profile_add(merger->into, merger->stack, depth, merger->labels, kept,
-			   profile_values_of(merger->from, sample));
+
+	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept,
+			      profile_values_of(merger->from, sample));
+
+	if (merger->part->new_ids)
+		merger->part->new_ids[sample] = merger->into->last_sample;
+	return err;
 }
 
 /* Whether there is a comment with the same key, or the same text if it has no key. */

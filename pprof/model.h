@@ -45,7 +45,8 @@ struct profile {
 	size_t value_capacity;
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
-	size_t deepest; /* locations in the longest stack */
+	size_t deepest;	      /* locations in the longest stack */
+	uint32_t last_sample; /* the one that profile_add last added to */
 
 	uint32_t kind_mappings[FRAME_KINDS];
 	void *scratch;
@@ -59,6 +60,7 @@ struct profile_part {
 	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
 	void *context;
 	const char *without_label; /* a key to leave off */
+	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */
 };
 
 /* With no sample types yet. */

@@ -384,6 +384,7 @@ int profile_add(struct profile *profile, const uint32_t *locations, size_t locat
 
 	if (!sample)
 		return -ENOMEM;
+	profile->last_sample = sample;
 	for (size_t i = 0; i < profile->type_count; i++) {
 		profile_values_of(profile, sample)[i] += values[i];
 		profile->magnitudes[i] += llabs(values[i]);
