@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "consumer/tally.h"
 #include "consumer/thread_names.h"
+#include "consumer/wall.h"
 #include "walker/guard.h"
 #include "walker/rcu.h"
 
@@ -63,13 +64,13 @@ static uint64_t run_round(void)
 	drain();
 	tally_losses(tally, consumer.rings);
 
-	uint64_t wanted = sampler_maintain(tally->fresh_cpu_ns);
+	uint64_t wanted = sampler_maintain();
 	uint64_t pause = tally->fresh_misses	? PAUSE_AFTER_MISSES
 			 : tally->fresh_samples ? PAUSE_AFTER_SAMPLES
 						: PAUSE_WHEN_IDLE;
 
-	tally->fresh_cpu_ns = tally->fresh_samples = tally->fresh_misses = 0;
-	tally_unsampled(tally, sampler_take_unsampled_ns() + walkers_maintain());
+	tally_unsampled(tally, walkers_maintain());
+	tally->fresh_samples = tally->fresh_misses = 0;
 	if (native_maintain())
 		pause = MILLISECOND;
 	tend_tables();
@@ -141,6 +142,8 @@ static void match_slices_to_config(void)
 	const struct consumer_config *config = &consumer.config;
 
 	consumer.tally.depth = config->depth;
+	if (!is_on(config, EVENT_WALL))
+		wall_carry(NULL, NULL);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		struct slice *slice = &consumer.tally.slices[event];
 
@@ -197,12 +200,14 @@ void consumer_cut(struct profile *slices[EVENT_COUNT])
 	pthread_mutex_lock(&consumer.lock);
 	if (consumer.config.events)
 		await_round();
+	tally_unsampled(&consumer.tally, sampler_take_unsampled_ns());
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		slices[event] = slice_close(&consumer.tally.slices[event]);
 	if (slices[EVENT_CPU])
 		profile_comment(slices[EVENT_CPU], "engine",
 				sampler_status().engine == ENGINE_PERF ? "perf" : "timer");
 	match_slices_to_config();
+	wall_carry(slices[EVENT_WALL], consumer.tally.slices[EVENT_WALL].profile);
 	pthread_mutex_unlock(&consumer.lock);
 }
 

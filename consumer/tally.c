@@ -1,6 +1,7 @@
 #include "consumer/tally.h"
 
 #include "consumer/thread_names.h"
+#include "consumer/wall.h"
 
 enum {
 	MAX_VALUES = 4
@@ -32,11 +33,29 @@ static bool add_sample(struct profile *profile, const struct sample_header *head
 		       const struct stack *stack)
 {
 	const int64_t values[MAX_VALUES] = { header->count, (int64_t)header->amount };
-	struct profile_label labels[] = {
+	const char *state = wall_state_name(header);
+	struct profile_label labels[2] = {
 		label(profile, "thread", thread_names_of((pid_t)header->tid, stack)),
 	};
+	size_t label_count = 1;
 
-	return profile_add(profile, stack->locations, stack->count, labels, 1, values) == 0;
+	if (state)
+		labels[label_count++] = label(profile, "state", state);
+	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
+		return false;
+	if (header->state == SAMPLE_STATE_SLEEPING)
+		wall_remember(header, profile);
+	return true;
+}
+
+static bool add_without_trace(struct profile *profile, const struct sample_header *header)
+{
+	if (header->state == SAMPLE_STATE_STILL_SLEEPING)
+		return wall_extend(header);
+
+	uint32_t marker = profile_marker(profile, "[unsampled]");
+
+	return add_sample(profile, header, &(struct stack){ .locations = &marker, .count = 1 });
 }
 
 void tally_record(const uint64_t *words, size_t count, void *context)
@@ -50,8 +69,11 @@ void tally_record(const uint64_t *words, size_t count, void *context)
 	/* A late tick of an event that is now off. */
 	if (!slice->profile)
 		return;
-	if (header->event == EVENT_CPU)
-		tally->fresh_cpu_ns += header->amount;
+	if (header->state >= SAMPLE_STATE_STILL_SLEEPING) {
+		if (!add_without_trace(slice->profile, header))
+			lose(tally, header->event, header->count, header->amount);
+		return;
+	}
 	if (!stack_read(slice, words + skipped, count - skipped, tally->depth, &stack) ||
 	    !add_sample(slice->profile, header, &stack)) {
 		lose(tally, header->event, header->count, header->amount);
@@ -65,6 +87,9 @@ void tally_record(const uint64_t *words, size_t count, void *context)
 
 void tally_losses(struct tally *tally, struct ringbuf *rings)
 {
+	struct sample_header homeless = wall_settle(tally->slices[EVENT_WALL].profile);
+
+	lose(tally, EVENT_WALL, homeless.count, homeless.amount);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		uint64_t count = ringbuf_take_lost(rings, EVENT_COUNT + event);
 

@@ -10,7 +10,7 @@ struct tally {
 	unsigned depth;
 	uint64_t samples, broken, lost, unsampled_ns;
 	/* Since they were last zeroed. */
-	uint64_t fresh_cpu_ns, fresh_samples, fresh_misses;
+	uint64_t fresh_samples, fresh_misses;
 	uint64_t unsampled_remainder_ns; /* less than one interval */
 };
 

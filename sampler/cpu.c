@@ -2,7 +2,9 @@
 
 #include "base/clock.h"
 #include "base/hash.h"
+#include "sampler/handler.h"
 #include "sampler/perf.h"
+#include "sampler/tasks.h"
 #include "sampler/threads.h"
 
 #include <errno.h>
@@ -30,11 +32,12 @@ static bool timers_are_spent(void)
 	return getrlimit(RLIMIT_SIGPENDING, &limit) == 0 && timer_count >= limit.rlim_cur / 2;
 }
 
-static int start_timer(struct thread *thread, uint64_t first_ns)
+static int start_timer(struct thread *thread, int signal)
 {
+	uint64_t first_ns = random_first_period(thread);
 	clockid_t clock = threads_cpu_clock(thread);
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
-				  .sigev_signo = sampler_shared.signal,
+				  .sigev_signo = signal,
 				  .sigev_value.sival_ptr = thread,
 				  ._sigev_un._tid = thread->tid };
 
@@ -57,13 +60,43 @@ static int start_timer(struct thread *thread, uint64_t first_ns)
 		return err;
 	}
 	thread->has_timer = true;
+	thread->timer_signal = signal;
 	timer_count++;
 	return 0;
 }
 
 int cpu_arm(struct thread *thread)
 {
-	return start_timer(thread, random_first_period(thread));
+	return start_timer(thread, sampler_shared.signal);
+}
+
+static uint64_t overdue_ns(const struct thread *thread)
+{
+	uint64_t now_ns = clock_ns(threads_cpu_clock(thread));
+	uint64_t due_ns = relaxed_load(thread->origin_ns) +
+			  relaxed_load(thread->elapsed) * sampler_shared.cpu_interval_ns;
+
+	return now_ns > due_ns + JIFFY_NS ? now_ns - due_ns : 0;
+}
+
+uint64_t cpu_chase(struct thread *thread)
+{
+	uint64_t overdue = thread->ours ? 0 : overdue_ns(thread);
+	int signal = thread->timer_signal;
+	struct task_status status;
+
+	if (overdue == 0 || !tasks_read_status(thread->tid, &status) ||
+	    !tasks_blocks(&status, signal))
+		return overdue;
+	if (threads_is_ours(thread))
+		return 0;
+	/* Thread pools often block every signal, so as to leave them all to one thread. */
+	if (!tasks_blocks(&status, UNBLOCKABLE_SIGNAL) && handler_install_unblockable())
+		signal = UNBLOCKABLE_SIGNAL;
+	/* A fresh timer, or the time would go to whichever code unblocks the signal. */
+	cpu_disarm(thread);
+	start_timer(thread, signal);
+	return 0;
 }
 
 void cpu_arm_self(void)
@@ -97,10 +130,11 @@ static bool take_flag(_Atomic bool *flag)
 /* Waiting for a tick spares the threads that are idle or block the signal, such as our own. */
 void cpu_tend(struct thread *thread, uint64_t now_ns)
 {
-	if (!thread->has_timer)
+	if (!thread->has_timer || thread->timer_signal == UNBLOCKABLE_SIGNAL)
 		return;
 	if (take_flag(&thread->ticked)) {
 		thread->active_at_ns = now_ns;
+		perf_check(thread);
 		if (!thread->perf.held)
 			perf_open(thread, random_first_period(thread));
 		if (take_flag(&thread->ticked_in_kernel))

@@ -5,9 +5,13 @@
  * the time spent in the kernel: see perf.h. */
 #pragma once
 
+#include "base/clock.h"
 #include "sampler/shared.h"
 
-/* Context: thread, holding threads_lock, for these four. */
+/* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
+#define JIFFY_NS (10 * MILLISECOND)
+
+/* Context: thread, holding threads_lock, for these five. */
 
 /* Starts the thread's timer, at a random point of the interval. Returns 0 or -errno. */
 int cpu_arm(struct thread *thread);
@@ -16,6 +20,9 @@ void cpu_arm_self(void);
 void cpu_disarm(struct thread *thread);
 /* Gives perf events to threads that run, and takes them from those that do not. */
 void cpu_tend(struct thread *thread, uint64_t now_ns);
+/* Returns the CPU time that a late tick is yet to bring, as after a long system call. If the thread
+ * blocks its signal there is none, and it is moved to one that it cannot block. */
+uint64_t cpu_chase(struct thread *thread);
 
 /* Context: the child of a fork, which has no timers. */
 void cpu_forked(void);

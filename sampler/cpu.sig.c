@@ -1,15 +1,11 @@
 #include "sampler/cpu.h"
 
-#include "base/clock.h"
 #include "sampler/interrupted.h"
 #include "sampler/perf.h"
 #include "sampler/record.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
-#define JIFFY_NS (10 * MILLISECOND)
 
 enum {
 	/* Kernel time waits for this many timer ticks' worth, then is left unsampled. */
@@ -26,6 +22,7 @@ static void take_sample(struct thread *thread, uint64_t intervals, uint64_t inte
 	struct record record;
 
 	relaxed_store(thread->counted, relaxed_load(thread->counted) + intervals);
+	relaxed_store(thread->sampled_ns, relaxed_load(thread->sampled_ns) + header.amount);
 	if (!record_begin_interrupted(&record, &header, context))
 		return;
 	if (in_kernel)

@@ -3,8 +3,9 @@
 #include "base/array.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* Nothing may cut into a walk and leave by longjmp or cancellation with a ring claimed. Faults
  * stay open, since a blocked one is fatal. sigfillset would omit the cancellation signal. */
@@ -50,4 +51,29 @@ int handler_install(int signo)
 	ours.sa_flags = SA_SIGINFO | SA_RESTART | (host.sa_flags & SA_ONSTACK);
 	block_all_but_faults(&ours.sa_mask);
 	return sigaction(signo, &ours, NULL) == 0 ? handles : -errno;
+}
+
+/* sigaction() refuses this signal, so this speaks to the kernel. */
+bool handler_install_unblockable(void)
+{
+	struct {
+		void (*handler)(int, siginfo_t *, void *);
+		unsigned long flags;
+		void (*restorer)(void);
+		uint64_t mask;
+	} action;
+	sigset_t mask;
+
+	if (syscall(SYS_rt_sigaction, UNBLOCKABLE_SIGNAL, NULL, &action, sizeof(action.mask)) !=
+		    0 ||
+	    !(action.flags & SA_SIGINFO))
+		return false;
+	if (action.handler == sampler_on_signal)
+		return true;
+	remember(UNBLOCKABLE_SIGNAL, &(struct sigaction){ .sa_sigaction = action.handler });
+	block_all_but_faults(&mask);
+	memcpy(&action.mask, &mask, sizeof(action.mask));
+	action.handler = sampler_on_signal;
+	return syscall(SYS_rt_sigaction, UNBLOCKABLE_SIGNAL, &action, NULL, sizeof(action.mask)) ==
+	       0;
 }

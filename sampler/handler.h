@@ -7,7 +7,10 @@
 
 enum {
 	/* In place of a timer's id, marks the signals that the wall thread sends. */
-	WALL_TIMER_ID = -1
+	WALL_TIMER_ID = -1,
+	/* glibc's own, for setuid in threaded programs. Its calls never block this signal or wait
+	 * for it, and its handler ignores any that it did not send. */
+	UNBLOCKABLE_SIGNAL = __SIGRTMIN + 1,
 };
 
 /* What the host had installed for each signal that we took; NULL if it had no handler. */
@@ -22,3 +25,6 @@ void handler_bind(struct thread *thread);
 /* Context: thread, one at a time. Puts our handler in front of whatever the host has installed,
  * unless it is there. Returns 1 if that was a handler, else 0, or -errno. */
 int handler_install(int signo);
+
+/* Context: as above. Puts it in front of glibc's handler too. False if there is none. */
+bool handler_install_unblockable(void);

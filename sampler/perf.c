@@ -166,8 +166,12 @@ void perf_close(struct thread *thread)
 
 void perf_check(struct thread *thread)
 {
-	if (thread->perf.held && fd_get(&thread->perf) < 0)
-		perf_close(thread);
+	if (!thread->perf.held || fd_get(&thread->perf) >= 0)
+		return;
+	perf_close(thread);
+	/* The next perf_start warms up again. */
+	if (perf.ready && fd_get(&perf.keeper) < 0)
+		perf_stop();
 }
 
 /* Mapped read-only and written backwards, the ring keeps the latest stacks with no reader's help.

@@ -15,10 +15,6 @@ static bool lose(const struct sample_header *header)
 
 	ringbuf_lose(rings, header->event, header->amount);
 	ringbuf_lose(rings, EVENT_COUNT + header->event, header->count);
-	/* Relaxed: a statistic. */
-	if (header->event == EVENT_CPU)
-		atomic_fetch_add_explicit(&sampler_shared.lost_cpu_ns, header->amount,
-					  memory_order_relaxed);
 	return false;
 }
 

@@ -24,9 +24,6 @@
 static struct sampler_state {
 	struct sampler_config config; /* with the engine in use */
 	uint64_t process_cpu_ns;
-	/* CPU time less samples and losses. Ticks run ahead of the clock as often as behind it, so
-	 * only what exceeds the part already taken is reported. */
-	int64_t unsampled_ns, taken_ns;
 } sampler;
 
 static bool is_on(const struct sampler_config *config)
@@ -61,16 +58,13 @@ static void count_process_time(void)
 	uint64_t now = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
 	if (sampler.config.cpu_interval_ns)
-		sampler.unsampled_ns += (int64_t)(now - sampler.process_cpu_ns);
+		tracking_add_cpu_time(now - sampler.process_cpu_ns);
 	sampler.process_cpu_ns = now;
 }
 
 static void restart_cpu(const struct sampler_config *config)
 {
 	count_process_time();
-	/* One run's surplus of ticks must not hide the next one's unsampled time. */
-	if (!sampler.config.cpu_interval_ns)
-		sampler.unsampled_ns = MAX(sampler.unsampled_ns, sampler.taken_ns);
 	threads_lock();
 	sampler_shared.cpu_interval_ns = config->cpu_interval_ns;
 	if (config->engine != ENGINE_PERF)
@@ -120,11 +114,8 @@ static void keep_signal(void)
 	}
 }
 
-uint64_t sampler_maintain(uint64_t sampled_cpu_ns)
+uint64_t sampler_maintain(void)
 {
-	uint64_t lost_ns = atomic_exchange(&sampler_shared.lost_cpu_ns, 0);
-
-	sampler.unsampled_ns -= (int64_t)(sampled_cpu_ns + lost_ns);
 	if (is_on(&sampler.config)) {
 		count_process_time();
 		keep_signal();
@@ -137,17 +128,9 @@ uint64_t sampler_maintain(uint64_t sampled_cpu_ns)
 
 	threads_unlock();
 
-	uint64_t wait = tracking_poll(sampler.unsampled_ns);
+	uint64_t wait = tracking_poll();
 
 	return MAX(wait, least_wait);
-}
-
-uint64_t sampler_take_unsampled_ns(void)
-{
-	int64_t fresh_ns = MAX(sampler.unsampled_ns - sampler.taken_ns, 0);
-
-	sampler.taken_ns += fresh_ns;
-	return (uint64_t)fresh_ns;
 }
 
 bool sampler_thread_name(pid_t tid, char *name, size_t size)
@@ -163,6 +146,17 @@ bool sampler_thread_name(pid_t tid, char *name, size_t size)
 	return known != NULL;
 }
 
+uint32_t sampler_wall_serial(pid_t tid)
+{
+	threads_lock();
+
+	struct thread *thread = threads_find(tid);
+	uint32_t serial = thread ? relaxed_load(thread->wall.serial) : 0;
+
+	threads_unlock();
+	return serial;
+}
+
 struct sampler_status sampler_status(void)
 {
 	threads_lock();
@@ -176,9 +170,9 @@ struct sampler_status sampler_status(void)
 void sampler_forked(void)
 {
 	sampler_shared.cpu_interval_ns = sampler_shared.wall_interval_ns = 0;
-	sampler_shared.lost_cpu_ns = 0;
 	sampler_self = NULL;
 	sampler = (struct sampler_state){ 0 };
+	tracking_forked();
 	wall_forked();
 	perf_forked();
 	cpu_forked();

@@ -25,7 +25,7 @@ struct sampler_config {
 	void (*walk)(const ucontext_t *context, unsigned depth, struct trace *trace);
 };
 
-/* Context: thread, one at a time (the consumer's lock), for these six. */
+/* Context: thread, one at a time (the consumer's lock), down to sampler_forked. */
 
 /* Starts, changes or stops sampling. On failure the earlier configuration stands. Samples that do
  * not fit are counted with ringbuf_lose: their `amount` under tag `event`, and their `count` under
@@ -33,17 +33,19 @@ struct sampler_config {
 int sampler_configure(struct ringbuf *rings, const struct sampler_config *config,
 		      struct error *error);
 
-/* Call after each drain, with the CPU time in the samples drained (not the lost). Finds new threads
- * and forgets those that ended before the previous call. Returns how soon it wants the next call.
- */
-uint64_t sampler_maintain(uint64_t sampled_cpu_ns);
+/* Call after each drain. Finds new threads and forgets those that ended before the previous call.
+ * Returns how soon it wants the next call. */
+uint64_t sampler_maintain(void);
 
 /* The name given to sampler_thread_started, else the kernel's. False if there is neither. */
 bool sampler_thread_name(pid_t tid, char *name, size_t size);
 
 /* CPU time since the last call that no sample or counted loss covers. Call after
- * sampler_maintain. */
+ * sampler_maintain, and seldom: time that is taken while ticks lag is made up for only later. */
 uint64_t sampler_take_unsampled_ns(void);
+
+/* The serial of the thread's latest wall sample, the only one that can still gain time. */
+uint32_t sampler_wall_serial(pid_t tid);
 
 struct sampler_status {
 	enum engine engine; /* the one in use */

@@ -36,8 +36,10 @@ struct thread {
 	_Atomic uint32_t wall_owed;	   /* intervals that the next wall stack stands for */
 	_Atomic uint64_t origin_ns;	   /* where on its CPU clock the first interval ends */
 	_Atomic uint64_t elapsed, counted; /* intervals: by its timer, and in samples */
-	_Atomic uint64_t perf_id;
+	_Atomic uint64_t sampled_ns;	   /* in all its samples and losses */
 	struct perf_event_mmap_page *_Atomic kernel_ring;
+
+	_Atomic uint64_t perf_id;
 
 	struct thread_wall {
 		/* The handler stores these. */
@@ -47,11 +49,12 @@ struct thread {
 		/* The wall thread's. */
 		uint64_t round, cpu_ns;
 		enum sample_state resting; /* what it stays while its CPU clock stands at cpu_ns */
-		bool ours;
 	} wall;
 
 	enum thread_life life;
-	bool has_timer, listed;
+	bool has_timer, listed, ours;
+	int timer_signal;
+	uint64_t swept_ns; /* the part of sampled_ns that has been added up */
 	timer_t timer;
 	struct fd perf;
 	uint64_t active_at_ns; /* when it was last known to run */
@@ -73,7 +76,6 @@ extern struct sampler_shared {
 	sampler_walk_fn *_Atomic walk;
 	_Atomic unsigned depth;
 	_Atomic int signal;
-	alignas(CACHE_LINE) _Atomic uint64_t lost_cpu_ns;
 } sampler_shared;
 
 /* Initial-exec: other models of thread-local storage may allocate. */

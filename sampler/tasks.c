@@ -1,5 +1,7 @@
 #include "sampler/tasks.h"
 
+#include "walker/guard.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -93,10 +95,13 @@ bool tasks_read_status(pid_t tid, struct task_status *status)
 	return true;
 }
 
-bool tasks_waits_for_signals(pid_t tid)
+bool tasks_waits_for(pid_t tid, int signal)
 {
-	char text[16];
+	char text[64], *set;
+	uintptr_t awaited;
 
 	return read_text(tid, "syscall", text, sizeof(text)) &&
-	       strtol(text, NULL, 10) == SYS_rt_sigtimedwait;
+	       strtol(text, &set, 10) == SYS_rt_sigtimedwait &&
+	       guard_load_slow(&(struct guard){ 0 }, strtoull(set, NULL, 16), &awaited) &&
+	       awaited >> (signal - 1) & 1;
 }

@@ -22,5 +22,10 @@ struct task_status {
 
 bool tasks_read_status(pid_t tid, struct task_status *status);
 
-/* Whether it sleeps in sigwait or the like, which would hand it our signal as its own. */
-bool tasks_waits_for_signals(pid_t tid);
+static inline bool tasks_blocks(const struct task_status *status, int signal)
+{
+	return status->blocked_signals >> (signal - 1) & 1;
+}
+
+/* Whether it sleeps in a sigwait or the like that would return this signal. */
+bool tasks_waits_for(pid_t tid, int signal);

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #define SLOT_BYTES (MAX_THREADS * sizeof(struct thread))
+#define OUR_PREFIX "sigwalk"
 #define NAME_REFRESH_NS SECOND
 
 static struct table {
@@ -127,6 +128,14 @@ const char *threads_name(struct thread *thread)
 		       strncmp(kernel, given, KERNEL_NAME_SIZE - 1) != 0;
 
 	return renamed ? kernel : given;
+}
+
+bool threads_is_ours(struct thread *thread)
+{
+	const char *name = threads_name(thread);
+
+	thread->ours = name && strncmp(name, OUR_PREFIX, strlen(OUR_PREFIX)) == 0;
+	return thread->ours;
 }
 
 /* Another thread may have been changing the map or a name, so those are leaked. */

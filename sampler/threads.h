@@ -28,6 +28,9 @@ size_t threads_slots(void);
 /* NULL if it has none. Valid while the lock is held. */
 const char *threads_name(struct thread *thread);
 
+/* Whether it is one of the profiler's own, which go by their names. Sets `ours`. */
+bool threads_is_ours(struct thread *thread);
+
 /* In the child of a fork, without the lock: empties the table. */
 void threads_forked(void);
 

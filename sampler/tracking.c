@@ -28,9 +28,11 @@ enum {
 	LISTING_SHARE = 50,
 };
 
-static struct {
+static struct tracking {
 	uint64_t found_at_ns, next_listing_ns;
-	int64_t unsampled_at_listing_ns;
+	/* CPU time less samples and losses. Ticks run ahead of the clock as often as behind it. */
+	int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
+	uint64_t overdue_ns; /* at the last listing */
 	bool found;
 	bool announced; /* under threads_lock */
 } tracking;
@@ -68,7 +70,9 @@ static void note_listed(pid_t tid)
 	}
 	if (thread) {
 		thread->listed = true;
-		if (!thread->has_timer)
+		if (thread->has_timer)
+			tracking.overdue_ns += cpu_chase(thread);
+		else
 			arm(thread);
 	}
 	threads_unlock();
@@ -76,6 +80,8 @@ static void note_listed(pid_t tid)
 
 static int list_threads(void)
 {
+	tracking.overdue_ns = 0;
+
 	int err = tasks_list(note_listed);
 
 	threads_lock();
@@ -83,7 +89,6 @@ static int list_threads(void)
 		if (thread->life != THREAD_GONE && !thread->listed && !tasks_exists(thread->tid))
 			bury(thread);
 		thread->listed = false;
-		perf_check(thread);
 	}
 	threads_unlock();
 	return err;
@@ -107,6 +112,10 @@ static size_t sweep(uint64_t now_ns)
 {
 	threads_lock();
 	threads_for_each(thread) {
+		uint64_t sampled_ns = relaxed_load(thread->sampled_ns);
+
+		tracking.unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
+		thread->swept_ns = sampled_ns;
 		if (thread->life == THREAD_GONE)
 			threads_remove(thread);
 		else if (thread->life == THREAD_ALIVE)
@@ -124,15 +133,17 @@ static size_t sweep(uint64_t now_ns)
 }
 
 /* A thread that replaces another leaves the count as it was, but its time goes unsampled. */
-static bool may_have_changed(size_t alive, int64_t unsampled_ns, uint64_t now_ns)
+static bool may_have_changed(size_t alive, uint64_t now_ns)
 {
+	int64_t unsampled_ns = tracking.unsampled_ns;
+
 	tracking.unsampled_at_listing_ns = MIN(tracking.unsampled_at_listing_ns, unsampled_ns);
-	return now_ns - tracking.found_at_ns < EAGER_NS ||
+	return now_ns - tracking.found_at_ns < EAGER_NS || tracking.overdue_ns > 0 ||
 	       unsampled_ns - tracking.unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS ||
 	       tasks_count() != alive;
 }
 
-static void look_for_threads(int64_t unsampled_ns, uint64_t now_ns)
+static void look_for_threads(uint64_t now_ns)
 {
 	uint64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -140,7 +151,7 @@ static void look_for_threads(int64_t unsampled_ns, uint64_t now_ns)
 	list_threads();
 	tracking.next_listing_ns =
 		now_ns + LISTING_SHARE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
-	tracking.unsampled_at_listing_ns = unsampled_ns;
+	tracking.unsampled_at_listing_ns = tracking.unsampled_ns;
 	threads_lock();
 	/* In a host that announces its threads, what was found was most likely about to. */
 	if (tracking.found && !tracking.announced)
@@ -149,21 +160,40 @@ static void look_for_threads(int64_t unsampled_ns, uint64_t now_ns)
 	threads_unlock();
 }
 
-uint64_t tracking_poll(int64_t unsampled_ns)
+uint64_t tracking_poll(void)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	size_t alive = sweep(now);
 
 	if (!is_sampling())
 		return SECOND;
-	if (now >= tracking.next_listing_ns && may_have_changed(alive, unsampled_ns, now))
-		look_for_threads(unsampled_ns, now);
+	if (now >= tracking.next_listing_ns && may_have_changed(alive, now))
+		look_for_threads(now);
 
 	uint64_t wait = MAX((now - tracking.found_at_ns) / BACK_OFF, SHORTEST_WAIT_NS);
 
 	if (tracking.next_listing_ns > now)
 		wait = MAX(wait, tracking.next_listing_ns - now);
 	return MIN(wait, LONGEST_WAIT_NS);
+}
+
+void tracking_add_cpu_time(uint64_t cpu_ns)
+{
+	tracking.unsampled_ns += (int64_t)cpu_ns;
+}
+
+uint64_t sampler_take_unsampled_ns(void)
+{
+	int64_t fresh_ns =
+		MAX(tracking.unsampled_ns - (int64_t)tracking.overdue_ns - tracking.taken_ns, 0);
+
+	tracking.taken_ns += fresh_ns;
+	return (uint64_t)fresh_ns;
+}
+
+void tracking_forked(void)
+{
+	tracking = (struct tracking){ 0 };
 }
 
 /* An entry under the caller's tid is either its own or that of a thread that had the tid before.

@@ -10,5 +10,10 @@
 /* Lists the threads at once, and arms those that have no timer. */
 void tracking_start(void);
 
-/* Takes the CPU time unsampled since any fixed moment. Returns how soon it wants the next call. */
-uint64_t tracking_poll(int64_t unsampled_ns);
+/* Adds to the process's CPU time, from which the next poll subtracts what was sampled. */
+void tracking_add_cpu_time(uint64_t cpu_ns);
+
+void tracking_forked(void);
+
+/* Returns how soon it wants the next call. */
+uint64_t tracking_poll(void);

@@ -9,7 +9,6 @@
 #include "sampler/threads.h"
 
 #include <semaphore.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -20,8 +19,9 @@
 #define NS_PER_READING (50 * MICROSECOND)
 
 enum {
-	READINGS_PER_SIGNAL = 8,
-	MIN_READINGS = 8 * READINGS_PER_SIGNAL,
+	READINGS_PER_SIGNAL = 10,
+	READINGS_PER_FIRST_SIGNAL = 2,
+	MIN_READINGS = 4 * READINGS_PER_SIGNAL,
 	MAX_READINGS = 256 * READINGS_PER_SIGNAL,
 };
 
@@ -30,14 +30,14 @@ static struct {
 	pthread_t thread;
 	sem_t stop;
 	size_t next_slot;
+	uint64_t neighbour_round; /* when the thread before next_slot had its previous visit */
 } wall;
 
-static void record_without_stack(const struct thread *thread, enum sample_state state,
-				 uint32_t intervals)
+static void record_without_stack(const struct thread *thread, uint32_t intervals)
 {
 	struct sample_header header = { .tid = (uint32_t)thread->tid,
 					.event = EVENT_WALL,
-					.state = state,
+					.state = thread->wall.resting,
 					.serial = relaxed_load(thread->wall.serial),
 					.count = intervals,
 					.amount = intervals * sampler_shared.wall_interval_ns };
@@ -57,101 +57,96 @@ static void send_signal(struct thread *thread)
 	syscall(SYS_rt_tgsigqueueinfo, getpid(), thread->tid, info.si_signo, &info);
 }
 
-/* The handler itself moves the thread's clock, so this counts its sleeps instead. */
-static bool is_back_asleep(struct thread *thread)
+/* A running thread blocks signals for moments, as our own handler does. */
+static bool may_block_for_long(const struct thread *thread)
+{
+	return !relaxed_load(thread->heard) || thread->wall.resting == SAMPLE_STATE_UNREACHABLE ||
+	       relaxed_load(thread->wall_owed) * sampler_shared.wall_interval_ns > PATIENCE_NS;
+}
+
+/* What a thread that has run is doing now, if that can be told without a signal. */
+static enum sample_state find_rest(struct thread *thread, uint64_t cpu_ns)
 {
 	/* Pairs with take_sample's release. */
 	uint32_t asleep_at =
 		atomic_exchange_explicit(&thread->wall.asleep_at, 0, memory_order_acquire);
+	bool on_cpu = clock_ns(threads_cpu_clock(thread)) != cpu_ns;
+	bool doubted = may_block_for_long(thread);
+	int signal = sampler_shared.signal;
 	struct task_status status;
 
-	return asleep_at && tasks_read_status(thread->tid, &status) && status.asleep &&
-	       (uint32_t)status.sleeps == asleep_at;
-}
-
-/* Signalled, such a thread would never answer, or would read our signal as the host's. */
-static bool is_deaf(const struct thread *thread)
-{
-	struct task_status status;
-
-	return tasks_read_status(thread->tid, &status) &&
-	       (status.blocked_signals >> (sampler_shared.signal - 1) & 1 ||
-		(status.asleep && tasks_waits_for_signals(thread->tid)));
-}
-
-static bool is_ours(struct thread *thread)
-{
-	const char *name = threads_name(thread);
-
-	return name && strncmp(name, "sigwalk", strlen("sigwalk")) == 0;
-}
-
-/* What a thread that has run is doing now, if that can be told without a signal. */
-static enum sample_state find_rest(struct thread *thread)
-{
-	uint64_t owed_ns = relaxed_load(thread->wall_owed) * sampler_shared.wall_interval_ns;
-	bool doubted = !relaxed_load(thread->heard) || owed_ns > PATIENCE_NS ||
-		       thread->wall.resting == SAMPLE_STATE_UNREACHABLE;
-
-	if (doubted && is_deaf(thread))
+	if ((on_cpu && !doubted) || !tasks_read_status(thread->tid, &status))
+		return SAMPLE_STATE_NONE;
+	/* The handler itself moves the thread's clock, so what tells is its count of sleeps. */
+	if (asleep_at && status.asleep && (uint32_t)status.sleeps == asleep_at)
+		return SAMPLE_STATE_STILL_SLEEPING;
+	if (tasks_blocks(&status, signal) && (status.asleep || doubted))
 		return SAMPLE_STATE_UNREACHABLE;
-	return owed_ns == 0 && is_back_asleep(thread) ? SAMPLE_STATE_STILL_SLEEPING
-						      : SAMPLE_STATE_NONE;
+	if (status.asleep && tasks_waits_for(thread->tid, signal))
+		return SAMPLE_STATE_UNREACHABLE;
+	return SAMPLE_STATE_NONE;
+}
+
+/* A first visit stands for a whole turn, like its neighbour's: that makes up for the threads that
+ * start and end between two visits. */
+static uint32_t intervals_since_visit(struct thread *thread, uint64_t round)
+{
+	if (thread->wall.round)
+		wall.neighbour_round = thread->wall.round;
+	thread->wall.round = round;
+	return (uint32_t)(round - MIN(wall.neighbour_round, round));
 }
 
 /* Returns what the visit cost, in readings. */
-static unsigned visit(struct thread *thread, uint64_t round, uint64_t interval_ns)
+static unsigned visit(struct thread *thread, uint64_t round)
 {
-	uint64_t since =
-		thread->wall.round ? thread->wall.round : thread->added_at_ns / interval_ns;
-	uint64_t cpu_ns = clock_ns(threads_cpu_clock(thread));
+	uint32_t intervals = intervals_since_visit(thread, round);
+	uint64_t cpu_ns = thread->ours ? 0 : clock_ns(threads_cpu_clock(thread));
 	bool has_run = cpu_ns != thread->wall.cpu_ns;
+	/* Every thread costs two slow visits once. Hurrying those completes a profile sooner. */
+	unsigned cost = has_run ? READINGS_PER_SIGNAL : 1;
 
-	if (cpu_ns == 0 || round <= since || thread->wall.ours)
+	if (has_run && relaxed_load(thread->wall.serial) <= 1)
+		cost = READINGS_PER_FIRST_SIGNAL;
+	if (cpu_ns == 0 || intervals == 0)
 		return 1;
-	if (has_run) {
-		thread->wall.resting = find_rest(thread);
-		thread->wall.ours =
-			thread->wall.resting == SAMPLE_STATE_UNREACHABLE && is_ours(thread);
-	}
-	thread->wall.round = round;
+	if (has_run)
+		thread->wall.resting = find_rest(thread, cpu_ns);
 	thread->wall.cpu_ns = cpu_ns;
-
-	/* A thread that waits for a CPU has a signal pending, and its stack stands for all this. */
-	uint32_t intervals = (uint32_t)(round - since);
-
 	if (thread->wall.resting == SAMPLE_STATE_NONE) {
+		/* One that waits for a CPU still has its signal pending. */
 		if (atomic_fetch_add(&thread->wall_owed, intervals) == 0 || has_run)
 			send_signal(thread);
-	} else if (!thread->wall.ours) {
-		record_without_stack(thread, thread->wall.resting,
-				     intervals + atomic_exchange(&thread->wall_owed, 0));
+	} else if (!has_run || thread->wall.resting != SAMPLE_STATE_UNREACHABLE ||
+		   !threads_is_ours(thread)) {
+		record_without_stack(thread, intervals + atomic_exchange(&thread->wall_owed, 0));
 	}
-	return has_run ? READINGS_PER_SIGNAL : 1;
+	return cost;
+}
+
+static unsigned visit_next(uint64_t round)
+{
+	wall.next_slot = (wall.next_slot + 1) % threads_slots();
+
+	struct thread *thread = &sampler_shared.threads[wall.next_slot];
+
+	if (thread->life != THREAD_ALIVE && thread->life != THREAD_ENDING)
+		return 0;
+	return visit(thread, round);
 }
 
 static void visit_some(uint64_t interval_ns)
 {
 	uint64_t round = clock_ns(CLOCK_MONOTONIC) / interval_ns;
 	uint64_t allowed = MIN(MAX(interval_ns / NS_PER_READING, MIN_READINGS), MAX_READINGS);
+	bool more = true;
 
-	for (size_t seen = 0, spent = 0; spent < allowed; seen++) {
+	for (size_t seen = 0, spent = 0; more && spent < allowed; seen++) {
 		threads_lock();
-
-		bool done =
-			seen >= threads_slots() || interval_ns != sampler_shared.wall_interval_ns;
-
-		if (!done) {
-			wall.next_slot = (wall.next_slot + 1) % threads_slots();
-
-			struct thread *thread = &sampler_shared.threads[wall.next_slot];
-
-			if (thread->life == THREAD_ALIVE || thread->life == THREAD_ENDING)
-				spent += visit(thread, round, interval_ns);
-		}
+		more = seen < threads_slots() && interval_ns == sampler_shared.wall_interval_ns;
+		if (more)
+			spent += visit_next(round);
 		threads_unlock();
-		if (done)
-			return;
 	}
 }
 
@@ -202,9 +197,10 @@ void wall_set_interval(uint64_t interval_ns)
 {
 	threads_lock();
 	sampler_shared.wall_interval_ns = interval_ns;
+	wall.neighbour_round = interval_ns ? clock_ns(CLOCK_MONOTONIC) / interval_ns : 0;
 	threads_for_each(thread) {
 		thread->wall_owed = thread->wall.asleep_at = 0;
-		thread->wall.round = interval_ns ? clock_ns(CLOCK_MONOTONIC) / interval_ns : 0;
+		thread->wall.round = wall.neighbour_round;
 		thread->wall.cpu_ns = 0;
 		thread->wall.resting = SAMPLE_STATE_NONE;
 	}

@@ -54,9 +54,9 @@ static void take_sample(struct thread *thread, uint32_t intervals, const ucontex
 
 	bool stays = will_sleep_here_again(thread, context, trace, record.trace.at);
 
-	record_commit(&record);
 	relaxed_store(thread->wall.serial, header.serial);
-	/* Pairs with is_back_asleep's acquire: the serial is that of this sample. */
+	record_commit(&record);
+	/* Pairs with find_rest's acquire: the serial is that of this sample. */
 	if (stays)
 		atomic_store_explicit(&thread->wall.asleep_at, count_of_next_sleep(),
 				      memory_order_release);
