@@ -9,3 +9,11 @@ $(SAMPLER_HOSTS): $(BUILD)/hosts/%: $(BUILD)/obj/tests/hosts/%.o
 $(BUILD)/tsan/ringbuf_test: tests/unit/ringbuf_test.c tests/unit/main.c $(wildcard ringbuf/*)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -fsanitize=thread -o $@ $(filter %.c,$^) $(shell pkg-config --libs check)
+
+.PHONY: bench-threads bench-split torture
+bench-threads bench-split: bench-%: all $(SAMPLER_HOSTS)
+	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/sampling.py $*
+
+# For example: make torture TORTURE='--seed 7 --samples 100000'
+torture: test-products
+	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/torture.py $(TORTURE)

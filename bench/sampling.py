@@ -1,0 +1,56 @@
+"""usage: sampling.py threads|split
+
+threads: what sampling costs beside many idle threads.
+split: how near the truth each engine comes, in runs long enough to tell.
+"""
+import pathlib
+import statistics
+import sys
+import tempfile
+
+import harness
+import scenarios
+
+RUNS = 3
+PHASE_MS = 3000
+SPLIT_SECONDS = 20
+
+
+def threads(folder: pathlib.Path) -> None:
+    print("CPU time of the profiler's own threads, in % of one core, at the default interval")
+    print(f"{'options':14}{'threads':>8}{'host idle':>11}{'host busy':>11}")
+    for options in [f"engine={engine}" for engine in scenarios.engines()] + ["event=wall"]:
+        for count in 10, 1000, 5000, 10000:
+            # The first wall stack of each thread takes a signal; the steady cost comes after that.
+            settle_ms = 1000 + count if options == "event=wall" else 2000
+            variables = {"THREADS": count, "SETTLE_MS": settle_ms, "IDLE_MS": PHASE_MS, "BUSY_MS": PHASE_MS}
+            truths = [harness.truth(scenarios.profile(folder, "spending", "idle-threads", options,
+                                                  variables=variables)[0].stdout) for _ in range(RUNS)]
+            idle, busy = (100 * statistics.median(truth[name] for truth in truths) / PHASE_MS
+                          for name in ("idle_cost", "busy_cost"))
+            print(f"{options:14}{count:8}{idle:11.2f}{busy:11.2f}", flush=True)
+
+
+def split(folder: pathlib.Path) -> None:
+    out = folder / "cpu.folded"
+    print(f"{'JDK':5}{'engine':8}{'worst share, points':>20}{'total / CPU time':>18}{'short threads':>15}")
+    for jdk in harness.jdks(17, 25):
+        for engine in scenarios.engines():
+            options = f"out={out},interval=1ms,engine={engine}"
+            command = jdk.command("CpuSplit", SPLIT_SECONDS, agent=options)
+            before = scenarios.children_cpu_ms()
+            truth = harness.truth(harness.run(*command).stdout)
+            stacks = harness.read_folded(out)
+            total = harness.weight(stacks) / (scenarios.children_cpu_ms() - before)
+            worst = max(abs(100 * harness.weight(stacks, name) / harness.weight(stacks, "CpuSplit.burn") - share)
+                        for name, share in truth.items() if name.startswith("burn"))
+            truth = harness.truth(harness.run(*jdk.command("ThreadChurn", 5, agent=options)).stdout)
+            short = harness.weight(harness.read_folded(out), "workloadRoot") / truth["cpuMillis"]
+            print(f"{jdk.major:<5}{engine:8}{worst:20.2f}{total:18.1%}{short:15.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] not in (["threads"], ["split"]):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as temporary:
+        (threads if sys.argv[1] == "threads" else split)(pathlib.Path(temporary))

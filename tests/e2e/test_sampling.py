@@ -1,0 +1,104 @@
+"""CPU profiles add up, and give each piece of work its share."""
+import math
+import os
+import shutil
+
+import harness
+import scenarios
+from harness import weight
+from hosts import NOBODY
+
+
+class Java(harness.Case):
+    def profile(self, command, **options):
+        """Returns the truth, with the process's CPU time, and the stacks."""
+        before = scenarios.children_cpu_ms()
+        done = harness.run(*command, **options)
+        truth = harness.truth(done.stdout) | {"process": scenarios.children_cpu_ms() - before}
+        return truth, harness.read_folded(self.tmp / "cpu.folded")
+
+    def command(self, jdk, workload, seconds, engine):
+        return jdk.command(workload, seconds, agent=f"out={self.tmp}/cpu.folded,interval=1ms,engine={engine}")
+
+    def check_split(self, truth, stacks, engine):
+        # Timers give a stack only every few milliseconds: `make bench-split` runs long enough for two points.
+        five_sigma = 5 * 100 * math.sqrt(0.24 * 4 / truth["cpuMillis"])
+        for name in "burnSixty", "burnThirty", "burnTen":
+            self.assertAlmostEqual(100 * weight(stacks, name) / weight(stacks, "CpuSplit.burn"), truth[name],
+                                   delta=2 if engine == "perf" else five_sigma)
+        self.assertAlmostEqual(weight(stacks, "workloadRoot"), truth["cpuMillis"], delta=0.03 * truth["cpuMillis"] + 10)
+        # No profile covers the launcher before the agent loads, nor the exit after it has written.
+        self.assertLess(weight(stacks), 1.01 * truth["process"])
+        self.assertGreater(weight(stacks), 0.97 * truth["process"] - 100)
+
+    def test_shares_and_total_are_true(self):
+        for jdk in harness.jdks(17, 25):
+            for engine in scenarios.engines():
+                with self.subTest(jdk=jdk.major, engine=engine):
+                    self.check_split(*self.profile(self.command(jdk, "CpuSplit", 2.5, engine)), engine)
+
+    def test_unprivileged_user_gets_the_same(self):
+        jdk = harness.jdks(17)[0]
+        if os.geteuid() != 0 or any(not folder.stat().st_mode & 1 for folder in jdk.home.resolve().parents):
+            self.skipTest("needs root, and a JDK that other users can read")
+        shutil.copytree(jdk.classpath.split(os.pathsep)[0], self.tmp / "classes")
+        library = shutil.copy(harness.LIBRARY, self.tmp)
+        self.tmp.chmod(0o777)
+        for engine in "auto", "perf":
+            command = [jdk.home / "bin/java", f"-agentpath:{library}=out=cpu.folded,interval=1ms,engine={engine}",
+                       "-cp", "classes"]
+            as_nobody = NOBODY | {"cwd": self.tmp}
+            if engine == "auto" or "perf_event_open" not in harness.run(*command, "-version", check=False,
+                                                                        **as_nobody).stderr:
+                self.check_split(*self.profile(command + ["CpuSplit", 2], **as_nobody), engine)
+
+    def test_short_threads_get_their_share_with_perf(self):
+        scenarios.need_perf()
+        for jdk in harness.jdks(17, 25):
+            truth, stacks = self.profile(self.command(jdk, "ThreadChurn", 2, "perf"))
+            # Timers cover the first moments, until perf is ready.
+            self.assertAlmostEqual(weight(stacks, "workloadRoot"), truth["cpuMillis"],
+                                   delta=0.1 * truth["cpuMillis"] + 50)
+
+    def test_what_timers_miss_of_short_threads_is_unsampled(self):
+        truth, stacks = self.profile(self.command(harness.jdks(25)[0], "ThreadChurn", 1.5, "timer"))
+        self.assertGreater(weight(stacks, "workloadRoot"), 0)
+        self.assertGreater(weight(stacks, "workloadRoot") + weight(stacks, "[unsampled]"), 0.9 * truth["cpuMillis"])
+        self.assertLess(weight(stacks), 1.01 * truth["process"])
+
+
+class Native(harness.Case):
+    def profile(self, scenario, engine, options=""):
+        before = scenarios.children_cpu_ms()
+        done, stacks = scenarios.profile(self.tmp, "spending", scenario, f"engine={engine},interval=1ms{options}")
+        # The profile ends between the last line of output and the end of the process.
+        self.assertGreater(weight(stacks), 0.97 * harness.truth(done.stdout)["process"])
+        self.assertLess(weight(stacks), 1.03 * (scenarios.children_cpu_ms() - before))
+        return stacks
+
+    def test_kernel_time_goes_to_the_code_that_asked_for_it(self):
+        for engine in scenarios.engines():
+            stacks = self.profile("half-in-kernel", engine)
+            for name in "in_user_mode", "in_kernel":
+                self.assertAlmostEqual(sum(n for stack, n in stacks.items() if name in stack), 500, delta=100)
+
+    def test_kernel_frames_top_the_stack(self):
+        scenarios.need_kernel_frames()
+        stacks = self.profile("half-in-kernel", "perf")
+        reading = {stack: n for stack, n in stacks.items() if any("ksys_read" in frame for frame in stack)}
+        self.assertGreater(weight(reading), 250)
+        for stack in reading:
+            self.assertIn("in_kernel", stack[:next(i for i, frame in enumerate(stack) if "ksys_read" in frame)])
+
+    def test_ticks_held_back_or_never_taken_count_once(self):
+        for engine in scenarios.engines():
+            stacks = self.profile("signal-blocked", engine)
+            self.assertGreater(weight(stacks, "signal_blocked"), 0)
+            self.assertGreater(weight(stacks, "[unsampled]"), 280)
+
+    def test_thread_that_blocks_every_signal_is_sampled(self):
+        self.assertGreater(weight(self.profile("pool-blocks-signals", "auto"), "burn_in_pool"), 300)
+
+    def test_threads_that_replace_each_other_are_found_and_named(self):
+        stacks = self.profile("threads-in-turn", "auto", ",threads")
+        self.assertGreater(weight(stacks, "[brief]", "burn_briefly"), 400)

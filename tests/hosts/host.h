@@ -1,0 +1,102 @@
+/* host.h - for programs that check, from the inside, that being profiled does them no harm.
+ * The first argument names a scenario; a failed expectation ends the program with status 1. */
+#pragma once
+
+#include "base/array.h"
+#include "base/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A function that the profile must show under its own name. */
+#define FRAME __attribute__((noinline, optimize("no-ipa-icf", "no-optimize-sibling-calls")))
+
+#define expect(condition)                                                                          \
+	((condition) ? (void)0                                                                     \
+		     : (fprintf(stderr, "%s:%d: expected %s\n", __FILE__, __LINE__, #condition),   \
+			_exit(1)))
+
+struct scenario {
+	const char *name;
+	void (*run)(void);
+};
+
+static inline int run_scenario(const char *name, const struct scenario *scenarios, size_t count)
+{
+	for (size_t i = 0; name && i < count; i++) {
+		if (strcmp(name, scenarios[i].name) == 0) {
+			scenarios[i].run();
+			return 0;
+		}
+	}
+	fputs("no such scenario\n", stderr);
+	return 2;
+}
+
+static inline void burn(uint64_t cpu_ns)
+{
+	uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
+
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
+		for (volatile int i = 0; i < 30000; i++)
+			;
+}
+
+/* Returns how often it was woken early. */
+static inline unsigned sleep_for(uint64_t ns)
+{
+	struct timespec end = clock_timespec(clock_ns(CLOCK_MONOTONIC) + ns);
+	unsigned wakes = 0;
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL) == EINTR)
+		wakes++;
+	return wakes;
+}
+
+static inline pthread_t spawn(void *(*run)(void *), void *argument, size_t stack_size)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, stack_size ? stack_size : 128 << 10);
+	expect(pthread_create(&thread, &attributes, run, argument) == 0);
+	pthread_attr_destroy(&attributes);
+	return thread;
+}
+
+static inline bool has_option(const char *text)
+{
+	const char *options = getenv("SIGWALK_OPTIONS");
+
+	return options && strstr(options, text);
+}
+
+static inline unsigned perf_descriptors(void)
+{
+	unsigned count = 0;
+
+	for (int number = 0; number < 256; number++) {
+		char path[32], target[64] = "";
+
+		snprintf(path, sizeof(path), "/proc/self/fd/%d", number);
+		count += readlink(path, target, sizeof(target) - 1) > 0 &&
+			 strstr(target, "[perf_event]");
+	}
+	return count;
+}
+
+/* Runs until the engine is fully at work on the calling thread, which must be the only busy one. */
+static inline void warm_up(void)
+{
+	do
+		burn(20 * MILLISECOND);
+	while (has_option("engine=perf") && perf_descriptors() < 2);
+	burn(10 * MILLISECOND);
+}
