@@ -139,9 +139,6 @@ static void step_unsure(struct walk *walk, struct found *found)
 	} else if (find_frameless_caller(walk, &caller, &entered)) {
 		if (entered && is_method(&walk->guard, entered))
 			*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
-		/* A call or a return between interpreted frames may leave sp on either side. */
-		if (range_holds(hotspot.interpreter, caller.pc) && caller.sp <= walk->frame.sp)
-			caller.sp = walk->frame.sp + sizeof(uintptr_t);
 		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
 	} else if (slots_are_pushed(&walk->frame) && read_frame(walk, found)) {
 		step_whole(walk);

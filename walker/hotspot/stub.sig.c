@@ -7,7 +7,7 @@ enum {
 	/* Further than any stub runs before it sets up rbp, or after it restores it. */
 	NEAR_STEPS = 24,
 	MAX_STEPS = 1500,
-	MAX_RESTARTS = 4,
+	MAX_PATHS = 4,
 	THAW_EXIT_STEPS = 4,
 	MAX_VM_FRAMES = 16,
 };
@@ -36,85 +36,132 @@ void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller)
 		caller->sp = sender_sp;
 }
 
-static bool has_name(struct guard *guard, uintptr_t blob, uint64_t first_bytes)
+static bool has_name(struct guard *guard, uintptr_t blob, const char first_eight[8])
 {
-	return peek(guard, peek(guard, blob + hotspot.blob.name)) == first_bytes;
+	uintptr_t name = peek(guard, peek(guard, blob + hotspot.blob.name));
+
+	return __builtin_memcmp(&name, first_eight, sizeof(name)) == 0;
+}
+
+/* The register, if the instruction before the jump that the emulator stopped at is a pop. */
+static enum x86_register popped_before_jump(struct guard *guard, const struct emulator *emulator)
+{
+	uintptr_t jump = emulator->pc - (emulator->jumped_through < X86_R8 ? 2 : 3);
+	unsigned frame_end = peek_u8(guard, jump - 2), pop = peek_u8(guard, jump - 1);
+
+	/* It follows pop rbp or leave, so it is not the tail of some longer instruction. */
+	if ((frame_end != 0x5d && frame_end != 0xc9) || pop >> 3 != 0x58 >> 3)
+		return X86_NO_REGISTER;
+	return (enum x86_register)(pop & 7);
 }
 
 bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emulate_event event,
 			 struct frame *caller)
 {
+	struct guard *guard = &walk->guard;
 	enum x86_register through = emulator->jumped_through;
 
 	*caller = emulate_return(emulator);
-	/* Exceptions go to their handler through these, with the return address moved to rdx. */
-	if (event == EMULATE_INDIRECT && (through == X86_RBX || through == X86_R8)) {
-		caller->pc = emulator->popped_rdx ? emulator->popped_rdx
-						  : emulate_register(emulator, X86_RDX);
+	if (event != EMULATE_INDIRECT || through == X86_NO_REGISTER)
+		return stub_is_return_address(guard, caller->pc);
+
+	enum x86_register popped = popped_before_jump(guard, emulator);
+
+	/* A return in two instructions, perhaps to an exception handler. */
+	if (popped == through) {
+		caller->pc = emulate_register(emulator, through);
+		caller->sp -= sizeof(uintptr_t);
+		return range_holds(hotspot.code, caller->pc);
+	}
+	/* The three ways in which an exception goes to its handler, with the return address in rdx. */
+	if (through == X86_RBX || popped == X86_RDX ||
+	    (through == X86_R8 && has_name(guard, blob_find(guard, emulator->pc - 1), "Exceptio"))) {
+		caller->pc = emulator->popped_rdx ? emulator->popped_rdx :
+						    emulate_register(emulator, X86_RDX);
 		caller->sp -= sizeof(uintptr_t);
 	}
-	return stub_is_return_address(&walk->guard, caller->pc);
+	return stub_is_return_address(guard, caller->pc);
 }
 
-/* True if rbp is the frame pointer of a call into this very blob. An older frame's would not be. */
-static bool caller_by_frame_pointer(struct emulator *emulator, struct address_range blob,
-				    struct frame *caller)
+/* True if rbp is the frame pointer of a call into this very blob. These routines never call Java,
+ * so no older frame can have been made by such a call. */
+static bool caller_by_frame_pointer(struct emulator *emulator, uintptr_t blob, struct frame *caller)
 {
+	struct guard *guard = emulator->guard;
 	uintptr_t fp = emulate_register(emulator, X86_RBP), target;
 
-	if (fp < emulator->value[X86_RSP] || fp % 8)
+	if (fp < emulator->value[X86_RSP] || fp % 8 || !has_name(guard, blob, "StubRout"))
 		return false;
 	*caller = emulate_caller_at(emulator, fp + 16);
-	return x86_follows_call(emulator->guard, caller->pc, &target) && range_holds(blob, target);
+	return x86_follows_call(guard, caller->pc, &target) &&
+	       range_holds(blob_range(guard, blob), target);
 }
 
 static bool jumps_to_interpreter(struct guard *guard, uintptr_t blob,
 				 const struct emulator *emulator)
 {
-	/* "I2C/C2I adapters", where only c2i jumps through rcx, and "MethodHandles adapters". */
-	return (emulator->jumped_through == X86_RCX && has_name(guard, blob, 0x204932432f433249)) ||
-	       has_name(guard, blob, 0x6148646f6874654d);
+	/* Of the adapters only c2i jumps through rcx. */
+	return (emulator->jumped_through == X86_RCX && has_name(guard, blob, "I2C/C2I ")) ||
+	       has_name(guard, blob, "MethodHa");
+}
+
+enum path_end {
+	PATH_FOUND_CALLER,
+	PATH_FAILED,
+	PATH_GOES_ON,
+};
+
+/* `*blob` holds the emulator's pc, and follows it into other stubs. */
+static enum path_end follow(struct walk *walk, struct emulator *emulator, enum emulate_event event,
+			    uintptr_t *blob, struct frame *caller)
+{
+	struct guard *guard = &walk->guard;
+
+	if (event == EMULATE_RETURN) {
+		*caller = emulate_return(emulator);
+		return PATH_FOUND_CALLER;
+	}
+	/* Here the VM itself would go by the frame size. */
+	if (event == EMULATE_ANCHOR && blob_frame_size(guard, *blob) &&
+	    emulator->anchor_offset == hotspot.thread.anchor + hotspot.anchor.sp) {
+		*caller = emulate_caller_at(emulator,
+					    emulator->value[X86_RSP] + blob_frame_size(guard, *blob));
+		return PATH_FOUND_CALLER;
+	}
+	if (event == EMULATE_JUMP && !range_holds(blob_range(guard, *blob), emulator->pc)) {
+		*blob = blob_find(guard, emulator->pc);
+		return *blob ? PATH_GOES_ON : PATH_FAILED;
+	}
+	if (event < EMULATE_RETURN)
+		return PATH_GOES_ON;
+	if (caller_by_frame_pointer(emulator, *blob, caller))
+		return PATH_FOUND_CALLER;
+	if (event != EMULATE_INDIRECT || !stub_caller_at_jump(walk, emulator, event, caller))
+		return PATH_FAILED;
+	if (jumps_to_interpreter(guard, *blob, emulator))
+		stub_take_sender_sp(emulator, caller);
+	return PATH_FOUND_CALLER;
 }
 
 bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller)
 {
-	struct guard *guard = &walk->guard;
-	struct address_range range = blob_range(guard, blob);
-	uintptr_t frame_size = blob_frame_size(guard, blob);
 	struct emulator emulator = { 0 };
-	unsigned restarts = 0;
+	unsigned steps = 0;
 
-	emulate_start(&emulator, &walk->frame, guard);
-	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		enum emulate_event event = emulate_step(&emulator);
+	for (unsigned path = 0; path < MAX_PATHS; path++) {
+		enum path_end end = PATH_GOES_ON;
+		uintptr_t current = blob;
 
-		if (event == EMULATE_RETURN) {
-			*caller = emulate_return(&emulator);
-			return true;
+		emulate_start(&emulator, &walk->frame, &walk->guard);
+		while (end == PATH_GOES_ON && steps++ < MAX_STEPS) {
+			end = follow(walk, &emulator, emulate_step(&emulator), &current, caller);
+			/* Intrinsics are long, and this saves running them to their end. */
+			if (end == PATH_GOES_ON && steps == NEAR_STEPS &&
+			    caller_by_frame_pointer(&emulator, current, caller))
+				return true;
 		}
-		if (event == EMULATE_ANCHOR && frame_size &&
-		    emulator.anchor_offset == hotspot.thread.anchor + hotspot.anchor.sp) {
-			*caller =
-				emulate_caller_at(&emulator, emulator.value[X86_RSP] + frame_size);
+		if (end == PATH_FOUND_CALLER)
 			return true;
-		}
-		if ((steps == NEAR_STEPS || event > EMULATE_RETURN) &&
-		    caller_by_frame_pointer(&emulator, range, caller))
-			return true;
-		if (event == EMULATE_INDIRECT ||
-		    (event == EMULATE_JUMP && !range_holds(range, emulator.pc))) {
-			if (!stub_caller_at_jump(walk, &emulator, event, caller))
-				return false;
-			if (event == EMULATE_INDIRECT &&
-			    jumps_to_interpreter(guard, blob, &emulator))
-				stub_take_sender_sp(&emulator, caller);
-			return true;
-		}
-		if (event > EMULATE_INDIRECT) {
-			if (++restarts > MAX_RESTARTS)
-				break;
-			emulate_start(&emulator, &walk->frame, guard);
-		}
 	}
 	return false;
 }
@@ -133,7 +180,6 @@ static void step_thawing(struct walk *walk)
 
 		if ((event == EMULATE_RETURN || event == EMULATE_INDIRECT) &&
 		    stub_caller_at_jump(walk, &emulator, event, &caller)) {
-			walk->frame.sp = caller.sp - sizeof(uintptr_t);
 			walk_move(walk, caller, ARRIVED_UNSURE, MARK_CONTINUATION);
 			return;
 		}
