@@ -40,7 +40,7 @@ static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 		prefetch_stack(sp, base);
 	}
 	walk->anchor = walk_read_anchor(guard, thread + hotspot.thread.anchor);
-	walk->first_anchor_pc = walk->anchor.pc;
+	walk->first_anchor = walk->anchor;
 	walk->deopt_array = peek(guard, thread + hotspot.thread.deopt_array);
 	walk->heap_epoch = heap_epoch();
 	walk->in_virtual_thread =

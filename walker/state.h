@@ -25,8 +25,7 @@ struct walk {
 	bool ended;
 	enum trace_mark gap; /* frames are missing after the one just reported */
 
-	struct anchor anchor;
-	uintptr_t first_anchor_pc;
+	struct anchor anchor, first_anchor;
 	/* Frames that the VM has lifted off the stack to deoptimise them. */
 	uintptr_t deopt_array;
 	unsigned deopt_reported;

@@ -35,7 +35,8 @@ void walk_break(struct walk *walk, enum trace_mark why)
 void walk_move(struct walk *walk, struct frame caller, enum arrival arrival, enum trace_mark why)
 {
 	/* Interrupted code may be about to move its caller's stack pointer down, as adapters do. */
-	if (!caller.pc || caller.sp % 8 || (caller.sp <= walk->frame.sp && !walk->frame.registers)) {
+	if (!caller.pc || caller.sp % 8 ||
+	    (caller.sp <= walk->frame.sp && !walk->frame.registers)) {
 		walk_break(walk, why);
 		return;
 	}

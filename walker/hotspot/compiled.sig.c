@@ -7,7 +7,7 @@
 
 /* With the stack pointer still for this many instructions, the frame is taken to be whole. */
 enum {
-	QUIET_STEPS = 32,
+	QUIET_STEPS = 48,
 	MAX_STEPS = 400
 };
 
@@ -71,11 +71,23 @@ static void report_desc(struct walk *walk, struct blob_desc desc, struct found *
 	}
 }
 
+/* The caller, if the frame were whole at the emulator's stack pointer. */
+static struct frame caller_if_whole(struct emulator *emulator, uintptr_t blob)
+{
+	return emulate_caller_at(emulator,
+				 emulator->value[X86_RSP] + blob_frame_size(emulator->guard, blob));
+}
+
+static bool seems_whole(struct emulator *emulator, uintptr_t blob, struct frame *caller)
+{
+	*caller = caller_if_whole(emulator, blob);
+	return caller->sp % 16 == 0 && stub_is_return_address(emulator->guard, caller->pc);
+}
+
 enum frame_state {
-	FRAME_IS_WHOLE,	   /* at the emulator's stack pointer */
-	FRAME_SEEMS_WHOLE, /* the same, without proof */
-	FRAME_IS_GONE,	   /* *caller is set */
-	FRAME_IS_LOST,
+	FRAME_IS_WHOLE,
+	FRAME_IS_GONE,
+	FRAME_IS_LOST, /* *caller is not set */
 };
 
 /* Runs on until the code reaches a pc that the VM describes, or gives up its frame. */
@@ -85,11 +97,10 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 	struct address_range body = { descs->code, descs->code + descs->code_size };
 	uintptr_t complete = blob_frame_complete(&walk->guard, blob);
 
-	for (unsigned steps = 0, quiet = 0; steps < MAX_STEPS && quiet < QUIET_STEPS; steps++) {
+	for (unsigned steps = 0, quiet = 0; steps < MAX_STEPS; steps++) {
 		uintptr_t sp = emulator->value[X86_RSP];
 		enum emulate_event event = emulate_step(emulator);
 
-		quiet = sp == emulator->value[X86_RSP] && emulator->pc > complete ? quiet + 1 : 0;
 		if (event == EMULATE_RETURN) {
 			*caller = emulate_return(emulator);
 			return FRAME_IS_GONE;
@@ -97,16 +108,19 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 		if (event == EMULATE_JUMP && !range_holds(body, emulator->pc))
 			return stub_caller_at_jump(walk, emulator, event, caller) ? FRAME_IS_GONE
 										  : FRAME_IS_LOST;
-		if (event == EMULATE_JUMP)
-			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
-		else if (event > EMULATE_RETURN)
+		if (event > EMULATE_RETURN)
 			break;
-		else if (emulator->pc == described && described >= complete)
+		if (event != EMULATE_JUMP && emulator->pc == described && described >= complete) {
+			*caller = caller_if_whole(emulator, blob);
 			return FRAME_IS_WHOLE;
-		else if (emulator->pc >= described && described)
+		}
+		if (event == EMULATE_JUMP || (described && emulator->pc >= described))
 			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
+		quiet = sp == emulator->value[X86_RSP] && emulator->pc > complete ? quiet + 1 : 0;
+		if (quiet == QUIET_STEPS && seems_whole(emulator, blob, caller))
+			return FRAME_IS_WHOLE;
 	}
-	return FRAME_SEEMS_WHOLE;
+	return seems_whole(emulator, blob, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 }
 
 /* The exception and deoptimisation handlers run in a whole frame, but the second pushes its pc. */
@@ -135,13 +149,14 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t pc = walk->frame.pc;
-	enum frame_state state = FRAME_SEEMS_WHOLE;
+	enum frame_state state;
 	struct emulator emulator = { 0 };
 	struct frame caller;
 
 	emulate_start(&emulator, &walk->frame, guard);
 	if (pc >= descs->code + descs->code_size) {
 		leave_handlers(walk, blob, &emulator);
+		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 	} else if (!next.scope && walk->frame.registers && is_static_call_stub(walk)) {
 		found->kind = FOUND_NOTHING;
 		caller = emulate_return(&emulator);
@@ -153,11 +168,7 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		    (state != FRAME_IS_GONE || next.pc <= emulator.pc))
 			report_desc(walk, next, found);
 	}
-	if (state == FRAME_IS_WHOLE || state == FRAME_SEEMS_WHOLE)
-		caller = emulate_caller_at(&emulator,
-					   emulator.value[X86_RSP] + blob_frame_size(guard, blob));
-	if (state == FRAME_IS_LOST ||
-	    (state == FRAME_SEEMS_WHOLE && !stub_is_return_address(guard, caller.pc)))
+	if (state == FRAME_IS_LOST)
 		walk_break(walk, MARK_BAD_STACK);
 	else
 		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_BAD_STACK);

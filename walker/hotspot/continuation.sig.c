@@ -54,12 +54,26 @@ static bool open_chunk(struct walk *walk, uintptr_t chunk)
 	return true;
 }
 
+/* A freeze leaves the frames on the stack until it has copied them, and makes them the chunk's top
+ * only then. The top one is the VM's last Java frame or, on a yield, that frame's caller. */
+static bool is_copy_of_stack(struct walk *walk)
+{
+	struct guard *guard = &walk->guard;
+	struct anchor top = walk->first_anchor;
+	uintptr_t blob = top.sp ? blob_find(guard, top.pc) : 0;
+
+	if (!blob || walk->frame.pc == top.pc)
+		return blob != 0;
+	return blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
+	       walk->frame.pc == peek_slot(guard, top.sp + blob_frame_size(guard, blob), -1) &&
+	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), "doYield");
+}
+
 static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct found *found)
 {
 	for (unsigned i = 0; chunk > HEAP_STALE && i < MAX_EMPTY_CHUNKS; i++) {
 		if (open_chunk(walk, chunk)) {
-			if (!range_holds(hotspot.code, walk->frame.pc) ||
-			    walk->frame.pc == walk->first_anchor_pc)
+			if (!range_holds(hotspot.code, walk->frame.pc) || is_copy_of_stack(walk))
 				walk_break(walk, MARK_CONTINUATION);
 			return;
 		}
@@ -69,16 +83,6 @@ static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct fo
 		walk_break(walk, MARK_GC);
 	else
 		leave_continuation(walk, found);
-}
-
-/* Then the chunks may already hold copies of the frames on the stack. */
-static bool is_freezing(struct walk *walk)
-{
-	struct guard *guard = &walk->guard;
-	uintptr_t blob = walk->first_anchor_pc ? blob_find(guard, walk->first_anchor_pc) : 0;
-
-	return blob && blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
-	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), "doYield");
 }
 
 void continuation_enter(struct walk *walk, bool with_frozen, struct found *found)
@@ -100,7 +104,7 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 	uintptr_t continuation =
 		heap_stack_root(guard, walk->entry_fp - ENTRY_SIZE + ENTRY_CONTINUATION);
 
-	if (!continuation || !hotspot.heap.chunk_stack || is_freezing(walk))
+	if (!continuation || !hotspot.heap.chunk_stack)
 		walk_break(walk, MARK_CONTINUATION);
 	else if (!heap_unmoved(walk->heap_epoch))
 		walk_break(walk, MARK_GC);

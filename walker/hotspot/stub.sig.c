@@ -73,11 +73,13 @@ bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emul
 		caller->sp -= sizeof(uintptr_t);
 		return range_holds(hotspot.code, caller->pc);
 	}
-	/* The three ways in which an exception goes to its handler, with the return address in rdx. */
+	/* The three ways in which an exception goes to its handler, with the return address in rdx.
+	 */
 	if (through == X86_RBX || popped == X86_RDX ||
-	    (through == X86_R8 && has_name(guard, blob_find(guard, emulator->pc - 1), "Exceptio"))) {
-		caller->pc = emulator->popped_rdx ? emulator->popped_rdx :
-						    emulate_register(emulator, X86_RDX);
+	    (through == X86_R8 &&
+	     has_name(guard, blob_find(guard, emulator->pc - 1), "Exceptio"))) {
+		caller->pc = emulator->popped_rdx ? emulator->popped_rdx
+						  : emulate_register(emulator, X86_RDX);
 		caller->sp -= sizeof(uintptr_t);
 	}
 	return stub_is_return_address(guard, caller->pc);
@@ -109,6 +111,7 @@ enum path_end {
 	PATH_FOUND_CALLER,
 	PATH_FAILED,
 	PATH_GOES_ON,
+	PATH_LEAVES_BLOB,
 };
 
 /* `*blob` holds the emulator's pc, and follows it into other stubs. */
@@ -124,13 +127,16 @@ static enum path_end follow(struct walk *walk, struct emulator *emulator, enum e
 	/* Here the VM itself would go by the frame size. */
 	if (event == EMULATE_ANCHOR && blob_frame_size(guard, *blob) &&
 	    emulator->anchor_offset == hotspot.thread.anchor + hotspot.anchor.sp) {
-		*caller = emulate_caller_at(emulator,
-					    emulator->value[X86_RSP] + blob_frame_size(guard, *blob));
+		*caller = emulate_caller_at(emulator, emulator->value[X86_RSP] +
+							      blob_frame_size(guard, *blob));
 		return PATH_FOUND_CALLER;
 	}
 	if (event == EMULATE_JUMP && !range_holds(blob_range(guard, *blob), emulator->pc)) {
 		*blob = blob_find(guard, emulator->pc);
-		return *blob ? PATH_GOES_ON : PATH_FAILED;
+		if (*blob && blob_kind_of(guard, *blob) == BLOB_STUB)
+			return PATH_LEAVES_BLOB;
+		return stub_caller_at_jump(walk, emulator, event, caller) ? PATH_FOUND_CALLER
+									  : PATH_FAILED;
 	}
 	if (event < EMULATE_RETURN)
 		return PATH_GOES_ON;
@@ -155,6 +161,10 @@ bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller)
 		emulate_start(&emulator, &walk->frame, &walk->guard);
 		while (end == PATH_GOES_ON && steps++ < MAX_STEPS) {
 			end = follow(walk, &emulator, emulate_step(&emulator), &current, caller);
+			/* Try the other branch first: some jumps serve only errors that cannot
+			 * happen, and do not keep the stack right. */
+			if (end == PATH_LEAVES_BLOB && path > 0)
+				end = PATH_GOES_ON;
 			/* Intrinsics are long, and this saves running them to their end. */
 			if (end == PATH_GOES_ON && steps == NEAR_STEPS &&
 			    caller_by_frame_pointer(&emulator, current, caller))
