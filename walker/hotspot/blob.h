@@ -32,9 +32,11 @@ struct blob_descs {
 struct blob_desc {
 	uintptr_t pc;	/* zero: there is none */
 	uint32_t scope; /* zero: none */
+	uint32_t index;
 };
 
 struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob);
+struct blob_desc blob_desc_at(struct guard *guard, const struct blob_descs *descs, uint32_t index);
 /* The first whose pc is not below `pc`. */
 struct blob_desc blob_desc_from(struct guard *guard, const struct blob_descs *descs, uintptr_t pc);
 

@@ -97,6 +97,16 @@ struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob)
 	};
 }
 
+struct blob_desc blob_desc_at(struct guard *guard, const struct blob_descs *descs, uint32_t index)
+{
+	if (index >= descs->count)
+		return (struct blob_desc){ 0 };
+
+	uintptr_t offsets = peek(guard, descs->first + (uintptr_t)index * DESC_SIZE);
+
+	return (struct blob_desc){ descs->code + (int32_t)offsets, offsets >> 32, index };
+}
+
 struct blob_desc blob_desc_from(struct guard *guard, const struct blob_descs *descs, uintptr_t pc)
 {
 	uint32_t low = 0, high = descs->count;
@@ -111,13 +121,13 @@ struct blob_desc blob_desc_from(struct guard *guard, const struct blob_descs *de
 		__builtin_prefetch(
 			(void *)(descs->first + (uintptr_t)(middle + high) / 2 * DESC_SIZE));
 
-		uintptr_t desc = peek(guard, descs->first + (uintptr_t)middle * DESC_SIZE);
+		struct blob_desc desc = blob_desc_at(guard, descs, middle);
 
-		if (descs->code + (int32_t)desc < pc) {
+		if (desc.pc < pc) {
 			low = middle + 1;
 		} else {
 			high = middle;
-			found = (struct blob_desc){ descs->code + (int32_t)desc, desc >> 32 };
+			found = desc;
 		}
 	}
 	return found;

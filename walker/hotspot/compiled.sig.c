@@ -2,6 +2,7 @@
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/peek.h"
+#include "walker/hotspot/stale_scope.h"
 #include "walker/hotspot/steps.h"
 #include "walker/map_cache.h"
 
@@ -57,7 +58,18 @@ static uintptr_t original_pc(struct walk *walk, uintptr_t blob, uintptr_t sp)
 	return peek(&walk->guard, sp + peek_u32(&walk->guard, blob + hotspot.blob.original_pc));
 }
 
-static void report_desc(struct walk *walk, struct blob_desc desc, struct found *found)
+/* A call that may reach Java or the VM, unlike one to an intrinsic or to plain C. */
+static bool ends_in_safepoint_call(struct guard *guard, uintptr_t pc)
+{
+	uintptr_t target;
+
+	return peek_u8(guard, pc - 5) == 0xe8 && x86_follows_call(guard, pc, &target) &&
+	       range_holds(hotspot.code, target) &&
+	       !stub_is_routine(guard, blob_find(guard, target));
+}
+
+static void report_desc(struct walk *walk, const struct blob_descs *descs, struct blob_desc desc,
+			struct found *found)
 {
 	struct map_answer site;
 
@@ -65,10 +77,14 @@ static void report_desc(struct walk *walk, struct blob_desc desc, struct found *
 		return;
 	if (walk->trace && map_cache_find(desc.pc, &site)) {
 		*found = (struct found){ .kind = FOUND_SITE, .site = site.id };
-	} else {
-		found->pc = desc.pc;
-		found->scope = desc.scope;
+		return;
 	}
+	/* What is said of a safepoint is exact: the VM itself depends on it. */
+	found->scope =
+		walk->arrival == ARRIVED_UNSURE && !ends_in_safepoint_call(&walk->guard, desc.pc)
+			? stale_scope_correct(&walk->guard, found->blob, descs, desc)
+			: desc.scope;
+	found->pc = found->scope ? desc.pc : 0;
 }
 
 /* The caller, if the frame were whole at the emulator's stack pointer. */
@@ -166,7 +182,7 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		/* A prologue or an epilogue belongs to the method, whatever is described next. */
 		if (pc >= blob_frame_complete(guard, blob) &&
 		    (state != FRAME_IS_GONE || next.pc <= emulator.pc))
-			report_desc(walk, next, found);
+			report_desc(walk, descs, next, found);
 	}
 	if (state == FRAME_IS_LOST)
 		walk_break(walk, MARK_BAD_STACK);
@@ -190,7 +206,7 @@ void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
 
 	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
 	if (desc.pc == pc && desc.scope) {
-		report_desc(walk, desc, found);
+		report_desc(walk, &descs, desc, found);
 		step_over_frame(walk, blob_frame_size(guard, blob), ARRIVED_FROM_JAVA);
 	} else if (walk->arrival == ARRIVED_UNSURE) {
 		step_unsure(walk, blob, &descs, desc, found);

@@ -43,6 +43,11 @@ static bool has_name(struct guard *guard, uintptr_t blob, const char first_eight
 	return __builtin_memcmp(&name, first_eight, sizeof(name)) == 0;
 }
 
+bool stub_is_routine(struct guard *guard, uintptr_t blob)
+{
+	return has_name(guard, blob, "StubRout");
+}
+
 /* The register, if the instruction before the jump that the emulator stopped at is a pop. */
 static enum x86_register popped_before_jump(struct guard *guard, const struct emulator *emulator)
 {
@@ -92,7 +97,7 @@ static bool caller_by_frame_pointer(struct emulator *emulator, uintptr_t blob, s
 	struct guard *guard = emulator->guard;
 	uintptr_t fp = emulate_register(emulator, X86_RBP), target;
 
-	if (fp < emulator->value[X86_RSP] || fp % 8 || !has_name(guard, blob, "StubRout"))
+	if (fp < emulator->value[X86_RSP] || fp % 8 || !stub_is_routine(guard, blob))
 		return false;
 	*caller = emulate_caller_at(emulator, fp + 16);
 	return x86_follows_call(guard, caller->pc, &target) &&

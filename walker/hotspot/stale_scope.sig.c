@@ -1,0 +1,88 @@
+#include "walker/hotspot/stale_scope.h"
+
+#include "walker/hotspot/peek.h"
+
+enum {
+	MAX_DEPTH = 32,
+	MAX_DISTANCE = 4
+};
+
+static bool is_invoke(struct guard *guard, const struct blob_scope *scope)
+{
+	enum {
+		INVOKEVIRTUAL = 182,
+		INVOKEDYNAMIC = 186,
+		REWRITTEN_INVOKEHANDLE = 233
+	};
+	uintptr_t code = peek(guard, scope->method + hotspot.method.constant_part) +
+			 hotspot.method.bytecodes;
+	unsigned bytecode = scope->bci < 0 ? 0 : peek_u8(guard, code + scope->bci);
+
+	return (bytecode >= INVOKEVIRTUAL && bytecode <= INVOKEDYNAMIC) ||
+	       bytecode == REWRITTEN_INVOKEHANDLE;
+}
+
+/* The first scope other than `skipped` in one direction from an index, or zero. */
+static uint32_t nearest(struct guard *guard, const struct blob_descs *descs, uint32_t from,
+			int direction, uint32_t skipped)
+{
+	for (int distance = 1; distance <= MAX_DISTANCE; distance++) {
+		uint32_t scope = blob_desc_at(guard, descs, from + direction * distance).scope;
+
+		if (scope && scope != skipped)
+			return scope;
+	}
+	return 0;
+}
+
+/* Innermost first. Returns the depth, or zero if that is too great or a scope is not sound. */
+static unsigned read_chain(struct guard *guard, uintptr_t blob, uint32_t offset,
+			   uint32_t chain[MAX_DEPTH])
+{
+	struct blob_scope scope = { .parent = offset };
+	unsigned depth = 0;
+
+	for (; scope.parent; depth++) {
+		if (depth == MAX_DEPTH)
+			return 0;
+		chain[depth] = scope.parent;
+		if (!blob_scope_at(guard, blob, scope.parent, &scope))
+			return 0;
+	}
+	return depth;
+}
+
+static uint32_t innermost_shared(struct guard *guard, uintptr_t blob, uint32_t before,
+				 uint32_t after)
+{
+	uint32_t left[MAX_DEPTH], right[MAX_DEPTH], shared = 0;
+	unsigned left_depth = read_chain(guard, blob, before, left);
+	unsigned right_depth = read_chain(guard, blob, after, right);
+	struct blob_scope a, b;
+
+	while (left_depth > 0 && right_depth > 0) {
+		if (!blob_scope_at(guard, blob, left[--left_depth], &a) ||
+		    !blob_scope_at(guard, blob, right[--right_depth], &b) || a.method != b.method)
+			break;
+		shared = right[right_depth];
+		if (a.bci != b.bci)
+			break;
+	}
+	return shared;
+}
+
+uint32_t stale_scope_correct(struct guard *guard, uintptr_t blob, const struct blob_descs *descs,
+			     struct blob_desc desc)
+{
+	struct blob_scope scope;
+
+	/* The last code of a method is made last, so if any scope is stale it has that one. */
+	if (desc.scope != nearest(guard, descs, descs->count, -1, 0) ||
+	    !blob_scope_at(guard, blob, desc.scope, &scope) || !is_invoke(guard, &scope))
+		return desc.scope;
+
+	uint32_t before = nearest(guard, descs, desc.index, -1, desc.scope);
+	uint32_t after = nearest(guard, descs, desc.index, 1, desc.scope);
+
+	return before && after ? innermost_shared(guard, blob, before, after) : desc.scope;
+}
