@@ -12,7 +12,7 @@ import harness
 import scenarios
 
 RUNS = 3
-PHASE_MS = 3000
+PHASE_MS = 2000
 SPLIT_SECONDS = 20
 
 
@@ -22,7 +22,7 @@ def threads(folder: pathlib.Path) -> None:
     for options in [f"engine={engine}" for engine in scenarios.engines()] + ["event=wall"]:
         for count in 10, 1000, 5000, 10000:
             # The first wall stack of each thread takes a signal; the steady cost comes after that.
-            settle_ms = 1000 + count if options == "event=wall" else 2000
+            settle_ms = 1000 + count // 2 if options == "event=wall" else 1500
             variables = {"THREADS": count, "SETTLE_MS": settle_ms, "IDLE_MS": PHASE_MS, "BUSY_MS": PHASE_MS}
             truths = [harness.truth(scenarios.profile(folder, "spending", "idle-threads", options,
                                                   variables=variables)[0].stdout) for _ in range(RUNS)]

@@ -2,6 +2,9 @@
 SAMPLER_HOSTS := $(patsubst tests/hosts/%.c,$(BUILD)/hosts/%,$(wildcard tests/hosts/*.c))
 TEST_PRODUCTS += $(SAMPLER_HOSTS) $(BUILD)/tsan/ringbuf_test
 
+# No tail calls or merged functions: the tests look for frames by name.
+$(BUILD)/obj/tests/hosts/%.o: ALL_CFLAGS += -O1
+
 $(SAMPLER_HOSTS): $(BUILD)/hosts/%: $(BUILD)/obj/tests/hosts/%.o
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) -pthread -Wl,-z,now -o $@ $^

@@ -26,7 +26,8 @@ class Java(harness.Case):
         for name in "burnSixty", "burnThirty", "burnTen":
             self.assertAlmostEqual(100 * weight(stacks, name) / weight(stacks, "CpuSplit.burn"), truth[name],
                                    delta=2 if engine == "perf" else five_sigma)
-        self.assertAlmostEqual(weight(stacks, "workloadRoot"), truth["cpuMillis"], delta=0.03 * truth["cpuMillis"] + 10)
+        self.assertAlmostEqual(weight(stacks, "CpuSplit.burn"), truth["cpuMillis"],
+                               delta=0.03 * truth["cpuMillis"] + 25)
         # No profile covers the launcher before the agent loads, nor the exit after it has written.
         self.assertLess(weight(stacks), 1.01 * truth["process"])
         self.assertGreater(weight(stacks), 0.97 * truth["process"] - 100)

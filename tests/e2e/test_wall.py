@@ -37,6 +37,15 @@ class Wall(harness.Case):
         self.assertLess(truth["sleeps"], 10 * 10)
         self.assertAlmostEqual(10 * weight(stacks, "wait_idle"), truth["wait_idle"], delta=0.2 * truth["wait_idle"])
 
+    def test_sleeper_keeps_its_stack_from_window_to_window(self):
+        windows = self.tmp / "windows"
+        scenarios.profile(self.tmp, "spending", "idle-threads", f"event=wall,interval=1ms,dir={windows},every=1s",
+                          variables={"THREADS": 1, "IDLE_MS": 2200})
+        harness.run(harness.SIGWALK, "convert", windows, "-o", self.tmp / "all.folded")
+        stacks = harness.read_folded(self.tmp / "all.folded")
+        self.assertGreater(weight(stacks, "wait_idle"), 1800)
+        self.assertEqual(weight(stacks, "[lost]"), 0)
+
     def test_thousands_of_threads_are_weighted_for_the_intervals_between_visits(self):
         truth, stacks = self.idle(2000, 3000)
         self.assertAlmostEqual(10 * weight(stacks, "wait_idle"), truth["wait_idle"], delta=0.35 * truth["wait_idle"])

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* A function that the profile must show under its own name. */
-#define FRAME __attribute__((noinline, optimize("no-ipa-icf", "no-optimize-sibling-calls")))
+#define FRAME __attribute__((noinline))
 
 #define expect(condition)                                                                          \
 	((condition) ? (void)0                                                                     \

@@ -55,7 +55,7 @@ static void note_frame(int signo)
 /* What the kernel itself pushes, which depends on the CPU. */
 static size_t signal_frame_size(void)
 {
-	signal(SIGUSR1, note_frame);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = note_frame }, NULL);
 	raise(SIGUSR1);
 	return (uintptr_t)__builtin_frame_address(0) - handler_frame;
 }
