@@ -1,6 +1,7 @@
 #include "cli/summary.h"
 
 #include "cli/cli.h"
+#include "pprof/model.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,10 +14,13 @@ static double percent(int64_t part, int64_t whole)
 void summary_print(const struct profile *profile, enum event event, const char *where)
 {
 	struct profile_totals totals = profile_totals(profile);
+	bool lacks_jvm = (event == EVENT_ALLOC || event == EVENT_LOCK) &&
+			 !profile_comment_of(profile, "jvm");
 
-	cli_say("%s: %" PRId64 " samples, %.1f%% broken, %.1f%% lost%s%s", event_name(event),
-		totals.samples, percent(totals.broken, totals.all),
-		percent(totals.lost, totals.all), *where ? ", in " : "", where);
+	cli_say("%s: %" PRId64 " samples%s, %.1f%% broken, %.1f%% lost%s%s", event_name(event),
+		totals.samples, lacks_jvm ? " (this event needs a JVM)" : "",
+		percent(totals.broken, totals.all), percent(totals.lost, totals.all),
+		*where ? ", in " : "", where);
 }
 
 int summary_save(const struct bundle *bundle, const struct bundle_target *target, const char *note,

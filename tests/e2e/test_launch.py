@@ -108,6 +108,9 @@ class Record(Launch):
         record.communicate("\n", TIMEOUT)
         self.assertEqual((record.returncode, share(self.out, "burn_first")), (0, 0))
 
+    def test_a_java_event_in_a_native_program_is_explained(self):
+        self.assertIn("needs a JVM", run(SIGWALK, "record", "-e", "alloc", OBEDIENT, cwd=self.tmp).stderr)
+
     def test_a_static_program_is_named_as_such(self):
         run("gcc", "-static", "-xc", "-o", self.tmp / "static", "-", input="int main(void) { return 0; }")
         done = self.record("./static", check=False)
@@ -201,6 +204,11 @@ class Java(Launch):
             for script in ("{}; true", "exec {}"):
                 self.record("sh", "-c", script.format(shlex.join(jdk.command("Obedient", "burn 300", "exit 0"))))
                 self.assert_holds(self.out, "Obedient.burnAsTold", 300)
+
+    def test_a_script_passes_java_events_on_to_its_jvm(self):
+        script = shlex.join(jdks(17, since=11)[0].command("Obedient", "burn 300", "exit 0")) + "; true"
+        done = run(SIGWALK, "record", "-e", "cpu+alloc", "-o", "%e.folded", "sh", "-c", script, cwd=self.tmp)
+        self.assertRegex(done.stderr, r"alloc: \d+ samples, .*/alloc.folded \(java\)")
 
     def test_preloading_alone_gives_java_stacks(self):
         for jdk in jdks(8, 25):
