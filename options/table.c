@@ -118,9 +118,9 @@ void option_print_row(const struct option_row *row, FILE *out)
 
 	snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ? row->value : "");
 	if (row->letter)
-		fprintf(out, "  -%c, %-28s%s", row->letter, usage, row->help);
+		fprintf(out, "  -%c, %-32s  %s", row->letter, usage, row->help);
 	else
-		fprintf(out, "      %-28s%s", usage, row->help);
+		fprintf(out, "      %-32s  %s", usage, row->help);
 	if (row->initial)
 		fprintf(out, " (%s)", row->initial);
 	fputc('\n', out);
