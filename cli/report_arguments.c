@@ -201,6 +201,7 @@ static int check_output(enum report_command command, struct report_arguments *ar
 						 : 0;
 	if (strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0) {
 		arguments->choice.output = "/dev/stdout";
+		arguments->to_stdout = true;
 		arguments->format = arguments->has_format ? arguments->format : OUTPUT_FOLDED;
 	} else if (!arguments->has_format) {
 		err = output_format_of(output, &arguments->format, error);

@@ -26,7 +26,7 @@ struct report_arguments {
 	struct ranking_style table;
 	enum normalization normalization;
 	enum output_format format;
-	bool has_format, threads, help;
+	bool has_format, to_stdout, threads, help;
 };
 
 /* Clear the filter afterwards, even on failure. */

@@ -25,10 +25,15 @@ static int load_all(struct job *job)
 				  &job->profiles[0], &job->error);
 }
 
-static int apply_filters(struct job *job, size_t side)
+static int apply_filters(struct job *job, bool focus)
 {
+	int err = 0;
+
 	progress_step("filtering");
-	return filter_apply(&job->arguments.filter, &job->profiles[side], &job->error);
+	for (size_t side = 0; side < RANKING_SIDES && job->profiles[side] && !err; side++)
+		err = filter_apply(&job->arguments.filter, focus, &job->profiles[side],
+				   &job->error);
+	return err;
 }
 
 static int check_matched(struct job *job)
@@ -59,7 +64,7 @@ static int run_top(struct job *job)
 
 	int64_t whole = job->profiles[0]->magnitudes[job->profiles[0]->main_type];
 
-	err = apply_filters(job, 0) ?: check_matched(job);
+	err = apply_filters(job, true) ?: check_matched(job);
 	progress_end();
 	return err
 		       ?: finish_printing(job, top_print(job->profiles[0], whole,
@@ -71,11 +76,11 @@ static int run_convert(struct job *job)
 	const struct report_arguments *arguments = &job->arguments;
 	const char *output = arguments->choice.output;
 	struct output_style style = { arguments->threads, arguments->paths[0] };
-	int err = load_all(job) ?: apply_filters(job, 0) ?: check_matched(job);
+	int err = load_all(job) ?: apply_filters(job, true) ?: check_matched(job);
 
 	if (err)
 		return err;
-	if (strcmp(output, "/dev/stdout") == 0)
+	if (arguments->to_stdout)
 		progress_end();
 	else
 		progress_step("writing %s", basename(output));
@@ -107,7 +112,7 @@ static double ratio(int64_t after, int64_t before)
 	return after && before ? (double)after / (double)before : 1;
 }
 
-/* Before any filter, which would hide how the part that it keeps has changed against the rest. */
+/* Comes before --focus, or the focused code could never be seen to grow against the rest. */
 static void normalize(const struct job *job, struct diff *diff)
 {
 	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
@@ -150,13 +155,13 @@ static int run_diff(struct job *job)
 {
 	const struct report_arguments *arguments = &job->arguments;
 	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] } };
-	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job);
+	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job) ?: apply_filters(job, false);
 
 	if (err)
 		return err;
 	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
 	normalize(job, &diff);
-	err = apply_filters(job, DIFF_OLD) ?: apply_filters(job, DIFF_NEW) ?: check_matched(job);
+	err = apply_filters(job, true) ?: check_matched(job);
 	diff.profiles[DIFF_OLD] = job->profiles[DIFF_OLD];
 	diff.profiles[DIFF_NEW] = job->profiles[DIFF_NEW];
 	if (!err && arguments->choice.output)
@@ -165,17 +170,24 @@ static int run_diff(struct job *job)
 	return err ?: finish_printing(job, diff_print(&diff, &arguments->table, stdout));
 }
 
+/* Before the reading, which may be long. */
+static int check_output(struct job *job)
+{
+	const char *output = job->arguments.choice.output;
+
+	return output ? file_check_writable(output, &job->error) : 0;
+}
+
 static int run(enum report_command command, int (*work)(struct job *), int argc, char **argv)
 {
 	struct job job = { 0 };
 	bool misused = report_arguments_parse(command, argc, argv, &job.arguments, &job.error);
-	const char *output = job.arguments.choice.output;
 	bool failed = misused;
 
 	if (!misused && job.arguments.help)
 		report_arguments_print_help(command);
 	else if (!misused)
-		failed = (output && file_check_writable(output, &job.error)) || work(&job);
+		failed = check_output(&job) || work(&job);
 	progress_end();
 	if (misused)
 		cli_say("%s (see 'sigwalk help %s')", job.error.text, argv[0]);

@@ -367,10 +367,10 @@ static void choose_main_type(struct reader *reader)
 
 	if (!profile->type_count)
 		fail(reader, EINVAL, "truncated, or not a profile: it has no sample types");
-	for (profile->main_type = 0;
-	     profile->main_type + 1 < profile->type_count &&
-	     profile->types[profile->main_type].name != reader->default_type;)
-		profile->main_type++;
+	profile->main_type = profile->type_count - 1;
+	for (size_t type = 0; reader->default_type && type < profile->type_count; type++)
+		if (profile->types[type].name == reader->default_type)
+			profile->main_type = type;
 }
 
 static int read_plain(const void *bytes, size_t size, struct profile **profile, struct error *error)

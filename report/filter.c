@@ -27,7 +27,7 @@ struct run {
 	uint64_t *name_groups;	/* by text: the groups that a frame of that name satisfies */
 	uint64_t *label_groups; /* by label set */
 	uint64_t required, forbidden;
-	bool out_of_memory;
+	bool focus, out_of_memory;
 };
 
 static int parse_rule(struct filter_rule *rule, const char *text, struct error *error)
@@ -132,7 +132,10 @@ static bool prepare(struct run *run, const struct profile *profile)
 	for (size_t i = 0; i < run->filter->count; i++) {
 		const struct filter_rule *rule = &run->filter->rules[i];
 
-		*(rule->kind == FILTER_IGNORE ? &run->forbidden : &run->required) |= rule->group;
+		if (rule->kind == FILTER_IGNORE)
+			run->forbidden |= rule->group;
+		else if (rule->kind != FILTER_FOCUS || run->focus)
+			run->required |= rule->group;
 	}
 	return true;
 }
@@ -164,12 +167,13 @@ static void describe(const struct filter *filter, struct profile *profile)
 	profile_comment(profile, "filter", text);
 }
 
-int filter_apply(const struct filter *filter, struct profile **profile, struct error *error)
+int filter_apply(const struct filter *filter, bool focus, struct profile **profile,
+		 struct error *error)
 {
 	if (!filter->count)
 		return 0;
 
-	struct run run = { .filter = filter, .frames.detail = FRAMES_BY_NAME };
+	struct run run = { .filter = filter, .focus = focus, .frames.detail = FRAMES_BY_NAME };
 	struct profile_part part = { .keep = passes, .context = &run };
 	struct profile *kept = profile_new_like(*profile);
 	int err = 0;

@@ -18,6 +18,7 @@ struct filter {
 
 /* `text` must outlive the filter. */
 int filter_add(struct filter *filter, enum filter_kind kind, const char *text, struct error *error);
-/* Replaces the profile with the part of it that passes. */
-int filter_apply(const struct filter *filter, struct profile **profile, struct error *error);
+/* Replaces the profile with the part of it that passes, leaving out FILTER_FOCUS unless `focus`. */
+int filter_apply(const struct filter *filter, bool focus, struct profile **profile,
+		 struct error *error);
 void filter_clear(struct filter *filter);

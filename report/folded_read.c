@@ -168,15 +168,15 @@ static int read_line(struct reader *reader, const char *start, const char *end)
 		return 0;
 
 	const char *number = end = line.text + line.size;
-	char *parsed;
+	char *parsed = NULL;
 
 	while (number > line.text && !is_blank(number[-1]))
 		number--;
 	errno = 0;
 
-	int64_t weight = *number >= '+' ? strtoll(number, &parsed, 10) : 0;
+	int64_t weight = *number > ' ' ? strtoll(number, &parsed, 10) : 0;
 
-	if (*number < '+' || number == line.text || parsed != end || errno)
+	if (number == line.text || parsed != end || errno)
 		return error_set(reader->error, EINVAL,
 				 "line %zu does not end in a whole number: the file is truncated, "
 				 "corrupt, or not folded stacks (\"a;b;c 42\")",

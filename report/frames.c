@@ -34,6 +34,13 @@ static uint32_t add_name(struct frames *frames, const char *name)
 	return id;
 }
 
+static uint32_t text_of(struct frames *frames, uint32_t string)
+{
+	if (string && !frames->text_ids[string])
+		frames->text_ids[string] = add_name(frames, profile_text(frames->profile, string));
+	return frames->text_ids[string];
+}
+
 static uint32_t add_bracketed(struct frames *frames, const char *text)
 {
 	char *bracketed;
@@ -83,13 +90,11 @@ static uint32_t frame_for_line(struct frames *frames, uint32_t location_id, size
 	if (index < location->line_count) {
 		const struct profile_function *function =
 			profile_function_at(profile, location->lines[index].function);
-		uint32_t name = function->name ?: function->system_name;
 
 		frame.line = location->lines[index].line;
-		if (name)
-			frame.name = add_name(frames, profile_text(profile, name));
-		if (function->file && frames->detail == FRAMES_BY_LINE)
-			frame.file = frames_add_text(frames, profile_text(profile, function->file));
+		frame.name = text_of(frames, function->name ?: function->system_name);
+		if (frames->detail == FRAMES_BY_LINE)
+			frame.file = text_of(frames, function->file);
 	}
 	frame.name = frame.name ?: name_by_mapping(frames, location->mapping);
 	return id_of(frames, frame);
@@ -100,8 +105,10 @@ bool frames_use(struct frames *frames, const struct profile *profile)
 	size_t used = 0;
 
 	frames->profile = profile;
-	if (!array_reserve(frames->starts, frames->start_capacity,
-			   (size_t)profile->locations.count + 1))
+	free(frames->text_ids);
+	frames->text_ids = calloc((size_t)profile->strings.count + 1, sizeof(uint32_t));
+	if (!frames->text_ids || !array_reserve(frames->starts, frames->start_capacity,
+						(size_t)profile->locations.count + 1))
 		return false;
 	frames->starts[0] = 0;
 	for (uint32_t location = 1; location <= profile->locations.count; location++) {
@@ -155,6 +162,7 @@ void frames_clear(struct frames *frames)
 {
 	intern_clear(&frames->texts);
 	intern_clear(&frames->table);
+	free(frames->text_ids);
 	free(frames->starts);
 	free(frames->ids);
 	free(frames->stack);

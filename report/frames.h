@@ -28,6 +28,7 @@ struct frames {
 
 	const struct profile *profile;
 	uint32_t *starts, *ids; /* location N expands to ids[starts[N - 1]] up to ids[starts[N]] */
+	uint32_t *text_ids;	/* by the profile's string; 0 until it is first needed */
 	uint32_t *stack;
 	size_t start_capacity, id_capacity, stack_capacity;
 };

@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define EMBED(name, includes)                                                                      \
-	extern const char name[] __attribute__((visibility("hidden")));                            \
+	extern const char(name)[] __attribute__((visibility("hidden")));                           \
 	__asm__(".pushsection .rodata\n" #name ":\n" includes ".byte 0\n.popsection")
 #define PAGE_FILE(name) ".incbin \"report/page/" name "\"\n"
 
@@ -76,8 +76,10 @@ static bool write_samples(struct page *page, const struct profile *profile, FILE
 	for (uint32_t sample = 1; done && sample <= profile->samples.count; sample++) {
 		size_t depth = frames_expand(&page->frames, sample);
 
-		done = depth && array_reserve(bytes, capacity,
-					      (2 + profile->type_count + depth) * VARINT_MAX_BYTES);
+		done = depth &&
+		       array_reserve(bytes, capacity,
+				     (2 + profile->type_count + depth) * VARINT_MAX_BYTES) &&
+		       bytes;
 		if (!done)
 			break;
 

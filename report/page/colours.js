@@ -3,7 +3,7 @@
 /** In the order of enum frame_kind. */
 const KINDS = [
 	{ name: "Other", hue: 38, saturation: 70 },
-	{ name: "Interpreted", hue: 218, saturation: 75 },
+	{ name: "Interpreted", hue: 214, saturation: 62 },
 	{ name: "Compiled", hue: 125, saturation: 48 },
 	{ name: "Inlined", hue: 180, saturation: 48 },
 	{ name: "Native method", hue: 265, saturation: 60 },

@@ -52,7 +52,7 @@ function signed(value, text) {
  */
 function splitName(name) {
 	const parts = /^((?:[a-z][\w-]*[./])+)([A-Z$][^./]*\.[^/]+)$/.exec(name) ??
-		/^((?:[\w.-]+\/)+)([^/]+)$/.exec(name);
+		/^((?:[a-z][\w.-]*\/)+)([^/]+)$/.exec(name);
 	return parts ? [parts[2], parts[1].slice(0, -1)] : [name, ""];
 }
 

@@ -1,8 +1,8 @@
 // What surrounds the graph: the header, the menus, the legend and the tooltip.
 
 const MOST_MENU_ENTRIES = 300, MOST_TOOLTIP_LINES = 4;
-/** Comments worth a place in the header. The title's tooltip has them all. */
-const HEADER_COMMENTS = ["service", "host", "pid", "jvm", "engine", "filter"];
+/** Comments worth a place beside the title. Its tooltip has them all. */
+const HEADER_COMMENTS = ["jvm", "host", "pid", "engine"];
 
 /** @param {string} colour */
 function swatch(colour) {
@@ -29,6 +29,25 @@ function fact(before, value, after, className = "") {
 }
 
 /**
+ * Names the browser's tab too.
+ * @param {Side[]} sides
+ * @param {string} typeName
+ */
+function titleRow(sides, typeName) {
+	const subject = commentOf(sides[0], "command") || commentOf(sides[0], "service");
+	const title = sides.length > 1 ? sides.map(side => side.title).join(" → ")
+		: subject || sides[0].title || "Profile";
+	const notes = sides.length > 1 ? [subject] : HEADER_COMMENTS.map(key =>
+		commentOf(sides[0], key) && `${key} ${commentOf(sides[0], key)}`);
+	const row = element("div", "title", element("h1", "", title),
+		element("span", "faint", notes.filter(Boolean).join(" · ")));
+
+	row.title = sides.flatMap(side => side.comments).join("\n");
+	document.title = `${title} · ${typeName} · sigwalk`;
+	return row;
+}
+
+/**
  * @param {Profile} profile
  * @param {number} type
  */
@@ -37,9 +56,6 @@ function drawHeader(profile, type) {
 	const totals = profile.sums(type);
 	const losses = Object.entries({ broken: /^\[broken/, lost: /^\[lost]$/, unsampled: /^\[unsampled]$/ })
 		.map(([what, names]) => ({ what, sums: profile.sums(type, names) }));
-	const subject = commentOf(sides[0], "command") || commentOf(sides[0], "service") || sides[0].title;
-	const heading = element("h1", "", profile.isDiff ? `${sides[0].title} → ${sides[1].title}`
-		: subject || "Profile");
 
 	const lines = sides.map((side, index) => {
 		const { scale } = side.types[type], time = new Date(side.time / 1e6).toISOString();
@@ -56,16 +72,13 @@ function drawHeader(profile, type) {
 			if (sums[index] || what !== "unsampled")
 				facts.push(fact("", formatShare(sums[index], totals[index]), ` ${what}`,
 					sums[index] > 0.02 * totals[index] ? "worse" : ""));
-		for (const key of HEADER_COMMENTS)
-			if (commentOf(side, key))
-				facts.push(fact(`${key} `, commentOf(side, key) ?? "", ""));
+		if (commentOf(side, "filter"))
+			facts.push(fact("only ", commentOf(side, "filter") ?? "", ""));
 		if (scale !== 1)
 			facts.push(fact("multiplied by ", String(Number(scale.toPrecision(4))), ` to the same ${scaledTo}`));
 		return element("div", "facts", ...facts);
 	});
-	heading.title = sides.flatMap(side => side.comments).join("\n");
-	byId("header").replaceChildren(heading, ...lines);
-	document.title = `${heading.textContent} · ${name} · sigwalk`;
+	byId("header").replaceChildren(titleRow(sides, name), ...lines);
 }
 
 /**
@@ -143,7 +156,7 @@ function drawFooter({ tree, zoom, palette, profile }) {
  * @param {Amount} amount
  */
 function changeClass(tree, amount) {
-	return tree.significance(amount) <= 1 ? "faint" : amount.value > amount.old ? "worse" : "better";
+	return tree.significance(amount) <= 1 ? "noise" : amount.value > amount.old ? "worse" : "better";
 }
 
 /**

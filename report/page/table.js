@@ -9,6 +9,8 @@ class Table {
 		this.limit = ROWS_AT_A_TIME;
 		/** @type {Map<number, HTMLElement>} By name. */
 		this.rows = new Map();
+		/** The values that get a full bar, in the self and the total column. */
+		this.fullBars = [0, 0];
 
 		for (const column of ["name", "self", "total"])
 			byId(`sort-${column}`).addEventListener("click", () =>
@@ -18,6 +20,7 @@ class Table {
 			this.draw();
 		});
 		if (app.profile.isDiff) {
+			byId("table").className = "diff";
 			byId("sort-self").children[0].prepend("Δ ");
 			byId("sort-total").children[0].prepend("Δ ");
 		}
@@ -52,6 +55,8 @@ class Table {
 		const ranking = this.app.tree.rankingOf(this.app.zoom), names = this.sortedNames(ranking);
 		const [focused] = [...this.rows].find(([, row]) => row === document.activeElement) ?? [0];
 
+		this.fullBars = [ranking.self, ranking.total].map(({ value, old }) =>
+			names.reduce((most, name) => Math.max(most, Math.abs(value[name] - old[name])), 0));
 		this.rows = new Map(names.slice(0, this.limit).map(name => [name, this.row(ranking, name)]));
 		byId("rows").replaceChildren();
 		this.rows.forEach(row => byId("rows").append(row));
@@ -72,7 +77,8 @@ class Table {
 		const focus = element("button", "", "Focus");
 		const label = element("div", "", swatch(colour), short, element("span", "faint", scope));
 		const row = element("tr", app.view.mark === text ? "marked" : "",
-			element("td", "", label, focus), this.cell(self), this.cell(total));
+			element("td", "", label, focus), this.cell(self, this.fullBars[0]),
+			this.cell(total, this.fullBars[1]));
 
 		row.title = text;
 		row.tabIndex = 0;
@@ -86,15 +92,18 @@ class Table {
 		return row;
 	}
 
-	/** @param {Amount} amount */
-	cell(amount) {
-		const { tree, zoom, profile } = this.app, value = amount.value - amount.old;
+	/**
+	 * @param {Amount} amount
+	 * @param {number} fullBar
+	 */
+	cell(amount, fullBar) {
+		const { tree, profile } = this.app, value = amount.value - amount.old;
 		const texts = [formatValue(value, tree.unit), formatShare(value, tree.whole)];
 		const [size, share] = profile.isDiff ? texts.map(text => signed(value, text)) : texts;
 		const cell = element("td", "", element("span", "faint", size),
 			element("span", `share ${profile.isDiff ? changeClass(tree, amount) : ""}`, share));
 
-		cell.style.setProperty("--bar", `${100 * Math.abs(value) / zoom.width}%`);
+		cell.style.setProperty("--bar", `${92 * Math.abs(value) / (fullBar || 1)}%`);
 		return cell;
 	}
 }

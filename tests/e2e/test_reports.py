@@ -188,6 +188,7 @@ class Diff(ReportCase):
         self.assertEqual(list(diff(old, new).items()), [("gone (gone)", -20), ("grows", 15.2), ("fresh (new)", 5)])
         self.assertRegex(run(SIGWALK, "diff", old, new).stdout, r"Within sampling noise:\n.*\n +-0.20% .* rare\n$")
         self.assertEqual(diff(old, new, "--focus", "grows")["grows"], 34.39)
+        self.assertEqual(diff(old, new, "--ignore", "gone|fresh|grows"), {})
         self.assertIn("how long", self.refused("diff", old, new, "--normalize", "duration"))
 
     def test_normalising_by_duration_compares_rates(self):
