@@ -52,7 +52,7 @@ static int64_t whole_units(int64_t value, int64_t unit, __int128_t *left_over)
 	return value / unit + rounding;
 }
 
-/* Escapes each name once, into a table with the same ids. */
+/* Escapes each name once. Name N runs from starts[N - 1] to starts[N] in the result. */
 static char *escape_names(const struct frames *frames, size_t *starts)
 {
 	char *escaped = NULL;
@@ -65,7 +65,10 @@ static char *escape_names(const struct frames *frames, size_t *starts)
 		text_print(stream, frames_text(frames, id), ';');
 		starts[id] = (size_t)ftell(stream);
 	}
-	if (!ferror(stream) & (fclose(stream) == 0))
+
+	bool whole = !ferror(stream);
+
+	if (fclose(stream) == 0 && whole)
 		return escaped;
 	free(escaped);
 	return NULL;

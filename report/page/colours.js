@@ -61,6 +61,6 @@ class Palette {
 		if (!tree.profile.isDiff)
 			return node.name ? this.ofKind(node.kind, tree.profile.texts[node.name]) : this.neutral;
 		const change = (node.value - node.old) / Math.max(Math.abs(node.value), Math.abs(node.old));
-		return this.ofChange((change || 0) * Math.min(1, tree.significance(node)) ** 4);
+		return this.ofChange((change || 0) * Math.min(1, tree.significance(node)) ** 3);
 	}
 }

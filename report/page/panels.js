@@ -38,7 +38,7 @@ function titleRow(sides, typeName) {
 	const title = sides.length > 1 ? sides.map(side => side.title).join(" → ")
 		: subject || sides[0].title || "Profile";
 	const notes = sides.length > 1 ? [subject] : HEADER_COMMENTS.map(key =>
-		commentOf(sides[0], key) && `${key} ${commentOf(sides[0], key)}`);
+		commentOf(sides[0], key) && `${key}: ${commentOf(sides[0], key)}`);
 	const row = element("div", "title", element("h1", "", title),
 		element("span", "faint", notes.filter(Boolean).join(" · ")));
 

@@ -48,10 +48,25 @@ class Ranking {
 
 		this.self = columns();
 		this.total = columns();
-		/** The kind of one of the name's frames. */
+		/** The kind that most of the name's frames have. */
 		this.kinds = new Uint8Array(size);
 		this.selfByKind = new Float64Array(KINDS.length);
 		this.deepest = 0;
+	}
+
+	/**
+	 * @param {Profile} profile
+	 * @param {Float64Array} frameWidths
+	 */
+	chooseKinds({ names, kinds }, frameWidths) {
+		const widths = new Float64Array(this.kinds.length * KINDS.length);
+
+		frameWidths.forEach((width, frame) => {
+			const name = names[frame], row = name * KINDS.length;
+			widths[row + kinds[frame]] += width;
+			if (widths[row + kinds[frame]] > widths[row + this.kinds[name]])
+				this.kinds[name] = kinds[frame];
+		});
 	}
 }
 
@@ -219,27 +234,27 @@ class Tree {
 	rank(node) {
 		const { stacks, starts, names, kinds, texts, firstNew } = this.profile;
 		const ranking = new Ranking(texts.length);
-		const lastSample = new Int32Array(texts.length).fill(-1);
+		const lastSample = new Int32Array(texts.length).fill(-1), frameWidths = new Float64Array(names.length);
 
 		for (const sample of this.order.subarray(node.begin, node.end)) {
 			const value = this.values[sample], side = sample < firstNew ? "old" : "value";
-			const total = ranking.total[side], length = this.lengths[sample];
+			const total = ranking.total[side], length = this.lengths[sample], width = Math.abs(value);
 			const start = this.step > 0 ? this.firsts[sample] : this.firsts[sample] - length + 1;
 
 			for (let at = start; at < start + length; at++) {
 				const name = names[stacks[at]];
 				if (lastSample[name] !== sample)
 					total[name] += value;
-				if (lastSample[name] < 0)
-					ranking.kinds[name] = kinds[stacks[at]];
+				frameWidths[stacks[at]] += width;
 				lastSample[name] = sample;
 			}
 			const leaf = stacks[starts[sample + 1] - 1];
 			if (start + length === starts[sample + 1])
 				ranking.self[side][names[leaf]] += value;
-			ranking.selfByKind[kinds[leaf]] += Math.abs(value);
+			ranking.selfByKind[kinds[leaf]] += width;
 			ranking.deepest = Math.max(ranking.deepest, length);
 		}
+		ranking.chooseKinds(this.profile, frameWidths);
 		return ranking;
 	}
 

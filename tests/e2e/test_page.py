@@ -3,7 +3,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.select import Select
 
 import browser
-from harness import SIGWALK, Case, run
+from harness import SIGWALK, Case, jdks, run
 from pprof_file import SECOND, PprofFile
 
 ROW_HEIGHT, MARGIN = 19, 8
@@ -173,6 +173,14 @@ class FlameGraph(PageCase):
         self.assertEqual(self.text("h1"), names[0])
         self.assertTrue(self.tooltip(0.3, 1).startswith(names[2]))
         self.assertEqual(len(self.driver.find_elements("css selector", "script, img")), 3)
+
+    def test_the_agent_writes_a_page(self):
+        page = self.tmp / "agent.html"
+        run(*jdks()[-1].command("Lambdas", 0.3, 0, agent=f"out={page},interval=1ms,threads"))
+        browser.load(self.driver, f"{page.as_uri()}#focus=[worker-0]&sort=total")
+        self.assertRegex(self.text("#header"), r"Lambdas.* cpu .* samples over .* broken .* lost")
+        self.assertIn("Lambdas.burn", [row[0] for row in self.rows()])
+        self.assertRegex(self.tooltip(0.5, 1), r"^\[worker-0] Total [\d.]+ ms")
 
     def test_empty_profile_says_so(self):
         self.open(PprofFile())

@@ -10,7 +10,7 @@ import subprocess
 import time
 import zlib
 
-from harness import SIGWALK, TIMEOUT, WORKLOADS, Case, pprof, read_folded, run
+from harness import SIGWALK, TIMEOUT, WORKLOADS, Case, jdks, pprof, read_folded, run
 from pprof_file import ALLOC, MS, SECOND, WALL, PprofFile, field
 
 NOON = 1735732800 * SECOND  # 2025-01-01 12:00 UTC
@@ -69,6 +69,36 @@ class Agreement(ReportCase):
         files = first.save(self.tmp / "a.pb"), second.save(self.tmp / "b.pb.gz")
         self.assertEqual(top(*files)["f"], (7 * MS, 23 * MS))
         self.assertEqual(top(*files), pprof_top("-symbolize=none", *files))
+
+
+class OwnProfiles(ReportCase):
+    def test_top_agrees_with_pprof_on_javac(self):
+        out = self.tmp / "javac.pb.gz"
+        run(*jdks()[-1].command("CompileLoop", 1.5, WORKLOADS, agent=f"out={out},interval=1ms"))
+        self.assertIn("com.sun.tools.javac.main.JavaCompiler.compile", top(out))
+        self.assertEqual(top(out), pprof_top(out))
+
+    def test_two_runs_with_lambdas_and_proxies_differ_in_no_name(self):
+        for jdk in jdks(8, 25):
+            runs = self.tmp / "1.pb.gz", self.tmp / "2.pb.gz"
+            for order, out in enumerate(runs):
+                run(*jdk.command("Lambdas", 0.3, order, agent=f"out={out},interval=1ms,hidden"))
+            callers = [{name for name in top(out, "--focus", "Lambdas.burn") if re.search("lambda|Lambda|Proxy", name)}
+                       for out in runs]
+            self.assertEqual(*callers)
+            self.assertRegex(" ".join(sorted(callers[0])), r"\$\$Lambda.*Proxy")
+            self.assertEqual([name for name in diff(*runs, "--focus", "Lambdas.burn") if "Lambda" in name
+                              and name.endswith(("(new)", "(gone)"))], [])
+
+    def test_pprof_shows_our_lines_threads_and_inlining(self):
+        out = self.tmp / "cpu.pb.gz"
+        # -Xbatch waits for the compiler, so that the loop runs compiled however busy the machine is.
+        run(*jdks()[-1].command("Lambdas", 0.5, 0, agent=f"out={out},interval=1ms", flags=["-Xbatch"]))
+        listing = pprof("-unit=ms", f"-source_path={WORKLOADS}", "-list=Lambdas.(burn|step)", out)
+        by_line = {code.strip(): int(ms) for ms, code in re.findall(r"^ +(\d+)ms +\S+ +\d+:(.*)$", listing, re.M)}
+        self.assertGreater(sum(ms for code, ms in by_line.items() if code.startswith(("for (", "seed = ", "return seed *"))), 250)
+        self.assertRegex(pprof("-tags", "-focus=Lambdas.burn", out), r"thread: Total .*\n.*\( +100%\): worker-0\n")
+        self.assertRegex(pprof("-top", out), r"Lambdas.step \((partial-)?inline\)")
 
 
 class Reading(ReportCase):
