@@ -98,7 +98,7 @@ class OwnProfiles(ReportCase):
         by_line = {code.strip(): int(ms) for ms, code in re.findall(r"^ +(\d+)ms +\S+ +\d+:(.*)$", listing, re.M)}
         self.assertGreater(sum(ms for code, ms in by_line.items() if code.startswith(("for (", "seed = ", "return seed *"))), 250)
         self.assertRegex(pprof("-tags", "-focus=Lambdas.burn", out), r"thread: Total .*\n.*\( +100%\): worker-0\n")
-        self.assertRegex(pprof("-top", out), r"Lambdas.step \((partial-)?inline\)")
+        self.assertRegex(pprof("-traces", out), r"Lambdas.step \(inline\)\n +Lambdas.burn")
 
 
 class Reading(ReportCase):
