@@ -90,6 +90,15 @@ void slice_forget(struct slice *slice)
 	map_clear(&slice->places);
 }
 
+/* pprof shows the system name when told to symbolise again, so it must stand alone. */
+static uint32_t function_of(struct profile *profile, const struct method *method)
+{
+	char system_name[1024];
+
+	snprintf(system_name, sizeof(system_name), "%s%s", method->name, method->signature);
+	return profile_function(profile, method->name, system_name, method->file);
+}
+
 static struct placed place_named(struct profile *profile, uint32_t mapping, uint64_t address,
 				 const char *name, const char *system_name)
 {
@@ -115,8 +124,7 @@ struct placed slice_place_java(struct slice *slice, const struct scope *scopes, 
 
 		if (!method->hidden || slice->show_hidden)
 			lines[shown++] = (struct profile_line){
-				profile_function(profile, method->name, method->signature,
-						 method->file),
+				function_of(profile, method),
 				methods_line_of(method, scopes[i].bci),
 			};
 	}
