@@ -18,7 +18,7 @@ DEPTH = 50
 FUNCTIONS = 20_000
 RUNS = 3
 
-# Both end once the browser has painted.
+# Both end once the browser has painted: WHEN_DRAWN the whole page, CLICK the graph.
 WHEN_DRAWN = """
 const done = arguments[0];
 requestAnimationFrame(() => setTimeout(() => done(performance.now())));
@@ -75,6 +75,7 @@ def measure_page(page: pathlib.Path) -> None:
             loads.append(driver.execute_async_script(WHEN_DRAWN))
             for share, row in (0.5, 1), (0.3, 3), (0.5, 0), (0.6, 8), (0.4, 14), (0.5, 0):
                 zooms.append(driver.execute_async_script(CLICK, share, row))
+                browser.wait_for_table(driver)
     finally:
         driver.quit()
     zooms = [zoom for zoom in zooms if zoom is not None]

@@ -6,6 +6,8 @@ const DEFAULT_VIEW = {
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
+/** With more in view, the graph is painted first and the table follows. */
+const SAMPLES_RANKED_AT_ONCE = 5000;
 const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** @returns {View} */
@@ -135,7 +137,6 @@ class App {
 		this.zoom = this.findZoom();
 		const matchDepth = this.drawMatched();
 		this.drawControls();
-		drawFooter(this);
 		this.graph.point(null, 0, 0);
 		this.graph.prepare();
 		if (reshaped || differs("zoom"))
@@ -143,8 +144,24 @@ class App {
 		if (matchDepth && differs("search", "mark"))
 			this.graph.reveal(matchDepth);
 		this.graph.draw();
-		if (view.table)
+		if (this.zoom.end - this.zoom.begin <= SAMPLES_RANKED_AT_ONCE)
+			this.drawRanking();
+		else
+			this.drawRankingAfterPaint();
+	}
+
+	drawRankingAfterPaint() {
+		const { view } = this;
+
+		byId("table").ariaBusy = "true";
+		requestAnimationFrame(() => setTimeout(() => this.view === view && this.drawRanking()));
+	}
+
+	drawRanking() {
+		drawFooter(this);
+		if (this.view.table)
 			this.table.draw();
+		byId("table").ariaBusy = "false";
 	}
 
 	pick() {
@@ -256,10 +273,7 @@ class App {
 	}
 }
 
-Profile.load().then(profile => {
-	new App(profile);
-	document.body.classList.add("ready");
-}).catch(error => {
+Profile.load().then(profile => new App(profile)).catch(error => {
 	byId("header").textContent = `This profile cannot be shown: ${error}`;
 	throw error;
 });

@@ -28,6 +28,22 @@
  * @property {number[]} frames Four numbers each: name, file, line, kind.
  */
 
+/**
+ * @param {string} encoded
+ * @returns {Uint8Array}
+ */
+function fromBase64(encoded) {
+	// Several times faster, but only in recent browsers.
+	const builtIn = Reflect.get(Uint8Array, "fromBase64");
+	if (builtIn)
+		return builtIn(encoded);
+
+	const text = atob(encoded), bytes = new Uint8Array(text.length);
+	for (let i = 0; i < text.length; i++)
+		bytes[i] = text.charCodeAt(i);
+	return bytes;
+}
+
 class Profile {
 	/**
 	 * @param {Tables} tables
@@ -55,7 +71,7 @@ class Profile {
 		this.labels = new Uint32Array(this.count);
 		this.values = tables.types.map(() => new Float64Array(this.count));
 		this.starts = new Uint32Array(this.count + 1);
-		this.stacks = new Uint32Array(tables.stackFrames);
+		this.stacks = new (this.names.length <= 2 ** 16 ? Uint16Array : Uint32Array)(tables.stackFrames);
 		this.decode(bytes);
 
 		/** Each text's place in alphabetical order. */
@@ -65,10 +81,7 @@ class Profile {
 	}
 
 	static async load() {
-		const text = atob(byId("samples").textContent ?? "");
-		const packed = new Uint8Array(text.length);
-		for (let i = 0; i < text.length; i++)
-			packed[i] = text.charCodeAt(i);
+		const packed = fromBase64(byId("samples").textContent ?? "");
 		// @ts-ignore: TypeScript 4 does not know DecompressionStream.
 		const gunzip = new DecompressionStream("gzip");
 		const bytes = await new Response(new Response(packed).body?.pipeThrough(gunzip)).arrayBuffer();
@@ -95,8 +108,13 @@ class Profile {
 					const value = zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2;
 					this.values[type][sample] = value * side.types[type].scale;
 				}
-				for (const stop = used + next(); used < stop; used++)
-					stacks[used] = next();
+				for (const stop = used + next(); used < stop; used++) {
+					// Nearly all of the data: frames fit in 32 bits.
+					let byte = bytes[at++], frame = byte & 127;
+					for (let shift = 7; byte > 127; shift += 7)
+						frame |= ((byte = bytes[at++]) & 127) << shift;
+					stacks[used] = frame;
+				}
 				this.starts[sample + 1] = used;
 			}
 			firstLabelSet += side.labelSets.length;
@@ -109,14 +127,16 @@ class Profile {
 	 * @param {RegExp} [names]
 	 */
 	sums(type, names) {
-		const picked = Uint8Array.from(this.names, name => Number(names?.test(this.texts[name]) ?? 1));
+		const picked = names && Uint8Array.from(this.names, name => Number(names.test(this.texts[name])));
 		const sums = this.tables.sides.map(() => 0);
 		const { stacks, starts } = this;
 
-		for (let sample = picked.includes(1) ? 0 : this.count; sample < this.count; sample++) {
+		if (picked && !picked.includes(1))
+			return sums;
+		for (let sample = 0; sample < this.count; sample++) {
 			let at = starts[sample];
 			const end = starts[sample + 1];
-			while (at < end && !picked[stacks[at]])
+			while (picked && at < end && !picked[stacks[at]])
 				at++;
 			if (at < end)
 				sums[sample < this.firstNew ? 0 : sums.length - 1] += Math.abs(this.values[type][sample]);

@@ -107,7 +107,7 @@ class Graph {
 	/** Sizes and clears the canvas. */
 	prepare() {
 		const { canvas, context, app } = this, extent = byId("extent");
-		const rows = app.tree.rankingOf(app.zoom).deepest + 1;
+		const rows = app.tree.deepestIn(app.zoom) + 1;
 
 		this.height = this.scroller.clientHeight;
 		extent.style.height = `${Math.max(this.height, rows * ROW_HEIGHT + 2 * GRAPH_MARGIN)}px`;

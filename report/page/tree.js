@@ -29,6 +29,8 @@ class TreeNode {
 		this.kind = 0;
 		/** @type {TreeNode[] | null} */
 		this.children = null;
+		/** The depth of its longest stack; 0 until it is needed. */
+		this.deepest = 0;
 	}
 
 	/** From the root down to this node. */
@@ -51,7 +53,6 @@ class Ranking {
 		/** The kind that most of the name's frames have. */
 		this.kinds = new Uint8Array(size);
 		this.selfByKind = new Float64Array(KINDS.length);
-		this.deepest = 0;
 	}
 
 	/**
@@ -224,7 +225,16 @@ class Tree {
 	}
 
 	/** @param {TreeNode} node */
+	deepestIn(node) {
+		return node.deepest ||= this.order.subarray(node.begin, node.end)
+			.reduce((deepest, sample) => Math.max(deepest, this.lengths[sample]), 0);
+	}
+
+	/** @param {TreeNode} node */
 	rankingOf(node) {
+		// An only child has the same samples as its parent.
+		while (node.parent?.begin === node.begin && node.parent.end === node.end)
+			node = node.parent;
 		const ranking = this.rankings.get(node) ?? this.rank(node);
 		this.rankings.set(node, ranking);
 		return ranking;
@@ -252,7 +262,6 @@ class Tree {
 			if (start + length === starts[sample + 1])
 				ranking.self[side][names[leaf]] += value;
 			ranking.selfByKind[kinds[leaf]] += width;
-			ranking.deepest = Math.max(ranking.deepest, length);
 		}
 		ranking.chooseKinds(this.profile, frameWidths);
 		return ranking;
@@ -266,7 +275,7 @@ class Tree {
 	search(node, picked) {
 		const { stacks, names } = this.profile;
 		const pickedFrames = Uint8Array.from(names, name => picked[name]);
-		const byDepth = new Float64Array(this.rankingOf(node).deepest + 1);
+		const byDepth = new Float64Array(this.deepestIn(node) + 1);
 		const found = new TreeNode(null, 0);
 
 		for (const sample of this.order.subarray(node.begin, node.end)) {

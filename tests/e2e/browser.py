@@ -27,9 +27,14 @@ def wait(driver, condition):
 
 
 def load(driver, url):
-    """Opens a page afresh, and waits until it has drawn or failed."""
+    """Opens a page afresh, and waits until all of it has drawn, or it has failed."""
     driver.get("about:blank")
     driver.get(url)
     header = wait(driver, lambda: driver.find_element("id", "header").text)
     if "cannot be shown" in header:
         raise AssertionError(header)
+    wait_for_table(driver)
+
+
+def wait_for_table(driver):
+    wait(driver, lambda: driver.find_element("id", "table").get_attribute("aria-busy") == "false")

@@ -182,6 +182,16 @@ class FlameGraph(PageCase):
         self.assertIn("Lambdas.burn", [row[0] for row in self.rows()])
         self.assertRegex(self.tooltip(0.5, 1), r"^\[worker-0] Total [\d.]+ ms")
 
+    def test_table_follows_the_graph_in_a_large_profile(self):
+        source = self.tmp / "large.folded"
+        source.write_text("".join(f"main;{'ab'[i % 2]};f{i} 1\n" for i in range(70000)))
+        run(SIGWALK, "convert", source, "-o", self.tmp / "page.html")
+        browser.load(self.driver, f"{(self.tmp / 'page.html').as_uri()}#search=f69999$")
+        self.assertEqual(self.rows(), [("f69999", "0.00%", "0.00%")])
+        self.point(0.25, 2).click().perform()
+        browser.wait(self.driver, lambda: self.text("#status") == "In view: 35,000, 50.0% of all")
+        self.assertEqual(self.rows(), [])
+
     def test_empty_profile_says_so(self):
         self.open(PprofFile())
         self.assertEqual(self.text("#empty"), "There are no samples to show.")
