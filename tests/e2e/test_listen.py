@@ -1,0 +1,96 @@
+"""The HTTP server."""
+import base64
+import concurrent.futures
+import pathlib
+import re
+import socket
+import time
+
+from always_on import HostCase, wait_for
+from harness import TIMEOUT, pprof
+from pprof_reader import Profile
+
+
+class ListenTest(HostCase):
+    def connect(self, host, request=b""):
+        client = self.enterContext(socket.create_connection(("127.0.0.1", host.port), TIMEOUT))
+        client.sendall(request)
+        return client
+
+    def test_routes_answer_as_scrapers_expect(self):
+        host = self.puppet("listen=0,service=</script>")
+        for path, kind in (("profile", "cpu"), ("wall", "wall")):
+            response = host.get(f"/debug/pprof/{path}?seconds=0.3")
+            self.assertEqual((response.status, response.headers["Content-Type"]), (200, "application/octet-stream"))
+            self.assertGreater(Profile(response.body).duration, 0.29)
+            self.assertEqual(Profile(response.body).types, ["samples", kind])
+        for path, status, text in (("/debug/pprof/goroutine", 404, "no such page"),
+                                   ("/debug/pprof/allocs", 404, "add alloc to"),
+                                   ("/debug/pprof/profile?seconds=601", 400, "at most 600"),
+                                   ("/flamegraph?event=<b>", 400, "event is cpu"),
+                                   ("/flamegraph?last=soon", 400, "take a time")):
+            response = host.get(path)
+            self.assertEqual((response.status, response.headers["X-Go-Pprof"]), (status, "1"), path)
+            self.assertTrue(response.headers["Content-Type"].startswith("text/plain"))
+            self.assertIn(text, response.body.decode())
+        self.assertEqual(host.get("/metrics", "POST").status, 405)
+        self.assertIn(b"flamegraph", host.get("/debug/pprof/").body)
+        page = host.get("/")
+        self.assertEqual((page.status, page.headers["Content-Type"]), (200, "text/html; charset=utf-8"))
+        self.assertIn(b"<canvas", page.body)
+        self.assertEqual(host.metric("scrapes_total"), 3)
+        wait_for(lambda: host.metric("samples_total") > 10)
+        for line in host.get("/metrics").body.decode().splitlines():
+            self.assertRegex(line, r"^# (HELP|TYPE) sigwalk_\w+ .+$|^sigwalk_\w+ \d+(e-9)?$")
+
+    def test_a_token_guards_every_page(self):
+        (self.tmp / "token").write_bytes(b"sesame\r\n")
+        host = self.puppet("listen=0,token-file=token")
+        for path in ("/", "/metrics", "/debug/pprof/profile", "/nothing"):
+            self.assertEqual(host.get(path).status, 401)
+        self.assertEqual(host.get("/metrics", Authorization="Bearer sesam").status, 401)
+        self.assertEqual(host.get("/metrics", Authorization=b"Basic " + base64.b64encode(b"sesame:")).status, 401)
+        self.assertEqual(host.get("/metrics", Authorization="Bearer sesame").status, 200)
+        self.assertIn("Type: cpu", pprof("-seconds", 1, "-top",
+                                         f"http://me:sesame@127.0.0.1:{host.port}/debug/pprof/profile"))
+
+    def test_a_port_in_use_is_refused_at_the_start(self):
+        taken = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        self.assertIn("Address already in use", self.refusal(f"listen={taken.getsockname()[1]}"))
+
+    def test_silent_clients_are_bounded_in_number_and_time(self):
+        host = self.puppet("listen=0")
+        host.do("busy = False")
+        clients = [self.connect(host, b"GET /metrics HTTP/1.1\r\nHost") for _ in range(24)]
+        wait_for(lambda: host.serving_threads() >= 16)
+        time.sleep(0.2)
+        self.assertLess(host.serving_threads(), len(clients))
+        self.assertEqual(host.get("/metrics").status, 200)
+        self.assertEqual(clients[0].recv(1), b"")
+
+    def test_clients_that_leave_or_talk_nonsense_cost_nothing(self):
+        host = self.puppet("listen=0")
+        host.do("import signal; signal.signal(signal.SIGPIPE, signal.SIG_DFL)")
+        waiting = self.connect(host, b"GET /debug/pprof/wall?seconds=500 HTTP/1.0\r\n\r\n")
+        wait_for(host.serving_threads)
+        waiting.close()
+        wait_for(lambda: host.serving_threads() == 0)
+        for request in [b"GET / HTTP/1.0\r\n\r\n", b"\x00\xff\r\n\r\n", b"GET /" + b"x" * 40000] * 4:
+            self.connect(host, request).close()
+        self.assertEqual(host.get("/metrics").status, 200)
+        self.assertEqual((host.finish(), host.messages()), (0, []))
+
+    def test_exit_gives_a_waiting_scrape_what_there_is(self):
+        host = self.puppet("listen=0")
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            scrape = pool.submit(host.get, "/debug/pprof/profile?seconds=500")
+            wait_for(host.serving_threads)
+            host.do("import time; start = time.process_time()")
+            host.do("while time.process_time() < start + 0.5: pass")
+            self.assertEqual(host.finish(), 0)
+            self.assertGreater(Profile(scrape.result().body).cpu, 0)
+
+    def test_other_hosts_never_map_the_network_libraries(self):
+        maps = pathlib.Path(f"/proc/{self.puppet(f'dir={self.dir}').pid}/maps").read_text()
+        self.assertIn("libsigwalk.so", maps)
+        self.assertIsNone(re.search("curl|microhttpd", maps))
