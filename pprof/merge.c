@@ -26,6 +26,17 @@ static uint32_t copy_string(struct merger *merger, uint32_t id)
 	return merger->strings[id];
 }
 
+static uint32_t copy_label_string(struct merger *merger, uint32_t id)
+{
+	uint32_t copy =
+		merger->strings[id]
+			?: profile_label_string(merger->into, profile_text(merger->from, id));
+
+	if (copy != PROFILE_NO_ROOM)
+		merger->strings[id] = copy;
+	return copy;
+}
+
 static uint32_t copy_function(struct merger *merger, uint32_t id)
 {
 	if (!merger->functions[id]) {
@@ -98,7 +109,7 @@ static int copy_sample(struct merger *merger, uint32_t sample)
 			continue;
 		merger->labels[kept].key = copy_string(merger, labels[i].key);
 		merger->labels[kept++].value =
-			copy_string(merger, labels[i].value ^ number) | number;
+			copy_label_string(merger, labels[i].value ^ number) | number;
 	}
 
 	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept,

@@ -201,6 +201,15 @@ uint32_t profile_string(struct profile *profile, const char *text)
 	return profile_string_of_size(profile, text, strlen(text));
 }
 
+uint32_t profile_label_string(struct profile *profile, const char *text)
+{
+	size_t used = intern_memory(&profile->strings) + intern_memory(&profile->label_sets);
+
+	if (!profile->limit || used < profile->limit / 3 || !*text)
+		return profile_string(profile, text);
+	return intern_find(&profile->strings, text, strlen(text) + 1) ?: PROFILE_NO_ROOM;
+}
+
 uint32_t profile_function_from(struct profile *profile, const struct profile_function *function)
 {
 	return store(profile, &profile->functions, function, sizeof(*function));
@@ -317,18 +326,23 @@ const char *profile_comment_of(const struct profile *profile, const char *key)
 static uint32_t label_set(struct profile *profile, const struct profile_label *labels, size_t count)
 {
 	struct profile_label *sorted = count ? scratch(profile, count * sizeof(*labels)) : NULL;
+	size_t kept = 0;
 
-	if (!sorted)
-		return 0;
-	for (size_t i = 0; i < count; i++) {
-		size_t at = i;
+	for (size_t i = 0; sorted && i < count; i++) {
+		if (labels[i].key == PROFILE_NO_ROOM ||
+		    (labels[i].value & ~PROFILE_LABEL_NUMBER) == PROFILE_NO_ROOM)
+			continue;
+
+		size_t at = kept++;
 
 		for (; at > 0 && sorted[at - 1].key > labels[i].key; at--)
 			sorted[at] = sorted[at - 1];
 		sorted[at] = labels[i];
 	}
+	if (kept == 0)
+		return 0;
 
-	uint32_t set = store(profile, &profile->label_sets, sorted, count * sizeof(*labels));
+	uint32_t set = store(profile, &profile->label_sets, sorted, kept * sizeof(*labels));
 
 	return set == PROFILE_NO_ROOM ? 0 : set;
 }

@@ -61,6 +61,10 @@ struct profile_info *profile_info(struct profile *profile);
 
 /* Bytes that are not UTF-8 become U+FFFD. */
 uint32_t profile_string(struct profile *profile, const char *text);
+/* For a label's key or value. Labels such as trace ids never end, so they get only part of the
+ * limit: past it this returns PROFILE_NO_ROOM for new text, and profile_add leaves that label off.
+ */
+uint32_t profile_label_string(struct profile *profile, const char *text);
 /* `system_name` is the mangled name or Java signature; it and `file` may be "". */
 uint32_t profile_function(struct profile *profile, const char *name, const char *system_name,
 			  const char *file);
