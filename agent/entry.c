@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "include/sigwalk.h"
 #include "jvm/jvm.h"
+#include "sampler/labels.h"
 #include "walker/native/libunwind.h"
 
 #include <errno.h>
@@ -48,6 +49,16 @@ int sigwalk_dump(const char *path)
 	struct error error;
 
 	return report(agent_save(path ? path : OPTIONS_DEFAULT_OUT, &error), &error);
+}
+
+int sigwalk_set_label(const char *key, const char *value)
+{
+	return labels_set(LABELS_OF_PLATFORM_THREAD, key, value);
+}
+
+void sigwalk_clear_labels(void)
+{
+	labels_clear(LABELS_OF_PLATFORM_THREAD);
 }
 
 /* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */

@@ -3,6 +3,7 @@
 #include "agent/lifetime.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "jvm/events.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -117,6 +118,18 @@ static int start_aside(struct error *error)
 	return (int)(intptr_t)result;
 }
 
+/* The program may be a script that starts a JVM, so it runs. */
+static void allow_java_events(void)
+{
+	struct error error;
+
+	if (options.first_pid == (unsigned)getpid() &&
+	    events_check(options.sampling.events, &error))
+		log_line("%s. Only a JVM that %s starts will have it", error.text,
+			 program_invocation_short_name);
+	events_allow_native_host();
+}
+
 static int begin(char **arguments, struct error *error)
 {
 	options_init(&options);
@@ -134,6 +147,7 @@ static int begin(char **arguments, struct error *error)
 	awaits_jvm = program_has("JLI_Launch");
 	if (awaits_jvm)
 		return become_java_agent(arguments, error);
+	allow_java_events();
 	lifetime_follow_forks(true);
 	return start_aside(error);
 }

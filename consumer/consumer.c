@@ -2,9 +2,11 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
+#include "consumer/live.h"
 #include "consumer/tally.h"
 #include "consumer/thread_names.h"
 #include "consumer/wall.h"
+#include "jvm/events.h"
 #include "walker/guard.h"
 #include "walker/rcu.h"
 
@@ -137,6 +139,20 @@ static int configure_sampler(const struct consumer_config *config, struct error 
 	return walkers_configure(consumer.rings, &wanted, config->walker, error);
 }
 
+static void configure_jvm_events(const struct consumer_config *config)
+{
+	struct events_config wanted = { .events = config->events };
+
+	memcpy(wanted.interval, config->interval, sizeof(wanted.interval));
+	events_configure(&wanted);
+}
+
+/* That of lock counts contentions, not time. */
+static uint64_t period_of(const struct consumer_config *config, enum event event)
+{
+	return event == EVENT_LOCK ? 1 : config->interval[event];
+}
+
 static void match_slices_to_config(void)
 {
 	const struct consumer_config *config = &consumer.config;
@@ -144,6 +160,8 @@ static void match_slices_to_config(void)
 	consumer.tally.depth = config->depth;
 	if (!is_on(config, EVENT_WALL))
 		wall_carry(NULL, NULL);
+	if (!is_on(config, EVENT_ALLOC))
+		live_forget();
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		struct slice *slice = &consumer.tally.slices[event];
 
@@ -153,18 +171,18 @@ static void match_slices_to_config(void)
 		if (!is_on(config, event))
 			profile_free(slice_close(slice));
 		else if (slice->profile)
-			profile_info(slice->profile)->period = (int64_t)config->interval[event];
+			profile_info(slice->profile)->period = (int64_t)period_of(config, event);
 		else
-			slice_open(slice, event, config->interval[event]);
+			slice_open(slice, event, period_of(config, event));
 	}
 }
 
 int consumer_configure(const struct consumer_config *config, struct error *error)
 {
-	int err = 0;
+	int err = events_check(config->events, error);
 
 	pthread_mutex_lock(&consumer.lock);
-	if (config->events)
+	if (!err && config->events)
 		err = prepare(error);
 	/* With no slice open this drops the late ticks of the last run, and names nothing. */
 	if (!err && consumer.rings && !consumer.config.events) {
@@ -175,6 +193,7 @@ int consumer_configure(const struct consumer_config *config, struct error *error
 		err = configure_sampler(config, error);
 	if (!err && consumer.rings) {
 		consumer.config = *config;
+		configure_jvm_events(config);
 		match_slices_to_config();
 		ringbuf_wake(consumer.rings);
 	}
@@ -201,6 +220,7 @@ void consumer_cut(struct profile *slices[EVENT_COUNT])
 	if (consumer.config.events)
 		await_round();
 	tally_unsampled(&consumer.tally, sampler_take_unsampled_ns());
+	live_add_levels(consumer.tally.slices[EVENT_ALLOC].profile);
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		slices[event] = slice_close(&consumer.tally.slices[event]);
 	if (slices[EVENT_CPU])

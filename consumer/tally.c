@@ -1,5 +1,7 @@
 #include "consumer/tally.h"
 
+#include "consumer/annotations.h"
+#include "consumer/live.h"
 #include "consumer/thread_names.h"
 #include "consumer/wall.h"
 
@@ -29,33 +31,35 @@ static struct profile_label label(struct profile *profile, const char *key, cons
 				       profile_string(profile, value) };
 }
 
-static bool add_sample(struct profile *profile, const struct sample_header *header,
-		       const struct stack *stack)
+static bool add_sample(struct slice *slice, const struct sample_header *header, struct stack *stack)
 {
+	struct profile *profile = slice->profile;
 	const int64_t values[MAX_VALUES] = { header->count, (int64_t)header->amount };
 	const char *state = wall_state_name(header);
-	struct profile_label labels[2] = {
+	struct profile_label labels[2 + LABELS_MOST] = {
 		label(profile, "thread", thread_names_of((pid_t)header->tid, stack)),
 	};
-	size_t label_count = 1;
+	size_t label_count = 1 + annotations_read(slice, header, stack, labels + 1);
 
 	if (state)
 		labels[label_count++] = label(profile, "state", state);
 	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
 		return false;
-	if (header->state == SAMPLE_STATE_SLEEPING)
+	if (header->state == SAMPLE_STATE_SLEEPING && header->tid)
 		wall_remember(header, profile);
+	if (header->event == EVENT_ALLOC)
+		live_note(header->serial, profile);
 	return true;
 }
 
-static bool add_without_trace(struct profile *profile, const struct sample_header *header)
+static bool add_without_trace(struct slice *slice, const struct sample_header *header)
 {
 	if (header->state == SAMPLE_STATE_STILL_SLEEPING)
 		return wall_extend(header);
 
-	uint32_t marker = profile_marker(profile, "[unsampled]");
+	uint32_t marker = profile_marker(slice->profile, "[unsampled]");
 
-	return add_sample(profile, header, &(struct stack){ .locations = &marker, .count = 1 });
+	return add_sample(slice, header, &(struct stack){ .locations = &marker, .count = 1 });
 }
 
 void tally_record(const uint64_t *words, size_t count, void *context)
@@ -70,12 +74,12 @@ void tally_record(const uint64_t *words, size_t count, void *context)
 	if (!slice->profile)
 		return;
 	if (header->state >= SAMPLE_STATE_STILL_SLEEPING) {
-		if (!add_without_trace(slice->profile, header))
+		if (!add_without_trace(slice, header))
 			lose(tally, header->event, header->count, header->amount);
 		return;
 	}
 	if (!stack_read(slice, words + skipped, count - skipped, tally->depth, &stack) ||
-	    !add_sample(slice->profile, header, &stack)) {
+	    !add_sample(slice, header, &stack)) {
 		lose(tally, header->event, header->count, header->amount);
 		return;
 	}

@@ -1,7 +1,7 @@
 /* sigwalk.h - lets a program profile itself. Link with -lsigwalk.
  *
- * Any thread may call these, outside signal handlers. Each returns 0, or a negative errno after
- * printing the reason on stderr. */
+ * Any thread may call these, outside signal handlers. Each returns 0 or a negative errno; the first
+ * three also print the reason on stderr. */
 #ifndef SIGWALK_H
 #define SIGWALK_H
 
@@ -20,6 +20,16 @@ SIGWALK_API int sigwalk_stop(void);
 
 /* Writes the newest recording so far to `path`, which is like `out`, and goes on recording. */
 SIGWALK_API int sigwalk_dump(const char *path);
+
+/* Labels the calling thread's samples from now on, with no system call. The text is copied. A NULL
+ * or empty value removes the label. Fails, changing nothing, with
+ *   -EINVAL  for an empty key, "thread", "state", or one that starts with "pprof::"
+ *   -E2BIG   if the thread's keys and values, with their NULs, would pass 480 bytes
+ *   -ENOSPC  if too many threads have labels */
+SIGWALK_API int sigwalk_set_label(const char *key, const char *value);
+
+/* Removes all of the calling thread's labels. */
+SIGWALK_API void sigwalk_clear_labels(void);
 
 #ifdef __cplusplus
 }

@@ -1,5 +1,6 @@
 #include "jvm/direct.h"
 
+#include "jvm/lookup.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/thread_key.h"
@@ -75,55 +76,31 @@ int direct_find_code(struct error *error)
 	return 0;
 }
 
-/* True, and cleared, if the last JNI call threw. */
-static bool threw(JNIEnv *jni)
-{
-	bool pending = (*jni)->ExceptionCheck(jni);
-
-	if (pending)
-		(*jni)->ExceptionClear(jni);
-	return pending;
-}
-
-static jclass find_class(JNIEnv *jni, const char *name)
-{
-	jclass class = (*jni)->FindClass(jni, name);
-
-	return threw(jni) ? NULL : class;
-}
-
-static jfieldID find_field(JNIEnv *jni, jclass class, const char *name, const char *type)
-{
-	jfieldID field = class ? (*jni)->GetFieldID(jni, class, name, type) : NULL;
-
-	return threw(jni) ? NULL : field;
-}
-
-/* HotSpot's id of an instance field is its offset above two tag bits. Zero if there is none. */
+/* Zero if there is none. */
 static int field_offset(JNIEnv *jni, jclass class, const char *name, const char *type)
 {
-	return (int)((uintptr_t)find_field(jni, class, name, type) >> 2);
+	return lookup_offset_of(lookup_field(jni, class, name, type));
 }
 
 /* Up to JDK 25 a jmethodID points at the method. */
 static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
 {
-	jmethodID id = class ? (*jni)->GetMethodID(jni, class, name, "()V") : NULL;
+	jmethodID id = lookup_method(jni, class, name, "()V");
 	struct guard guard = { 0 };
 	uintptr_t method;
 
-	return !threw(jni) && guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
+	return guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
 }
 
 static void find_chunk_fields(JNIEnv *jni)
 {
 	const char *type = "Ljdk/internal/vm/StackChunk;";
-	jclass chunk = find_class(jni, "jdk/internal/vm/StackChunk");
+	jclass chunk = lookup_class(jni, "jdk/internal/vm/StackChunk");
 	struct method_print constructor;
 	struct guard guard = { 0 };
 
 	hotspot.heap.tail =
-		field_offset(jni, find_class(jni, "jdk/internal/vm/Continuation"), "tail", type);
+		field_offset(jni, lookup_class(jni, "jdk/internal/vm/Continuation"), "tail", type);
 	hotspot.heap.chunk_parent = field_offset(jni, chunk, "parent", type);
 	hotspot.heap.chunk_sp = field_offset(jni, chunk, "sp", "I");
 	hotspot.heap.chunk_bottom = field_offset(jni, chunk, "bottom", "I");
@@ -137,7 +114,7 @@ static void find_chunk_fields(JNIEnv *jni)
 
 static void find_name_fields(JNIEnv *jni, jclass thread_class)
 {
-	jclass string = find_class(jni, "java/lang/String");
+	jclass string = lookup_class(jni, "java/lang/String");
 
 	hotspot.heap.thread_name = field_offset(jni, thread_class, "name", "Ljava/lang/String;");
 	hotspot.heap.string_value =
@@ -148,7 +125,7 @@ static void find_name_fields(JNIEnv *jni, jclass thread_class)
 
 static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 {
-	jclass thread_class = find_class(jni, "java/lang/Thread");
+	jclass thread_class = lookup_class(jni, "java/lang/Thread");
 	struct guard guard = { 0 };
 
 	if (!method_is_named(&guard, find_method(jni, thread_class, "run"), "run"))
@@ -170,7 +147,7 @@ int direct_find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 	if (err || hotspot.stage != HOTSPOT_CODE)
 		return err;
 	if ((*jni)->PushLocalFrame(jni, 16) != JNI_OK) {
-		threw(jni);
+		lookup_threw(jni);
 		return withdraw(error_set(error, ENOMEM, "the JVM is out of memory"));
 	}
 	err = find_threads(jvmti, jni, error);

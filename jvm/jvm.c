@@ -2,6 +2,7 @@
 
 #include "asgct/walkers.h"
 #include "jvm/direct.h"
+#include "jvm/events.h"
 #include "jvm/stubs.h"
 #include "sampler/sampler.h"
 
@@ -65,6 +66,7 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 
 	(void)thread;
 	report_unwalkable(direct_find_threads(jvmti, jni, &error), &error);
+	events_start(jvmti, jni);
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
@@ -116,6 +118,7 @@ int jvm_connect(JavaVM *vm, bool running, struct error *error)
 	}
 	describe(jvmti);
 	report_unwalkable(direct_load(vm, error), error);
+	events_connect(vm, jvmti);
 	listen_for_events(jvmti);
 	walkers_connect(vm, running);
 	if (running) {

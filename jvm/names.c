@@ -117,6 +117,28 @@ void names_print_class(FILE *out, struct span name)
 	}
 }
 
+void names_print_signature(FILE *out, struct span signature)
+{
+	static const char *const primitives['Z' + 1] = {
+		['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
+		['I'] = "int",	['J'] = "long", ['S'] = "short",  ['Z'] = "boolean",
+	};
+	size_t dimensions = 0;
+
+	while (dimensions < signature.size && signature.at[dimensions] == '[')
+		dimensions++;
+
+	struct span element = { signature.at + dimensions, signature.size - dimensions };
+	uint8_t letter = element.size == 1 ? *element.at : 0;
+
+	if (letter < ARRAY_COUNT(primitives) && primitives[letter])
+		fputs(primitives[letter], out);
+	else if (element.size > 2)
+		names_print_class(out, (struct span){ element.at + 1, element.size - 2 });
+	while (dimensions-- > 0)
+		fputs("[]", out);
+}
+
 void names_print_source(FILE *out, struct span class_name, struct span file)
 {
 	const char *slash = memrchr(class_name.at, '/', class_name.size);

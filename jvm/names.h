@@ -19,5 +19,7 @@ void names_print_string(FILE *out, struct span bytes, bool utf16);
 /* "java/util/Map$Entry" with dots, and without the addresses and serial numbers that set generated
  * classes apart from one run to the next. */
 void names_print_class(FILE *out, struct span name);
+/* "[Ljava/lang/String;" as "java.lang.String[]". */
+void names_print_signature(FILE *out, struct span signature);
 /* The source file within its package's folder, as pprof -list wants it. */
 void names_print_source(FILE *out, struct span class_name, struct span file);

@@ -1,4 +1,5 @@
 #include "sampler/record.h"
+#include "sampler/labels.h"
 #include "walker/walk.h"
 
 #include <sched.h>
@@ -53,7 +54,12 @@ bool record_begin_interrupted(struct record *record, const struct sample_header 
 {
 	if (alternate_stack_is_short(context))
 		return lose(header);
-	return record_begin(record, header, NULL);
+
+	const struct labels *labels = labels_current(&context->uc_sigmask);
+	struct sample_header labelled = *header;
+
+	labelled.label_words = labels ? (uint16_t)trace_words_for(labels->size) : 0;
+	return record_begin(record, &labelled, labels ? labels->words : NULL);
 }
 
 void record_walk(struct record *record, const ucontext_t *context)

@@ -13,11 +13,11 @@ enum sample_state {
 };
 
 struct sample_header {
-	uint32_t tid;
+	uint32_t tid;  /* zero for a virtual thread that is not mounted */
 	uint8_t event; /* enum event */
 	uint8_t state; /* enum sample_state; wall only */
 	uint16_t label_words;
-	uint32_t serial; /* wall only: grows with each stack taken from the thread */
+	uint32_t serial; /* wall: grows with each stack taken from the thread; alloc: a ticket */
 	uint32_t count;	 /* intervals, objects or contentions */
 	uint64_t amount; /* nanoseconds or bytes */
 };

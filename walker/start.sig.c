@@ -3,6 +3,7 @@
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/state.h"
+#include "walker/walk.h"
 
 /* The VM's key also holds its other threads, which have no JNIEnv inside them. */
 static uintptr_t current_java_thread(struct guard *guard)
@@ -108,4 +109,24 @@ uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
 
 	walk->native.unclaimed = true;
 	return thread;
+}
+
+uint64_t walk_java_thread_id(const sigset_t *blocked)
+{
+	struct guard guard = { 0 };
+
+	guard_allow_trap(&guard, blocked);
+
+	uintptr_t thread = current_java_thread(&guard);
+
+	if (!thread || !hotspot.heap.thread_id)
+		return 0;
+	if (hotspot.thread.java_id > 0)
+		return peek(&guard, thread + hotspot.thread.java_id);
+
+	uint64_t epoch = heap_epoch();
+	uintptr_t object = heap_thread_object(&guard, thread, true);
+	uint64_t id = object > HEAP_STALE ? peek(&guard, object + hotspot.heap.thread_id) : 0;
+
+	return heap_unmoved(epoch) ? id : 0;
 }

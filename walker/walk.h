@@ -11,3 +11,7 @@ void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *t
 
 /* Context: thread, holding a ring claim. Walks the calling Java thread from its last Java frame. */
 void walk_caller(unsigned depth, struct trace *trace);
+
+/* Context: signal. Thread.threadId() of the calling thread, or of the virtual thread that it
+ * carries. Zero if that is not known. `blocked` is its signal mask. */
+uint64_t walk_java_thread_id(const sigset_t *blocked);

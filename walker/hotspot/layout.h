@@ -59,6 +59,7 @@ struct hotspot_layout {
 		pthread_key_t key;
 		int env, anchor, stack_base, stack_size, deopt_array;
 		int object, virtual_object;
+		int java_id; /* from JDK 24; like heap.thread_id, known once labels need it */
 		bool object_is_handle;
 		uintptr_t jni_functions;
 	} thread;
@@ -113,7 +114,7 @@ struct hotspot_layout {
 		/* Addresses of the collector's variables; zero where it has none. */
 		uintptr_t bad_colors, color_shift, gc_active, gc_count;
 		int array_length, array_elements;
-		int thread_name, string_value, string_coder;
+		int thread_name, thread_id, string_value, string_coder;
 		int tail, chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
 	} heap;
 

@@ -1,0 +1,79 @@
+#include "consumer/annotations.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "jvm/names.h"
+
+enum {
+	/* Each dimension of an array takes one byte in a signature, and two in a name. */
+	MAX_TEXT = 1024
+};
+
+static uint32_t *locations;
+static size_t location_capacity;
+
+static const char *convert(void (*print)(FILE *, struct span), const char *text)
+{
+	static char converted[MAX_TEXT];
+	FILE *out = fmemopen(converted, sizeof(converted), "w");
+
+	if (!out)
+		return text;
+	print(out, (struct span){ text, strlen(text) });
+	fclose(out);
+	return converted;
+}
+
+static uint32_t place_class(struct slice *slice, const char *signature)
+{
+	/* No mark is remembered, so its tag is free. */
+	uint64_t key = trace_word(TRACE_MARK, hash_bytes(0, signature, strlen(signature)) | 1);
+	struct placed placed;
+
+	if (slice_recall(slice, key, &placed))
+		return placed.location;
+
+	const char *name = convert(names_print_signature, signature);
+	struct profile_line line = { .function = profile_function(slice->profile, name, "", "") };
+
+	placed = (struct placed){ profile_location(slice->profile, 0, 0, &line, 1), 1 };
+	return slice_remember(slice, key, placed).location;
+}
+
+static void add_leaf(struct stack *stack, uint32_t leaf)
+{
+	if (!array_reserve(locations, location_capacity, stack->count + 1))
+		return;
+	locations[0] = leaf;
+	memcpy(locations + 1, stack->locations, stack->count++ * sizeof(*locations));
+	stack->locations = locations;
+}
+
+/* From Java, a character may come as a pair of surrogates. */
+static const char *as_utf8(const char *text)
+{
+	return strchr(text, 0xed) ? convert(names_print_text, text) : text;
+}
+
+size_t annotations_read(struct slice *slice, const struct sample_header *header,
+			struct stack *stack, struct profile_label *labels)
+{
+	const char *at = (const char *)(header + 1);
+	const char *end = at + header->label_words * sizeof(uint64_t);
+	size_t count = 0;
+
+	/* What is left after the last is padding. */
+	while (end - at >= 2 && (at[0] || at[1])) {
+		const char *key = at, *value = labels_next_text(key);
+
+		at = labels_next_text(value);
+		if (*key) {
+			labels[count].key = profile_label_string(slice->profile, as_utf8(key));
+			labels[count++].value =
+				profile_label_string(slice->profile, as_utf8(value));
+		} else {
+			add_leaf(stack, place_class(slice, value));
+		}
+	}
+	return count;
+}

@@ -1,0 +1,132 @@
+package sigwalk;
+
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Lets a program profile itself and label its threads' work.
+ *
+ * <p>The agent does the work. While it is not loaded every method does nothing, and one that is
+ * attached later is noticed within a second.
+ */
+public final class Sigwalk {
+    private static final long LOOK_AGAIN_NANOS = TimeUnit.SECONDS.toNanos(1);
+    private static final Class<?> VIRTUAL_THREAD = findVirtualThread();
+
+    private static volatile boolean loaded;
+    private static volatile long lookAgainAt = System.nanoTime();
+
+    private Sigwalk() {}
+
+    /** Puts a label back as it was. Close it on the thread that opened it. */
+    public interface Scope extends AutoCloseable {
+        @Override
+        void close();
+    }
+
+    /** Whether the agent is in this JVM. */
+    public static boolean isLoaded() {
+        if (!loaded) {
+            try {
+                loaded = loaded0();
+            } catch (UnsatisfiedLinkError absent) {
+                lookAgainAt = System.nanoTime() + LOOK_AGAIN_NANOS;
+            }
+        }
+        return loaded;
+    }
+
+    /**
+     * Starts a recording, which is written by {@link #stop}, after its duration, or at exit.
+     *
+     * @param options such as {@code "event=cpu+alloc,out=%e.pb.gz"}, or null for the defaults
+     * @return false if the agent is not loaded
+     * @throws IllegalStateException with the reason, if the recording cannot start
+     */
+    public static boolean start(String options) {
+        return isLoaded() && succeed(start0(options));
+    }
+
+    /**
+     * Ends the newest recording and writes it.
+     *
+     * @return false if the agent is not loaded
+     * @throws IllegalStateException if there is none, or it cannot be written
+     */
+    public static boolean stop() {
+        return isLoaded() && succeed(stop0());
+    }
+
+    /**
+     * Writes the newest recording so far, and goes on recording.
+     *
+     * @param path as for the option {@code out}
+     * @return false if the agent is not loaded
+     * @throws IllegalStateException if there is none, or it cannot be written
+     */
+    public static boolean dump(String path) {
+        Objects.requireNonNull(path, "path");
+        return isLoaded() && succeed(dump0(path));
+    }
+
+    /**
+     * Labels the current thread's samples from now on. A null or empty value removes the label.
+     *
+     * @return false, with nothing changed, if the agent is not loaded, the key is empty or
+     *     reserved, or the thread's labels would take more than 480 bytes
+     */
+    public static boolean setLabel(String key, String value) {
+        Objects.requireNonNull(key, "key");
+        return takesLabels() && setLabel0(virtualThreadId(), key, value);
+    }
+
+    /** As {@link #setLabel}, for the length of a try-with-resources block. */
+    public static Scope withLabel(String key, String value) {
+        Objects.requireNonNull(key, "key");
+        String before = takesLabels() ? getLabel0(virtualThreadId(), key) : null;
+        setLabel(key, value);
+        return () -> setLabel(key, before);
+    }
+
+    /** Removes all of the current thread's labels. */
+    public static void clearLabels() {
+        if (takesLabels()) {
+            clearLabels0(virtualThreadId());
+        }
+    }
+
+    /** Looking for the agent costs an exception, which is too much for every label. */
+    private static boolean takesLabels() {
+        return loaded || (System.nanoTime() - lookAgainAt >= 0 && isLoaded());
+    }
+
+    private static boolean succeed(String failure) {
+        if (failure != null) {
+            throw new IllegalStateException(failure);
+        }
+        return true;
+    }
+
+    /** Zero on a platform thread. */
+    private static long virtualThreadId() {
+        Thread thread = Thread.currentThread();
+        return thread.getClass() == VIRTUAL_THREAD ? thread.getId() : 0;
+    }
+
+    private static Class<?> findVirtualThread() {
+        try {
+            return Class.forName("java.lang.VirtualThread", false, null);
+        } catch (ClassNotFoundException | SecurityException beforeJava21) {
+            return null;
+        }
+    }
+
+    // The JVM looks for native methods in its agents, so there is no library to load.
+    private static native boolean loaded0();
+    private static native String start0(String options);
+    private static native String stop0();
+    private static native String dump0(String path);
+    private static native boolean setLabel0(long thread, String key, String value);
+    private static native String getLabel0(long thread, String key);
+    private static native void clearLabels0(long thread);
+}

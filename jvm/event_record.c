@@ -1,0 +1,94 @@
+#include "jvm/event_record.h"
+
+#include "asgct/method_ids.h"
+#include "sampler/record.h"
+#include "walker/hotspot/layout.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	MAX_SIGNATURE = 510,
+	MAX_LABEL_WORDS = (LABELS_SIZE + MAX_SIGNATURE + 2) / sizeof(uint64_t),
+};
+
+_Thread_local bool event_record_is_muted;
+
+static void write_record(const struct sample_header *header, const uint64_t *labels,
+			 const char *thread_name, const jvmtiFrameInfo *frames, size_t count)
+{
+	struct record record;
+
+	if (!record_begin(&record, header, labels))
+		return;
+	method_ids_put_thread_name(&record.trace,
+				   thread_name && *thread_name ? thread_name : "virtual thread");
+	method_ids_put_frames(&record.trace, frames, count);
+	record_commit(&record);
+}
+
+static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct sample_header *header,
+				 jthread thread, const uint64_t *labels)
+{
+	/* One more than asked for: the consumer cuts, and so knows that it had to. */
+	jint room = (jint)relaxed_load(sampler_shared.depth) + 1, count = 0;
+	jvmtiFrameInfo *frames = malloc((size_t)room * sizeof(*frames));
+	jvmtiThreadInfo info = { 0 };
+
+	/* On any other failure the sample stays, as [unknown]. */
+	if (frames && (*jvmti)->GetStackTrace(jvmti, thread, 0, room, frames, &count) ==
+			      JVMTI_ERROR_THREAD_NOT_ALIVE) {
+		free(frames);
+		return;
+	}
+	method_ids_name_frames(jvmti, jni, frames, (size_t)count);
+	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
+	write_record(header, labels, info.name, frames, (size_t)count);
+	(*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
+	(*jni)->DeleteLocalRef(jni, info.thread_group);
+	(*jni)->DeleteLocalRef(jni, info.context_class_loader);
+	free(frames);
+}
+
+/* Returns how many bytes it put. */
+static size_t put_class(jvmtiEnv *jvmti, jclass class, char *text)
+{
+	char *signature;
+
+	if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
+		return 0;
+
+	size_t length = strnlen(signature, MAX_SIGNATURE);
+
+	memcpy(text + 1, signature, length);
+	(*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
+	return length + 2;
+}
+
+void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jclass class)
+{
+	/* The VM never lets a Java thread block its fault signals. */
+	static const sigset_t none_blocked;
+	uint64_t words[MAX_LABEL_WORDS] = { 0 };
+	size_t size = put_class(jvmti, class, (char *)words);
+	const struct labels *labels = labels_current(&none_blocked);
+
+	if (labels) {
+		memcpy((char *)words + size, labels->text, labels->size);
+		size += labels->size;
+	}
+	header.label_words = (uint16_t)trace_words_for(size);
+	if (hotspot_reached(HOTSPOT_THREADS)) {
+		sampler_record_caller(header, words);
+	} else {
+		header.tid = (uint32_t)gettid();
+		record_through_jvmti(jvmti, jni, &header, NULL, words);
+	}
+}
+
+void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jthread thread,
+			const struct labels *labels)
+{
+	header.label_words = labels ? (uint16_t)trace_words_for(labels->size) : 0;
+	record_through_jvmti(jvmti, jni, &header, thread, labels ? labels->words : NULL);
+}

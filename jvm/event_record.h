@@ -1,0 +1,18 @@
+/* event_record.h - puts the events that the JVM reports into the rings. Context: a Java thread. */
+#pragma once
+
+#include "sampler/labels.h"
+#include "sampler/sampler.h"
+
+#include <jvmti.h>
+
+/* Set on our own Java thread, whose allocations and waits are not the program's. */
+extern _Thread_local bool event_record_is_muted;
+
+/* The calling thread's stack and labels, with `class` as the leaf frame. The class travels in the
+ * record as the value of a label with no key. */
+void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jclass class);
+
+/* Another thread's stack, as JVMTI gives it. `labels` may be NULL. */
+void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jthread thread,
+			const struct labels *labels);

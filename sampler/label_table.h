@@ -1,0 +1,31 @@
+/* label_table.h - where labels are kept. It is static, so that setting one never allocates, and
+ * only the pages in use cost memory. */
+#pragma once
+
+#include "sampler/labels.h"
+#include "sampler/shared.h"
+
+enum {
+	LABEL_BUCKETS = 8192,
+	LABEL_WAYS = 16,
+};
+
+struct label_slot {
+	/* The owner's new labels, on its stack, while it copies them to `labels`. */
+	alignas(CACHE_LINE) const struct labels *_Atomic staged;
+	_Atomic uint32_t version; /* odd meanwhile */
+	_Atomic uint64_t *claim;  /* its entry in `owners` */
+	struct labels labels;
+};
+
+extern struct label_table {
+	_Atomic bool has_virtual_threads;
+	alignas(CACHE_LINE) _Atomic uint64_t owners[LABEL_BUCKETS][LABEL_WAYS];
+	/* Way first: while few threads have labels, they all use the pages of the first. */
+	struct label_slot slots[LABEL_WAYS][LABEL_BUCKETS];
+} label_table;
+
+extern SIGNAL_SAFE_TLS struct label_slot *_Atomic label_table_own;
+
+/* Context: signal. */
+struct label_slot *label_table_find(uint64_t owner);

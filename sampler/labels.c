@@ -1,0 +1,202 @@
+#include "sampler/label_table.h"
+
+#include "base/hash.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* Java's thread ids are positive. */
+#define PLATFORM_OWNER (UINT64_C(1) << 63)
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+static const struct labels no_labels;
+
+static struct label_slot *claim(uint64_t owner)
+{
+	size_t bucket = owner % LABEL_BUCKETS;
+
+	for (size_t way = 0; way < LABEL_WAYS; way++) {
+		_Atomic uint64_t *entry = &label_table.owners[bucket][way];
+		uint64_t nobody = 0;
+
+		if (!relaxed_load(*entry) &&
+		    atomic_compare_exchange_strong(entry, &nobody, owner)) {
+			label_table.slots[way][bucket].claim = entry;
+			return &label_table.slots[way][bucket];
+		}
+	}
+	return NULL;
+}
+
+/* A handler that interrupts this sees the old labels or the new, and labels_copy sees a change. */
+static void publish(struct label_slot *slot, const struct labels *labels)
+{
+	uint32_t version = relaxed_load(slot->version);
+
+	atomic_store_explicit(&slot->staged, labels, memory_order_release);
+	relaxed_store(slot->version, version + 1);
+	/* Pairs with labels_copy's fence. */
+	atomic_thread_fence(memory_order_release);
+	slot->labels.size = labels->size;
+	memcpy(slot->labels.words, labels->words, trace_words_for(labels->size) * sizeof(uint64_t));
+	atomic_store_explicit(&slot->version, version + 2, memory_order_release);
+	atomic_store_explicit(&slot->staged, NULL, memory_order_release);
+}
+
+static void release(struct label_slot *slot)
+{
+	publish(slot, &no_labels);
+	/* Pairs with the next claim's exchange. */
+	atomic_store_explicit(slot->claim, 0, memory_order_release);
+}
+
+static void on_thread_exit(void *slot)
+{
+	relaxed_store(label_table_own, NULL);
+	release(slot);
+}
+
+static void create_exit_key(void)
+{
+	has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}
+
+/* Not pthread_once, whose first call ends in a futex wake. */
+static bool await_exit_key(void)
+{
+	enum {
+		ABSENT,
+		COMING,
+		THERE
+	};
+	static atomic_int state;
+	int absent = ABSENT;
+
+	if (atomic_compare_exchange_strong(&state, &absent, COMING)) {
+		create_exit_key();
+		state = THERE;
+	}
+	while (state != THERE)
+		__builtin_ia32_pause();
+	return has_exit_key;
+}
+
+static struct label_slot *claim_for_platform_thread(void)
+{
+	struct label_slot *slot =
+		await_exit_key() ? claim(hash_word(0, pthread_self()) | PLATFORM_OWNER) : NULL;
+
+	if (slot && pthread_setspecific(exit_key, slot) != 0) {
+		release(slot);
+		return NULL;
+	}
+	relaxed_store(label_table_own, slot);
+	return slot;
+}
+
+static struct label_slot *claim_for_virtual_thread(uint64_t thread)
+{
+	if (!relaxed_load(label_table.has_virtual_threads))
+		relaxed_store(label_table.has_virtual_threads, true);
+	return claim(thread);
+}
+
+static struct label_slot *slot_of(uint64_t thread)
+{
+	return thread ? label_table_find(thread) : relaxed_load(label_table_own);
+}
+
+static bool append(struct labels *labels, const char *text)
+{
+	size_t size = strnlen(text, LABELS_SIZE) + 1;
+
+	if (size > LABELS_SIZE - labels->size)
+		return false;
+	memcpy(labels->text + labels->size, text, size);
+	labels->size += size;
+	return true;
+}
+
+static bool edit(const struct labels *from, const char *key, const char *value, struct labels *to)
+{
+	to->size = 0;
+	for (const char *at = from->text; at < from->text + from->size;) {
+		const char *old_value = labels_next_text(at);
+
+		if (strcmp(at, key) != 0 && append(to, at))
+			append(to, old_value);
+		at = labels_next_text(old_value);
+	}
+	if (value && *value && !(append(to, key) && append(to, value)))
+		return false;
+	memset(to->text + to->size, 0, -to->size % sizeof(uint64_t));
+	return true;
+}
+
+static bool is_free_key(const char *key)
+{
+	return key && *key && strcmp(key, "thread") != 0 && strcmp(key, "state") != 0 &&
+	       strncmp(key, "pprof::", strlen("pprof::")) != 0;
+}
+
+int labels_set(uint64_t thread, const char *key, const char *value)
+{
+	struct label_slot *slot = slot_of(thread);
+	struct labels changed;
+
+	if (!is_free_key(key))
+		return -EINVAL;
+	if (!edit(slot ? &slot->labels : &no_labels, key, value, &changed))
+		return -E2BIG;
+	if (changed.size == 0) {
+		labels_clear(thread);
+		return 0;
+	}
+	if (!slot)
+		slot = thread ? claim_for_virtual_thread(thread) : claim_for_platform_thread();
+	if (!slot)
+		return -ENOSPC;
+	publish(slot, &changed);
+	return 0;
+}
+
+const char *labels_get(uint64_t thread, const char *key)
+{
+	const struct label_slot *slot = slot_of(thread);
+	const struct labels *labels = slot ? &slot->labels : &no_labels;
+
+	for (const char *at = labels->text; at < labels->text + labels->size;
+	     at = labels_next_text(labels_next_text(at)))
+		if (strcmp(at, key) == 0)
+			return labels_next_text(at);
+	return NULL;
+}
+
+/* A platform thread keeps its slot until it ends. */
+void labels_clear(uint64_t thread)
+{
+	struct label_slot *slot = slot_of(thread);
+
+	if (slot && thread)
+		release(slot);
+	else if (slot)
+		publish(slot, &no_labels);
+}
+
+bool labels_copy(uint64_t thread, struct labels *copy)
+{
+	const struct label_slot *slot =
+		relaxed_load(label_table.has_virtual_threads) ? label_table_find(thread) : NULL;
+
+	if (!slot)
+		return false;
+
+	/* Pairs with publish's release of the version. */
+	uint32_t version = atomic_load_explicit(&slot->version, memory_order_acquire);
+
+	*copy = slot->labels;
+	atomic_thread_fence(memory_order_acquire);
+	return version % 2 == 0 && relaxed_load(slot->version) == version &&
+	       label_table_find(thread) == slot;
+}

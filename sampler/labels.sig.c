@@ -1,0 +1,29 @@
+#include "sampler/label_table.h"
+#include "walker/walk.h"
+
+struct label_table label_table;
+SIGNAL_SAFE_TLS struct label_slot *_Atomic label_table_own;
+
+struct label_slot *label_table_find(uint64_t owner)
+{
+	size_t bucket = owner % LABEL_BUCKETS;
+
+	/* Pairs with claim's exchange: the slot was emptied by its last owner. */
+	for (size_t way = 0; owner && way < LABEL_WAYS; way++)
+		if (atomic_load_explicit(&label_table.owners[bucket][way], memory_order_acquire) ==
+		    owner)
+			return &label_table.slots[way][bucket];
+	return NULL;
+}
+
+const struct labels *labels_current(const sigset_t *blocked)
+{
+	struct label_slot *slot = relaxed_load(label_table_own);
+
+	if (!slot && relaxed_load(label_table.has_virtual_threads))
+		slot = label_table_find(walk_java_thread_id(blocked));
+	if (!slot)
+		return NULL;
+	/* Pairs with publish's releases: whichever copy this picks is whole. */
+	return atomic_load_explicit(&slot->staged, memory_order_acquire) ?: &slot->labels;
+}
