@@ -14,8 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Starting a journal again encodes the whole window, so a failing disk is not tried each second. */
-#define JOURNAL_RETRY_NS (5 * SECOND)
 #define JOURNAL_SLACK_BYTES ((uint64_t)4 << 20)
 
 struct window {
@@ -103,26 +101,38 @@ static void restore_directory(struct store *store)
 	}
 }
 
-static void report_failure(struct store *store, const struct error *error)
+static uint64_t cpu_now(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* When the work done since `cpu_before` may be repeated, so that it takes 1% of a core at most. */
+static uint64_t next_turn(uint64_t cpu_before)
+{
+	return clock_ns(CLOCK_MONOTONIC) + 100 * (cpu_now() - cpu_before);
+}
+
+/* Each attempt encodes the whole window, which grows for as long as the disk fails. */
+static void report_failure(struct store *store, uint64_t cpu_before, const struct error *error)
 {
 	store->counters->write_failures++;
-	store->next_retry = clock_ns(CLOCK_MONOTONIC) + JOURNAL_RETRY_NS;
+	store->next_retry = next_turn(cpu_before);
 	outage_report(&store->write_outage, error->text, "samples wait in memory until that works");
 }
 
 static void save_window(struct store *store, struct window *window)
 {
+	uint64_t cpu_before = cpu_now();
 	struct error error;
 
 	if (!window->profile)
 		return;
 	restore_directory(store);
 	if (journal_finish(window->path, window->profile, &error) != 0) {
-		report_failure(store, &error);
+		report_failure(store, cpu_before, &error);
 		return;
 	}
 	store->counters->files_written++;
-	store->next_retry = 0;
 	journal_close(&window->journal);
 	profile_free(window->profile);
 	window->profile = NULL;
@@ -158,7 +168,7 @@ void store_add(struct store *store, enum event event, struct profile *slice)
 	}
 	profile_forget_levels(window->profile);
 	if (profile_merge(window->profile, slice, &error) != 0)
-		report_failure(store, &error);
+		report_failure(store, cpu_now(), &error);
 	profile_free(slice);
 }
 
@@ -175,6 +185,7 @@ void store_journal(struct store *store, enum event event, const struct chunk *en
 {
 	struct window *window = &store->windows[event];
 	struct journal *journal = &window->journal;
+	uint64_t cpu_before = cpu_now();
 	struct error error;
 	int err = 0;
 
@@ -190,30 +201,34 @@ void store_journal(struct store *store, enum event event, const struct chunk *en
 		journal_close(journal);
 	}
 	if (err)
-		report_failure(store, &error);
+		report_failure(store, cpu_before, &error);
 }
 
-void store_rotate(struct store *store)
+static void save_windows(struct store *store)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		save_window(store, &store->windows[event]);
 }
 
+void store_rotate(struct store *store)
+{
+	if (may_retry(store))
+		save_windows(store);
+}
+
 void store_sweep(struct store *store)
 {
+	uint64_t cpu_before = cpu_now();
+
 	if (clock_ns(CLOCK_MONOTONIC) < store->next_sweep)
 		return;
-
-	uint64_t cpu_before = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
 	retention_sweep(&store->retention);
-	store->next_sweep =
-		clock_ns(CLOCK_MONOTONIC) + 100 * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+	store->next_sweep = next_turn(cpu_before);
 }
 
 void store_close(struct store *store)
 {
-	store_rotate(store);
+	save_windows(store);
 	retention_sweep(&store->retention);
 	store_abandon(store);
 	for (enum event event = 0; event < EVENT_COUNT; event++)

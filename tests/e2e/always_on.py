@@ -6,6 +6,7 @@ import http.client
 import os
 import pathlib
 import re
+import signal
 import subprocess
 import sys
 import threading
@@ -91,14 +92,14 @@ def kill_after(seconds, folder, every):
         try:
             wait_for(lambda: folder.exists() and any(folder.glob("[!.]*")))
             time.sleep(seconds)
-            cpu, now = cpu_seconds(process.pid), time.time()
         finally:
-            process.kill()
+            os.kill(process.pid, signal.SIGKILL)
+        now, usage = time.time(), os.wait4(process.pid, 0)[2]
     for path in folder.glob("[!.]*"):
         run(SIGWALK, "top", path) if path.suffix == ".journal" else Profile(path)
     run(SIGWALK, "top", folder)
     found = merged(folder)
-    return Loss(cpu - found.cpu, now - found.end)
+    return Loss(usage.ru_utime + usage.ru_stime - found.cpu, now - found.end)
 
 
 class Host:

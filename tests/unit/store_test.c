@@ -310,7 +310,7 @@ START_TEST(failed_writes_lose_nothing_once_the_disk_is_back)
 	tick(store, EVENT_CPU, 5);
 	setrlimit(RLIMIT_FSIZE, &usual);
 
-	ck_assert_uint_ge(counters.write_failures, 2);
+	ck_assert_uint_ge(counters.write_failures, 1);
 	ck_assert_int_eq(find("a/b/*").samples, 5);
 	store_close(store);
 	ck_assert_int_eq(find("a/b/*").samples, 15);
