@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 WORD = 8
 RED_ZONE = 128
-HOST_HANDLER = "the host's own handler"
+HOST_CODE = "the host's own code"
 PREFIXES = re.compile(r"^((bnd|notrack|rep[nez]*|lock|data16|rex\.?\w*|[cdefgs]s|addr32) +)+")
 ENDS = ("ret", "ud2", "hlt", "int3")
 
@@ -139,7 +139,7 @@ class Checker:
         deepest = Use(0, ())
         for pattern in patterns:
             functions = self.code.named(pattern)
-            if not functions and pattern != HOST_HANDLER:
+            if not functions and pattern != HOST_CODE:
                 self.complain(site, f"is said to call {pattern}, which is not in the library")
             deepest = max([deepest, *(self.call(site, function) for function in functions)])
         return deepest
@@ -213,8 +213,8 @@ def check(library: str, rules: dict[str, Any]) -> tuple[list[str], list[str]]:
     summary = []
     if "BIND_NOW" not in tool("readelf", "-d", library):
         checker.problems.append("the library binds lazily, so a first call would enter the loader (link with -z now)")
-    for pattern in rules["roots"] + rules.get("optional-roots", []):
-        if not code.named(pattern) and pattern in rules["roots"]:
+    for pattern in rules["roots"]:
+        if not code.named(pattern):
             checker.problems.append(f"the root {pattern} is not in the library")
         for root in code.named(pattern):
             use = checker.call(root, root)

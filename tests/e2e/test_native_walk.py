@@ -1,5 +1,5 @@
 """The native walker against two oracles: a shadow stack at every instruction, and libunwind."""
-from harness import BUILD, Case, jdks, run
+from harness import BUILD, Case, jdks, read_folded, run
 
 NATIVE = BUILD / "native"
 
@@ -46,3 +46,13 @@ class NativeWalk(Case):
                                  faults[:2000])
                 self.assertGreater(counts["scanned"], 5000)
                 self.assertLess(counts["unpacked"], counts["rows"] / 1000)
+
+    def test_launchers_are_walked_to_their_entry_points(self):
+        """Some were linked with a _start that has no FDE."""
+        for jdk in jdks(8, 21):
+            with self.subTest(jdk=jdk.major):
+                out = self.tmp / "wall.folded"
+                run(*jdk.command("CpuSplit", 0.1, agent=f"event=wall,interval=10ms,out={out}"))
+                roots = {stack[0] for stack in read_folded(out) if "JLI_Launch" in stack}
+                self.assertEqual(len(roots), 1)
+                self.assertNotIn("broken", roots.pop())

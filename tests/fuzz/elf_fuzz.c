@@ -26,9 +26,11 @@ static void walk_at(uintptr_t eh_frame_hdr, uintptr_t pc, const uint8_t *data, s
 	struct rule rule;
 
 	memcpy(stack, data, size < sizeof(stack) ? size : sizeof(stack));
-	if (cfi_find_row(&guard, eh_frame_hdr, pc, &row) != CFI_FOUND &&
-	    !scan_find_row(&guard, &frame, &row))
+	if (cfi_find_row(&guard, eh_frame_hdr, pc, &row) != CFI_FOUND) {
+		if (!scan_is_root(&guard, &frame))
+			scan_step(&guard, &frame);
 		return;
+	}
 
 	/* A rule must do what its row does. */
 	struct frame by_rule = frame;

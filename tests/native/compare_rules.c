@@ -21,24 +21,24 @@ enum {
 /* Full of return addresses: the worst case for the scanner. */
 _Alignas(16) static void *stack[STACK_WORDS];
 
-static void compare_scan(struct guard *guard, uintptr_t pc, struct rule rule, struct tally *tally)
+static void compare_scan(uintptr_t pc, struct rule rule, struct tally *tally)
 {
-	static const greg_t registers[NGREG] = { [REG_RAX] = 1 };
+	static struct guard probing;
+	greg_t registers[NGREG] = { 0 };
 	struct frame frame = { .pc = pc,
 			       .sp = (uintptr_t)(stack + STACK_WORDS / 2) -
 				     (uintptr_t)rule.cfa_offset,
 			       .registers = registers };
-	struct row row;
 
-	if (rule.cfa_register != DWARF_RSP || !scan_find_row(guard, &frame, &row))
+	registers[REG_RSP] = (greg_t)frame.sp;
+	if (rule.cfa_register != DWARF_RSP || !scan_step(&probing, &frame))
 		return;
 	tally->scanned++;
-	if (row.state.cfa_offset != rule.cfa_offset) {
+	if (frame.sp != (uintptr_t)(stack + STACK_WORDS / 2)) {
 		Dl_info place;
 
 		dladdr((void *)pc, &place);
-		fprintf(stderr, "scanned %d for %d at %#lx\n", row.state.cfa_offset,
-			rule.cfa_offset, pc - (uintptr_t)place.dli_fbase);
+		fprintf(stderr, "scan differs at %#lx\n", pc - (uintptr_t)place.dli_fbase);
 		tally->misscanned++;
 	}
 }
@@ -60,7 +60,7 @@ static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc
 			tally->unpacked++;
 			continue;
 		}
-		compare_scan(guard, pc, rule, tally);
+		compare_scan(pc, rule, tally);
 		if (!libunwind_find_row(header, entry, pc, &theirs) || theirs.start != ours.start ||
 		    theirs.end != ours.end || !rule_equals(theirs.rule, rule)) {
 			tally->unequal++;

@@ -106,10 +106,7 @@ __asm__(".text\n"
 void assembly()
 {
 	cfa_in_r12(clobber_r12);
-	cfa_in_r12([] {
-		without_fde(clobber_r12);
-		USE(0);
-	});
+	without_fde(clobber_r12);
 	__asm__ volatile("emms");
 }
 

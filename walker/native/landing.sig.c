@@ -1,7 +1,7 @@
 #include "walker/native/landing.h"
 
-#include "walker/native/instruction.h"
 #include "walker/native/row.h"
+#include "walker/x86/emulate.h"
 
 enum {
 	WORD = sizeof(uintptr_t),
@@ -75,7 +75,7 @@ bool landing_correct(struct native_cursor *cursor, const struct frame *frame, st
 			cursor->landing_sp = sp;
 		}
 	}
-	if (!instruction_is_after_call(guard, caller->pc))
+	if (!x86_follows_call(guard, caller->pc, &(uintptr_t){ 0 }))
 		caller->pc = as_if_returning_to(caller->pc);
 	return false;
 }

@@ -99,10 +99,11 @@ static inline bool rule_equals(struct rule a, struct rule b)
 /* False if the row says more than a rule can. */
 bool row_pack(const struct row *row, struct rule *rule);
 
-/* These two turn `frame` into its caller, or leave it alone and say why not. */
+/* These three turn `frame` into its caller, or leave it alone and say why not. */
 enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, struct frame *frame);
 enum native_step row_apply(const struct row *row, struct native_cursor *cursor,
 			   struct frame *frame);
+enum native_step row_leave_signal_frame(struct guard *guard, struct frame *frame);
 
 /* False if the register's value in this frame is lost. */
 bool row_read_register(const struct native_cursor *cursor, const struct frame *frame,

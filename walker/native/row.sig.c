@@ -183,7 +183,7 @@ static bool restore(const struct unwinding *step, enum column column, uintptr_t 
 }
 
 /* The kernel left a ucontext_t on top of the stack. What it interrupted may be on another stack. */
-static enum native_step leave_signal_frame(struct guard *guard, struct frame *frame)
+enum native_step row_leave_signal_frame(struct guard *guard, struct frame *frame)
 {
 	uintptr_t registers = frame->sp + offsetof(ucontext_t, uc_mcontext.gregs), ignored;
 	struct frame interrupted = { .registers = (const greg_t *)registers };
@@ -205,7 +205,7 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor, 
 	uintptr_t base, saved_at[COLUMN_RBP];
 
 	if (row->is_signal_frame)
-		return leave_signal_frame(cursor->guard, frame);
+		return row_leave_signal_frame(cursor->guard, frame);
 	if (state->saved[COLUMN_RIP].where == UNDEFINED)
 		return NATIVE_ROOT;
 	if (!state->cfa_expression && was_overtaken_by_landing(cursor, frame, state->cfa_register))

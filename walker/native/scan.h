@@ -1,9 +1,15 @@
-/* scan.h - finds the caller of code that has no FDE, by following its instructions to a return.
+/* scan.h - reads the instructions of code that has no FDE. Context: signal.
  *
- * Such code is the C runtime's _init and _fini, lld's PLT, the end of clone, and assembly. */
+ * Such code is the C runtime's _start, _init and _fini, lld's PLT, the end of clone, and assembly.
+ */
 #pragma once
 
-#include "walker/native/row.h"
+#include "walker/frame.h"
+#include "walker/guard.h"
 
-/* Context: signal. The row holds for this frame alone. False unless the instructions prove it. */
-bool scan_find_row(struct guard *guard, const struct frame *frame, struct row *row);
+bool scan_is_signal_trampoline(struct guard *guard, const struct frame *frame);
+bool scan_is_root(struct guard *guard, const struct frame *frame);
+
+/* Follows the code to a return, and turns `frame` into its caller. False, with `frame` unchanged,
+ * unless the instructions prove the answer. */
+bool scan_step(struct guard *guard, struct frame *frame);

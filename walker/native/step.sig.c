@@ -160,6 +160,20 @@ static void note_miss(const struct native_place *place, uintptr_t pc, const stru
 				       .index_entry = (uint32_t)(row->index_entry - place->base) };
 }
 
+SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
+						   const struct native_place *place, uintptr_t pc,
+						   struct frame *frame, struct trace *trace)
+{
+	bool is_trampoline = scan_is_signal_trampoline(cursor->guard, frame);
+
+	record_frame(cursor, place, is_trampoline ? frame->pc : pc, trace);
+	if (is_trampoline)
+		return row_leave_signal_frame(cursor->guard, frame);
+	if (scan_is_root(cursor->guard, frame))
+		return NATIVE_ROOT;
+	return scan_step(cursor->guard, frame) ? NATIVE_STEPPED : NATIVE_NO_RULE;
+}
+
 SLOW_PATH static enum native_step step_without_table(struct native_cursor *cursor,
 						     const struct native_place *place, uintptr_t pc,
 						     struct frame *frame, struct trace *trace)
@@ -171,18 +185,17 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 			? cfi_find_row(cursor->guard, place->base + place->eh_frame_hdr, pc, &row)
 			: CFI_NOT_COVERED;
 
-	if (result == CFI_FOUND && row_pack(&row, &rule)) {
-		note_miss(place, pc, &row, rule, trace);
-		record_frame(cursor, place, pc, trace);
-		return rule_apply(rule, cursor, frame);
-	}
-
-	bool found = result == CFI_FOUND ||
-		     (result == CFI_NOT_COVERED && scan_find_row(cursor->guard, frame, &row));
-
+	if (result == CFI_NOT_COVERED)
+		return step_without_fde(cursor, place, pc, frame, trace);
 	/* A trampoline is returned to without having made a call. */
-	record_frame(cursor, place, found && row.is_signal_frame ? frame->pc : pc, trace);
-	return found ? row_apply(&row, cursor, frame) : NATIVE_NO_RULE;
+	record_frame(cursor, place, result == CFI_FOUND && row.is_signal_frame ? frame->pc : pc,
+		     trace);
+	if (result == CFI_UNREADABLE)
+		return NATIVE_NO_RULE;
+	if (!row_pack(&row, &rule))
+		return row_apply(&row, cursor, frame);
+	note_miss(place, pc, &row, rule, trace);
+	return rule_apply(rule, cursor, frame);
 }
 
 /* Each step waits for a line of the stack, then for a line of the table. Where there are frame
