@@ -28,7 +28,7 @@ static void walk_at(uintptr_t eh_frame_hdr, uintptr_t pc, const uint8_t *data, s
 	memcpy(stack, data, size < sizeof(stack) ? size : sizeof(stack));
 	if (cfi_find_row(&guard, eh_frame_hdr, pc, &row) != CFI_FOUND) {
 		if (!scan_is_root(&guard, &frame))
-			scan_step(&guard, &frame);
+			scan_step(&cursor, &frame);
 		return;
 	}
 

@@ -24,6 +24,7 @@ _Alignas(16) static void *stack[STACK_WORDS];
 static void compare_scan(uintptr_t pc, struct rule rule, struct tally *tally)
 {
 	static struct guard probing;
+	struct native_cursor cursor = { .guard = &probing };
 	greg_t registers[NGREG] = { 0 };
 	struct frame frame = { .pc = pc,
 			       .sp = (uintptr_t)(stack + STACK_WORDS / 2) -
@@ -31,7 +32,7 @@ static void compare_scan(uintptr_t pc, struct rule rule, struct tally *tally)
 			       .registers = registers };
 
 	registers[REG_RSP] = (greg_t)frame.sp;
-	if (rule.cfa_register != DWARF_RSP || !scan_step(&probing, &frame))
+	if (rule.cfa_register != DWARF_RSP || !scan_step(&cursor, &frame))
 		return;
 	tally->scanned++;
 	if (frame.sp != (uintptr_t)(stack + STACK_WORDS / 2)) {

@@ -105,6 +105,9 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor,
 			   struct frame *frame);
 enum native_step row_leave_signal_frame(struct guard *guard, struct frame *frame);
 
+/* Sets saved_at for a frame that no native step led to. Without `registers`, nothing is known. */
+void row_start_tracking(struct native_cursor *cursor, const greg_t *registers);
+
 /* False if the register's value in this frame is lost. */
 bool row_read_register(const struct native_cursor *cursor, const struct frame *frame,
 		       uint64_t dwarf, uintptr_t *value);

@@ -85,8 +85,7 @@ static bool was_overtaken_by_landing(struct native_cursor *cursor, struct frame 
 	       landing_skip_lost_frames(cursor, frame);
 }
 
-/* For a frame that no native step led to. Without `registers`, nothing is known of it. */
-static void start_tracking(struct native_cursor *cursor, const greg_t *registers)
+void row_start_tracking(struct native_cursor *cursor, const greg_t *registers)
 {
 	for (enum column column = 0; column < COLUMN_RBP; column++) {
 		int index = column == COLUMN_RBX ? REG_RBX : REG_R12 + (int)column - COLUMN_R12;
@@ -114,7 +113,7 @@ enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, stru
 		return NATIVE_BAD_STACK;
 
 	if (frame->registers || cursor->saved_for != frame->sp)
-		start_tracking(cursor, frame->registers);
+		row_start_tracking(cursor, frame->registers);
 	for (enum column column = 0; column < COLUMN_RBP; column++) {
 		uintptr_t slot = rule.slots >> 4 * column & 15;
 

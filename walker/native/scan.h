@@ -4,12 +4,11 @@
  */
 #pragma once
 
-#include "walker/frame.h"
-#include "walker/guard.h"
+#include "walker/native.h"
 
 bool scan_is_signal_trampoline(struct guard *guard, const struct frame *frame);
 bool scan_is_root(struct guard *guard, const struct frame *frame);
 
 /* Follows the code to a return, and turns `frame` into its caller. False, with `frame` unchanged,
  * unless the instructions prove the answer. */
-bool scan_step(struct guard *guard, struct frame *frame);
+bool scan_step(struct native_cursor *cursor, struct frame *frame);

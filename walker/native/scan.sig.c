@@ -1,6 +1,7 @@
 #include "walker/native/scan.h"
 
 #include "walker/native/reader.h"
+#include "walker/native/row.h"
 #include "walker/x86/emulate.h"
 
 enum {
@@ -151,8 +152,24 @@ static bool can_be_caller(struct guard *guard, const struct frame *frame,
 	       (!passed_a_call || x86_follows_call(guard, caller->pc, &callee));
 }
 
-bool scan_step(struct guard *guard, struct frame *frame)
+/* Keeps track of the registers that the path left as they were. Instructions and DWARF give these
+ * five the same numbers. */
+static void track_registers(struct native_cursor *cursor, const struct frame *frame,
+			    const struct emulator *emulator)
 {
+	row_start_tracking(cursor, frame->registers);
+	for (enum column column = 0; frame->registers && column < COLUMN_RBP; column++) {
+		unsigned name = column_register(column);
+
+		if (!(emulator->known >> name & 1) ||
+		    emulator->value[name] != (uintptr_t) * (const greg_t *)cursor->saved_at[column])
+			cursor->saved_at[column] = 0;
+	}
+}
+
+bool scan_step(struct native_cursor *cursor, struct frame *frame)
+{
+	struct guard *guard = cursor->guard;
 	struct path path = { 0 };
 
 	for (int i = 0; i < MAX_PATHS; i++) {
@@ -164,6 +181,8 @@ bool scan_step(struct guard *guard, struct frame *frame)
 		struct frame caller = emulate_return(&path.emulator);
 
 		if (can_be_caller(guard, frame, &caller, path.has_called || !frame->registers)) {
+			track_registers(cursor, frame, &path.emulator);
+			cursor->saved_for = caller.sp;
 			*frame = caller;
 			return true;
 		}

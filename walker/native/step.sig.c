@@ -171,7 +171,7 @@ SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
 		return row_leave_signal_frame(cursor->guard, frame);
 	if (scan_is_root(cursor->guard, frame))
 		return NATIVE_ROOT;
-	return scan_step(cursor->guard, frame) ? NATIVE_STEPPED : NATIVE_NO_RULE;
+	return scan_step(cursor, frame) ? NATIVE_STEPPED : NATIVE_NO_RULE;
 }
 
 SLOW_PATH static enum native_step step_without_table(struct native_cursor *cursor,
