@@ -96,7 +96,8 @@ class OwnProfiles(ReportCase):
         run(*jdks()[-1].command("Lambdas", 0.5, 0, agent=f"out={out},interval=1ms", flags=["-Xbatch"]))
         listing = pprof("-unit=ms", f"-source_path={WORKLOADS}", "-list=Lambdas.(burn|step)", out)
         by_line = {code.strip(): int(ms) for ms, code in re.findall(r"^ +(\d+)ms +\S+ +\d+:(.*)$", listing, re.M)}
-        self.assertGreater(sum(ms for code, ms in by_line.items() if code.startswith(("for (", "seed = ", "return seed *"))), 250)
+        in_loop = [ms for code, ms in by_line.items() if code.startswith(("for (", "seed = ", "return seed *"))]
+        self.assertGreater(sum(in_loop), 250)
         self.assertRegex(pprof("-tags", "-focus=Lambdas.burn", out), r"thread: Total .*\n.*\( +100%\): worker-0\n")
         self.assertRegex(pprof("-traces", out), r"Lambdas.step \(inline\)\n +Lambdas.burn")
 
