@@ -1,5 +1,7 @@
 #include "base/base64.h"
 
+#include "base/stream.h"
+
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -45,9 +47,8 @@ static int encoder_close(void *cookie)
 
 FILE *base64_open(FILE *out)
 {
-	cookie_io_functions_t functions = { .write = encoder_write, .close = encoder_close };
 	struct encoder *encoder = calloc(1, sizeof(*encoder));
-	FILE *stream = encoder ? fopencookie(encoder, "w", functions) : NULL;
+	FILE *stream = encoder ? stream_open(encoder, encoder_write, encoder_close) : NULL;
 
 	if (stream)
 		encoder->out = out;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/stream.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -112,29 +113,49 @@ static int open_draft(struct file_draft *draft)
 	return fd;
 }
 
+static ssize_t draft_write(void *file, const char *bytes, size_t size)
+{
+	size_t written = 0;
+
+	while (written < size) {
+		ssize_t step = write(fd_get(file), bytes + written, size - written);
+
+		if (step < 0 && errno != EINTR)
+			break;
+		written += step < 0 ? 0 : (size_t)step;
+	}
+	return (ssize_t)written;
+}
+
+/* Not fd_close: some file systems report a failed write only now. */
+static int draft_close(void *file)
+{
+	return close(fd_get(file));
+}
+
 int file_begin(struct file_draft *draft, const char *path, struct error *error)
 {
 	*draft = (struct file_draft){ .path = path };
 	if (!find_target(path, draft->target))
 		return error_from_errno(error, "cannot write %s", path);
 
-	int fd = draft->target[0] ? open_draft(draft) : open_in_place(path);
+	int err =
+		fd_adopt(&draft->file, draft->target[0] ? open_draft(draft) : open_in_place(path));
 
-	if (fd < 0)
-		return error_from_errno(error, "cannot write %s", path);
-	draft->stream = fdopen(fd, "w");
+	draft->stream = err ? NULL : stream_open(&draft->file, draft_write, draft_close);
 	if (draft->stream)
 		return 0;
-	close(fd);
+	err = err ? -err : ENOMEM;
+	fd_close(&draft->file);
 	file_discard(draft);
-	return error_set(error, ENOMEM, "cannot write %s: out of memory", path);
+	return error_set(error, err, "cannot write %s: %s", path, strerror(err));
 }
 
 static bool give_name(struct file_draft *draft)
 {
 	char descriptor[64];
 
-	snprintf(descriptor, sizeof(descriptor), "/proc/thread-self/fd/%d", fileno(draft->stream));
+	snprintf(descriptor, sizeof(descriptor), "/proc/thread-self/fd/%d", fd_get(&draft->file));
 	return choose_temporary(draft) &&
 	       linkat(AT_FDCWD, descriptor, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/fd.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -13,12 +14,14 @@
 
 struct file_draft {
 	FILE *stream; /* write here */
+	struct fd file;
 	const char *path;
 	char target[PATH_MAX];	  /* where the links lead; empty when writing in place */
 	char temporary[PATH_MAX]; /* empty while the draft has no name */
 };
 
-/* `path` must outlive the draft. On success, end with file_commit or file_discard. */
+/* `path` must outlive the draft, which must not move.
+ * On success, end with file_commit or file_discard. */
 int file_begin(struct file_draft *draft, const char *path, struct error *error);
 /* Reports any earlier error of the stream too. On failure an older file is left as it was. */
 int file_commit(struct file_draft *draft, struct error *error);

@@ -1,6 +1,7 @@
 #include "pprof/gzip.h"
 
 #include "base/array.h"
+#include "base/stream.h"
 
 #include <errno.h>
 #include <stdint.h>
@@ -66,7 +67,6 @@ static int compressor_close(void *cookie)
 
 FILE *gzip_open(FILE *out)
 {
-	cookie_io_functions_t functions = { .write = compressor_write, .close = compressor_close };
 	struct compressor *compressor = calloc(1, sizeof(*compressor));
 	FILE *stream = NULL;
 
@@ -75,7 +75,7 @@ FILE *gzip_open(FILE *out)
 	compressor->out = out;
 	if (deflateInit2(&compressor->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
 			 Z_DEFAULT_STRATEGY) == Z_OK)
-		stream = fopencookie(compressor, "w", functions);
+		stream = stream_open(compressor, compressor_write, compressor_close);
 	if (!stream)
 		compressor_free(compressor);
 	return stream;

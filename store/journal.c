@@ -167,10 +167,10 @@ static int create(struct fd *file, const char *path, const struct chunk *first, 
 
 	if (err)
 		return err;
-	flock(fileno(draft.stream), LOCK_EX | LOCK_NB);
+	flock(fd_get(&draft.file), LOCK_EX | LOCK_NB);
 	/* The duplicate keeps the lock once the draft is closed. */
-	if (write_record(fileno(draft.stream), HEADER, first) &&
-	    fd_adopt(file, fcntl(fileno(draft.stream), F_DUPFD_CLOEXEC, 0)) == 0) {
+	if (write_record(fd_get(&draft.file), HEADER, first) &&
+	    fd_adopt(file, fcntl(fd_get(&draft.file), F_DUPFD_CLOEXEC, 0)) == 0) {
 		err = file_commit(&draft, error);
 	} else {
 		err = error_from_errno(error, "cannot write %s", path);
