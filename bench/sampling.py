@@ -20,12 +20,12 @@ def threads(folder: pathlib.Path) -> None:
     print("CPU time of the profiler's own threads, in % of one core, at the default interval")
     print(f"{'options':14}{'threads':>8}{'host idle':>11}{'host busy':>11}")
     for options in [f"engine={engine}" for engine in scenarios.engines()] + ["event=wall"]:
-        for count in 10, 1000, 5000, 10000:
+        for count in 10, 1000, 10000:
             # The first wall stack of each thread takes a signal; the steady cost comes after that.
-            settle_ms = 1000 + count // 2 if options == "event=wall" else 1500
+            settle_ms = 1000 + count // 2 if options == "event=wall" else 2000
             variables = {"THREADS": count, "SETTLE_MS": settle_ms, "IDLE_MS": PHASE_MS, "BUSY_MS": PHASE_MS}
             truths = [harness.truth(scenarios.profile(folder, "spending", "idle-threads", options,
-                                                  variables=variables)[0].stdout) for _ in range(RUNS)]
+                                                      variables=variables)[0].stdout) for _ in range(RUNS)]
             idle, busy = (100 * statistics.median(truth[name] for truth in truths) / PHASE_MS
                           for name in ("idle_cost", "busy_cost"))
             print(f"{options:14}{count:8}{idle:11.2f}{busy:11.2f}", flush=True)

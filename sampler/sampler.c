@@ -19,11 +19,12 @@
 /* A process that ends sooner than this is spared the perf engine's slow first event. */
 #define PERF_AFTER_CPU_NS (100 * MILLISECOND)
 /* Reading the process's clock and sweeping the table both take time for each thread. */
-#define WAIT_PER_THREAD_NS (50 * MICROSECOND)
+#define REST_PER_HUNDRED_THREADS_NS (10 * MILLISECOND)
 
 static struct sampler_state {
 	struct sampler_config config; /* with the engine in use */
 	uint64_t process_cpu_ns;
+	uint64_t rest_until_ns;
 } sampler;
 
 static bool is_on(const struct sampler_config *config)
@@ -116,21 +117,34 @@ static void keep_signal(void)
 
 uint64_t sampler_maintain(void)
 {
-	if (is_on(&sampler.config)) {
-		count_process_time();
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (is_on(&sampler.config))
 		keep_signal();
-	}
+	if (now < sampler.rest_until_ns)
+		return sampler.rest_until_ns - now;
+	if (sampler.config.cpu_interval_ns)
+		count_process_time();
 	threads_lock();
 	if (sampler.config.engine == ENGINE_PERF && sampler.process_cpu_ns > PERF_AFTER_CPU_NS)
 		perf_start();
 
-	uint64_t least_wait = MIN(threads_alive() * WAIT_PER_THREAD_NS, SECOND);
+	uint64_t rest = MIN(threads_alive() / 100 * REST_PER_HUNDRED_THREADS_NS, SECOND);
 
 	threads_unlock();
+	sampler.rest_until_ns = now + rest;
 
 	uint64_t wait = tracking_poll();
 
-	return MAX(wait, least_wait);
+	return MAX(wait, rest);
+}
+
+uint64_t sampler_take_unsampled_ns(void)
+{
+	if (!sampler.config.cpu_interval_ns)
+		return 0;
+	count_process_time();
+	return tracking_take_unsampled_ns();
 }
 
 bool sampler_thread_name(pid_t tid, char *name, size_t size)

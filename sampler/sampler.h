@@ -40,8 +40,8 @@ uint64_t sampler_maintain(void);
 /* The name given to sampler_thread_started, else the kernel's. False if there is neither. */
 bool sampler_thread_name(pid_t tid, char *name, size_t size);
 
-/* CPU time since the last call that no sample or counted loss covers. Call after
- * sampler_maintain, and seldom: time that is taken while ticks lag is made up for only later. */
+/* CPU time since the last call that no sample or counted loss covers. Call it seldom: what is
+ * taken while ticks lag is made up for only later. */
 uint64_t sampler_take_unsampled_ns(void);
 
 /* The serial of the thread's latest wall sample, the only one that can still gain time. */

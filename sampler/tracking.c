@@ -107,15 +107,20 @@ void tracking_start(void)
 	tracking.next_listing_ns = 0;
 }
 
+static void subtract_samples(struct thread *thread)
+{
+	uint64_t sampled_ns = relaxed_load(thread->sampled_ns);
+
+	tracking.unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
+	thread->swept_ns = sampled_ns;
+}
+
 /* Returns how many threads are left. */
 static size_t sweep(uint64_t now_ns)
 {
 	threads_lock();
 	threads_for_each(thread) {
-		uint64_t sampled_ns = relaxed_load(thread->sampled_ns);
-
-		tracking.unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
-		thread->swept_ns = sampled_ns;
+		subtract_samples(thread);
 		if (thread->life == THREAD_GONE)
 			threads_remove(thread);
 		else if (thread->life == THREAD_ALIVE)
@@ -135,11 +140,8 @@ static size_t sweep(uint64_t now_ns)
 /* A thread that replaces another leaves the count as it was, but its time goes unsampled. */
 static bool may_have_changed(size_t alive, uint64_t now_ns)
 {
-	int64_t unsampled_ns = tracking.unsampled_ns;
-
-	tracking.unsampled_at_listing_ns = MIN(tracking.unsampled_at_listing_ns, unsampled_ns);
 	return now_ns - tracking.found_at_ns < EAGER_NS || tracking.overdue_ns > 0 ||
-	       unsampled_ns - tracking.unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS ||
+	       tracking.unsampled_ns - tracking.unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS ||
 	       tasks_count() != alive;
 }
 
@@ -149,9 +151,12 @@ static void look_for_threads(uint64_t now_ns)
 
 	tracking.found = false;
 	list_threads();
-	tracking.next_listing_ns =
-		now_ns + LISTING_SHARE * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns);
-	tracking.unsampled_at_listing_ns = tracking.unsampled_ns;
+
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
+
+	tracking.next_listing_ns = now_ns + LISTING_SHARE * cost_ns;
+	/* Its own cost is no reason to list again. */
+	tracking.unsampled_at_listing_ns = tracking.unsampled_ns + (int64_t)cost_ns;
 	threads_lock();
 	/* In a host that announces its threads, what was found was most likely about to. */
 	if (tracking.found && !tracking.announced)
@@ -182,8 +187,13 @@ void tracking_add_cpu_time(uint64_t cpu_ns)
 	tracking.unsampled_ns += (int64_t)cpu_ns;
 }
 
-uint64_t sampler_take_unsampled_ns(void)
+uint64_t tracking_take_unsampled_ns(void)
 {
+	threads_lock();
+	threads_for_each(thread)
+		subtract_samples(thread);
+	threads_unlock();
+
 	int64_t fresh_ns =
 		MAX(tracking.unsampled_ns - (int64_t)tracking.overdue_ns - tracking.taken_ns, 0);
 

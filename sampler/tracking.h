@@ -13,6 +13,8 @@ void tracking_start(void);
 /* Adds to the process's CPU time, from which the next poll subtracts what was sampled. */
 void tracking_add_cpu_time(uint64_t cpu_ns);
 
+uint64_t tracking_take_unsampled_ns(void);
+
 void tracking_forked(void);
 
 /* Returns how soon it wants the next call. */

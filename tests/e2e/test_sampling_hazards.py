@@ -7,7 +7,8 @@ from harness import weight
 class Hazards(harness.Case):
     def with_each_engine(self, program, scenario, options="", **run_options):
         for engine in scenarios.engines():
-            yield scenarios.profile(self.tmp, program, scenario, f"engine={engine},interval=100us{options}", **run_options)
+            yield scenarios.profile(self.tmp, program, scenario, f"engine={engine},interval=100us{options}",
+                                    **run_options)
 
     def test_exiting_threads_keep_their_state_and_are_sampled_to_the_end(self):
         for _, stacks in self.with_each_engine("resources", "exiting-threads"):
@@ -44,7 +45,7 @@ class Hazards(harness.Case):
     def test_blocked_tick_does_not_outlive_exec(self):
         for event in "cpu", "wall":
             done, _ = scenarios.profile(self.tmp, "signals", "exec-with-tick-pending",
-                                    f"engine=timer,interval=100us,event={event}")
+                                        f"engine=timer,interval=100us,event={event}")
             self.assertEqual(done.stdout, "alive\n")
 
     def test_slow_fork_finishes(self):
@@ -63,7 +64,7 @@ class Hazards(harness.Case):
     def test_thousands_of_threads_leave_the_host_its_descriptors(self):
         scenarios.need_perf()
         _, stacks = scenarios.profile(self.tmp, "resources", "few-descriptors", "engine=perf,interval=1ms",
-                                  prefix=["prlimit", "--nofile=96"])
+                                      prefix=["prlimit", "--nofile=96"])
         self.assertGreater(weight(stacks, "burn_in_crowd"), 100)
 
     def test_descriptors_that_the_host_reused_are_left_alone_and_sampling_goes_on(self):

@@ -28,7 +28,7 @@ class Wall(harness.Case):
 
     def idle(self, threads, milliseconds):
         done, stacks = scenarios.profile(self.tmp, "spending", "idle-threads", "event=wall,interval=10ms",
-                                     variables={"THREADS": threads, "IDLE_MS": milliseconds})
+                                         variables={"THREADS": threads, "IDLE_MS": milliseconds})
         return harness.truth(done.stdout), stacks
 
     def test_sleepers_are_not_woken_again(self):

@@ -11,6 +11,7 @@ enum {
 	KEYS = 100, /* beyond the first 32, pthread_setspecific allocates */
 	HANDLER_STACK = 4096,
 	CANARY = 0x5a,
+	FIRST_OF_OURS = 32,
 	DESCRIPTORS = 64,
 };
 
@@ -163,7 +164,7 @@ FRAME static void burn_after_reuse(void)
 static void *reuse_descriptors(void *unused)
 {
 	warm_up();
-	for (int number = own_file + 1; number < DESCRIPTORS; number++)
+	for (int number = FIRST_OF_OURS; number < DESCRIPTORS; number++)
 		while (dup2(own_file, number) != number)
 			expect(errno == EBUSY);
 	warm_up();
@@ -173,12 +174,13 @@ static void *reuse_descriptors(void *unused)
 
 static void reused_descriptors(void)
 {
-	struct stat status;
+	struct stat own, status;
 
 	own_file = fileno(tmpfile());
 	pthread_join(spawn(reuse_descriptors, NULL, 0), NULL);
-	for (int number = own_file; number < DESCRIPTORS; number++)
-		expect(fstat(number, &status) == 0 && status.st_size == 0);
+	expect(fstat(own_file, &own) == 0 && own.st_size == 0);
+	for (int number = FIRST_OF_OURS; number < DESCRIPTORS; number++)
+		expect(fstat(number, &status) == 0 && status.st_ino == own.st_ino);
 }
 
 int main(int argc, char **argv)

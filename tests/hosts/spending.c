@@ -184,6 +184,8 @@ static void idle_threads(void)
 	pthread_barrier_init(&barrier, NULL, (unsigned)count + 1);
 	for (size_t i = 0; i < count; i++)
 		threads[i] = spawn(wait_idle, NULL, 0);
+	/* The first samples make the profiler read unwind tables and symbols. */
+	burn(number_from("BUSY_MS") * MILLISECOND / 10);
 	sleep_for(number_from("SETTLE_MS") * MILLISECOND);
 
 	uint64_t start = cpu_of_others();

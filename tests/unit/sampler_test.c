@@ -81,7 +81,7 @@ START_TEST(samples_losses_and_unsampled_time_add_up_to_the_process_time)
 	ck_assert_uint_ge(unsampled, 49 * MILLISECOND);
 	ck_assert_double_eq_tol(sampled_ns + ringbuf_take_lost(rings, EVENT_CPU) + unsampled, used,
 				0.03 * used);
-	ck_assert_uint_eq(sampler_take_unsampled_ns(), 0);
+	ck_assert_uint_lt(sampler_take_unsampled_ns(), unsampled / 2);
 }
 END_TEST
 
