@@ -29,6 +29,17 @@ static void prefetch_stack(uintptr_t sp, uintptr_t base)
 		__builtin_prefetch((void *)line);
 }
 
+/* Stale references cannot be compared. Then it is enough that a continuation is met. */
+static bool may_carry_virtual_thread(struct guard *guard, uintptr_t thread)
+{
+	if (hotspot.thread.virtual_object < 0)
+		return false;
+
+	uintptr_t mounted = heap_thread_object(guard, thread, true);
+
+	return mounted == HEAP_STALE || mounted != heap_thread_object(guard, thread, false);
+}
+
 static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 {
 	struct guard *guard = &walk->guard;
@@ -44,9 +55,7 @@ static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 	walk->first_anchor = walk->anchor;
 	walk->deopt_array = peek(guard, thread + hotspot.thread.deopt_array);
 	walk->heap_epoch = heap_epoch();
-	walk->in_virtual_thread =
-		hotspot.thread.virtual_object >= 0 &&
-		heap_thread_object(guard, thread, true) != heap_thread_object(guard, thread, false);
+	walk->in_virtual_thread = may_carry_virtual_thread(guard, thread);
 }
 
 static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
