@@ -24,6 +24,25 @@ static void find_silent_threads(jvmtiEnv *jvmti, JNIEnv *jni)
 	}
 }
 
+static jmethodID find_in_continuation(JNIEnv *jni, const char *name, const char *signature)
+{
+	jclass class = (*jni)->FindClass(jni, "jdk/internal/vm/Continuation");
+	jmethodID id = class ? (*jni)->GetStaticMethodID(jni, class, name, signature) : NULL;
+
+	if (!id)
+		(*jni)->ExceptionClear(jni);
+	return id;
+}
+
+static void study_hotspot(jvmtiEnv *jvmti, JNIEnv *jni)
+{
+	find_silent_threads(jvmti, jni);
+	call_shared.continuation_enter =
+		find_in_continuation(jni, "enter", "(Ljdk/internal/vm/Continuation;Z)V");
+	call_shared.continuation_enter_special =
+		find_in_continuation(jni, "enterSpecial", "(Ljdk/internal/vm/Continuation;ZZ)V");
+}
+
 const char *call_open(jvmtiEnv *jvmti, JNIEnv *jni, bool saw_all_threads)
 {
 	call_fn *function = find_function();
@@ -35,7 +54,7 @@ const char *call_open(jvmtiEnv *jvmti, JNIEnv *jni, bool saw_all_threads)
 	if (call_shared.stacks_are_separate)
 		obstacle = openj9_obstacle(jvmti);
 	else
-		find_silent_threads(jvmti, jni);
+		study_hotspot(jvmti, jni);
 	if (!obstacle && !saw_all_threads && !call_shared.functions)
 		obstacle = "AsyncGetCallTrace cannot reach this JVM's threads after a late attach";
 	if (!obstacle)

@@ -28,6 +28,8 @@ extern struct call_shared {
 	 */
 	pthread_key_t thread_key;
 	uintptr_t env_offset, functions;
+	/* A continuation's root, and the carrier's frame below it. NULL before virtual threads. */
+	jmethodID continuation_enter, continuation_enter_special;
 } call_shared;
 
 /* Set from a Java thread's start to its end. GetEnv is not safe in a handler. */

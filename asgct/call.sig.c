@@ -105,16 +105,28 @@ __attribute__((noinline)) static void ask_vm_from(call_fn *function,
 	ask_vm(function, java, depth, &caller);
 }
 
-/* Moves the VM's frames down to the end of the trace, as items. */
-static void put_java_frames(const struct sigwalk_call_trace *java, struct trace *trace)
+/* Moves the VM's frames down to the end of the trace, as items. False if they stop short: the VM
+ * goes from a virtual thread's last thawed frame to its carrier as if none were frozen between. */
+static bool put_java_frames(const struct sigwalk_call_trace *java, struct trace *trace)
 {
+	jmethodID callee = NULL;
+
 	for (jint i = 0; i < java->num_frames; i++) {
 		struct sigwalk_call_frame frame;
 
 		memcpy(&frame, &java->frames[i], sizeof(frame));
-		trace_write_method_id(trace->at, (uintptr_t)frame.method_id, frame.lineno);
-		trace->at += TRACE_METHOD_ID_WORDS;
+		if (callee && frame.method_id &&
+		    frame.method_id == call_shared.continuation_enter_special) {
+			if (callee != call_shared.continuation_enter)
+				return false;
+			trace_put(trace, TRACE_CARRIER, 0);
+		} else {
+			trace_write_method_id(trace->at, (uintptr_t)frame.method_id, frame.lineno);
+			trace->at += TRACE_METHOD_ID_WORDS;
+		}
+		callee = frame.method_id;
 	}
+	return true;
 }
 
 /* Returns why the trace stops short of the root, if it does. */
@@ -145,7 +157,8 @@ static enum trace_mark put_java(call_fn *function, JNIEnv *env, const struct lea
 		trace->at = leaves->after_first;
 	else if (leaves->end != MARK_UNKNOWN_CODE)
 		trace_put(trace, TRACE_MARK, leaves->end);
-	put_java_frames(&java, trace);
+	if (!put_java_frames(&java, trace))
+		return MARK_FROZEN;
 	return java.num_frames == limit ? MARK_TRUNCATED : MARK_NONE;
 }
 

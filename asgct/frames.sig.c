@@ -252,7 +252,7 @@ int sigwalk_frames_caller(void *ucontext, unsigned depth, struct sigwalk_frame *
 void sigwalk_async_get_call_trace(struct sigwalk_call_trace *trace, jint depth, void *ucontext)
 {
 	int saved_errno = errno, result = 0;
-	struct sigwalk_frame frame;
+	struct sigwalk_frame frame = { 0 };
 	struct iterator iterator;
 	jint count = 0;
 

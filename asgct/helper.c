@@ -2,14 +2,21 @@
 
 #include "asgct/call.h"
 #include "asgct/method_ids.h"
+#include "asgct/references.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #define THREAD_NAME "sigwalk-jvmti"
 #define LONGEST_FAREWELL (2 * SECOND)
+
+enum {
+	/* Looking for classes that were missed takes at most one part in this many of a CPU. */
+	NAMING_COST_RATIO = 200
+};
 
 enum phase {
 	VM_STARTING,
@@ -21,7 +28,7 @@ static struct {
 	JavaVM *vm;
 	jvmtiEnv *jvmti;
 	_Atomic pid_t pid; /* publishes the connection */
-	bool saw_all_threads;
+	bool saw_all_threads, tried_asgct;
 	void (*on_obstacle)(void);
 	const char *_Atomic obstacle;
 
@@ -39,11 +46,46 @@ static bool enable(jvmtiEvent event)
 	       JVMTI_ERROR_NONE;
 }
 
+/* Returns the CPU time that it took. */
+static uint64_t name_loaded_classes(jvmtiEnv *jvmti, JNIEnv *jni)
+{
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	jclass *classes;
+	jint count;
+
+	if (!references_push(jni))
+		return 0;
+	if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) == JVMTI_ERROR_NONE) {
+		references_expect(jni, count);
+		for (jint i = 0; i < count && helper.phase != VM_DEAD; i++)
+			method_ids_name_class(jvmti, jni, classes[i], false);
+		(*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
+	}
+	references_pop(jni);
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+/* The events stay on for good: a tick may come at any time after sampling has stopped. */
+static void open_asgct(jvmtiEnv *jvmti, JNIEnv *jni)
+{
+	if (enable(JVMTI_EVENT_CLASS_LOAD) && enable(JVMTI_EVENT_CLASS_PREPARE)) {
+		name_loaded_classes(jvmti, jni);
+		helper.obstacle = call_open(jvmti, jni, helper.saw_all_threads);
+	} else {
+		helper.obstacle = "AsyncGetCallTrace needs class events, which this JVM refuses";
+	}
+	helper.tried_asgct = true;
+	if (helper.obstacle)
+		helper.on_obstacle();
+}
+
 static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-	(void)jvmti;
 	(void)thread;
 	call_own_env = jni;
+	/* Here if it is already wanted, so that the program's first samples have their frames. */
+	if (helper.has_thread)
+		open_asgct(jvmti, jni);
 	helper.phase = VM_LIVE;
 	sem_post(&helper.wake);
 }
@@ -72,7 +114,7 @@ static void JNICALL on_class_load(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, 
 static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jclass class)
 {
 	(void)thread;
-	method_ids_name_class(jvmti, jni, class);
+	method_ids_name_class(jvmti, jni, class, true);
 }
 
 void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void))
@@ -108,36 +150,6 @@ const char *helper_asgct_obstacle(void)
 	return helper.obstacle;
 }
 
-static void name_loaded_classes(jvmtiEnv *jvmti, JNIEnv *jni)
-{
-	jclass *classes;
-	jint count;
-
-	if ((*jvmti)->GetLoadedClasses(jvmti, &count, &classes) != JVMTI_ERROR_NONE)
-		return;
-	polling_expect_references(jni, count);
-	for (jint i = 0; i < count && helper.phase == VM_LIVE; i++)
-		method_ids_name_class(jvmti, jni, classes[i]);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)classes);
-}
-
-/* The events stay on for good: a tick may come at any time after sampling has stopped. */
-static const char *open_asgct(jvmtiEnv *jvmti, JNIEnv *jni)
-{
-	if (!enable(JVMTI_EVENT_CLASS_LOAD) || !enable(JVMTI_EVENT_CLASS_PREPARE))
-		return "AsyncGetCallTrace needs class events, which this JVM refuses";
-	if ((*jni)->PushLocalFrame(jni, POLLING_SPARE_REFERENCES) != JNI_OK) {
-		(*jni)->ExceptionClear(jni);
-		return "the JVM is out of memory";
-	}
-	name_loaded_classes(jvmti, jni);
-
-	const char *obstacle = call_open(jvmti, jni, helper.saw_all_threads);
-
-	(*jni)->PopLocalFrame(jni, NULL);
-	return obstacle;
-}
-
 static struct polling_config current_polling(void)
 {
 	pthread_mutex_lock(&helper.lock);
@@ -150,11 +162,23 @@ static struct polling_config current_polling(void)
 
 static void work(JNIEnv *jni)
 {
-	helper.obstacle = open_asgct(helper.jvmti, jni);
-	if (helper.obstacle)
-		helper.on_obstacle();
-	while (helper.phase == VM_LIVE)
-		thread_wait(&helper.wake, polling_round(helper.jvmti, jni, current_polling()));
+	uint64_t next_round_ns = 0, next_naming_ns = 0;
+
+	if (!helper.tried_asgct)
+		open_asgct(helper.jvmti, jni);
+	while (helper.phase == VM_LIVE) {
+		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+		if (now_ns >= next_round_ns)
+			next_round_ns = polling_round(helper.jvmti, jni, current_polling());
+		/* HotSpot posts no event for a class that is prepared while a virtual thread mounts
+		 * or unmounts. */
+		if (now_ns >= next_naming_ns && method_ids_take_missed())
+			next_naming_ns =
+				now_ns + NAMING_COST_RATIO * name_loaded_classes(helper.jvmti, jni);
+		if (thread_wait(&helper.wake, MIN(next_round_ns, now_ns + SECOND)))
+			next_round_ns = 0;
+	}
 }
 
 static void *run(void *unused)

@@ -8,6 +8,8 @@
 #include "walker/java_trace.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -25,6 +27,7 @@ static struct {
 	size_t memory;
 	uint64_t serial, swept_at_ns;
 	bool was_full;
+	atomic_bool missed;
 } table = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void method_ids_prepare(jvmtiEnv *jvmti)
@@ -119,18 +122,6 @@ static void name_methods(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, const jmeth
 		named_free(jni, named);
 }
 
-void method_ids_name_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass class)
-{
-	jmethodID *ids;
-	jint count;
-
-	if ((*jvmti)->GetClassMethods(jvmti, class, &count, &ids) != JVMTI_ERROR_NONE)
-		return;
-	if (count > 0)
-		name_methods(jvmti, jni, class, ids, (size_t)count);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)ids);
-}
-
 static bool is_named(jmethodID id)
 {
 	pthread_mutex_lock(&table.lock);
@@ -139,6 +130,22 @@ static bool is_named(jmethodID id)
 
 	pthread_mutex_unlock(&table.lock);
 	return named;
+}
+
+void method_ids_name_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, bool is_new)
+{
+	size_t wanted = 0;
+	jmethodID *ids;
+	jint count;
+
+	if ((*jvmti)->GetClassMethods(jvmti, class, &count, &ids) != JVMTI_ERROR_NONE)
+		return;
+	for (jint i = 0; i < count; i++)
+		if (is_new || !is_named(ids[i]))
+			ids[wanted++] = ids[i];
+	if (wanted > 0)
+		name_methods(jvmti, jni, class, ids, wanted);
+	(*jvmti)->Deallocate(jvmti, (unsigned char *)ids);
 }
 
 void method_ids_name_frames(jvmtiEnv *jvmti, JNIEnv *jni, const jvmtiFrameInfo *frames,
@@ -198,18 +205,16 @@ void method_ids_put_thread_name(struct trace *trace, const char *name)
 
 static const struct method_copy *copy_of(const struct named_method *method)
 {
-	static char *buffer;
-	static size_t capacity;
+	static struct method_copy *copy;
 	const struct named_class *class = method->class;
 	size_t texts_size = (size_t)method->name_size + method->signature_size;
+	size_t size = sizeof(struct method_copy) + class->name_size + texts_size +
+		      class->file_size + method->lines_size;
 
-	if (!array_reserve(buffer, capacity,
-			   sizeof(struct method_copy) + class->name_size + texts_size +
-				   class->file_size + method->lines_size))
+	free(copy);
+	copy = malloc(size);
+	if (!copy)
 		return NULL;
-
-	struct method_copy *copy = (struct method_copy *)buffer;
-
 	*copy = (struct method_copy){
 		.print = { .method = (uintptr_t)method->id, .name_hashes = class->serial },
 		.class_size = class->name_size,
@@ -237,5 +242,12 @@ const struct method_copy *method_ids_find(uintptr_t id)
 	const struct method_copy *copy = method ? copy_of(method) : NULL;
 
 	pthread_mutex_unlock(&table.lock);
+	if (!method)
+		table.missed = true;
 	return copy;
+}
+
+bool method_ids_take_missed(void)
+{
+	return atomic_exchange(&table.missed, false);
 }

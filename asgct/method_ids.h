@@ -14,8 +14,9 @@ void method_ids_prepare(jvmtiEnv *jvmti);
 
 /* Context: a Java thread, holding no ring claim, for these two. */
 
-/* Creates and names the ids of a prepared class. */
-void method_ids_name_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass class);
+/* Creates and names the ids of a prepared class. Unless it `is_new`, names that the table has for
+ * those ids are taken to be its own. */
+void method_ids_name_class(jvmtiEnv *jvmti, JNIEnv *jni, jclass class, bool is_new);
 /* Names those of a stack's methods that the table lacks. */
 void method_ids_name_frames(jvmtiEnv *jvmti, JNIEnv *jni, const jvmtiFrameInfo *frames,
 			    size_t count);
@@ -29,3 +30,5 @@ void method_ids_put_thread_name(struct trace *trace, const char *name);
 
 /* Context: the consumer. NULL if the id has no name. Valid until the next call. */
 const struct method_copy *method_ids_find(uintptr_t id);
+/* Context: any. True if an id had no name since the last call. */
+bool method_ids_take_missed(void);

@@ -1,6 +1,7 @@
 #include "asgct/polling.h"
 
 #include "asgct/method_ids.h"
+#include "asgct/references.h"
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/hash.h"
@@ -205,14 +206,6 @@ static uint64_t take_wall_intervals(uint64_t interval_ns)
 	return intervals;
 }
 
-static bool push_frame(JNIEnv *jni)
-{
-	if ((*jni)->PushLocalFrame(jni, POLLING_SPARE_REFERENCES) == JNI_OK)
-		return true;
-	(*jni)->ExceptionClear(jni);
-	return false;
-}
-
 /* For wall time, each of a random few threads stands for `stride` of them. */
 static void poll_threads(const struct round *round, uint64_t wall_intervals)
 {
@@ -222,17 +215,17 @@ static void poll_threads(const struct round *round, uint64_t wall_intervals)
 
 	if ((*round->jvmti)->GetAllThreads(round->jvmti, &count, &threads) != JVMTI_ERROR_NONE)
 		return;
-	polling_expect_references(jni, count);
+	references_expect(jni, count);
 
 	uint64_t stride = (uint64_t)count / MAX_WALL_THREADS + 1;
 	uint64_t chosen = hash_word(0, clock_ns(CLOCK_MONOTONIC)) % stride;
 
-	for (jint i = 0; i < count && push_frame(jni); i++) {
+	for (jint i = 0; i < count && references_push(jni); i++) {
 		if (round->config.cpu_interval_ns)
 			poll_cpu(round, threads[i]);
 		if (wall_intervals && (uint64_t)i % stride == chosen)
 			poll_wall(round, threads[i], wall_intervals * stride);
-		(*jni)->PopLocalFrame(jni, NULL);
+		references_pop(jni);
 	}
 	release(round->jvmti, threads);
 }
@@ -260,11 +253,11 @@ uint64_t polling_round(jvmtiEnv *jvmti, JNIEnv *jni, struct polling_config confi
 	uint64_t process_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 	uint64_t wall_intervals = take_wall_intervals(config.wall_interval_ns);
 
-	if ((config.cpu_interval_ns || wall_intervals) && push_frame(jni)) {
+	if ((config.cpu_interval_ns || wall_intervals) && references_push(jni)) {
 		if (!polling.prepared)
 			prepare(jvmti);
 		poll_threads(&round, wall_intervals);
-		(*jni)->PopLocalFrame(jni, NULL);
+		references_pop(jni);
 	}
 	count_process_time(config.cpu_interval_ns != 0, process_cpu_ns);
 

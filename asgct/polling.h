@@ -15,15 +15,3 @@ uint64_t polling_round(jvmtiEnv *jvmti, JNIEnv *jni, struct polling_config confi
 
 /* Context: any. The process's CPU time since the last call that polling has left in no sample. */
 uint64_t polling_take_unsampled_ns(void);
-
-enum {
-	POLLING_SPARE_REFERENCES = 32
-};
-
-/* Context: a Java thread. Declares local references that JVMTI has just made, of which -Xcheck:jni
- * would otherwise complain on the host's stdout. */
-static inline void polling_expect_references(JNIEnv *jni, jint count)
-{
-	if ((*jni)->EnsureLocalCapacity(jni, count + POLLING_SPARE_REFERENCES) != JNI_OK)
-		(*jni)->ExceptionClear(jni);
-}

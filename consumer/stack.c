@@ -23,6 +23,7 @@ static const char *const mark_names[MARK_COUNT] = {
 	[MARK_COLLECTING] = "[broken: collector running]",
 	[MARK_THREAD_STATE] = "[broken: thread starting or ending]",
 	[MARK_SAFEPOINT] = "[broken: at a safepoint]",
+	[MARK_FROZEN] = "[broken: frames frozen]",
 };
 
 struct reader {
