@@ -92,13 +92,15 @@ static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
 	return guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
 }
 
-static void find_chunk_fields(JNIEnv *jni)
+static void find_chunk_fields(JNIEnv *jni, jclass thread_class)
 {
 	const char *type = "Ljdk/internal/vm/StackChunk;";
 	jclass chunk = lookup_class(jni, "jdk/internal/vm/StackChunk");
 	struct method_print constructor;
 	struct guard guard = { 0 };
 
+	hotspot.heap.thread_continuation =
+		field_offset(jni, thread_class, "cont", "Ljdk/internal/vm/Continuation;");
 	hotspot.heap.tail =
 		field_offset(jni, lookup_class(jni, "jdk/internal/vm/Continuation"), "tail", type);
 	hotspot.heap.chunk_parent = field_offset(jni, chunk, "parent", type);
@@ -136,7 +138,7 @@ static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 	hotspot_read_heap();
 	find_name_fields(jni, thread_class);
 	if (hotspot.return_barrier)
-		find_chunk_fields(jni);
+		find_chunk_fields(jni, thread_class);
 	return 0;
 }
 

@@ -56,6 +56,9 @@ static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 	walk->deopt_array = peek(guard, thread + hotspot.thread.deopt_array);
 	walk->heap_epoch = heap_epoch();
 	walk->in_virtual_thread = may_carry_virtual_thread(guard, thread);
+	if (hotspot.heap.color_shift)
+		walk->mounted = heap_field(guard, heap_thread_object(guard, thread, false),
+					   hotspot.heap.thread_continuation);
 }
 
 static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)

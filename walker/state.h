@@ -32,6 +32,7 @@ struct walk {
 	/* The heap chunk that `frame` is in, if any, and the continuation entry below it. */
 	uintptr_t chunk, chunk_bottom, entry_fp;
 	uint64_t heap_epoch;
+	uintptr_t mounted; /* the carrier's continuation; read only under generational ZGC */
 	bool in_virtual_thread;
 
 	struct guard guard;

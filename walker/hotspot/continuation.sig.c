@@ -85,6 +85,13 @@ static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct fo
 		leave_continuation(walk, found);
 }
 
+/* Generational ZGC updates references on a stack lazily, and gives them no colour to tell by. */
+static bool may_have_moved(const struct walk *walk, uintptr_t continuation)
+{
+	return !heap_unmoved(walk->heap_epoch) ||
+	       (hotspot.heap.color_shift && continuation != walk->mounted);
+}
+
 void continuation_enter(struct walk *walk, bool with_frozen, struct found *found)
 {
 	struct guard *guard = &walk->guard;
@@ -106,7 +113,7 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 
 	if (!continuation || !hotspot.heap.chunk_stack)
 		walk_break(walk, MARK_CONTINUATION);
-	else if (!heap_unmoved(walk->heap_epoch))
+	else if (may_have_moved(walk, continuation))
 		walk_break(walk, MARK_GC);
 	else
 		open_first_with_frames(walk, heap_field(guard, continuation, hotspot.heap.tail),

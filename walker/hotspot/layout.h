@@ -115,6 +115,7 @@ struct hotspot_layout {
 		uintptr_t bad_colors, color_shift, gc_active, gc_count;
 		int array_length, array_elements;
 		int thread_name, thread_id, string_value, string_coder;
+		int thread_continuation;
 		int tail, chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
 	} heap;
 
