@@ -33,7 +33,7 @@ def threads(folder: pathlib.Path) -> None:
 
 def split(folder: pathlib.Path) -> None:
     out = folder / "cpu.folded"
-    print(f"{'JDK':5}{'engine':8}{'worst share, points':>20}{'total / CPU time':>18}{'short threads':>15}")
+    print(f"{'JDK':5}{'engine':8}{'CPU s':>6}{'worst share':>13}{'total / CPU':>13}{'short threads':>15}")
     for jdk in harness.jdks(17, 25):
         for engine in scenarios.engines():
             options = f"out={out},interval=1ms,engine={engine}"
@@ -44,9 +44,10 @@ def split(folder: pathlib.Path) -> None:
             total = harness.weight(stacks) / (scenarios.children_cpu_ms() - before)
             worst = max(abs(100 * harness.weight(stacks, name) / harness.weight(stacks, "CpuSplit.burn") - share)
                         for name, share in truth.items() if name.startswith("burn"))
+            seconds = truth["cpuMillis"] / 1000
             truth = harness.truth(harness.run(*jdk.command("ThreadChurn", 5, agent=options)).stdout)
             short = harness.weight(harness.read_folded(out), "workloadRoot") / truth["cpuMillis"]
-            print(f"{jdk.major:<5}{engine:8}{worst:20.2f}{total:18.1%}{short:15.1%}", flush=True)
+            print(f"{jdk.major:<5}{engine:8}{seconds:6.1f}{worst:13.2f}{total:13.1%}{short:15.1%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -54,7 +54,8 @@ struct thread {
 	enum thread_life life;
 	bool has_timer, listed, ours;
 	int timer_signal;
-	uint64_t swept_ns; /* the part of sampled_ns that has been added up */
+	uint64_t overdue_ns; /* what its next sample will cover, when that is a lot */
+	uint64_t swept_ns;   /* the part of sampled_ns that has been added up */
 	timer_t timer;
 	struct fd perf;
 	uint64_t active_at_ns; /* when it was last known to run */

@@ -32,7 +32,6 @@ static struct tracking {
 	uint64_t found_at_ns, next_listing_ns;
 	/* CPU time less samples and losses. Ticks run ahead of the clock as often as behind it. */
 	int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
-	uint64_t overdue_ns; /* at the last listing */
 	bool found;
 	bool announced; /* under threads_lock */
 } tracking;
@@ -71,7 +70,7 @@ static void note_listed(pid_t tid)
 	if (thread) {
 		thread->listed = true;
 		if (thread->has_timer)
-			tracking.overdue_ns += cpu_chase(thread);
+			thread->overdue_ns = cpu_chase(thread);
 		else
 			arm(thread);
 	}
@@ -80,8 +79,6 @@ static void note_listed(pid_t tid)
 
 static int list_threads(void)
 {
-	tracking.overdue_ns = 0;
-
 	int err = tasks_list(note_listed);
 
 	threads_lock();
@@ -112,6 +109,8 @@ static void subtract_samples(struct thread *thread)
 	uint64_t sampled_ns = relaxed_load(thread->sampled_ns);
 
 	tracking.unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
+	if (sampled_ns != thread->swept_ns || !thread->has_timer)
+		thread->overdue_ns = 0;
 	thread->swept_ns = sampled_ns;
 }
 
@@ -140,7 +139,7 @@ static size_t sweep(uint64_t now_ns)
 /* A thread that replaces another leaves the count as it was, but its time goes unsampled. */
 static bool may_have_changed(size_t alive, uint64_t now_ns)
 {
-	return now_ns - tracking.found_at_ns < EAGER_NS || tracking.overdue_ns > 0 ||
+	return now_ns - tracking.found_at_ns < EAGER_NS ||
 	       tracking.unsampled_ns - tracking.unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS ||
 	       tasks_count() != alive;
 }
@@ -189,13 +188,16 @@ void tracking_add_cpu_time(uint64_t cpu_ns)
 
 uint64_t tracking_take_unsampled_ns(void)
 {
+	uint64_t overdue_ns = 0;
+
 	threads_lock();
-	threads_for_each(thread)
+	threads_for_each(thread) {
 		subtract_samples(thread);
+		overdue_ns += thread->overdue_ns;
+	}
 	threads_unlock();
 
-	int64_t fresh_ns =
-		MAX(tracking.unsampled_ns - (int64_t)tracking.overdue_ns - tracking.taken_ns, 0);
+	int64_t fresh_ns = MAX(tracking.unsampled_ns - (int64_t)overdue_ns - tracking.taken_ns, 0);
 
 	tracking.taken_ns += fresh_ns;
 	return (uint64_t)fresh_ns;

@@ -120,11 +120,15 @@ FRAME static void phase_sleep_short(uint64_t unit_ns)
 	sleep_for(2 * unit_ns);
 }
 
+static void run_for(uint64_t ns)
+{
+	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + ns; clock_ns(CLOCK_MONOTONIC) < end;)
+		;
+}
+
 FRAME static void phase_run(uint64_t unit_ns)
 {
-	for (uint64_t end = clock_ns(CLOCK_MONOTONIC) + 3 * unit_ns;
-	     clock_ns(CLOCK_MONOTONIC) < end;)
-		;
+	run_for(3 * unit_ns);
 }
 
 /* The two sleeps are at the same depth and follow each other at once. */
@@ -185,7 +189,7 @@ static void idle_threads(void)
 	for (size_t i = 0; i < count; i++)
 		threads[i] = spawn(wait_idle, NULL, 0);
 	/* The first samples make the profiler read unwind tables and symbols. */
-	burn(number_from("BUSY_MS") * MILLISECOND / 10);
+	run_for(number_from("BUSY_MS") * MILLISECOND / 10);
 	sleep_for(number_from("SETTLE_MS") * MILLISECOND);
 
 	uint64_t start = cpu_of_others();
@@ -193,7 +197,7 @@ static void idle_threads(void)
 	printf("truth wakes %u\n", sleep_for(number_from("IDLE_MS") * MILLISECOND));
 	print_truth("idle_cost", cpu_of_others() - start);
 	start = cpu_of_others();
-	burn(number_from("BUSY_MS") * MILLISECOND);
+	run_for(number_from("BUSY_MS") * MILLISECOND);
 	print_truth("busy_cost", cpu_of_others() - start);
 	pthread_barrier_wait(&barrier);
 	for (size_t i = 0; i < count; i++)
