@@ -10,6 +10,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <string.h>
 
 static struct address_range module_holding(void *address)
 {
@@ -92,6 +93,16 @@ static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
 	return guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
 }
 
+/* JDK 21 does not list the field, but the return barrier starts with mov rsp, [r15 + offset]. */
+static int find_continuation_entry(void)
+{
+	int offset = vmstructs_offset("JavaThread::_cont_entry");
+
+	if (offset < 0 && memcmp((void *)hotspot.return_barrier, "\x49\x8b\xa7", 3) == 0)
+		memcpy(&offset, (void *)(hotspot.return_barrier + 3), sizeof(offset));
+	return offset;
+}
+
 static void find_chunk_fields(JNIEnv *jni, jclass thread_class)
 {
 	const char *type = "Ljdk/internal/vm/StackChunk;";
@@ -99,6 +110,7 @@ static void find_chunk_fields(JNIEnv *jni, jclass thread_class)
 	struct method_print constructor;
 	struct guard guard = { 0 };
 
+	hotspot.thread.continuation_entry = find_continuation_entry();
 	hotspot.heap.thread_continuation =
 		field_offset(jni, thread_class, "cont", "Ljdk/internal/vm/Continuation;");
 	hotspot.heap.tail =

@@ -54,6 +54,8 @@ static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 	walk->anchor = walk_read_anchor(guard, thread + hotspot.thread.anchor);
 	walk->first_anchor = walk->anchor;
 	walk->deopt_array = peek(guard, thread + hotspot.thread.deopt_array);
+	if (hotspot.thread.continuation_entry > 0)
+		walk->innermost_entry = peek(guard, thread + hotspot.thread.continuation_entry);
 	walk->heap_epoch = heap_epoch();
 	walk->in_virtual_thread = may_carry_virtual_thread(guard, thread);
 	if (hotspot.heap.color_shift)

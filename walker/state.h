@@ -31,6 +31,7 @@ struct walk {
 	unsigned deopt_reported;
 	/* The heap chunk that `frame` is in, if any, and the continuation entry below it. */
 	uintptr_t chunk, chunk_bottom, entry_fp;
+	uintptr_t innermost_entry; /* as the thread has it */
 	uint64_t heap_epoch;
 	uintptr_t mounted; /* the carrier's continuation; read only under generational ZGC */
 	bool in_virtual_thread;

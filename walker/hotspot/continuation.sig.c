@@ -11,7 +11,8 @@ enum {
 	ENTRY_SIZE = 64,
 	ENTRY_PARENT = 8,
 	ENTRY_CONTINUATION = 16,
-	MAX_EMPTY_CHUNKS = 16
+	MAX_EMPTY_CHUNKS = 16,
+	MAX_NESTING = 64
 };
 
 static void leave_continuation(struct walk *walk, struct found *found)
@@ -92,12 +93,22 @@ static bool may_have_moved(const struct walk *walk, uintptr_t continuation)
 	       (hotspot.heap.color_shift && continuation != walk->mounted);
 }
 
+/* Not the saved frame pointer: a fast thaw leaves in it that of an earlier carrier's entry. */
+static uintptr_t entry_fp_below_frames(struct walk *walk)
+{
+	uintptr_t entry = walk->innermost_entry;
+
+	for (unsigned i = 0; entry && entry < walk->frame.sp && i < MAX_NESTING; i++)
+		entry = peek(&walk->guard, entry + ENTRY_PARENT);
+	return entry ? entry + ENTRY_SIZE : 0;
+}
+
 void continuation_enter(struct walk *walk, bool with_frozen, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 
 	walk->anchor.sp = 0;
-	walk->entry_fp = walk->frame.fp;
+	walk->entry_fp = with_frozen ? entry_fp_below_frames(walk) : walk->frame.fp;
 	if (walk->chunk || walk->entry_fp < walk->frame.sp) {
 		walk_break(walk, MARK_CONTINUATION);
 		return;

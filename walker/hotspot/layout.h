@@ -58,7 +58,7 @@ struct hotspot_layout {
 	struct {
 		pthread_key_t key;
 		int env, anchor, stack_base, stack_size, deopt_array;
-		int object, virtual_object;
+		int object, virtual_object, continuation_entry;
 		int java_id; /* from JDK 24; like heap.thread_id, known once labels need it */
 		bool object_is_handle;
 		uintptr_t jni_functions;
