@@ -8,28 +8,51 @@
 
 #include <math.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 
-static _Atomic uint64_t sampling_interval;
+enum {
+	FIRST_WITH_EXACT_SAMPLER = 25,
+	OVERSAMPLING = 16,
+	FINEST_OVERSAMPLING = 32 << 10,
+};
 
-/* The JVM draws the gaps between samples from an exponential distribution, which gives an object
- * this chance. Weighing it by the inverse makes the sums unbiased at every size. */
-static struct weight weight_of(double size, double interval)
+/* Mean bytes between the samples that we record, and between those that the JVM takes. */
+static _Atomic uint64_t sampling_interval, jvm_interval;
+
+/* Older HotSpots lose count where small and large objects alternate, and move up to an interval of
+ * bytes from one site to the next. So they sample more finely, and we keep only some. */
+static uint64_t jvm_interval_for(uint64_t interval, int version)
 {
-	double chance = -expm1(-size / interval);
+	if (version >= FIRST_WITH_EXACT_SAMPLER)
+		return interval;
+	return MIN(interval, MAX(interval / OVERSAMPLING, FINEST_OVERSAMPLING));
+}
 
-	return (struct weight){ 1 / chance, size / chance };
+/* The chance that an object is recorded; zero if this one is not to be. Weighing it by the inverse
+ * makes the sums unbiased at every size. */
+static double draw(double size)
+{
+	double ours = (double)sampling_interval, theirs = (double)jvm_interval;
+
+	if (ours == 0 || theirs == 0)
+		return 0;
+
+	/* The gaps between samples have an exponential distribution. */
+	double wanted = -expm1(-size / ours), offered = -expm1(-size / theirs);
+
+	return random_fraction() * offered < wanted ? MIN(wanted, offered) : 0;
 }
 
 static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
 			      jclass class, jlong size)
 {
-	uint64_t interval = sampling_interval;
+	double chance = draw((double)size);
 
 	(void)thread;
-	if (!interval || size <= 0 || event_record_is_muted)
+	if (chance == 0 || event_record_is_muted)
 		return;
 
-	struct weight weight = weight_of((double)size, (double)interval);
+	struct weight weight = { 1 / chance, (double)size / chance };
 	struct sample_header header = { .event = EVENT_ALLOC,
 					.count = (uint32_t)random_round(weight.objects),
 					.amount = random_round(weight.bytes) };
@@ -47,7 +70,7 @@ static void JNICALL on_pause_end(jvmtiEnv *jvmti)
 	survivors_note_pause();
 }
 
-void alloc_switch(JNIEnv *jni, uint64_t interval)
+void alloc_switch(JNIEnv *jni, uint64_t interval, int version)
 {
 	static struct env env = {
 		.capabilities = CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS |
@@ -60,10 +83,11 @@ void alloc_switch(JNIEnv *jni, uint64_t interval)
 	if (interval == sampling_interval)
 		return;
 	sampling_interval = interval;
+	jvm_interval = jvm_interval_for(interval, version);
 	if (!env_switch(&env, jni, interval > 0))
 		log_line("no allocation samples: another agent has the JVM's heap sampler");
 	else if (interval > 0)
-		env_set_heap_sampling_interval(&env, (jint)interval);
+		env_set_heap_sampling_interval(&env, (jint)jvm_interval);
 	else
 		survivors_forget_all(jni);
 }

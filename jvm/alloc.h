@@ -4,5 +4,5 @@
 #include <jni.h>
 #include <stdint.h>
 
-/* `interval` is the mean number of bytes between samples; zero is off. */
-void alloc_switch(JNIEnv *jni, uint64_t interval);
+/* `interval` is the mean number of bytes between samples; zero is off. `version` is the JDK's. */
+void alloc_switch(JNIEnv *jni, uint64_t interval, int version);

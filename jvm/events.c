@@ -64,7 +64,7 @@ static uint64_t run_round(JNIEnv *jni, const struct events_config *config)
 	}
 	env_switch(&exit_env, jni, config->events);
 	lock_switch(jni, config->events & EVENT_BIT(EVENT_LOCK), config->interval[EVENT_LOCK]);
-	alloc_switch(jni, interval_of(config, EVENT_ALLOC));
+	alloc_switch(jni, interval_of(config, EVENT_ALLOC), events.version);
 	survivors_sweep(jni);
 
 	uint64_t rest = virtual_sample(jni, wall_ns);
