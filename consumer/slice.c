@@ -31,6 +31,7 @@ bool slice_open(struct slice *slice, enum event event, uint64_t period)
 	slice->profile = profile_new_for_event(event, (int64_t)period);
 	if (!slice->profile)
 		return false;
+	slice->hides_leaf_stubs = event == EVENT_ALLOC || event == EVENT_LOCK;
 	profile_set_limit(slice->profile, PROFILE_LIMIT_BYTES);
 	profile_info(slice->profile)->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
 	slice->started_ns = clock_ns(CLOCK_MONOTONIC);

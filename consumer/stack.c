@@ -209,6 +209,8 @@ static void read_stub(struct reader *reader, uint64_t word)
 	uint64_t key = trace_word(TRACE_STUB, hash_word(hash_word(0, word), blob_name));
 	struct placed placed;
 
+	if (reader->stack->count == 0 && reader->slice->hides_leaf_stubs)
+		return;
 	if (!slice_recall(reader->slice, key, &placed))
 		placed = slice_remember(
 			reader->slice, key,

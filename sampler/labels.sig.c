@@ -18,10 +18,12 @@ struct label_slot *label_table_find(uint64_t owner)
 
 const struct labels *labels_current(const sigset_t *blocked)
 {
-	struct label_slot *slot = relaxed_load(label_table_own);
+	struct label_slot *slot = NULL;
 
-	if (!slot && relaxed_load(label_table.has_virtual_threads))
+	if (relaxed_load(label_table.has_virtual_threads))
 		slot = label_table_find(walk_java_thread_id(blocked));
+	if (!slot)
+		slot = relaxed_load(label_table_own);
 	if (!slot)
 		return NULL;
 	/* Pairs with publish's releases: whichever copy this picks is whole. */
