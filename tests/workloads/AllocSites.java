@@ -40,7 +40,7 @@ public class AllocSites {
     }
 
     static void leak() {
-        for (int i = 0; i < MIB / 64 / 8; i++) {
+        for (int i = 0; i < MIB / 64 / 4; i++) {
             Node node = new Node();
             node.next = leaked;
             leaked = node;

@@ -1,0 +1,202 @@
+"""The events alloc and lock, virtual threads in wall, and labels, against workloads that know the truth."""
+import re
+
+from harness import BUILD, JDKS, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
+from hosts import PIPES, preloaded, status, wait_for
+
+LABELLED = BUILD / "hosts/labelled"
+
+
+class EventCase(Case):
+    def profile(self, jdk, options, *workload, flags=()):
+        """Runs a workload with the agent. Returns the profile's path and the truth."""
+        out = self.tmp / "out.pb.gz"
+        done = run(*jdk.command(*workload, agent=f"{options},out={out}", flags=flags))
+        self.assertEqual(done.stderr, "")
+        self.assertEqual([line for line in done.stdout.splitlines() if not re.match("truth|checksum|ok", line)], [])
+        return out, truth(done.stdout)
+
+    def stacks(self, path, *filters):
+        run(SIGWALK, "convert", path, *filters, "-o", self.tmp / "stacks.folded")
+        return read_folded(self.tmp / "stacks.folded")
+
+
+def checked(jdk):
+    """JDK 8's own launcher draws warnings."""
+    return ["-Xcheck:jni"] if jdk.major > 8 else []
+
+
+class Alloc(EventCase):
+    def test_bytes_by_site_and_class_and_the_leak_in_use(self):
+        classes = {"tiny": "AllocSites$Node", "medium": "java.lang.String[]", "large": "long[]", "huge": "byte[]",
+                   "leak": "AllocSites$Node"}
+        for jdk in jdks(11, 17, 25, since=11):
+            with self.subTest(jdk=jdk.major):
+                out, allocated = self.profile(jdk, "event=alloc,alloc-interval=16k", "AllocSites", 200,
+                                              flags=["-Xmx256m", *checked(jdk)])
+                stacks, in_use = self.stacks(out), self.stacks(out, "--type", "inuse_space")
+                lost = weight(stacks, "[lost]")
+                # JDK 11's own sampler is uneven: see docs/events.md.
+                error = 0.1 if jdk.major >= 17 else 0.45
+                for site, name in classes.items():
+                    found = sum(size for stack, size in stacks.items() if stack[-2:] == (f"AllocSites.{site}", name))
+                    self.assertAlmostEqual(found, allocated[site], delta=error * allocated[site] + lost, msg=site)
+                self.assertEqual(in_use.most_common(1)[0][0][-2], "AllocSites.leak")
+                self.assertAlmostEqual(weight(in_use, "AllocSites.leak"), allocated["leak"],
+                                       delta=0.15 * allocated["leak"] + lost)
+                self.assertEqual(weight(in_use, "AllocSites.tiny") + weight(in_use, "AllocSites.large"), 0)
+
+    def test_each_window_carries_all_that_is_in_use(self):
+        windows = self.tmp / "windows"
+        done = run(*jdks(17, since=11)[0].command("AllocSites", 400, flags=["-Xmx256m"],
+                                                  agent=f"event=alloc,alloc-interval=64k,dir={windows},every=50ms"))
+        leaked, files = truth(done.stdout)["leak"], sorted(windows.glob("*.pb.gz"))
+        self.assertGreater(len(files), 1)
+        delta = 0.15 * leaked + weight(self.stacks(windows), "[lost]")
+        for profile in files[-1], windows:
+            self.assertAlmostEqual(weight(self.stacks(profile, "--type", "inuse_space"), "AllocSites.leak"), leaked,
+                                   delta=delta)
+
+    def test_jdk_8_says_what_is_needed(self):
+        if JDKS[0].major >= 11:
+            self.skipTest("needs a JDK before 11")
+        done = run(*JDKS[0].command("AllocSites", 1, agent="event=cpu+alloc"), check=False, cwd=self.tmp)
+        self.assertNotEqual(done.returncode, 0)
+        self.assertIn("alloc needs JDK 11 or later", done.stderr)
+
+    def test_a_native_program_runs_and_is_told(self):
+        done = run(LABELLED, "limits", env=preloaded("event=alloc"), cwd=self.tmp)
+        self.assertIn("alloc needs a JVM", done.stderr)
+
+
+class Lock(EventCase):
+    def check(self, jdk, threads, threshold=0):
+        out, waited = self.profile(jdk, f"event=lock,lock-threshold={threshold}ms", "LockWaits", 25, threads,
+                                   flags=checked(jdk))
+        stacks = self.stacks(out)
+        classes = {"viaMonitor": "LockWaits$Ledger", "viaReentrant": "ReentrantLock$FairSync",
+                   "viaWrite": "ReentrantReadWriteLock$FairSync", "viaStamped": "StampedLock"}
+        found = {site: sum(delay for stack, delay in stacks.items()
+                           if f"LockWaits.{site}" in stack and stack[-1].endswith(name))
+                 for site, name in classes.items()}
+        self.assertEqual([stack for stack in stacks if re.search("Condition|Latch|ForkJoinPool|Future", stack[-1])], [])
+        self.assertEqual(weight(stacks, "[broken"), 0)
+        return found, waited
+
+    def assert_delays(self, jdk, threads):
+        found, waited = self.check(jdk, threads)
+        # Before JDK 14 it spins for long before it parks.
+        if jdk.major < 14:
+            self.assertLess(found.pop("viaStamped"), 1.1 * waited["viaStamped"])
+        for site, delay in found.items():
+            self.assertAlmostEqual(delay / waited[site], 1, delta=0.1, msg=site)
+
+    def test_delay_by_site_and_class(self):
+        for jdk in jdks(8, 17, 25):
+            with self.subTest(jdk=jdk.major):
+                self.assert_delays(jdk, "platform")
+
+    def test_delay_of_virtual_threads(self):
+        for jdk in jdks(since=21):
+            with self.subTest(jdk=jdk.major):
+                self.assert_delays(jdk, "virtual")
+
+    def test_waits_below_the_threshold_are_sampled_without_bias(self):
+        found, waited = self.check(jdks(17)[0], "platform", threshold=10)
+        self.assertAlmostEqual((found["viaReentrant"] + found["viaWrite"]) /
+                               (waited["viaReentrant"] + waited["viaWrite"]), 1, delta=0.35)
+
+
+class VirtualThreads(EventCase):
+    def test_parked_workers_have_the_wall_time(self):
+        for jdk in jdks(since=21):
+            with self.subTest(jdk=jdk.major):
+                out, _ = self.profile(jdk, "event=wall", "VirtualParked", 1, flags=checked(jdk))
+                workers = self.stacks(out, "--thread", "worker-(parked|busy).*")
+                self.assertGreater(weight(workers, "awaitRelease"), 0.95 * sum(workers.values()))
+
+    def test_stacks_stay_whole_when_threads_change_carriers(self):
+        for jdk in jdks(since=21):
+            with self.subTest(jdk=jdk.major):
+                out, _ = self.profile(jdk, "event=lock", "VirtualHandoff", 20_000,
+                                      flags=["-Djdk.virtualThreadScheduler.parallelism=4"])
+                waits = self.stacks(out, "--type", "contentions")
+                self.assertLess(weight(waits, "[broken"), 0.02 * weight(waits, "VirtualHandoff.job"))
+
+    def test_a_late_attach_finds_them_and_weighs_them(self):
+        host = self.start(jdks(25, since=21)[0].command("VirtualWaiters", 0), **PIPES)
+        host.stdout.readline()
+        out = self.tmp / "out.pb.gz"
+        run(SIGWALK, "start", "-p", host.pid, "-e", "wall", "-o", out)
+        wait_for(lambda: status(host.pid)["samples"] > 1500)
+        run(SIGWALK, "stop", "-p", host.pid)
+        stacks = self.stacks(out, "--label", "state=sleeping")
+        few, many = weight(stacks, "VirtualWaiters.few"), weight(stacks, "VirtualWaiters.many")
+        self.assertAlmostEqual(few / (few + many), 0.25, delta=0.1)
+        # The main thread is there all the time; the others' time starts and ends with a round.
+        self.assertTrue(2500 < (few + many) / weight(stacks, "VirtualWaiters.main") < 4600)
+
+    def test_labels_stay_on_a_parked_thread_and_go_when_it_ends(self):
+        out = self.tmp / "out.pb.gz"
+        host = self.start(jdks(21, since=21)[0].command("VirtualWaiters", 150_000, agent="idle"), **PIPES)
+        self.assertEqual(host.stdout.readline(), "refused 0\n")
+        run(SIGWALK, "start", "-p", host.pid, "-e", "wall", "-o", out)
+        wait_for(lambda: status(host.pid)["samples"] > 200)
+        run(SIGWALK, "stop", "-p", host.pid)
+        labelled = self.stacks(out, "--label", "group=.+")
+        self.assertEqual(sum(labelled.values()), weight(labelled, "VirtualWaiters.few"))
+        self.assertEqual(sum(labelled.values()), weight(self.stacks(out), "VirtualWaiters.few"))
+
+
+class Labels(EventCase):
+    def test_two_labels_get_their_cpu_shares(self):
+        for jdk, threads in [(jdks(8)[0], "platform")] + [(jdk, "virtual") for jdk in JDKS if jdk.major >= 21]:
+            with self.subTest(jdk=jdk.major, threads=threads):
+                out, _ = self.profile(jdk, "interval=250us", "TwoLabels", 1000, threads)
+                checkout, search = (self.stacks(out, "--label", f"endpoint={name}") for name in ("checkout", "search"))
+                everything = self.stacks(out)
+                self.assertEqual(weight(checkout, "TwoLabels.search") + weight(search, "TwoLabels.checkout"), 0)
+                self.assertEqual(weight(checkout + search, "TwoLabels.burn"), weight(everything, "TwoLabels.burn"))
+                # Timers tick seldom, and each tick stands for many intervals.
+                delta = 0.03 if "engine: perf" in pprof("-comments", out) else 0.12
+                share = weight(search, "TwoLabels.burn") / weight(everything, "TwoLabels.burn")
+                self.assertAlmostEqual(share, 0.25, delta=delta)
+
+    def test_a_sample_never_has_half_of_one(self):
+        run(LABELLED, "flip", env=preloaded("interval=100us,out=out.pb.gz"), cwd=self.tmp)
+        labels = set(re.findall(r"(\S+):\[(.*?)\]", pprof("-raw", self.tmp / "out.pb.gz")))
+        self.assertEqual({label for label in labels if label[0] != "thread"},
+                         {("first", "a" * 100), ("first", "b" * 300), ("second", "x")})
+
+    def test_even_the_first_makes_no_system_call(self):
+        run(LABELLED, "silent", env=preloaded("idle"), cwd=self.tmp)
+
+    def test_limits(self):
+        run(LABELLED, "limits", env=preloaded("idle"), cwd=self.tmp)
+
+
+class JavaClass(EventCase):
+    def answers(self, jdk, events, agent):
+        done = run(*jdk.command("SelfProfiling", "+".join(events), agent=agent, flags=checked(jdk)), cwd=self.tmp)
+        return dict(line.split(" ", 1) for line in done.stdout.splitlines())
+
+    def test_recordings_come_and_go_and_labels_reach_every_event(self):
+        events = ["wall", "alloc", "lock"]
+        answers = self.answers(jdks(25, since=11)[0], events, "idle")
+        self.assertRegex(answers.pop("early-stop"), "^failed: ")
+        self.assertRegex(answers.pop("misspelt"), "^failed: .*intervall")
+        self.assertEqual(answers, {"reserved": "false", "long": "false"} |
+                         dict.fromkeys(["loaded", "label", "start", "dump", "stop", "restart"], "true"))
+        for event in events:
+            with self.subTest(event=event):
+                for name in "dump", "first":
+                    stacks = self.stacks(self.tmp / f"{name}-{event}.pb.gz", "--label", "user=Zoë 😀")
+                    self.assertGreater(weight(stacks, "SelfProfiling.first"), 0)
+                    self.assertEqual(weight(stacks, "SelfProfiling.before"), 0)
+                second = self.tmp / f"second-{event}.pb.gz"
+                self.assertGreater(weight(self.stacks(second), "SelfProfiling.second"), 0)
+                self.assertNotIn("Zoë", pprof("-tags", second))
+
+    def test_without_the_agent_it_does_nothing(self):
+        self.assertEqual(set(self.answers(JDKS[0], ["cpu"], None).values()), {"false"})
+        self.assertEqual(list(self.tmp.iterdir()), [])

@@ -1,0 +1,116 @@
+/* With a JVM of our own making, in which an object is a flag that says whether it is alive. */
+#include "jvm/survivors.h"
+#include "tests/unit/unit.h"
+
+enum {
+	OBJECTS = 20 * SURVIVORS_SLOTS
+};
+
+static bool alive[OBJECTS], witnesses[8];
+static uint32_t tickets[OBJECTS];
+static size_t witness_count;
+static long references;
+
+static jweak new_weak(JNIEnv *jni, jobject object)
+{
+	(void)jni;
+	references++;
+	return object;
+}
+
+static void delete_weak(JNIEnv *jni, jweak object)
+{
+	(void)jni;
+	(void)object;
+	references--;
+}
+
+static jboolean is_dead(JNIEnv *jni, jobject object, jobject null)
+{
+	(void)jni;
+	(void)null;
+	return !*(bool *)object;
+}
+
+static jbyteArray new_witness(JNIEnv *jni, jsize length)
+{
+	(void)jni;
+	(void)length;
+	witnesses[witness_count] = true;
+	return (jbyteArray)&witnesses[witness_count++];
+}
+
+static jboolean never_throws(JNIEnv *jni)
+{
+	(void)jni;
+	return JNI_FALSE;
+}
+
+static JNIEnv jni = &(const struct JNINativeInterface_){ .NewWeakGlobalRef = new_weak,
+							 .DeleteWeakGlobalRef = delete_weak,
+							 .IsSameObject = is_dead,
+							 .NewByteArray = new_witness,
+							 .ExceptionCheck = never_throws };
+
+static void allocate(size_t object, double bytes)
+{
+	alive[object] = true;
+	tickets[object] = survivors_add(&jni, (jobject)&alive[object], (struct weight){ 1, bytes });
+}
+
+static void pause_and_sweep(bool collects)
+{
+	for (size_t i = 0; collects && i < witness_count; i++)
+		witnesses[i] = false;
+	survivors_note_pause();
+	survivors_sweep(&jni);
+}
+
+static double bytes_in_use(size_t object)
+{
+	struct weight weight;
+
+	return survivors_weigh(tickets[object], &weight) ? weight.bytes : 0;
+}
+
+START_TEST(an_object_is_in_use_from_its_first_collection_to_its_last)
+{
+	allocate(0, 100);
+	pause_and_sweep(false);
+	ck_assert_double_eq(bytes_in_use(0), 0);
+	pause_and_sweep(true);
+	allocate(1, 100);
+	ck_assert_double_eq(bytes_in_use(0), 100);
+	ck_assert_double_eq(bytes_in_use(1), 0);
+	alive[0] = false;
+	pause_and_sweep(true);
+	ck_assert_double_eq(bytes_in_use(0), 0);
+	ck_assert_double_eq(bytes_in_use(1), 100);
+	ck_assert_int_eq(references, 1);
+}
+END_TEST
+
+START_TEST(more_objects_than_slots_keep_their_weights)
+{
+	double early = 0, late = 0;
+
+	for (size_t object = 0; object < OBJECTS; object++)
+		allocate(object, object < OBJECTS / 2 ? 100 : 300);
+	ck_assert_int_eq(references, SURVIVORS_SLOTS);
+	pause_and_sweep(true);
+	allocate(OBJECTS - 1, 300);
+	pause_and_sweep(true);
+	for (size_t object = 0; object < OBJECTS; object++)
+		*(object < OBJECTS / 2 ? &early : &late) += bytes_in_use(object);
+	ck_assert_double_eq_tol(early / (100.0 * OBJECTS / 2), 1, 0.12);
+	ck_assert_double_eq_tol(late / (300.0 * OBJECTS / 2), 1, 0.05);
+	survivors_forget_all(&jni);
+	ck_assert_int_eq(references, 0);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, an_object_is_in_use_from_its_first_collection_to_its_last);
+	tcase_add_test(tests, more_objects_than_slots_keep_their_weights);
+}
