@@ -208,7 +208,7 @@ class Java(Launch):
     def test_a_script_passes_java_events_on_to_its_jvm(self):
         script = shlex.join(jdks(17, since=11)[0].command("Obedient", "burn 300", "exit 0")) + "; true"
         done = run(SIGWALK, "record", "-e", "cpu+alloc", "-o", "%e.folded", "sh", "-c", script, cwd=self.tmp)
-        self.assertRegex(done.stderr, r"alloc: \d+ samples, .*/alloc.folded \(java\)")
+        self.assertRegex(done.stderr, r"alloc: \d+ objects, .*/alloc.folded \(java\)")
 
     def test_preloading_alone_gives_java_stacks(self):
         for jdk in jdks(8, 25):
