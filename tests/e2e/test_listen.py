@@ -7,7 +7,7 @@ import socket
 import time
 
 from always_on import HostCase, wait_for
-from harness import TIMEOUT, pprof
+from harness import TIMEOUT, jdks, pprof
 from pprof_reader import Profile
 
 
@@ -42,6 +42,23 @@ class ListenTest(HostCase):
         wait_for(lambda: host.metric("samples_total") > 10)
         for line in host.get("/metrics").body.decode().splitlines():
             self.assertRegex(line, r"^# (HELP|TYPE) sigwalk_\w+ .+$|^sigwalk_\w+ \d+(e-9)?$")
+
+    def test_allocation_is_cumulative_without_seconds(self):
+        host = self.launch(jdks(17, since=11)[0].command("ExceptionStorm", 1000, agent="listen=0,event=alloc+lock"))
+
+        def allocated(query=""):
+            response = host.get("/debug/pprof/allocs" + query)
+            self.assertEqual(response.status, 200, response.body)
+            return Profile(response.body).total("alloc_space")
+
+        before = wait_for(allocated)
+        during = wait_for(lambda: allocated("?seconds=0.2"))
+        self.assertGreaterEqual(allocated(), before + during)
+        heap = Profile(host.get("/debug/pprof/heap").body)
+        self.assertEqual(heap.shown_type, "inuse_space")
+        self.assertLessEqual(heap.total("inuse_space"), heap.total("alloc_space"))
+        for path in ("mutex", "block"):
+            self.assertEqual(Profile(host.get(f"/debug/pprof/{path}").body).types, ["contentions", "delay"])
 
     def test_a_token_guards_every_page(self):
         (self.tmp / "token").write_bytes(b"sesame\r\n")
