@@ -46,14 +46,22 @@ void walk_move(struct walk *walk, struct frame caller, enum arrival arrival, enu
 		walk->anchor.sp = 0;
 }
 
-/* Not so if native code called the VM's code from further up, as it does an upcall stub. */
-static bool anchor_is_this_frame(struct walk *walk)
+/* Native code has returned into the VM's code. The anchor is usually that same frame, and exact.
+ * It is not when native code called in from further up, as it does through an upcall stub. */
+static bool anchor_takes_over(struct walk *walk)
 {
-	uintptr_t pc = walk->frame.pc, anchor_pc = walk->anchor.pc;
+	uintptr_t pc = walk->frame.pc;
 
 	if (!walk->anchor.sp || walk->frame.registers || !range_holds(hotspot.code, pc))
 		return false;
-	return pc == anchor_pc || blob_find(&walk->guard, pc) == blob_find(&walk->guard, anchor_pc);
+	if (pc == walk->anchor.pc)
+		return true;
+
+	uintptr_t anchored = blob_find(&walk->guard, walk->anchor.pc);
+
+	/* A freeze ends by moving the anchor past the frames that it took, which are then dead. */
+	return anchored == blob_find(&walk->guard, pc) ||
+	       continuation_is_entry(&walk->guard, anchored);
 }
 
 static void step_native(struct walk *walk, struct found *found)
@@ -62,7 +70,7 @@ static void step_native(struct walk *walk, struct found *found)
 	walk->arrival = ARRIVED_UNSURE;
 	switch (native_step(&walk->native, &walk->frame, walk->trace)) {
 	case NATIVE_STEPPED:
-		if (walk->has_java && anchor_is_this_frame(walk))
+		if (walk->has_java && anchor_takes_over(walk))
 			walk_move_to_anchor(walk);
 		break;
 	case NATIVE_ROOT:

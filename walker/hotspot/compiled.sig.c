@@ -1,6 +1,5 @@
 /* Frames of compiled methods, and of the wrappers of native ones. */
 #include "walker/hotspot/blob.h"
-#include "walker/hotspot/method.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/stale_scope.h"
 #include "walker/hotspot/steps.h"
@@ -217,19 +216,11 @@ void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
 	}
 }
 
-static bool enters_continuation(struct walk *walk, uintptr_t blob)
-{
-	return hotspot.return_barrier && !walk->frame.registers &&
-	       (walk->arrival == ARRIVED_FROM_JAVA ||
-		method_is_named(&walk->guard, peek(&walk->guard, blob + hotspot.blob.method),
-				"enterSpecial"));
-}
-
 void step_native_method(struct walk *walk, uintptr_t blob, struct found *found)
 {
 	struct frame caller;
 
-	if (enters_continuation(walk, blob)) {
+	if (!walk->frame.registers && continuation_is_entry(&walk->guard, blob)) {
 		continuation_enter(walk, walk->arrival == ARRIVED_FROM_JAVA, found);
 		return;
 	}

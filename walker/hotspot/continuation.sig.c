@@ -15,6 +15,17 @@ enum {
 	MAX_NESTING = 64
 };
 
+static bool is_intrinsic_named(struct guard *guard, uintptr_t blob, const char *name)
+{
+	return hotspot.return_barrier && blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
+	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), name);
+}
+
+bool continuation_is_entry(struct guard *guard, uintptr_t blob)
+{
+	return is_intrinsic_named(guard, blob, "enterSpecial");
+}
+
 static void leave_continuation(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
@@ -43,10 +54,11 @@ static bool open_chunk(struct walk *walk, uintptr_t chunk)
 	uintptr_t bottom =
 		stack + peek_u32(guard, chunk + hotspot.heap.chunk_bottom) * sizeof(uintptr_t);
 
-	if (sp + CHUNK_SLACK >= bottom)
+	if (sp >= bottom)
 		return false;
 	walk->chunk = chunk;
-	walk->chunk_bottom = bottom - CHUNK_SLACK;
+	/* The top frame is there however little room it has. */
+	walk->chunk_bottom = sp + CHUNK_SLACK < bottom ? bottom - CHUNK_SLACK : sp + 1;
 	walk->arrival = ARRIVED_FROM_JAVA;
 	walk->frame =
 		(struct frame){ .pc = peek_slot(guard, sp, -1),
@@ -65,9 +77,8 @@ static bool is_copy_of_stack(struct walk *walk)
 
 	if (!blob || walk->frame.pc == top.pc)
 		return blob != 0;
-	return blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
-	       walk->frame.pc == peek_slot(guard, top.sp + blob_frame_size(guard, blob), -1) &&
-	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), "doYield");
+	return walk->frame.pc == peek_slot(guard, top.sp + blob_frame_size(guard, blob), -1) &&
+	       is_intrinsic_named(guard, blob, "doYield");
 }
 
 static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct found *found)

@@ -22,6 +22,8 @@ void step_deoptimizing(struct walk *walk, struct found *found);
 /* At the bottom of a continuation's frames on the stack: goes on to those that are frozen in the
  * heap, if asked to, and then to whoever ran the continuation. */
 void continuation_enter(struct walk *walk, bool with_frozen, struct found *found);
+/* True for Continuation.enterSpecial, whose frame holds the continuation. */
+bool continuation_is_entry(struct guard *guard, uintptr_t blob);
 /* Leaves a chunk that the last step ran out of. */
 void continuation_next_chunk(struct walk *walk, struct found *found);
 

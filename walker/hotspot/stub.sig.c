@@ -132,8 +132,12 @@ static enum path_end follow(struct walk *walk, struct emulator *emulator, enum e
 	/* Here the VM itself would go by the frame size. */
 	if (event == EMULATE_ANCHOR && blob_frame_size(guard, *blob) &&
 	    emulator->anchor_offset == hotspot.thread.anchor + hotspot.anchor.sp) {
-		*caller = emulate_caller_at(emulator, emulator->value[X86_RSP] +
-							      blob_frame_size(guard, *blob));
+		uintptr_t caller_sp = emulator->value[X86_RSP] + blob_frame_size(guard, *blob);
+
+		/* The safepoint handler fills in its return address only now. */
+		emulate_step(emulator);
+		emulate_step(emulator);
+		*caller = emulate_caller_at(emulator, caller_sp);
 		return PATH_FOUND_CALLER;
 	}
 	if (event == EMULATE_JUMP && !range_holds(blob_range(guard, *blob), emulator->pc)) {
