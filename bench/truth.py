@@ -1,0 +1,137 @@
+"""What is true of each Java workload's stacks, as its header says, and how to run it."""
+import dataclasses
+import pathlib
+import re
+import shutil
+import zipfile
+from typing import Callable, Mapping, Sequence
+
+import harness
+import score
+
+Stack = Sequence[str]  # the thread, then the frames from the root
+Rule = Callable[[Stack], bool]
+
+
+def called_by(prefix: str, **callers: str) -> Rule:
+    """Among the frames that start with the prefix, each method named has a caller that its pattern matches."""
+    def holds(stack: Stack) -> bool:
+        own = [frame.rsplit(".", 1)[-1] for frame in stack if frame.startswith(prefix)]
+        return all(re.fullmatch(callers[method], caller) for caller, method in zip([""] + own, own) if method in callers)
+    return holds
+
+
+def beneath_root(pattern: str) -> Rule:
+    return lambda stack: (any(frame.endswith(".workloadRoot") for frame in stack)
+                          or not any(re.search(pattern, frame) for frame in stack))
+
+
+def depth_under(owner: str, count: int) -> Rule:
+    return lambda stack: f"{owner}.burn" not in stack or stack.count(f"{owner}.descend") == count
+
+
+def names_match_thread(stack: Stack) -> bool:
+    numbers = {number for frame in stack if "ClassZoo$Animal" in frame for number in re.findall(r"\d{5}", frame)}
+    return numbers <= {stack[0].removeprefix("[worker-").removesuffix("]")}
+
+
+def in_order(letters: Mapping[str, str], pattern: str) -> Rule:
+    """With a letter for each frame that is named, the stack spells the pattern."""
+    return lambda stack: bool(re.fullmatch(pattern, "".join(letters.get(frame, "") for frame in stack)))
+
+
+def agent_jar() -> pathlib.Path:
+    jar: pathlib.Path = harness.BUILD / "walker/zoo-agent.jar"
+    if not jar.exists():
+        with zipfile.ZipFile(jar, "w") as archive:
+            archive.writestr("META-INF/MANIFEST.MF", "Premain-Class: ClassZoo\nCan-Redefine-Classes: true\n")
+    return jar
+
+
+def javac_input() -> pathlib.Path:
+    """A folder of sources for CompileLoop: a fixed few of the workloads, so that its figures stay comparable."""
+    folder: pathlib.Path = harness.BUILD / "walker/sources"
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in ("ClassChurn", "CompileLoop", "CpuSplit", "DeepRecursion", "DeoptStorm", "ExceptionStorm", "Intrinsics",
+                 "Megamorphic", "StackOverflowLoop", "ThreadChurn", "TinyCalls"):
+        shutil.copy(harness.WORKLOADS / f"{name}.java", folder)
+    return folder
+
+
+@dataclasses.dataclass(frozen=True)
+class Workload:
+    name: str
+    rules: Sequence[Rule]
+    sign: str  # part of a frame that a run must show, or the rules were never put to the test
+    since: int = 8
+    flags: Sequence[str] = ()
+    arguments: Sequence[str] = ()
+    most_broken: float = 0.5  # per cent
+
+    def command(self, jdk: harness.Jdk, seconds: float, flags: Sequence[str]) -> list[str]:
+        agent = [f"-javaagent:{agent_jar()}"] if self.name == "ClassZoo" else []
+        command: list[str] = jdk.command(self.name, seconds, *self.arguments, flags=[*flags, *agent, *self.flags])
+        return command
+
+    def is_wrong(self, stack: Stack) -> bool:
+        """A stack that claims to be whole, and contradicts the program."""
+        return not is_marked(stack) and "[truncated]" not in stack and not all(rule(stack) for rule in self.rules)
+
+
+def is_marked(stack: Stack) -> bool:
+    return any(score.FAILURE.match(frame) for frame in stack)
+
+
+VIRTUAL_RULES = [depth_under("VirtualDeepYield", 200),
+                 called_by("VirtualDeepYield.", burn="suspendThenBurn", suspendThenBurn="descend",
+                           descend="descend|workloadRoot")]
+PING_PONG = {"JniPingPong.workloadRoot": "R", "JniPingPong.down": "d", "Java_JniPingPong_down": "c", "call_back": "b",
+             "JniPingPong.up": "u", "raise_and_work": "r", "on_signal": "s"}
+
+WORKLOADS = {workload.name: workload for workload in [
+    Workload("CompileLoop", [beneath_root(r"^com\.sun\.tools\.javac")], "com.sun.tools.javac",
+             arguments=[str(javac_input())]),
+    Workload("CpuSplit", [called_by("CpuSplit.", spin="burn.*", burnSixty="workloadRoot", burnTen="workloadRoot")],
+             "CpuSplit.spin"),
+    Workload("TinyCalls", [called_by("TinyCalls.", batch="workloadRoot", tinyOuter="batch", tinyMiddle="tinyOuter",
+                                     tinyLeaf="tinyMiddle")], "TinyCalls.tinyMiddle",
+             flags=["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,TinyCalls::tiny*"]),
+    Workload("Megamorphic", [called_by("Megamorphic", viaInterface="interfaceCalls", viaClass="virtualCalls",
+                                       interfaceCalls="workloadRoot", virtualCalls="workloadRoot")], "viaInterface"),
+    Workload("Intrinsics", [called_by("Intrinsics.", slice="workloadRoot", runCopy="slice", runPow="slice",
+                                      runSin="slice", runCrc=r"lambda\$.*")], "Intrinsics.run"),
+    Workload("ExceptionStorm", [called_by("ExceptionStorm.", throwAndCatch="workloadRoot",
+                                          descend="descend|throwAndCatch"), beneath_root("(?i)rethrow|unwind_exc")],
+             "ExceptionStorm.descend", most_broken=2),
+    Workload("DeoptStorm", [called_by("DeoptStorm.", descend="descend|workloadRoot"),
+                            lambda stack: ("DeoptStorm.retargetIfDue" not in stack
+                                           or stack.count("DeoptStorm.descend") == 501)],
+             "DeoptStorm.descend", most_broken=2),
+    Workload("StackOverflowLoop", [called_by("StackOverflowLoop.", overflow="overflow|workloadRoot")],
+             "StackOverflowLoop.overflow", most_broken=2),
+    Workload("ClassChurn", [called_by("ClassChurn", hotLoop="applyAsLong", applyAsLong="loadAndRun")], "hotLoop"),
+    Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam"),
+    Workload("ThreadChurn", [called_by("ThreadChurn.", spin="workloadRoot")], "ThreadChurn.spin"),
+    Workload("DeepRecursion", [depth_under("DeepRecursion", 2000), beneath_root(r"\.descend")], "DeepRecursion.burn"),
+    Workload("Indirection", [called_by("Indirection.", handleTarget="viaHandle", reflectionTarget="viaReflection",
+                                       proxyTarget="viaProxy", viaHandle="workloadRoot")], "Target"),
+    Workload("JniPingPong", [in_order(PING_PONG, "|R(dcbu)*(d|dc|dcb)?|R(dcbu){3}dcrs?")], "on_signal",
+             flags=[f"-Djava.library.path={harness.BUILD / 'walker'}"]),
+    Workload("ForeignSort", [called_by("ForeignSort.", compare="sort", sort="workloadRoot"),
+                             lambda stack: "ForeignSort.compare" not in stack or any("qsort" in f for f in stack)],
+             "ForeignSort.compare", since=22),
+    Workload("VirtualDeepYield", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21),
+    Workload("VirtualParked", [called_by("VirtualParked.", burn=r"lambda\$main.*"), beneath_root(r"Parked\.burn")],
+             "VirtualParked.burn", since=21),
+]}
+VIRTUAL_UNDER_GC = Workload("VirtualUnderGc", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21, flags=["-Xmx32m"])
+
+
+def collectors(jdk: harness.Jdk) -> list[list[str]]:
+    """The flags for each collector that this build has."""
+    known = [[f"-XX:+Use{name}GC"] for name in ("Serial", "Parallel", "G1", "Z", "Shenandoah")]
+    if 21 <= jdk.major <= 22:
+        known.append(["-XX:+UseZGC", "-XX:+ZGenerational"])
+    choices = [["-XX:+UnlockExperimentalVMOptions", *flags] for flags in known]
+    return [flags for flags in choices
+            if harness.run(jdk.home / "bin/java", *flags, "-Xmx32m", "-version", check=False).returncode == 0]

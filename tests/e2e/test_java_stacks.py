@@ -1,0 +1,137 @@
+"""Stacks taken from real signals are whole, and agree with what each workload is known to do."""
+import concurrent.futures
+import dataclasses
+import os
+import re
+import shutil
+import sys
+
+import harness
+
+sys.path.append(str(harness.ROOT / "bench"))
+import accuracy  # noqa: E402
+import truth  # noqa: E402
+
+SECONDS = 0.7
+OPTIONS = "interval=250us"
+
+
+class JavaStacks(harness.Case):
+    def judge(self, runs):
+        """Each run is a workload, a JDK and flags. Two go at a time."""
+        def profile(numbered):
+            number, (workload, jdk, flags) = numbered
+            seconds = SECONDS
+            # On a busy machine a JVM may spend its whole time starting.
+            while True:
+                stacks, _ = accuracy.profile(workload, jdk, seconds, self.tmp / f"{number}.folded", OPTIONS, flags)
+                if harness.weight(stacks, workload.sign) >= 20 or seconds > 10:
+                    return stacks
+                seconds *= 3
+
+        truth.agent_jar()
+        self.assertTrue(all(jdk.classpath for _, jdk, _ in runs))
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(profile, enumerate(runs)))
+        for (workload, jdk, flags), stacks in zip(runs, results):
+            with self.subTest(workload=workload.name, jdk=jdk.major, flags=flags):
+                marked = {stack: count for stack, count in stacks.items() if truth.is_marked(stack)}
+                self.assertGreaterEqual(harness.weight(stacks, workload.sign), 20)
+                self.assertEqual(accuracy.wrong_stacks(workload, stacks).most_common(1), [])
+                # Stacks, not their weights: one late tick of a timer stands for many intervals.
+                self.assertLessEqual(len(marked), 3 + stacks.total() * workload.most_broken / 100, list(marked)[:3])
+        return results
+
+    def test_every_workload_on_every_jdk(self):
+        self.judge([(workload, jdk, []) for workload in truth.WORKLOADS.values() for jdk in harness.JDKS
+                    if jdk.major >= workload.since and workload.name != "CpuSplit"])
+
+    def test_interpreter_only_and_c1_only(self):
+        self.judge([(truth.WORKLOADS[name], jdk, [flag]) for jdk in harness.jdks(8, 25)
+                    for name in ("Indirection", "ExceptionStorm") for flag in ("-Xint", "-XX:TieredStopAtLevel=1")])
+
+    def test_frozen_frames_are_never_wrong_under_any_collector(self):
+        # A stack that ZGC is moving is marked as broken, and here it may be most of the time.
+        workload = dataclasses.replace(truth.VIRTUAL_UNDER_GC, most_broken=100)
+        runs = [(workload, jdk, flags) for jdk in harness.jdks(since=21) for flags in truth.collectors(jdk)]
+        for stacks in self.judge(runs):
+            self.assertGreater(harness.weight(stacks, "workloadRoot", "VirtualDeepYield.burn"), 0)
+
+    def test_compact_headers_and_wide_references_keep_virtual_threads_named(self):
+        flags = ("-XX:+UseCompactObjectHeaders", "-XX:-UseCompressedOops")
+        runs = [(truth.WORKLOADS["VirtualDeepYield"], jdk, [flag]) for jdk in harness.jdks(since=25) for flag in flags]
+        for stacks in self.judge(runs):
+            burning = {stack[:2] for stack in stacks if "VirtualDeepYield.burn" in stack and not truth.is_marked(stack)}
+            self.assertLessEqual(burning, {(f"[worker-{i}]", "java.lang.VirtualThread.run") for i in range(8)})
+
+    def test_libjvm_stripped_of_local_symbols(self):
+        jdk = harness.JDKS[-1]
+        home = self.tmp / "jdk"
+        shutil.copytree(jdk.home, home, copy_function=os.symlink, ignore_dangling_symlinks=True)
+        # The launcher and the VM find their home through their own real paths.
+        for file in [home / "bin/java", *home.rglob("libjli.so"), *home.rglob("libjvm.so")]:
+            original = file.resolve()
+            file.unlink()
+            harness.run("strip", "-o", file, original)
+        name = "VirtualDeepYield" if jdk.major >= 21 else "TinyCalls"
+        self.judge([(truth.WORKLOADS[name], harness.Jdk(jdk.major, home), [])])
+
+    def test_unloaded_classes_were_really_unloaded(self):
+        jdk = harness.JDKS[-1]
+        stacks, printed = accuracy.profile(truth.WORKLOADS["ClassZoo"], jdk, SECONDS, self.tmp / "z.folded", OPTIONS)
+        self.assertGreaterEqual(harness.truth(printed)["unloadedClasses"], 16)
+        self.assertGreaterEqual(len({frame for stack in stacks for frame in stack if ".roam" in frame}), 8)
+
+    def test_checked_jni_finds_nothing_to_say(self):
+        for jdk in harness.JDKS:
+            with self.subTest(jdk=jdk.major):
+                stacks, printed = accuracy.profile(truth.WORKLOADS["CpuSplit"], jdk, 0.3, self.tmp / "c.folded",
+                                                   OPTIONS, ["-Xcheck:jni"])
+                # Older launchers draw a warning of their own.
+                alone = harness.run(*jdk.command("Empty", flags=["-Xcheck:jni"])).stdout.splitlines()
+                self.assertEqual([line for line in printed.splitlines() if not re.match("truth|checksum|ok", line)],
+                                 alone)
+                self.assertGreater(harness.weight(stacks, "CpuSplit.workloadRoot"), 0)
+
+    def test_hidden_frames_show_only_on_request_and_with_stable_names(self):
+        for jdk in harness.jdks(8, 11, 25):
+            with self.subTest(jdk=jdk.major):
+                frames = {}
+                for options in (OPTIONS, OPTIONS + ",hidden"):
+                    stacks, _ = accuracy.profile(truth.WORKLOADS["TinyCalls"], jdk, 0.3, self.tmp / "h.folded", options)
+                    frames[options] = {frame for stack in stacks for frame in stack if "TinyCalls$$Lambda" in frame}
+                self.assertEqual(frames, {OPTIONS: set(), OPTIONS + ",hidden": {"TinyCalls$$Lambda.call"}})
+
+    def test_depth_cuts_at_the_root_end_and_says_so(self):
+        stacks, _ = accuracy.profile(truth.WORKLOADS["DeepRecursion"], harness.JDKS[-1], 0.5, self.tmp / "d.folded",
+                                     OPTIONS + ",depth=100")
+        burning = [stack for stack in stacks if stack[-1] == "DeepRecursion.burn"]
+        self.assertTrue(burning)
+        for stack in burning:
+            self.assertEqual(stack[1], "[truncated]")
+            self.assertIn(len(stack[2:]), range(97, 101))
+
+    def test_wild_registers_stacks_and_layouts_never_fault(self):
+        for jdk in harness.JDKS:
+            with self.subTest(jdk=jdk.major):
+                agent = f"-agentpath:{harness.BUILD / 'walker/libwild_walks.so'}"
+                done = harness.run(*jdk.command("WildWalks", jdk.major, 3000, flags=[agent]), cwd=self.tmp)
+                self.assertGreater(harness.truth(done.stdout)["longWalks"], 20)
+
+
+class Pprof(harness.Case):
+    def test_go_tool_pprof_shows_methods_lines_inlining_and_threads(self):
+        for jdk in harness.jdks(17, 25):
+            with self.subTest(jdk=jdk.major):
+                out = self.tmp / "cpu.pb.gz"
+                # Compiled at once, so that inlining does not depend on timing.
+                flags = ["-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:CompileCommand=compileonly,CpuSplit::*",
+                         "-XX:CompileCommand=inline,CpuSplit::spin"]
+                harness.run(*jdk.command("CpuSplit", 1.5, agent=f"out={out},interval=1ms", flags=flags))
+                top = harness.pprof("-top", "-tagfocus=thread=worker-0", out)
+                self.assertRegex(top, r"Type: cpu")
+                self.assertRegex(top, r"cum%\n.* CpuSplit\.spin \((partial-)?inline\)\n")
+                self.assertRegex(harness.pprof("-tags", out), r"%\): worker-0\n")
+                listing = harness.pprof(f"-source_path={harness.WORKLOADS}", "-list=CpuSplit.workloadRoot", out)
+                self.assertRegex(listing, r"\ds? +\d+: +x = burnSixty\(x, unit\);|ms +\d+: +x = burnSixty")
+                self.assertRegex(listing, r"\. +\. +\d+: +sixty \+= t1 - t0;|\. +\. +\d+: +long x = 1")

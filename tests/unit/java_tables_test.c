@@ -1,0 +1,140 @@
+/* The consumer's names and tables, against a code cache that the test lays out itself. */
+#include "base/array.h"
+#include "base/clock.h"
+#include "consumer/methods.h"
+#include "jvm/names.h"
+#include "tests/unit/unit.h"
+#include "walker/hotspot/layout.h"
+#include "walker/map_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const class_names[][2] = {
+	{ "java/util/Map$Entry", "java.util.Map$Entry" },
+	{ "a/B$$Lambda$12", "a.B$$Lambda" },
+	{ "a/B$$Lambda$7+0x0000000800c03000", "a.B$$Lambda" },
+	{ "a/B$$Lambda+0x000000001f040438", "a.B$$Lambda" },
+	{ "java/lang/invoke/LambdaForm$MH+0x00007f0e60003898", "java.lang.invoke.LambdaForm$MH" },
+	{ "jdk/proxy2/$Proxy31", "jdk.proxy.$Proxy" },
+	{ "sun/reflect/GeneratedMethodAccessor4", "sun.reflect.GeneratedMethodAccessor" },
+	{ "sun/security/provider/SHA2$SHA256", "sun.security.provider.SHA2$SHA256" },
+	{ "a/Outer$1", "a.Outer$1" },
+	{ "a/\xed\xa0\xbd\xed\xb8\x80", "a.\xf0\x9f\x98\x80" },
+};
+
+START_TEST(class_names_are_the_same_in_every_run)
+{
+	char text[128] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	names_print_class(out, (struct span){ class_names[_i][0], strlen(class_names[_i][0]) });
+	fclose(out);
+	ck_assert_str_eq(text, class_names[_i][1]);
+}
+END_TEST
+
+START_TEST(java_strings_become_utf8)
+{
+	char text[64] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	names_print_string(out, (struct span){ "caf\xe9", 4 }, false);
+	names_print_string(out, (struct span){ "\x3d\xd8\x00\xde\x3d\xd8", 6 }, true);
+	fclose(out);
+	ck_assert_str_eq(text, "caf\xc3\xa9\xf0\x9f\x98\x80\xef\xbf\xbd");
+}
+END_TEST
+
+static struct fake_blob {
+	uint8_t used, unused[7];
+	uint32_t compile_id;
+	char code[100];
+} blob;
+
+static struct method *learn(uintptr_t address, const char *class, uint64_t name_hashes)
+{
+	/* Line 10 from bci 0, as a long entry; then two short ones: 12 from 4, and 13 from 9. */
+	static const uint8_t lines[] = { 255, 0, 20, 4 << 3 | 2, 5 << 3 | 1 };
+	struct method_copy *copy = calloc(1, sizeof(*copy) + 128);
+	int size = snprintf(copy->bytes, 100, "%srun()VA.java", class);
+
+	*copy = (struct method_copy){ .print = { .method = address, .name_hashes = name_hashes },
+				      .class_size = strlen(class),
+				      .name_size = 3,
+				      .signature_size = 3,
+				      .file_size = 6,
+				      .lines_size = sizeof(lines) };
+	memcpy(copy->bytes + size, lines, sizeof(lines));
+
+	struct method *method = methods_learn(copy);
+
+	free(copy);
+	return method;
+}
+
+static void nothing_to_drain(void)
+{
+}
+
+static void sweep_at(uint64_t minutes)
+{
+	methods_sweep(minutes * 60 * SECOND);
+	rcu_reclaim(nothing_to_drain);
+}
+
+START_TEST(a_method_keeps_its_names_and_lines_when_its_address_is_reused)
+{
+	struct method *first = learn(0x1000, "p/First", 1);
+
+	ck_assert_ptr_eq(learn(0x1000, "p/First", 1), first);
+	ck_assert_str_eq(learn(0x1000, "p/Other", 2)->name, "p.Other.run");
+	ck_assert_str_eq(first->name, "p.First.run");
+	ck_assert_str_eq(first->file, "p/A.java");
+	ck_assert_int_eq(methods_line_of(first, 3), 10);
+	ck_assert_int_eq(methods_line_of(first, 4), 12);
+	ck_assert_int_eq(methods_line_of(first, 200), 13);
+	rcu_reclaim(nothing_to_drain);
+	ck_assert_uint_eq(methods_status().methods, 1);
+}
+END_TEST
+
+START_TEST(entries_last_as_long_as_their_code_and_no_longer)
+{
+	struct trace_site found = { .pc = (uintptr_t)&blob.code[50],
+				    .blob = (uintptr_t)&blob.compile_id,
+				    .compile_id = 7,
+				    .frame_size = 48 };
+	struct scope scope = { learn(0x1000, "p/First", 1), 4 };
+	struct map_answer answer;
+
+	hotspot.code.start = (uintptr_t)&blob;
+	hotspot.block_size = offsetof(struct fake_blob, compile_id);
+	blob = (struct fake_blob){ .used = 1, .compile_id = 7 };
+	methods_learn_site(&found, &scope, 1);
+	for (int minute = 1; minute <= 4; minute++)
+		sweep_at(minute);
+	ck_assert(map_cache_find(found.pc, &answer));
+	ck_assert_uint_eq(answer.frame_size, 48);
+	ck_assert_ptr_eq(methods_get_site(answer.id)->scopes[0].method, scope.method);
+
+	blob.compile_id = 8;
+	ck_assert(!map_cache_find(found.pc, &answer));
+	blob = (struct fake_blob){ .used = 0, .compile_id = 7 };
+	ck_assert(!map_cache_find(found.pc, &answer));
+	sweep_at(5);
+	sweep_at(6);
+	ck_assert_uint_eq(methods_status().sites, 0);
+	ck_assert_uint_eq(methods_status().methods, 0);
+	ck_assert(methods_take_ids_freed());
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, class_names_are_the_same_in_every_run, 0,
+			    ARRAY_COUNT(class_names));
+	tcase_add_test(tests, java_strings_become_utf8);
+	tcase_add_test(tests, a_method_keeps_its_names_and_lines_when_its_address_is_reused);
+	tcase_add_test(tests, entries_last_as_long_as_their_code_and_no_longer);
+}

@@ -1,0 +1,5 @@
+// Starts and exits.
+public class Empty {
+    public static void main(String[] args) {
+    }
+}
