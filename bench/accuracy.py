@@ -75,15 +75,16 @@ def table(workloads: list[truth.Workload], seconds: float, out: pathlib.Path) ->
 def stress(workloads: list[truth.Workload], seconds: float, out: pathlib.Path) -> bool:
     runs = samples = faults = 0
     for jdk in harness.JDKS:
-        # Older launchers draw a warning of their own.
-        own_complaints = set(COMPLAINT.findall(harness.run(*jdk.command("Empty", flags=["-Xcheck:jni"])).stdout))
         for turn, collector in enumerate(truth.collectors(jdk)):
             for index, workload in enumerate(w for w in workloads if jdk.major >= w.since):
                 # Under -Xcheck:jni reads are guarded in the other way, so each workload gets both.
                 flags = collector + ["-Xcheck:jni"] * ((turn + index) % 2)
                 stacks, printed = profile(workload, jdk, seconds, out, "interval=100us", flags)
                 wrong = wrong_stacks(workload, stacks)
-                warned = set(COMPLAINT.findall(printed)) - own_complaints
+                warned = set(COMPLAINT.findall(printed))
+                if warned:
+                    # JDK 8's own libraries draw some.
+                    warned -= set(COMPLAINT.findall(harness.run(*workload.command(jdk, seconds, flags)).stdout))
                 runs, samples, faults = runs + 1, samples + stacks.total(), faults + bool(wrong or warned)
                 if wrong or warned:
                     print(f"JDK {jdk.major} {flags} {workload.name}: {warned} {wrong.most_common(1)}", flush=True)

@@ -27,6 +27,7 @@ __attribute__((no_sanitize_address)) static inline bool
 guard_load(struct guard *guard, uintptr_t address, uintptr_t *value)
 {
 	if (address >= guard->stack_low && address < guard->stack_high && address % 8 == 0) {
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no stack starts at zero
 		*value = *(const uintptr_t *)address;
 		return true;
 	}

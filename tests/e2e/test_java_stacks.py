@@ -87,10 +87,9 @@ class JavaStacks(harness.Case):
             with self.subTest(jdk=jdk.major):
                 stacks, printed = accuracy.profile(truth.WORKLOADS["CpuSplit"], jdk, 0.3, self.tmp / "c.folded",
                                                    OPTIONS, ["-Xcheck:jni"])
-                # Older launchers draw a warning of their own.
-                alone = harness.run(*jdk.command("Empty", flags=["-Xcheck:jni"])).stdout.splitlines()
-                self.assertEqual([line for line in printed.splitlines() if not re.match("truth|checksum|ok", line)],
-                                 alone)
+                # JDK 8's own libraries draw a warning.
+                alone = harness.run(*jdk.command("CpuSplit", 0, flags=["-Xcheck:jni"])).stdout
+                self.assertEqual(*(re.sub("(truth|checksum) .*", "", text) for text in (printed, alone)))
                 self.assertGreater(harness.weight(stacks, "CpuSplit.workloadRoot"), 0)
 
     def test_hidden_frames_show_only_on_request_and_with_stable_names(self):

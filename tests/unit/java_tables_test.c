@@ -57,7 +57,6 @@ static struct method *learn(uintptr_t address, const char *class, uint64_t name_
 	/* Line 10 from bci 0, as a long entry; then two short ones: 12 from 4, and 13 from 9. */
 	static const uint8_t lines[] = { 255, 0, 20, 4 << 3 | 2, 5 << 3 | 1 };
 	struct method_copy *copy = calloc(1, sizeof(*copy) + 128);
-	int size = snprintf(copy->bytes, 100, "%srun()VA.java", class);
 
 	*copy = (struct method_copy){ .print = { .method = address, .name_hashes = name_hashes },
 				      .class_size = strlen(class),
@@ -65,7 +64,8 @@ static struct method *learn(uintptr_t address, const char *class, uint64_t name_
 				      .signature_size = 3,
 				      .file_size = 6,
 				      .lines_size = sizeof(lines) };
-	memcpy(copy->bytes + size, lines, sizeof(lines));
+	memcpy(copy->bytes + snprintf(copy->bytes, 100, "%srun()VA.java", class), lines,
+	       sizeof(lines));
 
 	struct method *method = methods_learn(copy);
 

@@ -127,22 +127,39 @@ static bool find_frameless_caller(struct walk *walk, struct frame *caller, uintp
 	return false;
 }
 
-static void step_unsure(struct walk *walk, struct found *found)
+static bool step_frameless(struct walk *walk, struct found *found)
 {
 	struct frame caller;
 	uintptr_t entered = 0;
 
+	if (!find_frameless_caller(walk, &caller, &entered))
+		return false;
+	if (entered && is_method(&walk->guard, entered))
+		*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
+	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
+	return true;
+}
+
+static void step_unsure(struct walk *walk, struct found *found)
+{
+	bool pushed = slots_are_pushed(&walk->frame);
+	bool readable = pushed && read_frame(walk, found);
+
 	/* Every frame but the running one is making a call, and has noted its sp for that. */
-	if (slots_are_pushed(&walk->frame) &&
-	    peek_slot(&walk->guard, walk->frame.fp, SLOT_LAST_SP) == 0 && read_frame(walk, found)) {
+	if (readable && peek_slot(&walk->guard, walk->frame.fp, SLOT_LAST_SP) == 0) {
 		step_whole(walk);
-	} else if (find_frameless_caller(walk, &caller, &entered)) {
-		if (entered && is_method(&walk->guard, entered))
-			*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
-		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
-	} else if (slots_are_pushed(&walk->frame) && read_frame(walk, found)) {
+		return;
+	}
+
+	struct found at_fp = *found;
+
+	found->kind = FOUND_NOTHING;
+	if (step_frameless(walk, found))
+		return;
+	if (readable) {
+		*found = at_fp;
 		step_whole(walk);
-	} else if (slots_are_pushed(&walk->frame) || !step_half_built(walk, found)) {
+	} else if (pushed || !step_half_built(walk, found)) {
 		walk_break(walk, MARK_INTERPRETER);
 	}
 }
