@@ -98,17 +98,10 @@ static void rest_until(JNIEnv *jni, uint64_t deadline_ns)
 	}
 }
 
-static void *serve(void *unused)
+static _Noreturn void run_rounds(JNIEnv *jni)
 {
-	JavaVMAttachArgs arguments = { JNI_VERSION_1_6, THREAD_NAME, events.group };
-	JNIEnv *jni;
-
-	event_record_is_muted = true;
-
-	jint err = (*events.vm)->AttachCurrentThreadAsDaemon(events.vm, (void **)&jni, &arguments);
-
 	pthread_mutex_lock(&events.lock);
-	while (err == JNI_OK) {
+	for (;;) {
 		struct events_config config = events.config;
 		uint64_t asked = events.asked;
 
@@ -121,6 +114,18 @@ static void *serve(void *unused)
 		pthread_cond_broadcast(&events.changed);
 		rest_until(jni, clock_ns(CLOCK_MONOTONIC) + pause);
 	}
+}
+
+static void *serve(void *unused)
+{
+	JavaVMAttachArgs identity = { JNI_VERSION_1_6, THREAD_NAME, events.group };
+	JNIEnv *jni;
+
+	event_record_is_muted = true;
+	if ((*events.vm)->AttachCurrentThreadAsDaemon(events.vm, (void **)&jni, &identity) ==
+	    JNI_OK)
+		run_rounds(jni);
+	pthread_mutex_lock(&events.lock);
 	events.has_failed = true;
 	pthread_cond_broadcast(&events.changed);
 	pthread_mutex_unlock(&events.lock);

@@ -7,7 +7,10 @@
 #include <stdatomic.h>
 
 enum {
-	RIVALS = 8
+	RIVALS = 8,
+	/* The first slots are for witnesses, which weigh nothing and must get in when all is full.
+	 */
+	WITNESS_SLOTS = 64,
 };
 
 struct survivor {
@@ -21,7 +24,7 @@ struct survivor {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct survivor slots[SURVIVORS_SLOTS];
 static uint16_t freed[SURVIVORS_SLOTS];
-static size_t freed_count, used_count;
+static size_t freed_count, used_count = WITNESS_SLOTS;
 static const struct survivor *being_swept;
 static uint32_t collected_age;
 
@@ -66,8 +69,10 @@ static bool duel(struct weight *newcomer, struct weight *rival)
 /* Returns the ticket, and leaves in `*object` the reference that is left over, if any. */
 static uint32_t insert(jweak *object, uint32_t age, struct weight weight)
 {
-	struct survivor *slot = free_slot();
+	struct survivor *slot = weight.bytes > 0 ? free_slot() : &slots[age % WITNESS_SLOTS];
 
+	if (slot && slot == being_swept)
+		return 0;
 	if (!slot) {
 		slot = lightest_rival();
 		if (!duel(&weight, &slot->weight))
@@ -109,7 +114,7 @@ uint32_t survivors_add(JNIEnv *jni, jobject object, struct weight weight)
 		jobject witness = (*jni)->NewByteArray(jni, 0);
 
 		if (!lookup_threw(jni))
-			follow(jni, witness, age, (struct weight){ 0, 1 });
+			follow(jni, witness, age, (struct weight){ 0 });
 	}
 	return follow(jni, object, age, weight);
 }
@@ -122,7 +127,8 @@ void survivors_note_pause(void)
 static void vacate(struct survivor *slot)
 {
 	slot->object = NULL;
-	freed[freed_count++] = (uint16_t)(slot - slots);
+	if (slot >= slots + WITNESS_SLOTS)
+		freed[freed_count++] = (uint16_t)(slot - slots);
 }
 
 /* Returns the youngest age among those it removed. */
@@ -148,8 +154,8 @@ static uint32_t remove_objects(JNIEnv *jni, bool only_dead)
 			youngest = slot->age;
 		if (goes)
 			vacate(slot);
+		being_swept = NULL;
 	}
-	being_swept = NULL;
 	pthread_mutex_unlock(&lock);
 	return youngest;
 }

@@ -57,11 +57,6 @@ static void on_thread_exit(void *slot)
 	release(slot);
 }
 
-static void create_exit_key(void)
-{
-	has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-}
-
 /* Not pthread_once, whose first call ends in a futex wake. */
 static bool await_exit_key(void)
 {
@@ -74,7 +69,7 @@ static bool await_exit_key(void)
 	int absent = ABSENT;
 
 	if (atomic_compare_exchange_strong(&state, &absent, COMING)) {
-		create_exit_key();
+		has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
 		state = THERE;
 	}
 	while (state != THERE)

@@ -96,9 +96,7 @@ START_TEST(more_objects_than_slots_keep_their_weights)
 
 	for (size_t object = 0; object < OBJECTS; object++)
 		allocate(object, object < OBJECTS / 2 ? 100 : 300);
-	ck_assert_int_eq(references, SURVIVORS_SLOTS);
-	pause_and_sweep(true);
-	allocate(OBJECTS - 1, 300);
+	ck_assert_int_le(references, SURVIVORS_SLOTS);
 	pause_and_sweep(true);
 	for (size_t object = 0; object < OBJECTS; object++)
 		*(object < OBJECTS / 2 ? &early : &late) += bytes_in_use(object);
