@@ -119,7 +119,7 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 	struct guard *guard = &walk->guard;
 
 	walk->anchor.sp = 0;
-	walk->entry_fp = with_frozen ? entry_fp_below_frames(walk) : walk->frame.fp;
+	walk->entry_fp = entry_fp_below_frames(walk);
 	if (walk->chunk || walk->entry_fp < walk->frame.sp) {
 		walk_break(walk, MARK_CONTINUATION);
 		return;

@@ -185,8 +185,7 @@ bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller)
 	return false;
 }
 
-/* Thawing rebuilds the stack under itself. Until its last instructions rbp is that of the
- * continuation's entry, and the work is the carrier's. */
+/* Thawing rebuilds the stack under itself. Until its last instructions the work is the carrier's. */
 static void step_thawing(struct walk *walk)
 {
 	struct emulator emulator = { 0 };
