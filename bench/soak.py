@@ -63,8 +63,8 @@ def soak(options: str, rotations: int) -> tuple[list[Reading], float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rotations", type=int, default=1000)
-    parser.add_argument("--every", default="200ms")
-    parser.add_argument("--interval", default="250us", help="short, so that the recent past fills up early")
+    parser.add_argument("--every", default="250ms")
+    parser.add_argument("--interval", default="100us", help="short, so that the recent past fills up early")
     arguments = parser.parse_args()
     baseline = baseline_mib()
 
