@@ -47,7 +47,9 @@ $(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
 	$(AR) qcs $@ $^
 
 # nodelete: the handler must outlive any tick.
-$(BUILD)/libsigwalk.so: $(call objects,$(wildcard agent/*.c) $(MODULE_SOURCES) $(GENERATED_SOURCES))
+# Signal-context code is linked side by side, so that a handler touches few pages.
+$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c) \
+		$(MODULE_SOURCES) $(GENERATED_SOURCES))
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 	$(CHECK_SIGNAL_SAFETY)
 

@@ -22,8 +22,7 @@ enum {
 	MAX_RINGS = 128,
 };
 
-/* Until a miss is published every walk pays for it again; an idle host is left alone. */
-#define PAUSE_AFTER_MISSES (25 * MILLISECOND)
+/* A ring that fills up ends a pause early. */
 #define PAUSE_AFTER_SAMPLES (100 * MILLISECOND)
 #define PAUSE_WHEN_IDLE SECOND
 #define PAUSE_WHEN_OFF (3600 * SECOND)
@@ -62,17 +61,15 @@ static void tend_tables(void)
 static uint64_t run_round(void)
 {
 	struct tally *tally = &consumer.tally;
+	uint64_t samples_before = tally->samples;
 
 	drain();
 	tally_losses(tally, consumer.rings);
 
 	uint64_t wanted = sampler_maintain();
-	uint64_t pause = tally->fresh_misses	? PAUSE_AFTER_MISSES
-			 : tally->fresh_samples ? PAUSE_AFTER_SAMPLES
-						: PAUSE_WHEN_IDLE;
+	uint64_t pause = tally->samples != samples_before ? PAUSE_AFTER_SAMPLES : PAUSE_WHEN_IDLE;
 
 	tally_unsampled(tally, walkers_maintain());
-	tally->fresh_samples = tally->fresh_misses = 0;
 	if (native_maintain())
 		pause = MILLISECOND;
 	tend_tables();

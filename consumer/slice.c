@@ -1,6 +1,7 @@
 #include "consumer/slice.h"
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "consumer/consumer.h"
 #include "jvm/jvm.h"
 #include "jvm/stubs.h"
@@ -91,21 +92,45 @@ void slice_forget(struct slice *slice)
 	map_clear(&slice->places);
 }
 
-/* pprof shows the system name when told to symbolise again, so it must stand alone. */
-static uint32_t function_of(struct profile *profile, const struct method *method)
+/* Functions and mappings are remembered like frames, under tags that no frame has. */
+static uint32_t recall_id(const struct slice *slice, uint64_t key)
 {
-	char system_name[1024];
+	struct placed placed;
 
-	snprintf(system_name, sizeof(system_name), "%s%s", method->name, method->signature);
-	return profile_function(profile, method->name, system_name, method->file);
+	return slice_recall(slice, key, &placed) ? placed.location : 0;
 }
 
-static struct placed place_named(struct profile *profile, uint32_t mapping, uint64_t address,
-				 const char *name, const char *system_name)
+static uint32_t remember_id(struct slice *slice, uint64_t key, uint32_t id)
 {
-	struct profile_line line = { .function = profile_function(profile, name, system_name, "") };
+	return slice_remember(slice, key, (struct placed){ .location = id }).location;
+}
+
+/* pprof shows the system name when told to symbolise again, so it must stand alone. */
+static uint32_t function_of(struct slice *slice, const struct method *method)
+{
+	uint64_t key = trace_word(TRACE_NEW_METHOD, method->entry.id);
+	uint32_t function = method->in_table ? recall_id(slice, key) : 0;
+	char system_name[1024];
+
+	if (function)
+		return function;
+	snprintf(system_name, sizeof(system_name), "%s%s", method->name, method->signature);
+	function = profile_function(slice->profile, method->name, system_name, method->file);
+	return method->in_table ? remember_id(slice, key, function) : function;
+}
+
+static struct placed place_function(struct profile *profile, uint32_t mapping, uint64_t address,
+				    uint32_t function)
+{
+	struct profile_line line = { .function = function };
 
 	return (struct placed){ profile_location(profile, mapping, address, &line, 1), 1 };
+}
+
+static struct placed place_named(struct profile *profile, enum frame_kind kind, const char *name)
+{
+	return place_function(profile, profile_kind_mapping(profile, kind), 0,
+			      profile_function(profile, name, "", ""));
 }
 
 struct placed slice_place_java(struct slice *slice, const struct scope *scopes, size_t count,
@@ -125,7 +150,7 @@ struct placed slice_place_java(struct slice *slice, const struct scope *scopes, 
 
 		if (!method->hidden || slice->show_hidden)
 			lines[shown++] = (struct profile_line){
-				function_of(profile, method),
+				function_of(slice, method),
 				methods_line_of(method, scopes[i].bci),
 			};
 	}
@@ -143,8 +168,19 @@ struct placed slice_place_native(struct slice *slice, const struct native_frame 
 	if (!frame->module)
 		return slice_place_marker(slice, "[unknown]");
 	native_symbolize(frame, &symbol);
-	return place_named(slice->profile, mapping_of(slice->profile, frame->module),
-			   frame->address, symbol.name, symbol.system_name);
+
+	uint64_t module_key = trace_word(TRACE_NATIVE_NOTE, frame->module->id);
+	uint64_t function_key = trace_word(
+		TRACE_NEW_SITE, hash_bytes(0, symbol.system_name, strlen(symbol.system_name)));
+	uint32_t mapping = recall_id(slice, module_key), function = recall_id(slice, function_key);
+
+	if (!mapping)
+		mapping = remember_id(slice, module_key, mapping_of(slice->profile, frame->module));
+	if (!function)
+		function = remember_id(
+			slice, function_key,
+			profile_function(slice->profile, symbol.name, symbol.system_name, ""));
+	return place_function(slice->profile, mapping, frame->address, function);
 }
 
 /* Without its address, which would give away where the kernel is loaded. */
@@ -152,9 +188,8 @@ struct placed slice_place_kernel(struct slice *slice, uint64_t address)
 {
 	struct native_symbol symbol;
 
-	return place_named(slice->profile, profile_kind_mapping(slice->profile, FRAME_KERNEL), 0,
-			   native_symbolize_kernel(address, &symbol) ? symbol.name : "[kernel]",
-			   "");
+	return place_named(slice->profile, FRAME_KERNEL,
+			   native_symbolize_kernel(address, &symbol) ? symbol.name : "[kernel]");
 }
 
 struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob_name)
@@ -164,8 +199,7 @@ struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob
 	stubs_name(pc, blob_name, name, sizeof(name));
 	if (!*name)
 		return slice_place_marker(slice, "[unknown]");
-	return place_named(slice->profile, profile_kind_mapping(slice->profile, FRAME_STUB), 0,
-			   name, "");
+	return place_named(slice->profile, FRAME_STUB, name);
 }
 
 struct placed slice_place_marker(struct slice *slice, const char *name)

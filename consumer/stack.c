@@ -109,7 +109,6 @@ static void read_new_method(struct reader *reader, uint64_t word)
 	struct method *method = methods_learn((const struct method_copy *)reader->at);
 
 	reader->at += trace_payload_of(word);
-	reader->stack->had_misses = true;
 	if (array_reserve(copies, copy_capacity, reader->copy_count + 1))
 		copies[reader->copy_count++] = method;
 	else
@@ -131,6 +130,8 @@ static void read_method(struct reader *reader, struct trace_method item)
 		append_mark(reader, MARK_NONE);
 		return;
 	}
+	if (item.interpreted && scope.method->in_table)
+		method_table_favour(&scope.method->entry);
 	item.id = scope.method->entry.id;
 	item.copied = false;
 	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)), &scope, 1,
@@ -155,7 +156,6 @@ static void read_new_site(struct reader *reader, size_t count)
 	size_t read = 0;
 
 	reader->at += TRACE_SITE_WORDS;
-	reader->stack->had_misses = true;
 	while (read < count && reader->at < reader->end) {
 		uint64_t word = *reader->at++;
 
@@ -184,7 +184,6 @@ static void read_native(struct reader *reader, uint64_t word)
 	}
 	reader->at--;
 	reader->at += native_read(reader->at, reader->end - reader->at, &frame, &is_frame);
-	reader->stack->had_misses |= is_note;
 	if (!is_frame)
 		return;
 	placed = slice_place_native(reader->slice, &frame);

@@ -8,7 +8,6 @@ struct stack {
 	const uint32_t *locations; /* leaf first; valid until the next stack_read */
 	size_t count;
 	bool broken;
-	bool had_misses;
 	struct trace_name name; /* of the Java thread; its size is zero if the trace has none */
 	const char *name_bytes;
 };

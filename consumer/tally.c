@@ -85,8 +85,6 @@ void tally_record(const uint64_t *words, size_t count, void *context)
 	}
 	tally->samples++;
 	tally->broken += stack.broken;
-	tally->fresh_samples++;
-	tally->fresh_misses += stack.had_misses;
 }
 
 void tally_losses(struct tally *tally, struct ringbuf *rings)

@@ -9,8 +9,6 @@ struct tally {
 	struct slice slices[EVENT_COUNT];
 	unsigned depth;
 	uint64_t samples, broken, lost, unsampled_ns;
-	/* Since they were last zeroed. */
-	uint64_t fresh_samples, fresh_misses;
 	uint64_t unsampled_remainder_ns; /* less than one interval */
 };
 

@@ -19,6 +19,12 @@ struct map_answer {
 /* Context: signal, holding a ring claim. A hit is checked against the live code. */
 bool map_cache_find(uintptr_t pc, struct map_answer *answer);
 
+/* Context: as above. Each round asks for one more of the cache lines that a find would wait for. */
+enum {
+	MAP_CACHE_PREFETCH_ROUNDS = 2
+};
+void map_cache_prefetch(uintptr_t pc, unsigned round);
+
 /* Context: the consumer. */
 
 /* False if the site does not fit an entry, its code is gone, or memory is short. */

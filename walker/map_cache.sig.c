@@ -37,3 +37,32 @@ bool map_cache_find(uintptr_t pc, struct map_answer *answer)
 		}
 	}
 }
+
+void map_cache_prefetch(uintptr_t pc, unsigned round)
+{
+	/* Pairs with the release in publish. */
+	const struct map_cache *cache =
+		atomic_load_explicit(&map_cache_current, memory_order_acquire);
+	uint32_t key = (uint32_t)(pc - hotspot.code.start);
+
+	if (!cache)
+		return;
+
+	uint32_t at = map_cache_home(cache, key);
+
+	__builtin_prefetch(&cache->entries[at]);
+	if (round == 0)
+		return;
+	/* Pairs with the release in insert. */
+	for (uint32_t held;
+	     (held = atomic_load_explicit(&cache->entries[at].key, memory_order_acquire));
+	     at = (at + 1) & cache->mask) {
+		if (held == key) {
+			uintptr_t blob = pc - cache->entries[at].offset_in_blob;
+
+			__builtin_prefetch((void *)(blob + hotspot.compile_id));
+			__builtin_prefetch((void *)(blob - hotspot.block_size));
+			return;
+		}
+	}
+}

@@ -22,13 +22,6 @@ static uintptr_t current_java_thread(struct guard *guard)
 											: 0;
 }
 
-/* The stack is cold, and each frame's place is known only after the one before has been read. */
-static void prefetch_stack(uintptr_t sp, uintptr_t base)
-{
-	for (uintptr_t line = sp; line < base && line < sp + 1024; line += 64)
-		__builtin_prefetch((void *)line);
-}
-
 /* Stale references cannot be compared. Then it is enough that a continuation is met. */
 static bool may_carry_virtual_thread(struct guard *guard, uintptr_t thread)
 {
@@ -49,7 +42,6 @@ static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 	if (sp < base && base - sp <= peek(guard, thread + hotspot.thread.stack_size)) {
 		guard->stack_low = sp;
 		guard->stack_high = base;
-		prefetch_stack(sp, base);
 	}
 	walk->anchor = walk_read_anchor(guard, thread + hotspot.thread.anchor);
 	walk->first_anchor = walk->anchor;

@@ -2,6 +2,7 @@
  * once the thread runs on, nothing keeps the code or the class alive. */
 #include "walker/walk.h"
 
+#include "walker/forecast.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/peek.h"
@@ -131,6 +132,7 @@ static enum trace_mark put_frames(struct walk *walk, struct recorder *recorder, 
 {
 	struct trace *trace = recorder->trace;
 	unsigned frames = 0, silent_steps = 0;
+	uintptr_t forecast_to = 0;
 	struct found found;
 
 	while (!walk->ended) {
@@ -139,6 +141,8 @@ static enum trace_mark put_frames(struct walk *walk, struct recorder *recorder, 
 		/* One more than asked for: the consumer cuts, and so knows that it had to. */
 		if (frames > depth || silent_steps > MAX_SILENT_STEPS)
 			return MARK_TRUNCATED;
+		if (walk->frame.sp >= forecast_to && range_holds(hotspot.code, walk->frame.pc))
+			forecast_to = forecast_frames(walk) ?: forecast_to;
 		walk_step(walk, &found, depth + 1 - frames);
 
 		enum trace_mark failure = put_frame(recorder, &found);

@@ -62,8 +62,9 @@ static void compare_function(struct guard *guard, uintptr_t header, uintptr_t pc
 			continue;
 		}
 		compare_scan(pc, rule, tally);
-		if (!libunwind_find_row(header, entry, pc, &theirs) || theirs.start != ours.start ||
-		    theirs.end != ours.end || !rule_equals(theirs.rule, rule)) {
+		if (!libunwind_find_row(header, entry, pc, false, &theirs) ||
+		    theirs.start != ours.start || theirs.end != ours.end ||
+		    !rule_equals(theirs.rule, rule)) {
 			tally->unequal++;
 			fprintf(stderr, "differs %+ld from .eh_frame_hdr\n", (long)(pc - header));
 		}

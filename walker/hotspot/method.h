@@ -26,6 +26,8 @@ struct method_copy {
 bool method_print_of(struct guard *guard, uintptr_t method, struct method_print *print);
 /* True if the method at that address is still the one that was printed. */
 bool method_print_holds(struct guard *guard, const struct method_print *print);
+/* The print knows every address that is checked, so the misses need not wait for each other. */
+void method_print_prefetch(const struct method_print *print);
 /* Appends a TRACE_NEW_METHOD item, or nothing. */
 bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace);
 

@@ -66,17 +66,23 @@ bool method_print_of(struct guard *guard, uintptr_t method, struct method_print 
 	return true;
 }
 
-bool method_print_holds(struct guard *guard, const struct method_print *print)
+void method_print_prefetch(const struct method_print *print)
 {
-	uintptr_t part = print->constant_part;
-
-	/* The print knows every address, so the cache misses need not wait for each other. */
-	__builtin_prefetch((void *)(part + hotspot.method.code_size));
+	__builtin_prefetch((void *)(print->constant_part + hotspot.method.pool));
+	__builtin_prefetch((void *)(print->constant_part + hotspot.method.signature_index));
 	__builtin_prefetch((void *)(print->pool + hotspot.pool.holder));
 	__builtin_prefetch((void *)(print->holder + hotspot.pool.name));
 	__builtin_prefetch((void *)print->name_slot);
 	__builtin_prefetch((void *)print->name);
 	__builtin_prefetch((void *)print->class_name);
+	__builtin_prefetch((void *)(print->class_name + 56));
+}
+
+bool method_print_holds(struct guard *guard, const struct method_print *print)
+{
+	uintptr_t part = print->constant_part;
+
+	method_print_prefetch(print);
 	return peek(guard, print->method + hotspot.method.constant_part) == part &&
 	       peek(guard, part + hotspot.method.pool) == print->pool &&
 	       peek_u16(guard, part + hotspot.method.code_size) == print->code_size &&

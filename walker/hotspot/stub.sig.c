@@ -185,7 +185,8 @@ bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller)
 	return false;
 }
 
-/* Thawing rebuilds the stack under itself. Until its last instructions the work is the carrier's. */
+/* Thawing rebuilds the stack under itself. Until its last instructions the work is the carrier's.
+ */
 static void step_thawing(struct walk *walk)
 {
 	struct emulator emulator = { 0 };

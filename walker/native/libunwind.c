@@ -41,6 +41,7 @@ struct query {
 	unw_cursor_t cursor;
 	struct libunwind_row *row;
 	bool found;
+	struct guard *guard; /* NULL if the module may be unloaded meanwhile */
 	/* libunwind asks for memory a byte at a time. */
 	uintptr_t block_at[BLOCKS];
 	unsigned blocks_read;
@@ -67,13 +68,16 @@ static const unsigned char *block_at(struct query *query, uintptr_t start)
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
 			 void *argument)
 {
+	struct query *query = argument;
 	const unsigned char *block;
 
 	(void)space;
 	if (address >> (TAG_SHIFT - 1))
 		*value = address | LOADED;
+	else if (!write && query->guard)
+		return guard_load(query->guard, address, value) ? 0 : -UNW_EINVAL;
 	else if (!write && address % sizeof(*value) == 0 &&
-		 (block = block_at(argument, address - address % BLOCK)))
+		 (block = block_at(query, address - address % BLOCK)))
 		memcpy(value, block + address % BLOCK, sizeof(*value));
 	else
 		return -UNW_EINVAL;
@@ -169,11 +173,14 @@ static int visit_row(void *argument, void *state, size_t size, unw_word_t start,
 }
 
 bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t pc,
-			struct libunwind_row *row)
+			bool is_resident, struct libunwind_row *row)
 {
-	struct query query = {
-		.eh_frame_hdr = eh_frame_hdr, .index_entry = index_entry, .pc = pc, .row = row
-	};
+	struct guard guard = { 0 };
+	struct query query = { .eh_frame_hdr = eh_frame_hdr,
+			       .index_entry = index_entry,
+			       .pc = pc,
+			       .row = row,
+			       .guard = is_resident ? &guard : NULL };
 
 	if (unwind.space && unwind.init_remote(&query.cursor, unwind.space, &query) == 0)
 		unwind.reg_states_iterate(&query.cursor, visit_row, &query);

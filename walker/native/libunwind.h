@@ -20,4 +20,4 @@ struct libunwind_row {
 /* `index_entry` is the function's entry in `eh_frame_hdr`. False if the memory is gone, or the row
  * says more than a rule can. */
 bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t pc,
-			struct libunwind_row *row);
+			bool is_resident, struct libunwind_row *row);

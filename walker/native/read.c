@@ -89,7 +89,7 @@ static void resolve(const struct miss *miss)
 	if (!module->is_resident)
 		module->image.base = miss->base;
 	if (!libunwind_find_row(miss->base + module->image.eh_frame_hdr,
-				miss->base + miss->index_entry, pc, &row) ||
+				miss->base + miss->index_entry, pc, module->is_resident, &row) ||
 	    !rule_equals(row.rule, miss->rule))
 		return;
 
