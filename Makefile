@@ -1,12 +1,12 @@
 # `make` builds and installs nothing. Further targets are in mk/.
 VERSION := 0.1.0
 BUILD ?= build
-JAVA_HOME ?= $(shell scripts/find-jdks | tail -n 1)
+# For its headers and javac: 17 or later.
+JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
 
 INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
-JDK := $(JAVA_HOME)
 DEFINES := -D_GNU_SOURCE -DSIGWALK_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
@@ -26,7 +26,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 # The files in mk/ add to these.
 GENERATED :=
 GENERATED_SOURCES :=
-PRODUCTS := $(if $(wildcard agent/entry.c),$(BUILD)/libsigwalk.so) $(if $(wildcard cli/main.c),$(BUILD)/sigwalk)
+PRODUCTS := $(BUILD)/libsigwalk.so $(BUILD)/sigwalk
 TEST_PRODUCTS :=
 
 .DEFAULT_GOAL := all

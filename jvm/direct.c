@@ -137,6 +137,25 @@ static void find_name_fields(JNIEnv *jni, jclass thread_class)
 		hotspot.heap.string_coder = field_offset(jni, string, "coder", "B");
 }
 
+/* The VM holds these for as long as it runs. Read as fields, so that no Java code is run. */
+static void find_lasting_loaders(JNIEnv *jni)
+{
+	const char *type = "Ljava/lang/ClassLoader;";
+	jclass class = lookup_class(jni, "java/lang/ClassLoader");
+	jfieldID parent = lookup_field(jni, class, "parent", type);
+	jfieldID system = parent ? (*jni)->GetStaticFieldID(jni, class, "scl", type) : NULL;
+	jobject loader = lookup_threw(jni) || !system
+				 ? NULL
+				 : (*jni)->GetStaticObjectField(jni, class, system);
+
+	for (unsigned i = 0; loader && i < HOTSPOT_MAX_LASTING_LOADERS; i++) {
+		/* A global reference is the address of a slot, with a tag in its low bits. */
+		hotspot.loader.lasting[i] =
+			(uintptr_t)(*jni)->NewGlobalRef(jni, loader) & ~(uintptr_t)3;
+		loader = (*jni)->GetObjectField(jni, loader, parent);
+	}
+}
+
 static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 {
 	jclass thread_class = lookup_class(jni, "java/lang/Thread");
@@ -149,6 +168,7 @@ static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 	hotspot.thread.jni_functions = (uintptr_t)*jni;
 	hotspot_read_heap();
 	find_name_fields(jni, thread_class);
+	find_lasting_loaders(jni);
 	if (hotspot.return_barrier)
 		find_chunk_fields(jni, thread_class);
 	return 0;

@@ -31,16 +31,19 @@ struct trace_method {
 	bool copied, interpreted;
 };
 
+#define TRACE_METHOD_COPIED (UINT64_C(1) << 48)
+#define TRACE_METHOD_INTERPRETED (UINT64_C(1) << 49)
+
 static inline uint64_t trace_method_payload(struct trace_method method)
 {
-	return method.id | (uint64_t)method.bci << 32 | (uint64_t)method.copied << 48 |
-	       (uint64_t)method.interpreted << 49;
+	return method.id | (uint64_t)method.bci << 32 | (method.copied ? TRACE_METHOD_COPIED : 0) |
+	       (method.interpreted ? TRACE_METHOD_INTERPRETED : 0);
 }
 
 static inline struct trace_method trace_method_of(uint64_t word)
 {
-	return (struct trace_method){ (uint32_t)word, (uint16_t)(word >> 32), word >> 48 & 1,
-				      word >> 49 & 1 };
+	return (struct trace_method){ (uint32_t)word, (uint16_t)(word >> 32),
+				      word & TRACE_METHOD_COPIED, word & TRACE_METHOD_INTERPRETED };
 }
 
 enum {

@@ -173,6 +173,14 @@ static void read_method(void)
 	hotspot.symbol.body = field("Symbol::_body");
 }
 
+static void read_loader(void)
+{
+	hotspot.loader.data = field("Klass::_class_loader_data InstanceKlass::_class_loader_data");
+	hotspot.loader.object = field("ClassLoaderData::_class_loader");
+	hotspot.loader.is_for_one_class = vmstructs_offset(
+		"ClassLoaderData::_has_class_mirror_holder ClassLoaderData::_is_anonymous");
+}
+
 static void read_thread(void)
 {
 	hotspot.thread.anchor = field("JavaThread::_anchor");
@@ -223,6 +231,7 @@ int hotspot_read_types(struct error *error)
 				 hotspot.version);
 	read_blob();
 	read_method();
+	read_loader();
 	read_thread();
 	return check_nothing_missing(error);
 }

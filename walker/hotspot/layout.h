@@ -34,7 +34,8 @@ static inline bool range_holds(struct address_range range, uintptr_t address)
 }
 
 enum {
-	HOTSPOT_MAX_HEAPS = 4
+	HOTSPOT_MAX_HEAPS = 4,
+	HOTSPOT_MAX_LASTING_LOADERS = 3,
 };
 
 /* Slots of an interpreted frame and of an entry frame, in words from its frame pointer. */
@@ -101,6 +102,14 @@ struct hotspot_layout {
 	struct {
 		int hash, length, body;
 	} symbol;
+
+	struct {
+		int data; /* in the class */
+		int object,
+			is_for_one_class; /* in the ClassLoaderData; the second is -1 on JDK 8 */
+		/* Where references to the system class loader and its parents are kept. */
+		uintptr_t lasting[HOTSPOT_MAX_LASTING_LOADERS];
+	} loader;
 
 	struct {
 		int caller, count, elements, method, bci;

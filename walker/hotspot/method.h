@@ -11,6 +11,7 @@ struct method_print {
 	uintptr_t name_slot, name, class_name;
 	uint64_t name_hashes;
 	uint16_t code_size, name_index, signature_index;
+	bool lasting; /* its class is never unloaded, so the names need no checking */
 };
 
 /* All that a profile needs of a method. Texts and line table follow it, in this order. */

@@ -1,6 +1,7 @@
 #include "walker/hotspot/method.h"
 
 #include "base/hash.h"
+#include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 
@@ -71,11 +72,20 @@ void method_print_prefetch(const struct method_print *print)
 	__builtin_prefetch((void *)(print->constant_part + hotspot.method.pool));
 	__builtin_prefetch((void *)(print->constant_part + hotspot.method.signature_index));
 	__builtin_prefetch((void *)(print->pool + hotspot.pool.holder));
+	if (print->lasting)
+		return;
 	__builtin_prefetch((void *)(print->holder + hotspot.pool.name));
 	__builtin_prefetch((void *)print->name_slot);
 	__builtin_prefetch((void *)print->name);
 	__builtin_prefetch((void *)print->class_name);
 	__builtin_prefetch((void *)(print->class_name + 56));
+}
+
+static bool names_hold(struct guard *guard, const struct method_print *print)
+{
+	return peek(guard, print->holder + hotspot.pool.name) == print->class_name &&
+	       peek(guard, print->name_slot) == print->name &&
+	       hash_names(guard, print) == print->name_hashes;
 }
 
 bool method_print_holds(struct guard *guard, const struct method_print *print)
@@ -89,9 +99,7 @@ bool method_print_holds(struct guard *guard, const struct method_print *print)
 	       peek_u16(guard, part + hotspot.method.name_index) == print->name_index &&
 	       peek_u16(guard, part + hotspot.method.signature_index) == print->signature_index &&
 	       peek(guard, print->pool + hotspot.pool.holder) == print->holder &&
-	       peek(guard, print->holder + hotspot.pool.name) == print->class_name &&
-	       peek(guard, print->name_slot) == print->name &&
-	       hash_names(guard, print) == print->name_hashes;
+	       (print->lasting || names_hold(guard, print));
 }
 
 static uintptr_t source_file_of(struct guard *guard, const struct method_print *print)
@@ -126,6 +134,27 @@ static bool is_hidden(struct guard *guard, const struct method_print *print)
 				  : print->constant_part + hotspot.method.flags;
 
 	return peek_u32(guard, flags) & hotspot.method.hidden_mask;
+}
+
+/* True for the classes of the boot loader and of the system loader's line, but for hidden ones. */
+static bool class_lasts(struct guard *guard, uintptr_t class)
+{
+	uintptr_t data = peek(guard, class + hotspot.loader.data);
+	uintptr_t slot = data + hotspot.loader.object;
+	uint64_t epoch = heap_epoch();
+
+	if (!hotspot_reached(HOTSPOT_THREADS) || !data || hotspot.loader.is_for_one_class < 0 ||
+	    peek_u8(guard, data + hotspot.loader.is_for_one_class))
+		return false;
+	if (!peek(guard, slot))
+		return true;
+
+	uintptr_t loader = heap_root(guard, peek(guard, slot));
+
+	for (unsigned i = 0; loader > HEAP_STALE && i < HOTSPOT_MAX_LASTING_LOADERS; i++)
+		if (loader == heap_root(guard, hotspot.loader.lasting[i]))
+			return heap_unmoved(epoch);
+	return false;
 }
 
 bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace)
@@ -172,6 +201,7 @@ bool method_copy_out(struct guard *guard, const struct method_print *print, stru
 		.native = peek_u16(guard, print->method + hotspot.method.access_flags) & ACC_NATIVE,
 		.hidden = is_hidden(guard, print),
 	};
+	copy->print.lasting = class_lasts(guard, print->holder);
 	for (unsigned i = 0; i < TEXTS; out += sizes[i++])
 		whole &= guard_copy(guard, out, symbols[i] + hotspot.symbol.body, sizes[i]);
 	if (whole && guard_copy(guard, out, lines, lines_size))
