@@ -19,6 +19,7 @@ import time
 import harness
 import hosts
 import scenarios
+import truth
 
 INTERVAL_MS = 0.1
 WATCHDOG_SECONDS = 90
@@ -107,7 +108,7 @@ class Round:
         launched = ",".join(["out=whole-%e.folded", *options])
         agent = self.chance.choice([launched, launched, "idle", None])
         print(f"JDK {jdk.major} {workload} {' '.join(flags[1:])} {agent or 'attach'}", end=": ", flush=True)
-        sources = [harness.WORKLOADS] * (workload == "CompileLoop")
+        sources = [truth.javac_input()] * (workload == "CompileLoop")
         command = jdk.command(workload, self.chance.choice([1, 4, 8]), *sources, agent=agent, flags=flags)
         with (self.folder / "stdout").open("w") as stdout, (self.folder / "stderr").open("w") as stderr, \
                 subprocess.Popen(command, cwd=self.folder, stdout=stdout, stderr=stderr) as jvm:

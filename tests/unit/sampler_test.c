@@ -69,7 +69,7 @@ START_TEST(samples_losses_and_unsampled_time_add_up_to_the_process_time)
 
 	configure(100 * MICROSECOND, walk_nothing);
 	/* Until the rings are full. */
-	while (ringbuf_take_lost(rings, EVENT_COUNT + EVENT_CPU) < 100)
+	while (ringbuf_take_lost(rings, EVENT_COUNT + EVENT_CPU) == 0)
 		burn(MILLISECOND);
 	mask_ticks(SIG_BLOCK);
 	burn(50 * MILLISECOND);
