@@ -17,7 +17,8 @@ def called_by(prefix: str, **callers: str) -> Rule:
     """Among the frames that start with the prefix, each method named has a caller that its pattern matches."""
     def holds(stack: Stack) -> bool:
         own = [frame.rsplit(".", 1)[-1] for frame in stack if frame.startswith(prefix)]
-        return all(re.fullmatch(callers[method], caller) for caller, method in zip([""] + own, own) if method in callers)
+        calls = zip([""] + own, own)
+        return all(re.fullmatch(callers[method], caller) for caller, method in calls if method in callers)
     return holds
 
 
@@ -38,6 +39,11 @@ def names_match_thread(stack: Stack) -> bool:
 def in_order(letters: Mapping[str, str], pattern: str) -> Rule:
     """With a letter for each frame that is named, the stack spells the pattern."""
     return lambda stack: bool(re.fullmatch(pattern, "".join(letters.get(frame, "") for frame in stack)))
+
+
+def not_inlined(methods: str) -> list[str]:
+    """C2 hoists parts of an inlined call above the test that guards it, and they then run at every depth."""
+    return ["-XX:CompileCommand=quiet", f"-XX:CompileCommand=dontinline,{methods}"]
 
 
 def agent_jar() -> pathlib.Path:
@@ -85,6 +91,7 @@ def is_marked(stack: Stack) -> bool:
 VIRTUAL_RULES = [depth_under("VirtualDeepYield", 200),
                  called_by("VirtualDeepYield.", burn="suspendThenBurn", suspendThenBurn="descend",
                            descend="descend|workloadRoot")]
+VIRTUAL_FLAGS = not_inlined("VirtualDeepYield::burn")
 PING_PONG = {"JniPingPong.workloadRoot": "R", "JniPingPong.down": "d", "Java_JniPingPong_down": "c", "call_back": "b",
              "JniPingPong.up": "u", "raise_and_work": "r", "on_signal": "s"}
 
@@ -95,7 +102,7 @@ WORKLOADS = {workload.name: workload for workload in [
              "CpuSplit.spin"),
     Workload("TinyCalls", [called_by("TinyCalls.", batch="workloadRoot", tinyOuter="batch", tinyMiddle="tinyOuter",
                                      tinyLeaf="tinyMiddle")], "TinyCalls.tinyMiddle",
-             flags=["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,TinyCalls::tiny*"]),
+             flags=not_inlined("TinyCalls::tiny*")),
     Workload("Megamorphic", [called_by("Megamorphic", viaInterface="interfaceCalls", viaClass="virtualCalls",
                                        interfaceCalls="workloadRoot", virtualCalls="workloadRoot")], "viaInterface"),
     Workload("Intrinsics", [called_by("Intrinsics.", slice="workloadRoot", runCopy="slice", runPow="slice",
@@ -106,13 +113,14 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("DeoptStorm", [called_by("DeoptStorm.", descend="descend|workloadRoot"),
                             lambda stack: ("DeoptStorm.retargetIfDue" not in stack
                                            or stack.count("DeoptStorm.descend") == 501)],
-             "DeoptStorm.descend", most_broken=2),
+             "DeoptStorm.descend", flags=not_inlined("DeoptStorm::retargetIfDue"), most_broken=2),
     Workload("StackOverflowLoop", [called_by("StackOverflowLoop.", overflow="overflow|workloadRoot")],
              "StackOverflowLoop.overflow", most_broken=2),
     Workload("ClassChurn", [called_by("ClassChurn", hotLoop="applyAsLong", applyAsLong="loadAndRun")], "hotLoop"),
     Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam"),
     Workload("ThreadChurn", [called_by("ThreadChurn.", spin="workloadRoot")], "ThreadChurn.spin"),
-    Workload("DeepRecursion", [depth_under("DeepRecursion", 2000), beneath_root(r"\.descend")], "DeepRecursion.burn"),
+    Workload("DeepRecursion", [depth_under("DeepRecursion", 2000), beneath_root(r"\.descend")], "DeepRecursion.burn",
+             flags=not_inlined("DeepRecursion::burn")),
     Workload("Indirection", [called_by("Indirection.", handleTarget="viaHandle", reflectionTarget="viaReflection",
                                        proxyTarget="viaProxy", viaHandle="workloadRoot")], "Target"),
     Workload("JniPingPong", [in_order(PING_PONG, "|R(dcbu)*(d|dc|dcb)?|R(dcbu){3}dcrs?")], "on_signal",
@@ -120,11 +128,12 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("ForeignSort", [called_by("ForeignSort.", compare="sort", sort="workloadRoot"),
                              lambda stack: "ForeignSort.compare" not in stack or any("qsort" in f for f in stack)],
              "ForeignSort.compare", since=22),
-    Workload("VirtualDeepYield", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21),
+    Workload("VirtualDeepYield", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21, flags=VIRTUAL_FLAGS),
     Workload("VirtualParked", [called_by("VirtualParked.", burn=r"lambda\$main.*"), beneath_root(r"Parked\.burn")],
              "VirtualParked.burn", since=21),
 ]}
-VIRTUAL_UNDER_GC = Workload("VirtualUnderGc", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21, flags=["-Xmx32m"])
+VIRTUAL_UNDER_GC = Workload("VirtualUnderGc", VIRTUAL_RULES, "VirtualDeepYield.burn", since=21,
+                            flags=[*VIRTUAL_FLAGS, "-Xmx32m"])
 
 
 def collectors(jdk: harness.Jdk) -> list[list[str]]:

@@ -180,7 +180,7 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
 		/* A prologue or an epilogue belongs to the method, whatever is described next. */
 		if (pc >= blob_frame_complete(guard, blob) &&
-		    (state != FRAME_IS_GONE || next.pc <= emulator.pc))
+		    (state != FRAME_IS_GONE || next.pc < emulator.pc))
 			report_desc(walk, descs, next, found);
 	}
 	if (state == FRAME_IS_LOST)
