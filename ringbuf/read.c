@@ -34,6 +34,22 @@ void ringbuf_destroy(struct ringbuf *set)
 	munmap(set, set->mapped_bytes);
 }
 
+/* Sends an empty ring back to its start. Writers then keep to a few pages, and seldom meet one that
+ * the kernel has yet to provide. */
+static void rewind_ring(struct ring *ring)
+{
+	if (!ring_try_claim(ring))
+		return;
+	/* Relaxed: the claim orders these. */
+	if (atomic_load_explicit(&ring->head, memory_order_relaxed) ==
+	    atomic_load_explicit(&ring->tail, memory_order_relaxed)) {
+		atomic_store_explicit(&ring->head, 0, memory_order_relaxed);
+		atomic_store_explicit(&ring->tail, 0, memory_order_relaxed);
+	}
+	/* Pairs with ring_try_claim. */
+	atomic_fetch_add_explicit(&ring->sequence, 1, memory_order_release);
+}
+
 static size_t drain_ring(struct ring *ring, ringbuf_read_fn *read, void *context)
 {
 	/* Pairs with ringbuf_commit's release: records before head are whole. */
@@ -48,9 +64,11 @@ static size_t drain_ring(struct ring *ring, ringbuf_read_fn *read, void *context
 		read(length + 1, *length, context);
 		tail = ring_advance(ring, tail, *length);
 	}
-	/* Pairs with has_room's acquire: the words were read before they are reused. */
-	if (records > 0)
+	if (records > 0) {
+		/* Pairs with has_room's acquire: the words were read before they are reused. */
 		atomic_store_explicit(&ring->tail, tail, memory_order_release);
+		rewind_ring(ring);
+	}
 	return records;
 }
 
@@ -84,7 +102,7 @@ bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)
 	struct timespec pause = clock_timespec(20 * MICROSECOND);
 
 	for (unsigned i = 0; i < set->ring_count; i++) {
-		/* A write, so that it is ordered with try_claim's: see there. */
+		/* A write, so that it is ordered with ring_try_claim's: see there. */
 		uint64_t seen = atomic_fetch_add(&set->rings[i].sequence, 0);
 
 		/* Pairs with ringbuf_commit's release. */

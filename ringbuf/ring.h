@@ -12,7 +12,8 @@ enum {
 };
 
 /* Each record follows a word that holds its length. A record starts before `wrap` and may run on
- * into the slack behind it, so it is never split. Positions count words and only grow. */
+ * into the slack behind it, so it is never split. Positions count words, and grow until the reader
+ * claims an empty ring to rewind it. */
 struct ring {
 	/* The claim's holder stores these. The sequence is odd while the ring is claimed. */
 	alignas(RING_APART) _Atomic uint64_t sequence;
@@ -37,4 +38,14 @@ static inline uint64_t ring_advance(const struct ring *ring, uint64_t position, 
 	size_t left = ring->wrap - (position & (ring->wrap - 1));
 
 	return position + (count + 1 < left ? count + 1 : left);
+}
+
+static inline bool ring_try_claim(struct ring *ring)
+{
+	uint64_t sequence = atomic_load_explicit(&ring->sequence, memory_order_relaxed);
+
+	/* Acquires ringbuf_commit's release. Sequentially consistent for ringbuf_synchronize:
+	 * either it sees this claim, or the holder sees what was unpublished before it. */
+	return sequence % 2 == 0 &&
+	       atomic_compare_exchange_strong(&ring->sequence, &sequence, sequence + 1);
 }

@@ -1,18 +1,9 @@
+#include "base/hot.h"
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-static bool try_claim(struct ring *ring)
-{
-	uint64_t sequence = atomic_load_explicit(&ring->sequence, memory_order_relaxed);
-
-	/* Acquires ringbuf_commit's release. Sequentially consistent for ringbuf_synchronize:
-	 * either it sees this claim, or the holder sees what was unpublished before it. */
-	return sequence % 2 == 0 &&
-	       atomic_compare_exchange_strong(&ring->sequence, &sequence, sequence + 1);
-}
 
 static bool has_room(const struct ring *ring, uint64_t head)
 {
@@ -22,12 +13,12 @@ static bool has_room(const struct ring *ring, uint64_t head)
 	return free > ring->record_words;
 }
 
-bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *claim)
+EVERY_SAMPLE bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *claim)
 {
 	for (unsigned tried = 0; tried < set->ring_count; tried++) {
 		struct ring *ring = &set->rings[(hint + tried) % set->ring_count];
 
-		if (!try_claim(ring))
+		if (!ring_try_claim(ring))
 			continue;
 
 		/* Relaxed: the claim ordered it. */
@@ -43,7 +34,7 @@ bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *cla
 	return false;
 }
 
-void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t count)
+EVERY_SAMPLE void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t count)
 {
 	struct ring *ring = claim->ring;
 	/* Relaxed: only the holder stores these two, and tail is just a hint here. */
@@ -57,7 +48,7 @@ void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t cou
 		/* Pairs with drain_ring's acquire: the record is visible before head. */
 		atomic_store_explicit(&ring->head, head, memory_order_release);
 	}
-	/* Pairs with try_claim and ringbuf_synchronize: this holder's accesses are over. */
+	/* Pairs with ring_try_claim and ringbuf_synchronize: this holder's accesses are over. */
 	atomic_store_explicit(&ring->sequence, sequence + 1, memory_order_release);
 	/* Relaxed: it keeps the line shared while a wake is due, and the next commit looks again.
 	 */

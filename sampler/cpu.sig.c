@@ -1,5 +1,6 @@
 #include "sampler/cpu.h"
 
+#include "base/hot.h"
 #include "sampler/interrupted.h"
 #include "sampler/perf.h"
 #include "sampler/record.h"
@@ -12,8 +13,9 @@ enum {
 	MAX_DEBT_TICKS = 4
 };
 
-static void take_sample(struct thread *thread, uint64_t intervals, uint64_t interval_ns,
-			const ucontext_t *context, bool in_kernel)
+EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
+				     uint64_t interval_ns, const ucontext_t *context,
+				     bool in_kernel)
 {
 	struct sample_header header = { .tid = (uint32_t)relaxed_load(thread->tid),
 					.event = EVENT_CPU,
@@ -31,7 +33,7 @@ static void take_sample(struct thread *thread, uint64_t intervals, uint64_t inte
 	record_commit(&record);
 }
 
-void cpu_on_timer(struct thread *thread, uint64_t intervals, const ucontext_t *context)
+EVERY_SAMPLE void cpu_on_timer(struct thread *thread, uint64_t intervals, const ucontext_t *context)
 {
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
 	uint64_t elapsed = relaxed_load(thread->elapsed) + intervals;

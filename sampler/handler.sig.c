@@ -1,9 +1,13 @@
 #include "sampler/handler.h"
 
+#include "base/hot.h"
 #include "sampler/cpu.h"
 #include "sampler/wall.h"
+#include "walker/walk.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -92,8 +96,22 @@ __attribute__((noinline)) static void sampler_forward(int signo, siginfo_t *info
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
 }
 
-void sampler_on_signal(int signo, siginfo_t *info, void *context)
+/* The pages that every sample needs, which the host has had time to evict. */
+static void prefetch(const siginfo_t *info)
 {
+	__builtin_prefetch(&sampler_shared);
+	__builtin_prefetch(info->si_ptr);
+	walk_prefetch();
+	__builtin_prefetch((void *)__errno_location, 0, 2);
+	__builtin_prefetch((void *)sched_getcpu, 0, 2);
+	__builtin_prefetch((void *)pthread_getspecific, 0, 2);
+	hot_prefetch_code();
+}
+
+EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)
+{
+	prefetch(info);
+
 	int saved_errno = errno;
 
 	if (is_our_timer(info))

@@ -1,3 +1,4 @@
+#include "base/hot.h"
 #include "sampler/label_table.h"
 #include "walker/walk.h"
 
@@ -16,7 +17,7 @@ struct label_slot *label_table_find(uint64_t owner)
 	return NULL;
 }
 
-const struct labels *labels_current(const sigset_t *blocked)
+EVERY_SAMPLE const struct labels *labels_current(const sigset_t *blocked)
 {
 	struct label_slot *slot = NULL;
 

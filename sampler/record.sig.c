@@ -1,4 +1,5 @@
 #include "sampler/record.h"
+#include "base/hot.h"
 #include "sampler/labels.h"
 #include "walker/walk.h"
 
@@ -27,7 +28,8 @@ static uint64_t *copy_labels(uint64_t *to, const uint64_t *labels, size_t words)
 	return to + words;
 }
 
-bool record_begin(struct record *record, const struct sample_header *header, const uint64_t *labels)
+EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header *header,
+			       const uint64_t *labels)
 {
 	struct ringbuf_claim *claim = &record->claim;
 
@@ -49,8 +51,9 @@ static bool alternate_stack_is_short(const ucontext_t *context)
 	return room < context->uc_stack.ss_size && room < HANDLER_STACK_BYTES;
 }
 
-bool record_begin_interrupted(struct record *record, const struct sample_header *header,
-			      const ucontext_t *context)
+EVERY_SAMPLE bool record_begin_interrupted(struct record *record,
+					   const struct sample_header *header,
+					   const ucontext_t *context)
 {
 	if (alternate_stack_is_short(context))
 		return lose(header);
@@ -62,7 +65,7 @@ bool record_begin_interrupted(struct record *record, const struct sample_header 
 	return record_begin(record, &labelled, labels ? labels->words : NULL);
 }
 
-void record_walk(struct record *record, const ucontext_t *context)
+EVERY_SAMPLE void record_walk(struct record *record, const ucontext_t *context)
 {
 	sampler_walk_fn *walk = relaxed_load(sampler_shared.walk);
 	unsigned depth = relaxed_load(sampler_shared.depth);
@@ -73,7 +76,7 @@ void record_walk(struct record *record, const ucontext_t *context)
 		walk_interrupted(context, depth, &record->trace);
 }
 
-void record_commit(struct record *record)
+EVERY_SAMPLE void record_commit(struct record *record)
 {
 	ringbuf_commit(relaxed_load(sampler_shared.rings), &record->claim,
 		       (size_t)(record->trace.at - record->claim.words));

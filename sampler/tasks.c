@@ -102,6 +102,6 @@ bool tasks_waits_for(pid_t tid, int signal)
 
 	return read_text(tid, "syscall", text, sizeof(text)) &&
 	       strtol(text, &set, 10) == SYS_rt_sigtimedwait &&
-	       guard_load_slow(&(struct guard){ 0 }, strtoull(set, NULL, 16), &awaited) &&
+	       guard_load(&(struct guard){ 0 }, strtoull(set, NULL, 16), &awaited) &&
 	       awaited >> (signal - 1) & 1;
 }

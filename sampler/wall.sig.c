@@ -1,6 +1,7 @@
 #include "sampler/wall.h"
 
 #include "base/hash.h"
+#include "base/hot.h"
 #include "sampler/interrupted.h"
 #include "sampler/record.h"
 
@@ -31,7 +32,8 @@ __attribute__((noinline)) static uint32_t count_of_next_sleep(void)
 	return (uint32_t)usage.ru_nvcsw + 1;
 }
 
-static void take_sample(struct thread *thread, uint32_t intervals, const ucontext_t *context)
+__attribute__((noinline)) static void take_sample(struct thread *thread, uint32_t intervals,
+						  const ucontext_t *context)
 {
 	bool asleep = interrupted_syscall_restarts(context) || interrupted_syscall_fails(context);
 	struct sample_header header = {
@@ -62,7 +64,7 @@ static void take_sample(struct thread *thread, uint32_t intervals, const ucontex
 				      memory_order_release);
 }
 
-void wall_on_signal(struct thread *thread, const ucontext_t *context)
+EVERY_SAMPLE void wall_on_signal(struct thread *thread, const ucontext_t *context)
 {
 	if (relaxed_load(thread->wall_owed) == 0)
 		return;

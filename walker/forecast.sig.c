@@ -1,70 +1,69 @@
 #include "walker/forecast.h"
 
-#include "walker/hotspot/layout.h"
+#include "base/hot.h"
+#include "walker/hotspot/blob.h"
+#include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"
 #include "walker/method_table.h"
 
 enum {
-	MAX_SITES = 96,
-	MAX_METHODS = 64,
-	MAX_STACK_BYTES = 8192
+	MAX_FRAMES = 48,
+	STACK_BYTES_AHEAD = 1024,
 };
 
-struct forecast {
-	unsigned site_count, method_count;
-	uintptr_t sites[MAX_SITES], methods[MAX_METHODS];
-};
-
-static void note(uintptr_t *noted, unsigned *count, uintptr_t address)
+/* Moves to the caller, and asks for what the frame's step will read. Returns its method if it is
+ * interpreted. Nothing is checked but that the stack is climbed; pc is zero where that ends. */
+static uintptr_t skim(struct guard *guard, struct frame *frame)
 {
-	if (*count == 0 || noted[*count - 1] != address)
-		noted[(*count)++] = address;
-}
+	uintptr_t sp = frame->sp, method = 0, top;
 
-__attribute__((no_sanitize_address)) static uintptr_t
-scan(const uintptr_t *from, uintptr_t stack_end, struct forecast *forecast)
-{
-	const struct address_range code = hotspot.code, interpreter = hotspot.interpreter;
-	uintptr_t end = (uintptr_t)from + MAX_STACK_BYTES;
-
-	end = end < stack_end ? end : stack_end;
-	for (uintptr_t line = (uintptr_t)from; line < end; line += 128)
-		__builtin_prefetch((void *)line);
-	for (const uintptr_t *word = from + 1; (uintptr_t)word < end; word++) {
-		if (!range_holds(code, *word))
-			continue;
-
-		/* Below a return address lies the frame pointer that goes with it. */
-		const uintptr_t *fp = (const uintptr_t *)word[-1];
-
-		if (!range_holds(interpreter, *word))
-			note(forecast->sites, &forecast->site_count, *word);
-		else if (fp > word - SLOT_METHOD && (uintptr_t)fp < stack_end && word[-1] % 8 == 0)
-			note(forecast->methods, &forecast->method_count, fp[SLOT_METHOD]);
-		if (forecast->site_count == MAX_SITES || forecast->method_count == MAX_METHODS)
-			return (uintptr_t)word;
+	if (range_holds(hotspot.interpreter, frame->pc)) {
+		method = peek_slot(guard, frame->fp, SLOT_METHOD);
+		method_table_prefetch(method, 0);
+		top = frame->fp + 2 * sizeof(uintptr_t);
+		frame->sp = peek_slot(guard, frame->fp, SLOT_SENDER_SP);
+	} else {
+		top = frame->sp += map_cache_guess_frame_size(frame->pc);
 	}
-	return end;
+
+	bool climbs = top > sp && frame->sp > sp && frame->sp < guard->stack_high;
+
+	frame->pc = climbs ? peek_slot(guard, top, -1) : 0;
+	frame->fp = climbs ? peek_slot(guard, top, -2) : 0;
+	return method;
 }
 
-/* Each round reads what the one before asked for, and asks for what that points to. */
-__attribute__((noinline)) uintptr_t forecast_frames(const struct walk *walk)
+static bool can_skim(const struct guard *guard, const struct frame *frame)
 {
-	uintptr_t sp = walk->frame.sp;
-	struct forecast forecast;
+	return range_holds(hotspot.code, frame->pc) &&
+	       (!range_holds(hotspot.interpreter, frame->pc) ||
+		(frame->fp > frame->sp && frame->fp < guard->stack_high));
+}
 
-	if (sp % 8 || sp < walk->guard.stack_low || sp >= walk->guard.stack_high)
+__attribute__((noinline)) uintptr_t forecast_frames(struct walk *walk)
+{
+	struct guard *guard = &walk->guard;
+	struct frame frame = walk->frame;
+	uintptr_t methods[MAX_FRAMES], fetched = frame.sp, reached = frame.sp;
+	unsigned count = 0;
+
+	if (frame.sp < guard->stack_low || frame.sp >= guard->stack_high)
 		return 0;
-	forecast.site_count = forecast.method_count = 0;
-
-	uintptr_t reached = scan((const uintptr_t *)sp, walk->guard.stack_high, &forecast);
-
-	for (unsigned round = 0; round < METHOD_TABLE_PREFETCH_ROUNDS; round++) {
-		for (unsigned i = 0; i < forecast.method_count; i++)
-			method_table_prefetch(forecast.methods[i], round);
-		for (unsigned i = 0; round < MAP_CACHE_PREFETCH_ROUNDS && i < forecast.site_count;
-		     i++)
-			map_cache_prefetch(forecast.sites[i], round);
+	if (frame.registers) {
+		blob_prefetch(frame.pc);
+		hot_prefetch((void *)frame.sp, (void *)(frame.sp + STACK_BYTES_AHEAD));
+		return 0;
 	}
+	for (unsigned frames = 0; frames < MAX_FRAMES && can_skim(guard, &frame); frames++) {
+		for (; fetched < frame.sp + STACK_BYTES_AHEAD; fetched += 64)
+			__builtin_prefetch((void *)fetched);
+		reached = frame.sp + 1;
+		methods[count] = skim(guard, &frame);
+		count += methods[count] != 0;
+	}
+	/* Each round reads what the one before asked for, and asks for what that points to. */
+	for (unsigned round = 1; round < METHOD_TABLE_PREFETCH_ROUNDS; round++)
+		for (unsigned i = 0; i < count; i++)
+			method_table_prefetch(methods[i], round);
 	return reached;
 }

@@ -9,29 +9,54 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum {
+	GUARD_PAGE = 4096
+};
+
+/* The bytes of user space, after its first page. */
+#define GUARD_ANYWHERE ((UINT64_C(1) << 56) - GUARD_PAGE)
+
 /* What one walk knows to be readable. Zeroed, it knows nothing. */
 struct guard {
+	uint64_t trapped; /* GUARD_ANYWHERE if faults are caught, else zero */
 	uintptr_t stack_low, stack_high;
 	uintptr_t probed[4]; /* pages */
-	bool trapping;
 };
 
 /* Context: signal. Lets the walk read without probing, if the thread's signal mask allows it. */
 void guard_allow_trap(struct guard *guard, const sigset_t *blocked);
 
-/* Context: signal. Reads the eight bytes at any address, aligned or not. */
-bool guard_load_slow(struct guard *guard, uintptr_t address, uintptr_t *value);
+struct guard_word {
+	uintptr_t value; /* zero if it failed */
+	bool failed;
+};
 
-/* Context: signal. As guard_load_slow, without a call for the thread's own stack. */
-__attribute__((no_sanitize_address)) static inline bool
-guard_load(struct guard *guard, uintptr_t address, uintptr_t *value)
+/* guard_on_fault knows this load by its needless prefix, and resumes after it with the carry set.
+ * It is inlined because a Java walk makes hundreds. */
+static inline struct guard_word guard_try(uintptr_t address)
 {
-	if (address >= guard->stack_low && address < guard->stack_high && address % 8 == 0) {
-		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no stack starts at zero
-		*value = *(const uintptr_t *)address;
-		return true;
-	}
-	return guard_load_slow(guard, address, value);
+	bool failed;
+
+	__asm__ volatile("clc; .byte 0x3e; movq (%%rax), %%rax" : "+a"(address), "=@ccc"(failed));
+	return (struct guard_word){ address, failed };
+}
+
+struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address);
+
+/* Context: signal, for these two. They read the eight bytes at any address, aligned or not. */
+static inline struct guard_word guard_read(struct guard *guard, uintptr_t address)
+{
+	if (__builtin_expect(address - GUARD_PAGE < guard->trapped, 1))
+		return guard_try(address);
+	return guard_probe_and_try(guard, address);
+}
+
+static inline bool guard_load(struct guard *guard, uintptr_t address, uintptr_t *value)
+{
+	struct guard_word word = guard_read(guard, address);
+
+	*value = word.value;
+	return !word.failed;
 }
 
 /* Context: signal. */

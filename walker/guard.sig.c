@@ -1,4 +1,5 @@
 #include "walker/guard.h"
+#include "base/hot.h"
 #include "walker/guard_trap.h"
 
 #include <errno.h>
@@ -6,51 +7,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-	PAGE = 4096
-};
-
 _Atomic bool guard_trapping;
 struct sigaction guard_chained[2];
 
-/* Its first instruction may fault; guard_on_fault resumes it at guard_try_failed. */
-struct loaded {
-	uintptr_t value, ok;
-};
-__attribute__((visibility("hidden"))) struct loaded guard_try(uintptr_t address);
-__attribute__((visibility("hidden"))) extern const char guard_try_failed[];
-
-__asm__(".text\n"
-	".globl guard_try\n"
-	".hidden guard_try\n"
-	".type guard_try, @function\n"
-	"guard_try:\n"
-	".cfi_startproc\n"
-	"	movq (%rdi), %rax\n"
-	"	movl $1, %edx\n"
-	"	ret\n"
-	".cfi_endproc\n"
-	".size guard_try, . - guard_try\n"
-	"guard_try_failed:\n"
-	"	xorl %edx, %edx\n"
-	"	ret\n");
-
-void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
+EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 {
 	const uint64_t faults = 1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1);
 	uint64_t mask;
 
 	memcpy(&mask, blocked, sizeof(mask));
 	/* A fault whose signal is blocked is fatal. Relaxed: either way of reading is right. */
-	guard->trapping =
-		!(mask & faults) && atomic_load_explicit(&guard_trapping, memory_order_relaxed);
+	if (!(mask & faults) && atomic_load_explicit(&guard_trapping, memory_order_relaxed))
+		guard->trapped = GUARD_ANYWHERE;
 }
 
 /* The kernel copies the new mask before it looks at `how`, so EINVAL means readable. */
 static bool page_is_readable(struct guard *guard, uintptr_t address)
 {
-	uintptr_t page = address & ~(uintptr_t)(PAGE - 1);
-	uintptr_t *known = &guard->probed[page / PAGE % 4];
+	uintptr_t page = address & ~(uintptr_t)(GUARD_PAGE - 1);
+	uintptr_t *known = &guard->probed[page / GUARD_PAGE % 4];
 
 	if (*known == page)
 		return true;
@@ -60,23 +35,19 @@ static bool page_is_readable(struct guard *guard, uintptr_t address)
 	return true;
 }
 
-bool guard_load_slow(struct guard *guard, uintptr_t address, uintptr_t *value)
+struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address)
 {
-	/* Outside user space nothing needs trying. */
-	if (address < PAGE || address >> 56)
-		return false;
-	if (!guard->trapping &&
-	    !(page_is_readable(guard, address) && page_is_readable(guard, address + 7)))
-		return false;
+	bool on_stack =
+		address >= guard->stack_low && address < guard->stack_high && address % 8 == 0;
 
-	struct loaded loaded = guard_try(address);
-
-	*value = loaded.value;
-	return loaded.ok;
+	if (on_stack || (address - GUARD_PAGE < GUARD_ANYWHERE &&
+			 page_is_readable(guard, address) && page_is_readable(guard, address + 7)))
+		return guard_try(address);
+	return (struct guard_word){ .failed = true };
 }
 
 /* Whole aligned words, so that nothing past the range's last page is touched. */
-bool guard_copy(struct guard *guard, void *to, uintptr_t from, size_t size)
+EVERY_SAMPLE bool guard_copy(struct guard *guard, void *to, uintptr_t from, size_t size)
 {
 	unsigned char *out = to;
 
@@ -98,12 +69,30 @@ bool guard_copy(struct guard *guard, void *to, uintptr_t from, size_t size)
 	return true;
 }
 
+static bool is_guard_try(uintptr_t pc)
+{
+	/* The linker's bounds of this library's code. */
+	__attribute__((visibility("hidden"))) extern const char __ehdr_start[], __etext[];
+	uint32_t instruction;
+
+	if (pc < (uintptr_t)__ehdr_start || pc > (uintptr_t)__etext - sizeof(instruction))
+		return false;
+	memcpy(&instruction, (const void *)pc, sizeof(instruction));
+	return instruction == 0x008b483e;
+}
+
 void guard_on_fault(int signo, siginfo_t *info, void *context)
 {
-	greg_t *pc = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	enum {
+		CARRY_FLAG = 1
+	};
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
 
-	if (*pc == (greg_t)guard_try && info->si_code > 0)
-		*pc = (greg_t)guard_try_failed;
-	else
+	if (info->si_code > 0 && is_guard_try((uintptr_t)registers[REG_RIP])) {
+		registers[REG_RIP] += sizeof(uint32_t);
+		registers[REG_RAX] = 0;
+		registers[REG_EFL] |= CARRY_FLAG;
+	} else {
 		guard_chained[signo == SIGBUS].sa_sigaction(signo, info, context);
+	}
 }

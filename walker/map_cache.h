@@ -19,11 +19,8 @@ struct map_answer {
 /* Context: signal, holding a ring claim. A hit is checked against the live code. */
 bool map_cache_find(uintptr_t pc, struct map_answer *answer);
 
-/* Context: as above. Each round asks for one more of the cache lines that a find would wait for. */
-enum {
-	MAP_CACHE_PREFETCH_ROUNDS = 2
-};
-void map_cache_prefetch(uintptr_t pc, unsigned round);
+/* Context: as above. Unchecked, and zero on a miss. Asks for the cache lines that come next. */
+uintptr_t map_cache_guess_frame_size(uintptr_t pc);
 
 /* Context: the consumer. */
 

@@ -1,5 +1,6 @@
 #include "walker/map_cache.h"
 
+#include "walker/hotspot/blob.h"
 #include "walker/hotspot/layout.h"
 
 struct map_cache *_Atomic map_cache_current;
@@ -38,31 +39,29 @@ bool map_cache_find(uintptr_t pc, struct map_answer *answer)
 	}
 }
 
-void map_cache_prefetch(uintptr_t pc, unsigned round)
+uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 {
 	/* Pairs with the release in publish. */
 	const struct map_cache *cache =
 		atomic_load_explicit(&map_cache_current, memory_order_acquire);
 	uint32_t key = (uint32_t)(pc - hotspot.code.start);
 
-	if (!cache)
-		return;
-
-	uint32_t at = map_cache_home(cache, key);
-
-	__builtin_prefetch(&cache->entries[at]);
-	if (round == 0)
-		return;
-	/* Pairs with the release in insert. */
-	for (uint32_t held;
-	     (held = atomic_load_explicit(&cache->entries[at].key, memory_order_acquire));
+	for (uint32_t at = cache ? map_cache_home(cache, key) : 0; cache;
 	     at = (at + 1) & cache->mask) {
+		const struct map_cache_entry *entry = &cache->entries[at];
+		/* Pairs with the release in insert. */
+		uint32_t held = atomic_load_explicit(&entry->key, memory_order_acquire);
+
+		if (!held)
+			break;
 		if (held == key) {
-			uintptr_t blob = pc - cache->entries[at].offset_in_blob;
+			uintptr_t blob = pc - entry->offset_in_blob;
 
 			__builtin_prefetch((void *)(blob + hotspot.compile_id));
 			__builtin_prefetch((void *)(blob - hotspot.block_size));
-			return;
+			return entry->frame_words * sizeof(uintptr_t);
 		}
 	}
+	blob_prefetch(pc);
+	return 0;
 }

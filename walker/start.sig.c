@@ -1,4 +1,5 @@
 /* The initialisers: the only code that looks at a thread. */
+#include "base/hot.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
@@ -6,7 +7,7 @@
 #include "walker/walk.h"
 
 /* The VM's key also holds its other threads, which have no JNIEnv inside them. */
-static uintptr_t current_java_thread(struct guard *guard)
+EVERY_SAMPLE static uintptr_t current_java_thread(struct guard *guard)
 {
 	if (!hotspot_reached(HOTSPOT_THREADS))
 		return 0;
@@ -33,7 +34,7 @@ static bool may_carry_virtual_thread(struct guard *guard, uintptr_t thread)
 	return mounted == HEAP_STALE || mounted != heap_thread_object(guard, thread, false);
 }
 
-static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
+EVERY_SAMPLE static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t base = peek(guard, thread + hotspot.thread.stack_base);
@@ -94,7 +95,8 @@ static uintptr_t start_caller(struct walk *walk, const sigset_t *blocked, struct
 	return thread;
 }
 
-uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace)
+EVERY_SAMPLE uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context,
+					      struct trace *trace)
 {
 	return start_interrupted(walk, context, &context->uc_sigmask, trace);
 }

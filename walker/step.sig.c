@@ -1,8 +1,9 @@
+#include "base/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
-struct anchor walk_read_anchor(struct guard *guard, uintptr_t address)
+EVERY_SAMPLE struct anchor walk_read_anchor(struct guard *guard, uintptr_t address)
 {
 	struct anchor anchor = { .sp = peek(guard, address + hotspot.anchor.sp) };
 
@@ -117,7 +118,7 @@ static void step_blob(struct walk *walk, struct found *found)
 	}
 }
 
-void walk_step(struct walk *walk, struct found *found, unsigned limit)
+EVERY_SAMPLE void walk_step(struct walk *walk, struct found *found, unsigned limit)
 {
 	uintptr_t pc = walk->frame.pc;
 	bool returned_to = !walk->frame.registers;

@@ -5,6 +5,9 @@
 
 #include <ucontext.h>
 
+/* Context: signal. Asks for the data that every walk reads first. */
+void walk_prefetch(void);
+
 /* Context: signal, holding a ring claim. Walks the interrupted stack, for at most `depth` frames.
  * The trace ends in a mark unless it reached the root. */
 void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace);

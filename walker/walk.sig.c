@@ -2,12 +2,15 @@
  * once the thread runs on, nothing keeps the code or the class alive. */
 #include "walker/walk.h"
 
+#include "base/hot.h"
 #include "walker/forecast.h"
+#include "walker/guard_trap.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/peek.h"
 #include "walker/java_trace.h"
 #include "walker/method_table.h"
+#include "walker/native/tables.h"
 #include "walker/state.h"
 
 enum {
@@ -37,6 +40,8 @@ static bool identify(struct recorder *recorder, uintptr_t method, struct trace_m
 	if (!method)
 		return false;
 	if (recent->method != method) {
+		__builtin_prefetch((void *)method);
+
 		uint32_t id = method_table_find(recorder->guard, method);
 
 		if (!id && !(method_print_of(recorder->guard, method, &print) &&
@@ -80,6 +85,7 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 		.compile_id = peek_u32(guard, blob + hotspot.compile_id),
 		.frame_size = (uint32_t)blob_frame_size(guard, blob),
 	};
+	method_table_prefetch(outermost, 0);
 	do {
 		if (found->scope && !blob_scope_at(guard, blob, scope.parent, &scope))
 			return MARK_BAD_SCOPE;
@@ -173,7 +179,8 @@ static void put_thread_name(struct walk *walk, uintptr_t thread)
 		walk->trace->at = before;
 }
 
-static void record(struct walk *walk, uintptr_t thread, unsigned depth, struct trace *trace)
+EVERY_SAMPLE static void record(struct walk *walk, uintptr_t thread, unsigned depth,
+				struct trace *trace)
 {
 	struct recorder recorder = { .guard = &walk->guard, .trace = trace };
 
@@ -191,7 +198,15 @@ static void record(struct walk *walk, uintptr_t thread, unsigned depth, struct t
 		trace_put(trace, TRACE_MARK, mark);
 }
 
-void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace)
+EVERY_SAMPLE void walk_prefetch(void)
+{
+	__builtin_prefetch(&guard_trapping);
+	__builtin_prefetch(&native_tables);
+	hot_prefetch(&hotspot, &hotspot.heaps);
+	hot_prefetch(&hotspot.heap, &hotspot + 1);
+}
+
+EVERY_SAMPLE void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace)
 {
 	struct walk walk;
 

@@ -187,6 +187,7 @@ JNIEXPORT jboolean JNICALL Java_WalkProbe_probe(JNIEnv *jni, jclass class)
 
 	(void)jni;
 	(void)class;
+	stack.count = stack.outcome = 0;
 	compare(&stack);
 	return stack.count > 1 && stack.frames[1].kind == SIGWALK_FRAME_COMPILED;
 }

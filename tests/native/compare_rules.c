@@ -94,7 +94,7 @@ int main(int argc, char **argv)
 		const struct cfi_index_entry *entries = (const void *)(index + 1);
 		struct guard guard = { .stack_low = (uintptr_t)found.dlfo_map_start,
 				       .stack_high = (uintptr_t)found.dlfo_map_end,
-				       .trapping = true };
+				       .trapped = GUARD_ANYWHERE };
 
 		for (size_t j = 0; j < index->count; j++)
 			compare_function(&guard, (uintptr_t)index,

@@ -96,6 +96,20 @@ START_TEST(full_rings_refuse_and_keep_the_oldest)
 }
 END_TEST
 
+START_TEST(drained_ring_starts_again_at_its_first_word)
+{
+	struct ringbuf_claim first, later;
+	struct tally tally = { 0 };
+
+	ck_assert(ringbuf_claim(rings, 0, &first));
+	ringbuf_commit(rings, &first, fill(first.words, 1));
+	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 1);
+	ck_assert(ringbuf_claim(rings, 0, &later));
+	ck_assert_ptr_eq(later.words, first.words);
+	ringbuf_commit(rings, &later, 0);
+}
+END_TEST
+
 START_TEST(claimed_ring_is_passed_over_and_shows_nothing_until_committed)
 {
 	struct ringbuf_claim first, second, third;
@@ -228,6 +242,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, NULL, destroy_rings);
 	tcase_add_test(tests, records_of_every_length_arrive_whole_and_in_order_over_many_laps);
 	tcase_add_test(tests, full_rings_refuse_and_keep_the_oldest);
+	tcase_add_test(tests, drained_ring_starts_again_at_its_first_word);
 	tcase_add_test(tests, claimed_ring_is_passed_over_and_shows_nothing_until_committed);
 	tcase_add_test(tests, synchronize_waits_for_a_claim_and_gives_up_in_time);
 	tcase_add_test(tests, filling_ring_or_earlier_wake_ends_the_wait);

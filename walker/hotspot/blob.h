@@ -13,6 +13,8 @@ enum blob_kind {
 
 /* Zero if no live blob holds the pc. */
 uintptr_t blob_find(struct guard *guard, uintptr_t pc);
+/* Asks for the code at the pc, and for what finding its blob reads first. */
+void blob_prefetch(uintptr_t pc);
 enum blob_kind blob_kind_of(struct guard *guard, uintptr_t blob);
 uintptr_t blob_address(struct guard *guard, uintptr_t blob, const struct blob_place *place);
 struct address_range blob_range(struct guard *guard, uintptr_t blob);

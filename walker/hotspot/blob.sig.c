@@ -1,5 +1,6 @@
 #include "walker/hotspot/blob.h"
 
+#include "base/hot.h"
 #include "walker/hotspot/peek.h"
 
 enum {
@@ -22,6 +23,7 @@ static uintptr_t find_in_heap(struct guard *guard, const struct code_heap *heap,
 	uintptr_t block = heap->memory.start + (segment << heap->segment_shift);
 	uintptr_t blob = block + hotspot.block_size;
 
+	hot_prefetch((void *)block, (void *)(blob + hotspot.compile_id + 64));
 	if (peek_u8(guard, block + hotspot.block_used) != 1)
 		return 0;
 	return range_holds(blob_range(guard, blob), pc) ? blob : 0;
@@ -33,6 +35,19 @@ uintptr_t blob_find(struct guard *guard, uintptr_t pc)
 		if (range_holds(hotspot.heaps[i].memory, pc))
 			return find_in_heap(guard, &hotspot.heaps[i], pc);
 	return 0;
+}
+
+void blob_prefetch(uintptr_t pc)
+{
+	for (unsigned i = 0; i < hotspot.heap_count; i++) {
+		const struct code_heap *heap = &hotspot.heaps[i];
+
+		if (range_holds(heap->memory, pc))
+			__builtin_prefetch(
+				(void *)(heap->segment_map +
+					 ((pc - heap->memory.start) >> heap->segment_shift)));
+	}
+	__builtin_prefetch((void *)pc);
 }
 
 enum blob_kind blob_kind_of(struct guard *guard, uintptr_t blob)
@@ -89,6 +104,9 @@ struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob)
 	uintptr_t count = (blob_address(guard, blob, &hotspot.blob.descs_end) - first) / DESC_SIZE;
 	uintptr_t code = blob_address(guard, blob, &hotspot.blob.code);
 
+	/* A search of the descriptions ends in these two. */
+	__builtin_prefetch((void *)blob_address(guard, blob, &hotspot.blob.scopes));
+	__builtin_prefetch((void *)blob_address(guard, blob, &hotspot.blob.metadata));
 	return (struct blob_descs){
 		.code = code,
 		.first = first,

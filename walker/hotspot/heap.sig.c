@@ -1,12 +1,13 @@
 #include "walker/hotspot/heap.h"
 
+#include "base/hot.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/java_trace.h"
 
 #define COLLECTING UINT64_MAX
 
-uint64_t heap_epoch(void)
+EVERY_SAMPLE uint64_t heap_epoch(void)
 {
 	if (!hotspot.heap.gc_active)
 		return COLLECTING;
@@ -17,7 +18,7 @@ uint64_t heap_epoch(void)
 	return *(const volatile bool *)hotspot.heap.gc_active ? COLLECTING : count;
 }
 
-bool heap_unmoved(uint64_t epoch)
+EVERY_SAMPLE bool heap_unmoved(uint64_t epoch)
 {
 	return epoch != COLLECTING && heap_epoch() == epoch;
 }
@@ -30,7 +31,7 @@ static uintptr_t forwarded(struct guard *guard, uintptr_t object)
 	return (header & 3) == 3 && header > 3 ? header & ~(uintptr_t)3 : object;
 }
 
-uintptr_t heap_root(struct guard *guard, uintptr_t slot)
+EVERY_SAMPLE uintptr_t heap_root(struct guard *guard, uintptr_t slot)
 {
 	uintptr_t reference = peek(guard, slot);
 
@@ -52,7 +53,7 @@ uintptr_t heap_stack_root(struct guard *guard, uintptr_t slot)
 	return hotspot.heap.color_shift ? peek(guard, slot) : heap_root(guard, slot);
 }
 
-uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset)
+EVERY_SAMPLE uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset)
 {
 	if (object <= HEAP_STALE)
 		return object;
@@ -66,8 +67,8 @@ uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset)
 	return forwarded(guard, hotspot.heap.narrow_base + (narrow << hotspot.heap.narrow_shift));
 }
 
-bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, bool is_virtual,
-			   struct trace *trace)
+EVERY_SAMPLE bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, bool is_virtual,
+					struct trace *trace)
 {
 	uintptr_t name = heap_field(guard, thread, hotspot.heap.thread_name);
 	uintptr_t text = heap_field(guard, name, hotspot.heap.string_value);
@@ -94,7 +95,7 @@ bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, bool is_virtua
 	return false;
 }
 
-uintptr_t heap_thread_object(struct guard *guard, uintptr_t thread, bool mounted)
+EVERY_SAMPLE uintptr_t heap_thread_object(struct guard *guard, uintptr_t thread, bool mounted)
 {
 	uintptr_t slot = thread + (mounted ? hotspot.thread.virtual_object : hotspot.thread.object);
 

@@ -7,9 +7,7 @@
 
 static inline uintptr_t peek(struct guard *guard, uintptr_t address)
 {
-	uintptr_t value;
-
-	return guard_load(guard, address, &value) ? value : 0;
+	return guard_read(guard, address).value;
 }
 
 /* From the aligned word that holds it, so that the next page is never touched. */

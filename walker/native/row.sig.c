@@ -1,5 +1,6 @@
 #include "walker/native/row.h"
 
+#include "base/hot.h"
 #include "walker/native/expression.h"
 #include "walker/native/landing.h"
 
@@ -94,7 +95,8 @@ void row_start_tracking(struct native_cursor *cursor, const greg_t *registers)
 	}
 }
 
-enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, struct frame *frame)
+EVERY_SAMPLE enum native_step rule_apply(struct rule rule, struct native_cursor *cursor,
+					 struct frame *frame)
 {
 	struct frame caller = { .fp = frame->fp };
 

@@ -93,8 +93,8 @@ static struct x86_instruction decode_at(struct guard *guard, uintptr_t pc)
 	uintptr_t code[X86_WINDOW / WORD] = { 0 };
 	struct x86_instruction instruction;
 
-	if (guard_load_slow(guard, pc, &code[0]))
-		guard_load_slow(guard, pc + WORD, &code[1]);
+	if (guard_load(guard, pc, &code[0]))
+		guard_load(guard, pc + WORD, &code[1]);
 	x86_decode((const uint8_t *)code, &instruction);
 	return instruction;
 }

@@ -1,3 +1,4 @@
+#include "base/hot.h"
 #include "walker/native.h"
 #include "walker/native/cfi.h"
 #include "walker/native/notes.h"
@@ -131,8 +132,9 @@ static const struct native_place *find_place(struct native_cursor *cursor, uintp
 	return find_visitor(cursor, pc, trace) ? &cursor->visitor : NULL;
 }
 
-static void record_frame(const struct native_cursor *cursor, const struct native_place *place,
-			 uintptr_t pc, struct trace *trace)
+EVERY_SAMPLE static void record_frame(const struct native_cursor *cursor,
+				      const struct native_place *place, uintptr_t pc,
+				      struct trace *trace)
 {
 	uint32_t offset = (uint32_t)(pc - place->base);
 	struct stranger *stranger;
@@ -220,7 +222,8 @@ static void prefetch_callers(struct native_cursor *cursor, const struct native_p
 	cursor->prefetched_to = below;
 }
 
-enum native_step native_step(struct native_cursor *cursor, struct frame *frame, struct trace *trace)
+EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct frame *frame,
+					  struct trace *trace)
 {
 	/* A call may be a function's last instruction, so look inside it. */
 	uintptr_t pc = frame->registers ? frame->pc : frame->pc - 1;
@@ -229,7 +232,7 @@ enum native_step native_step(struct native_cursor *cursor, struct frame *frame, 
 	if (!place)
 		return NATIVE_NOT_ELF;
 	/* Without trapping, a wrong hint would cost a system call. */
-	if (cursor->guard->trapping && frame->sp > cursor->prefetched_to)
+	if (cursor->guard->trapped && frame->sp > cursor->prefetched_to)
 		prefetch_callers(cursor, place, frame);
 
 	const struct rule *rule =

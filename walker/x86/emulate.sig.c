@@ -272,11 +272,10 @@ enum emulate_event emulate_step(struct emulator *emulator)
 	struct x86_instruction op;
 	enum emulate_event event = EMULATE_NEXT;
 
-	if (!guard_load_slow(emulator->guard, emulator->pc, &code[0]))
+	if (!guard_load(emulator->guard, emulator->pc, &code[0]))
 		return EMULATE_STUCK;
 	/* Code may end with its page. */
-	if (!guard_load_slow(emulator->guard, emulator->pc + 8, &code[1]))
-		code[1] = 0;
+	code[1] = guard_read(emulator->guard, emulator->pc + 8).value;
 	if (!x86_decode((const uint8_t *)code, &op))
 		return EMULATE_STUCK;
 	emulator->pc += op.length;

@@ -1,0 +1,22 @@
+/* hot.h - keeps the code that every sample runs together, so that it can be fetched at once.
+ *
+ * Between two samples the host evicts it, and each line would then be waited for in turn. */
+#pragma once
+
+#define EVERY_SAMPLE __attribute__((section("every_sample")))
+
+/* Context: signal. */
+static inline void hot_prefetch(const void *start, const void *end)
+{
+	for (const char *line = start; line < (const char *)end; line += 64)
+		__builtin_prefetch(line, 0, 2);
+}
+
+/* Context: signal. */
+static inline void hot_prefetch_code(void)
+{
+	__attribute__((visibility("hidden"))) extern const char __start_every_sample[],
+		__stop_every_sample[];
+
+	hot_prefetch(__start_every_sample, __stop_every_sample);
+}
