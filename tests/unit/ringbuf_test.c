@@ -73,7 +73,14 @@ START_TEST(records_of_every_length_arrive_whole_and_in_order_over_many_laps)
 	while (pushed < 50000) {
 		for (int burst = rand_r(&random) % 30; burst > 0 && push(0, pushed + 1); burst--)
 			pushed++;
+
+		/* A ring that is claimed cannot be rewound, and so goes on round. */
+		struct ringbuf_claim claim;
+		bool held = rand_r(&random) % 4 && ringbuf_claim(rings, 0, &claim);
+
 		ringbuf_drain(rings, count_record, &tally);
+		if (held)
+			ringbuf_commit(rings, &claim, 0);
 	}
 	ck_assert_uint_eq(tally.records, pushed);
 	ck_assert_uint_eq(tally.torn + tally.out_of_order, 0);
@@ -101,6 +108,7 @@ START_TEST(drained_ring_starts_again_at_its_first_word)
 	struct ringbuf_claim first, later;
 	struct tally tally = { 0 };
 
+	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
 	ck_assert(ringbuf_claim(rings, 0, &first));
 	ringbuf_commit(rings, &first, fill(first.words, 1));
 	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 1);
