@@ -54,12 +54,15 @@ static void deliver(void)
 		return;
 	consumer_cut(slices);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		if (!slices[event])
-			continue;
-		for (struct feed_reader *reader = readers; reader; reader = reader->next)
+		bool kept = false;
+
+		for (struct feed_reader *reader = readers; slices[event] && reader;
+		     reader = reader->next)
 			if (reader->wants.events & EVENT_BIT(event))
-				reader->on_slice(event, slices[event], reader->context);
-		profile_free(slices[event]);
+				kept = reader->on_slice(event, slices[event], !reader->next,
+							reader->context);
+		if (!kept)
+			profile_free(slices[event]);
 	}
 }
 

@@ -7,8 +7,8 @@
 #include "consumer/consumer.h"
 
 /* Called under the feed's lock: merge or encode, and leave disks and networks to your own thread.
- */
-typedef void feed_slice_fn(enum event event, const struct profile *slice, void *context);
+ * The last reader to get a slice may keep it, and then returns true. */
+typedef bool feed_slice_fn(enum event event, struct profile *slice, bool is_last, void *context);
 
 struct feed_reader;
 

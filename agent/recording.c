@@ -13,17 +13,24 @@ struct recording {
 	bool has_failed;
 };
 
-static void add_slice(enum event event, const struct profile *slice, void *context)
+static bool add_slice(enum event event, struct profile *slice, bool is_last, void *context)
 {
 	struct recording *recording = context;
 	struct error error;
 
 	pthread_mutex_lock(&recording->lock);
-	if (bundle_add(&recording->bundle, event, slice, &error) && !recording->has_failed) {
+
+	/* Most recordings are one slice, and a copy would double their memory. */
+	bool keeps = is_last && !recording->bundle.profiles[event];
+
+	if (keeps) {
+		recording->bundle.profiles[event] = slice;
+	} else if (bundle_add(&recording->bundle, event, slice, &error) && !recording->has_failed) {
 		log_line("the recording is incomplete: %s", error.text);
 		recording->has_failed = true;
 	}
 	pthread_mutex_unlock(&recording->lock);
+	return keeps;
 }
 
 int recording_start(const struct consumer_config *wants, struct recording **recording,

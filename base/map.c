@@ -54,6 +54,12 @@ void *map_get(const struct map *map, uint64_t key)
 	return map->count ? probe(map, key)->value : NULL;
 }
 
+void map_prefetch(const struct map *map, uint64_t key)
+{
+	if (map->count)
+		__builtin_prefetch(&map->entries[home_of(map, key)]);
+}
+
 bool map_put(struct map *map, uint64_t key, void *value)
 {
 	if (map->count >= map->capacity / 4 * 3 && !grow(map))

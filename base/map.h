@@ -17,6 +17,8 @@ struct map {
 };
 
 void *map_get(const struct map *map, uint64_t key);
+/* Asks for the cache line that map_get would wait for. */
+void map_prefetch(const struct map *map, uint64_t key);
 /* Replaces any earlier value. False when out of memory. */
 bool map_put(struct map *map, uint64_t key, void *value);
 /* Returns the value that was there, or NULL. */

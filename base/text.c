@@ -30,6 +30,11 @@ size_t text_repair(char *out, const char *text, size_t size)
 	char *end = out;
 
 	for (size_t at = 0; at < size;) {
+		if ((signed char)text[at] > 0) {
+			*end++ = text[at++];
+			continue;
+		}
+
 		size_t length = sequence_length((const uint8_t *)text + at, size - at);
 
 		if (!length) {

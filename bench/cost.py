@@ -65,10 +65,10 @@ def handler_figures(printed: str) -> Figures:
     return {"mean": mean / 1e3, "p99": p99 / 1e3, "handler_ms": calls * mean / 1e6}
 
 
-def thread_cpu_ms(pid: int, prefix: str) -> float:
+def thread_cpu_ms(pid: int, *prefixes: str) -> float:
     tasks = pathlib.Path(f"/proc/{pid}/task").iterdir()
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks
-               if (task / "comm").read_text().startswith(prefix)) / 1e6
+               if (task / "comm").read_text().startswith(prefixes)) / 1e6
 
 
 def finish(process: "subprocess.Popen[str]") -> Figures:
@@ -87,7 +87,7 @@ def start_and_exit(bench: Bench, profiler: str) -> Figures:
 
 
 def lingering(bench: Bench, profiler: str, seconds: float, *workload: str) -> Figures:
-    """Also splits off the CPU time of the profiler's own threads, and that of the exit."""
+    """Also splits off the CPU time of the exit, and of the profiler's threads and the one that posts JVMTI events."""
     # A fixed heap, touched at once, keeps the collector's choices out of the peak.
     flags = [*bench.flags(profiler), "-Xms256m", "-Xmx256m", "-XX:+AlwaysPreTouch"]
     command = bench.jdk.command("Linger", workload[0], seconds, *workload[1:], flags=flags)
@@ -95,7 +95,7 @@ def lingering(bench: Bench, profiler: str, seconds: float, *workload: str) -> Fi
     with subprocess.Popen(command, text=True, stdin=pipe, stdout=pipe, stderr=pipe, env=CLOCKED) as process:
         assert process.stdin and process.stdout and process.stderr
         next(line for line in process.stdout if line == "lingering\n")
-        threads_ms = thread_cpu_ms(process.pid, "sigwalk")
+        threads_ms = thread_cpu_ms(process.pid, "sigwalk", "Service Thread")
         before_exit_ms = 1e3 * time.clock_gettime(~process.pid << 3 | 2)
         process.stdin.close()
         printed = process.stderr.read()
@@ -119,8 +119,8 @@ def start(bench: Bench) -> None:
 
 
 def total(bench: Bench) -> None:
-    """Work that a profiler does in the JVM's own threads after the start cannot be seen from outside. sigwalk does
-    next to none; async-profiler's, on each class and each compiled method, is left out of its figure."""
+    """Work that a profiler does in the program's own threads, but for its handler, cannot be seen from outside. sigwalk
+    does next to none; async-profiler's, on each class that is loaded, is left out of its figure."""
     everyone = (OURS, PEER, NEITHER)
     starts = bench.alternate(lambda p: start_and_exit(bench, p), everyone, 7)
     results = bench.alternate(lambda p: lingering(bench, p, 3 * bench.seconds, "CompileLoop", str(truth.javac_input())),

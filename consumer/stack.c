@@ -26,6 +26,10 @@ static const char *const mark_names[MARK_COUNT] = {
 	[MARK_FROZEN] = "[broken: frames frozen]",
 };
 
+enum {
+	MOST_PREFETCHED = 96
+};
+
 struct reader {
 	const uint64_t *at, *end;
 	struct slice *slice;
@@ -279,6 +283,9 @@ bool stack_read(struct slice *slice, const uint64_t *words, size_t count, unsign
 	};
 
 	*stack = (struct stack){ 0 };
+	/* Most words are keys of this map, which is cold too. */
+	for (size_t i = 0; i < count && i < MOST_PREFETCHED; i++)
+		map_prefetch(&slice->places, words[i]);
 	while (reader.at < reader.end)
 		read_item(&reader);
 	if (stack->count == 0)

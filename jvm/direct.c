@@ -10,6 +10,9 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static struct address_range module_holding(void *address)
@@ -37,6 +40,21 @@ static int withdraw(int err)
 	return err;
 }
 
+/* The boot loader's libraries are never unloaded, and these are under every read and write. */
+static void assume_base_libraries_resident(const char *libjvm)
+{
+	static const char *const names[] = { "java", "net", "nio", "zip" };
+	static char *paths[sizeof(names) / sizeof(names[0]) + 1];
+	int folder_length = (int)(basename(libjvm) - libjvm);
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+		snprintf(path, sizeof(path), "%.*s../lib%s.so", folder_length, libjvm, names[i]);
+		paths[i] = paths[i] ?: realpath(path, NULL);
+	}
+	native_assume_resident_files(paths);
+}
+
 int direct_load(JavaVM *vm, struct error *error)
 {
 	void *in_libjvm = (void *)(*vm)->DestroyJavaVM;
@@ -48,6 +66,7 @@ int direct_load(JavaVM *vm, struct error *error)
 	if (!libjvm || !vmstructs_open(libjvm))
 		return error_set(error, ENOTSUP, "this JVM is not HotSpot");
 	native_assume_resident(in_libjvm);
+	assume_base_libraries_resident(library.dli_fname);
 	ask_for_full_debug_info();
 	/* Under this flag the VM reports any handler in front of its own, and on stdout. */
 	if (!vmstructs_flag_is_on("CheckJNICalls"))

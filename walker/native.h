@@ -57,6 +57,9 @@ struct native_frame {
 /* Context: any. Promises that the module at `address` is never unloaded, as a running JVM's is not.
  * Walks then need not check it. */
 void native_assume_resident(const void *address);
+/* Context: any. The same for whatever is loaded from these paths. NULL ends the list, which is
+ * kept. */
+void native_assume_resident_files(char *const *paths);
 
 /* The rest: Context: the consumer, which is the only writer of the tables. */
 

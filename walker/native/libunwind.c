@@ -182,6 +182,8 @@ bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t
 			       .row = row,
 			       .guard = is_resident ? &guard : NULL };
 
+	/* Our threads leave the fault signals open. */
+	guard_allow_trap(&guard, &(sigset_t){ 0 });
 	if (unwind.space && unwind.init_remote(&query.cursor, unwind.space, &query) == 0)
 		unwind.reg_states_iterate(&query.cursor, visit_row, &query);
 	return query.found;

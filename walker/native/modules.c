@@ -26,6 +26,7 @@ static struct map by_id, by_fingerprint;
 static struct module *main_module, *released;
 static bool directory_is_stale;
 static const void *_Atomic promised_resident;
+static char *const *_Atomic promised_files;
 
 struct module *modules_by_id(uint32_t id)
 {
@@ -118,7 +119,11 @@ void modules_add(const struct module_note *note)
 		return;
 	memcpy(name, note->path, note->image.path_size);
 	name[note->image.path_size] = '\0';
-	add(&note->image, name, note->build_id);
+
+	struct module *module = add(&note->image, name, note->build_id);
+
+	for (char *const *path = promised_files; module && path && *path; path++)
+		module->is_resident |= strcmp(*path, name) == 0;
 }
 
 static struct module *add_resident(uintptr_t base, const char *name)
@@ -152,6 +157,11 @@ static void add_resident_at(const void *address)
 void native_assume_resident(const void *address)
 {
 	promised_resident = address;
+}
+
+void native_assume_resident_files(char *const *paths)
+{
+	promised_files = paths;
 }
 
 static int compare_keys(const void *left, const void *right)
