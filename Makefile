@@ -11,7 +11,7 @@ DEFINES := -D_GNU_SOURCE -DSIGWALK_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
 # Signal-context code: no jump tables, so that the call graph can be followed in the binary.
-SIGNAL_CFLAGS := -fno-jump-tables -fno-plt -fno-stack-protector -U_FORTIFY_SOURCE
+SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector -U_FORTIFY_SOURCE
 # -z now: lazy binding would enter the loader from a handler. Old dtags: our search path then
 # serves the libraries that our libraries need.
 ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-libs,ALL \

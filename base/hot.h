@@ -17,6 +17,9 @@ static inline void hot_prefetch_code(void)
 {
 	__attribute__((visibility("hidden"))) extern const char __start_every_sample[],
 		__stop_every_sample[];
+	__attribute__((visibility("hidden"))) extern void _init(void);
 
+	/* The PLT shares its page. */
+	__builtin_prefetch((void *)_init, 0, 2);
 	hot_prefetch(__start_every_sample, __stop_every_sample);
 }
