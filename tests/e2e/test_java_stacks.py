@@ -40,6 +40,9 @@ class JavaStacks(harness.Case):
                 self.assertEqual(accuracy.wrong_stacks(workload, stacks).most_common(1), [])
                 # Stacks, not their weights: one late tick of a timer stands for many intervals.
                 self.assertLessEqual(len(marked), 3 + stacks.total() * workload.most_broken / 100, list(marked)[:3])
+                # But one stack may also break every time.
+                self.assertLessEqual(sum(marked.values()), 80 + stacks.total() * (workload.most_broken + 2) / 100,
+                                     list(marked)[:3])
         return results
 
     def test_every_workload_on_every_jdk(self):

@@ -6,7 +6,8 @@
 enum {
 	/* Further than any stub runs before it sets up rbp, or after it restores it. */
 	NEAR_STEPS = 24,
-	MAX_STEPS = 1500,
+	/* The AVX2 routines for SHA-2 use rbp for data, and must be followed to their end. */
+	MAX_STEPS = 12000,
 	MAX_PATHS = 4,
 	THAW_EXIT_STEPS = 4,
 	MAX_VM_FRAMES = 16,
