@@ -16,18 +16,21 @@ SECONDS = 0.7
 OPTIONS = "interval=250us"
 
 
+def profile_work(workload, jdk, seconds, *settings):
+    """A workload's time includes its start, which on a busy machine may take all of it."""
+    while True:
+        stacks, printed = accuracy.profile(workload, jdk, seconds, *settings)
+        if harness.weight(stacks, workload.sign) >= 20 or seconds > 10:
+            return stacks, printed
+        seconds *= 3
+
+
 class JavaStacks(harness.Case):
     def judge(self, runs):
         """Each run is a workload, a JDK and flags. Two go at a time."""
         def profile(numbered):
             number, (workload, jdk, flags) = numbered
-            seconds = SECONDS
-            # On a busy machine a JVM may spend its whole time starting.
-            while True:
-                stacks, _ = accuracy.profile(workload, jdk, seconds, self.tmp / f"{number}.folded", OPTIONS, flags)
-                if harness.weight(stacks, workload.sign) >= 20 or seconds > 10:
-                    return stacks
-                seconds *= 3
+            return profile_work(workload, jdk, SECONDS, self.tmp / f"{number}.folded", OPTIONS, flags)[0]
 
         truth.agent_jar()
         self.assertTrue(all(jdk.classpath for _, jdk, _ in runs))
@@ -45,9 +48,12 @@ class JavaStacks(harness.Case):
                                      list(marked)[:3])
         return results
 
-    def test_every_workload_on_every_jdk(self):
-        self.judge([(workload, jdk, []) for workload in truth.WORKLOADS.values() for jdk in harness.JDKS
-                    if jdk.major >= workload.since and workload.name != "CpuSplit"])
+    def test_every_workload(self):
+        """Each runs on the newest JDK and on every other one of the rest; `make accuracy` runs them on all."""
+        self.judge([(workload, jdk, []) for turn, workload in enumerate(truth.WORKLOADS.values())
+                    for index, jdk in enumerate(harness.JDKS)
+                    if jdk.major >= workload.since and workload.name != "CpuSplit"
+                    and (jdk == harness.JDKS[-1] or workload.since > 8 or (turn + index) % 2 == 0)])
 
     def test_interpreter_only_and_c1_only(self):
         self.judge([(truth.WORKLOADS[name], jdk, [flag]) for jdk in harness.jdks(8, 25)
@@ -81,15 +87,15 @@ class JavaStacks(harness.Case):
 
     def test_unloaded_classes_were_really_unloaded(self):
         jdk = harness.JDKS[-1]
-        stacks, printed = accuracy.profile(truth.WORKLOADS["ClassZoo"], jdk, SECONDS, self.tmp / "z.folded", OPTIONS)
+        stacks, printed = profile_work(truth.WORKLOADS["ClassZoo"], jdk, SECONDS, self.tmp / "z.folded", OPTIONS)
         self.assertGreaterEqual(harness.truth(printed)["unloadedClasses"], 16)
         self.assertGreaterEqual(len({frame for stack in stacks for frame in stack if ".roam" in frame}), 8)
 
     def test_checked_jni_finds_nothing_to_say(self):
         for jdk in harness.JDKS:
             with self.subTest(jdk=jdk.major):
-                stacks, printed = accuracy.profile(truth.WORKLOADS["CpuSplit"], jdk, 0.3, self.tmp / "c.folded",
-                                                   OPTIONS, ["-Xcheck:jni"])
+                stacks, printed = profile_work(truth.WORKLOADS["CpuSplit"], jdk, 0.3, self.tmp / "c.folded",
+                                               OPTIONS, ["-Xcheck:jni"])
                 # JDK 8's own libraries draw a warning.
                 alone = harness.run(*jdk.command("CpuSplit", 0, flags=["-Xcheck:jni"])).stdout
                 self.assertEqual(*(re.sub("(truth|checksum) .*", "", text) for text in (printed, alone)))
@@ -100,13 +106,13 @@ class JavaStacks(harness.Case):
             with self.subTest(jdk=jdk.major):
                 frames = {}
                 for options in (OPTIONS, OPTIONS + ",hidden"):
-                    stacks, _ = accuracy.profile(truth.WORKLOADS["TinyCalls"], jdk, 0.3, self.tmp / "h.folded", options)
+                    stacks, _ = profile_work(truth.WORKLOADS["TinyCalls"], jdk, 0.3, self.tmp / "h.folded", options)
                     frames[options] = {frame for stack in stacks for frame in stack if "TinyCalls$$Lambda" in frame}
                 self.assertEqual(frames, {OPTIONS: set(), OPTIONS + ",hidden": {"TinyCalls$$Lambda.call"}})
 
     def test_depth_cuts_at_the_root_end_and_says_so(self):
-        stacks, _ = accuracy.profile(truth.WORKLOADS["DeepRecursion"], harness.JDKS[-1], 0.5, self.tmp / "d.folded",
-                                     OPTIONS + ",depth=100")
+        stacks, _ = profile_work(truth.WORKLOADS["DeepRecursion"], harness.JDKS[-1], 0.5, self.tmp / "d.folded",
+                                 OPTIONS + ",depth=100")
         burning = [stack for stack in stacks if stack[-1] == "DeepRecursion.burn"]
         self.assertTrue(burning)
         for stack in burning:

@@ -22,8 +22,8 @@ public class CallerChain {
 
     public static void main(String[] args) throws Exception {
         ThreadMXBean bean = ManagementFactory.getThreadMXBean();
-        long nanos = Long.parseLong(args[0]) * 1_000_000, start = bean.getCurrentThreadCpuTime(), x = 1;
         System.out.println("ready");
+        long nanos = Long.parseLong(args[0]) * 1_000_000, start = bean.getCurrentThreadCpuTime(), x = 1;
         while (nanos > 0 ? bean.getCurrentThreadCpuTime() - start < nanos : System.in.available() == 0) {
             for (int i = 0; i < 20; i++) {
                 x = round(x);
