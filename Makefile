@@ -19,8 +19,8 @@ ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-l
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lelf -lurcu-cds -lm
 
 # In dependency order: a folder uses only those before it.
-MODULES := base ringbuf pprof report store walker sampler asgct jvm consumer options control
-MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) $(MODULES:%=%/*/*.c))
+MODULES := base arch os ringbuf pprof report store walker sampler asgct jvm consumer options control
+MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) $(MODULES:%=%/*/*.c) arch/*/steps/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The files in mk/ add to these.
@@ -49,9 +49,9 @@ $(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
 # nodelete: the handler must outlive any tick.
 # Signal-context code is linked side by side, so that a handler touches few pages.
 $(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c) \
-		$(MODULE_SOURCES) $(GENERATED_SOURCES))
+		$(MODULE_SOURCES) $(GENERATED_SOURCES)) agent/exports.map
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
-		-Wl,--version-script=agent/exports.map $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+		-Wl,--version-script=agent/exports.map $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
 	$(CHECK_SIGNAL_SAFETY)
 
 $(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a

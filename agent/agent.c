@@ -1,7 +1,7 @@
 #include "agent/agent.h"
 
-#include "base/clock.h"
 #include "options/pattern.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* asgct_entry.c - the way in for other profilers. */
 #include "asgct/walkers.h"
-#include "base/log.h"
 #include "include/sigwalk_asgct.h"
 #include "jvm/jvm.h"
+#include "os/log.h"
 
 #include <errno.h>
 

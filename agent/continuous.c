@@ -4,10 +4,10 @@
 
 #include "agent/continuous_identity.h"
 #include "agent/recording.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/thread.h"
 #include "net/net.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/thread.h"
 #include "pprof/model.h"
 #include "store/history.h"
 

@@ -1,7 +1,8 @@
 #include "agent/continuous_identity.h"
 
 #include "base/array.h"
-#include "base/file.h"
+#include "os/file.h"
+#include "os/libc.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -72,8 +73,7 @@ static void name_after_java_program(struct options *options)
 void identity_default_service(struct options *options)
 {
 	const char *otel = getenv("OTEL_SERVICE_NAME");
-	const char *program =
-		*program_invocation_short_name ? program_invocation_short_name : "app";
+	const char *program = *libc_program_name() ? libc_program_name() : "app";
 
 	if (!*options->service && otel)
 		snprintf(options->service, sizeof(options->service), "%s", otel);

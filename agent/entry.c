@@ -2,10 +2,10 @@
 #include "agent/agent.h"
 #include "agent/lifetime.h"
 #include "agent/preload.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "include/sigwalk.h"
 #include "jvm/jvm.h"
+#include "os/clock.h"
+#include "os/log.h"
 #include "sampler/labels.h"
 #include "walker/native/libunwind.h"
 

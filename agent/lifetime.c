@@ -3,9 +3,9 @@
 #include "agent/agent.h"
 #include "agent/feed.h"
 #include "agent/server.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/thread.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <stdatomic.h>

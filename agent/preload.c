@@ -1,9 +1,10 @@
 #include "agent/preload.h"
 
 #include "agent/lifetime.h"
-#include "base/log.h"
-#include "base/thread.h"
 #include "jvm/events.h"
+#include "os/libc.h"
+#include "os/log.h"
+#include "os/thread.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -126,7 +127,7 @@ static void allow_java_events(void)
 	if (options.first_pid == (unsigned)getpid() &&
 	    events_check(options.sampling.events, &error))
 		log_line("%s. Only a JVM that %s starts will have it", error.text,
-			 program_invocation_short_name);
+			 libc_program_name());
 	events_allow_native_host();
 }
 

@@ -1,7 +1,7 @@
 #include "agent/recording.h"
 
 #include "agent/feed.h"
-#include "base/log.h"
+#include "os/log.h"
 
 #include <pthread.h>
 #include <stdlib.h>

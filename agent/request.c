@@ -2,9 +2,9 @@
 
 #include "agent/agent.h"
 #include "agent/recording.h"
-#include "base/clock.h"
 #include "control/wire.h"
 #include "options/units.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <inttypes.h>

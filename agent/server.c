@@ -2,10 +2,10 @@
 
 #include "agent/last_thread.h"
 #include "agent/request.h"
-#include "base/clock.h"
-#include "base/thread.h"
 #include "control/channel.h"
 #include "control/wire.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,11 +2,11 @@
 
 #include "agent/recording.h"
 #include "agent/uplink.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/thread.h"
 #include "control/wire.h"
 #include "options/pattern.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <semaphore.h>

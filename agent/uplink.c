@@ -1,8 +1,8 @@
 #include "agent/uplink.h"
 
-#include "base/clock.h"
 #include "control/channel.h"
 #include "control/wire.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "asgct/call.h"
 
 #include "asgct/openj9.h"
-#include "base/clock.h"
+#include "os/clock.h"
 #include "walker/hotspot/thread_key.h"
 
 #include <dlfcn.h>

@@ -99,9 +99,7 @@ __attribute__((noinline)) static void ask_vm_from(call_fn *function,
 {
 	ucontext_t caller = { .uc_mcontext = context->uc_mcontext };
 
-	caller.uc_mcontext.gregs[REG_RIP] = (greg_t)frame->pc;
-	caller.uc_mcontext.gregs[REG_RSP] = (greg_t)frame->sp;
-	caller.uc_mcontext.gregs[REG_RBP] = (greg_t)frame->fp;
+	frame_put_in_context(frame, &caller);
 	ask_vm(function, java, depth, &caller);
 }
 
@@ -164,10 +162,7 @@ static enum trace_mark put_java(call_fn *function, JNIEnv *env, const struct lea
 
 static enum trace_mark put_stack(const ucontext_t *context, unsigned depth, struct trace *trace)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
-	struct leaves leaves = { .beyond = { (uintptr_t)registers[REG_RIP],
-					     (uintptr_t)registers[REG_RSP],
-					     (uintptr_t)registers[REG_RBP], registers } };
+	struct leaves leaves = { .beyond = frame_interrupted(context) };
 	/* Pairs with call_open's store. */
 	call_fn *function = atomic_load_explicit(&call_shared.function, memory_order_acquire);
 

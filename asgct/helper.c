@@ -3,9 +3,9 @@
 #include "asgct/call.h"
 #include "asgct/method_ids.h"
 #include "asgct/references.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/thread.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/thread.h"
 
 #include <sys/param.h>
 #include <unistd.h>

@@ -2,9 +2,9 @@
 
 #include "asgct/named.h"
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/log.h"
 #include "base/map.h"
+#include "os/clock.h"
+#include "os/log.h"
 #include "walker/java_trace.h"
 
 #include <pthread.h>

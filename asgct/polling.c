@@ -3,9 +3,9 @@
 #include "asgct/method_ids.h"
 #include "asgct/references.h"
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/hash.h"
-#include "base/log.h"
+#include "os/clock.h"
+#include "os/log.h"
 #include "sampler/record.h"
 
 #include <string.h>

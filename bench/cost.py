@@ -20,7 +20,7 @@ import truth
 
 Figures = dict[str, float]
 CLOCKED = os.environ | {"LD_PRELOAD": str(harness.BUILD / "walker/handler_clock.so")}
-OURS, PEER, NEITHER = "sigwalk", "async-profiler", "neither"
+OURS, PEER, NEITHER = "sigwalk", "async-profiler", "no profiler"
 
 
 @dataclasses.dataclass
@@ -57,7 +57,7 @@ def row(bench: Bench, title: str, results: Mapping[str, list[Figures]], key: str
     ours, other = ([figures[key] - base for figures in results[name]] for name in list(results)[:2])
     cells = [f"{statistics.median(v):.1f} ({min(v):.1f} to {max(v):.1f})" for v in (ours, other)]
     ratio = statistics.median(ours) / statistics.median(other)
-    print(f"| {title} | {bench.jdk.major} | {cells[0]} | {cells[1]} | {ratio:.3f} |", flush=True)
+    print(f"| {title} | {bench.jdk.major} | {cells[0]} | {list(results)[1]} | {cells[1]} | {ratio:.3f} |", flush=True)
 
 
 def handler_figures(printed: str) -> Figures:
@@ -184,7 +184,7 @@ def main() -> None:
         parser.error(f"there is no part {unknown.pop()}")
     if not os.path.isfile(os.environ.get("PEER", "")):
         parser.error("give the peer's library: make bench PEER=/path/to/libasyncProfiler.so")
-    print("| Figure | JDK | sigwalk | async-profiler | Ratio |\n|---|---|---|---|---|")
+    print("| Figure | JDK | sigwalk | Beside | Its figure | Ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.parts or PARTS:
             for jdk in harness.jdks(17, 25):

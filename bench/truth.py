@@ -58,9 +58,8 @@ def javac_input() -> pathlib.Path:
     """A folder of sources for CompileLoop: a fixed few of the workloads, so that its figures stay comparable."""
     folder: pathlib.Path = harness.BUILD / "walker/sources"
     folder.mkdir(parents=True, exist_ok=True)
-    for name in ("ClassChurn", "CompileLoop", "CpuSplit", "DeepRecursion", "DeoptStorm", "ExceptionStorm", "Intrinsics",
-                 "Megamorphic", "StackOverflowLoop", "ThreadChurn", "TinyCalls"):
-        shutil.copy(harness.WORKLOADS / f"{name}.java", folder)
+    for name in (harness.WORKLOADS / "javac-input.txt").read_text().split():
+        shutil.copy(harness.WORKLOADS / name, folder)
     return folder
 
 

@@ -1,10 +1,10 @@
 #include "cli/arguments.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/spelling.h"
 #include "cli/cli.h"
 #include "options/units.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

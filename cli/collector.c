@@ -1,10 +1,10 @@
 #include "cli/collector.h"
 
-#include "base/clock.h"
-#include "base/thread.h"
 #include "cli/family.h"
 #include "control/channel.h"
 #include "control/wire.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/summary.h"
-#include "control/process.h"
+#include "os/process.h"
 
 #include <errno.h>
 #include <stdlib.h>

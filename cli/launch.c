@@ -1,11 +1,11 @@
 #include "cli/launch.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "cli/cli.h"
 #include "cli/collector.h"
 #include "cli/environment.h"
 #include "control/client.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "cli/moment.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
 #include "options/units.h"
+#include "os/clock.h"
 
 #include <ctype.h>
 #include <string.h>

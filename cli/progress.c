@@ -1,8 +1,8 @@
 #include "cli/progress.h"
 
-#include "base/clock.h"
 #include "base/text.h"
-#include "base/thread.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <stdarg.h>
 #include <string.h>

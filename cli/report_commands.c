@@ -1,9 +1,9 @@
 #include "cli/report_commands.h"
 
-#include "base/file.h"
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/report_arguments.h"
+#include "os/file.h"
 #include "report/html.h"
 #include "report/top.h"
 

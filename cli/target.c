@@ -1,9 +1,9 @@
 #include "cli/target.h"
 
-#include "base/clock.h"
 #include "cli/cli.h"
 #include "control/carry.h"
 #include "control/hotspot.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,13 +1,13 @@
 #include "consumer/consumer.h"
 
-#include "base/clock.h"
-#include "base/thread.h"
+#include "arch/guard.h"
 #include "consumer/live.h"
 #include "consumer/tally.h"
 #include "consumer/thread_names.h"
 #include "consumer/wall.h"
 #include "jvm/events.h"
-#include "walker/guard.h"
+#include "os/clock.h"
+#include "os/thread.h"
 #include "walker/rcu.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "consumer/methods.h"
 
-#include "base/clock.h"
 #include "base/ids.h"
 #include "jvm/names.h"
+#include "os/clock.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"

@@ -1,10 +1,11 @@
 #include "consumer/slice.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "consumer/consumer.h"
 #include "jvm/jvm.h"
 #include "jvm/stubs.h"
+#include "os/clock.h"
+#include "os/libc.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -45,8 +46,8 @@ static void describe_host(struct profile *profile)
 {
 	char text[512];
 
-	snprintf(text, sizeof(text), "%s%s%s", program_invocation_short_name,
-		 *jvm_program() ? " " : "", jvm_program());
+	snprintf(text, sizeof(text), "%s%s%s", libc_program_name(), *jvm_program() ? " " : "",
+		 jvm_program());
 	profile_comment(profile, "command", text);
 	snprintf(text, sizeof(text), "%d", (int)getpid());
 	profile_comment(profile, "pid", text);

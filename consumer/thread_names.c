@@ -1,8 +1,8 @@
 #include "consumer/thread_names.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "jvm/names.h"
+#include "os/clock.h"
 #include "sampler/sampler.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "control/bundle.h"
 
-#include "base/clock.h"
 #include "consumer/consumer.h"
 #include "options/pattern.h"
+#include "os/clock.h"
 #include "report/output.h"
 
 #include <errno.h>

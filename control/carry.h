@@ -2,7 +2,7 @@
  * Context: the command line. */
 #pragma once
 
-#include "control/process.h"
+#include "os/process.h"
 
 #include <limits.h>
 

@@ -1,6 +1,6 @@
 #include "control/channel.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -118,7 +118,7 @@ bool channel_trusts(const struct ucred *peer)
 
 	if (peer->uid == 0)
 		return true;
-	/* In a user namespace every stranger is shown as "nobody". */
+	/* In a user namespace every unmapped user is shown as "nobody". */
 	if (peer->uid == OVERFLOW_UID && !every_user_is_mapped())
 		return false;
 	return getresuid(&real, &effective, &saved) == 0 && peer->uid == real &&

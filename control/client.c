@@ -1,7 +1,7 @@
 #include "control/client.h"
 
-#include "base/clock.h"
 #include "control/channel.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@ static int connect_if_genuine(const struct process *process, const char *name, s
 			      struct error *error)
 {
 	struct ucred peer;
-	/* Inside a user namespace, our root is a stranger. */
+	/* Inside a user namespace, our root is an unmapped user. */
 	bool is_foreign = process_differs(process, "ns/user");
 	int err = is_foreign ? process_become(process, error) : 0;
 

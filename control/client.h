@@ -1,8 +1,8 @@
 /* client.h - reaches the control channel of another process. Context: the command line. */
 #pragma once
 
-#include "control/process.h"
 #include "control/wire.h"
+#include "os/process.h"
 
 /* -ENOENT if the process has no channel. */
 int client_connect(const struct process *process, struct fd *socket, struct error *error);

@@ -1,7 +1,7 @@
 #include "control/hotspot.h"
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "control/process.h"
+#include "os/process.h"
 
 #define HOTSPOT_LIBRARY "/libjvm.so"
 

@@ -1,10 +1,10 @@
 #include "jvm/alloc.h"
 
-#include "base/log.h"
-#include "base/random.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/survivors.h"
+#include "os/log.h"
+#include "os/random.h"
 
 #include <math.h>
 #include <stdatomic.h>

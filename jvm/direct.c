@@ -1,6 +1,9 @@
 #include "jvm/direct.h"
 
+#include "arch/emulate.h"
+#include "base/array.h"
 #include "jvm/lookup.h"
+#include "os/libc.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/thread_key.h"
@@ -9,20 +12,17 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static struct address_range module_holding(void *address)
+static struct address_range module_holding(const void *address)
 {
-	struct dl_find_object found;
+	struct loaded_object object = { 0 };
 
-	if (!address || _dl_find_object(address, &found) != 0)
-		return (struct address_range){ 0 };
-	return (struct address_range){ (uintptr_t)found.dlfo_map_start,
-				       (uintptr_t)found.dlfo_map_end };
+	libc_find_object(address, &object);
+	return (struct address_range){ object.start, object.end };
 }
 
 /* Without it the compilers describe only safepoints, and time goes to the wrong inlined method. */
@@ -40,19 +40,23 @@ static int withdraw(int err)
 	return err;
 }
 
-/* The boot loader's libraries are never unloaded, and these are under every read and write. */
-static void assume_base_libraries_resident(const char *libjvm)
+/* These are under every read and write. The JDK unloads a library only along with its class loader
+ * (NativeLibraries.loadLibrary), and theirs is the boot loader. */
+static void assume_resident(const char *libjvm)
 {
 	static const char *const names[] = { "java", "net", "nio", "zip" };
-	static char *paths[sizeof(names) / sizeof(names[0]) + 1];
+	static const char *paths[1 + ARRAY_COUNT(names) + 1];
 	int folder_length = (int)(basename(libjvm) - libjvm);
 	char path[PATH_MAX];
+	size_t count = 0;
 
-	for (size_t i = 0; i < sizeof(names) / sizeof(names[0]); i++) {
+	paths[count++] = libjvm;
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
 		snprintf(path, sizeof(path), "%.*s../lib%s.so", folder_length, libjvm, names[i]);
-		paths[i] = paths[i] ?: realpath(path, NULL);
+		paths[count] = realpath(path, NULL);
+		count += paths[count] != NULL;
 	}
-	native_assume_resident_files(paths);
+	native_assume_resident(paths);
 }
 
 int direct_load(JavaVM *vm, struct error *error)
@@ -65,8 +69,7 @@ int direct_load(JavaVM *vm, struct error *error)
 
 	if (!libjvm || !vmstructs_open(libjvm))
 		return error_set(error, ENOTSUP, "this JVM is not HotSpot");
-	native_assume_resident(in_libjvm);
-	assume_base_libraries_resident(library.dli_fname);
+	assume_resident(library.dli_fname);
 	ask_for_full_debug_info();
 	/* Under this flag the VM reports any handler in front of its own, and on stdout. */
 	if (!vmstructs_flag_is_on("CheckJNICalls"))
@@ -77,7 +80,7 @@ int direct_load(JavaVM *vm, struct error *error)
 	if (err)
 		return err;
 	hotspot.libjvm = module_holding(in_libjvm);
-	hotspot.libc = module_holding((void *)gnu_get_libc_version());
+	hotspot.libc = module_holding(libc_address());
 	hotspot.launcher = module_holding(dlsym(RTLD_DEFAULT, "JLI_Launch"));
 	hotspot_publish(HOTSPOT_TYPES);
 	return 0;
@@ -112,14 +115,12 @@ static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
 	return guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
 }
 
-/* JDK 21 does not list the field, but the return barrier starts with mov rsp, [r15 + offset]. */
+/* JDK 21 does not list the field, but the return barrier starts by loading it. */
 static int find_continuation_entry(void)
 {
 	int offset = vmstructs_offset("JavaThread::_cont_entry");
 
-	if (offset < 0 && memcmp((void *)hotspot.return_barrier, "\x49\x8b\xa7", 3) == 0)
-		memcpy(&offset, (void *)(hotspot.return_barrier + 3), sizeof(offset));
-	return offset;
+	return offset < 0 ? code_loads_sp_from_thread((void *)hotspot.return_barrier) : offset;
 }
 
 static void find_chunk_fields(JNIEnv *jni, jclass thread_class)

@@ -1,8 +1,5 @@
 #include "jvm/events.h"
 
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/thread.h"
 #include "jvm/alloc.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
@@ -10,6 +7,9 @@
 #include "jvm/lookup.h"
 #include "jvm/survivors.h"
 #include "jvm/virtual.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,13 +3,13 @@
 #include "jvm/lock.h"
 
 #include "base/array.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/random.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/lookup.h"
 #include "jvm/park.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/random.h"
 
 #include <stdatomic.h>
 

@@ -1,6 +1,6 @@
 #include "jvm/stubs.h"
 
-#include "walker/guard.h"
+#include "arch/guard.h"
 #include "walker/hotspot/layout.h"
 
 #include <stdio.h>

@@ -1,16 +1,16 @@
 #include "jvm/survivors.h"
 
-#include "base/random.h"
 #include "jvm/lookup.h"
+#include "os/random.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 
 enum {
 	RIVALS = 8,
-	/* The first slots are for witnesses, which weigh nothing and must get in when all is full.
+	/* The first slots are for sentinels, which weigh nothing and must get in when all is full.
 	 */
-	WITNESS_SLOTS = 64,
+	SENTINEL_SLOTS = 64,
 };
 
 struct survivor {
@@ -24,11 +24,11 @@ struct survivor {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct survivor slots[SURVIVORS_SLOTS];
 static uint16_t freed[SURVIVORS_SLOTS];
-static size_t freed_count, used_count = WITNESS_SLOTS;
+static size_t freed_count, used_count = SENTINEL_SLOTS;
 static const struct survivor *being_swept;
 static uint32_t collected_age;
 
-static _Atomic uint32_t current_age = 1, witnessed_age;
+static _Atomic uint32_t current_age = 1, sentinel_age;
 
 /* NULL if all are taken. */
 static struct survivor *free_slot(void)
@@ -69,7 +69,7 @@ static bool duel(struct weight *newcomer, struct weight *rival)
 /* Returns the ticket, and leaves in `*object` the reference that is left over, if any. */
 static uint32_t insert(jweak *object, uint32_t age, struct weight weight)
 {
-	struct survivor *slot = weight.bytes > 0 ? free_slot() : &slots[age % WITNESS_SLOTS];
+	struct survivor *slot = weight.bytes > 0 ? free_slot() : &slots[age % SENTINEL_SLOTS];
 
 	if (slot && slot == being_swept)
 		return 0;
@@ -110,11 +110,11 @@ uint32_t survivors_add(JNIEnv *jni, jobject object, struct weight weight)
 	if ((*jni)->ExceptionCheck(jni))
 		return 0;
 	/* A program that only leaks has no deaths to show, so each age gets garbage of ours. */
-	if (witnessed_age != age && atomic_exchange(&witnessed_age, age) != age) {
-		jobject witness = (*jni)->NewByteArray(jni, 0);
+	if (sentinel_age != age && atomic_exchange(&sentinel_age, age) != age) {
+		jobject sentinel = (*jni)->NewByteArray(jni, 0);
 
 		if (!lookup_threw(jni))
-			follow(jni, witness, age, (struct weight){ 0 });
+			follow(jni, sentinel, age, (struct weight){ 0 });
 	}
 	return follow(jni, object, age, weight);
 }
@@ -127,7 +127,7 @@ void survivors_note_pause(void)
 static void vacate(struct survivor *slot)
 {
 	slot->object = NULL;
-	if (slot >= slots + WITNESS_SLOTS)
+	if (slot >= slots + SENTINEL_SLOTS)
 		freed[freed_count++] = (uint16_t)(slot - slots);
 }
 

@@ -2,11 +2,11 @@
  * miss those older than an attach. So they are found as the JDK's thread dump finds them. */
 #include "jvm/virtual.h"
 
-#include "base/clock.h"
-#include "base/random.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/lookup.h"
+#include "os/clock.h"
+#include "os/random.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/vmstructs.h"
 

@@ -3,7 +3,7 @@
  * its descriptors were checked, and is abandoned if they are gone. */
 #include "net/connection.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <poll.h>
 #include <sys/param.h>

@@ -1,9 +1,9 @@
 #include "net/post.h"
 
-#include "base/clock.h"
-#include "base/thread.h"
 #include "net/pyroscope.h"
 #include "net/secret.h"
+#include "os/clock.h"
+#include "os/thread.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>

@@ -1,10 +1,10 @@
 #include "net/pusher.h"
 
 #include "base/hash.h"
-#include "base/outage.h"
-#include "base/thread.h"
 #include "net/post.h"
 #include "net/pyroscope.h"
+#include "os/outage.h"
+#include "os/thread.h"
 
 #include <stdlib.h>
 #include <string.h>

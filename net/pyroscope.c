@@ -1,7 +1,7 @@
 #include "net/pyroscope.h"
 
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 #include "push.pb-c.h"

@@ -1,9 +1,9 @@
 #include "net/routes.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "net/metrics.h"
 #include "options/units.h"
+#include "os/clock.h"
 #include "pprof/model.h"
 
 #include <poll.h>

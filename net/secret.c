@@ -1,6 +1,6 @@
 #include "net/secret.h"
 
-#include "base/file.h"
+#include "os/file.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "net/server.h"
 
-#include "base/outage.h"
-#include "base/thread.h"
 #include "net/connection.h"
+#include "os/outage.h"
+#include "os/thread.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,6 +1,6 @@
 #include "options/pattern.h"
 
-#include "base/file.h"
+#include "os/file.h"
 #include "report/output.h"
 
 #include <errno.h>

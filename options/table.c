@@ -1,8 +1,8 @@
 #include "options/table.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/spelling.h"
+#include "os/clock.h"
 
 #include <ctype.h>
 #include <string.h>

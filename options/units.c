@@ -1,6 +1,6 @@
 #include "options/units.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,9 +1,10 @@
 #include "options/value.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "options/pattern.h"
 #include "options/units.h"
+#include "os/clock.h"
+#include "os/libc.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -140,7 +141,8 @@ static int usable_signal(const char *text)
 	else if (!parse_count(name, &number))
 		number = 0;
 	for (size_t i = 0; i < ARRAY_COUNT(usable); i++)
-		if (number == (uint64_t)usable[i] || strcasecmp(name, sigabbrev_np(usable[i])) == 0)
+		if (number == (uint64_t)usable[i] ||
+		    strcasecmp(name, libc_signal_name(usable[i])) == 0)
 			return usable[i];
 	return number >= (uint64_t)SIGRTMIN && number <= (uint64_t)SIGRTMAX ? (int)number : 0;
 }

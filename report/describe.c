@@ -1,8 +1,8 @@
 #include "report/describe.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/text.h"
+#include "os/clock.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "report/input.h"
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "pprof/codec.h"
 #include "pprof/gzip.h"
 #include "report/folded.h"
@@ -18,9 +18,9 @@ enum {
 };
 
 /* Files that people mistake for profiles that can be read. */
-static const struct stranger {
+static const struct mistaken_format {
 	const char *magic, *advice;
-} strangers[] = {
+} mistaken_formats[] = {
 	{ "<!doctype", "it is a page; give the pprof or folded file instead" },
 	{ "<?xml", "it is a picture or other XML; give the pprof or folded file instead" },
 	{ "PERFILE2", "it is perf's own data; fold its stacks first" },
@@ -32,10 +32,11 @@ static const char *advice_on(const char *head, size_t size)
 {
 	if (size >= sizeof("FLR") && memcmp(head, "FLR", sizeof("FLR")) == 0)
 		return "it is a JFR recording; convert it to pprof or folded stacks first";
-	for (size_t i = 0; i < ARRAY_COUNT(strangers); i++)
-		if (size >= strlen(strangers[i].magic) &&
-		    strncasecmp(head, strangers[i].magic, strlen(strangers[i].magic)) == 0)
-			return strangers[i].advice;
+	for (size_t i = 0; i < ARRAY_COUNT(mistaken_formats); i++)
+		if (size >= strlen(mistaken_formats[i].magic) &&
+		    strncasecmp(head, mistaken_formats[i].magic,
+				strlen(mistaken_formats[i].magic)) == 0)
+			return mistaken_formats[i].advice;
 	return NULL;
 }
 

@@ -1,8 +1,8 @@
 #include "report/output.h"
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "os/file.h"
 #include "pprof/codec.h"
 #include "report/folded.h"
 #include "report/html.h"

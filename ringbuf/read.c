@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "os/clock.h"
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>

@@ -1,4 +1,4 @@
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>

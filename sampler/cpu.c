@@ -1,10 +1,10 @@
 #include "sampler/cpu.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
+#include "os/clock.h"
+#include "os/tasks.h"
 #include "sampler/handler.h"
 #include "sampler/perf.h"
-#include "sampler/tasks.h"
 #include "sampler/threads.h"
 
 #include <errno.h>
@@ -91,8 +91,8 @@ uint64_t cpu_chase(struct thread *thread)
 	if (threads_is_ours(thread))
 		return 0;
 	/* Thread pools often block every signal, so as to leave them all to one thread. */
-	if (!tasks_blocks(&status, UNBLOCKABLE_SIGNAL) && handler_install_unblockable())
-		signal = UNBLOCKABLE_SIGNAL;
+	if (!tasks_blocks(&status, LIBC_UNBLOCKABLE_SIGNAL) && handler_install_unblockable())
+		signal = LIBC_UNBLOCKABLE_SIGNAL;
 	/* A fresh timer, or the time would go to whichever code unblocks the signal. */
 	cpu_disarm(thread);
 	start_timer(thread, signal);
@@ -130,7 +130,7 @@ static bool take_flag(_Atomic bool *flag)
 /* Waiting for a tick spares the threads that are idle or block the signal, such as our own. */
 void cpu_tend(struct thread *thread, uint64_t now_ns)
 {
-	if (!thread->has_timer || thread->timer_signal == UNBLOCKABLE_SIGNAL)
+	if (!thread->has_timer || thread->timer_signal == LIBC_UNBLOCKABLE_SIGNAL)
 		return;
 	if (take_flag(&thread->ticked)) {
 		thread->active_at_ns = now_ns;

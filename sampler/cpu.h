@@ -5,7 +5,7 @@
  * the time spent in the kernel: see perf.h. */
 #pragma once
 
-#include "base/clock.h"
+#include "os/clock.h"
 #include "sampler/shared.h"
 
 /* The longest time between the kernel's looks at a CPU timer, at HZ=100. */

@@ -1,7 +1,7 @@
 #include "sampler/cpu.h"
 
-#include "base/hot.h"
-#include "sampler/interrupted.h"
+#include "arch/arch.h"
+#include "arch/hot.h"
 #include "sampler/perf.h"
 #include "sampler/record.h"
 

@@ -64,16 +64,16 @@ bool handler_install_unblockable(void)
 	} action;
 	sigset_t mask;
 
-	if (syscall(SYS_rt_sigaction, UNBLOCKABLE_SIGNAL, NULL, &action, sizeof(action.mask)) !=
-		    0 ||
+	if (syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, NULL, &action,
+		    sizeof(action.mask)) != 0 ||
 	    !(action.flags & SA_SIGINFO))
 		return false;
 	if (action.handler == sampler_on_signal)
 		return true;
-	remember(UNBLOCKABLE_SIGNAL, &(struct sigaction){ .sa_sigaction = action.handler });
+	remember(LIBC_UNBLOCKABLE_SIGNAL, &(struct sigaction){ .sa_sigaction = action.handler });
 	block_all_but_faults(&mask);
 	memcpy(&action.mask, &mask, sizeof(action.mask));
 	action.handler = sampler_on_signal;
-	return syscall(SYS_rt_sigaction, UNBLOCKABLE_SIGNAL, &action, NULL, sizeof(action.mask)) ==
-	       0;
+	return syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, &action, NULL,
+		       sizeof(action.mask)) == 0;
 }

@@ -1,6 +1,7 @@
 /* handler.h - the signal handler, and its place in front of the host's. */
 #pragma once
 
+#include "os/libc.h"
 #include "sampler/shared.h"
 
 #include <signal.h>
@@ -8,9 +9,6 @@
 enum {
 	/* In place of a timer's id, marks the signals that the wall thread sends. */
 	WALL_TIMER_ID = -1,
-	/* glibc's own, for setuid in threaded programs. Its calls never block this signal or wait
-	 * for it, and its handler ignores any that it did not send. */
-	UNBLOCKABLE_SIGNAL = __SIGRTMIN + 1,
 };
 
 /* What the host had installed for each signal that we took; NULL if it had no handler. */

@@ -1,6 +1,6 @@
 #include "sampler/handler.h"
 
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "sampler/cpu.h"
 #include "sampler/wall.h"
 #include "walker/walk.h"

@@ -12,7 +12,7 @@ enum {
 
 struct label_slot {
 	/* The owner's new labels, on its stack, while it copies them to `labels`. */
-	alignas(CACHE_LINE) const struct labels *_Atomic staged;
+	alignas(ARCH_CACHE_LINE) const struct labels *_Atomic staged;
 	_Atomic uint32_t version; /* odd meanwhile */
 	_Atomic uint64_t *claim;  /* its entry in `owners` */
 	struct labels labels;
@@ -20,7 +20,7 @@ struct label_slot {
 
 extern struct label_table {
 	_Atomic bool has_virtual_threads;
-	alignas(CACHE_LINE) _Atomic uint64_t owners[LABEL_BUCKETS][LABEL_WAYS];
+	alignas(ARCH_CACHE_LINE) _Atomic uint64_t owners[LABEL_BUCKETS][LABEL_WAYS];
 	/* Way first: while few threads have labels, they all use the pages of the first. */
 	struct label_slot slots[LABEL_WAYS][LABEL_BUCKETS];
 } label_table;

@@ -73,7 +73,7 @@ static bool await_exit_key(void)
 		state = THERE;
 	}
 	while (state != THERE)
-		__builtin_ia32_pause();
+		sched_yield();
 	return has_exit_key;
 }
 

@@ -1,4 +1,4 @@
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "sampler/label_table.h"
 #include "walker/walk.h"
 

@@ -1,10 +1,9 @@
 #include "sampler/perf.h"
 
-#include "base/clock.h"
-#include "base/thread.h"
+#include "os/clock.h"
+#include "os/thread.h"
 #include "sampler/threads.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -21,7 +20,7 @@ enum {
 	DESCRIPTOR_SHARE = 16, /* events take at most one descriptor in this many */
 	PLENTY_OF_EVENTS = 64,
 	MAX_KERNEL_FRAMES = 64,
-	KERNEL_RING_MAPPING = KERNEL_RING_PAGE + KERNEL_RING_BYTES,
+	KERNEL_RING_MAPPING = ARCH_PAGE + KERNEL_RING_BYTES,
 };
 
 static struct perf_state {
@@ -187,7 +186,7 @@ void perf_open_kernel_ring(struct thread *thread)
 	event.disabled = event.exclude_kernel = 0;
 	event.exclude_user = event.exclude_callchain_user = event.write_backward = 1;
 	event.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
-	event.sample_regs_user = 1 << PERF_REG_X86_DI | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP;
+	event.sample_regs_user = INTERRUPTED_PERF_REGISTERS;
 	event.sample_max_stack = MAX_KERNEL_FRAMES;
 
 	int number = open_event(&event, thread->tid);

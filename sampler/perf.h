@@ -8,8 +8,7 @@
 #include "sampler/shared.h"
 
 enum {
-	KERNEL_RING_PAGE = 4096,
-	KERNEL_RING_BYTES = 4 * KERNEL_RING_PAGE,
+	KERNEL_RING_BYTES = 4 * ARCH_PAGE,
 };
 
 /* Context: thread. The engine that `wanted` comes to in this process, or -errno. */

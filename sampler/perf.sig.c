@@ -1,6 +1,6 @@
 #include "sampler/perf.h"
 
-#include "sampler/interrupted.h"
+#include "arch/arch.h"
 
 #include <linux/perf_event.h>
 #include <sys/syscall.h>
@@ -10,10 +10,8 @@
 enum {
 	RECORD_LENGTH = 1,
 	RECORD_ADDRESSES = 2,
-	TAIL_DI = 1,
-	TAIL_SP = 2,
-	TAIL_IP = 3,
-	TAIL_WORDS = 4,
+	TAIL_REGISTERS = 1,
+	TAIL_WORDS = TAIL_REGISTERS + INTERRUPTED_PERF_WORDS,
 	RING_WORDS = KERNEL_RING_BYTES / sizeof(uint64_t),
 };
 
@@ -35,18 +33,17 @@ void perf_end_first_period(struct thread *thread, uint64_t interval_ns)
 
 static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
 {
-	return ((const uint64_t *)((const char *)ring + KERNEL_RING_PAGE))[position % RING_WORDS];
+	return ((const uint64_t *)((const char *)ring + ARCH_PAGE))[position % RING_WORDS];
 }
 
 static bool is_same_entry(const struct perf_event_mmap_page *ring, uint64_t tail,
 			  const ucontext_t *context)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
+	uint64_t recorded[INTERRUPTED_PERF_WORDS];
 
-	return word_at(ring, tail + TAIL_IP) == (uint64_t)registers[REG_RIP] &&
-	       word_at(ring, tail + TAIL_SP) == (uint64_t)registers[REG_RSP] &&
-	       (word_at(ring, tail + TAIL_DI) == (uint64_t)registers[REG_RDI] ||
-		!interrupted_syscall_returns(context));
+	for (unsigned i = 0; i < INTERRUPTED_PERF_WORDS; i++)
+		recorded[i] = word_at(ring, tail + TAIL_REGISTERS + i);
+	return interrupted_same_entry(context, recorded);
 }
 
 static void put_addresses(const struct perf_event_mmap_page *ring, uint64_t from, uint64_t to,

@@ -1,5 +1,5 @@
 #include "sampler/record.h"
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "sampler/labels.h"
 #include "walker/walk.h"
 

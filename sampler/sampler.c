@@ -1,7 +1,7 @@
 #include "sampler/sampler.h"
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "os/clock.h"
+#include "os/log.h"
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/perf.h"

@@ -1,7 +1,9 @@
 /* shared.h - the state that the handler shares with the sampler's thread-context half. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/fd.h"
+#include "os/tasks.h"
 #include "sampler/sampler.h"
 
 #include <stdalign.h>
@@ -13,8 +15,6 @@
 
 enum {
 	MAX_THREADS = 65536,
-	KERNEL_NAME_SIZE = 16,
-	CACHE_LINE = 64,
 };
 
 enum thread_life {
@@ -28,7 +28,7 @@ enum thread_life {
  * atomic belong to whoever holds threads_lock. */
 struct thread {
 	/* All that a CPU tick touches. */
-	alignas(CACHE_LINE) _Atomic pid_t tid;
+	alignas(ARCH_CACHE_LINE) _Atomic pid_t tid;
 	_Atomic int perf_number;	  /* outlives the event, to recognise its late ticks */
 	_Atomic bool perf_on, perf_first; /* first: still in its random first period */
 	_Atomic bool heard;		  /* it has taken a signal or announced itself */
@@ -71,7 +71,7 @@ typedef void sampler_walk_fn(const ucontext_t *context, unsigned depth, struct t
 
 /* Stored before any timer is armed, and seldom after. */
 extern struct sampler_shared {
-	alignas(CACHE_LINE) struct thread *_Atomic threads; /* MAX_THREADS of them */
+	alignas(ARCH_CACHE_LINE) struct thread *_Atomic threads; /* MAX_THREADS of them */
 	struct ringbuf *_Atomic rings;
 	_Atomic uint64_t cpu_interval_ns, wall_interval_ns;
 	sampler_walk_fn *_Atomic walk;

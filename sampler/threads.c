@@ -1,8 +1,8 @@
 #include "sampler/threads.h"
 
-#include "base/clock.h"
 #include "base/map.h"
-#include "sampler/tasks.h"
+#include "os/clock.h"
+#include "os/tasks.h"
 
 #include <pthread.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "sampler/tracking.h"
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "os/tasks.h"
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/perf.h"
-#include "sampler/tasks.h"
 #include "sampler/threads.h"
 
 #include <errno.h>

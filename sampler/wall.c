@@ -1,11 +1,11 @@
 #include "sampler/wall.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
-#include "base/thread.h"
+#include "os/clock.h"
+#include "os/tasks.h"
+#include "os/thread.h"
 #include "sampler/handler.h"
 #include "sampler/record.h"
-#include "sampler/tasks.h"
 #include "sampler/threads.h"
 
 #include <semaphore.h>

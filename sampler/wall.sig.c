@@ -1,8 +1,8 @@
 #include "sampler/wall.h"
 
+#include "arch/arch.h"
+#include "arch/hot.h"
 #include "base/hash.h"
-#include "base/hot.h"
-#include "sampler/interrupted.h"
 #include "sampler/record.h"
 
 #include <sys/resource.h>

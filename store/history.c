@@ -1,6 +1,6 @@
 #include "store/history.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "store/journal.h"
 
-#include "base/file.h"
+#include "os/file.h"
 #include "pprof/gzip.h"
 #include "store/name.h"
 

@@ -1,6 +1,6 @@
 #include "store/name.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <stdio.h>
 #include <string.h>

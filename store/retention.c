@@ -1,7 +1,7 @@
 #include "store/retention.h"
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "os/clock.h"
 #include "store/journal.h"
 #include "store/name.h"
 

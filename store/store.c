@@ -1,6 +1,6 @@
 #include "store/store.h"
 
-#include "base/outage.h"
+#include "os/outage.h"
 #include "store/journal.h"
 #include "store/name.h"
 #include "store/retention.h"

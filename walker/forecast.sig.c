@@ -1,6 +1,6 @@
 #include "walker/forecast.h"
 
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"
@@ -20,7 +20,7 @@ static uintptr_t skim(struct guard *guard, struct frame *frame)
 	if (range_holds(hotspot.interpreter, frame->pc)) {
 		method = peek_slot(guard, frame->fp, SLOT_METHOD);
 		method_table_prefetch(method, 0);
-		top = frame->fp + 2 * sizeof(uintptr_t);
+		top = frame->fp + SLOT_FRAME_TOP * sizeof(uintptr_t);
 		frame->sp = peek_slot(guard, frame->fp, SLOT_SENDER_SP);
 	} else {
 		top = frame->sp += map_cache_guess_frame_size(frame->pc);
@@ -28,8 +28,8 @@ static uintptr_t skim(struct guard *guard, struct frame *frame)
 
 	bool climbs = top > sp && frame->sp > sp && frame->sp < guard->stack_high;
 
-	frame->pc = climbs ? peek_slot(guard, top, -1) : 0;
-	frame->fp = climbs ? peek_slot(guard, top, -2) : 0;
+	frame->pc = climbs ? peek_slot(guard, top, SLOT_PUSHED_PC) : 0;
+	frame->fp = climbs ? peek_slot(guard, top, SLOT_PUSHED_FP) : 0;
 	return method;
 }
 
@@ -44,7 +44,8 @@ __attribute__((noinline)) uintptr_t forecast_frames(struct walk *walk)
 {
 	struct guard *guard = &walk->guard;
 	struct frame frame = walk->frame;
-	uintptr_t methods[MAX_FRAMES], fetched = frame.sp, reached = frame.sp;
+	uintptr_t methods[MAX_FRAMES], reached = frame.sp;
+	const void *fetched = (void *)frame.sp;
 	unsigned count = 0;
 
 	if (frame.sp < guard->stack_low || frame.sp >= guard->stack_high)
@@ -55,8 +56,7 @@ __attribute__((noinline)) uintptr_t forecast_frames(struct walk *walk)
 		return 0;
 	}
 	for (unsigned frames = 0; frames < MAX_FRAMES && can_skim(guard, &frame); frames++) {
-		for (; fetched < frame.sp + STACK_BYTES_AHEAD; fetched += 64)
-			__builtin_prefetch((void *)fetched);
+		fetched = hot_prefetch(fetched, (void *)(frame.sp + STACK_BYTES_AHEAD));
 		reached = frame.sp + 1;
 		methods[count] = skim(guard, &frame);
 		count += methods[count] != 0;

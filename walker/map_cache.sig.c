@@ -15,7 +15,8 @@ bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
 	       *(const volatile uint8_t *)(blob - hotspot.block_size + hotspot.block_used) == 1;
 }
 
-bool map_cache_find(uintptr_t pc, struct map_answer *answer)
+/* The entry for a pc: the first, or with `must_be_live` the first whose code is still there. */
+static inline const struct map_cache_entry *probe(uintptr_t pc, bool must_be_live)
 {
 	/* Pairs with the release in publish. */
 	const struct map_cache *cache =
@@ -23,45 +24,40 @@ bool map_cache_find(uintptr_t pc, struct map_answer *answer)
 	uint32_t key = (uint32_t)(pc - hotspot.code.start);
 
 	if (!cache)
-		return false;
+		return NULL;
 	for (uint32_t at = map_cache_home(cache, key);; at = (at + 1) & cache->mask) {
 		const struct map_cache_entry *entry = &cache->entries[at];
 		/* Pairs with the release in insert: the entry is whole. */
 		uint32_t held = atomic_load_explicit(&entry->key, memory_order_acquire);
 
 		if (!held)
-			return false;
-		if (held == key && map_cache_entry_is_live(entry, key)) {
-			*answer = (struct map_answer){ entry->id,
-						       entry->frame_words * sizeof(uintptr_t) };
-			return true;
-		}
+			return NULL;
+		if (held == key && (!must_be_live || map_cache_entry_is_live(entry, key)))
+			return entry;
 	}
+}
+
+bool map_cache_find(uintptr_t pc, struct map_answer *answer)
+{
+	const struct map_cache_entry *entry = probe(pc, true);
+
+	if (entry)
+		*answer = (struct map_answer){ entry->id, entry->frame_words * sizeof(uintptr_t) };
+	return entry;
 }
 
 uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 {
-	/* Pairs with the release in publish. */
-	const struct map_cache *cache =
-		atomic_load_explicit(&map_cache_current, memory_order_acquire);
-	uint32_t key = (uint32_t)(pc - hotspot.code.start);
+	const struct map_cache_entry *entry = probe(pc, false);
 
-	for (uint32_t at = cache ? map_cache_home(cache, key) : 0; cache;
-	     at = (at + 1) & cache->mask) {
-		const struct map_cache_entry *entry = &cache->entries[at];
-		/* Pairs with the release in insert. */
-		uint32_t held = atomic_load_explicit(&entry->key, memory_order_acquire);
-
-		if (!held)
-			break;
-		if (held == key) {
-			uintptr_t blob = pc - entry->offset_in_blob;
-
-			__builtin_prefetch((void *)(blob + hotspot.compile_id));
-			__builtin_prefetch((void *)(blob - hotspot.block_size));
-			return entry->frame_words * sizeof(uintptr_t);
-		}
+	if (!entry) {
+		blob_prefetch(pc);
+		return 0;
 	}
-	blob_prefetch(pc);
-	return 0;
+
+	uintptr_t blob = pc - entry->offset_in_blob;
+
+	__builtin_prefetch((void *)(blob + hotspot.compile_id));
+	__builtin_prefetch((void *)(blob - hotspot.block_size));
+	return entry->frame_words * sizeof(uintptr_t);
 }

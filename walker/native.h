@@ -1,8 +1,8 @@
 /* native.h - steps through frames of ELF code, by the rules in .eh_frame. */
 #pragma once
 
-#include "walker/frame.h"
-#include "walker/guard.h"
+#include "arch/arch.h"
+#include "arch/guard.h"
 #include "walker/trace.h"
 
 enum native_step {
@@ -27,11 +27,12 @@ struct native_cursor {
 	struct guard *guard; /* set by the walker */
 	bool unclaimed; /* the same: it holds no ring claim, so steps must do without the tables */
 	/* The last module seen of those that never unload, and of those that may. */
-	struct native_place resident, visitor;
-	uint64_t visitor_fingerprint;
-	bool visitor_described;
-	/* Where rbx and r12 to r15 are kept, or zero, for the frame whose sp is `saved_for`. */
-	uintptr_t saved_at[5], saved_for;
+	struct native_place resident, unloadable;
+	uint64_t unloadable_fingerprint;
+	bool unloadable_described;
+	/* Where the callee-saved registers are kept, or zero, for the frame whose sp is
+	 * `saved_for`. */
+	uintptr_t saved_at[COLUMN_FP], saved_for;
 	/* Where an exception may be about to land; zero if none is. */
 	uintptr_t landing_pc, landing_sp;
 	uintptr_t prefetched_to; /* the rules of the frames below this sp are on their way */
@@ -54,12 +55,9 @@ struct native_frame {
 	uint64_t address; /* within module->start and limit; inside the call, for a caller */
 };
 
-/* Context: any. Promises that the module at `address` is never unloaded, as a running JVM's is not.
- * Walks then need not check it. */
-void native_assume_resident(const void *address);
-/* Context: any. The same for whatever is loaded from these paths. NULL ends the list, which is
- * kept. */
-void native_assume_resident_files(char *const *paths);
+/* Context: any. Promises that what is loaded from these paths is never unloaded, as a running JVM
+ * is not. Walks then need not check it. NULL ends the list, which is kept. */
+void native_assume_resident(const char *const *paths);
 
 /* The rest: Context: the consumer, which is the only writer of the tables. */
 

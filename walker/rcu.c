@@ -1,7 +1,7 @@
 #include "walker/rcu.h"
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <stddef.h>
 #include <stdlib.h>

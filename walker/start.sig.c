@@ -1,5 +1,5 @@
 /* The initialisers: the only code that looks at a thread. */
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
@@ -71,12 +71,7 @@ static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
 static uintptr_t start_interrupted(struct walk *walk, const ucontext_t *context,
 				   const sigset_t *blocked, struct trace *trace)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
-
-	*walk = (struct walk){ .frame = { .pc = (uintptr_t)registers[REG_RIP],
-					  .sp = (uintptr_t)registers[REG_RSP],
-					  .fp = (uintptr_t)registers[REG_RBP],
-					  .registers = registers } };
+	*walk = (struct walk){ .frame = frame_interrupted(context) };
 	guard_allow_trap(&walk->guard, blocked);
 	return start(walk, walk->frame.sp, trace);
 }

@@ -1,4 +1,4 @@
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
@@ -12,7 +12,7 @@ EVERY_SAMPLE struct anchor walk_read_anchor(struct guard *guard, uintptr_t addre
 		anchor.pc = peek(guard, address + hotspot.anchor.pc);
 		/* The VM leaves it out when the call itself pushes it. */
 		if (!anchor.pc)
-			anchor.pc = peek_slot(guard, anchor.sp, -1);
+			anchor.pc = peek_slot(guard, anchor.sp, SLOT_PUSHED_PC);
 	}
 	return anchor;
 }

@@ -2,9 +2,8 @@
  * once the thread runs on, nothing keeps the code or the class alive. */
 #include "walker/walk.h"
 
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/forecast.h"
-#include "walker/guard_trap.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/peek.h"
@@ -200,7 +199,7 @@ EVERY_SAMPLE static void record(struct walk *walk, uintptr_t thread, unsigned de
 
 EVERY_SAMPLE void walk_prefetch(void)
 {
-	__builtin_prefetch(&guard_trapping);
+	guard_prefetch();
 	__builtin_prefetch(&native_tables);
 	hot_prefetch(&hotspot, &hotspot.heaps);
 	hot_prefetch(&hotspot.heap, &hotspot + 1);

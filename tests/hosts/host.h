@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/array.h"
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -17,9 +17,7 @@ struct walk {
 
 static inline void walk_from(const ucontext_t *context, struct walk *walk)
 {
-	const greg_t *registers = context->uc_mcontext.gregs;
-	struct frame frame = { (uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
-			       (uintptr_t)registers[REG_RBP], registers };
+	struct frame frame = frame_interrupted(context);
 	struct guard guard = { 0 };
 	struct native_cursor cursor = { .guard = &guard };
 	struct trace trace = { .at = walk->words, .end = walk->words + TRACE_WORDS };

@@ -1,6 +1,6 @@
-#include "base/clock.h"
 #include "net/access.h"
 #include "net/pyroscope.h"
+#include "os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/gzip.h"
 #include "pprof/model.h"

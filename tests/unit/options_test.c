@@ -1,7 +1,7 @@
 #include "base/array.h"
-#include "base/clock.h"
 #include "options/options.h"
 #include "options/pattern.h"
+#include "os/clock.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>

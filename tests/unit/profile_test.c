@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 #include "report/folded.h"

@@ -1,5 +1,5 @@
 /* Also built with ThreadSanitizer: see mk/sampler.mk. */
-#include "base/clock.h"
+#include "os/clock.h"
 #include "ringbuf/ringbuf.h"
 #include "tests/unit/unit.h"
 

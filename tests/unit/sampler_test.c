@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "os/clock.h"
 #include "sampler/sampler.h"
 #include "tests/unit/unit.h"
 

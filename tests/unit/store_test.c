@@ -1,5 +1,5 @@
-#include "base/clock.h"
-#include "base/file.h"
+#include "os/clock.h"
+#include "os/file.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 #include "store/history.h"

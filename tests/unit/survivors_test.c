@@ -6,9 +6,9 @@ enum {
 	OBJECTS = 20 * SURVIVORS_SLOTS
 };
 
-static bool alive[OBJECTS], witnesses[8];
+static bool alive[OBJECTS], sentinels[8];
 static uint32_t tickets[OBJECTS];
-static size_t witness_count;
+static size_t sentinel_count;
 static long references;
 
 static jweak new_weak(JNIEnv *jni, jobject object)
@@ -32,12 +32,12 @@ static jboolean is_dead(JNIEnv *jni, jobject object, jobject null)
 	return !*(bool *)object;
 }
 
-static jbyteArray new_witness(JNIEnv *jni, jsize length)
+static jbyteArray new_sentinel(JNIEnv *jni, jsize length)
 {
 	(void)jni;
 	(void)length;
-	witnesses[witness_count] = true;
-	return (jbyteArray)&witnesses[witness_count++];
+	sentinels[sentinel_count] = true;
+	return (jbyteArray)&sentinels[sentinel_count++];
 }
 
 static jboolean never_throws(JNIEnv *jni)
@@ -49,7 +49,7 @@ static jboolean never_throws(JNIEnv *jni)
 static JNIEnv jni = &(const struct JNINativeInterface_){ .NewWeakGlobalRef = new_weak,
 							 .DeleteWeakGlobalRef = delete_weak,
 							 .IsSameObject = is_dead,
-							 .NewByteArray = new_witness,
+							 .NewByteArray = new_sentinel,
 							 .ExceptionCheck = never_throws };
 
 static void allocate(size_t object, double bytes)
@@ -60,8 +60,8 @@ static void allocate(size_t object, double bytes)
 
 static void pause_and_sweep(bool collects)
 {
-	for (size_t i = 0; collects && i < witness_count; i++)
-		witnesses[i] = false;
+	for (size_t i = 0; collects && i < sentinel_count; i++)
+		sentinels[i] = false;
 	survivors_note_pause();
 	survivors_sweep(&jni);
 }

@@ -1,6 +1,6 @@
+#include "arch/emulate.h"
 #include "base/array.h"
 #include "tests/unit/unit.h"
-#include "walker/x86/emulate.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "walker/hotspot/blob.h"
 
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/hotspot/peek.h"
 
 enum {
@@ -9,9 +9,27 @@ enum {
 	MAX_DESCS = 1 << 20
 };
 
-static uintptr_t find_in_heap(struct guard *guard, const struct code_heap *heap, uintptr_t pc)
+static const struct code_heap *heap_holding(uintptr_t pc)
 {
-	uintptr_t segment = (pc - heap->memory.start) >> heap->segment_shift;
+	for (unsigned i = 0; i < hotspot.heap_count; i++)
+		if (range_holds(hotspot.heaps[i].memory, pc))
+			return &hotspot.heaps[i];
+	return NULL;
+}
+
+static uintptr_t segment_of(const struct code_heap *heap, uintptr_t pc)
+{
+	return (pc - heap->memory.start) >> heap->segment_shift;
+}
+
+uintptr_t blob_find(struct guard *guard, uintptr_t pc)
+{
+	const struct code_heap *heap = heap_holding(pc);
+
+	if (!heap)
+		return 0;
+
+	uintptr_t segment = segment_of(heap, pc);
 	unsigned back;
 
 	while ((back = peek_u8(guard, heap->segment_map + segment)) != 0) {
@@ -29,24 +47,12 @@ static uintptr_t find_in_heap(struct guard *guard, const struct code_heap *heap,
 	return range_holds(blob_range(guard, blob), pc) ? blob : 0;
 }
 
-uintptr_t blob_find(struct guard *guard, uintptr_t pc)
-{
-	for (unsigned i = 0; i < hotspot.heap_count; i++)
-		if (range_holds(hotspot.heaps[i].memory, pc))
-			return find_in_heap(guard, &hotspot.heaps[i], pc);
-	return 0;
-}
-
 void blob_prefetch(uintptr_t pc)
 {
-	for (unsigned i = 0; i < hotspot.heap_count; i++) {
-		const struct code_heap *heap = &hotspot.heaps[i];
+	const struct code_heap *heap = heap_holding(pc);
 
-		if (range_holds(heap->memory, pc))
-			__builtin_prefetch(
-				(void *)(heap->segment_map +
-					 ((pc - heap->memory.start) >> heap->segment_shift)));
-	}
+	if (heap)
+		__builtin_prefetch((void *)(heap->segment_map + segment_of(heap, pc)));
 	__builtin_prefetch((void *)pc);
 }
 

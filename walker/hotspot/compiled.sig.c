@@ -14,9 +14,9 @@ enum {
 void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival)
 {
 	uintptr_t sp = walk->frame.sp + size;
-	struct frame caller = { .pc = peek_slot(&walk->guard, sp, -1),
+	struct frame caller = { .pc = peek_slot(&walk->guard, sp, SLOT_PUSHED_PC),
 				.sp = sp,
-				.fp = peek_slot(&walk->guard, sp, -2) };
+				.fp = peek_slot(&walk->guard, sp, SLOT_PUSHED_FP) };
 
 	/* A frozen frame pointer counts words from its own slot. */
 	if (walk->chunk) {
@@ -42,7 +42,7 @@ bool step_cached(struct walk *walk, struct found *found, unsigned limit)
 	unsigned repeats = 0;
 
 	while (repeats + 1 < limit && sp + site.frame_size < end &&
-	       peek_slot(&walk->guard, sp + site.frame_size, -1) == pc) {
+	       peek_slot(&walk->guard, sp + site.frame_size, SLOT_PUSHED_PC) == pc) {
 		sp += site.frame_size;
 		repeats++;
 	}
@@ -62,8 +62,7 @@ static bool ends_in_safepoint_call(struct guard *guard, uintptr_t pc)
 {
 	uintptr_t target;
 
-	return peek_u8(guard, pc - 5) == 0xe8 && x86_follows_call(guard, pc, &target) &&
-	       range_holds(hotspot.code, target) &&
+	return code_follows_direct_call(guard, pc, &target) && range_holds(hotspot.code, target) &&
 	       !stub_is_routine(guard, blob_find(guard, target));
 }
 
@@ -90,13 +89,14 @@ static void report_desc(struct walk *walk, const struct blob_descs *descs, struc
 static struct frame caller_if_whole(struct emulator *emulator, uintptr_t blob)
 {
 	return emulate_caller_at(emulator,
-				 emulator->value[X86_RSP] + blob_frame_size(emulator->guard, blob));
+				 emulate_sp(emulator) + blob_frame_size(emulator->guard, blob));
 }
 
 static bool seems_whole(struct emulator *emulator, uintptr_t blob, struct frame *caller)
 {
 	*caller = caller_if_whole(emulator, blob);
-	return caller->sp % 16 == 0 && stub_is_return_address(emulator->guard, caller->pc);
+	return caller->sp % ARCH_STACK_ALIGNMENT == 0 &&
+	       stub_is_return_address(emulator->guard, caller->pc);
 }
 
 enum frame_state {
@@ -113,7 +113,7 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 	uintptr_t complete = blob_frame_complete(&walk->guard, blob);
 
 	for (unsigned steps = 0, quiet = 0; steps < MAX_STEPS; steps++) {
-		uintptr_t sp = emulator->value[X86_RSP];
+		uintptr_t sp = emulate_sp(emulator);
 		enum emulate_event event = emulate_step(emulator);
 
 		if (event == EMULATE_RETURN) {
@@ -131,7 +131,7 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 		}
 		if (event == EMULATE_JUMP || (described && emulator->pc >= described))
 			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
-		quiet = sp == emulator->value[X86_RSP] && emulator->pc > complete ? quiet + 1 : 0;
+		quiet = sp == emulate_sp(emulator) && emulator->pc > complete ? quiet + 1 : 0;
 		if (quiet == QUIET_STEPS && seems_whole(emulator, blob, caller))
 			return FRAME_IS_WHOLE;
 	}
@@ -145,18 +145,7 @@ static void leave_handlers(struct walk *walk, uintptr_t blob, struct emulator *e
 		return;
 	for (unsigned steps = 0; steps < 8 && emulate_step(emulator) == EMULATE_NEXT; steps++)
 		;
-	emulator->value[X86_RSP] += sizeof(uintptr_t);
-}
-
-static bool is_static_call_stub(struct walk *walk)
-{
-	/* mov rbx, method; jmp adapter. These follow the body, and run in the callee's stead. */
-	uintptr_t pc = walk->frame.pc;
-	struct guard *guard = &walk->guard;
-
-	if ((uint8_t)peek(guard, pc) == 0xe9)
-		pc -= 10;
-	return (uint16_t)peek(guard, pc) == 0xbb48 && (uint8_t)peek(guard, pc + 10) == 0xe9;
+	emulate_drop_word(emulator);
 }
 
 static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
@@ -172,7 +161,8 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 	if (pc >= descs->code + descs->code_size) {
 		leave_handlers(walk, blob, &emulator);
 		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
-	} else if (!next.scope && walk->frame.registers && is_static_call_stub(walk)) {
+	} else if (!next.scope && walk->frame.registers &&
+		   code_is_static_call_stub(&walk->guard, walk->frame.pc)) {
 		found->kind = FOUND_NOTHING;
 		caller = emulate_return(&emulator);
 		state = stub_is_return_address(guard, caller.pc) ? FRAME_IS_GONE : FRAME_IS_LOST;

@@ -30,9 +30,9 @@ static void leave_continuation(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->entry_fp;
-	struct frame caller = { .pc = peek_slot(guard, fp, 1),
+	struct frame caller = { .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
 				.sp = fp + 2 * sizeof(uintptr_t),
-				.fp = peek_slot(guard, fp, 0) };
+				.fp = peek_slot(guard, fp, SLOT_LINK) };
 
 	walk->chunk = 0;
 	walk->frame.sp = fp;
@@ -60,10 +60,10 @@ static bool open_chunk(struct walk *walk, uintptr_t chunk)
 	/* The top frame is there however little room it has. */
 	walk->chunk_bottom = sp + CHUNK_SLACK < bottom ? bottom - CHUNK_SLACK : sp + 1;
 	walk->arrival = ARRIVED_FROM_JAVA;
-	walk->frame =
-		(struct frame){ .pc = peek_slot(guard, sp, -1),
-				.sp = sp,
-				.fp = sp + (peek_slot(guard, sp, -2) - 2) * sizeof(uintptr_t) };
+	walk->frame = (struct frame){ .pc = peek_slot(guard, sp, SLOT_PUSHED_PC),
+				      .sp = sp,
+				      .fp = sp + (peek_slot(guard, sp, SLOT_PUSHED_FP) - 2) *
+							 sizeof(uintptr_t) };
 	return true;
 }
 
@@ -77,7 +77,8 @@ static bool is_copy_of_stack(struct walk *walk)
 
 	if (!blob || walk->frame.pc == top.pc)
 		return blob != 0;
-	return walk->frame.pc == peek_slot(guard, top.sp + blob_frame_size(guard, blob), -1) &&
+	return walk->frame.pc ==
+		       peek_slot(guard, top.sp + blob_frame_size(guard, blob), SLOT_PUSHED_PC) &&
 	       is_intrinsic_named(guard, blob, "doYield");
 }
 

@@ -13,9 +13,9 @@ static struct frame read_vm_frame(struct guard *guard, uintptr_t address)
 {
 	uintptr_t end = address + hotspot.deopt.frame_size;
 
-	return (struct frame){ .pc = peek_slot(guard, address, 1),
-			       .sp = peek_slot(guard, end, -1),
-			       .fp = peek_slot(guard, end, -2) };
+	return (struct frame){ .pc = peek_slot(guard, address, SLOT_RETURN_PC),
+			       .sp = peek_slot(guard, end, SLOT_PUSHED_PC),
+			       .fp = peek_slot(guard, end, SLOT_PUSHED_FP) };
 }
 
 void step_deoptimizing(struct walk *walk, struct found *found)

@@ -4,7 +4,7 @@
  * So take heap_epoch before reading, and believe what was read only if heap_unmoved says so. */
 #pragma once
 
-#include "walker/guard.h"
+#include "arch/guard.h"
 #include "walker/trace.h"
 
 /* In place of a reference that a concurrent collector has yet to bring up to date. */

@@ -4,6 +4,7 @@
  * is a field's offset unless its comment says otherwise. */
 #pragma once
 
+#include "arch/arch.h"
 #include "base/error.h"
 
 #include <pthread.h>
@@ -36,14 +37,6 @@ static inline bool range_holds(struct address_range range, uintptr_t address)
 enum {
 	HOTSPOT_MAX_HEAPS = 4,
 	HOTSPOT_MAX_LASTING_LOADERS = 3,
-};
-
-/* Slots of an interpreted frame and of an entry frame, in words from its frame pointer. */
-enum {
-	SLOT_SENDER_SP = -1,
-	SLOT_LAST_SP = -2,
-	SLOT_METHOD = -3,
-	SLOT_CALL_WRAPPER = -6,
 };
 
 struct hotspot_layout {

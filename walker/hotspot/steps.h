@@ -1,8 +1,8 @@
 /* steps.h - one step for each kind of frame in HotSpot's code. Context: signal. */
 #pragma once
 
+#include "arch/emulate.h"
 #include "walker/state.h"
-#include "walker/x86/emulate.h"
 
 /* A chunk's frames end within this many bytes of its bottom. walk.chunk_bottom allows for it. */
 enum {
@@ -38,6 +38,6 @@ bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emul
 /* True for the blobs that hold the intrinsics. */
 bool stub_is_routine(struct guard *guard, uintptr_t blob);
 bool stub_is_return_address(struct guard *guard, uintptr_t pc);
-/* Code that is called as the interpreter is gets its caller's own sp in r13, as its arguments may
- * have been laid out below that. */
+/* Code that is called as the interpreter is gets its caller's own sp in a register, as its
+ * arguments may have been laid out below that. */
 void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller);

@@ -153,7 +153,7 @@ static void read_cie_header(struct decoder *decoder)
 	decoder->data_unit = (uint64_t)reader_sleb(code);
 	decoder->address_encoding = ENCODED_WORD;
 	decoder->has_augmentation_data = (char)letters == 'z';
-	if (reader_uleb(code) != DWARF_RIP || id != 0 || (version != 1 && version != 3) || letter)
+	if (reader_uleb(code) != DWARF_PC || id != 0 || (version != 1 && version != 3) || letter)
 		code->failed = true;
 	if (decoder->has_augmentation_data)
 		read_augmentation_data(decoder, letters >> 8);
@@ -222,7 +222,7 @@ static void define_register(struct decoder *decoder, uint8_t instruction, uint64
 	}
 	if (column < COLUMN_COUNT)
 		decoder->row->state.saved[column] = saved;
-	else if (dwarf == DWARF_RAX && saved.where == AT_CFA_OFFSET)
+	else if (dwarf == DWARF_EXCEPTION && saved.where == AT_CFA_OFFSET)
 		decoder->row->lands_exceptions = true;
 }
 
@@ -321,8 +321,8 @@ static enum cfi_result decode_fde(struct guard *guard, uintptr_t pc, struct row 
 			return CFI_UNREADABLE;
 		decoder.code = fde;
 	}
-	/* Those functions alone save rax along with every register that calls preserve. */
-	for (enum column column = 0; column < COLUMN_RBP; column++)
+	/* Those functions alone save that register along with every one that calls preserve. */
+	for (enum column column = 0; column < COLUMN_FP; column++)
 		row->lands_exceptions &= row->state.saved[column].where == AT_CFA_OFFSET;
 	return CFI_FOUND;
 }

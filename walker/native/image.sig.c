@@ -6,7 +6,6 @@
 #include <elf.h>
 
 enum {
-	PAGE = 4096,
 	MAX_SEGMENTS = 256,
 	MAX_NOTES = 32,
 };
@@ -67,15 +66,16 @@ static void add_loaded_segment(const Elf64_Phdr *segment, struct image *image)
 	if (image->size == 0) {
 		image->link_base = segment->p_vaddr - segment->p_offset;
 		if (!image->has_build_id)
-			image->identity_size =
-				segment->p_filesz < PAGE ? (uint32_t)segment->p_filesz : PAGE;
+			image->identity_size = segment->p_filesz < ARCH_PAGE
+						       ? (uint32_t)segment->p_filesz
+						       : ARCH_PAGE;
 	}
-	image->size = offset_of(image, round_up(segment->p_vaddr + segment->p_memsz, PAGE));
+	image->size = offset_of(image, round_up(segment->p_vaddr + segment->p_memsz, ARCH_PAGE));
 	if (!(segment->p_flags & PF_X))
 		return;
 	if (image->text_end == 0) {
-		image->text = offset_of(image, segment->p_vaddr) & -PAGE;
-		image->text_file_offset = (uint32_t)segment->p_offset & -PAGE;
+		image->text = offset_of(image, segment->p_vaddr) & -ARCH_PAGE;
+		image->text_file_offset = (uint32_t)segment->p_offset & -ARCH_PAGE;
 	}
 	image->text_end = image->size;
 }

@@ -2,7 +2,7 @@
  * where they came from, and is read off the result. */
 #include "walker/native/libunwind.h"
 
-#include "base/log.h"
+#include "os/log.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 
@@ -92,7 +92,7 @@ static int access_register(unw_addr_space_t space, unw_regnum_t dwarf, unw_word_
 	(void)space;
 	if (write)
 		return -UNW_EREADONLYREG;
-	*value = dwarf == DWARF_RIP ? query->pc : tag_of((uint64_t)dwarf);
+	*value = dwarf == DWARF_PC ? query->pc : tag_of((uint64_t)dwarf);
 	return 0;
 }
 
@@ -131,7 +131,7 @@ static struct saved saved_from(unw_cursor_t *caller, enum column column, uint64_
 
 	if (unwind.get_reg(caller, (unw_regnum_t)column_register(column), &value) != 0 || !value)
 		return (struct saved){ .where = UNDEFINED };
-	if (value == (column == COLUMN_RSP ? cfa : tag_of(column_register(column))))
+	if (value == (column == COLUMN_SP ? cfa : tag_of(column_register(column))))
 		return (struct saved){ .where = SAME_VALUE };
 
 	int64_t offset = (int64_t)((value ^ LOADED) - cfa);
@@ -215,7 +215,7 @@ static void initialize(unw_addr_space_t space)
 	unwind.set_caching_policy(space, UNW_CACHE_NONE);
 }
 
-#define FIND(library, name) (unwind.name = dlsym(library, "_Ux86_64_" #name))
+#define FIND(library, name) (unwind.name = dlsym(library, "_U" ARCH_NAME "_" #name))
 
 void *libunwind_open(void)
 {

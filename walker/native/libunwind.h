@@ -4,7 +4,7 @@
 #include "walker/native/row.h"
 
 /* Each needs those before it. Opened one by one, all are found beside our own library. */
-#define LIBUNWIND_FILES "liblzma.so.5", "libunwind.so.8", "libunwind-x86_64.so.8"
+#define LIBUNWIND_FILES "liblzma.so.5", "libunwind.so.8", ("libunwind-" ARCH_NAME ".so.8")
 
 /* Context: any thread. Only maps the files, for a caller who knows that they will not last. */
 void *libunwind_open(void);

@@ -1,15 +1,14 @@
 #include "walker/native/modules.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
+#include "os/libc.h"
 #include "walker/native/memory.h"
 #include "walker/native/symbolize.h"
 #include "walker/native/tables.h"
 #include "walker/rcu.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -18,15 +17,14 @@
 enum {
 	/* A library that keeps coming back keeps its entries. */
 	IDLE_SWEEPS_BEFORE_CHECK = 2,
-	PAGE = 4096,
 };
 
 /* A retired module stays in by_id until the records that name it have been read. */
 static struct map by_id, by_fingerprint;
 static struct module *main_module, *released;
 static bool directory_is_stale;
-static const void *_Atomic promised_resident;
-static char *const *_Atomic promised_files;
+static const char *const *_Atomic promised_paths;
+static const char *const *heeded_paths;
 
 struct module *modules_by_id(uint32_t id)
 {
@@ -72,7 +70,7 @@ static const char *full_path(const struct image *image, const char *name, char b
 	char *deleted;
 
 	if (size <= 0)
-		return program_invocation_name;
+		return libc_program_path();
 	buffer[size] = '\0';
 	if ((deleted = strstr(buffer, " (deleted)")))
 		*deleted = '\0';
@@ -119,11 +117,7 @@ void modules_add(const struct module_note *note)
 		return;
 	memcpy(name, note->path, note->image.path_size);
 	name[note->image.path_size] = '\0';
-
-	struct module *module = add(&note->image, name, note->build_id);
-
-	for (char *const *path = promised_files; module && path && *path; path++)
-		module->is_resident |= strcmp(*path, name) == 0;
+	add(&note->image, name, note->build_id);
 }
 
 static struct module *add_resident(uintptr_t base, const char *name)
@@ -146,22 +140,25 @@ static struct module *add_resident(uintptr_t base, const char *name)
 	return module;
 }
 
-static void add_resident_at(const void *address)
+static void add_first_object(const struct loaded_object *object)
 {
-	struct dl_find_object found;
-
-	if (address && _dl_find_object((void *)address, &found) == 0)
-		add_resident((uintptr_t)found.dlfo_map_start, found.dlfo_link_map->l_name);
+	add_resident(object->start, *object->name);
 }
 
-void native_assume_resident(const void *address)
+void native_assume_resident(const char *const *paths)
 {
-	promised_resident = address;
+	promised_paths = paths;
 }
 
-void native_assume_resident_files(char *const *paths)
+static void heed_promise(const char *const *paths)
 {
-	promised_files = paths;
+	map_for_each(entry, &by_fingerprint) {
+		struct module *module = entry->value;
+
+		for (const char *const *path = paths; path && *path; path++)
+			module->is_resident |= strcmp(*path, module->path) == 0;
+	}
+	heeded_paths = paths;
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -200,7 +197,7 @@ static bool publish(void)
 	if (!new)
 		return false;
 	new->residents = list_modules(new->entries, true);
-	new->visitors = list_modules(new->entries + new->residents, false);
+	new->unloadables = list_modules(new->entries + new->residents, false);
 	/* Pairs with the acquire in step.sig.c's current_directory. */
 	atomic_store_explicit(&native_tables.directory, new, memory_order_release);
 	if (old)
@@ -209,18 +206,10 @@ static bool publish(void)
 	return true;
 }
 
-/* dlopen appends to the loader's list, so all up to the loader's own entry came with the program.
- * That part never changes, and can be read without the loader's lock. */
 int modules_start(void)
 {
-	struct dl_find_object loader;
-
-	main_module = add_resident(getauxval(AT_PHDR) & -(uintptr_t)PAGE, "");
-	if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0)
-		for (const struct link_map *map = loader.dlfo_link_map; map->l_prev;
-		     map = map->l_prev)
-			add_resident_at(map->l_ld);
-	add_resident_at(atomic_exchange(&promised_resident, NULL));
+	main_module = add_resident(getauxval(AT_PHDR) & -(uintptr_t)ARCH_PAGE, "");
+	libc_list_first_objects(add_first_object);
 	return publish() ? 0 : -ENOMEM;
 }
 
@@ -283,11 +272,12 @@ void modules_maintain(void)
 		symbolize_forget(module);
 		free(module);
 	}
-	add_resident_at(atomic_exchange(&promised_resident, NULL));
 	if (now >= next_sweep) {
 		next_sweep = now + SECOND;
 		modules_sweep();
 	}
-	if (directory_is_stale)
+	if (directory_is_stale || heeded_paths != promised_paths) {
+		heed_promise(promised_paths);
 		publish();
+	}
 }

@@ -8,9 +8,9 @@
 #include "walker/native/row.h"
 
 enum note_kind {
-	NOTE_MISS,     /* a struct miss */
-	NOTE_MODULE,   /* a struct module_note */
-	NOTE_STRANGER, /* a struct stranger */
+	NOTE_MISS,	       /* a struct miss */
+	NOTE_MODULE,	       /* a struct module_note */
+	NOTE_NEW_MODULE_FRAME, /* a struct new_module_frame */
 };
 
 /* A row that the exception table lacked, as the handler decoded it. */
@@ -29,6 +29,6 @@ struct module_note {
 };
 
 /* A frame in such a module. */
-struct stranger {
+struct new_module_frame {
 	uint64_t fingerprint, offset;
 };

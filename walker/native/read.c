@@ -1,6 +1,6 @@
 /* The consumer's side of native frames: reads them, and fills the tables with what they lacked. */
 #include "base/array.h"
-#include "base/clock.h"
+#include "os/clock.h"
 #include "walker/native/libunwind.h"
 #include "walker/native/modules.h"
 #include "walker/native/tables.h"
@@ -50,7 +50,7 @@ size_t native_read(const uint64_t *words, size_t count, struct native_frame *fra
 
 	size_t length = (uint32_t)payload;
 	const void *note = words + 1;
-	const struct stranger *stranger = note;
+	const struct new_module_frame *noted = note;
 
 	if (length >= count)
 		return count;
@@ -61,9 +61,9 @@ size_t native_read(const uint64_t *words, size_t count, struct native_frame *fra
 	case NOTE_MODULE:
 		modules_add(note);
 		break;
-	case NOTE_STRANGER:
-		*frame = frame_in(modules_by_fingerprint(stranger->fingerprint),
-				  (uint32_t)stranger->offset);
+	case NOTE_NEW_MODULE_FRAME:
+		*frame = frame_in(modules_by_fingerprint(noted->fingerprint),
+				  (uint32_t)noted->offset);
 		*is_frame = true;
 		break;
 	}

@@ -1,52 +1,9 @@
-/* row.h - how to get from a frame to its caller, over a range of instructions, on x86-64.
+/* row.h - how to get from a frame to its caller, over a range of instructions.
  *
  * A row is whatever .eh_frame can say. A rule is the common kind of row, packed into a word. */
 #pragma once
 
 #include "walker/native.h"
-
-/* As DWARF numbers them. */
-enum dwarf_register {
-	DWARF_RAX = 0,
-	DWARF_RBX = 3,
-	DWARF_RBP = 6,
-	DWARF_RSP = 7,
-	DWARF_R12 = 12,
-	DWARF_R15 = 15,
-	DWARF_RIP = 16,
-};
-
-/* The registers that a caller gets back. The first five are native_cursor.saved_at. */
-enum column {
-	COLUMN_RBX,
-	COLUMN_R12,
-	COLUMN_R13,
-	COLUMN_R14,
-	COLUMN_R15,
-	COLUMN_RBP,
-	COLUMN_RSP,
-	COLUMN_RIP,
-	COLUMN_COUNT,
-};
-
-/* COLUMN_COUNT for a register that calls do not preserve. */
-static inline enum column column_of(uint64_t dwarf)
-{
-	if (dwarf >= DWARF_R12 && dwarf <= DWARF_R15)
-		return (enum column)(COLUMN_R12 + dwarf - DWARF_R12);
-	return dwarf == DWARF_RBX   ? COLUMN_RBX
-	       : dwarf == DWARF_RBP ? COLUMN_RBP
-	       : dwarf == DWARF_RSP ? COLUMN_RSP
-	       : dwarf == DWARF_RIP ? COLUMN_RIP
-				    : COLUMN_COUNT;
-}
-
-static inline unsigned column_register(enum column column)
-{
-	static const uint8_t dwarf[COLUMN_COUNT] = { 3, 12, 13, 14, 15, 6, 7, 16 };
-
-	return dwarf[column];
-}
 
 /* The CFA, or canonical frame address, is the caller's sp before its call. */
 enum whereabouts {
@@ -83,8 +40,8 @@ struct row {
 struct rule {
 	int32_t cfa_offset;
 	uint32_t cfa_register : 7, is_root : 1;
-	/* A nibble for each column up to rbp: zero if it is unchanged, else the register is that
-	 * many words below the return address. */
+	/* A nibble for each column up to COLUMN_FP: zero if it is unchanged, else the register is
+	 * that many words below the return address. */
       uint32_t slots : 24;
 };
 
@@ -106,7 +63,7 @@ enum native_step row_apply(const struct row *row, struct native_cursor *cursor,
 enum native_step row_leave_signal_frame(struct guard *guard, struct frame *frame);
 
 /* Sets saved_at for a frame that no native step led to. Without `registers`, nothing is known. */
-void row_start_tracking(struct native_cursor *cursor, const greg_t *registers);
+void row_start_tracking(struct native_cursor *cursor, const saved_register *registers);
 
 /* False if the register's value in this frame is lost. */
 bool row_read_register(const struct native_cursor *cursor, const struct frame *frame,

@@ -6,7 +6,6 @@
 enum {
 	MIN_ORDER = 10,
 	MAX_ORDER = 17, /* 2 MiB */
-	CACHE_LINE = 64,
 };
 
 static size_t used;
@@ -29,7 +28,7 @@ static void insert(uintptr_t rules, uint64_t range, struct rule rule)
 static bool rebuild(unsigned order, bool (*is_wanted)(uint32_t id))
 {
 	size_t bytes = sizeof(struct rule_entry) << order;
-	void *entries = aligned_alloc(CACHE_LINE, bytes);
+	void *entries = aligned_alloc(ARCH_CACHE_LINE, bytes);
 	uintptr_t old = native_tables.rules, new = (uintptr_t)entries | order;
 
 	if (!entries)

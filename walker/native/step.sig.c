@@ -1,18 +1,15 @@
-#include "base/hot.h"
+#include "arch/hot.h"
+#include "os/libc.h"
 #include "walker/native.h"
 #include "walker/native/cfi.h"
 #include "walker/native/notes.h"
 #include "walker/native/scan.h"
 #include "walker/native/tables.h"
 
-#include <dlfcn.h>
-#include <link.h>
-
 /* Keeps a slow path's locals off the stack, and its code out of the cache, until it is taken. */
 #define SLOW_PATH __attribute__((noinline))
 
 enum {
-	CACHE_LINE = 64,
 	MAX_PREFETCHED = 32,
 	MAX_FRAME_BYTES = 1 << 16,
 };
@@ -70,32 +67,31 @@ static bool note_module(struct guard *guard, const struct image *image, uintptr_
 }
 
 /* Addresses are reused after dlclose, so such a module is told by its contents, in every walk. */
-SLOW_PATH static bool find_visitor(struct native_cursor *cursor, uintptr_t pc, struct trace *trace)
+SLOW_PATH static bool find_unloadable(struct native_cursor *cursor, uintptr_t pc,
+				      struct trace *trace)
 {
 	const struct directory *directory = current_directory(cursor);
-	struct dl_find_object found;
+	struct loaded_object found;
 	struct image image;
 	uintptr_t path;
 
-	if (_dl_find_object((void *)pc, &found) != 0 ||
-	    !guard_load(cursor->guard,
-			(uintptr_t)found.dlfo_link_map + offsetof(struct link_map, l_name),
-			&path) ||
-	    !image_describe(cursor->guard, (uintptr_t)found.dlfo_map_start, path, &image) ||
+	if (!libc_find_object((void *)pc, &found) ||
+	    !guard_load(cursor->guard, (uintptr_t)found.name, &path) ||
+	    !image_describe(cursor->guard, found.start, path, &image) ||
 	    pc - image.base >= image.size)
 		return false;
 
 	const struct directory_entry *entry = search(directory->entries + directory->residents,
-						     directory->visitors, image.fingerprint);
+						     directory->unloadables, image.fingerprint);
 	bool known = entry && entry->key == image.fingerprint;
 
-	cursor->visitor = (struct native_place){ .base = image.base,
-						 .size = image.size,
-						 .id = known ? entry->id : 0,
-						 .eh_frame_hdr = image.eh_frame_hdr,
-						 .cacheable = known && image.has_build_id };
-	cursor->visitor_fingerprint = image.fingerprint;
-	cursor->visitor_described =
+	cursor->unloadable = (struct native_place){ .base = image.base,
+						    .size = image.size,
+						    .id = known ? entry->id : 0,
+						    .eh_frame_hdr = image.eh_frame_hdr,
+						    .cacheable = known && image.has_build_id };
+	cursor->unloadable_fingerprint = image.fingerprint;
+	cursor->unloadable_described =
 		known || cursor->unclaimed || note_module(cursor->guard, &image, path, trace);
 	return true;
 }
@@ -106,7 +102,7 @@ static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 
 	/* Most programs' residents fit in these lines, which a search would wait for in turn. */
 	for (uintptr_t line = 1; line < 6; line++)
-		__builtin_prefetch((void *)((uintptr_t)directory + line * CACHE_LINE));
+		__builtin_prefetch((void *)((uintptr_t)directory + line * ARCH_CACHE_LINE));
 
 	const struct directory_entry *entry = search(directory->entries, directory->residents, pc);
 
@@ -125,11 +121,11 @@ static const struct native_place *find_place(struct native_cursor *cursor, uintp
 {
 	if (pc - cursor->resident.base < cursor->resident.size)
 		return &cursor->resident;
-	if (pc - cursor->visitor.base < cursor->visitor.size && cursor->visitor_described)
-		return &cursor->visitor;
+	if (pc - cursor->unloadable.base < cursor->unloadable.size && cursor->unloadable_described)
+		return &cursor->unloadable;
 	if (find_resident(cursor, pc))
 		return &cursor->resident;
-	return find_visitor(cursor, pc, trace) ? &cursor->visitor : NULL;
+	return find_unloadable(cursor, pc, trace) ? &cursor->unloadable : NULL;
 }
 
 EVERY_SAMPLE static void record_frame(const struct native_cursor *cursor,
@@ -137,12 +133,12 @@ EVERY_SAMPLE static void record_frame(const struct native_cursor *cursor,
 				      struct trace *trace)
 {
 	uint32_t offset = (uint32_t)(pc - place->base);
-	struct stranger *stranger;
+	struct new_module_frame *noted;
 
 	if (trace && place->id)
 		trace_put(trace, TRACE_NATIVE, spot_at(place->id, offset));
-	else if ((stranger = add_note(trace, NOTE_STRANGER, sizeof(*stranger))))
-		*stranger = (struct stranger){ cursor->visitor_fingerprint, offset };
+	else if ((noted = add_note(trace, NOTE_NEW_MODULE_FRAME, sizeof(*noted))))
+		*noted = (struct new_module_frame){ cursor->unloadable_fingerprint, offset };
 }
 
 static void note_miss(const struct native_place *place, uintptr_t pc, const struct row *row,

@@ -44,7 +44,7 @@ struct directory_entry {
 
 /* Modules that never unload, sorted by base address; then the others, sorted by fingerprint. */
 struct directory {
-	uint32_t residents, visitors;
+	uint32_t residents, unloadables;
 	struct directory_entry entries[];
 };
 

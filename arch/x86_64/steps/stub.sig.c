@@ -228,8 +228,8 @@ void step_stub(struct walk *walk, uintptr_t blob, struct found *found)
 static bool only_vm_frames_remain(struct guard *guard, struct frame frame)
 {
 	for (unsigned i = 0; i < MAX_VM_FRAMES && range_holds(hotspot.libjvm, frame.pc); i++) {
-		frame.pc = peek_slot(guard, frame.fp, 1);
-		frame.fp = peek_slot(guard, frame.fp, 0);
+		frame.pc = peek_slot(guard, frame.fp, SLOT_RETURN_PC);
+		frame.fp = peek_slot(guard, frame.fp, SLOT_LINK);
 	}
 	return range_holds(hotspot.libc, frame.pc) || range_holds(hotspot.launcher, frame.pc);
 }
@@ -238,9 +238,9 @@ void step_entry(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->frame.fp, wrapper = peek_slot(guard, fp, SLOT_CALL_WRAPPER);
-	struct frame caller = { .pc = peek_slot(guard, fp, 1),
+	struct frame caller = { .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
 				.sp = fp + 2 * sizeof(uintptr_t),
-				.fp = peek_slot(guard, fp, 0) };
+				.fp = peek_slot(guard, fp, SLOT_LINK) };
 
 	if (wrapper <= fp || !range_holds(hotspot.libjvm, caller.pc)) {
 		walk_break(walk, MARK_BAD_STACK);

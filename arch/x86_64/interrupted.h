@@ -1,9 +1,11 @@
-/* interrupted.h - what a signal's context tells of what the thread was doing, on x86-64.
+/* interrupted.h - what a signal's context tells of what the thread was doing.
  * Context: signal. */
 #pragma once
 
+#include <asm/perf_regs.h>
 #include <errno.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <ucontext.h>
 
 enum {
@@ -43,4 +45,23 @@ static inline bool interrupted_in_kernel(const ucontext_t *context)
 {
 	return interrupted_syscall_returns(context) || interrupted_syscall_restarts(context) ||
 	       context->uc_mcontext.gregs[REG_EFL] & RESUME_FLAG;
+}
+
+/* What perf is to record of the user's side of a kernel stack. It writes them in this order. */
+enum {
+	INTERRUPTED_PERF_REGISTERS =
+		1 << PERF_REG_X86_DI | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP,
+	INTERRUPTED_PERF_WORDS = 3,
+};
+
+/* Whether those were recorded in the call or fault that the thread is coming back from. */
+static inline bool interrupted_same_entry(const ucontext_t *context,
+					  const uint64_t recorded[INTERRUPTED_PERF_WORDS])
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+
+	return recorded[2] == (uint64_t)registers[REG_RIP] &&
+	       recorded[1] == (uint64_t)registers[REG_RSP] &&
+	       (recorded[0] == (uint64_t)registers[REG_RDI] ||
+		!interrupted_syscall_returns(context));
 }

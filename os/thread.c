@@ -1,6 +1,6 @@
-#include "base/thread.h"
+#include "os/thread.h"
 
-#include "base/clock.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <signal.h>

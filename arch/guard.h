@@ -4,17 +4,15 @@
  * host. A JVM handles SIGSEGV all day, so there guard_trap_faults makes the reads free instead. */
 #pragma once
 
+#include "arch/arch.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-	GUARD_PAGE = 4096
-};
-
 /* The bytes of user space, after its first page. */
-#define GUARD_ANYWHERE ((UINT64_C(1) << 56) - GUARD_PAGE)
+#define GUARD_ANYWHERE ((UINT64_C(1) << ARCH_USER_ADDRESS_BITS) - ARCH_PAGE)
 
 /* What one walk knows to be readable. Zeroed, it knows nothing. */
 struct guard {
@@ -23,30 +21,18 @@ struct guard {
 	uintptr_t probed[4]; /* pages */
 };
 
+/* Context: signal. Asks for what guard_allow_trap reads. */
+void guard_prefetch(void);
+
 /* Context: signal. Lets the walk read without probing, if the thread's signal mask allows it. */
 void guard_allow_trap(struct guard *guard, const sigset_t *blocked);
-
-struct guard_word {
-	uintptr_t value; /* zero if it failed */
-	bool failed;
-};
-
-/* guard_on_fault knows this load by its needless prefix, and resumes after it with the carry set.
- * It is inlined because a Java walk makes hundreds. */
-static inline struct guard_word guard_try(uintptr_t address)
-{
-	bool failed;
-
-	__asm__ volatile("clc; .byte 0x3e; movq (%%rax), %%rax" : "+a"(address), "=@ccc"(failed));
-	return (struct guard_word){ address, failed };
-}
 
 struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address);
 
 /* Context: signal, for these two. They read the eight bytes at any address, aligned or not. */
 static inline struct guard_word guard_read(struct guard *guard, uintptr_t address)
 {
-	if (__builtin_expect(address - GUARD_PAGE < guard->trapped, 1))
+	if (__builtin_expect(address - ARCH_PAGE < guard->trapped, 1))
 		return guard_try(address);
 	return guard_probe_and_try(guard, address);
 }

@@ -3,13 +3,18 @@
  * Between two samples the host evicts it, and each line would then be waited for in turn. */
 #pragma once
 
+#include "arch/arch.h"
+
 #define EVERY_SAMPLE __attribute__((section("every_sample")))
 
-/* Context: signal. */
-static inline void hot_prefetch(const void *start, const void *end)
+/* Context: signal. Returns where to go on from. */
+static inline const void *hot_prefetch(const void *start, const void *end)
 {
-	for (const char *line = start; line < (const char *)end; line += 64)
+	const char *line = start;
+
+	for (; line < (const char *)end; line += ARCH_CACHE_LINE)
 		__builtin_prefetch(line, 0, 2);
+	return line;
 }
 
 /* Context: signal. */

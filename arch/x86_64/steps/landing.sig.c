@@ -1,7 +1,7 @@
 #include "walker/native/landing.h"
 
+#include "arch/emulate.h"
 #include "walker/native/row.h"
-#include "walker/x86/emulate.h"
 
 enum {
 	WORD = sizeof(uintptr_t),

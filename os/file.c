@@ -1,8 +1,8 @@
-#include "base/file.h"
+#include "os/file.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/stream.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

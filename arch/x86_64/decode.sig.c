@@ -1,4 +1,4 @@
-#include "walker/x86/decode.h"
+#include "arch/x86_64/decode.h"
 
 #include <string.h>
 

@@ -42,9 +42,9 @@ static struct frame caller_of(struct walk *walk)
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->frame.fp;
 
-	return (struct frame){ .pc = peek_slot(guard, fp, 1),
+	return (struct frame){ .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
 			       .sp = peek_slot(guard, fp, SLOT_SENDER_SP),
-			       .fp = peek_slot(guard, fp, 0) };
+			       .fp = peek_slot(guard, fp, SLOT_LINK) };
 }
 
 static void step_whole(struct walk *walk)

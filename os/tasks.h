@@ -1,7 +1,14 @@
 /* tasks.h - what the kernel tells of this process's threads. Context: thread. */
 #pragma once
 
-#include "sampler/shared.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+	KERNEL_NAME_SIZE = 16
+};
 
 /* Costs the same for any number of threads. Zero without /proc. */
 size_t tasks_count(void);

@@ -1,6 +1,6 @@
-#include "walker/guard.h"
-#include "base/hot.h"
-#include "walker/guard_trap.h"
+#include "arch/guard.h"
+#include "arch/guard_trap.h"
+#include "arch/hot.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,6 +9,11 @@
 
 _Atomic bool guard_trapping;
 struct sigaction guard_chained[2];
+
+EVERY_SAMPLE void guard_prefetch(void)
+{
+	__builtin_prefetch(&guard_trapping);
+}
 
 EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 {
@@ -24,8 +29,8 @@ EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 /* The kernel copies the new mask before it looks at `how`, so EINVAL means readable. */
 static bool page_is_readable(struct guard *guard, uintptr_t address)
 {
-	uintptr_t page = address & ~(uintptr_t)(GUARD_PAGE - 1);
-	uintptr_t *known = &guard->probed[page / GUARD_PAGE % 4];
+	uintptr_t page = address & ~(uintptr_t)(ARCH_PAGE - 1);
+	uintptr_t *known = &guard->probed[page / ARCH_PAGE % 4];
 
 	if (*known == page)
 		return true;
@@ -40,8 +45,8 @@ struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address)
 	bool on_stack =
 		address >= guard->stack_low && address < guard->stack_high && address % 8 == 0;
 
-	if (on_stack || (address - GUARD_PAGE < GUARD_ANYWHERE &&
-			 page_is_readable(guard, address) && page_is_readable(guard, address + 7)))
+	if (on_stack || (address - ARCH_PAGE < GUARD_ANYWHERE && page_is_readable(guard, address) &&
+			 page_is_readable(guard, address + 7)))
 		return guard_try(address);
 	return (struct guard_word){ .failed = true };
 }
@@ -78,21 +83,13 @@ static bool is_guard_try(uintptr_t pc)
 	if (pc < (uintptr_t)__ehdr_start || pc > (uintptr_t)__etext - sizeof(instruction))
 		return false;
 	memcpy(&instruction, (const void *)pc, sizeof(instruction));
-	return instruction == 0x008b483e;
+	return instruction == GUARDED_LOAD_INSTRUCTION;
 }
 
 void guard_on_fault(int signo, siginfo_t *info, void *context)
 {
-	enum {
-		CARRY_FLAG = 1
-	};
-	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-
-	if (info->si_code > 0 && is_guard_try((uintptr_t)registers[REG_RIP])) {
-		registers[REG_RIP] += sizeof(uint32_t);
-		registers[REG_RAX] = 0;
-		registers[REG_EFL] |= CARRY_FLAG;
-	} else {
+	if (info->si_code > 0 && is_guard_try(frame_interrupted(context).pc))
+		guard_fail_try(context);
+	else
 		guard_chained[signo == SIGBUS].sa_sigaction(signo, info, context);
-	}
 }

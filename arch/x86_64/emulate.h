@@ -7,9 +7,9 @@
  * Context: signal. */
 #pragma once
 
-#include "walker/frame.h"
-#include "walker/guard.h"
-#include "walker/x86/decode.h"
+#include "arch/guard.h"
+#include "arch/x86_64/decode.h"
+#include "arch/x86_64/registers.h"
 
 enum {
 	EMULATE_STORES = 24
@@ -54,6 +54,16 @@ enum emulate_event emulate_step(struct emulator *emulator);
 static inline uintptr_t emulate_register(const struct emulator *emulator, enum x86_register name)
 {
 	return emulator->known >> name & 1 ? emulator->value[name] : 0;
+}
+
+static inline uintptr_t emulate_sp(const struct emulator *emulator)
+{
+	return emulator->value[X86_RSP];
+}
+
+static inline void emulate_drop_word(struct emulator *emulator)
+{
+	emulator->value[X86_RSP] += sizeof(uintptr_t);
 }
 
 /* The word as it would be by now. Zero if unknown. */

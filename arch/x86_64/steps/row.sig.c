@@ -1,6 +1,6 @@
 #include "walker/native/row.h"
 
-#include "base/hot.h"
+#include "arch/hot.h"
 #include "walker/native/expression.h"
 #include "walker/native/landing.h"
 

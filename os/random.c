@@ -1,7 +1,7 @@
-#include "base/random.h"
+#include "os/random.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
+#include "os/clock.h"
 
 double random_fraction(void)
 {

@@ -1,5 +1,5 @@
-#include "walker/guard.h"
-#include "walker/guard_trap.h"
+#include "arch/guard.h"
+#include "arch/guard_trap.h"
 
 static const int fault_signals[2] = { SIGSEGV, SIGBUS };
 

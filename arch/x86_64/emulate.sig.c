@@ -1,4 +1,4 @@
-#include "walker/x86/emulate.h"
+#include "arch/x86_64/emulate.h"
 
 #include "base/hash.h"
 

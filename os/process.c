@@ -1,4 +1,4 @@
-#include "control/process.h"
+#include "os/process.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,11 +1,13 @@
-#include "sampler/tasks.h"
+#include "os/tasks.h"
 
-#include "walker/guard.h"
+#include "arch/guard.h"
+#include "base/fd.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

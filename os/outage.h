@@ -1,8 +1,8 @@
 /* outage.h - says once that something keeps failing, however long or often it does. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/log.h"
+#include "os/clock.h"
+#include "os/log.h"
 
 /* A zeroed one has never failed. */
 struct outage {

@@ -1,8 +1,8 @@
 #include "walker/native/scan.h"
 
+#include "arch/emulate.h"
 #include "walker/native/reader.h"
 #include "walker/native/row.h"
-#include "walker/x86/emulate.h"
 
 enum {
 	WORD = sizeof(uintptr_t),

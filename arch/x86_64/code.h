@@ -1,0 +1,32 @@
+/* code.h - recognises short runs of HotSpot's generated code. Context: signal. */
+#pragma once
+
+#include "arch/x86_64/emulate.h"
+
+#include <string.h>
+
+static inline bool code_follows_direct_call(struct guard *guard, uintptr_t pc, uintptr_t *target)
+{
+	return (uint8_t)guard_read(guard, pc - 5).value == 0xe8 &&
+	       x86_follows_call(guard, pc, target);
+}
+
+/* mov rbx, method; jmp adapter. These follow a method's body, and run in the callee's stead. */
+static inline bool code_is_static_call_stub(struct guard *guard, uintptr_t pc)
+{
+	if ((uint8_t)guard_read(guard, pc).value == 0xe9)
+		pc -= 10;
+	return (uint16_t)guard_read(guard, pc).value == 0xbb48 &&
+	       (uint8_t)guard_read(guard, pc + 10).value == 0xe9;
+}
+
+/* The offset of the field of the VM's thread from which the code starts by loading its stack
+ * pointer (mov rsp, [r15 + offset]), or -1. */
+static inline int code_loads_sp_from_thread(const void *code)
+{
+	int offset = -1;
+
+	if (memcmp(code, "\x49\x8b\xa7", 3) == 0)
+		memcpy(&offset, (const char *)code + 3, sizeof(offset));
+	return offset;
+}

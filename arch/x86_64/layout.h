@@ -1,0 +1,30 @@
+/* layout.h - the sizes and frame layouts of x86-64. */
+#pragma once
+
+#define ARCH_NAME "x86_64"
+
+enum {
+	ARCH_PAGE = 4096,
+	ARCH_CACHE_LINE = 64,
+	ARCH_USER_ADDRESS_BITS = 56,
+	ARCH_STACK_ALIGNMENT = 16,
+};
+
+/* Where a frame keeps its caller's pc and frame pointer, in words. */
+enum {
+	/* From the caller's sp. */
+	SLOT_PUSHED_PC = -1,
+	SLOT_PUSHED_FP = -2,
+	/* From the frame's own frame pointer. */
+	SLOT_RETURN_PC = 1,
+	SLOT_LINK = 0,
+	SLOT_FRAME_TOP = 2,
+};
+
+/* Slots of HotSpot's interpreted frames and entry frames, in words from their frame pointer. */
+enum {
+	SLOT_SENDER_SP = -1,
+	SLOT_LAST_SP = -2,
+	SLOT_METHOD = -3,
+	SLOT_CALL_WRAPPER = -6,
+};
