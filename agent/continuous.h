@@ -3,6 +3,7 @@
 #pragma once
 
 #include "options/options.h"
+#include "pprof/profile.h"
 
 #include <stdio.h>
 

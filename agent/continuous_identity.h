@@ -2,6 +2,7 @@
 #pragma once
 
 #include "options/options.h"
+#include "pprof/profile.h"
 
 /* Fills in `service`, if it was not given, with a name that is the same in every run. */
 void identity_default_service(struct options *options);

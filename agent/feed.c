@@ -6,7 +6,7 @@
 
 struct feed_reader {
 	struct feed_reader *next;
-	struct consumer_config wants;
+	struct sampling wants;
 	feed_slice_fn *on_slice;
 	void *context;
 };
@@ -15,12 +15,12 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct feed_reader *readers; /* newest first */
 
 /* Where readers cannot all have their way the oldest has, so that a newcomer disturbs nobody. */
-static struct consumer_config combined_wants(void)
+static struct sampling combined_wants(void)
 {
-	struct consumer_config all = { 0 };
+	struct sampling all = { 0 };
 
 	for (const struct feed_reader *reader = readers; reader; reader = reader->next) {
-		const struct consumer_config *wants = &reader->wants;
+		const struct sampling *wants = &reader->wants;
 
 		for (enum event event = 0; event < EVENT_COUNT; event++) {
 			bool is_first = !(all.events & EVENT_BIT(event));
@@ -41,7 +41,7 @@ static struct consumer_config combined_wants(void)
 
 static int configure(struct error *error)
 {
-	struct consumer_config config = combined_wants();
+	struct sampling config = combined_wants();
 
 	return consumer_configure(&config, error);
 }
@@ -66,7 +66,7 @@ static void deliver(void)
 	}
 }
 
-int feed_join(const struct consumer_config *wants, feed_slice_fn *on_slice, void *context,
+int feed_join(const struct sampling *wants, feed_slice_fn *on_slice, void *context,
 	      struct feed_reader **reader, struct error *error)
 {
 	struct feed_reader *joined = malloc(sizeof(*joined));

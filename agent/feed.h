@@ -12,7 +12,7 @@ typedef bool feed_slice_fn(enum event event, struct profile *slice, bool is_last
 
 struct feed_reader;
 
-int feed_join(const struct consumer_config *wants, feed_slice_fn *on_slice, void *context,
+int feed_join(const struct sampling *wants, feed_slice_fn *on_slice, void *context,
 	      struct feed_reader **reader, struct error *error);
 /* Delivers everything sampled so far to every reader. */
 void feed_cut(void);

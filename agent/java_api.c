@@ -19,22 +19,17 @@ static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struc
 		     struct error *error)
 {
 	const char *modified = string ? (*jni)->GetStringUTFChars(jni, string, NULL) : NULL;
-	char *text = NULL;
-	size_t size;
+	struct writer text = { 0 };
 
 	if (!modified)
 		return string ? 0 : use(NULL, error); /* the JVM has thrown */
-
-	FILE *out = open_memstream(&text, &size);
-
-	if (out)
-		names_print_text(out, (struct span){ modified, strlen(modified) });
+	names_print_text(&text, (struct span){ modified, strlen(modified) });
 	(*jni)->ReleaseStringUTFChars(jni, string, modified);
 
-	int err = out && fclose(out) == 0 ? use(text, error)
-					  : error_from_errno(error, "cannot read the argument");
+	const char *converted = writer_string(&text);
+	int err = text.err ? error_set(error, -text.err, "out of memory") : use(converted, error);
 
-	free(text);
+	writer_close(&text);
 	return err;
 }
 

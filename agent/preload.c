@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -70,7 +71,7 @@ static int hand_down(struct error *error)
 	if (err || !getenv(OPTIONS_VARIABLE))
 		return err;
 
-	char *text = options_format(&options);
+	char *text = options_format(&options, OPTIONS_ALL);
 
 	if (!text || replace_variable(OPTIONS_VARIABLE, text) != 0)
 		err = error_from_errno(error, "cannot pass the options on");

@@ -33,8 +33,7 @@ static bool add_slice(enum event event, struct profile *slice, bool is_last, voi
 	return keeps;
 }
 
-int recording_start(const struct consumer_config *wants, struct recording **recording,
-		    struct error *error)
+int recording_start(const struct sampling *wants, struct recording **recording, struct error *error)
 {
 	struct recording *started = malloc(sizeof(*started));
 

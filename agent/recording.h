@@ -6,7 +6,7 @@
 
 struct recording;
 
-int recording_start(const struct consumer_config *wants, struct recording **recording,
+int recording_start(const struct sampling *wants, struct recording **recording,
 		    struct error *error);
 
 /* Hands over what was sampled until now, and goes on from empty. */

@@ -77,7 +77,7 @@ static int serve_dump(struct request *request)
 	return err;
 }
 
-static void print_sampling(const struct consumer_config *config, FILE *out)
+static void print_sampling(const struct sampling *config, FILE *out)
 {
 	static const char *const engines[] = { "auto", "perf", "timer" };
 	static const char *const walkers[] = { "auto", "direct", "asgct", "jvmti" };

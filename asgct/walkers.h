@@ -5,13 +5,6 @@
 
 #include <jni.h>
 
-enum walker {
-	WALKER_AUTO,
-	WALKER_DIRECT,
-	WALKER_ASGCT,
-	WALKER_JVMTI,
-};
-
 /* Context: any thread, for what the VM reports. */
 
 /* Once, after any obstacle that is known at load has been reported. */

@@ -1,7 +1,16 @@
-/* base64.h - a stream that writes base64. Context: thread. */
+/* base64.h - a writer that writes base64. Context: thread. */
 #pragma once
 
-#include <stdio.h>
+#include "base/writer.h"
 
-/* Encodes into `out`, or is NULL. Closing it pads the text and leaves `out` open. */
-FILE *base64_open(FILE *out);
+#include <stdint.h>
+
+struct base64 {
+	struct writer in; /* closing it pads the text, and leaves `out` open */
+	struct writer *out;
+	uint32_t group;
+	unsigned held; /* bytes in the group */
+};
+
+/* Returns &encoder->in. */
+struct writer *base64_open(struct base64 *encoder, struct writer *out);

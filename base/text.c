@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 /* The length of the well-formed sequence that starts the bytes, or 0 (Unicode, table 3-7). The C
@@ -47,16 +48,25 @@ size_t text_repair(char *out, const char *text, size_t size)
 	return (size_t)(end - out);
 }
 
-void text_print(FILE *out, const char *text, char separator)
+void text_escape(struct writer *out, const char *text, char separator)
 {
 	for (const uint8_t *at = (const uint8_t *)text; *at; at++) {
 		if (*at < ' ' || *at == 0x7f)
-			fprintf(out, "\\x%02x", *at);
+			writer_printf(out, "\\x%02x", *at);
 		else if (*at == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-			fprintf(out, "\\u%04x", *++at);
+			writer_printf(out, "\\u%04x", *++at);
 		else
-			putc_unlocked(*at == (uint8_t)separator ? ':' : *at, out);
+			writer_byte(out, *at == (uint8_t)separator ? ':' : *at);
 	}
+}
+
+void text_print(FILE *out, const char *text)
+{
+	struct writer escaped = { 0 };
+
+	text_escape(&escaped, text, '\0');
+	fputs(writer_string(&escaped), out);
+	writer_close(&escaped);
 }
 
 bool text_has_ending(const char *text, const char *ending)

@@ -1,6 +1,8 @@
 /* text.h - keeps other people's bytes valid, and harmless where they are shown. Context: thread. */
 #pragma once
 
+#include "base/writer.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -11,7 +13,9 @@ size_t text_repair(char *out, const char *text, size_t size);
 
 /* Prints UTF-8 on one line, with control characters as \x1b and the like. If `separator` is not
  * NUL, a colon stands for it. */
-void text_print(FILE *out, const char *text, char separator);
+void text_escape(struct writer *out, const char *text, char separator);
+/* The same, for the command's own streams. */
+void text_print(FILE *out, const char *text);
 
 /* In any letter case. */
 bool text_has_ending(const char *text, const char *ending);

@@ -30,3 +30,14 @@ static inline bool varint_get(const uint8_t **at, const uint8_t *end, uint64_t *
 	}
 	return false;
 }
+
+/* As protobuf's sint64: small numbers of either sign stay small. */
+static inline uint64_t varint_zigzag(int64_t value)
+{
+	return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline int64_t varint_unzigzag(uint64_t value)
+{
+	return (int64_t)(value >> 1 ^ -(value & 1));
+}

@@ -1,120 +1,130 @@
 #include "cli/arguments.h"
 
-#include "base/array.h"
 #include "base/spelling.h"
 #include "cli/cli.h"
-#include "options/units.h"
-#include "os/clock.h"
+#include "options/value.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const struct extra {
-	const char *name;
-	char letter;
-	unsigned bit;
-	const char *value, *help;
-} extras[] = {
-	{ "pid", 'p', TAKES_PID, "PID", "The running process" },
-	{ "last", 0, TAKES_LAST, "TIME", "This much of the past, from a process that keeps it" },
-	{ "json", 0, TAKES_JSON, NULL, "Print JSON" },
+enum {
+	MAX_ROWS = 96
+};
+
+static const struct option_row help_table[] = {
+	{ "help", 'h', 1, OPTION_FLAG, .help = "Show this" },
+	{ 0 },
 };
 
 struct reader {
 	const struct syntax *syntax;
-	struct arguments *arguments;
 	const char *command_name;
+	void *own;
+	struct options *options;
+	/* The rows that the command takes: its own first, and those of option_table after. */
+	struct option_row rows[MAX_ROWS];
+	size_t own_count, count;
 	char **next;
 	struct error error;
 };
 
-static void print_help(const struct syntax *syntax)
+void arguments_print_rows(const struct option_row *table, unsigned groups)
 {
-	printf("%s\n\nOptions:\n", syntax->about);
-	for (const struct extra *extra = extras; extra < extras + ARRAY_COUNT(extras); extra++)
-		if (syntax->takes & extra->bit)
-			option_print_row(&(struct option_row){ extra->name, extra->letter,
-							       .value = extra->value,
-							       .help = extra->help },
-					 stdout);
-	option_print_help(syntax->groups, stdout);
-	option_print_row(&(struct option_row){ "help", 'h', .help = "Show this" }, stdout);
-	printf("\nExamples:\n%s", syntax->examples);
-}
+	char usage[64];
 
-static int set_extra(struct reader *reader, const struct extra *extra, const char *value)
-{
-	struct arguments *arguments = reader->arguments;
-	uint64_t span;
-	char *end;
-
-	if (extra->bit == TAKES_JSON) {
-		arguments->json = true;
-	} else if (!value) {
-		return error_set(&reader->error, EINVAL, "--%s needs a value", extra->name);
-	} else if (extra->bit == TAKES_LAST) {
-		arguments->last = value;
-		if (!units_parse_time(value, SECOND, &span) || span == 0)
-			return error_set(&reader->error, EINVAL,
-					 "bad value '%.100s' for last: expected a time, such as 5m",
-					 value);
-	} else {
-		long pid = strtol(value, &end, 10);
-
-		if (end[strspn(end, " \r\n")] || pid <= 0 || pid > INT_MAX)
-			return error_set(&reader->error, EINVAL,
-					 "bad value '%.100s' for pid: expected one process id",
-					 value);
-		arguments->pid = (pid_t)pid;
+	for (const struct option_row *row = table; row->name; row++) {
+		if (!(row->group & groups))
+			continue;
+		snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ?: "");
+		if (row->letter)
+			printf("  -%c, %-32s  %s", row->letter, usage, row->help);
+		else
+			printf("      %-32s  %s", usage, row->help);
+		if (row->initial)
+			printf(" (%s)", row->initial);
+		putchar('\n');
 	}
-	return 0;
 }
 
-static const char *take_value(struct reader *reader, const char *attached)
+static _Noreturn void print_help(const struct reader *reader)
 {
-	if (attached || !*reader->next || strcmp(*reader->next, "--") == 0)
-		return attached;
-	return *reader->next++;
+	printf("%s\n\nOptions:\n", reader->syntax->about);
+	arguments_print_rows(reader->rows, ~0U);
+	printf("\nExamples:\n%s", reader->syntax->examples);
+	exit(EXIT_SUCCESS);
 }
 
-static int read_named(struct reader *reader, const char *name, const char *attached)
+void arguments_refuse(const struct error *error)
 {
-	const struct option_row *row = option_named(name);
+	cli_say("%s", error->text);
+	exit(EXIT_USAGE);
+}
+
+static void take_rows(struct reader *reader, const struct option_row *table, unsigned groups)
+{
+	for (const struct option_row *row = table; row && row->name; row++)
+		if (row->group & groups && reader->count + 1 < MAX_ROWS)
+			reader->rows[reader->count++] = *row;
+}
+
+/* A name may be cut short, while that leaves no doubt. */
+static const struct option_row *row_starting_with(const struct reader *reader, const char *start)
+{
+	const struct option_row *found = NULL;
+
+	for (const struct option_row *row = reader->rows; *start && row->name; row++) {
+		if (strncasecmp(row->name, start, strlen(start)) != 0)
+			continue;
+		if (found)
+			return NULL;
+		found = row;
+	}
+	return found;
+}
+
+static const struct option_row *row_with_letter(const struct reader *reader, char letter)
+{
+	for (const struct option_row *row = reader->rows; letter && row->name; row++)
+		if (row->letter == letter)
+			return row;
+	return NULL;
+}
+
+static int refuse_unknown(struct reader *reader, const char *name)
+{
+	const struct option_row *elsewhere = option_named(option_table, name);
+	const char *hint = reader->syntax->groups ? option_nearest(name) : NULL;
 	struct spelling spelling = { .typed = name };
 
-	if (row && !(row->group & reader->syntax->groups))
+	if (elsewhere)
 		return error_set(&reader->error, EINVAL,
 				 "%s does not take --%s: see 'sigwalk help %s'",
-				 reader->command_name, row->name, reader->command_name);
-	if (row)
-		return options_set(&reader->arguments->options, name,
-				   row->value ? take_value(reader, attached) : attached,
-				   &reader->error);
-	for (const struct extra *extra = extras; extra < extras + ARRAY_COUNT(extras); extra++) {
-		if (!(extra->bit & reader->syntax->takes))
-			continue;
-		if (strcasecmp(name, extra->name) == 0)
-			return set_extra(reader, extra,
-					 extra->value ? take_value(reader, attached) : NULL);
-		spelling_consider(&spelling, extra->name);
-	}
-	if (spelling.nearest && spelling.distance == 1)
+				 reader->command_name, elsewhere->name, reader->command_name);
+	if (reader->syntax->groups & OPTIONS_SAMPLING && event_named(name) != EVENT_COUNT)
+		return options_set(reader->options, name, NULL, &reader->error);
+	for (const struct option_row *row = reader->rows; row->name; row++)
+		spelling_consider(&spelling, row->name);
+	if (!hint || spelling.distance == 1 || !option_named(reader->rows, hint))
+		hint = spelling.nearest;
+	if (hint)
 		return error_set(&reader->error, EINVAL,
-				 "unknown option '%.100s': did you mean '%s'?", name,
-				 spelling.nearest);
-	return options_set(&reader->arguments->options, name, NULL, &reader->error);
+				 "unknown option '%.100s': did you mean '%s'?", name, hint);
+	return error_set(&reader->error, EINVAL, "unknown option '%.100s': see 'sigwalk help %s'",
+			 name, reader->command_name);
 }
 
-static const char *name_of_letter(char letter)
+static int set(struct reader *reader, const struct option_row *row, const char *value)
 {
-	for (const struct option_row *row = option_table; row->name; row++)
-		if (row->letter == letter)
-			return row->name;
-	for (size_t i = 0; i < ARRAY_COUNT(extras); i++)
-		if (extras[i].letter == letter)
-			return extras[i].name;
-	return NULL;
+	if (row->letter == 'h')
+		print_help(reader);
+	if (!value && row->value && *reader->next &&
+	    (reader->syntax->operands != OPERANDS_COMMAND || strcmp(*reader->next, "--") != 0))
+		value = *reader->next++;
+	if (row < reader->rows + reader->own_count)
+		return value_set(row, value, reader->own, &reader->error);
+	return options_set(reader->options, row->name, value, &reader->error);
 }
 
 static int read_option(struct reader *reader, const char *word)
@@ -123,57 +133,55 @@ static int read_option(struct reader *reader, const char *word)
 	const char *start = word + strspn(word, "-"), *equals = strchrnul(start, '=');
 
 	snprintf(name, sizeof(name), "%.*s", (int)(equals - start), start);
+
 	/* Java's own flags have one dash, so people type -interval too. */
-	if (word[1] == '-' || option_named(name) || strcmp(name, "pid") == 0)
-		return read_named(reader, name, *equals ? equals + 1 : NULL);
-	if (!word[1] || !name_of_letter(word[1]))
-		return error_set(&reader->error, EINVAL,
-				 "unknown option '%.100s': see 'sigwalk help %s'", word,
-				 reader->command_name);
-	return read_named(reader, name_of_letter(word[1]),
-			  word[2] ? word + 2 + (word[2] == '=') : NULL);
+	const struct option_row *row = option_named(reader->rows, name);
+
+	if (!row && word[1] == '-' && !(reader->syntax->groups && option_named(option_table, name)))
+		row = row_starting_with(reader, name);
+	if (row)
+		return set(reader, row, *equals ? equals + 1 : NULL);
+	if (word[1] == '-' || (reader->syntax->groups && option_named(option_table, name)))
+		return refuse_unknown(reader, name);
+	row = row_with_letter(reader, word[1]);
+	if (row)
+		return set(reader, row, word[2] ? word + 2 + (word[2] == '=') : NULL);
+	return error_set(&reader->error, EINVAL, "unknown option %.100s: see 'sigwalk help %s'",
+			 word, reader->command_name);
 }
 
-static int read_words(struct reader *reader)
+char **arguments_read(const struct syntax *syntax, char **argv, void *own, struct options *options)
 {
-	struct arguments *arguments = reader->arguments;
-	unsigned takes = reader->syntax->takes;
+	struct reader reader = { syntax, argv[0], own, options, .next = argv + 1 };
+	char **operands = argv + 1, **end = operands;
+	bool takes_options = true;
 	int err = 0;
 
-	while (!err && *reader->next && !arguments->command) {
-		const char *word = *reader->next++;
+	take_rows(&reader, syntax->own, syntax->own_groups);
+	reader.own_count = reader.count;
+	value_set_defaults(reader.rows, own);
+	take_rows(&reader, option_table, syntax->groups);
+	take_rows(&reader, help_table, ~0U);
+	if (options)
+		options_init(options);
+	while (!err && *reader.next) {
+		char *word = *reader.next++;
 
-		if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
-			print_help(reader->syntax);
-			exit(EXIT_SUCCESS);
-		}
-		if (takes & TAKES_COMMAND && strcmp(word, "--") == 0)
-			arguments->command = *reader->next ? reader->next : NULL;
-		else if (*word == '-')
-			err = read_option(reader, word);
-		else if (takes & TAKES_COMMAND)
-			arguments->command = reader->next - 1;
-		else
-			err = error_set(&reader->error, EINVAL,
+		if (takes_options && strcmp(word, "--") == 0) {
+			takes_options = false;
+		} else if (takes_options && word[0] == '-' && word[1]) {
+			err = read_option(&reader, word);
+		} else if (syntax->operands == OPERANDS_NONE) {
+			err = error_set(&reader.error, EINVAL,
 					"unexpected '%.100s': see 'sigwalk help %s'", word,
-					reader->command_name);
+					argv[0]);
+		} else {
+			*end++ = word;
+			takes_options &= syntax->operands != OPERANDS_COMMAND;
+		}
 	}
-	if (!err && takes & TAKES_PID && !arguments->pid == !arguments->command)
-		err = error_set(&reader->error, EINVAL, "%s needs %s", reader->command_name,
-				takes & TAKES_COMMAND ? "either -p PID or -- COMMAND"
-						      : "-p PID: see 'sigwalk list'");
-	return err;
-}
-
-void arguments_read(const struct syntax *syntax, int argc, char **argv, struct arguments *arguments)
-{
-	struct reader reader = { syntax, arguments, argv[0], .next = argv + 1 };
-
-	(void)argc;
-	memset(arguments, 0, sizeof(*arguments));
-	options_init(&arguments->options);
-	if (read_words(&reader)) {
-		cli_say("%s", reader.error.text);
-		exit(EXIT_USAGE);
-	}
+	if (err)
+		arguments_refuse(&reader.error);
+	*end = NULL;
+	return operands;
 }

@@ -1,29 +1,27 @@
-/* arguments.h - the command line of the commands that profile. */
+/* arguments.h - reads the command line of every command. */
 #pragma once
 
 #include "options/table.h"
 
-/* What a command takes besides groups of the option table. */
-enum {
-	TAKES_PID = 1 << 0,
-	TAKES_COMMAND = 1 << 1,
-	TAKES_JSON = 1 << 2,
-	TAKES_LAST = 1 << 3,
-};
-
 struct syntax {
 	const char *about, *examples;
-	unsigned groups, takes;
+	unsigned groups; /* of option_table */
+	/* The command's own options: those rows whose group has a bit of `own_groups`. */
+	const struct option_row *own;
+	unsigned own_groups;
+	enum {
+		OPERANDS_NONE,
+		OPERANDS_ANYWHERE, /* options may follow them */
+		OPERANDS_COMMAND,  /* the first one ends the options */
+	} operands;
 };
 
-struct arguments {
-	struct options options; /* not finished */
-	pid_t pid;
-	bool json;
-	const char *last;
-	char **command;
-};
+/* `own` and `options` are the structs of the two tables; either may be NULL if it is not used.
+ * Returns the operands, which end with NULL. Exits after printing the help, or what is wrong. */
+char **arguments_read(const struct syntax *syntax, char **argv, void *own, struct options *options);
 
-/* Exits after printing the help, or what is wrong. */
-void arguments_read(const struct syntax *syntax, int argc, char **argv,
-		    struct arguments *arguments);
+/* Says what is wrong with the command line, and exits. */
+_Noreturn void arguments_refuse(const struct error *error);
+
+/* Prints the rows of some groups, as in --help. */
+void arguments_print_rows(const struct option_row *table, unsigned groups);

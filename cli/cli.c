@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +19,7 @@ void cli_say(const char *format, ...)
 	va_end(args);
 	repaired[text_repair(repaired, text, strlen(text))] = '\0';
 	fputs("sigwalk: ", stderr);
-	text_print(stderr, repaired, '\0');
+	text_print(stderr, repaired);
 	fputc('\n', stderr);
 }
 

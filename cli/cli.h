@@ -10,12 +10,12 @@ enum {
 };
 
 /* argv[0] is the command's name. Each answers --help, and returns the exit status. */
-int command_record(int argc, char **argv);
-int command_start(int argc, char **argv);
-int command_stop(int argc, char **argv);
-int command_status(int argc, char **argv);
-int command_dump(int argc, char **argv);
-int command_list(int argc, char **argv);
+int command_record(char **argv);
+int command_start(char **argv);
+int command_stop(char **argv);
+int command_status(char **argv);
+int command_dump(char **argv);
+int command_list(char **argv);
 
 /* Prints "sigwalk: ..." on stderr, as one harmless line. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -4,6 +4,8 @@
 
 #include "options/options.h"
 
+#include <sys/types.h>
+
 struct collector;
 
 /* Opens its socket, and sets the option that leads processes to it. */

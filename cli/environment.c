@@ -1,6 +1,7 @@
 #include "cli/environment.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -73,7 +74,7 @@ int environment_prepare(const char *library, struct options *options, const stru
 	snprintf(pid, sizeof(pid), "%d", getpid());
 
 	int err = options_set(options, "first-pid", pid, error);
-	char *text = options_format(options);
+	char *text = options_format(options, OPTIONS_ALL);
 
 	if (!err &&
 	    !(text && setenv(OPTIONS_VARIABLE, text, 1) == 0 && preload(library) &&

@@ -1,16 +1,17 @@
 #include "base/array.h"
 #include "base/spelling.h"
+#include "cli/arguments.h"
 #include "cli/cli.h"
 #include "cli/report_commands.h"
-#include "options/table.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const struct command {
 	const char *name;
-	int (*run)(int argc, char **argv);
+	int (*run)(char **argv);
 	const char *summary;
 } commands[] = {
 	{ "record", command_record, "Profile a command, or a running process" },
@@ -47,17 +48,17 @@ static int print_agent_options(void)
 	      "  LD_PRELOAD=/path/to/libsigwalk.so " OPTIONS_VARIABLE "=out=cpu.html ./server\n\n"
 	      "Options:\n",
 	      stdout);
-	option_print_help(~(unsigned)OPTIONS_INTERNAL, stdout);
+	arguments_print_rows(option_table, ~(unsigned)OPTIONS_INTERNAL);
 	return EXIT_SUCCESS;
 }
 
-static int run_command(int argc, char **argv)
+static int run_command(char **argv)
 {
 	struct spelling spelling = { .typed = argv[0] };
 
 	for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
 		if (strcasecmp(argv[0], commands[i].name) == 0)
-			return commands[i].run(argc, argv);
+			return commands[i].run(argv);
 		spelling_consider(&spelling, commands[i].name);
 	}
 	if (spelling.nearest)
@@ -77,12 +78,12 @@ static int dispatch(int argc, char **argv)
 	}
 	if (strcmp(argv[0], "help") != 0 && strcmp(argv[0], "--help") != 0 &&
 	    strcmp(argv[0], "-h") != 0)
-		return run_command(argc, argv);
+		return run_command(argv);
 	if (argc == 1)
 		return print_overview(stdout, EXIT_SUCCESS);
 	if (strcmp(argv[1], "options") == 0)
 		return print_agent_options();
-	return run_command(2, (char *[]){ argv[1], "--help", NULL });
+	return run_command((char *[]){ argv[1], "--help", NULL });
 }
 
 int main(int argc, char **argv)

@@ -31,13 +31,21 @@ static bool parse_ago(char *text, int64_t *ns)
 	return true;
 }
 
-/* Reads what follows a time: a fraction of a second, which is dropped, and a zone. */
+/* Advances past a fraction of a second. */
+static int64_t take_fraction(const char **text)
+{
+	int64_t ns = 0, scale = SECOND;
+
+	if (**text == '.' || **text == ',')
+		while (isdigit((unsigned char)*++*text))
+			ns += (**text - '0') * (scale /= 10);
+	return ns;
+}
+
 static bool parse_zone(const char *text, bool *local, long *offset)
 {
 	struct tm zone = { 0 };
 
-	if (*text == '.')
-		text += 1 + strspn(text + 1, "0123456789");
 	text += strspn(text, " ");
 	*local = !*text;
 
@@ -51,6 +59,7 @@ static bool parse_as(const char *text, const char *format, int64_t *ns)
 {
 	struct tm parts = { 0 }, today;
 	const char *rest = strptime(text, format, &parts);
+	int64_t fraction_ns = rest ? take_fraction(&rest) : 0;
 	bool local;
 	long offset;
 
@@ -70,12 +79,23 @@ static bool parse_as(const char *text, const char *format, int64_t *ns)
 	int day = parts.tm_mday;
 
 	parts.tm_isdst = -1;
-	*ns = (local ? mktime(&parts) : timegm(&parts) - offset) * (int64_t)SECOND;
+	*ns = (local ? mktime(&parts) : timegm(&parts) - offset) * (int64_t)SECOND + fraction_ns;
 	return parts.tm_mday == day; /* it moves for the 30th of February */
 }
 
-bool moment_parse(const char *text, int64_t *ns)
+static bool parse_offset(const char *text, int64_t *ns)
 {
+	uint64_t span;
+
+	if (!units_parse_time(text + strspn(text, " "), SECOND, &span))
+		return false;
+	*ns = span < INT64_MAX ? (int64_t)span : INT64_MAX;
+	return true;
+}
+
+bool moment_parse(const char *text, struct moment *moment)
+{
+	int64_t *ns = &moment->ns;
 	char upper[64];
 	size_t size = 0;
 
@@ -84,6 +104,9 @@ bool moment_parse(const char *text, int64_t *ns)
 	while (size && upper[size - 1] == ' ')
 		size--;
 	upper[size] = '\0';
+	*moment = (struct moment){ .is_given = true, .is_offset = upper[0] == '+' };
+	if (moment->is_offset)
+		return !*text && parse_offset(upper + 1, ns);
 	for (size_t i = 0; !*text && i < ARRAY_COUNT(formats); i++)
 		if (parse_as(upper, formats[i], ns))
 			return true;

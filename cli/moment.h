@@ -4,6 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "now"; a span ago ("15m"); a time today ("14:05"); or an ISO 8601 date, with or without a time.
- * Times are local unless they end in Z, UTC or an offset. Gives nanoseconds since the epoch. */
-bool moment_parse(const char *text, int64_t *ns);
+struct moment {
+	bool is_given, is_offset;
+	int64_t ns; /* since the epoch, or for an offset since the profile's start */
+};
+
+/* "now"; a span ago ("15m"); an offset ("+1.5s"); a time today ("14:05"); or an ISO 8601 date, with
+ * or without a time. Times are local unless they end in Z, UTC or a zone's offset. */
+bool moment_parse(const char *text, struct moment *moment);

@@ -5,6 +5,7 @@
 #include "os/thread.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -37,7 +38,7 @@ static void *tick(void *unused)
 			continue;
 		fprintf(stderr, WIPE_LINE "%5.1fs ",
 			(double)(clock_ns(CLOCK_MONOTONIC) - started) / SECOND);
-		text_print(stderr, progress.step, 0);
+		text_print(stderr, progress.step);
 		fflush(stderr);
 		shown = true;
 	}

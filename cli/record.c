@@ -1,6 +1,6 @@
-#include "cli/arguments.h"
 #include "cli/cli.h"
 #include "cli/launch.h"
+#include "cli/process_arguments.h"
 #include "cli/summary.h"
 #include "cli/target.h"
 #include "options/pattern.h"
@@ -21,8 +21,10 @@ static const struct syntax syntax = {
 	.examples = "  sigwalk record -o cpu.html -- java -jar app.jar\n"
 		    "  sigwalk record -e cpu+alloc -i 1ms -o %e.pb.gz -- ./start.sh\n"
 		    "  sigwalk record -p 1234 -d 30s -o cpu.pb.gz\n",
-	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS,
-	.takes = TAKES_PID | TAKES_COMMAND,
+	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS,
+	.own = process_rows,
+	.own_groups = TAKES_PID,
+	.operands = OPERANDS_COMMAND,
 };
 
 static int take_interrupts(void)
@@ -106,13 +108,13 @@ static int check(struct arguments *arguments, struct error *error)
 				      options->sampling.events, error);
 }
 
-int command_record(int argc, char **argv)
+int command_record(char **argv)
 {
 	struct arguments arguments;
 	struct target target;
 	struct error error;
 
-	arguments_read(&syntax, argc, argv, &arguments);
+	process_arguments_read(&syntax, argv, &arguments);
 	if (cli_status(check(&arguments, &error), &error))
 		return EXIT_USAGE;
 	if (arguments.command)

@@ -1,9 +1,10 @@
 /* remote.c - start, stop and dump: recordings that live in the process, not in this command. */
-#include "cli/arguments.h"
 #include "cli/cli.h"
+#include "cli/process_arguments.h"
 #include "cli/summary.h"
 #include "cli/target.h"
 #include "options/pattern.h"
+#include "options/units.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,8 +16,10 @@ static const struct syntax start_syntax = {
 		 "user, so there is a profile even if it exits first.",
 	.examples = "  sigwalk start -p 1234 -e cpu+lock\n"
 		    "  sigwalk start -p 1234 --dir /var/prof --every 60s --listen 6060\n",
-	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_LOADING,
-	.takes = TAKES_PID,
+	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS |
+		  OPTIONS_LOADING,
+	.own = process_rows,
+	.own_groups = TAKES_PID,
 };
 
 static const struct syntax stop_syntax = {
@@ -24,7 +27,8 @@ static const struct syntax stop_syntax = {
 		 "Stops what was started last in a process, and writes its profile.",
 	.examples = "  sigwalk stop -p 1234 -o cpu.html\n",
 	.groups = OPTIONS_OUTPUT,
-	.takes = TAKES_PID,
+	.own = process_rows,
+	.own_groups = TAKES_PID,
 };
 
 static const struct syntax dump_syntax = {
@@ -33,7 +37,8 @@ static const struct syntax dump_syntax = {
 	.examples = "  sigwalk dump -p 1234 -o so-far.pb.gz\n"
 		    "  sigwalk dump -p 1234 --last 5m -o incident.html\n",
 	.groups = OPTIONS_OUTPUT,
-	.takes = TAKES_PID | TAKES_LAST,
+	.own = process_rows,
+	.own_groups = TAKES_PID | TAKES_LAST,
 };
 
 static int start(struct target *target, struct arguments *arguments, struct error *error)
@@ -108,21 +113,24 @@ static int dump(struct target *target, struct arguments *arguments, struct error
 	int err = check_writable(&file, error);
 
 	if (!err)
-		err = target_ask(target, WIRE_DUMP, arguments->last ?: "", &bundle, NULL, error);
+		err = target_ask(target, WIRE_DUMP,
+				 arguments->last_ns ? units_format_time(arguments->last_ns).text
+						    : "",
+				 &bundle, NULL, error);
 	if (!err)
 		err = summary_save(&bundle, &file, "", error);
 	bundle_clear(&bundle);
 	return err;
 }
 
-static int run(const struct syntax *syntax, int argc, char **argv,
+static int run(const struct syntax *syntax, char **argv,
 	       int (*act)(struct target *, struct arguments *, struct error *))
 {
 	struct arguments arguments;
 	struct target target;
 	struct error error;
 
-	arguments_read(syntax, argc, argv, &arguments);
+	process_arguments_read(syntax, argv, &arguments);
 	if (cli_status(options_finish(&arguments.options, &error), &error))
 		return EXIT_USAGE;
 
@@ -132,17 +140,17 @@ static int run(const struct syntax *syntax, int argc, char **argv,
 	return cli_status(err, &error);
 }
 
-int command_start(int argc, char **argv)
+int command_start(char **argv)
 {
-	return run(&start_syntax, argc, argv, start);
+	return run(&start_syntax, argv, start);
 }
 
-int command_stop(int argc, char **argv)
+int command_stop(char **argv)
 {
-	return run(&stop_syntax, argc, argv, stop);
+	return run(&stop_syntax, argv, stop);
 }
 
-int command_dump(int argc, char **argv)
+int command_dump(char **argv)
 {
-	return run(&dump_syntax, argc, argv, dump);
+	return run(&dump_syntax, argv, dump);
 }

@@ -1,199 +1,154 @@
 #include "cli/report_arguments.h"
 
-#include "base/array.h"
-#include "base/spelling.h"
-#include "cli/moment.h"
+#include "cli/arguments.h"
+#include "options/value.h"
 
 #include <errno.h>
-#include <getopt.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define FIELD(member) OPTION_FIELD(struct report_arguments, member)
+#define NO_FORMAT ((enum output_format)(-1))
+#define READS "\nReads pprof and folded stacks from any profiler, gzipped or not; - is stdin."
+
 enum {
 	DEFAULT_ROWS = 30,
-	HELP_COLUMN = 37,
 	TABLES = REPORT_TOP | REPORT_DIFF,
 	FILES = REPORT_CONVERT | REPORT_DIFF,
+	SUMS = REPORT_TOP | REPORT_CONVERT,
 	ALL = TABLES | FILES,
 };
 
-/* Options that have a letter go by it. */
-enum key {
-	KEY_FORMAT = UCHAR_MAX + 1,
-	KEY_THREADS,
-	KEY_SORT,
-	KEY_EXACT,
-	KEY_NORMALIZE,
-	KEY_TYPE,
-	KEY_EVENT,
-	KEY_FROM,
-	KEY_TO,
-	KEY_FILTER, /* plus an enum filter_kind */
-};
-
-static const struct row {
-	int key;
-	unsigned commands;
-	const char *name;
-	const char *value; /* choices are in the order of their enum */
-	const char *help;
-} rows[] = {
-	{ 'o', REPORT_CONVERT, "out", "FILE", ".pb.gz, .pprof, .folded or .html; - for stdout" },
-	{ 'o', REPORT_DIFF, "out", "FILE.html", "also draw a differential flame graph" },
-	{ KEY_FORMAT, REPORT_CONVERT, "format", "pprof|folded|html", "whatever the ending" },
-	{ KEY_THREADS, FILES, "threads", NULL, "start folded and HTML stacks with [thread name]" },
-	{ 'n', TABLES, "limit", "ROWS", "30 by default; 0 for all" },
-	{ KEY_SORT, TABLES, "sort", "self|total", "self by default" },
-	{ KEY_EXACT, TABLES, "exact", NULL, "whole numbers in the profile's own unit" },
-	{ KEY_NORMALIZE, REPORT_DIFF, "normalize", "total|duration|none",
-	  "what to scale OLD to; total by default" },
-	{ KEY_TYPE, ALL, "type", "NAME", "the sample type, such as inuse_space" },
-	{ KEY_FILTER + FILTER_FOCUS, ALL, "focus", "REGEX", "keep stacks with a matching frame" },
-	{ KEY_FILTER + FILTER_IGNORE, ALL, "ignore", "REGEX", "drop stacks with a matching frame" },
-	{ KEY_FILTER + FILTER_THREAD, ALL, "thread", "REGEX", "keep threads whose name matches" },
-	{ KEY_FILTER + FILTER_LABEL, ALL, "label", "KEY=REGEX", "keep samples with such a label" },
-	{ KEY_EVENT, ALL, "event", "cpu|wall|alloc|lock", "read only this event's profiles" },
-	{ KEY_FROM, REPORT_TOP | REPORT_CONVERT, "from", "TIME",
-	  "15m (ago), 14:05 or 2025-01-31T14:05Z" },
-	{ KEY_TO, REPORT_TOP | REPORT_CONVERT, "to", "TIME", "local time unless it has a zone" },
-	{ 'h', ALL, "help", NULL, "show this" },
-};
-
-static const struct help {
-	const char *usage, *examples;
-} helps[] = {
-	[REPORT_TOP] = { "top [OPTION]... FILE|DIRECTORY...\n\n"
-			 "Prints each function's self value, and its total with what it calls.",
-			 "  sigwalk top cpu.pb.gz\n"
-			 "  sigwalk top cpu.pb.gz --thread '^http-' --sort total -n 50\n"
-			 "  sigwalk top /var/prof --event alloc --type inuse_space --from 15m\n" },
-	[REPORT_CONVERT] = { "convert [OPTION]... FILE|DIRECTORY... -o OUT\n\n"
-			     "Merges profiles into one pprof file, folded file or flame graph.",
-			     "  sigwalk convert cpu.pb.gz -o cpu.html\n"
-			     "  sigwalk convert perf.folded --ignore epoll_wait -o perf.pb.gz\n"
-			     "  sigwalk convert /var/prof --from 14:00 --to 14:10 -o "
-			     "incident.html\n" },
-	[REPORT_DIFF] = { "diff [OPTION]... OLD NEW\n\n"
-			  "Prints the largest changes between two profiles, or directories of "
-			  "them.",
-			  "  sigwalk diff before.pb.gz after.pb.gz\n"
-			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
-			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
-};
-
-void report_arguments_print_help(enum report_command command)
+static void *field_of(const struct option_row *row, void *arguments)
 {
-	printf("Usage: sigwalk %s\nReads pprof and folded stacks from any profiler, gzipped or "
-	       "not; "
-	       "- is stdin.\n\nOptions:\n",
-	       helps[command].usage);
-	for (const struct row *row = rows; row < rows + ARRAY_COUNT(rows); row++) {
-		if (!(row->commands & command))
-			continue;
-
-		int width = row->key <= UCHAR_MAX ? printf("  -%c, ", row->key) : printf("      ");
-
-		width += printf("--%s %s", row->name, row->value ?: "");
-		printf("%*s  %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", row->help);
-	}
-	printf("\nExamples:\n%s", helps[command].examples);
+	return (char *)arguments + row->offset;
 }
 
-static int bad_value(const struct row *row, const char *text, const char *wanted,
-		     struct error *error)
-{
-	return error_set(error, EINVAL, "--%s takes %s, not '%s'", row->name, wanted, text);
-}
-
-/* The text's place among the row's choices, or an error. */
-static int choose(const struct row *row, const char *text, struct error *error)
-{
-	const char *choice = row->value;
-
-	for (int index = 0; *choice; index++) {
-		size_t size = strcspn(choice, "|");
-
-		if (strlen(text) == size && strncasecmp(choice, text, size) == 0)
-			return index;
-		choice += size + (choice[size] == '|');
-	}
-	return bad_value(row, text, row->value, error);
-}
-
-static int set_choice(struct report_arguments *arguments, const struct row *row, const char *text,
+static int parse_word(const struct option_row *row, const char *text, void *arguments,
 		      struct error *error)
 {
-	int index = choose(row, text, error);
-
-	if (index < 0)
-		return index;
-	if (row->key == KEY_SORT) {
-		arguments->table.by_total = index;
-	} else if (row->key == KEY_NORMALIZE) {
-		arguments->normalization = index;
-	} else if (row->key == KEY_FORMAT) {
-		arguments->format = index;
-		arguments->has_format = true;
-	} else {
-		arguments->choice.event = index;
-		arguments->choice.has_event = true;
-	}
+	(void)error;
+	*(const char **)field_of(row, arguments) = text;
 	return 0;
 }
 
-static int set_rows(struct report_arguments *arguments, const struct row *row, const char *text,
-		    struct error *error)
+static int parse_rows(const struct option_row *row, const char *text, void *arguments,
+		      struct error *error)
 {
 	char *end;
 	long count = strtol(text, &end, 10);
 
 	if (end == text || *end || count < 0)
-		return bad_value(row, text, "a number of rows", error);
-	arguments->table.rows = count ? (size_t)count : SIZE_MAX;
+		return value_refuse(row, text, "a number of rows", error);
+	*(size_t *)field_of(row, arguments) = count ? (size_t)count : SIZE_MAX;
 	return 0;
 }
 
-static int set(struct report_arguments *arguments, const struct row *row, const char *text,
-	       struct error *error)
+static int parse_moment(const struct option_row *row, const char *text, void *arguments,
+			struct error *error)
 {
-	struct input_choice *choice = &arguments->choice;
-
-	switch (row->key) {
-	case 'h':
-		arguments->help = true;
+	if (moment_parse(text, field_of(row, arguments)))
 		return 0;
-	case 'o':
-		choice->output = text;
-		return 0;
-	case 'n':
-		return set_rows(arguments, row, text, error);
-	case KEY_THREADS:
-		arguments->threads = true;
-		return 0;
-	case KEY_EXACT:
-		arguments->table.exact = true;
-		return 0;
-	case KEY_TYPE:
-		choice->type = text;
-		return 0;
-	case KEY_FROM:
-	case KEY_TO:
-		if (moment_parse(text, row->key == KEY_FROM ? &choice->from_ns : &choice->to_ns))
-			return 0;
-		return bad_value(row, text, "a time such as 15m, 14:05 or 2025-01-31T14:05Z",
-				 error);
-	default:
-		if (row->key < KEY_FILTER)
-			return set_choice(arguments, row, text, error);
-		return filter_add(&arguments->filter, row->key - KEY_FILTER, text, error);
-	}
+	return value_refuse(row, text,
+			    "a time such as 15m, +1.5s, 14:05 or 2025-01-31T14:03:07.250Z", error);
 }
+
+/* The row's `least` is the kind of filter. */
+static int parse_filter(const struct option_row *row, const char *text, void *arguments,
+			struct error *error)
+{
+	return filter_add(field_of(row, arguments), (enum filter_kind)row->least, text, error);
+}
+
+static int parse_event(const struct option_row *row, const char *text, void *arguments,
+		       struct error *error)
+{
+	struct input_choice *choice = field_of(row, arguments);
+
+	choice->has_event = true;
+	choice->event = event_named(text);
+	return choice->event == EVENT_COUNT
+		       ? value_refuse(row, text, event_list(EVENT_ALL, ", ", " or ").text, error)
+		       : 0;
+}
+
+#define FILTER(kind) OPTION_CUSTOM, FIELD(filter), .least = (kind), .parse = parse_filter
+
+/* Choices are in the order of their enums. */
+static const struct option_row rows[] = {
+	{ "out", 'o', REPORT_CONVERT, OPTION_CUSTOM, FIELD(choice.output), "FILE",
+	  .help = ".pb.gz, .pprof, .folded or .html; - for stdout", .parse = parse_word },
+	{ "out", 'o', REPORT_DIFF, OPTION_CUSTOM, FIELD(choice.output), "FILE.html",
+	  .help = "Also draw a differential flame graph", .parse = parse_word },
+	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), "pprof|folded|html",
+	  .help = "Whatever the ending" },
+	{ "threads", 0, FILES, OPTION_FLAG, FIELD(threads),
+	  .help = "Start folded and HTML stacks with [thread name]" },
+	{ "times", 0, REPORT_CONVERT, OPTION_FLAG, FIELD(keeps_times), "on|off", "on",
+	  .help = "Keep the time of each sample" },
+	{ "limit", 'n', TABLES, OPTION_CUSTOM, FIELD(table.rows), "ROWS",
+	  .help = "30 by default; 0 for all", .parse = parse_rows },
+	{ "sort", 0, TABLES, OPTION_CHOICE, FIELD(order), "self|total", "self",
+	  .help = "The column to sort by" },
+	{ "exact", 0, TABLES, OPTION_FLAG, FIELD(table.exact),
+	  .help = "Whole numbers in the profile's own unit" },
+	{ "normalize", 0, REPORT_DIFF, OPTION_CHOICE, FIELD(normalization), "total|duration|none",
+	  "total", .help = "What to scale OLD to" },
+	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
+	  .help = "The sample type, such as inuse_space", .parse = parse_word },
+	{ "focus", 0, ALL, FILTER(FILTER_FOCUS), .value = "REGEX",
+	  .help = "Keep stacks with a matching frame" },
+	{ "ignore", 0, ALL, FILTER(FILTER_IGNORE), .value = "REGEX",
+	  .help = "Drop stacks with a matching frame" },
+	{ "thread", 0, ALL, FILTER(FILTER_THREAD), .value = "REGEX",
+	  .help = "Keep threads whose name matches" },
+	{ "label", 0, ALL, FILTER(FILTER_LABEL), .value = "KEY=REGEX",
+	  .help = "Keep samples with such a label" },
+	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice),
+	  /* The text after its first bar. */
+	  .value = &(
+#define EVENT(id, word, ...) "|" #word
+#include "base/events.def"
+#undef EVENT
+		  )[1],
+	  .help = "Read only this event's profiles", .parse = parse_event },
+	{ "from", 0, SUMS, OPTION_CUSTOM, FIELD(choice.from), "TIME",
+	  .help = "15m (ago), +1.5s (after the start), 14:05 or 2025-01-31T14:05Z",
+	  .parse = parse_moment },
+	{ "to", 0, SUMS, OPTION_CUSTOM, FIELD(choice.to), "TIME",
+	  .help = "The same; a time is local unless it has a zone", .parse = parse_moment },
+	{ 0 },
+};
+
+static const struct help {
+	const char *about, *examples;
+} helps[] = {
+	[REPORT_TOP] = { "Usage: sigwalk top [OPTION]... FILE|DIRECTORY...\n\n"
+			 "Prints each function's self value, and its total with what it "
+			 "calls." READS,
+			 "  sigwalk top cpu.pb.gz\n"
+			 "  sigwalk top cpu.pb.gz --thread '^http-' --sort total -n 50\n"
+			 "  sigwalk top /var/prof --event alloc --type inuse_space --from 15m\n" },
+	[REPORT_CONVERT] = { "Usage: sigwalk convert [OPTION]... FILE|DIRECTORY... -o OUT\n\n"
+			     "Merges profiles into one pprof file, folded file or flame "
+			     "graph." READS,
+			     "  sigwalk convert cpu.pb.gz --from +1.5s --to +2s -o cpu.html\n"
+			     "  sigwalk convert perf.folded --ignore epoll_wait -o perf.pb.gz\n"
+			     "  sigwalk convert /var/prof --from 14:00 --to 14:10 -o "
+			     "incident.html\n" },
+	[REPORT_DIFF] = { "Usage: sigwalk diff [OPTION]... OLD NEW\n\n"
+			  "Prints the largest changes between two profiles, or directories of "
+			  "them." READS,
+			  "  sigwalk diff before.pb.gz after.pb.gz\n"
+			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
+			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
+};
 
 static int check_output(enum report_command command, struct report_arguments *arguments,
 			struct error *error)
 {
 	const char *output = arguments->choice.output;
+	bool has_format = arguments->format != NO_FORMAT;
 	int err = 0;
 
 	if (!output)
@@ -202,8 +157,8 @@ static int check_output(enum report_command command, struct report_arguments *ar
 	if (strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0) {
 		arguments->choice.output = "/dev/stdout";
 		arguments->to_stdout = true;
-		arguments->format = arguments->has_format ? arguments->format : OUTPUT_FOLDED;
-	} else if (!arguments->has_format) {
+		arguments->format = has_format ? arguments->format : OUTPUT_FOLDED;
+	} else if (!has_format) {
 		err = output_format_of(output, &arguments->format, error);
 	}
 	if (command == REPORT_DIFF && (err || arguments->format != OUTPUT_HTML))
@@ -221,63 +176,27 @@ static int check(enum report_command command, struct report_arguments *arguments
 		return error_set(error, EINVAL, "diff takes two profiles, OLD and NEW");
 	if (!arguments->path_count)
 		return error_set(error, EINVAL, "no profile is named");
-	if (choice->to_ns && choice->from_ns >= choice->to_ns)
+	if (choice->from.is_given && choice->to.is_given &&
+	    choice->from.is_offset == choice->to.is_offset && choice->from.ns >= choice->to.ns)
 		return error_set(error, EINVAL, "--from must be earlier than --to");
 	return check_output(command, arguments, error);
 }
 
-static const struct row *row_for(enum report_command command, int key)
+void report_arguments_read(enum report_command command, char **argv,
+			   struct report_arguments *arguments)
 {
-	for (const struct row *row = rows; row < rows + ARRAY_COUNT(rows); row++)
-		if (row->key == key && row->commands & command)
-			return row;
-	return NULL;
-}
+	const struct syntax syntax = { .about = helps[command].about,
+				       .examples = helps[command].examples,
+				       .own = rows,
+				       .own_groups = command,
+				       .operands = OPERANDS_ANYWHERE };
+	struct error error;
 
-static int explain_option(enum report_command command, int key, char **argv, struct error *error)
-{
-	char *word = argv[optind - 1];
-
-	if (key == ':')
-		return error_set(error, EINVAL, "%s needs a value", word);
-	if (key == '?' && row_for(command, optopt))
-		return error_set(error, EINVAL, "--%s takes no value",
-				 row_for(command, optopt)->name);
-	if (key != '?' || optopt)
-		return error_set(error, EINVAL, "unknown option -%c", key == '?' ? optopt : key);
-
-	struct spelling spelling = { .typed = word + strspn(word, "-") };
-
-	word[strcspn(word, "=")] = '\0';
-	for (const struct row *row = rows; row < rows + ARRAY_COUNT(rows); row++)
-		if (row->commands & command)
-			spelling_consider(&spelling, row->name);
-	if (!spelling.nearest)
-		return error_set(error, EINVAL, "unknown option %s", word);
-	return error_set(error, EINVAL, "unknown option %s: did you mean --%s?", word,
-			 spelling.nearest);
-}
-
-int report_arguments_parse(enum report_command command, int argc, char **argv,
-			   struct report_arguments *arguments, struct error *error)
-{
-	struct option options[ARRAY_COUNT(rows) + 1] = { 0 }, *option = options;
-
-	for (const struct row *row = rows; row < rows + ARRAY_COUNT(rows); row++)
-		if (row->commands & command)
-			*option++ =
-				(struct option){ row->name, row->value != NULL, NULL, row->key };
-	*arguments = (struct report_arguments){ .table.rows = DEFAULT_ROWS };
-	optind = 0;
-	for (int key; (key = getopt_long(argc, argv, ":ho:n:", options, NULL)) != -1;) {
-		const struct row *row = row_for(command, key);
-		int err = row ? set(arguments, row, optarg, error)
-			      : explain_option(command, key, argv, error);
-
-		if (err)
-			return err;
-	}
-	arguments->paths = argv + optind;
-	arguments->path_count = (size_t)(argc - optind);
-	return arguments->help ? 0 : check(command, arguments, error);
+	*arguments = (struct report_arguments){ .table.rows = DEFAULT_ROWS, .format = NO_FORMAT };
+	arguments->paths = arguments_read(&syntax, argv, arguments, NULL);
+	while (arguments->paths[arguments->path_count])
+		arguments->path_count++;
+	arguments->table.by_total = arguments->order == ORDER_TOTAL;
+	if (check(command, arguments, &error))
+		arguments_refuse(&error);
 }

@@ -24,12 +24,15 @@ struct report_arguments {
 	struct input_choice choice; /* its output is -o */
 	struct filter filter;
 	struct ranking_style table;
+	enum {
+		ORDER_SELF,
+		ORDER_TOTAL
+	} order;
 	enum normalization normalization;
 	enum output_format format;
-	bool has_format, to_stdout, threads, help;
+	bool to_stdout, threads, keeps_times;
 };
 
-/* Clear the filter afterwards, even on failure. */
-int report_arguments_parse(enum report_command command, int argc, char **argv,
-			   struct report_arguments *arguments, struct error *error);
-void report_arguments_print_help(enum report_command command);
+/* Exits after printing the help, or what is wrong. Clear the filter afterwards. */
+void report_arguments_read(enum report_command command, char **argv,
+			   struct report_arguments *arguments);

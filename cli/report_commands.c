@@ -80,6 +80,8 @@ static int run_convert(struct job *job)
 
 	if (err)
 		return err;
+	if (!arguments->keeps_times)
+		times_clear(&job->profiles[0]->times);
 	if (arguments->to_stdout)
 		progress_end();
 	else
@@ -138,7 +140,7 @@ static int save_diff(struct job *job, const struct diff *diff)
 	if (err)
 		return err;
 	progress_step("writing %s", basename(output));
-	err = html_write_diff(diff, job->arguments.threads, draft.stream);
+	err = html_write_diff(diff, job->arguments.threads, &draft.out);
 	if (!err)
 		return file_commit(&draft, &job->error);
 	file_discard(&draft);
@@ -178,38 +180,34 @@ static int check_output(struct job *job)
 	return output ? file_check_writable(output, &job->error) : 0;
 }
 
-static int run(enum report_command command, int (*work)(struct job *), int argc, char **argv)
+static int run(enum report_command command, int (*work)(struct job *), char **argv)
 {
 	struct job job = { 0 };
-	bool misused = report_arguments_parse(command, argc, argv, &job.arguments, &job.error);
-	bool failed = misused;
 
-	if (!misused && job.arguments.help)
-		report_arguments_print_help(command);
-	else if (!misused)
-		failed = check_output(&job) || work(&job);
+	report_arguments_read(command, argv, &job.arguments);
+
+	bool failed = check_output(&job) || work(&job);
+
 	progress_end();
-	if (misused)
-		cli_say("%s (see 'sigwalk help %s')", job.error.text, argv[0]);
-	else if (failed)
+	if (failed)
 		cli_say("%s", job.error.text);
 	filter_clear(&job.arguments.filter);
 	profile_free(job.profiles[DIFF_OLD]);
 	profile_free(job.profiles[DIFF_NEW]);
-	return misused ? EXIT_USAGE : failed;
+	return failed;
 }
 
-int command_top(int argc, char **argv)
+int command_top(char **argv)
 {
-	return run(REPORT_TOP, run_top, argc, argv);
+	return run(REPORT_TOP, run_top, argv);
 }
 
-int command_convert(int argc, char **argv)
+int command_convert(char **argv)
 {
-	return run(REPORT_CONVERT, run_convert, argc, argv);
+	return run(REPORT_CONVERT, run_convert, argv);
 }
 
-int command_diff(int argc, char **argv)
+int command_diff(char **argv)
 {
-	return run(REPORT_DIFF, run_diff, argc, argv);
+	return run(REPORT_DIFF, run_diff, argv);
 }

@@ -2,6 +2,6 @@
  * result is the exit status: 2 for a mistake in the arguments, 1 for any other failure. */
 #pragma once
 
-int command_top(int argc, char **argv);
-int command_convert(int argc, char **argv);
-int command_diff(int argc, char **argv);
+int command_top(char **argv);
+int command_convert(char **argv);
+int command_diff(char **argv);

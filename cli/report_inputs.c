@@ -1,7 +1,9 @@
 #include "cli/report_inputs.h"
 
 #include "base/array.h"
+#include "cli/cli.h"
 #include "cli/progress.h"
+#include "os/clock.h"
 #include "report/describe.h"
 #include "report/input.h"
 #include "report/timeline.h"
@@ -9,12 +11,18 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
 struct loader {
 	const struct input_choice *choice;
+	struct profile_span span;
+	/* Offsets count from the earliest input, so a first pass only looks for that. It keeps what
+	 * cannot be read twice, by its place among the paths. */
+	bool only_surveys;
+	struct profile **kept;
 	struct timeline timeline;
 	char first_path[PATH_MAX];
 	size_t seen, of_event;
@@ -34,14 +42,13 @@ static size_t type_index(const struct profile *profile, const char *name)
 
 static bool is_of_event(const struct profile *profile, enum event event)
 {
-	static const char *const telling_types[EVENT_COUNT] = {
-		[EVENT_CPU] = "cpu",
-		[EVENT_WALL] = "wall",
-		[EVENT_ALLOC] = "alloc_space",
-		[EVENT_LOCK] = "delay",
-	};
+	return type_index(profile, event_table[event].types[EVENT_MAIN_TYPE].name) <
+	       profile->type_count;
+}
 
-	return type_index(profile, telling_types[event]) < profile->type_count;
+static bool has_span(const struct input_choice *choice)
+{
+	return choice->from.is_given || choice->to.is_given;
 }
 
 /* Returns 1 if the profile counts, 0 if it does not, or an error. */
@@ -57,12 +64,36 @@ static int is_chosen(struct loader *loader, const char *path, const struct profi
 		loader->earliest_ns = start;
 	if (end > loader->latest_ns)
 		loader->latest_ns = end;
-	if ((choice->from_ns || choice->to_ns) && !start)
+	if (has_span(choice) && !start)
 		return error_set(loader->error, EINVAL,
 				 "%s does not say when it was recorded, which --from and --to need",
 				 path);
-	return (end > choice->from_ns || start >= choice->from_ns) &&
-	       (!choice->to_ns || start < choice->to_ns);
+	return !loader->only_surveys;
+}
+
+/* Replaces the profile with its part in the span, or with NULL if it has none. */
+static int cut_to_span(struct loader *loader, struct profile **profile)
+{
+	struct profile *whole = *profile;
+	bool overlaps = profile_overlaps(&whole->info, &loader->span);
+
+	if (overlaps && !whole->times.resolution_ms)
+		return 0;
+	/* A sample may be a moment older than the profile that it was read into. */
+	*profile =
+		whole->times.resolution_ms
+			? profile_copy_part(whole, &(struct profile_part){ .span = &loader->span })
+			: NULL;
+
+	int err = whole->times.resolution_ms && !*profile ? profile_explain(-ENOMEM, loader->error)
+							  : 0;
+
+	profile_free(whole);
+	if (*profile && !overlaps && !(*profile)->samples.count) {
+		profile_free(*profile);
+		*profile = NULL;
+	}
+	return err;
 }
 
 static int check_types(struct loader *loader, const char *path, const struct profile *profile)
@@ -90,18 +121,27 @@ static int read_profile(const char *path, struct profile **profile, struct error
 	return input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, profile, error);
 }
 
-static int load_file(struct loader *loader, const char *path)
+/* `kept` may be NULL. Otherwise the first pass leaves the profile there, and the second takes it.
+ */
+static int load_file(struct loader *loader, const char *path, struct profile **kept)
 {
-	struct profile *profile;
-	int err = read_profile(path, &profile, loader->error);
+	struct profile *profile = kept ? *kept : NULL;
+	int err = profile ? 0 : read_profile(path, &profile, loader->error);
 
 	if (err)
 		return err;
 
 	int chosen = is_chosen(loader, path, profile);
 
-	err = chosen > 0 ? check_types(loader, path, profile) : chosen;
-	if (chosen > 0 && !err)
+	if (kept)
+		*kept = loader->only_surveys ? profile : NULL;
+	if (chosen <= 0) {
+		if (!kept || !*kept)
+			profile_free(profile);
+		return chosen;
+	}
+	err = has_span(loader->choice) ? cut_to_span(loader, &profile) : 0;
+	if (!err && profile && !(err = check_types(loader, path, profile)))
 		return timeline_add(&loader->timeline, profile, loader->error);
 	profile_free(profile);
 	return err;
@@ -148,7 +188,7 @@ static int load_entry(struct loader *loader, const char *directory, struct diren
 		return 0;
 	progress_step("reading %zu of %zu: %s", index + 1, count, name);
 
-	int err = load_file(loader, path);
+	int err = load_file(loader, path, NULL);
 
 	/* Retention may delete a file after the listing. */
 	return err == -ENOENT ? 0 : err;
@@ -195,22 +235,81 @@ static int choose_type(struct profile *profile, const char *name, struct error *
 	return 0;
 }
 
+static int load_paths(struct loader *loader, char *const *paths, size_t count)
+{
+	int err = 0;
+
+	loader->seen = loader->of_event = 0;
+	for (size_t i = 0; i < count && !err; i++) {
+		struct stat status = { 0 };
+
+		progress_step("reading %s", basename(paths[i]));
+		if (stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode))
+			err = load_directory(loader, paths[i]);
+		else
+			err = load_file(loader, paths[i],
+					count == 1 || !S_ISREG(status.st_mode) ? &loader->kept[i]
+									       : NULL);
+	}
+	return err;
+}
+
+static int64_t resolve(const struct loader *loader, const struct moment *moment, int64_t otherwise)
+{
+	int64_t ns = moment->ns;
+
+	if (!moment->is_given)
+		return otherwise;
+	/* The start's own millisecond counts whole. */
+	int64_t start_ns = loader->earliest_ns - loader->earliest_ns % (int64_t)MILLISECOND;
+
+	return moment->is_offset && __builtin_add_overflow(ns, start_ns, &ns) ? INT64_MAX : ns;
+}
+
+static int load_chosen(struct loader *loader, char *const *paths, size_t count)
+{
+	const struct input_choice *choice = loader->choice;
+
+	loader->only_surveys = choice->from.is_offset || choice->to.is_offset;
+
+	int err = loader->only_surveys ? load_paths(loader, paths, count) : 0;
+
+	loader->only_surveys = false;
+	loader->span = (struct profile_span){ resolve(loader, &choice->from, 0),
+					      resolve(loader, &choice->to, INT64_MAX) };
+	if (!err && loader->span.from_ns >= loader->span.to_ns)
+		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
+	err = err ?: load_paths(loader, paths, count);
+	return err || loader->timeline.merged ? err : explain_none(loader);
+}
+
+static void warn_of_coarse_times(const struct profile *profile)
+{
+	if (profile->times.resolution_ms <= 1)
+		return;
+	progress_end();
+	cli_say("times were coarsened to %u ms to save memory, so --from and --to are no finer",
+		profile->times.resolution_ms);
+}
+
 int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
 		       struct profile **profile, struct error *error)
 {
-	struct loader loader = { .choice = choice, .error = error };
-	struct stat status;
-	int err = 0;
+	struct loader loader = { .choice = choice,
+				 .kept = calloc(count, sizeof(*loader.kept)),
+				 .error = error };
 
-	for (size_t i = 0; i < count && !err; i++) {
-		progress_step("reading %s", basename(paths[i]));
-		err = stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode)
-			      ? load_directory(&loader, paths[i])
-			      : load_file(&loader, paths[i]);
-	}
-	if (!err && !loader.timeline.merged)
-		err = explain_none(&loader);
-	err = err ?: timeline_finish(&loader.timeline, profile, error);
+	if (!loader.kept)
+		return profile_explain(-ENOMEM, error);
+
+	int err = load_chosen(&loader, paths, count)
+			  ?: timeline_finish(&loader.timeline, profile, error);
+
 	timeline_clear(&loader.timeline);
+	for (size_t i = 0; i < count; i++)
+		profile_free(loader.kept[i]);
+	free(loader.kept);
+	if (!err && has_span(choice))
+		warn_of_coarse_times(*profile);
 	return err ?: choose_type(*profile, choice->type, error);
 }

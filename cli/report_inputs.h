@@ -1,15 +1,17 @@
 /* report_inputs.h - turns the files and directories of a command line into one profile. */
 #pragma once
 
+#include "cli/moment.h"
 #include "pprof/profile.h"
 
 /* Which of the profiles count. Zeroed, all do. */
 struct input_choice {
 	bool has_event;
 	enum event event;
-	int64_t from_ns, to_ns; /* any overlap counts */
-	const char *type;	/* becomes the main sample type */
-	const char *output;	/* is no input, though it may be in a directory that is */
+	/* These choose samples; where there are no times, any profile that overlaps. */
+	struct moment from, to;
+	const char *type;   /* becomes the main sample type */
+	const char *output; /* is no input, though it may be in a directory that is */
 };
 
 /* "-" is standard input. The duration is the time that the inputs cover, less any gaps. */

@@ -1,12 +1,13 @@
 /* status.c - status and list: what is being profiled, and what could be. */
 #include "base/text.h"
-#include "cli/arguments.h"
 #include "cli/cli.h"
+#include "cli/process_arguments.h"
 #include "cli/target.h"
 #include "control/hotspot.h"
 
 #include <dirent.h>
 #include <pwd.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +21,8 @@ static const struct syntax status_syntax = {
 		 "Shows what a process is sampling. The counters run from its start.",
 	.examples = "  sigwalk status -p 1234\n"
 		    "  sigwalk status -p 1234 --json | jq .lost\n",
-	.takes = TAKES_PID | TAKES_JSON,
+	.own = process_rows,
+	.own_groups = TAKES_PID | TAKES_JSON,
 };
 
 static const struct syntax list_syntax = {
@@ -45,9 +47,9 @@ static void print_json_string(const char *text)
 static void print_field(const char *name, const char *value, bool json)
 {
 	if (!json) {
-		text_print(stdout, name, '\0');
+		text_print(stdout, name);
 		printf("%*s", strlen(name) < 22 ? 22 - (int)strlen(name) : 1, "");
-		text_print(stdout, value, '\0');
+		text_print(stdout, value);
 		putchar('\n');
 		return;
 	}
@@ -85,13 +87,13 @@ static int print_status(struct target *target, bool json, struct error *error)
 	return 0;
 }
 
-int command_status(int argc, char **argv)
+int command_status(char **argv)
 {
 	struct arguments arguments;
 	struct target target;
 	struct error error;
 
-	arguments_read(&status_syntax, argc, argv, &arguments);
+	process_arguments_read(&status_syntax, argv, &arguments);
 
 	int err = target_open(&target, arguments.pid, &error)
 			  ?: print_status(&target, arguments.json, &error);
@@ -113,7 +115,7 @@ static void print_command_line(const struct process *process)
 	for (size_t i = 0; i < size; i++)
 		words[i] = words[i] ?: ' ';
 	text[text_repair(text, words, size)] = '\0';
-	text_print(stdout, text, '\0');
+	text_print(stdout, text);
 }
 
 /* From /proc alone: a listing disturbs nobody. */
@@ -140,13 +142,13 @@ static void list_process(const struct process *process)
 	putchar('\n');
 }
 
-int command_list(int argc, char **argv)
+int command_list(char **argv)
 {
 	struct arguments arguments;
 	struct process process;
 	struct error error;
 
-	arguments_read(&list_syntax, argc, argv, &arguments);
+	process_arguments_read(&list_syntax, argv, &arguments);
 
 	DIR *all = opendir("/proc");
 

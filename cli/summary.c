@@ -13,16 +13,13 @@ static double percent(int64_t part, int64_t whole)
 
 void summary_print(const struct profile *profile, enum event event, const char *where)
 {
-	static const char *const counted[EVENT_COUNT] = { "samples", "samples", "objects",
-							  "waits" };
 	struct profile_totals totals = profile_totals(profile);
-	bool lacks_jvm = (event == EVENT_ALLOC || event == EVENT_LOCK) &&
-			 !profile_comment_of(profile, "jvm");
+	bool lacks_jvm = event_table[event].first_jdk && !profile_comment_of(profile, "jvm");
 
 	cli_say("%s: %" PRId64 " %s%s, %.1f%% broken, %.1f%% lost%s%s", event_name(event),
-		totals.samples, counted[event], lacks_jvm ? " (this event needs a JVM)" : "",
-		percent(totals.broken, totals.all), percent(totals.lost, totals.all),
-		*where ? ", in " : "", where);
+		totals.samples, event_table[event].counted,
+		lacks_jvm ? " (this event needs a JVM)" : "", percent(totals.broken, totals.all),
+		percent(totals.lost, totals.all), *where ? ", in " : "", where);
 }
 
 int summary_save(const struct bundle *bundle, const struct bundle_target *target, const char *note,

@@ -115,7 +115,7 @@ static int attach_and_ask(struct target *target, enum wire_type type, const char
 int target_begin(struct target *target, enum wire_type type, const struct options *options,
 		 struct error *error)
 {
-	char *text = options_format(options);
+	char *text = options_format(options, OPTIONS_ALL);
 
 	if (!text)
 		return error_from_errno(error, "cannot pass the options on");

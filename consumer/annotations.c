@@ -4,24 +4,15 @@
 #include "base/hash.h"
 #include "jvm/names.h"
 
-enum {
-	/* Each dimension of an array takes one byte in a signature, and two in a name. */
-	MAX_TEXT = 1024
-};
-
 static uint32_t *locations;
 static size_t location_capacity;
 
-static const char *convert(void (*print)(FILE *, struct span), const char *text)
+static const char *convert(void (*print)(struct writer *, struct span), const char *text)
 {
-	static char converted[MAX_TEXT];
-	FILE *out = fmemopen(converted, sizeof(converted), "w");
+	static struct writer converted;
 
-	if (!out)
-		return text;
-	print(out, (struct span){ text, strlen(text) });
-	fclose(out);
-	return converted;
+	print(writer_rewind(&converted), (struct span){ text, strlen(text) });
+	return writer_string(&converted);
 }
 
 static uint32_t place_class(struct slice *slice, const char *signature)

@@ -31,7 +31,7 @@ enum {
 static struct consumer {
 	pthread_mutex_t lock;
 	pthread_cond_t round_done;
-	struct consumer_config config;
+	struct sampling config;
 	struct ringbuf *rings;
 	struct tally tally;
 	pthread_t thread;
@@ -118,12 +118,12 @@ static int prepare(struct error *error)
 	return 0;
 }
 
-static bool is_on(const struct consumer_config *config, enum event event)
+static bool is_on(const struct sampling *config, enum event event)
 {
 	return config->events & EVENT_BIT(event);
 }
 
-static int configure_sampler(const struct consumer_config *config, struct error *error)
+static int configure_sampler(const struct sampling *config, struct error *error)
 {
 	const struct sampler_config wanted = {
 		.cpu_interval_ns = is_on(config, EVENT_CPU) ? config->interval[EVENT_CPU] : 0,
@@ -136,7 +136,7 @@ static int configure_sampler(const struct consumer_config *config, struct error 
 	return walkers_configure(consumer.rings, &wanted, config->walker, error);
 }
 
-static void configure_jvm_events(const struct consumer_config *config)
+static void configure_jvm_events(const struct sampling *config)
 {
 	struct events_config wanted = { .events = config->events };
 
@@ -145,14 +145,14 @@ static void configure_jvm_events(const struct consumer_config *config)
 }
 
 /* That of lock counts contentions, not time. */
-static uint64_t period_of(const struct consumer_config *config, enum event event)
+static uint64_t period_of(const struct sampling *config, enum event event)
 {
 	return event == EVENT_LOCK ? 1 : config->interval[event];
 }
 
 static void match_slices_to_config(void)
 {
-	const struct consumer_config *config = &consumer.config;
+	const struct sampling *config = &consumer.config;
 
 	consumer.tally.depth = config->depth;
 	if (!is_on(config, EVENT_WALL))
@@ -174,7 +174,7 @@ static void match_slices_to_config(void)
 	}
 }
 
-int consumer_configure(const struct consumer_config *config, struct error *error)
+int consumer_configure(const struct sampling *config, struct error *error)
 {
 	int err = events_check(config->events, error);
 

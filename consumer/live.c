@@ -68,7 +68,9 @@ static bool is_marked(uint32_t sample, void *marks)
 static void keep_origins(const struct profile *from, bool were_kept)
 {
 	uint32_t *ids = calloc(from->samples.count + 1, sizeof(*ids));
-	struct profile_part part = { .keep = is_marked, .context = ids, .new_ids = ids };
+	struct profile_part part = {
+		.keep = is_marked, .context = ids, .new_ids = ids, .without_times = true
+	};
 	struct error error;
 
 	for_each_origin(origin) if (ids && origin->is_kept == were_kept) ids[origin->sample] = true;

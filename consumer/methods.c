@@ -52,7 +52,7 @@ static void retire_method(struct method *method)
 }
 
 /* Three strings, one after another. */
-static void print_names(FILE *out, const struct method_copy *copy)
+static void print_names(struct writer *out, const struct method_copy *copy)
 {
 	struct span class = { copy->bytes, copy->class_size };
 	struct span name = { class.at + class.size, copy->name_size };
@@ -60,27 +60,23 @@ static void print_names(FILE *out, const struct method_copy *copy)
 	struct span file = { signature.at + signature.size, copy->file_size };
 
 	names_print_class(out, class);
-	fputc('.', out);
+	writer_byte(out, '.');
 	names_print_text(out, name);
-	fputc('\0', out);
+	writer_byte(out, '\0');
 	names_print_text(out, signature);
-	fputc('\0', out);
+	writer_byte(out, '\0');
 	names_print_source(out, class, file);
-	fputc('\0', out);
-	fwrite(file.at + file.size, 1, copy->lines_size, out);
+	writer_byte(out, '\0');
+	writer_put(out, file.at + file.size, copy->lines_size);
 }
 
 static struct method *create_method(const struct method_copy *copy)
 {
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&bytes, &size);
+	struct writer out = { 0 };
 
-	if (!out)
-		return NULL;
-	print_names(out, copy);
+	print_names(&out, copy);
 
-	struct method *method = fclose(out) == 0 ? malloc(sizeof(*method) + size) : NULL;
+	struct method *method = out.err ? NULL : malloc(sizeof(*method) + out.size);
 
 	if (method) {
 		*method = (struct method){ .entry.print = copy->print,
@@ -90,12 +86,12 @@ static struct method *create_method(const struct method_copy *copy)
 					   .hidden = copy->hidden,
 					   .name = method->bytes,
 					   .lines_size = copy->lines_size };
-		memcpy(method->bytes, bytes, size);
+		memcpy(method->bytes, out.bytes, out.size);
 		method->signature = strchr(method->name, '\0') + 1;
 		method->file = strchr(method->signature, '\0') + 1;
 		method->lines = (const uint8_t *)strchr(method->file, '\0') + 1;
 	}
-	free(bytes);
+	writer_close(&out);
 	return method;
 }
 

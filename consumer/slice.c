@@ -6,6 +6,7 @@
 #include "jvm/stubs.h"
 #include "os/clock.h"
 #include "os/libc.h"
+#include "pprof/model.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,6 +35,7 @@ bool slice_open(struct slice *slice, enum event event, uint64_t period)
 	if (!slice->profile)
 		return false;
 	slice->hides_leaf_stubs = event == EVENT_ALLOC || event == EVENT_LOCK;
+	times_set_resolution(slice->profile, 1);
 	profile_set_limit(slice->profile, PROFILE_LIMIT_BYTES);
 	profile_info(slice->profile)->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
 	slice->started_ns = clock_ns(CLOCK_MONOTONIC);

@@ -4,6 +4,7 @@
 #include "consumer/live.h"
 #include "consumer/thread_names.h"
 #include "consumer/wall.h"
+#include "pprof/model.h"
 
 enum {
 	MAX_VALUES = 4
@@ -45,6 +46,7 @@ static bool add_sample(struct slice *slice, const struct sample_header *header, 
 		labels[label_count++] = label(profile, "state", state);
 	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
 		return false;
+	times_add(profile, profile->last_sample, header->time_ms, values);
 	if (header->state == SAMPLE_STATE_SLEEPING && header->tid)
 		wall_remember(header, profile);
 	if (header->event == EVENT_ALLOC)

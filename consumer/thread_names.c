@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "sampler/sampler.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -26,14 +27,11 @@ static char scratch[3 * TRACE_NAME_MAX + 1];
 
 static const char *convert(const struct stack *stack)
 {
-	FILE *out = fmemopen(scratch, sizeof(scratch), "w");
+	static struct writer out;
 
-	if (!out)
-		return "";
-	names_print_string(out, (struct span){ stack->name_bytes, stack->name.size },
-			   stack->name.utf16);
-	fclose(out);
-	return scratch;
+	names_print_string(writer_rewind(&out),
+			   (struct span){ stack->name_bytes, stack->name.size }, stack->name.utf16);
+	return writer_string(&out);
 }
 
 static const char *keep(pid_t tid, uint64_t hash, const char *text)

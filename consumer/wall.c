@@ -118,7 +118,9 @@ static bool is_marked(uint32_t sample, void *marks)
 static uint32_t *copy_samples(const struct profile *from, struct profile *into)
 {
 	uint32_t *ids = calloc(from->samples.count + 1, sizeof(*ids));
-	struct profile_part part = { .keep = is_marked, .context = ids, .new_ids = ids };
+	struct profile_part part = {
+		.keep = is_marked, .context = ids, .new_ids = ids, .without_times = true
+	};
 	struct profile_info info = into->info;
 	struct error error;
 

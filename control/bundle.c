@@ -1,6 +1,5 @@
 #include "control/bundle.h"
 
-#include "consumer/consumer.h"
 #include "options/pattern.h"
 #include "os/clock.h"
 #include "report/output.h"

@@ -45,20 +45,11 @@ int wire_send(const struct fd *socket, enum wire_type type, const char *text, st
 static int send_profile(const struct fd *socket, enum event event, const struct profile *profile,
 			struct error *error)
 {
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&bytes, &size);
+	struct writer out = { 0 };
+	int err = pprof_write(profile, &out, false, error)
+			  ?: send_message(socket, WIRE_PROFILE, event, out.bytes, out.size, error);
 
-	if (!out)
-		return error_from_errno(error, "cannot encode the profile");
-
-	int err = pprof_write(profile, out, false, error);
-
-	if (fclose(out) != 0 && !err)
-		err = error_from_errno(error, "cannot encode the profile");
-	if (!err)
-		err = send_message(socket, WIRE_PROFILE, event, bytes, size, error);
-	free(bytes);
+	writer_close(&out);
 	return err;
 }
 

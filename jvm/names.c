@@ -16,7 +16,7 @@ static const char *const numbered[] = {
 	"GeneratedSerializationConstructorAccessor",
 };
 
-static void print_character(FILE *out, uint32_t code)
+static void print_character(struct writer *out, uint32_t code)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
 
@@ -25,9 +25,9 @@ static void print_character(FILE *out, uint32_t code)
 
 	int rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
 
-	putc_unlocked((int)(leads[rest] | code >> 6 * rest), out);
+	writer_byte(out, (int)(leads[rest] | code >> 6 * rest));
 	while (rest-- > 0)
-		putc_unlocked((int)(0x80 | (code >> 6 * rest & 0x3f)), out);
+		writer_byte(out, (int)(0x80 | (code >> 6 * rest & 0x3f)));
 }
 
 static uint32_t join_surrogates(uint32_t high, uint32_t low)
@@ -41,7 +41,7 @@ static bool is_pair(const uint8_t *at, size_t left)
 	       at[4] >> 4 == 0xb;
 }
 
-static void print_with(FILE *out, struct span text, char slash)
+static void print_with(struct writer *out, struct span text, char slash)
 {
 	const uint8_t *at = (const uint8_t *)text.at, *end = at + text.size;
 
@@ -51,17 +51,17 @@ static void print_with(FILE *out, struct span text, char slash)
 							     at[4] << 6 | (at[5] & 0x3f)));
 			at += 5;
 		} else {
-			putc_unlocked(*at == '/' ? slash : *at ? *at : '?', out);
+			writer_byte(out, *at == '/' ? slash : *at ? *at : '?');
 		}
 	}
 }
 
-void names_print_text(FILE *out, struct span text)
+void names_print_text(struct writer *out, struct span text)
 {
 	print_with(out, text, '/');
 }
 
-void names_print_string(FILE *out, struct span bytes, bool utf16)
+void names_print_string(struct writer *out, struct span bytes, bool utf16)
 {
 	const uint8_t *at = (const uint8_t *)bytes.at, *end = at + bytes.size;
 
@@ -100,7 +100,7 @@ static const char *without_serial(const char *start, const char *end)
 	return end;
 }
 
-void names_print_class(FILE *out, struct span name)
+void names_print_class(struct writer *out, struct span name)
 {
 	/* A hidden class: HotSpot joins its address with '+', and JVMTI with '.'. */
 	const char *address =
@@ -112,12 +112,12 @@ void names_print_class(FILE *out, struct span name)
 
 		print_with(out, (struct span){ part, without_serial(name.at, slash) - part }, '.');
 		if (slash < end)
-			putc_unlocked('.', out);
+			writer_byte(out, '.');
 		part = slash + 1;
 	}
 }
 
-void names_print_signature(FILE *out, struct span signature)
+void names_print_signature(struct writer *out, struct span signature)
 {
 	static const char *const primitives['Z' + 1] = {
 		['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
@@ -132,14 +132,14 @@ void names_print_signature(FILE *out, struct span signature)
 	uint8_t letter = element.size == 1 ? *element.at : 0;
 
 	if (letter < ARRAY_COUNT(primitives) && primitives[letter])
-		fputs(primitives[letter], out);
+		writer_text(out, primitives[letter]);
 	else if (element.size > 2)
 		names_print_class(out, (struct span){ element.at + 1, element.size - 2 });
 	while (dimensions-- > 0)
-		fputs("[]", out);
+		writer_text(out, "[]");
 }
 
-void names_print_source(FILE *out, struct span class_name, struct span file)
+void names_print_source(struct writer *out, struct span class_name, struct span file)
 {
 	const char *slash = memrchr(class_name.at, '/', class_name.size);
 

@@ -3,6 +3,7 @@
 #include "base/array.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 /* By Prometheus's conventions, a name tells both the type and the unit. */

@@ -4,6 +4,7 @@
  * code that has no state, and reaches the rest through this table. Context: any thread. */
 #pragma once
 
+#include "consumer/consumer.h"
 #include "control/bundle.h"
 #include "options/options.h"
 #include "store/store.h"
@@ -26,7 +27,7 @@ struct net_host {
 	struct net_counters *counters;
 
 	/* These are the functions of the same names. */
-	int (*recording_start)(const struct consumer_config *wants, struct recording **recording,
+	int (*recording_start)(const struct sampling *wants, struct recording **recording,
 			       struct error *error);
 	struct bundle (*recording_take)(struct recording *recording);
 	int (*recording_copy)(struct recording *recording, struct bundle *copy,

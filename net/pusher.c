@@ -6,6 +6,7 @@
 #include "os/outage.h"
 #include "os/thread.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>

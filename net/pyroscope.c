@@ -62,13 +62,9 @@ static void add_label(struct labels *labels, const char *name, const char *value
 
 static void name_series(struct labels *labels, enum event event, const struct options *options)
 {
-	static const char *const names[EVENT_COUNT] = { [EVENT_CPU] = "process_cpu",
-							[EVENT_WALL] = "wall",
-							[EVENT_ALLOC] = "memory",
-							[EVENT_LOCK] = "mutex" };
 	char host[HOST_NAME_MAX + 1] = "";
 
-	add_label(labels, "__name__", names[event]);
+	add_label(labels, "__name__", event_table[event].series);
 	/* Asks the server not to take differences: the values already are. */
 	add_label(labels, "__delta__", "false");
 	add_label(labels, "service_name", options->service);
@@ -119,21 +115,9 @@ static bool is_in_part(uint32_t sample, void *context)
 	       has_value(splitter->whole, sample);
 }
 
-/* NULL when out of memory. */
-static struct profile *copy_part(const struct profile *from, const struct profile_part *part)
-{
-	struct profile *copy = profile_new_like(from);
-	struct error unused;
-
-	if (copy && profile_merge_part(copy, from, part, &unused) == 0)
-		return copy;
-	profile_free(copy);
-	return NULL;
-}
-
 static struct chunk *encode_part(struct splitter *splitter)
 {
-	struct profile *part = copy_part(
+	struct profile *part = profile_copy_part(
 		splitter->whole, &(struct profile_part){ .keep = is_in_part, .context = splitter });
 
 	if (!part)
@@ -209,7 +193,8 @@ bool pyroscope_encode(const struct profile *profile, enum event event,
 {
 	/* Each value of a label is a series of its own, and a tenant may have only 5,000. */
 	struct profile *whole =
-		copy_part(profile, &(struct profile_part){ .without_label = "thread" });
+		profile_copy_part(profile, &(struct profile_part){ .without_label = "thread",
+								   .without_times = true });
 	struct splitter splitter = { .whole = whole, .requests = requests };
 	bool ok = whole;
 

@@ -1,5 +1,6 @@
 #include "net/reply.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,19 +47,12 @@ struct reply reply_error(unsigned status, const char *text)
 struct reply reply_profile(const struct profile *profile, enum output_format format)
 {
 	struct error error = { "out of memory" };
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&bytes, &size);
-	bool written =
-		out && !output_write(profile, format, &(struct output_style){ 0 }, out, &error);
-
-	if (out && fclose(out) != 0)
-		written = false;
-
+	struct writer out = { 0 };
+	bool written = !output_write(profile, format, &(struct output_style){ 0 }, &out, &error);
 	const char *type = format == OUTPUT_HTML ? REPLY_HTML : "application/octet-stream";
-	struct reply reply = written ? reply_bytes(MHD_HTTP_OK, type, bytes, size)
+	struct reply reply = written ? reply_bytes(MHD_HTTP_OK, type, out.bytes, out.size)
 				     : reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
 
-	free(bytes);
+	writer_close(&out);
 	return reply;
 }

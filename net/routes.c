@@ -7,6 +7,7 @@
 #include "pprof/model.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -93,7 +94,7 @@ static int record(const struct request *request, const struct query *query, stru
 		  struct error *error)
 {
 	const struct net_host *host = request->site->host;
-	struct consumer_config wants = host->options->sampling;
+	struct sampling wants = host->options->sampling;
 	struct recording *recording;
 
 	wants.events = EVENT_BIT(query->event);

@@ -173,7 +173,7 @@ static void *accept_clients(void *argument)
 int server_start(struct server *server, struct error *error)
 {
 	const struct net_host *host = server->site.host;
-	struct consumer_config wants = host->options->sampling;
+	struct sampling wants = host->options->sampling;
 	int err = 0;
 
 	wants.events &= CUMULATIVE_EVENTS;

@@ -4,6 +4,7 @@
 #include "options/value.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,33 +16,24 @@ static uint64_t bit_of(const struct option_row *row)
 
 void options_init(struct options *options)
 {
-	struct error unused;
-	char text[32];
-
 	memset(options, 0, sizeof(*options));
-	for (const struct option_row *row = option_table; row->name; row++) {
-		if (row->initial) {
-			snprintf(text, sizeof(text), "%s", row->initial);
-			value_parse(row, text, options, &unused);
-		}
-	}
+	value_set_defaults(option_table, options);
 }
 
 bool options_given(const struct options *options, const char *name)
 {
-	return options->given & bit_of(option_named(name));
+	return options->given & bit_of(option_named(option_table, name));
 }
 
 static int refuse_unknown(const char *name, struct error *error)
 {
 	const char *nearest = option_nearest(name);
 
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (strcasecmp(name, event_name(event)) == 0)
-			return error_set(error, EINVAL,
-					 "unknown option '%s': write event=%s, and join several "
-					 "events with +",
-					 name, event_name(event));
+	if (event_named(name) != EVENT_COUNT)
+		return error_set(
+			error, EINVAL,
+			"unknown option '%s': write event=%s, and join several events with +", name,
+			event_name(event_named(name)));
 	if (nearest)
 		return error_set(error, EINVAL, "unknown option '%.100s': did you mean '%s'?", name,
 				 nearest);
@@ -51,21 +43,13 @@ static int refuse_unknown(const char *name, struct error *error)
 
 int options_set(struct options *options, const char *name, const char *value, struct error *error)
 {
-	const struct option_row *row = option_named(name);
+	const struct option_row *row = option_named(option_table, name);
 
 	if (!row)
 		return refuse_unknown(name, error);
-	if (!value)
-		value = row->kind == OPTION_FLAG ? "true" : "";
 
-	char *copy = strdup(value);
+	int err = value_set(row, value, options, error);
 
-	if (!copy)
-		return error_from_errno(error, "cannot read the options");
-
-	int err = value_parse(row, copy, options, error);
-
-	free(copy);
 	if (!err)
 		options->given |= bit_of(row);
 	return err;
@@ -110,27 +94,25 @@ int options_parse(struct options *options, const char *text, struct error *error
 	return err;
 }
 
-static bool is_continuous(const struct options *options)
+bool options_are_continuous(const struct options *options)
 {
 	return *options->dir || *options->listen || *options->push;
 }
 
 void options_default_out(struct options *options)
 {
-	if (*options->out || options->idle || is_continuous(options))
+	if (*options->out || options->idle || options_are_continuous(options))
 		return;
 	memcpy(options->out, OPTIONS_DEFAULT_OUT, sizeof(OPTIONS_DEFAULT_OUT));
-	options->given |= bit_of(option_named("out"));
+	options->given |= bit_of(option_named(option_table, "out"));
 }
 
 /* Refuses what would otherwise be ignored in silence. */
 static int check_combination(const struct options *options, struct error *error)
 {
 	static const char *const needs[][2] = {
-		{ "token-file", "listen" },
-		{ "no-token", "listen" },
-		{ "push-auth-file", "push" },
-		{ "tenant", "push" },
+		{ "token-file", "listen" },   { "no-token", "listen" }, { "hosts", "listen" },
+		{ "push-auth-file", "push" }, { "tenant", "push" },
 	};
 	static const char *const windowed[] = { "every", "keep", "max-size" };
 
@@ -139,13 +121,14 @@ static int check_combination(const struct options *options, struct error *error)
 			return error_set(error, EINVAL, "%s has no effect without %s", needs[i][0],
 					 needs[i][1]);
 	for (size_t i = 0; i < ARRAY_COUNT(windowed); i++)
-		if (options_given(options, windowed[i]) && !is_continuous(options))
+		if (options_given(options, windowed[i]) && !options_are_continuous(options))
 			return error_set(error, EINVAL,
 					 "%s has no effect without dir, listen or push",
 					 windowed[i]);
 	if (options->no_token && *options->token_file)
 		return error_set(error, EINVAL, "give token-file or no-token, not both");
-	if (options->idle && (*options->out || options->duration_ns || is_continuous(options)))
+	if (options->idle &&
+	    (*options->out || options->duration_ns || options_are_continuous(options)))
 		return error_set(error, EINVAL,
 				 "idle samples nothing, so it goes with none of out, duration, "
 				 "dir, listen and push");
@@ -183,30 +166,26 @@ int options_finish(struct options *options, struct error *error)
 {
 	int err = check_combination(options, error);
 
-	if (!options_given(options, "wall-interval"))
-		options->sampling.interval[EVENT_WALL] = options->sampling.interval[EVENT_CPU];
+	/* No interval that a user can give is zero. */
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (event_table[event].follows_interval && !options->sampling.interval[event])
+			options->sampling.interval[event] = options->sampling.interval[EVENT_CPU];
 	for (const struct option_row *row = option_table; !err && row->name; row++)
 		if (row->kind == OPTION_PATH || row->kind == OPTION_PATTERN)
 			err = make_absolute(row, (char *)options + row->offset, error);
 	return err;
 }
 
-char *options_format(const struct options *options)
+char *options_format(const struct options *options, unsigned groups)
 {
-	char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
+	struct writer out = { 0 };
 
-	if (!out)
-		return NULL;
 	for (const struct option_row *row = option_table; row->name; row++)
-		if (options->given & bit_of(row))
-			value_print(row, options, out);
-	if (fclose(out) != 0) {
-		free(text);
-		return NULL;
-	}
-	if (size > 0)
-		text[size - 1] = '\0'; /* the last comma */
-	return text;
+		if (options->given & bit_of(row) && row->group & groups)
+			value_print(row, options, &out);
+	out.size -= out.size > 0; /* the last comma */
+	writer_string(&out);
+	if (out.err)
+		writer_close(&out);
+	return out.bytes;
 }

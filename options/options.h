@@ -2,10 +2,10 @@
  * Context: thread. */
 #pragma once
 
-#include "consumer/consumer.h"
+#include "base/error.h"
+#include "base/sampling.h"
 
 #include <limits.h>
-#include <stdio.h>
 
 #define OPTIONS_VARIABLE "SIGWALK_OPTIONS"
 #define OPTIONS_DEFAULT_OUT "sigwalk-%p.pb.gz"
@@ -15,13 +15,23 @@ enum {
 	OPTIONS_MAX_TEXT = 64 << 10,
 };
 
+enum option_group {
+	OPTIONS_OUTPUT = 1 << 0,
+	OPTIONS_SAMPLING = 1 << 1,
+	OPTIONS_CONTINUOUS = 1 << 2,
+	OPTIONS_PROCESS = 1 << 3,
+	OPTIONS_LOADING = 1 << 4,
+	OPTIONS_INTERNAL = 1 << 5,
+	OPTIONS_ALL = (1 << 6) - 1,
+};
+
 struct options_label {
 	char key[64], value[256];
 };
 
 /* Empty strings and zeroes mean "not given", unless the option has a default. */
 struct options {
-	struct consumer_config sampling;
+	struct sampling sampling;
 	char out[PATH_MAX];
 	uint64_t duration_ns;
 	bool threads, idle;
@@ -35,10 +45,14 @@ struct options {
 	char listen[256];
 	char token_file[PATH_MAX];
 	bool no_token;
+	char hosts[1024]; /* in lower case, joined by + */
 
 	char push[1024];
 	char push_auth_file[PATH_MAX];
 	char tenant[256];
+
+	char log[PATH_MAX];
+	bool has_control;
 
 	/* What sigwalk hands down to a program's children. */
 	unsigned first_pid; /* the process that `out` is named for */
@@ -63,7 +77,11 @@ int options_finish(struct options *options, struct error *error);
 /* Gives `out` its default, unless the samples have somewhere else to go. Call before finishing. */
 void options_default_out(struct options *options);
 
+/* True if they ask for any of dir, listen and push. */
+bool options_are_continuous(const struct options *options);
+
 bool options_given(const struct options *options, const char *name);
 
-/* The given options as text for options_parse, to be freed; NULL when out of memory. */
-char *options_format(const struct options *options);
+/* The given options of some groups as text for options_parse, to be freed; NULL when out of
+ * memory. */
+char *options_format(const struct options *options, unsigned groups);

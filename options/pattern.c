@@ -1,9 +1,11 @@
 #include "options/pattern.h"
 
+#include "base/calendar.h"
 #include "os/file.h"
 #include "report/output.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -36,43 +38,38 @@ static const char *ending_of(const char *pattern)
 	return strrchr(pattern, '.');
 }
 
-static void print_field(char letter, const struct pattern_values *values, FILE *out)
+static void print_field(char letter, const struct pattern_values *values, struct writer *out)
 {
-	char stamp[32];
-	struct tm utc;
-
 	if (letter == 'p')
-		fprintf(out, "%d", values->pid);
+		writer_printf(out, "%d", values->pid);
 	else if (letter == 'e')
-		fputs(event_name(values->event), out);
+		writer_text(out, event_name(values->event));
 	else if (letter != 't')
-		fputc(letter, out);
-	else if (strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%SZ", gmtime_r(&values->time, &utc)))
-		fputs(stamp, out);
+		writer_byte(out, letter);
+	else
+		writer_printf(out, "%sZ", calendar_compact(values->time).text);
 }
 
 int pattern_expand(const char *pattern, const struct pattern_values *values, char path[PATH_MAX],
 		   struct error *error)
 {
 	const char *ending = ending_of(pattern);
-	FILE *out = fmemopen(path, PATH_MAX, "w");
+	struct writer expanded = { 0 }, *out = &expanded;
 
-	if (!out)
-		return error_from_errno(error, "cannot name the profile");
 	for (const char *at = pattern; *at; at++) {
 		if (at == ending && values->needs_pid && !pattern_has(pattern, 'p'))
-			fprintf(out, "-%d", values->pid);
+			writer_printf(out, "-%d", values->pid);
 		if (at == ending && values->needs_event && !pattern_has(pattern, 'e'))
-			fprintf(out, "-%s", event_name(values->event));
+			writer_printf(out, "-%s", event_name(values->event));
 		if (*at == '%' && at[1])
 			print_field(*++at, values, out);
 		else
-			fputc(*at, out);
+			writer_byte(out, *at);
 	}
 
-	bool fits = ftell(out) < PATH_MAX;
+	bool fits = snprintf(path, PATH_MAX, "%s", writer_string(out)) < PATH_MAX;
 
-	if (fclose(out) != 0 || !fits)
+	if (writer_close(out) != 0 || !fits)
 		return error_set(error, ENAMETOOLONG, "the path '%.200s...' is too long", pattern);
 	return 0;
 }

@@ -7,7 +7,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#define FIELD(member) offsetof(struct options, member), sizeof(((struct options *)0)->member)
+#define FIELD(member) OPTION_FIELD(struct options, member)
+#define UNWRAP(...) __VA_ARGS__
 #define HOUR (3600 * SECOND)
 #define TEN_YEARS (3650 * (24 * HOUR))
 
@@ -16,23 +17,23 @@ const struct option_row option_table[] = {
 	  .help = "Where the profile goes: .pb.gz, .pprof, .folded or .html" },
 	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
 	  .help = "Start folded and HTML stacks with the thread's name" },
+	{ "times", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(sampling.keeps_times), "on|off", "on",
+	  .help = "Keep the time of each sample, for --from and --to" },
 
 	{ "event", 'e', OPTIONS_SAMPLING, OPTION_EVENTS, FIELD(sampling.events), "EVENTS", "cpu",
-	  .help = "Any of cpu, wall, alloc and lock, joined by +" },
+	  .help = "Any of these, joined by +:"
+#define EVENT(id, word, ...) " " #word
+#include "base/events.def"
+#undef EVENT
+	},
 	{ "duration", 'd', OPTIONS_SAMPLING, OPTION_SPAN, FIELD(duration_ns), "TIME", NULL,
-	  MILLISECOND, TEN_YEARS, "Stop after this long, rather than at exit" },
-	{ "interval", 'i', OPTIONS_SAMPLING, OPTION_INTERVAL, FIELD(sampling.interval[EVENT_CPU]),
-	  "TIME", "10ms", 100 * MICROSECOND, HOUR, "CPU time between samples" },
-	{ "wall-interval", 0, OPTIONS_SAMPLING, OPTION_INTERVAL,
-	  FIELD(sampling.interval[EVENT_WALL]), "TIME", NULL, 100 * MICROSECOND, HOUR,
-	  "Time between wall samples, if not the same as interval" },
-	{ "alloc-interval", 0, OPTIONS_SAMPLING, OPTION_SIZE, FIELD(sampling.interval[EVENT_ALLOC]),
-	  "SIZE", "512KiB", 1 << 10, 1 << 30, "Bytes allocated between samples" },
-	{ "lock-threshold", 0, OPTIONS_SAMPLING, OPTION_INTERVAL,
-	  FIELD(sampling.interval[EVENT_LOCK]), "TIME", "0", 0, HOUR,
-	  "Waiting time between lock samples; 0 takes every wait" },
+	  MILLISECOND, TEN_YEARS, .help = "Stop after this long, rather than at exit" },
+#define EVENT(id, word, option, ...)                                                               \
+	{ .group = OPTIONS_SAMPLING, FIELD(sampling.interval[EVENT_##id]), UNWRAP option },
+#include "base/events.def"
+#undef EVENT
 	{ "depth", 0, OPTIONS_SAMPLING, OPTION_COUNT, FIELD(sampling.depth), "N", "2048", 1, 8192,
-	  "Most frames in a stack" },
+	  .help = "Most frames in a stack" },
 	{ "hidden", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.show_hidden),
 	  .help = "Show the frames that Java's own stack traces hide" },
 	{ "engine", 0, OPTIONS_SAMPLING, OPTION_CHOICE, FIELD(sampling.engine), "auto|perf|timer",
@@ -45,11 +46,11 @@ const struct option_row option_table[] = {
 	{ "dir", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(dir), "DIR",
 	  .help = "Write one profile for each window into this directory" },
 	{ "every", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(every_ns), "TIME", "60s",
-	  10 * MILLISECOND, 24 * HOUR, "Length of a window" },
+	  10 * MILLISECOND, 24 * HOUR, .help = "Length of a window" },
 	{ "keep", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(keep_ns), "TIME", "24h",
-	  10 * MILLISECOND, TEN_YEARS, "Delete windows older than this" },
+	  10 * MILLISECOND, TEN_YEARS, .help = "Delete windows older than this" },
 	{ "max-size", 0, OPTIONS_CONTINUOUS, OPTION_SIZE, FIELD(max_size), "SIZE", "1GiB", 1 << 10,
-	  UINT64_C(1) << 50, "Delete the oldest windows beyond this total" },
+	  UINT64_C(1) << 50, .help = "Delete the oldest windows beyond this total" },
 	{ "service", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(service), "NAME",
 	  .help = "The name in file names and pushed profiles" },
 	{ "label", 0, OPTIONS_CONTINUOUS, OPTION_LABEL, FIELD(labels), "KEY=VALUE",
@@ -60,12 +61,19 @@ const struct option_row option_table[] = {
 	  .help = "Holds the token that HTTP clients must send" },
 	{ "no-token", 0, OPTIONS_CONTINUOUS, OPTION_FLAG, FIELD(no_token),
 	  .help = "Listen beyond loopback without a token" },
+	{ "hosts", 0, OPTIONS_CONTINUOUS, OPTION_HOSTS, FIELD(hosts), "NAME+NAME",
+	  .help = "Refuse HTTP requests that name any other host" },
 	{ "push", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(push), "URL",
 	  .help = "Send profiles to this Pyroscope server" },
 	{ "push-auth-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(push_auth_file), "FILE",
 	  .help = "Holds the credentials for push" },
 	{ "tenant", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(tenant), "ID",
 	  .help = "The tenant for push" },
+
+	{ "log", 0, OPTIONS_PROCESS, OPTION_PATH, FIELD(log), "FILE",
+	  .help = "Add sigwalk's own messages to this file" },
+	{ "control", 0, OPTIONS_PROCESS, OPTION_FLAG, FIELD(has_control), "on|off", "on",
+	  .help = "Let commands such as start and dump reach the process" },
 
 	{ "idle", 0, OPTIONS_LOADING, OPTION_FLAG, FIELD(idle),
 	  .help = "Load the library, and sample nothing until asked" },
@@ -84,9 +92,9 @@ static bool is_spelling_of(const char *typed, const char *name)
 	return !*name && !*typed;
 }
 
-const struct option_row *option_named(const char *name)
+const struct option_row *option_named(const struct option_row *table, const char *name)
 {
-	for (const struct option_row *row = option_table; row->name; row++)
+	for (const struct option_row *row = table; row->name; row++)
 		if (is_spelling_of(name, row->name))
 			return row;
 	return NULL;
@@ -110,25 +118,4 @@ const char *option_nearest(const char *name)
 		if (row->group != OPTIONS_INTERNAL)
 			spelling_consider(&spelling, row->name);
 	return spelling.nearest;
-}
-
-void option_print_row(const struct option_row *row, FILE *out)
-{
-	char usage[64];
-
-	snprintf(usage, sizeof(usage), "--%s %s", row->name, row->value ? row->value : "");
-	if (row->letter)
-		fprintf(out, "  -%c, %-32s  %s", row->letter, usage, row->help);
-	else
-		fprintf(out, "      %-32s  %s", usage, row->help);
-	if (row->initial)
-		fprintf(out, " (%s)", row->initial);
-	fputc('\n', out);
-}
-
-void option_print_help(unsigned groups, FILE *out)
-{
-	for (const struct option_row *row = option_table; row->name; row++)
-		if (row->group & groups)
-			option_print_row(row, out);
 }

@@ -16,37 +16,33 @@ enum option_kind {
 	OPTION_PATH,
 	OPTION_PATTERN, /* a path with %p, %t and %e */
 	OPTION_LABEL,
-};
-
-enum option_group {
-	OPTIONS_OUTPUT = 1 << 0,
-	OPTIONS_SAMPLING = 1 << 1,
-	OPTIONS_CONTINUOUS = 1 << 2,
-	OPTIONS_LOADING = 1 << 3,
-	OPTIONS_INTERNAL = 1 << 4,
+	OPTION_HOSTS,
+	OPTION_CUSTOM, /* for one command's own options: `parse` takes the text as it was typed */
 };
 
 struct option_row {
 	const char *name;
 	char letter;
-	enum option_group group;
+	unsigned group; /* bits by which a command picks its rows */
 	enum option_kind kind;
-	size_t offset, size; /* of its field in struct options */
+	size_t offset, size; /* of its field in the table's struct */
 	const char *value;   /* what --help calls the value */
 	const char *initial; /* the default, as a user would type it */
 	uint64_t least, most;
 	const char *help;
+	/* `target` is the table's struct. `text` lasts as long as the program. */
+	int (*parse)(const struct option_row *row, const char *text, void *target,
+		     struct error *error);
 };
 
-/* Ends with a row that has no name. */
+#define OPTION_FIELD(type, member)                                                                 \
+	.offset = offsetof(type, member), .size = sizeof(((type *)0)->member)
+
+/* The rows of struct options. Like every table, it ends with a row that has no name. */
 extern const struct option_row option_table[];
 
 /* In any letter case, with _ for -. NULL if there is none. */
-const struct option_row *option_named(const char *name);
+const struct option_row *option_named(const struct option_row *table, const char *name);
 
 /* The closest name, for "did you mean". NULL if none is close. */
 const char *option_nearest(const char *name);
-
-/* For --help: one option, or those of some groups. */
-void option_print_row(const struct option_row *row, FILE *out);
-void option_print_help(unsigned groups, FILE *out);

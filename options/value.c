@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -24,8 +25,8 @@ char *value_trim(char *text)
 	return text + strspn(text, BLANKS);
 }
 
-static int refuse(const struct option_row *row, const char *text, const char *expected,
-		  struct error *error)
+int value_refuse(const struct option_row *row, const char *text, const char *expected,
+		 struct error *error)
 {
 	return error_set(error, EINVAL, "bad value '%.100s' for %s: expected %s", text, row->name,
 			 expected);
@@ -68,13 +69,14 @@ static int parse_number(const struct option_row *row, const char *text, void *fi
 	uint64_t number = 0;
 
 	if (row->kind == OPTION_COUNT && !parse_count(text, &number))
-		return refuse(row, text, "a whole number", error);
+		return value_refuse(row, text, "a whole number", error);
 	if (row->kind == OPTION_INTERVAL && !units_parse_time(text, 0, &number))
-		return refuse(row, text, "a time with its unit, such as 10ms or 500us", error);
+		return value_refuse(row, text, "a time with its unit, such as 10ms or 500us",
+				    error);
 	if (row->kind == OPTION_SPAN && !units_parse_time(text, SECOND, &number))
-		return refuse(row, text, "a time, such as 30s, 5m or 24h", error);
+		return value_refuse(row, text, "a time, such as 30s, 5m or 24h", error);
 	if (row->kind == OPTION_SIZE && !units_parse_size(text, &number))
-		return refuse(row, text, "a size, such as 512KiB or 2GiB", error);
+		return value_refuse(row, text, "a size, such as 512KiB or 2GiB", error);
 	if (number < row->least || number > row->most)
 		return error_set(error, EINVAL, "bad value '%.100s' for %s: expected %s to %s",
 				 text, row->name, format_number(row, row->least).text,
@@ -92,7 +94,7 @@ static int parse_flag(const struct option_row *row, const char *text, bool *flag
 	int index = find_choice("false|true|no|yes|off|on|0|1", text);
 
 	if (index < 0)
-		return refuse(row, text, "true or false", error);
+		return value_refuse(row, text, "true or false", error);
 	*flag = index % 2;
 	return 0;
 }
@@ -103,7 +105,7 @@ static int parse_choice(const struct option_row *row, const char *text, unsigned
 	int index = find_choice(row->value, text);
 
 	if (index < 0)
-		return refuse(row, text, row->value, error);
+		return value_refuse(row, text, row->value, error);
 	*choice = (unsigned)index;
 	return 0;
 }
@@ -115,12 +117,12 @@ static int parse_events(const struct option_row *row, char *text, unsigned *even
 
 	while (text) {
 		const char *name = value_trim(strsep(&text, "+,"));
-		enum event event = 0;
+		enum event event = event_named(name);
 
-		while (event < EVENT_COUNT && strcasecmp(name, event_name(event)) != 0)
-			event++;
 		if (event == EVENT_COUNT)
-			return refuse(row, name, "cpu, wall, alloc or lock, joined by +", error);
+			return error_set(error, EINVAL,
+					 "bad value '%.100s' for %s: expected %s, joined by +",
+					 name, row->name, event_list(EVENT_ALL, ", ", " or ").text);
 		chosen |= EVENT_BIT(event);
 	}
 	*events = chosen;
@@ -153,10 +155,11 @@ static int parse_signal(const struct option_row *row, const char *text, int *fie
 	int number = usable_signal(text);
 
 	if (!number)
-		return refuse(row, text,
-			      "SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1, SIGURG, SIGPOLL, SIGPWR, "
-			      "SIGSTKFLT or SIGRTMIN+N",
-			      error);
+		return value_refuse(
+			row, text,
+			"SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1, SIGURG, SIGPOLL, SIGPWR, "
+			"SIGSTKFLT or SIGRTMIN+N",
+			error);
 	*field = number;
 	return 0;
 }
@@ -184,11 +187,11 @@ static int parse_label(const struct option_row *row, char *text, struct options 
 	size_t index = 0;
 
 	if (!separator || !separator[1])
-		return refuse(row, text, "KEY=VALUE", error);
+		return value_refuse(row, text, "KEY=VALUE", error);
 	*separator = '\0';
 	text = value_trim(text);
 	if (!strspn(text, LETTERS "_") || text[strspn(text, LETTERS DIGITS "_.")])
-		return refuse(row, text, "a key of letters, digits, _ and dots", error);
+		return value_refuse(row, text, "a key of letters, digits, _ and dots", error);
 
 	int err = copy_text("a label's key", text, label.key, sizeof(label.key), error);
 
@@ -207,15 +210,29 @@ static int parse_label(const struct option_row *row, char *text, struct options 
 	return 0;
 }
 
-int value_parse(const struct option_row *row, char *text, struct options *options,
-		struct error *error)
+static int parse_hosts(const struct option_row *row, char *text, char *field, struct error *error)
 {
-	void *field = (char *)options + row->offset;
+	struct writer hosts = { 0 };
+	int err = 0;
 
-	text = value_trim(text);
-	if (!*text)
-		return error_set(error, EINVAL, "%s needs a value: %s=%s", row->name, row->name,
-				 row->value ? row->value : "true");
+	while (text && !err) {
+		char *name = value_trim(strsep(&text, "+,"));
+
+		if (!*name || name[strspn(name, LETTERS DIGITS "._-:[]")])
+			err = value_refuse(row, name, "host names or addresses, joined by +",
+					   error);
+		for (char *at = name; *at; at++)
+			*at = *at >= 'A' && *at <= 'Z' ? (char)(*at - 'A' + 'a') : *at;
+		writer_printf(&hosts, "%s%s", name, text ? "+" : "");
+	}
+	err = err ?: copy_text(row->name, writer_string(&hosts), field, row->size, error);
+	return writer_close(&hosts) ? error_set(error, ENOMEM, "out of memory") : err;
+}
+
+static int parse(const struct option_row *row, char *text, void *target, struct error *error)
+{
+	void *field = (char *)target + row->offset;
+
 	switch (row->kind) {
 	case OPTION_FLAG:
 		return parse_flag(row, text, field, error);
@@ -226,7 +243,9 @@ int value_parse(const struct option_row *row, char *text, struct options *option
 	case OPTION_SIGNAL:
 		return parse_signal(row, text, field, error);
 	case OPTION_LABEL:
-		return parse_label(row, text, options, error);
+		return parse_label(row, text, target, error);
+	case OPTION_HOSTS:
+		return parse_hosts(row, text, field, error);
 	case OPTION_PATTERN:
 		if (pattern_check(text, error))
 			return -EINVAL;
@@ -239,52 +258,75 @@ int value_parse(const struct option_row *row, char *text, struct options *option
 	}
 }
 
-static void print_escaped(const char *text, FILE *out)
+int value_set(const struct option_row *row, const char *text, void *target, struct error *error)
 {
-	for (; *text; text++) {
-		if (*text == ',' || *text == '\\')
-			fputc('\\', out);
-		fputc(*text, out);
+	if (!text && row->kind == OPTION_FLAG)
+		text = "true";
+	if (text && row->kind == OPTION_CUSTOM)
+		return row->parse(row, text, target, error);
+	if (!text || !text[strspn(text, BLANKS)])
+		return error_set(error, EINVAL, "%s needs a value: %s=%s", row->name, row->name,
+				 row->value ? row->value : "true");
+
+	char *copy = strdup(text);
+	int err = copy ? parse(row, value_trim(copy), target, error)
+		       : error_from_errno(error, "cannot read the options");
+
+	free(copy);
+	return err;
+}
+
+void value_set_defaults(const struct option_row *table, void *target)
+{
+	struct error unused;
+	char text[32];
+
+	for (const struct option_row *row = table; row->name; row++) {
+		if (row->initial) {
+			snprintf(text, sizeof(text), "%s", row->initial);
+			parse(row, text, target, &unused);
+		}
 	}
 }
 
-static void print_events(unsigned events, FILE *out)
+static void print_escaped(const char *text, struct writer *out)
 {
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (events & EVENT_BIT(event))
-			fprintf(out, "%s%s", events & (EVENT_BIT(event) - 1) ? "+" : "",
-				event_name(event));
+	for (; *text; text++) {
+		if (*text == ',' || *text == '\\')
+			writer_byte(out, '\\');
+		writer_byte(out, *text);
+	}
 }
 
-static void print_choice(const char *choices, unsigned index, FILE *out)
+static void print_choice(const char *choices, unsigned index, struct writer *out)
 {
 	while (index--)
 		choices += strcspn(choices, "|") + 1;
-	fwrite(choices, 1, strcspn(choices, "|"), out);
+	writer_put(out, choices, strcspn(choices, "|"));
 }
 
-static void print_labels(const struct options *options, FILE *out)
+static void print_labels(const struct options *options, struct writer *out)
 {
 	for (size_t i = 0; i < options->label_count; i++) {
-		fprintf(out, "%s%s=", i ? ",label=" : "", options->labels[i].key);
+		writer_printf(out, "%s%s=", i ? ",label=" : "", options->labels[i].key);
 		print_escaped(options->labels[i].value, out);
 	}
 }
 
-void value_print(const struct option_row *row, const struct options *options, FILE *out)
+void value_print(const struct option_row *row, const struct options *options, struct writer *out)
 {
 	const void *field = (const char *)options + row->offset;
 
-	fprintf(out, "%s=", row->name);
+	writer_printf(out, "%s=", row->name);
 	switch (row->kind) {
 	case OPTION_FLAG:
-		fputs(*(const bool *)field ? "true" : "false", out);
+		writer_text(out, *(const bool *)field ? "true" : "false");
 		break;
 	case OPTION_CHOICE:
 		print_choice(row->value, *(const unsigned *)field, out);
 		break;
 	case OPTION_EVENTS:
-		print_events(*(const unsigned *)field, out);
+		writer_text(out, event_list(*(const unsigned *)field, "+", "+").text);
 		break;
 	case OPTION_LABEL:
 		print_labels(options, out);
@@ -292,14 +334,15 @@ void value_print(const struct option_row *row, const struct options *options, FI
 	case OPTION_TEXT:
 	case OPTION_PATH:
 	case OPTION_PATTERN:
+	case OPTION_HOSTS:
 		print_escaped(field, out);
 		break;
 	case OPTION_COUNT:
 	case OPTION_SIGNAL:
-		fprintf(out, "%u", *(const unsigned *)field);
+		writer_printf(out, "%u", *(const unsigned *)field);
 		break;
 	default:
-		fputs(format_number(row, *(const uint64_t *)field).text, out);
+		writer_text(out, format_number(row, *(const uint64_t *)field).text);
 	}
-	fputc(',', out);
+	writer_byte(out, ',');
 }

@@ -1,13 +1,13 @@
 #include "os/file.h"
 
 #include "base/array.h"
-#include "base/stream.h"
 #include "os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -113,24 +113,17 @@ static int open_draft(struct file_draft *draft)
 	return fd;
 }
 
-static ssize_t draft_write(void *file, const char *bytes, size_t size)
+static int draft_write(void *file, const char *bytes, size_t size, bool is_last)
 {
-	size_t written = 0;
-
-	while (written < size) {
-		ssize_t step = write(fd_get(file), bytes + written, size - written);
+	(void)is_last;
+	for (const char *end = bytes + size; bytes < end;) {
+		ssize_t step = write(fd_get(file), bytes, (size_t)(end - bytes));
 
 		if (step < 0 && errno != EINTR)
-			break;
-		written += step < 0 ? 0 : (size_t)step;
+			return -errno;
+		bytes += step < 0 ? 0 : step;
 	}
-	return (ssize_t)written;
-}
-
-/* Not fd_close: some file systems report a failed write only now. */
-static int draft_close(void *file)
-{
-	return close(fd_get(file));
+	return 0;
 }
 
 int file_begin(struct file_draft *draft, const char *path, struct error *error)
@@ -142,13 +135,11 @@ int file_begin(struct file_draft *draft, const char *path, struct error *error)
 	int err =
 		fd_adopt(&draft->file, draft->target[0] ? open_draft(draft) : open_in_place(path));
 
-	draft->stream = err ? NULL : stream_open(&draft->file, draft_write, draft_close);
-	if (draft->stream)
+	draft->out = (struct writer){ .pass_on = draft_write, .context = &draft->file };
+	if (!err)
 		return 0;
-	err = err ? -err : ENOMEM;
-	fd_close(&draft->file);
 	file_discard(draft);
-	return error_set(error, err, "cannot write %s: %s", path, strerror(err));
+	return error_set(error, -err, "cannot write %s: %s", path, strerror(-err));
 }
 
 static bool give_name(struct file_draft *draft)
@@ -163,13 +154,17 @@ static bool give_name(struct file_draft *draft)
 int file_commit(struct file_draft *draft, struct error *error)
 {
 	bool replaces = draft->target[0];
-	bool done = fflush(draft->stream) == 0 && !ferror(draft->stream) &&
-		    (!replaces || draft->temporary[0] || give_name(draft));
+	int failure = -writer_close(&draft->out);
+
+	errno = failure;
+
+	bool done = !failure && (!replaces || draft->temporary[0] || give_name(draft));
 
 	if (done) {
-		done = fclose(draft->stream) == 0 &&
+		/* Some file systems report a failed write only now. */
+		done = close(fd_get(&draft->file)) == 0 &&
 		       (!replaces || rename(draft->temporary, draft->target) == 0);
-		draft->stream = NULL;
+		draft->file.held = false;
 	}
 	if (done)
 		return 0;
@@ -182,11 +177,11 @@ int file_commit(struct file_draft *draft, struct error *error)
 
 void file_discard(struct file_draft *draft)
 {
-	if (draft->stream)
-		fclose(draft->stream);
+	draft->out.pass_on = NULL;
+	writer_close(&draft->out);
+	fd_close(&draft->file);
 	if (draft->temporary[0])
 		unlink(draft->temporary);
-	draft->stream = NULL;
 	draft->temporary[0] = '\0';
 }
 

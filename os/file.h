@@ -7,13 +7,13 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/writer.h"
 
 #include <limits.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 struct file_draft {
-	FILE *stream; /* write here */
+	struct writer out; /* write here */
 	struct fd file;
 	const char *path;
 	char target[PATH_MAX];	  /* where the links lead; empty when writing in place */
@@ -23,7 +23,7 @@ struct file_draft {
 /* `path` must outlive the draft, which must not move.
  * On success, end with file_commit or file_discard. */
 int file_begin(struct file_draft *draft, const char *path, struct error *error);
-/* Reports any earlier error of the stream too. On failure an older file is left as it was. */
+/* Reports any earlier error of the writer too. On failure an older file is left as it was. */
 int file_commit(struct file_draft *draft, struct error *error);
 void file_discard(struct file_draft *draft);
 

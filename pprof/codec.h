@@ -1,12 +1,11 @@
 /* codec.h - profiles to and from pprof's bytes. Context: thread. */
 #pragma once
 
+#include "base/writer.h"
 #include "pprof/profile.h"
 
-#include <stdio.h>
-
-/* Streams the profile out, gzipped unless `gzip` is false. open_memstream gives it in memory. */
-int pprof_write(const struct profile *profile, FILE *out, bool gzip, struct error *error);
+/* Streams the profile out, gzipped unless `gzip` is false. */
+int pprof_write(const struct profile *profile, struct writer *out, bool gzip, struct error *error);
 
 /* Reads anyone's pprof, gzipped or not. The error does not name the source: the caller does. */
 int pprof_read(const void *bytes, size_t size, struct profile **profile, struct error *error);

@@ -1,7 +1,6 @@
 #include "pprof/gzip.h"
 
 #include "base/array.h"
-#include "base/stream.h"
 
 #include <errno.h>
 #include <stdint.h>
@@ -20,65 +19,47 @@ enum {
 
 struct compressor {
 	z_stream zlib;
-	FILE *out;
+	struct writer *out;
 	uint8_t chunk[CHUNK];
 };
 
-static bool compress_pending(struct compressor *compressor, int flush)
+static int compress_bytes(void *context, const char *bytes, size_t size, bool is_last)
 {
-	do {
-		compressor->zlib.next_out = compressor->chunk;
-		compressor->zlib.avail_out = CHUNK;
-		deflate(&compressor->zlib, flush);
-
-		size_t size = CHUNK - compressor->zlib.avail_out;
-
-		if (fwrite(compressor->chunk, 1, size, compressor->out) != size)
-			return false;
-	} while (compressor->zlib.avail_out == 0);
-	return true;
-}
-
-static ssize_t compressor_write(void *cookie, const char *bytes, size_t size)
-{
-	struct compressor *compressor = cookie;
+	struct compressor *compressor = context;
 
 	compressor->zlib.next_in = (const uint8_t *)bytes;
 	compressor->zlib.avail_in = (uInt)size;
-	if (compress_pending(compressor, Z_NO_FLUSH))
-		return (ssize_t)size;
-	compressor->zlib.avail_in = 0;
-	return 0;
+	do {
+		compressor->zlib.next_out = compressor->chunk;
+		compressor->zlib.avail_out = CHUNK;
+		deflate(&compressor->zlib, is_last ? Z_FINISH : Z_NO_FLUSH);
+		writer_put(compressor->out, compressor->chunk, CHUNK - compressor->zlib.avail_out);
+	} while (compressor->zlib.avail_out == 0);
+	return compressor->out->err;
 }
 
-static void compressor_free(struct compressor *compressor)
-{
-	deflateEnd(&compressor->zlib);
-	free(compressor);
-}
-
-static int compressor_close(void *cookie)
-{
-	bool done = compress_pending(cookie, Z_FINISH);
-
-	compressor_free(cookie);
-	return done ? 0 : EOF;
-}
-
-FILE *gzip_open(FILE *out)
+struct writer gzip_open(struct writer *out)
 {
 	struct compressor *compressor = calloc(1, sizeof(*compressor));
-	FILE *stream = NULL;
+	struct writer writer = { .pass_on = compress_bytes, .context = compressor };
 
-	if (!compressor)
-		return NULL;
-	compressor->out = out;
-	if (deflateInit2(&compressor->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,
-			 Z_DEFAULT_STRATEGY) == Z_OK)
-		stream = stream_open(compressor, compressor_write, compressor_close);
-	if (!stream)
-		compressor_free(compressor);
-	return stream;
+	if (compressor && deflateInit2(&compressor->zlib, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW,
+				       MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK)
+		compressor->out = out;
+	else
+		writer.err = -ENOMEM;
+	return writer;
+}
+
+int gzip_close(struct writer *writer)
+{
+	struct compressor *compressor = writer->context;
+	int err = writer_close(writer);
+
+	if (compressor)
+		deflateEnd(&compressor->zlib);
+	free(compressor);
+	return err;
 }
 
 bool gzip_detect(const void *bytes, size_t size)

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/writer.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 
 /* The most that a profile may hold, once expanded. */
 #define GZIP_MAX_BYTES ((size_t)1 << 30)
 
-/* A stream that compresses into `out`, or NULL. Closing it ends the data and leaves `out` open. */
-FILE *gzip_open(FILE *out);
+/* A writer that compresses into `out`. gzip_close ends the data, and leaves `out` open. */
+struct writer gzip_open(struct writer *out);
+int gzip_close(struct writer *writer);
 
 bool gzip_detect(const void *bytes, size_t size);
 /* The caller frees the result. Refuses what expands beyond any real profile. */

@@ -6,6 +6,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define MILLISECOND_NS INT64_C(1000000)
 
 struct merger {
 	struct profile *into;
@@ -86,7 +89,44 @@ static uint32_t copy_location(struct merger *merger, uint32_t id)
 	return profile_marker(merger->into, profile_text(from, name));
 }
 
-static int copy_sample(struct merger *merger, uint32_t sample)
+static bool is_in_span(const struct occurrence *occurrence, const struct profile_span *span)
+{
+	/* By the middle of its millisecond, so that spans which meet share none and miss none. */
+	int64_t time_ns = occurrence->time_ms * MILLISECOND_NS + MILLISECOND_NS / 2;
+
+	return !span || (span->from_ns <= time_ns && time_ns < span->to_ns);
+}
+
+/* What has no time counts whole if the profile overlaps the span. False if nothing counts. */
+static bool values_in_span(const struct profile *from, uint32_t sample,
+			   const struct profile_span *span, int64_t *values)
+{
+	bool overlaps = profile_overlaps(&from->info, span), any = false;
+
+	for (size_t type = 0; type < from->type_count; type++)
+		values[type] = overlaps ? profile_values_of(from, sample)[type] : 0;
+	times_for_each(each, &from->times, sample) {
+		int sign = is_in_span(each, span) - overlaps;
+
+		for (size_t type = 0; type < from->type_count; type++)
+			values[type] += sign * times_weight(&from->times, each)[type];
+	}
+	for (size_t type = 0; type < from->type_count; type++)
+		any |= values[type] != 0;
+	return any;
+}
+
+static void copy_times(struct merger *merger, uint32_t sample)
+{
+	const struct times *times = &merger->from->times;
+
+	times_for_each(each, times, sample)
+		if (is_in_span(each, merger->part->span))
+			times_add(merger->into, merger->into->last_sample, each->time_ms,
+				  times_weight(times, each));
+}
+
+static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
 {
 	struct stack_cursor stack = profile_stack_of(merger->from, sample);
 	size_t depth = 0, label_count, kept = 0;
@@ -112,9 +152,10 @@ static int copy_sample(struct merger *merger, uint32_t sample)
 			copy_label_string(merger, labels[i].value ^ number) | number;
 	}
 
-	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept,
-			      profile_values_of(merger->from, sample));
+	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept, values);
 
+	if (!err && !merger->part->without_times)
+		copy_times(merger, sample);
 	if (merger->part->new_ids)
 		merger->part->new_ids[sample] = merger->into->last_sample;
 	return err;
@@ -138,8 +179,11 @@ static void copy_comments(struct merger *merger)
 	size_t own = into->comment_count;
 
 	for (size_t i = 0; i < from->comment_count; i++) {
+		const char *text = profile_text(from, from->comments[i]);
+
 		if (into->comment_count == PROFILE_MAX_COMMENTS ||
-		    has_comment_like(into, own, profile_text(from, from->comments[i])))
+		    has_comment_like(into, own, text) ||
+		    (merger->part->without_times && strncmp(text, "times: ", 7) == 0))
 			continue;
 
 		uint32_t comment = copy_string(merger, from->comments[i]);
@@ -166,10 +210,25 @@ static void widen_span(struct profile_info *into, const struct profile_info *fro
 	into->duration_ns = (end > other_end ? end : other_end) - into->time_ns;
 }
 
+static struct profile_info time_covered(const struct profile *from, const struct profile_span *span)
+{
+	struct profile_info info = from->info;
+
+	if (span && from->times.resolution_ms) {
+		info.time_ns = MAX(from->info.time_ns, span->from_ns);
+		info.duration_ns =
+			MAX(MIN(profile_end_ns(&from->info), span->to_ns), info.time_ns) -
+			info.time_ns;
+	}
+	return info;
+}
+
 static int copy_all(struct merger *merger)
 {
 	const struct profile *from = merger->from;
 	const struct profile_part *part = merger->part;
+	struct profile_info covered = time_covered(from, part->span);
+	int64_t values[PROFILE_MAX_TYPES];
 	int err = 0;
 
 	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
@@ -178,11 +237,18 @@ static int copy_all(struct merger *merger)
 	/* The main binary stays first, even if no sample is in it. */
 	copy_mapping(merger, from->mappings.count ? 1 : 0);
 	copy_comments(merger);
-	widen_span(&merger->into->info, &from->info);
+	widen_span(&merger->into->info, &covered);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
-	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++)
-		if (!part->keep || part->keep(sample, part->context))
-			err = copy_sample(merger, sample);
+	if (!part->without_times)
+		times_set_resolution(merger->into, from->times.resolution_ms);
+	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++) {
+		if (part->keep && !part->keep(sample, part->context))
+			continue;
+		if (!part->span)
+			err = copy_sample(merger, sample, profile_values_of(from, sample));
+		else if (values_in_span(from, sample, part->span, values))
+			err = copy_sample(merger, sample, values);
+	}
 	return err;
 }
 
@@ -226,6 +292,17 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 int profile_merge(struct profile *into, const struct profile *from, struct error *error)
 {
 	return profile_merge_part(into, from, &(struct profile_part){ 0 }, error);
+}
+
+struct profile *profile_copy_part(const struct profile *from, const struct profile_part *part)
+{
+	struct profile *copy = profile_new_like(from);
+	struct error unused;
+
+	if (copy && profile_merge_part(copy, from, part, &unused) == 0)
+		return copy;
+	profile_free(copy);
+	return NULL;
 }
 
 void profile_forget_levels(struct profile *profile)

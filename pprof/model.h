@@ -3,6 +3,7 @@
 
 #include "pprof/profile.h"
 #include "pprof/stacks.h"
+#include "pprof/times.h"
 
 enum {
 	PROFILE_MAX_TYPES = 32,
@@ -43,6 +44,7 @@ struct profile {
 	struct intern strings, functions, mappings, locations, label_sets, stacks, samples;
 	int64_t *values; /* type_count for each sample */
 	size_t value_capacity;
+	struct times times;
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
 	size_t deepest;	      /* locations in the longest stack */
@@ -55,11 +57,18 @@ struct profile {
 	bool full, out_of_memory;
 };
 
+/* Nanoseconds since the epoch; `to_ns` is just outside. */
+struct profile_span {
+	int64_t from_ns, to_ns;
+};
+
 /* Zeroed, it is the whole profile. */
 struct profile_part {
 	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
 	void *context;
 	const char *without_label; /* a key to leave off */
+	bool without_times;
+	const struct profile_span *span; /* NULL: all of its time */
 	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */
 };
 
@@ -81,6 +90,10 @@ bool profile_type_is_level(const struct profile *profile, size_t type);
 /* As profile_merge, for a part of `from`. */
 int profile_merge_part(struct profile *into, const struct profile *from,
 		       const struct profile_part *part, struct error *error);
+/* A copy of that part alone, or NULL when out of memory. */
+struct profile *profile_copy_part(const struct profile *from, const struct profile_part *part);
+/* Adds to the values of a sample that is there. */
+void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *values);
 /* Explains a failure of profile_add, and returns it. */
 int profile_explain(int err, struct error *error);
 
@@ -89,6 +102,13 @@ static inline int64_t profile_end_ns(const struct profile_info *info)
 	int64_t end;
 
 	return __builtin_add_overflow(info->time_ns, info->duration_ns, &end) ? INT64_MAX : end;
+}
+
+static inline bool profile_overlaps(const struct profile_info *info,
+				    const struct profile_span *span)
+{
+	return (profile_end_ns(info) > span->from_ns || info->time_ns >= span->from_ns) &&
+	       info->time_ns < span->to_ns;
 }
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

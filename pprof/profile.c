@@ -5,37 +5,9 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct type_names {
-	const char *name, *unit;
-};
-
-static const struct event_types {
-	struct type_names period, types[4];
-	size_t count, main;
-} event_types[EVENT_COUNT] = {
-	[EVENT_CPU] = { .period = { "cpu", "nanoseconds" },
-			.types = { { "samples", "count" }, { "cpu", "nanoseconds" } },
-			.count = 2,
-			.main = 1 },
-	[EVENT_WALL] = { .period = { "wall", "nanoseconds" },
-			 .types = { { "samples", "count" }, { "wall", "nanoseconds" } },
-			 .count = 2,
-			 .main = 1 },
-	[EVENT_ALLOC] = { .period = { "space", "bytes" },
-			  .types = { { "alloc_objects", "count" },
-				     { "alloc_space", "bytes" },
-				     { "inuse_objects", "count" },
-				     { "inuse_space", "bytes" } },
-			  .count = 4,
-			  .main = 1 },
-	[EVENT_LOCK] = { .period = { "contentions", "count" },
-			 .types = { { "contentions", "count" }, { "delay", "nanoseconds" } },
-			 .count = 2,
-			 .main = 1 },
-};
 
 /* pprof looks for no file behind a mapping whose name is in brackets. */
 static const char *const kind_files[FRAME_KINDS] = {
@@ -68,16 +40,16 @@ static struct profile *whole_or_null(struct profile *profile)
 
 struct profile *profile_new_for_event(enum event event, int64_t period)
 {
-	const struct event_types *names = &event_types[event];
+	const struct event_info *info = &event_table[event];
 	struct profile *profile = profile_new();
 
 	if (!profile)
 		return NULL;
-	for (size_t i = 0; i < names->count; i++)
-		profile->types[i] = type_named(profile, names->types[i].name, names->types[i].unit);
-	profile->period_type = type_named(profile, names->period.name, names->period.unit);
-	profile->type_count = names->count;
-	profile->main_type = names->main;
+	for (size_t i = 0; i < EVENT_MAX_TYPES && info->types[i].name; i++)
+		profile->types[profile->type_count++] =
+			type_named(profile, info->types[i].name, info->types[i].unit);
+	profile->period_type = type_named(profile, info->period.name, info->period.unit);
+	profile->main_type = EVENT_MAIN_TYPE;
 	profile->info.period = period;
 	return whole_or_null(profile);
 }
@@ -114,6 +86,7 @@ void profile_free(struct profile *profile)
 	intern_clear(&profile->label_sets);
 	intern_clear(&profile->stacks);
 	intern_clear(&profile->samples);
+	times_clear(&profile->times);
 	free(profile->values);
 	free(profile->scratch);
 	free(profile);
@@ -124,7 +97,7 @@ struct profile_info *profile_info(struct profile *profile)
 	return &profile->info;
 }
 
-size_t profile_memory(const struct profile *profile)
+static size_t memory_without_times(const struct profile *profile)
 {
 	return sizeof(*profile) + intern_memory(&profile->strings) +
 	       intern_memory(&profile->functions) + intern_memory(&profile->mappings) +
@@ -133,15 +106,21 @@ size_t profile_memory(const struct profile *profile)
 	       profile->samples.count * profile->type_count * sizeof(*profile->values);
 }
 
+size_t profile_memory(const struct profile *profile)
+{
+	return memory_without_times(profile) + times_memory(&profile->times);
+}
+
 void profile_set_limit(struct profile *profile, size_t bytes)
 {
 	if (!profile->full)
 		profile->limit = bytes;
 }
 
+/* Times give way first, so they never make it full. */
 bool profile_is_full(const struct profile *profile)
 {
-	return profile->full || (profile->limit && profile_memory(profile) >= profile->limit);
+	return profile->full || (profile->limit && memory_without_times(profile) >= profile->limit);
 }
 
 /* Ends the limit for a moment, for the few things that even a full profile must take. */
@@ -380,6 +359,14 @@ static uint32_t sample_when_full(struct profile *profile, const uint32_t *locati
 	return truncated ? insert_sample(profile, &truncated, 1, labels) : 0;
 }
 
+void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *values)
+{
+	for (size_t i = 0; i < profile->type_count; i++) {
+		profile_values_of(profile, sample)[i] += values[i];
+		profile->magnitudes[i] += llabs(values[i]);
+	}
+}
+
 int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
 		const struct profile_label *labels, size_t label_count, const int64_t *values)
 {
@@ -399,10 +386,7 @@ int profile_add(struct profile *profile, const uint32_t *locations, size_t locat
 	if (!sample)
 		return -ENOMEM;
 	profile->last_sample = sample;
-	for (size_t i = 0; i < profile->type_count; i++) {
-		profile_values_of(profile, sample)[i] += values[i];
-		profile->magnitudes[i] += llabs(values[i]);
-	}
+	profile_add_to(profile, sample, values);
 	return 0;
 }
 

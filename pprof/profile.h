@@ -44,15 +44,15 @@ struct profile_info {
 	int64_t time_ns, duration_ns; /* since the epoch; wall time covered */
 };
 
+/* The most that one slice, or one recording of one event, may hold. */
+#define PROFILE_LIMIT_BYTES ((size_t)32 << 20)
+
 #define PROFILE_NO_ROOM UINT32_C(0x7fffffff)
 
 /* pprof/model.h has the inside, for code that reads profiles. */
 struct profile;
 
-/* With the sample types of the event:
- *   cpu, wall: samples, nanoseconds
- *   alloc:     alloc_objects, alloc_space, inuse_objects, inuse_space
- *   lock:      contentions, delay */
+/* With the sample types of the event. */
 struct profile *profile_new_for_event(enum event event, int64_t period);
 /* With the sample types and period of another profile, and nothing else. */
 struct profile *profile_new_like(const struct profile *model);

@@ -7,9 +7,11 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/times_codec.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum wire_type {
@@ -56,6 +58,7 @@ struct reader {
 	struct map mappings, functions, locations;
 	uint32_t default_type;
 	uint64_t frames;
+	int64_t previous_ms;
 
 	uint32_t *stack;
 	struct profile_line *lines;
@@ -272,6 +275,9 @@ static void read_sample(struct reader *reader, const void *item)
 				  from->n_label, from->value);
 	if (reader->err)
 		profile_explain(reader->err, reader->error);
+	else if (reader->profile->times.resolution_ms &&
+		 !times_decode(reader->profile, from, &reader->previous_ms))
+		fail(reader, EINVAL, "corrupt: a sample's times do not fit its values");
 }
 
 #define BYTES (1U << WIRE_BYTES)
@@ -350,6 +356,10 @@ static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int p
 		const struct handler *handler =
 			&handlers[whole && field.number < FIELD_COUNT ? field.number : 0];
 
+		/* After the comments, one of which it may replace. */
+		if (whole && pass == 3 && field.number == TIMES_FIELD_RESOLUTION &&
+		    field.wire_type == WIRE_VARINT && field.value <= UINT32_MAX)
+			times_set_resolution(reader->profile, (uint32_t)field.value);
 		if (whole && !handler->read)
 			continue;
 		if (!whole || !(handler->wire_types & 1U << field.wire_type))

@@ -6,16 +6,15 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/times_codec.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct writer {
+struct encoder {
 	const struct profile *profile;
-	FILE *out;
-	uint8_t *packed;
-	size_t packed_capacity;
+	struct writer *out;
 	/* A location's lines or a sample's labels, and the pointers that protobuf-c wants. */
 	union part {
 		pb_line line;
@@ -23,6 +22,7 @@ struct writer {
 	} * parts;
 	void **pointers;
 	size_t part_capacity, pointer_capacity;
+	struct times_encoder times;
 	int err;
 };
 
@@ -31,30 +31,27 @@ struct symbols {
 	bool functions, files, lines, inlining;
 };
 
-static void emit(struct writer *writer, pb_profile part)
+static void emit(struct encoder *encoder, pb_profile part)
 {
 	part.base.descriptor = PB_DESCRIPTOR(profile);
 
 	size_t size = protobuf_c_message_get_packed_size(&part.base);
+	struct writer *out = encoder->out;
 
-	if (writer->err)
-		return;
-	if (!array_reserve(writer->packed, writer->packed_capacity, size))
-		writer->err = ENOMEM;
-	else if (fwrite(writer->packed, 1, protobuf_c_message_pack(&part.base, writer->packed),
-			writer->out) != size)
-		writer->err = errno ?: EIO;
+	if (size <= out->capacity - out->size || writer_make_room(out, size))
+		out->size += protobuf_c_message_pack(&part.base, (uint8_t *)out->bytes + out->size);
+	encoder->err = encoder->err ?: -out->err;
 }
 
-static bool reserve_parts(struct writer *writer, size_t count)
+static bool reserve_parts(struct encoder *encoder, size_t count)
 {
-	if (!array_reserve(writer->parts, writer->part_capacity, count) ||
-	    !array_reserve(writer->pointers, writer->pointer_capacity, count)) {
-		writer->err = ENOMEM;
+	if (!array_reserve(encoder->parts, encoder->part_capacity, count) ||
+	    !array_reserve(encoder->pointers, encoder->pointer_capacity, count)) {
+		encoder->err = ENOMEM;
 		return false;
 	}
 	for (size_t i = 0; i < count; i++)
-		writer->pointers[i] = &writer->parts[i];
+		encoder->pointers[i] = &encoder->parts[i];
 	return true;
 }
 
@@ -63,20 +60,20 @@ static pb_value_type value_type(struct profile_type type)
 	return (pb_value_type){ PB_BASE(value_type), .type = type.name, .unit = type.unit };
 }
 
-static void write_header(struct writer *writer)
+static void write_header(struct encoder *encoder)
 {
-	const struct profile *profile = writer->profile;
+	const struct profile *profile = encoder->profile;
 	pb_value_type period_type = value_type(profile->period_type);
 	int64_t comments[PROFILE_MAX_COMMENTS];
 
 	for (size_t i = 0; i < profile->type_count; i++) {
 		pb_value_type type = value_type(profile->types[i]), *list = &type;
 
-		emit(writer, (pb_profile){ .n_sample_type = 1, .sample_type = &list });
+		emit(encoder, (pb_profile){ .n_sample_type = 1, .sample_type = &list });
 	}
 	for (size_t i = 0; i < profile->comment_count; i++)
 		comments[i] = profile->comments[i];
-	emit(writer,
+	emit(encoder,
 	     (pb_profile){ .time_nanos = profile->info.time_ns,
 			   .duration_nanos = profile->info.duration_ns,
 			   .period_type = &period_type,
@@ -84,6 +81,16 @@ static void write_header(struct writer *writer)
 			   .n_comment = profile->comment_count,
 			   .comment = comments,
 			   .default_sample_type = profile->types[profile->main_type].name });
+}
+
+static void write_resolution(struct encoder *encoder)
+{
+	uint8_t bytes[2 * VARINT_MAX_BYTES];
+	uint8_t *end = varint_put(varint_put(bytes, TIMES_FIELD_RESOLUTION << 3),
+				  encoder->profile->times.resolution_ms);
+
+	if (encoder->profile->times.resolution_ms)
+		writer_put(encoder->out, bytes, (size_t)(end - bytes));
 }
 
 static pb_label label_message(const struct profile *profile, const struct profile_label *label)
@@ -101,53 +108,60 @@ static pb_label label_message(const struct profile *profile, const struct profil
 	return message;
 }
 
-static void write_sample(struct writer *writer, uint32_t id, uint64_t *locations)
+static void write_sample(struct encoder *encoder, uint32_t id, uint64_t *locations)
 {
-	const struct profile *profile = writer->profile;
+	const struct profile *profile = encoder->profile;
 	struct stack_cursor stack = profile_stack_of(profile, id);
 	pb_sample sample = { PB_BASE(sample), .location_id = locations,
-			     .n_value = profile->type_count,
-			     .value = profile_values_of(profile, id) };
+			     .n_value = profile->type_count };
 	pb_sample *list = &sample;
 	const struct profile_label *labels = profile_labels_of(profile, id, &sample.n_label);
 
-	if (!reserve_parts(writer, sample.n_label))
+	if (!reserve_parts(encoder, sample.n_label))
 		return;
 	for (size_t i = 0; i < sample.n_label; i++)
-		writer->parts[i].label = label_message(profile, &labels[i]);
-	sample.label = (pb_label **)writer->pointers;
+		encoder->parts[i].label = label_message(profile, &labels[i]);
+	sample.label = (pb_label **)encoder->pointers;
 	for (uint32_t location; (location = stacks_next(&stack));)
 		locations[sample.n_location_id++] = location;
-	emit(writer, (pb_profile){ .n_sample = 1, .sample = &list });
+
+	const struct occurrence *next = times_first(&profile->times, id);
+
+	do {
+		if (times_encode(&encoder->times, profile, id, &next, &sample))
+			emit(encoder, (pb_profile){ .n_sample = 1, .sample = &list });
+		else
+			encoder->err = ENOMEM;
+	} while (next && !encoder->err);
 }
 
-static void write_location(struct writer *writer, uint32_t id, struct symbols *by_mapping)
+static void write_location(struct encoder *encoder, uint32_t id, struct symbols *by_mapping)
 {
-	const struct profile_location *from = profile_location_at(writer->profile, id);
+	const struct profile_location *from = profile_location_at(encoder->profile, id);
 	struct symbols *symbols = &by_mapping[from->mapping];
 	pb_location location = { PB_BASE(location), .id = id, .mapping_id = from->mapping,
 				 .address = from->address, .n_line = from->line_count };
 	pb_location *list = &location;
 
-	if (!reserve_parts(writer, from->line_count))
+	if (!reserve_parts(encoder, from->line_count))
 		return;
 	for (size_t i = 0; i < from->line_count; i++) {
 		struct profile_line line = from->lines[i];
 
-		writer->parts[i].line =
+		encoder->parts[i].line =
 			(pb_line){ PB_BASE(line), .function_id = line.function, .line = line.line };
 		symbols->functions = true;
-		symbols->files |= profile_function_at(writer->profile, line.function)->file != 0;
+		symbols->files |= profile_function_at(encoder->profile, line.function)->file != 0;
 		symbols->lines |= line.line != 0;
 		symbols->inlining |= i > 0;
 	}
-	location.line = (pb_line **)writer->pointers;
-	emit(writer, (pb_profile){ .n_location = 1, .location = &list });
+	location.line = (pb_line **)encoder->pointers;
+	emit(encoder, (pb_profile){ .n_location = 1, .location = &list });
 }
 
-static void write_mapping(struct writer *writer, uint32_t id, struct symbols symbols)
+static void write_mapping(struct encoder *encoder, uint32_t id, struct symbols symbols)
 {
-	const struct profile_mapping *from = profile_mapping_at(writer->profile, id);
+	const struct profile_mapping *from = profile_mapping_at(encoder->profile, id);
 	pb_mapping mapping = {
 		PB_BASE(mapping),
 		.id = id,
@@ -163,12 +177,12 @@ static void write_mapping(struct writer *writer, uint32_t id, struct symbols sym
 	};
 	pb_mapping *list = &mapping;
 
-	emit(writer, (pb_profile){ .n_mapping = 1, .mapping = &list });
+	emit(encoder, (pb_profile){ .n_mapping = 1, .mapping = &list });
 }
 
-static void write_function(struct writer *writer, uint32_t id)
+static void write_function(struct encoder *encoder, uint32_t id)
 {
-	const struct profile_function *from = profile_function_at(writer->profile, id);
+	const struct profile_function *from = profile_function_at(encoder->profile, id);
 	pb_function function = {
 		PB_BASE(function),	.id = id,
 		.name = from->name,	.system_name = from->system_name,
@@ -176,46 +190,46 @@ static void write_function(struct writer *writer, uint32_t id)
 	};
 	pb_function *list = &function;
 
-	emit(writer, (pb_profile){ .n_function = 1, .function = &list });
+	emit(encoder, (pb_profile){ .n_function = 1, .function = &list });
 }
 
 /* Returns 0 or an errno. The strings come last, so that a file cut short is never valid. */
-static int write_all(const struct profile *profile, FILE *out)
+static int write_all(const struct profile *profile, struct writer *out)
 {
-	struct writer writer = { .profile = profile, .out = out };
+	struct encoder encoder = { .profile = profile, .out = out };
 	uint64_t *locations = calloc(profile->deepest + 1, sizeof(*locations));
 	struct symbols *symbols = calloc((size_t)profile->mappings.count + 1, sizeof(*symbols));
 
 	if (!locations || !symbols)
-		writer.err = ENOMEM;
-	write_header(&writer);
-	for (uint32_t id = 1; locations && !writer.err && id <= profile->samples.count; id++)
-		write_sample(&writer, id, locations);
+		encoder.err = ENOMEM;
+	write_header(&encoder);
+	write_resolution(&encoder);
+	for (uint32_t id = 1; locations && !encoder.err && id <= profile->samples.count; id++)
+		write_sample(&encoder, id, locations);
 	for (uint32_t id = 1; symbols && id <= profile->locations.count; id++)
-		write_location(&writer, id, symbols);
+		write_location(&encoder, id, symbols);
 	for (uint32_t id = 1; symbols && id <= profile->mappings.count; id++)
-		write_mapping(&writer, id, symbols[id]);
+		write_mapping(&encoder, id, symbols[id]);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
-		write_function(&writer, id);
+		write_function(&encoder, id);
 	for (uint32_t id = 0; id <= profile->strings.count; id++) {
 		char *text = (char *)profile_text(profile, id);
 
-		emit(&writer, (pb_profile){ .n_string_table = 1, .string_table = &text });
+		emit(&encoder, (pb_profile){ .n_string_table = 1, .string_table = &text });
 	}
 	free(locations);
 	free(symbols);
-	free(writer.packed);
-	free(writer.parts);
-	free(writer.pointers);
-	return writer.err;
+	times_encoder_clear(&encoder.times);
+	free(encoder.parts);
+	free(encoder.pointers);
+	return encoder.err;
 }
 
-int pprof_write(const struct profile *profile, FILE *out, bool gzip, struct error *error)
+int pprof_write(const struct profile *profile, struct writer *out, bool gzip, struct error *error)
 {
-	FILE *stream = gzip ? gzip_open(out) : out;
-	int err = stream ? write_all(profile, stream) : ENOMEM;
+	struct writer compressed = gzip ? gzip_open(out) : (struct writer){ 0 };
+	int err = write_all(profile, gzip ? &compressed : out), closing = -gzip_close(&compressed);
 
-	if (gzip && stream && fclose(stream) != 0 && !err)
-		err = errno ?: EIO;
+	err = err ?: closing;
 	return err ? error_set(error, err, "%s", strerror(err)) : 0;
 }

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 static const struct scale {
@@ -86,11 +87,11 @@ void describe_profile(const struct profile *profile, const char *prefix, FILE *o
 
 	if (subject) {
 		fputs(prefix, out);
-		text_print(out, subject, 0);
+		text_print(out, subject);
 		fputc('\n', out);
 	}
 	fputs(prefix, out);
-	text_print(out, profile_text(profile, profile->types[profile->main_type].name), 0);
+	text_print(out, profile_text(profile, profile->types[profile->main_type].name));
 	fprintf(out, ": %s", describe_quantity((double)totals.all, describe_unit(profile)).text);
 	if (counts_samples(profile) && profile->main_type != 0)
 		fprintf(out, " in %" PRId64 " samples", totals.samples);

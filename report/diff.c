@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -97,7 +98,7 @@ static size_t print_section(const struct table *table, bool outstanding, size_t 
 				outstanding ? "Largest changes:" : "Within sampling noise:", out);
 		print_values(table, row->self, out);
 		print_values(table, row->total, out);
-		text_print(out, frames_text(&table->ranking.frames, row->name), 0);
+		text_print(out, frames_text(&table->ranking.frames, row->name));
 		if (outstanding && (!row->total[DIFF_OLD] || !row->total[DIFF_NEW]))
 			fputs(row->total[DIFF_NEW] ? " (new)" : " (gone)", out);
 		fputc('\n', out);
@@ -111,7 +112,7 @@ static void print_table(struct table *table, const struct diff *diff, FILE *out)
 
 	for (size_t side = 0; side < RANKING_SIDES; side++) {
 		fputs(side == DIFF_OLD ? "old: " : "new: ", out);
-		text_print(out, diff->titles[side], 0);
+		text_print(out, diff->titles[side]);
 		fputc('\n', out);
 		describe_profile(diff->profiles[side], "     ", out);
 	}

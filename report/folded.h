@@ -1,13 +1,14 @@
 /* folded.h - stacks as lines of text: "root;caller;leaf weight". Context: thread. */
 #pragma once
 
+#include "base/writer.h"
 #include "pprof/profile.h"
 
 #include <stdio.h>
 
 /* Weights are of the main sample type; times that were sampled by a timer count its intervals.
- * Returns 0 or -ENOMEM, and leaves errors of the stream in it. */
-int folded_write(const struct profile *profile, bool threads, FILE *out);
+ * Returns 0 or -ENOMEM, and leaves errors of the writer in it. */
+int folded_write(const struct profile *profile, bool threads, struct writer *out);
 
 /* Reads anyone's folded stacks as samples/count. The error does not name the source. */
 int folded_read(FILE *in, struct profile **profile, struct error *error);

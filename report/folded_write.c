@@ -55,26 +55,19 @@ static int64_t whole_units(int64_t value, int64_t unit, __int128_t *left_over)
 /* Escapes each name once. Name N runs from starts[N - 1] to starts[N] in the result. */
 static char *escape_names(const struct frames *frames, size_t *starts)
 {
-	char *escaped = NULL;
-	size_t size;
-	FILE *stream = open_memstream(&escaped, &size);
+	struct writer escaped = { 0 };
 
-	if (!stream)
-		return NULL;
 	for (uint32_t id = 1; id <= frames->texts.count; id++) {
-		text_print(stream, frames_text(frames, id), ';');
-		starts[id] = (size_t)ftell(stream);
+		text_escape(&escaped, frames_text(frames, id), ';');
+		starts[id] = escaped.size;
 	}
-
-	bool whole = !ferror(stream);
-
-	if (fclose(stream) == 0 && whole)
-		return escaped;
-	free(escaped);
-	return NULL;
+	writer_string(&escaped);
+	if (escaped.err)
+		writer_close(&escaped);
+	return escaped.bytes;
 }
 
-static bool print_lines(struct folder *folder, int64_t unit, FILE *out)
+static bool print_lines(struct folder *folder, int64_t unit, struct writer *out)
 {
 	size_t *starts = calloc((size_t)folder->frames.texts.count + 1, sizeof(*starts));
 	char *names = starts ? escape_names(&folder->frames, starts) : NULL;
@@ -82,7 +75,7 @@ static bool print_lines(struct folder *folder, int64_t unit, FILE *out)
 	__int128_t left_over = 0;
 	bool printed = names;
 
-	for (uint32_t id = 1; names && id <= folder->stacks.count && !ferror(out); id++) {
+	for (uint32_t id = 1; names && id <= folder->stacks.count && !out->err; id++) {
 		int64_t weight = whole_units(folder->weights[id - 1], unit, &left_over);
 		struct stack_cursor cursor = stacks_open(&folder->stacks, id);
 		size_t depth = 0;
@@ -94,17 +87,17 @@ static bool print_lines(struct folder *folder, int64_t unit, FILE *out)
 		while (depth--) {
 			size_t start = starts[stack[depth] - 1];
 
-			fwrite_unlocked(names + start, 1, starts[stack[depth]] - start, out);
-			putc_unlocked(depth ? ';' : ' ', out);
+			writer_put(out, names + start, starts[stack[depth]] - start);
+			writer_byte(out, depth ? ';' : ' ');
 		}
-		fprintf(out, "%" PRId64 "\n", weight);
+		writer_printf(out, "%" PRId64 "\n", weight);
 	}
 	free(starts);
 	free(names);
 	return printed;
 }
 
-int folded_write(const struct profile *profile, bool threads, FILE *out)
+int folded_write(const struct profile *profile, bool threads, struct writer *out)
 {
 	struct folder folder = { .frames = { .detail = FRAMES_BY_NAME, .threads = threads } };
 	bool done = frames_use(&folder.frames, profile);

@@ -28,46 +28,41 @@ struct page {
 	size_t side_count;
 	struct frames frames;
 	uint64_t frames_written;
-	FILE *out;
+	struct writer *out;
 };
 
 /* Escapes "<" too, so that no text can end the script element. */
-static void print_string(FILE *out, const char *text)
+static void print_string(struct writer *out, const char *text)
 {
-	fputc('"', out);
+	writer_byte(out, '"');
 	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
 		if (*at < ' ' || *at == '"' || *at == '\\' || *at == '<')
-			fprintf(out, "\\u%04x", *at);
+			writer_printf(out, "\\u%04x", *at);
 		else
-			putc_unlocked(*at, out);
-	fputc('"', out);
+			writer_byte(out, *at);
+	writer_byte(out, '"');
 }
 
-static void print_pair(FILE *out, bool first, const char *left, const char *right)
+static void print_pair(struct writer *out, bool first, const char *left, const char *right)
 {
-	fputs(first ? "[" : ",[", out);
+	writer_text(out, first ? "[" : ",[");
 	print_string(out, left);
-	fputc(',', out);
+	writer_byte(out, ',');
 	print_string(out, right);
-	fputc(']', out);
+	writer_byte(out, ']');
 }
 
 /* Not printf's %g, whose decimal point is that of the host's locale. */
-static void print_real(FILE *out, double value)
+static void print_real(struct writer *out, double value)
 {
 	int exponent = 0;
 
 	for (; value > 0 && value < 1e17; exponent--)
 		value *= 10;
-	fprintf(out, "%.0fe%d", value, exponent);
+	writer_printf(out, "%.0fe%d", value, exponent);
 }
 
-static uint64_t zigzag(int64_t value)
-{
-	return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
-}
-
-static bool write_samples(struct page *page, const struct profile *profile, FILE *stream)
+static bool write_samples(struct page *page, const struct profile *profile, struct writer *stream)
 {
 	uint8_t *bytes = NULL;
 	size_t capacity = 0;
@@ -86,12 +81,13 @@ static bool write_samples(struct page *page, const struct profile *profile, FILE
 		uint8_t *at = varint_put(bytes, profile_sample_at(profile, sample)->label_set);
 
 		for (size_t type = 0; type < profile->type_count; type++)
-			at = varint_put(at, zigzag(profile_values_of(profile, sample)[type]));
+			at = varint_put(at,
+					varint_zigzag(profile_values_of(profile, sample)[type]));
 		at = varint_put(at, depth);
 		page->frames_written += depth;
 		while (depth--)
 			at = varint_put(at, page->frames.stack[depth]);
-		fwrite(bytes, 1, (size_t)(at - bytes), stream);
+		writer_put(stream, bytes, (size_t)(at - bytes));
 	}
 	free(bytes);
 	return done;
@@ -99,36 +95,34 @@ static bool write_samples(struct page *page, const struct profile *profile, FILE
 
 static bool print_samples(struct page *page)
 {
-	FILE *text = base64_open(page->out), *stream = text ? gzip_open(text) : NULL;
-	bool done = stream;
+	struct base64 text;
+	struct writer stream = gzip_open(base64_open(&text, page->out));
+	bool done = true;
 
 	for (size_t side = 0; done && side < page->side_count; side++)
-		done = write_samples(page, page->sides->profiles[side], stream);
-	if (stream)
-		fclose(stream);
-	if (text)
-		fclose(text);
-	return done;
+		done = write_samples(page, page->sides->profiles[side], &stream);
+	done &= gzip_close(&stream) != -ENOMEM;
+	return writer_close(&text.in) != -ENOMEM && done;
 }
 
-static void print_label_sets(const struct profile *profile, FILE *out)
+static void print_label_sets(const struct profile *profile, struct writer *out)
 {
-	fputs("[[]", out);
+	writer_text(out, "[[]");
 	for (uint32_t set = 1; set <= profile->label_sets.count; set++) {
 		size_t count;
 		const struct profile_label *labels = profile_label_set(profile, set, &count);
 
-		fputs(",[", out);
+		writer_text(out, ",[");
 		for (size_t i = 0; i < count; i++)
 			print_pair(out, i == 0, profile_text(profile, labels[i].key),
 				   profile_label_text(profile, &labels[i]));
-		fputc(']', out);
+		writer_byte(out, ']');
 	}
-	fputc(']', out);
+	writer_byte(out, ']');
 }
 
 /* A path need not be UTF-8. */
-static void print_title(const char *title, FILE *out)
+static void print_title(const char *title, struct writer *out)
 {
 	char repaired[3 * 256 + 1];
 
@@ -139,62 +133,63 @@ static void print_title(const char *title, FILE *out)
 static void print_side(const struct page *page, size_t side)
 {
 	const struct profile *profile = page->sides->profiles[side];
-	FILE *out = page->out;
+	struct writer *out = page->out;
 
-	fputs(side ? ",{\"title\":" : "{\"title\":", out);
+	writer_text(out, side ? ",{\"title\":" : "{\"title\":");
 	print_title(page->sides->titles[side] ?: "", out);
-	fprintf(out, ",\"samples\":%" PRIu32 ",\"time\":%" PRId64 ",\"duration\":%" PRId64,
-		profile->samples.count, profile->info.time_ns, profile->info.duration_ns);
-	fputs(",\"comments\":[", out);
+	writer_printf(out, ",\"samples\":%" PRIu32 ",\"time\":%" PRId64 ",\"duration\":%" PRId64,
+		      profile->samples.count, profile->info.time_ns, profile->info.duration_ns);
+	writer_text(out, ",\"comments\":[");
 	for (size_t i = 0; i < profile->comment_count; i++) {
-		fputs(i ? "," : "", out);
+		writer_text(out, i ? "," : "");
 		print_string(out, profile_text(profile, profile->comments[i]));
 	}
-	fputs("],\"types\":[", out);
+	writer_text(out, "],\"types\":[");
 	for (size_t type = 0; type < profile->type_count; type++) {
-		fputs(type ? ",{\"scale\":" : "{\"scale\":", out);
+		writer_text(out, type ? ",{\"scale\":" : "{\"scale\":");
 		print_real(out, side + 1 < page->side_count ? page->sides->scales[type] : 1);
-		fputs(",\"sampleWeight\":", out);
+		writer_text(out, ",\"sampleWeight\":");
 		print_real(out, describe_sample_weight(profile, type));
-		fputc('}', out);
+		writer_byte(out, '}');
 	}
-	fputs("],\"labelSets\":", out);
+	writer_text(out, "],\"labelSets\":");
 	print_label_sets(profile, out);
-	fputc('}', out);
+	writer_byte(out, '}');
 }
 
 static void print_tables(const struct page *page)
 {
 	const struct profile *profile = page->sides->profiles[0];
 	const struct frames *frames = &page->frames;
-	FILE *out = page->out;
+	struct writer *out = page->out;
 
-	fprintf(out, "{\"mainType\":%zu,\"stackFrames\":%" PRIu64 ",\"sigmas\":%d,\"scaledTo\":",
-		profile->main_type, page->frames_written, DIFF_SIGMAS);
+	writer_printf(out,
+		      "{\"mainType\":%zu,\"stackFrames\":%" PRIu64 ",\"sigmas\":%d,\"scaledTo\":",
+		      profile->main_type, page->frames_written, DIFF_SIGMAS);
 	print_string(out, page->sides->scaled_to ?: "");
-	fputs(",\"types\":[", out);
+	writer_text(out, ",\"types\":[");
 	for (size_t i = 0; i < profile->type_count; i++)
 		print_pair(out, i == 0, profile_text(profile, profile->types[i].name),
 			   profile_text(profile, profile->types[i].unit));
-	fputs("],\"sides\":[", out);
+	writer_text(out, "],\"sides\":[");
 	for (size_t side = 0; side < page->side_count; side++)
 		print_side(page, side);
-	fputs("],\n\"texts\":[\"\"", out);
+	writer_text(out, "],\n\"texts\":[\"\"");
 	for (uint32_t id = 1; id <= frames->texts.count; id++) {
-		fputc(',', out);
+		writer_byte(out, ',');
 		print_string(out, frames_text(frames, id));
 	}
-	fputs("],\n\"frames\":[0,0,0,0", out);
+	writer_text(out, "],\n\"frames\":[0,0,0,0");
 	for (uint32_t id = 1; id <= frames->table.count; id++) {
 		const struct report_frame *frame = intern_key(&frames->table, id);
 
-		fprintf(out, ",%" PRIu32 ",%" PRIu32 ",%" PRId32 ",%" PRIu32, frame->name,
-			frame->file, frame->line, frame->kind);
+		writer_printf(out, ",%" PRIu32 ",%" PRIu32 ",%" PRId32 ",%" PRIu32, frame->name,
+			      frame->file, frame->line, frame->kind);
 	}
-	fputs("]}", out);
+	writer_text(out, "]}");
 }
 
-static int write_page(const struct diff *sides, size_t side_count, bool threads, FILE *out)
+static int write_page(const struct diff *sides, size_t side_count, bool threads, struct writer *out)
 {
 	struct page page = {
 		.sides = sides,
@@ -205,27 +200,28 @@ static int write_page(const struct diff *sides, size_t side_count, bool threads,
 		.out = out,
 	};
 
-	fprintf(out,
-		"<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		"<style>\n%s</style>\n%s<script id=\"samples\" type=\"text/plain\">",
-		page_style, page_body);
+	writer_printf(out,
+		      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		      "<style>\n%s</style>\n%s<script id=\"samples\" type=\"text/plain\">",
+		      page_style, page_body);
 
 	bool done = print_samples(&page);
 
-	fputs("</script>\n<script id=\"tables\" type=\"application/json\">", out);
+	writer_text(out, "</script>\n<script id=\"tables\" type=\"application/json\">");
 	print_tables(&page);
-	fprintf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n", page_script);
+	writer_printf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n",
+		      page_script);
 	frames_clear(&page.frames);
 	return done ? 0 : -ENOMEM;
 }
 
-int html_write(const struct profile *profile, const char *title, bool threads, FILE *out)
+int html_write(const struct profile *profile, const char *title, bool threads, struct writer *out)
 {
 	return write_page(&(struct diff){ .profiles = { profile }, .titles = { title } }, 1,
 			  threads, out);
 }
 
-int html_write_diff(const struct diff *diff, bool threads, FILE *out)
+int html_write_diff(const struct diff *diff, bool threads, struct writer *out)
 {
 	return write_page(diff, RANKING_SIDES, threads, out);
 }

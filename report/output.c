@@ -32,7 +32,7 @@ int output_format_of(const char *path, enum output_format *format, struct error 
 }
 
 int output_write(const struct profile *profile, enum output_format format,
-		 const struct output_style *style, FILE *out, struct error *error)
+		 const struct output_style *style, struct writer *out, struct error *error)
 {
 	bool threads = style && style->threads;
 
@@ -43,8 +43,7 @@ int output_write(const struct profile *profile, enum output_format format,
 			  ? -html_write(profile, style ? style->title : NULL, threads, out)
 			  : -folded_write(profile, threads, out);
 
-	if (!err && ferror(out))
-		err = errno ?: EIO;
+	err = err ?: -out->err;
 	return err ? error_set(error, err, "%s", strerror(err)) : 0;
 }
 
@@ -57,7 +56,7 @@ int output_save_as(const struct profile *profile, const char *path, enum output_
 
 	if (err)
 		return err;
-	err = output_write(profile, format, style, draft.stream, &cause);
+	err = output_write(profile, format, style, &draft.out, &cause);
 	if (!err)
 		return file_commit(&draft, error);
 	file_discard(&draft);

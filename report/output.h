@@ -1,9 +1,8 @@
 /* output.h - writes a profile in the format that a file name asks for. Context: thread. */
 #pragma once
 
+#include "base/writer.h"
 #include "pprof/profile.h"
-
-#include <stdio.h>
 
 enum output_format {
 	OUTPUT_PPROF,
@@ -20,7 +19,7 @@ struct output_style {
 int output_format_of(const char *path, enum output_format *format, struct error *error);
 
 int output_write(const struct profile *profile, enum output_format format,
-		 const struct output_style *style, FILE *out, struct error *error);
+		 const struct output_style *style, struct writer *out, struct error *error);
 
 /* The file appears whole or not at all. */
 int output_save(const struct profile *profile, const char *path, const struct output_style *style,

@@ -56,7 +56,7 @@ static void print_rows(const struct table *table, FILE *out)
 		print_value(table, row->self[0], out);
 		print_value(table, row->total[0], out);
 		fputc(' ', out);
-		text_print(out, frames_text(&ranking->frames, row->name), 0);
+		text_print(out, frames_text(&ranking->frames, row->name));
 		fputc('\n', out);
 	}
 	if (listed > table->style->rows)

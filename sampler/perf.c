@@ -63,7 +63,7 @@ static size_t affordable_events(void)
 	return limit.rlim_cur < MAX_EVENTS ? limit.rlim_cur : MAX_EVENTS;
 }
 
-int perf_choose_engine(enum engine wanted, struct error *error)
+int perf_choose_engine(enum engine_kind wanted, struct error *error)
 {
 	if (wanted == ENGINE_AUTO)
 		return is_allowed(true) && affordable_events() >= PLENTY_OF_EVENTS ? ENGINE_PERF

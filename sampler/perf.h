@@ -12,7 +12,7 @@ enum {
 };
 
 /* Context: thread. The engine that `wanted` comes to in this process, or -errno. */
-int perf_choose_engine(enum engine wanted, struct error *error);
+int perf_choose_engine(enum engine_kind wanted, struct error *error);
 
 /* Context: thread, holding threads_lock, down to perf_forked. */
 

@@ -5,6 +5,9 @@
 
 #include <sched.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 enum {
 	/* The build caps the handler's stack use at this. */
@@ -28,6 +31,15 @@ static uint64_t *copy_labels(uint64_t *to, const uint64_t *labels, size_t words)
 	return to + words;
 }
 
+/* From the kernel itself: a host may have replaced clock_gettime with something that locks. */
+static int64_t now_ms(void)
+{
+	struct timespec now = { 0 };
+
+	syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header *header,
 			       const uint64_t *labels)
 {
@@ -36,6 +48,7 @@ EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header
 	if (!ringbuf_claim(relaxed_load(sampler_shared.rings), (unsigned)sched_getcpu(), claim))
 		return lose(header);
 	memcpy(claim->words, header, sizeof(*header));
+	((struct sample_header *)claim->words)->time_ms = now_ms();
 	record->trace = (struct trace){
 		.at = copy_labels(claim->words + SAMPLE_HEADER_WORDS, labels, header->label_words),
 		.end = claim->words + claim->room,

@@ -20,6 +20,7 @@ struct sample_header {
 	uint32_t serial; /* wall: grows with each stack taken from the thread; alloc: a ticket */
 	uint32_t count;	 /* intervals, objects or contentions */
 	uint64_t amount; /* nanoseconds or bytes */
+	int64_t time_ms; /* since the epoch; record_begin sets it */
 };
 
 enum {

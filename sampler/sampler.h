@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/event.h"
+#include "base/sampling.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
 #include "walker/trace.h"
@@ -10,15 +10,9 @@
 #include <sys/types.h>
 #include <ucontext.h>
 
-enum engine {
-	ENGINE_AUTO,
-	ENGINE_PERF,
-	ENGINE_TIMER,
-};
-
 struct sampler_config {
 	uint64_t cpu_interval_ns, wall_interval_ns; /* zero: off */
-	enum engine engine;
+	enum engine_kind engine;
 	int signal;
 	unsigned depth;
 	/* NULL: walk_interrupted. */
@@ -48,7 +42,7 @@ uint64_t sampler_take_unsampled_ns(void);
 uint32_t sampler_wall_serial(pid_t tid);
 
 struct sampler_status {
-	enum engine engine; /* the one in use */
+	enum engine_kind engine; /* the one in use */
 	unsigned threads;
 };
 

@@ -19,22 +19,15 @@ struct chunk *chunk_new(size_t size, int64_t time_ns, int64_t duration_ns)
 struct chunk *chunk_encode(struct profile *profile)
 {
 	const struct profile_info *info = profile_info(profile);
-	struct chunk *chunk = NULL;
+	struct writer out = { 0 };
 	struct error error;
-	char *bytes = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&bytes, &size);
+	struct chunk *chunk = pprof_write(profile, &out, true, &error)
+				      ? NULL
+				      : chunk_new(out.size, info->time_ns, info->duration_ns);
 
-	if (!out)
-		return NULL;
-
-	int err = pprof_write(profile, out, true, &error);
-
-	if (fclose(out) == 0 && !err && bytes)
-		chunk = chunk_new(size, info->time_ns, info->duration_ns);
 	if (chunk)
-		memcpy(chunk->bytes, bytes, size);
-	free(bytes);
+		memcpy(chunk->bytes, out.bytes, out.size);
+	writer_close(&out);
 	return chunk;
 }
 

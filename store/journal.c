@@ -7,6 +7,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -93,7 +94,7 @@ int journal_finish(const char *path, struct profile *window, struct error *error
 			: error_set(error, ENOMEM, "cannot write %s: out of memory", finished);
 
 	if (chunk && !err) {
-		fwrite(chunk->bytes, 1, chunk->size, draft.stream);
+		writer_put(&draft.out, chunk->bytes, chunk->size);
 		err = file_commit(&draft, error);
 	}
 	free(chunk);

@@ -1,5 +1,6 @@
 #include "store/name.h"
 
+#include "base/calendar.h"
 #include "os/clock.h"
 
 #include <stdio.h>
@@ -22,12 +23,9 @@ void name_stem(char *stem, size_t size, const char *clean_service, enum event ev
 	       int64_t time_ns)
 {
 	struct timespec time = clock_timespec(time_ns);
-	struct tm utc;
-	char date[32];
 
-	strftime(date, sizeof(date), "%Y%m%dT%H%M%S", gmtime_r(&time.tv_sec, &utc));
-	snprintf(stem, size, "%s.%s.%d.%s.%06ldZ", clean_service, event_name(event), getpid(), date,
-		 time.tv_nsec / (long)MICROSECOND);
+	snprintf(stem, size, "%s.%s.%d.%s.%06ldZ", clean_service, event_name(event), getpid(),
+		 calendar_compact(time.tv_sec).text, time.tv_nsec / (long)MICROSECOND);
 }
 
 /* The skip_ functions give the text after what they match, or NULL, which they pass on. */

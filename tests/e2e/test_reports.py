@@ -197,10 +197,10 @@ class Choosing(ReportCase):
         self.assertEqual(top(self.tmp, "--type", "alloc_space"), {"new": (3000, 3000)})
 
     def test_mistakes_in_the_arguments(self):
-        for line, cause in (("top", "no profile"), ("top x --focs y", "did you mean --focus"), ("convert x", "-o"),
+        for line, cause in (("top", "no profile"), ("top x --focs y", "did you mean 'focus'"), ("convert x", "-o"),
                             ("top x --focus (", "regular expression"), ("top x -n", "needs a value"),
                             ("convert x -o x.svg", ".html"), ("diff x", "two profiles"), ("top x -o y", "option -o"),
-                            ("diff x y -o z.folded", ".html"), ("top x --from 2025-02-30", "--from takes"),
+                            ("diff x y -o z.folded", ".html"), ("top x --from 2025-02-30", "for from: expected a time"),
                             ("top x --label y", "KEY=VALUE"), ("top x --from 1m --to 2m", "earlier")):
             self.assertIn(cause, self.refused(*line.split(), status=2))
 

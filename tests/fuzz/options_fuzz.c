@@ -20,12 +20,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct error error;
 
 	if (read_options(text, &options)) {
-		char *first = options_format(&options);
+		char *first = options_format(&options, OPTIONS_ALL);
 
 		if (!read_options(first, &inherited))
 			abort();
 
-		char *second = options_format(&inherited);
+		char *second = options_format(&inherited, OPTIONS_ALL);
 
 		if (strcmp(first, second) != 0)
 			abort();

@@ -13,33 +13,30 @@ static inline void check_pprof_round_trip(const struct profile *profile)
 {
 	struct profile *copy;
 	struct error error;
-	char *bytes;
-	size_t size;
-	FILE *out = open_memstream(&bytes, &size);
+	struct writer out = { 0 };
 
-	assert(pprof_write(profile, out, false, &error) == 0);
-	fclose(out);
-	assert(pprof_read(bytes, size, &copy, &error) == 0);
+	assert(pprof_write(profile, &out, false, &error) == 0);
+	assert(pprof_read(out.bytes, out.size, &copy, &error) == 0);
 	assert(profile_totals(copy).all == profile_totals(profile).all);
+	assert(copy->times.count == profile->times.count);
 	profile_free(copy);
-	free(bytes);
+	writer_close(&out);
 }
 
 static inline void check_folded_reads_back(const struct profile *profile)
 {
 	struct profile *copy;
 	struct error error;
-	char *text;
-	size_t size;
-	FILE *stream = open_memstream(&text, &size);
+	struct writer out = { 0 };
 
-	assert(folded_write(profile, true, stream) == 0);
-	fclose(stream);
-	stream = fmemopen(text, size, "r");
+	assert(folded_write(profile, true, &out) == 0);
+
+	FILE *stream = fmemopen(out.bytes, out.size, "r");
+
 	assert(folded_read(stream, &copy, &error) == 0);
 	fclose(stream);
 	profile_free(copy);
-	free(text);
+	writer_close(&out);
 }
 
 /* Frees the profile. */
@@ -49,6 +46,8 @@ static inline void check_reports(struct profile *profile)
 	struct diff diff = { .profiles = { profile, merged }, .titles = { "a", "b" } };
 	struct ranking_style style = { .rows = 10 };
 	struct error error;
+	struct profile_span span = { profile->info.time_ns, profile_end_ns(&profile->info) / 2 };
+	struct writer page = { 0 };
 	FILE *nowhere = fopen("/dev/null", "w");
 
 	check_pprof_round_trip(profile);
@@ -59,7 +58,9 @@ static inline void check_reports(struct profile *profile)
 	diff.scales[profile->main_type] = 1.5;
 	assert(top_print(profile, 1, &style, nowhere) == 0);
 	assert(diff_print(&diff, &style, nowhere) == 0);
-	assert(html_write_diff(&diff, false, nowhere) == 0);
+	assert(html_write_diff(&diff, false, &page) == 0);
+	writer_close(&page);
+	profile_free(profile_copy_part(profile, &(struct profile_part){ .span = &span }));
 	fclose(nowhere);
 	profile_free(merged);
 	profile_free(profile);

@@ -2,6 +2,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@ static void begin_over_an_older_file(void)
 	ck_assert_int_eq(write(fd, "old", 3), 3);
 	close(fd);
 	ck_assert_int_eq(file_begin(&draft, path, &error), 0);
-	fputs("new", draft.stream);
+	writer_text(&draft.out, "new");
 }
 
 static void assert_file_holds(const char *expected)

@@ -7,6 +7,7 @@
 #include "walker/hotspot/layout.h"
 #include "walker/map_cache.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,24 +26,22 @@ static const char *const class_names[][2] = {
 
 START_TEST(class_names_are_the_same_in_every_run)
 {
-	char text[128] = "";
-	FILE *out = fmemopen(text, sizeof(text), "w");
+	struct writer out = { 0 };
 
-	names_print_class(out, (struct span){ class_names[_i][0], strlen(class_names[_i][0]) });
-	fclose(out);
-	ck_assert_str_eq(text, class_names[_i][1]);
+	names_print_class(&out, (struct span){ class_names[_i][0], strlen(class_names[_i][0]) });
+	ck_assert_str_eq(writer_string(&out), class_names[_i][1]);
+	writer_close(&out);
 }
 END_TEST
 
 START_TEST(java_strings_become_utf8)
 {
-	char text[64] = "";
-	FILE *out = fmemopen(text, sizeof(text), "w");
+	struct writer out = { 0 };
 
-	names_print_string(out, (struct span){ "caf\xe9", 4 }, false);
-	names_print_string(out, (struct span){ "\x3d\xd8\x00\xde\x3d\xd8", 6 }, true);
-	fclose(out);
-	ck_assert_str_eq(text, "caf\xc3\xa9\xf0\x9f\x98\x80\xef\xbf\xbd");
+	names_print_string(&out, (struct span){ "caf\xe9", 4 }, false);
+	names_print_string(&out, (struct span){ "\x3d\xd8\x00\xde\x3d\xd8", 6 }, true);
+	ck_assert_str_eq(writer_string(&out), "caf\xc3\xa9\xf0\x9f\x98\x80\xef\xbf\xbd");
+	writer_close(&out);
 }
 END_TEST
 

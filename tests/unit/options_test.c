@@ -21,7 +21,7 @@ static void assert_means(const char *text, const char *expected)
 {
 	ck_assert_msg(parse(text) == 0, "%s: %s", text, error.text);
 
-	char *formatted = options_format(&options);
+	char *formatted = options_format(&options, OPTIONS_ALL);
 
 	ck_assert_str_eq(formatted, expected);
 	free(formatted);

@@ -5,6 +5,7 @@
 #include "tests/unit/unit.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -35,24 +36,20 @@ static void add(struct profile *profile, const char *thread, const char *leaf, i
 
 static void assert_folded(const struct profile *profile, bool threads, const char *expected)
 {
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
+	struct writer out = { 0 };
 
-	ck_assert_int_eq(folded_write(profile, threads, out), 0);
-	fclose(out);
-	ck_assert_str_eq(text, expected);
-	free(text);
+	ck_assert_int_eq(folded_write(profile, threads, &out), 0);
+	ck_assert_str_eq(writer_string(&out), expected);
+	writer_close(&out);
 }
 
 static char *encode(const struct profile *profile, bool gzip, size_t *size)
 {
-	char *bytes;
-	FILE *out = open_memstream(&bytes, size);
+	struct writer out = { 0 };
 
-	ck_assert_int_eq(pprof_write(profile, out, gzip, &error), 0);
-	fclose(out);
-	return bytes;
+	ck_assert_int_eq(pprof_write(profile, &out, gzip, &error), 0);
+	*size = out.size;
+	return out.bytes;
 }
 
 static struct profile *example(void)

@@ -4,6 +4,7 @@
 #include "walker/native.h"
 #include "walker/native/demangle.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,0 +1,34 @@
+/* sampling.h - what a recording asks of the sampler. */
+#pragma once
+
+#include "base/event.h"
+
+/* These two are in the order of their options' choices. */
+enum engine_kind {
+	ENGINE_AUTO,
+	ENGINE_PERF,
+	ENGINE_TIMER,
+};
+
+enum walker {
+	WALKER_AUTO,
+	WALKER_DIRECT,
+	WALKER_ASGCT,
+	WALKER_JVMTI,
+};
+
+struct sampling {
+	unsigned events; /* EVENT_BITs; zero stops sampling */
+	uint64_t interval[EVENT_COUNT];
+	unsigned depth;
+	enum engine_kind engine;
+	enum walker walker;
+	int signal;
+	bool show_hidden;
+	bool keeps_times;
+};
+
+static inline bool sampling_has(const struct sampling *sampling, enum event event)
+{
+	return sampling->events & EVENT_BIT(event);
+}

@@ -1,0 +1,34 @@
+/* times_codec.h - times in pprof, as fields that other readers skip. docs/formats.md has the
+ * format. Context: thread. */
+#pragma once
+
+#include "base/writer.h"
+#include "pprof/messages.h"
+#include "pprof/model.h"
+
+enum {
+	/* Of Profile. */
+	TIMES_FIELD_RESOLUTION = 1001,
+	/* Of Sample. */
+	TIMES_FIELD_DELTAS = 1001,
+	TIMES_FIELD_COUNTS = 1002,
+	TIMES_FIELD_WEIGHTS = 1003,
+};
+
+/* Starts zeroed, and serves one file's samples in their order. */
+struct times_encoder {
+	int64_t previous_ms; /* the first time of the last sample that had any, from the start */
+	int64_t values[PROFILE_MAX_TYPES];
+	struct writer deltas, weights;
+	ProtobufCMessageUnknownField fields[2];
+};
+
+/* Gives `message` the values and times of the sample's occurrences from `*next` on, and advances
+ * that: very many take several messages. They last until the next call. False if out of memory. */
+bool times_encode(struct times_encoder *encoder, const struct profile *profile, uint32_t sample,
+		  const struct occurrence **next, pb_sample *message);
+void times_encoder_clear(struct times_encoder *encoder);
+
+/* Adds the times of the message that was last added to the profile. `*previous_ms` starts at zero.
+ * False if they are corrupt. */
+bool times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms);
