@@ -1,5 +1,5 @@
 # `make` builds and installs nothing. Further targets are in mk/.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 # For its headers and javac: 17 or later.
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
@@ -19,7 +19,8 @@ ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-l
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lelf -lurcu-cds -lm
 
 # In dependency order: a folder uses only those before it.
-MODULES := base arch os ringbuf pprof report store walker sampler asgct jvm consumer options control
+MODULES := base arch os ringbuf pprof report options control store walker attach sampler asgct jvm \
+	consumer sources stream sinks engine
 MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) $(MODULES:%=%/*/*.c) arch/*/steps/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 

@@ -1,8 +1,8 @@
 /* asgct_entry.c - the way in for other profilers. */
+#include "agent/calls.h"
 #include "asgct/walkers.h"
 #include "include/sigwalk_asgct.h"
 #include "jvm/jvm.h"
-#include "os/log.h"
 
 #include <errno.h>
 
@@ -13,8 +13,10 @@ int sigwalk_asgct_init(JavaVM *vm)
 	int err = jvm_connect(vm, (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK,
 			      &error);
 	const char *obstacle = err ? error.text : walkers_direct_obstacle();
+	struct error refusal;
 
-	if (obstacle)
-		log_line("cannot walk Java stacks: %s", obstacle);
-	return obstacle ? -ENOTSUP : 0;
+	if (!obstacle)
+		return 0;
+	return calls_report(error_set(&refusal, ENOTSUP, "cannot walk Java stacks: %s", obstacle),
+			    &refusal);
 }

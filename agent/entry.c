@@ -1,13 +1,13 @@
 /* entry.c - the ways in from a JVM and from the public header. */
-#include "agent/agent.h"
+#include "agent/calls.h"
+#include "agent/copies.h"
+#include "agent/environment.h"
 #include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "include/sigwalk.h"
 #include "jvm/jvm.h"
 #include "os/clock.h"
-#include "os/log.h"
 #include "sampler/labels.h"
-#include "walker/native/libunwind.h"
 
 #include <errno.h>
 #include <jvmti.h>
@@ -17,48 +17,44 @@
 
 #define STARTUP_PATIENCE (15 * SECOND)
 
-static int report(int err, const struct error *error)
-{
-	if (err)
-		log_line("%s", error->text);
-	return err;
-}
-
 int sigwalk_start(const char *options)
 {
 	struct error error;
 
-	return report(lifetime_start_text(NULL, options, &error), &error);
+	PASS_TO_FIRST_COPY(sigwalk_start, options);
+	return calls_report(calls_start_text(NULL, options, true, &error), &error);
 }
 
 int sigwalk_stop(void)
 {
-	struct session_result result;
 	struct error error;
-	int err = agent_stop(&result, &error);
 
-	/* A session that could not write its files has said so itself. */
-	if (!bundle_events(&result.bundle))
-		report(err, &error);
-	bundle_clear(&result.bundle);
-	return err;
+	PASS_TO_FIRST_COPY(sigwalk_stop);
+	return calls_report(calls_stop(&error), &error);
 }
 
 int sigwalk_dump(const char *path)
 {
 	struct error error;
 
-	return report(agent_save(path ? path : OPTIONS_DEFAULT_OUT, &error), &error);
+	PASS_TO_FIRST_COPY(sigwalk_dump, path);
+	return calls_report(calls_save(path ? path : OPTIONS_DEFAULT_OUT, &error), &error);
 }
 
 int sigwalk_set_label(const char *key, const char *value)
 {
+	PASS_TO_FIRST_COPY(sigwalk_set_label, key, value);
 	return labels_set(LABELS_OF_PLATFORM_THREAD, key, value);
 }
 
 void sigwalk_clear_labels(void)
 {
-	labels_clear(LABELS_OF_PLATFORM_THREAD);
+	void (*first)(void) = IN_FIRST_COPY(sigwalk_clear_labels);
+
+	if (first)
+		first();
+	else
+		labels_clear(LABELS_OF_PLATFORM_THREAD);
 }
 
 /* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */
@@ -70,21 +66,26 @@ static int start_from_flag(const char *text, struct error *error)
 	has_started = true;
 	if (is_environment_used && (!text || !*text))
 		return 0;
-	return lifetime_start_text(is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text,
-				   error);
+	if (!is_environment_used && environment_names_library(getenv(JAVA_VARIABLE)))
+		environment_hand_down_stderr();
+	return calls_start_text(is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, false,
+				error);
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
 {
 	struct error error;
+
+	PASS_TO_FIRST_COPY(Agent_OnLoad, vm, text, reserved);
+	lifetime_engine();
+
 	int err = jvm_connect(vm, false, &error);
 
-	(void)reserved;
 	if (!err)
 		err = preload_resume(&error);
 	if (!err)
 		err = start_from_flag(text, &error);
-	return report(err, &error) ? JNI_ERR : JNI_OK;
+	return calls_report_fatal(err, &error) ? JNI_ERR : JNI_OK;
 }
 
 /* Before JDK 25, a JVM loads agents while it is still starting and cannot serve them yet. */
@@ -103,19 +104,18 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *text, void *reserved)
 {
 	struct error error;
 
-	(void)reserved;
+	PASS_TO_FIRST_COPY(Agent_OnAttach, vm, text, reserved);
 	if (text && strcasecmp(text, "stop") == 0)
 		return sigwalk_stop() ? JNI_ERR : JNI_OK;
-
-	/* Now, since the files may be copies that are about to be removed. */
-	libunwind_open();
+	lifetime_engine();
 
 	int err = connect_when_live(vm, &error);
 
 	if (!err)
-		err = lifetime_start_text(NULL, text, &error);
-	report(err, &error);
+		err = calls_start_text(NULL, text, false, &error);
+	calls_report(err, &error);
 	if (err == -EINVAL && text && !strchr(text, '='))
 		log_line("jcmd drops all from the first = on, unless quoted: '\"out=cpu.pb.gz\"'");
+	log_flush(err ? SECOND : 0);
 	return err ? JNI_ERR : JNI_OK;
 }

@@ -1,6 +1,6 @@
 /* java_api.c - the native methods of sigwalk.Sigwalk. */
-#include "agent/agent.h"
-#include "agent/lifetime.h"
+#include "agent/calls.h"
+#include "agent/copies.h"
 #include "jvm/events.h"
 #include "jvm/names.h"
 #include "jvm/virtual.h"
@@ -35,7 +35,7 @@ static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struc
 
 static int start(const char *options, struct error *error)
 {
-	return lifetime_start_text(NULL, options, error);
+	return calls_start_text(NULL, options, false, error);
 }
 
 JNIEXPORT jboolean JNICALL Java_sigwalk_Sigwalk_loaded0(JNIEnv *jni, jclass class)
@@ -48,34 +48,31 @@ JNIEXPORT jboolean JNICALL Java_sigwalk_Sigwalk_loaded0(JNIEnv *jni, jclass clas
 JNIEXPORT jstring JNICALL Java_sigwalk_Sigwalk_start0(JNIEnv *jni, jclass class, jstring options)
 {
 	struct error error;
+
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_start0, jni, class, options);
+
 	int err = with_text(jni, options, start, &error);
 
-	(void)class;
 	events_settle();
 	return failure(jni, err, &error);
 }
 
 JNIEXPORT jstring JNICALL Java_sigwalk_Sigwalk_stop0(JNIEnv *jni, jclass class)
 {
-	struct session_result result;
 	struct error error;
 
-	(void)class;
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_stop0, jni, class);
 	events_settle();
-
-	int err = agent_stop(&result, &error);
-
-	bundle_clear(&result.bundle);
-	return failure(jni, err, &error);
+	return failure(jni, calls_stop(&error), &error);
 }
 
 JNIEXPORT jstring JNICALL Java_sigwalk_Sigwalk_dump0(JNIEnv *jni, jclass class, jstring path)
 {
 	struct error error;
 
-	(void)class;
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_dump0, jni, class, path);
 	events_settle();
-	return failure(jni, with_text(jni, path, agent_save, &error), &error);
+	return failure(jni, with_text(jni, path, calls_save, &error), &error);
 }
 
 /* Without allocating. False if it is too long for a label. */
@@ -97,7 +94,7 @@ JNIEXPORT jboolean JNICALL Java_sigwalk_Sigwalk_setLabel0(JNIEnv *jni, jclass cl
 {
 	char key_text[LABELS_SIZE], value_text[LABELS_SIZE];
 
-	(void)class;
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_setLabel0, jni, class, thread, key, value);
 	if (thread)
 		virtual_prepare_labels(jni);
 	return copy_label(jni, key, key_text) && copy_label(jni, value, value_text) &&
@@ -108,15 +105,20 @@ JNIEXPORT jstring JNICALL Java_sigwalk_Sigwalk_getLabel0(JNIEnv *jni, jclass cla
 							 jstring key)
 {
 	char text[LABELS_SIZE];
+
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_getLabel0, jni, class, thread, key);
+
 	const char *value = copy_label(jni, key, text) ? labels_get((uint64_t)thread, text) : NULL;
 
-	(void)class;
 	return value ? (*jni)->NewStringUTF(jni, value) : NULL;
 }
 
 JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_clearLabels0(JNIEnv *jni, jclass class, jlong thread)
 {
-	(void)jni;
-	(void)class;
-	labels_clear((uint64_t)thread);
+	void (*first)(JNIEnv *, jclass, jlong) = IN_FIRST_COPY(Java_sigwalk_Sigwalk_clearLabels0);
+
+	if (first)
+		first(jni, class, thread);
+	else
+		labels_clear((uint64_t)thread);
 }

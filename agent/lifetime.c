@@ -1,135 +1,145 @@
 #include "agent/lifetime.h"
 
-#include "agent/agent.h"
-#include "agent/feed.h"
-#include "agent/server.h"
 #include "os/clock.h"
-#include "os/log.h"
 #include "os/thread.h"
 
 #include <errno.h>
-#include <stdatomic.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-#define EXIT_PATIENCE (30 * SECOND)
-#define CLIENT_PATIENCE (5 * SECOND)
+/* With the last line's, under a second. */
+#define EXIT_PATIENCE (750 * MILLISECOND)
+#define LAST_LINE_PATIENCE (100 * MILLISECOND)
+#define LONGEST_EXIT (30 * SECOND)
+/* Most children only arrange their descriptors and call exec: stay out of their way. */
 #define FORK_GRACE (5 * MILLISECOND)
+/* Whoever loads the library has this long to say control=off. */
+#define CHANNEL_GRACE SECOND
 
-static atomic_bool follows_forks;
-static pid_t owner;
-/* What a child is yet to start, which its own children need too if it forks again at once. */
-static const struct options *_Atomic awaited;
+static struct {
+	struct engine *_Atomic engine;
+	/* The child of a fork keeps these. */
+	atomic_bool has_hooks, follows_forks, control_is_off;
+} host;
 
 static void on_host_exit(void)
 {
+	struct engine *engine = host.engine;
 	int saved_errno = errno;
 
 	/* A child made by vfork or a bare clone has our memory, but none of our threads. */
-	if (getpid() == owner) {
-		agent_exit(clock_ns(CLOCK_MONOTONIC) + EXIT_PATIENCE);
-		server_close(clock_ns(CLOCK_MONOTONIC) + CLIENT_PATIENCE);
+	if (engine && engine->runtime.pid == getpid()) {
+		stream_close(&engine->stream);
+		if (!runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT))
+			log_line("gave up waiting for the profile, so that the program can exit");
+		log_flush(LAST_LINE_PATIENCE);
 	}
 	errno = saved_errno;
 }
 
-static void open_channel(void)
+/* However it was loaded, the commands can reach it. */
+static void *open_channel_soon(void *engine)
 {
-	struct error error;
-
-	/* Profiling does not need it. */
-	if (server_start(&error))
-		log_line("%s", error.text);
+	thread_sleep(CHANNEL_GRACE);
+	server_open(engine);
+	return NULL;
 }
 
-/* Most children only arrange their descriptors and call exec: stay out of their way. */
-static void *follow_child(void *unused)
+static void *follow_parent(void *argument)
 {
-	struct timespec grace = clock_timespec(FORK_GRACE);
-	const struct options *options = atomic_load(&awaited);
+	struct engine *engine = argument;
+	const struct options *options = engine->inherited;
 	struct error error;
+	unsigned id;
 
-	pthread_detach(pthread_self());
-	nanosleep(&grace, NULL);
+	engine->busy++;
 
-	int err = options ? agent_start(options, &error) : 0;
+	int err = options ? engine_start(engine, options, &id, &error) : 0;
 
 	if (err && err != -ESHUTDOWN)
 		log_line("process %d is not profiled: %s", getpid(), error.text);
-	atomic_store(&awaited, NULL);
-	open_channel();
-	return unused;
+	engine->inherited = NULL;
+	engine->busy--;
+	server_open(engine);
+	return NULL;
 }
 
-static void after_fork_in_parent(void)
+/* Not from malloc, which in the child of a fork may be a host's that is still locked. */
+static struct engine *new_engine(void)
 {
-	consumer_after_fork(false);
+	struct engine *engine = mmap(NULL, sizeof(*engine), PROT_READ | PROT_WRITE,
+				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (engine == MAP_FAILED)
+		return NULL;
+	engine->runtime.pid = getpid();
+	engine->server.is_off = host.control_is_off;
+	return engine;
 }
 
-static void after_fork_in_child(void)
+static void start_engine(struct engine *engine, uint64_t delay_ns, void *(*first_task)(void *))
+{
+	sampler_use(&engine->stream.consumer.sampler);
+	runtime_start(&engine->runtime, delay_ns, first_task, engine);
+}
+
+/* Any lock in it may be held, and anything half changed. Returns the options to follow, which stay
+ * where they are. */
+static const struct options *abandon(struct engine *engine)
+{
+	const struct recording *followed = engine->followed;
+
+	host.engine = NULL;
+	host.control_is_off = engine->server.is_off;
+	runtime_current = NULL;
+	stream_abandon(&engine->stream);
+	return followed && recording_is_running(followed) ? &followed->options : engine->inherited;
+}
+
+/* The only fork hook: the parent waits for nothing. */
+static void on_fork_in_child(void)
 {
 	int saved_errno = errno;
-	pthread_t thread;
+	const struct options *followed = host.engine ? abandon(host.engine) : NULL;
+	struct engine *engine = host.follows_forks ? new_engine() : NULL;
 
-	owner = getpid();
-	consumer_after_fork(true);
-	feed_forked();
-	server_forked();
-
-	const struct options *followed = agent_forked();
-
-	if (followed)
-		atomic_store(&awaited, followed);
-	if (atomic_load(&follows_forks))
-		thread_start(&thread, "sigwalk-fork", follow_child, NULL);
+	if (engine) {
+		engine->inherited = followed;
+		host.engine = engine;
+		start_engine(engine, FORK_GRACE, follow_parent);
+	}
 	errno = saved_errno;
 }
 
-static void install_hooks(void)
+struct engine *lifetime_engine(void)
 {
-	owner = getpid();
-	if (atexit(on_host_exit) != 0 ||
-	    pthread_atfork(consumer_before_fork, after_fork_in_parent, after_fork_in_child) != 0)
-		log_line("out of memory: there may be no profile at exit");
-}
+	struct engine *engine = host.engine;
 
-void lifetime_stand_by(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	if (engine && engine->runtime.pid != getpid())
+		abandon(engine);
 
-	pthread_once(&once, install_hooks);
-	open_channel();
-}
+	struct engine *fresh = host.engine ? NULL : new_engine(), *none = NULL;
 
-int lifetime_start(const struct options *options, struct error *error)
-{
-	lifetime_stand_by();
-	return options->idle ? 0 : agent_start(options, error);
-}
+	if (fresh && atomic_compare_exchange_strong(&host.engine, &none, fresh)) {
+		bool lacks_hooks =
+			!atomic_exchange(&host.has_hooks, true) &&
+			(atexit(on_host_exit) || pthread_atfork(NULL, NULL, on_fork_in_child));
 
-int lifetime_start_text(const char *base, const char *text, struct error *error)
-{
-	struct options *options = malloc(sizeof(*options));
-
-	if (!options)
-		return error_from_errno(error, "cannot read the options");
-	options_init(options);
-
-	int err = options_parse(options, base, error);
-
-	if (!err)
-		err = options_parse(options, text, error);
-	if (!err) {
-		options_default_out(options);
-		err = options_finish(options, error);
+		start_engine(fresh, 0, open_channel_soon);
+		if (lacks_hooks)
+			log_line("out of memory: there may be no profile at exit");
+	} else if (fresh) {
+		munmap(fresh, sizeof(*fresh));
 	}
-	if (!err)
-		err = lifetime_start(options, error);
-	free(options);
-	return err;
+	/* Another thread may be just starting it. */
+	while ((engine = host.engine) && runtime_current != &engine->runtime)
+		sched_yield();
+	return engine;
 }
 
 void lifetime_follow_forks(bool follow)
 {
-	atomic_store(&follows_forks, follow);
+	host.follows_forks = follow;
 }

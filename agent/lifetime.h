@@ -1,16 +1,11 @@
-/* lifetime.h - ties sigwalk to its host's start, forks and exit. Context: thread. */
+/* lifetime.h - ties the engine to its host's start, forks and exit. Context: a host thread. */
 #pragma once
 
-#include "options/options.h"
+#include "engine/engine.h"
 
-/* Opens the control channel. Later calls do nothing. */
-void lifetime_stand_by(void);
+/* This process's engine, which the first call makes. NULL when out of memory. */
+struct engine *lifetime_engine(void);
 
-/* Stands by and, unless the finished options say `idle`, starts a session. */
-int lifetime_start(const struct options *options, struct error *error);
-
-/* The same from text: `text` over `base`, either of which may be NULL. */
-int lifetime_start_text(const char *base, const char *text, struct error *error);
-
-/* Whether the children of a fork get sigwalk too. Off until called. */
+/* Whether the children of a fork get an engine, and the recording of SIGWALK_OPTIONS, without
+ * asking. Off until called. */
 void lifetime_follow_forks(bool follow);

@@ -6,8 +6,8 @@
 
 #include <stdbool.h>
 
-/* True if SIGWALK_OPTIONS has a session of its own in this process. */
+/* True if SIGWALK_OPTIONS has a recording of its own in this process. */
 bool preload_is_active(void);
 
-/* A Java launcher's session waits for its JVM: call this once that is connected. */
+/* A Java launcher's recording waits for its JVM: call this once that is connected. */
 int preload_resume(struct error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "include/sigwalk_asgct.h"
+#include "os/thread_word.h"
 #include "sampler/shared.h"
 
 #include <jvmti.h>
@@ -30,7 +31,6 @@ extern struct call_shared {
 	uintptr_t env_offset, functions;
 	/* A continuation's root, and the carrier's frame below it. NULL before virtual threads. */
 	jmethodID continuation_enter, continuation_enter_special;
+	/* Set from a Java thread's start to its end. GetEnv is not safe in a handler. */
+	struct thread_word own_env;
 } call_shared;
-
-/* Set from a Java thread's start to its end. GetEnv is not safe in a handler. */
-extern SIGNAL_SAFE_TLS JNIEnv *_Atomic call_own_env;

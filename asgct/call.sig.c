@@ -16,7 +16,6 @@ _Static_assert(sizeof(struct sigwalk_call_frame) == TRACE_METHOD_ID_WORDS * size
 	       "the VM writes its frames straight into the trace");
 
 struct call_shared call_shared;
-SIGNAL_SAFE_TLS JNIEnv *_Atomic call_own_env;
 
 /* By the negated result of AsyncGetCallTrace. */
 static const enum trace_mark error_marks[] = {
@@ -59,7 +58,7 @@ static enum trace_mark put_leaves(struct leaves *leaves, unsigned depth, struct 
 
 static JNIEnv *current_env(struct guard *guard)
 {
-	JNIEnv *announced = relaxed_load(call_own_env);
+	JNIEnv *announced = thread_word_get(&call_shared.own_env);
 
 	if (announced || !call_shared.functions)
 		return announced;

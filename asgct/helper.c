@@ -5,6 +5,7 @@
 #include "asgct/references.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/runtime.h"
 #include "os/thread.h"
 
 #include <sys/param.h>
@@ -82,7 +83,7 @@ static void open_asgct(jvmtiEnv *jvmti, JNIEnv *jni)
 static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	(void)thread;
-	call_own_env = jni;
+	thread_word_set(&call_shared.own_env, jni, NULL);
 	/* Here if it is already wanted, so that the program's first samples have their frames. */
 	if (helper.has_thread)
 		open_asgct(jvmti, jni);
@@ -187,6 +188,7 @@ static void *run(void *unused)
 	JavaVM *vm = helper.vm;
 	JNIEnv *jni;
 
+	thread_set_background();
 	while (helper.phase == VM_STARTING)
 		sem_wait(&helper.wake);
 	if (helper.phase == VM_LIVE &&
@@ -202,18 +204,14 @@ static void *run(void *unused)
 
 int helper_start(void)
 {
-	pthread_t thread;
-
 	/* Before the thread looks at the phase: either it sees the VM's death, or is waited for. */
 	if (atomic_exchange(&helper.has_thread, true))
 		return 0;
 
-	int err = thread_start(&thread, THREAD_NAME, run, NULL);
+	int err = runtime_spawn_in_host_table(THREAD_NAME, run, NULL);
 
 	if (err)
 		helper.has_thread = false;
-	else
-		pthread_detach(thread);
 	return err;
 }
 

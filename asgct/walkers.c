@@ -10,13 +10,6 @@
 
 static const char *_Atomic direct_obstacle;
 
-static struct {
-	struct ringbuf *rings;
-	struct sampler_config config;
-	enum walker wanted, in_use;
-	unsigned told; /* a bit for each walker whose trouble has been logged */
-} walkers = { .in_use = WALKER_DIRECT };
-
 static void wake_consumer(void)
 {
 	if (sampler_shared.rings)
@@ -48,7 +41,7 @@ const char *walkers_direct_obstacle(void)
 
 void walkers_set_own_env(JNIEnv *jni)
 {
-	relaxed_store(call_own_env, jni);
+	thread_word_set(&call_shared.own_env, jni, NULL);
 }
 
 static enum walker choose(enum walker wanted)
@@ -64,28 +57,28 @@ static bool is_on(const struct sampler_config *config)
 	return config->cpu_interval_ns || config->wall_interval_ns;
 }
 
-static bool is_news(enum walker walker)
+static bool is_news(struct walkers *walkers, enum walker walker)
 {
-	bool told = walkers.told & 1U << walker;
+	bool told = walkers->told & 1U << walker;
 
-	walkers.told |= 1U << walker;
+	walkers->told |= 1U << walker;
 	return !told;
 }
 
-static void explain_choice(void)
+static void explain_choice(struct walkers *walkers)
 {
-	enum walker wanted = walkers.wanted, in_use = walkers.in_use;
+	enum walker wanted = walkers->wanted, in_use = walkers->in_use;
 
-	if (wanted == WALKER_DIRECT && direct_obstacle && is_news(in_use))
+	if (wanted == WALKER_DIRECT && direct_obstacle && is_news(walkers, in_use))
 		log_line("no Java frames with walker=direct: %s", direct_obstacle);
-	else if (wanted == WALKER_AUTO && in_use == WALKER_ASGCT && is_news(in_use))
+	else if (wanted == WALKER_AUTO && in_use == WALKER_ASGCT && is_news(walkers, in_use))
 		log_line("using walker=asgct: %s", direct_obstacle);
-	else if (wanted != WALKER_JVMTI && in_use == WALKER_JVMTI && is_news(in_use))
+	else if (wanted != WALKER_JVMTI && in_use == WALKER_JVMTI && is_news(walkers, in_use))
 		log_line("using walker=jvmti, which sees threads only at safepoints: %s",
 			 helper_asgct_obstacle());
 }
 
-static int apply(struct ringbuf *rings, struct sampler_config config, enum walker wanted,
+static int apply(struct walkers *walkers, struct sampler_config config, enum walker wanted,
 		 struct error *error)
 {
 	enum walker chosen = choose(wanted);
@@ -102,41 +95,35 @@ static int apply(struct ringbuf *rings, struct sampler_config config, enum walke
 						   config.depth };
 		signals.cpu_interval_ns = signals.wall_interval_ns = 0;
 	}
-	err = sampler_configure(rings, &signals, error);
+	err = sampler_configure(walkers->sampler, &signals, error);
 	if (err)
 		return err;
 	if (helper_has_vm())
 		helper_poll(polling);
-	walkers.rings = rings;
-	walkers.config = config;
-	walkers.wanted = wanted;
-	walkers.in_use = chosen;
+	walkers->config = config;
+	walkers->wanted = wanted;
+	walkers->in_use = chosen;
 	return 0;
 }
 
-int walkers_configure(struct ringbuf *rings, const struct sampler_config *config,
+int walkers_configure(struct walkers *walkers, const struct sampler_config *config,
 		      enum walker wanted, struct error *error)
 {
-	if (wanted == WALKER_DIRECT && direct_obstacle && is_on(config) && !is_on(&walkers.config))
+	if (wanted == WALKER_DIRECT && direct_obstacle && is_on(config) && !is_on(&walkers->config))
 		return error_set(error, ENOTSUP, "walker=direct cannot be used: %s",
 				 direct_obstacle);
-	return apply(rings, *config, wanted, error);
+	return apply(walkers, *config, wanted, error);
 }
 
-uint64_t walkers_maintain(void)
+void walkers_maintain(struct walkers *walkers)
 {
 	struct error error;
 
-	if (!is_on(&walkers.config))
-		return 0;
-	if (choose(walkers.wanted) != walkers.in_use &&
-	    apply(walkers.rings, walkers.config, walkers.wanted, &error) && is_news(WALKER_AUTO))
+	if (!is_on(&walkers->config))
+		return;
+	if (choose(walkers->wanted) != walkers->in_use &&
+	    apply(walkers, walkers->config, walkers->wanted, &error) &&
+	    is_news(walkers, WALKER_AUTO))
 		log_line("no Java frames: %s", error.text);
-	explain_choice();
-	return polling_take_unsampled_ns();
-}
-
-enum walker walkers_in_use(void)
-{
-	return walkers.in_use;
+	explain_choice(walkers);
 }

@@ -5,6 +5,14 @@
 
 #include <jni.h>
 
+/* Zeroed but for its sampler, it is off. */
+struct walkers {
+	struct sampler *sampler;
+	struct sampler_config config;
+	enum walker wanted, in_use;
+	unsigned told; /* a bit for each walker whose trouble has been logged */
+};
+
 /* Context: any thread, for what the VM reports. */
 
 /* Once, after any obstacle that is known at load has been reported. */
@@ -16,11 +24,10 @@ const char *walkers_direct_obstacle(void);
 /* On the thread in question: its JNIEnv as it starts, and NULL as it ends. */
 void walkers_set_own_env(JNIEnv *jni);
 
-/* Context: thread, one at a time (the consumer's lock), for these three. */
+/* Context: the consumer, for these two. */
 
 /* As sampler_configure, which it calls. */
-int walkers_configure(struct ringbuf *rings, const struct sampler_config *config,
+int walkers_configure(struct walkers *walkers, const struct sampler_config *config,
 		      enum walker wanted, struct error *error);
-/* Call in each of the consumer's rounds. Returns CPU time that is to show as [unsampled]. */
-uint64_t walkers_maintain(void);
-enum walker walkers_in_use(void);
+/* Call in each of the consumer's rounds. */
+void walkers_maintain(struct walkers *walkers);

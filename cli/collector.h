@@ -1,5 +1,5 @@
-/* collector.h - takes in the slices that a launched command and its children send, and writes
- * their files. */
+/* collector.h - takes in the slices and log lines that a launched command and its children send,
+ * and writes their files. */
 #pragma once
 
 #include "options/options.h"
@@ -11,7 +11,7 @@ struct collector;
 /* Opens its socket, and sets the option that leads processes to it. */
 int collector_open(struct options *options, struct collector **collector, struct error *error);
 
-/* Starts its thread. `first` is the command's process. */
+/* Starts its threads. `first` is the command's process. */
 int collector_start(struct collector *collector, pid_t first, struct error *error);
 
 /* Writes the files with their summary, and frees. `cpu_ns` is what the first process used in all.

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/summary.h"
+#include "control/wire.h"
 #include "os/process.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ static bool read_name(struct member *member)
 	return true;
 }
 
-struct member *family_member(struct family *family, pid_t pid)
+struct member *family_member(struct family *family, pid_t pid, const char *name)
 {
 	struct member *member = pid > 0 ? map_get(&family->members, (uint64_t)pid) : NULL;
 
@@ -38,7 +39,8 @@ struct member *family_member(struct family *family, pid_t pid)
 		}
 		member->pid = pid;
 	}
-	read_name(member);
+	if (*name)
+		snprintf(member->name, sizeof(member->name), "%s", name);
 	return member;
 }
 
@@ -83,7 +85,8 @@ static int save(struct family *family, struct member *member, struct error *erro
 					options->threads };
 	char note[96] = "";
 
-	if (member->is_saved || (target.needs_pid && bundle_samples(&member->bundle) == 0))
+	if (!*options->out || member->is_saved ||
+	    (target.needs_pid && bundle_samples(&member->bundle) == 0))
 		return 0;
 	if (family->members.count > 1)
 		snprintf(note, sizeof(note), " (%s%s)", member->name,
@@ -96,12 +99,19 @@ static int save(struct family *family, struct member *member, struct error *erro
 	return err;
 }
 
-void family_save_early(struct family *family, struct member *member)
+void family_add(struct family *family, struct member *member, struct bundle slices,
+		const char *state)
 {
 	struct error error;
 
-	choose_namesake(family, true);
-	cli_status(save(family, member, &error), &error);
+	cli_status(bundle_adopt_all(&member->bundle, slices, &error), &error);
+	read_name(member);
+	member->is_complete |= strcmp(state, WIRE_SLICE) != 0;
+	/* Its `duration` is over, while the command runs on. */
+	if (strcmp(state, WIRE_TIME_UP) == 0) {
+		choose_namesake(family, true);
+		cli_status(save(family, member, &error), &error);
+	}
 }
 
 /* What a process used after its last slice, so that its total is still true. */
@@ -142,5 +152,5 @@ int family_finish(struct family *family, uint64_t cpu_ns, struct error *error)
 	map_clear(&family->members);
 	if (family->files > MAX_LISTED)
 		cli_say("and the profiles of %u more processes", family->files - MAX_LISTED);
-	return family->files ? err : -ENODATA;
+	return family->files || !*family->options->out ? err : -ENODATA;
 }

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "base/map.h"
-#include "control/bundle.h"
 #include "options/options.h"
+#include "pprof/bundle.h"
+
+#include <stdatomic.h>
+#include <sys/types.h>
 
 struct member {
 	pid_t pid;
@@ -11,6 +14,7 @@ struct member {
 	struct bundle bundle;
 	bool is_complete; /* it sent its last slice, rather than vanishing */
 	bool is_saved;
+	atomic_uint senders; /* its open connections */
 };
 
 struct family {
@@ -22,11 +26,13 @@ struct family {
 	unsigned files;
 };
 
-/* Finds or adds one, and brings its name up to date. NULL when out of memory. */
-struct member *family_member(struct family *family, pid_t pid);
+/* Finds or adds one. `name` is what it called itself, for it may be gone. NULL when out of memory.
+ */
+struct member *family_member(struct family *family, pid_t pid, const char *name);
 
-/* For one whose `duration` is over while the command runs on. */
-void family_save_early(struct family *family, struct member *member);
+/* Takes over a batch, whose text is `state`. */
+void family_add(struct family *family, struct member *member, struct bundle slices,
+		const char *state);
 
 /* As collector_finish. */
 int family_finish(struct family *family, uint64_t cpu_ns, struct error *error);

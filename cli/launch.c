@@ -1,10 +1,11 @@
 #include "cli/launch.h"
 
+#include "attach/client.h"
 #include "base/array.h"
 #include "cli/cli.h"
 #include "cli/collector.h"
 #include "cli/environment.h"
-#include "control/client.h"
+#include "control/channel.h"
 #include "os/clock.h"
 
 #include <errno.h>
@@ -13,14 +14,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define FLUSH_PATIENCE (2 * SECOND)
 
 enum {
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
-	FLUSH_PATIENCE_S = 2,
 };
 
 struct launch {
@@ -88,17 +89,20 @@ static pid_t spawn(struct launch *launch, bool *is_running, struct error *error)
 /* The signal may kill it on the spot. */
 static void ask_for_newest_samples(pid_t pid)
 {
-	struct timeval patience = { .tv_sec = FLUSH_PATIENCE_S };
-	struct fd socket = { 0 };
 	struct process process;
 	struct error unused;
 
 	if (process_open(&process, pid, &unused))
 		return;
-	if (process.state != 'T' && !client_connect(&process, &socket, &unused) &&
-	    !setsockopt(fd_get(&socket), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)))
-		client_ask(&socket, WIRE_FLUSH, "", NULL, NULL, &unused);
-	fd_close(&socket);
+
+	int socket = process.state == 'T' ? -1 : client_connect(&process, &unused);
+
+	if (socket >= 0) {
+		channel_set_patience(socket, FLUSH_PATIENCE);
+		client_ask(socket, &(struct client_request){ WIRE_FLUSH, .text = "" }, NULL, NULL,
+			   &unused);
+		close(socket);
+	}
 	process_close(&process);
 }
 
@@ -173,7 +177,7 @@ int launch(char **command, struct options *options)
 	int status = 0;
 	int err = cli_find_library(launch.library, &error);
 
-	if (!err && *options->out)
+	if (!err)
 		err = collector_open(options, &collector, &error);
 	if (err)
 		return cli_status(err, &error);
@@ -187,11 +191,11 @@ int launch(char **command, struct options *options)
 
 	if (child < 0)
 		return cli_status(child, &error);
-	if (collector && is_running)
+	if (is_running)
 		cli_status(collector_start(collector, child, &error), &error);
 	forward_signals_until_end(&launch, child);
 
-	bool has_profile = !collector || !is_running || finish(&launch, collector, child);
+	bool has_profile = !is_running || finish(&launch, collector, child);
 
 	waitpid(child, &status, 0);
 	return end_as(status) ?: !has_profile;

@@ -31,10 +31,8 @@ static void *tick(void *unused)
 
 	pthread_mutex_lock(&progress.lock);
 	while (progress.running) {
-		struct timespec next = clock_timespec(clock_ns(CLOCK_MONOTONIC) + TICK);
-
-		if (!pthread_cond_clockwait(&progress.ended, &progress.lock, CLOCK_MONOTONIC,
-					    &next))
+		if (thread_wait_for_change(&progress.ended, &progress.lock,
+					   clock_ns(CLOCK_MONOTONIC) + TICK))
 			continue;
 		fprintf(stderr, WIPE_LINE "%5.1fs ",
 			(double)(clock_ns(CLOCK_MONOTONIC) - started) / SECOND);

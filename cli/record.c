@@ -40,10 +40,9 @@ static int take_interrupts(void)
 }
 
 /* Until the process closes the connection, as it does once we close our half. */
-static int receive_slices(const struct fd *socket, int interrupts, struct bundle *bundle,
-			  struct error *error)
+static int receive_slices(int socket, int interrupts, struct bundle *bundle, struct error *error)
 {
-	struct pollfd ready[] = { { .fd = fd_get(socket), .events = POLLIN },
+	struct pollfd ready[] = { { .fd = socket, .events = POLLIN },
 				  { .fd = interrupts, .events = POLLIN } };
 	struct signalfd_siginfo info;
 	bool is_ending = false;
@@ -70,7 +69,7 @@ static int record_running(struct target *target, const struct options *options, 
 	struct bundle_target file = { options->out, pid, .threads = options->threads };
 	struct bundle bundle = { 0 };
 	int interrupts = take_interrupts();
-	int err = target_begin(target, WIRE_RECORD, options, error);
+	int err = target_begin(target, WIRE_RECORD, options, NULL, error);
 
 	if (err)
 		return err;
@@ -79,11 +78,13 @@ static int record_running(struct target *target, const struct options *options, 
 			units_format_time(options->duration_ns).text);
 	else
 		cli_say("recording process %d until Ctrl-C", pid);
-	err = receive_slices(&target->socket, interrupts, &bundle, error);
+	err = receive_slices(target->socket, interrupts, &bundle, error);
 	if (!bundle_events(&bundle))
 		return err
 			       ?: error_set(error, ESRCH,
 					    "process %d ended before its first samples", pid);
+	if (!options->sampling.keeps_times)
+		bundle_forget_times(&bundle);
 	/* What came before a failure is still worth having. */
 	err = summary_save(&bundle, &file, "", error) ?: err;
 	bundle_clear(&bundle);
@@ -94,10 +95,13 @@ static int check(struct arguments *arguments, struct error *error)
 {
 	struct options *options = &arguments->options;
 
-	if (arguments->pid && (*options->dir || *options->listen || *options->push))
+	if (arguments->pid && options_are_continuous(options))
 		return error_set(
 			error, EINVAL,
 			"dir, listen and push outlast this command: use 'sigwalk start -p'");
+	if (arguments->pid && (*options->log || !options->has_control))
+		return error_set(error, EINVAL,
+				 "log and control outlast this command: use 'sigwalk start -p'");
 	options_default_out(options);
 
 	int err = options_finish(options, error);

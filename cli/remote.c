@@ -6,14 +6,16 @@
 #include "options/pattern.h"
 #include "options/units.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const struct syntax start_syntax = {
 	.about = "Usage: sigwalk start -p PID [OPTION]...\n\n"
-		 "Starts profiling a running process, and returns. The samples wait there for\n"
-		 "'sigwalk stop'. With --out or --dir the process writes files itself, as its own\n"
-		 "user, so there is a profile even if it exits first.",
+		 "Starts profiling a running process, and prints the recording's id. The samples\n"
+		 "wait there for 'sigwalk stop'. With --out or --dir the process writes files\n"
+		 "itself, as its own user, so there is a profile even if it exits first.",
 	.examples = "  sigwalk start -p 1234 -e cpu+lock\n"
 		    "  sigwalk start -p 1234 --dir /var/prof --every 60s --listen 6060\n",
 	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS |
@@ -23,31 +25,66 @@ static const struct syntax start_syntax = {
 };
 
 static const struct syntax stop_syntax = {
-	.about = "Usage: sigwalk stop -p PID [OPTION]...\n\n"
-		 "Stops what was started last in a process, and writes its profile.",
-	.examples = "  sigwalk stop -p 1234 -o cpu.html\n",
+	.about = "Usage: sigwalk stop -p PID [ID] [OPTION]...\n\n"
+		 "Stops a recording, or else the newest in the process, and writes its profile.",
+	.examples = "  sigwalk stop -p 1234 -o cpu.html\n"
+		    "  sigwalk stop -p 1234 --id 2\n",
 	.groups = OPTIONS_OUTPUT,
 	.own = process_rows,
-	.own_groups = TAKES_PID,
+	.own_groups = TAKES_PID | TAKES_ID,
+	.operands = OPERANDS_ANYWHERE,
 };
 
 static const struct syntax dump_syntax = {
-	.about = "Usage: sigwalk dump -p PID [OPTION]...\n\n"
+	.about = "Usage: sigwalk dump -p PID [ID] [OPTION]...\n\n"
 		 "Writes what a process has recorded so far. It goes on recording.",
 	.examples = "  sigwalk dump -p 1234 -o so-far.pb.gz\n"
 		    "  sigwalk dump -p 1234 --last 5m -o incident.html\n",
 	.groups = OPTIONS_OUTPUT,
 	.own = process_rows,
-	.own_groups = TAKES_PID | TAKES_LAST,
+	.own_groups = TAKES_PID | TAKES_ID | TAKES_LAST,
+	.operands = OPERANDS_ANYWHERE,
 };
 
 static int start(struct target *target, struct arguments *arguments, struct error *error)
 {
 	pid_t pid = target->process.pid;
-	int err = target_begin(target, WIRE_START, &arguments->options, error);
+	char *id = NULL;
+	int err = target_begin(target, WIRE_START, &arguments->options, &id, error);
+	/* Version 0.1 has none. */
+	unsigned long number = id ? strtoul(id, NULL, 10) : 0;
 
-	if (!err && !arguments->options.idle)
-		cli_say("profiling process %d; 'sigwalk stop -p %d' ends it", pid, pid);
+	free(id);
+	if (err || arguments->options.idle)
+		return err;
+	if (number)
+		printf("%lu\n", number);
+	if (arguments->options.has_control)
+		cli_say("profiling process %d; 'sigwalk stop -p %d%s%.0lu' ends it", pid, pid,
+			number ? " --id " : "", number);
+	return 0;
+}
+
+/* Sends `of_newest`, or `of_one` if the command names a recording. */
+static int ask_about_recording(struct target *target, const struct arguments *arguments,
+			       enum wire_type of_newest, enum wire_type of_one,
+			       struct bundle *bundle, char **answer, struct error *error)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "%.0u%s%s", arguments->id, arguments->id ? " " : "",
+		 arguments->last_ns ? units_format_time(arguments->last_ns).text : "");
+
+	int err =
+		target_ask(target, arguments->id ? of_one : of_newest, text, bundle, answer, error);
+
+	if (!arguments->options.sampling.keeps_times)
+		bundle_forget_times(bundle);
+	if (err && strncmp(error->text, WIRE_UNKNOWN_REQUEST, strlen(WIRE_UNKNOWN_REQUEST)) == 0)
+		return error_set(error, ENOTSUP,
+				 "process %d runs an older sigwalk, whose recordings have no ids: "
+				 "leave the id out",
+				 target->process.pid);
 	return err;
 }
 
@@ -66,9 +103,10 @@ static bool has_files_of_its_own(struct target *target)
 {
 	struct error unused;
 	char *status = NULL;
-	bool has_files = !target_ask(target, WIRE_STATUS, "", NULL, &status, &unused) &&
-			 (strstr(status, "\nout ") || strstr(status, "\ndir ") ||
-			  strstr(status, "\nlisten ") || strstr(status, "\npushed "));
+	bool has_files =
+		!target_ask(target, WIRE_STATUS, "", NULL, &status, &unused) &&
+		(strstr(status, "\nout ") || strstr(status, " out=") || strstr(status, "\ndir ") ||
+		 strstr(status, "\nlisten ") || strstr(status, "\npushed "));
 
 	free(status);
 	return has_files;
@@ -93,8 +131,12 @@ static int stop(struct target *target, struct arguments *arguments, struct error
 
 	if (err && (*options->out || !has_files_of_its_own(target)))
 		return err;
-	err = target_ask(target, WIRE_STOP, "", &bundle, &files, error);
-	if (!err && !bundle_events(&bundle))
+	err = ask_about_recording(target, arguments, WIRE_STOP, WIRE_STOP_ONE, &bundle, &files,
+				  error);
+	if (!err && !bundle_events(&bundle) && *files)
+		cli_say("the process wrote %s%s", files,
+			*options->out ? ", and kept no copy for --out" : "");
+	else if (!err && !bundle_events(&bundle))
 		cli_say("stopped profiling process %d%s", target->process.pid,
 			*options->out ? "; it had no recording for --out" : "");
 	else if (!err && (*options->out || !*files))
@@ -113,10 +155,8 @@ static int dump(struct target *target, struct arguments *arguments, struct error
 	int err = check_writable(&file, error);
 
 	if (!err)
-		err = target_ask(target, WIRE_DUMP,
-				 arguments->last_ns ? units_format_time(arguments->last_ns).text
-						    : "",
-				 &bundle, NULL, error);
+		err = ask_about_recording(target, arguments, WIRE_DUMP, WIRE_DUMP_ONE, &bundle,
+					  NULL, error);
 	if (!err)
 		err = summary_save(&bundle, &file, "", error);
 	bundle_clear(&bundle);

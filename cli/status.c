@@ -1,16 +1,18 @@
 /* status.c - status and list: what is being profiled, and what could be. */
+#include "attach/hotspot.h"
+#include "base/array.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/process_arguments.h"
 #include "cli/target.h"
-#include "control/hotspot.h"
 
-#include <dirent.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define RECORDINGS_START ", \"recording_list\": ["
 
 enum {
 	MAX_SHOWN = 512
@@ -18,7 +20,9 @@ enum {
 
 static const struct syntax status_syntax = {
 	.about = "Usage: sigwalk status -p PID [--json]\n\n"
-		 "Shows what a process is sampling. The counters run from its start.",
+		 "Shows what a process is sampling, and its recordings with their ids, newest "
+		 "first.\n"
+		 "The counters run from its start.",
 	.examples = "  sigwalk status -p 1234\n"
 		    "  sigwalk status -p 1234 --json | jq .lost\n",
 	.own = process_rows,
@@ -62,6 +66,38 @@ static void print_field(const char *name, const char *value, bool json)
 		print_json_string(value);
 }
 
+/* From "ID STATE EVENTS OUTPUTS". */
+static void print_json_recording(char *line, bool is_first)
+{
+	static const char *const names[] = { "state", "events" };
+
+	printf("%s{\"id\": %lu", is_first ? "" : ", ", strtoul(strsep(&line, " "), NULL, 10));
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+		print_field(names[i], strsep(&line, " ") ?: "", true);
+	print_field("outputs", line ?: "", true);
+	putchar('}');
+}
+
+/* The recordings come last. */
+static void print_lines(char *text, bool json)
+{
+	size_t recordings = 0;
+
+	while (text) {
+		char *value = strsep(&text, "\n");
+		const char *name = strsep(&value, " ");
+
+		if (value && json && strcmp(name, "recording") == 0) {
+			fputs(recordings ? "" : RECORDINGS_START, stdout);
+			print_json_recording(value, recordings++ == 0);
+		} else if (value) {
+			print_field(name, value, json);
+		}
+	}
+	if (json)
+		printf("%s]}\n", recordings ? "" : RECORDINGS_START);
+}
+
 static int print_status(struct target *target, bool json, struct error *error)
 {
 	char *answer;
@@ -75,15 +111,7 @@ static int print_status(struct target *target, bool json, struct error *error)
 	text[text_repair(text, answer, strlen(answer))] = '\0';
 	free(answer);
 	printf(json ? "{\"pid\": %d" : "pid                   %d\n", target->process.pid);
-	for (char *rest = text; rest;) {
-		char *value = strsep(&rest, "\n");
-		const char *name = strsep(&value, " ");
-
-		if (value)
-			print_field(name, value, json);
-	}
-	if (json)
-		puts("}");
+	print_lines(text, json);
 	return 0;
 }
 
@@ -142,27 +170,29 @@ static void list_process(const struct process *process)
 	putchar('\n');
 }
 
-int command_list(char **argv)
+static void list_if_there(long pid, void *unused)
 {
-	struct arguments arguments;
 	struct process process;
 	struct error error;
 
-	process_arguments_read(&list_syntax, argv, &arguments);
-
-	DIR *all = opendir("/proc");
-
-	if (!all)
-		return cli_status(error_from_errno(&error, "cannot read /proc"), &error);
-	puts("PID      USER       KIND    SIGWALK  COMMAND");
-	for (struct dirent *entry; (entry = readdir(all));) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > 0 && pid != getpid() && !process_open(&process, pid, &error)) {
-			list_process(&process);
-			process_close(&process);
-		}
+	(void)unused;
+	if (pid != getpid() && !process_open(&process, (pid_t)pid, &error)) {
+		list_process(&process);
+		process_close(&process);
 	}
-	closedir(all);
-	return EXIT_SUCCESS;
+}
+
+int command_list(char **argv)
+{
+	struct arguments arguments;
+	struct error error;
+
+	process_arguments_read(&list_syntax, argv, &arguments);
+	puts("PID      USER       KIND    SIGWALK  COMMAND");
+
+	int err = process_list(list_if_there, NULL);
+
+	return cli_status(
+		err ? error_set(&error, -err, "cannot list the processes: %s", strerror(-err)) : 0,
+		&error);
 }

@@ -1,8 +1,9 @@
 #include "cli/target.h"
 
+#include "attach/carry.h"
+#include "attach/hotspot.h"
 #include "cli/cli.h"
-#include "control/carry.h"
-#include "control/hotspot.h"
+#include "control/file_rights.h"
 #include "os/clock.h"
 
 #include <errno.h>
@@ -11,14 +12,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A process that is starting, or has closed its descriptors, opens its channel within a second. */
-#define CHANNEL_PATIENCE (5 * SECOND)
+/* A process that is starting opens its channel after a second at most. */
+#define CHANNEL_PATIENCE (4 * SECOND)
 
 int target_open(struct target *target, pid_t pid, struct error *error)
 {
 	struct process *process = &target->process;
 
-	target->socket = (struct fd){ 0 };
+	target->socket = -1;
 
 	int err = process_open(process, pid, error);
 
@@ -37,38 +38,52 @@ int target_open(struct target *target, pid_t pid, struct error *error)
 
 void target_close(struct target *target)
 {
-	fd_close(&target->socket);
+	descriptors_close(&target->socket);
 	process_close(&target->process);
 }
 
+/* -ENOENT if the library is not loaded. */
 static int connect_to(struct target *target, struct error *error)
 {
+	const struct process *process = &target->process;
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + CHANNEL_PATIENCE;
-	int err;
 
-	fd_close(&target->socket);
-	while ((err = client_connect(&target->process, &target->socket, error)) == -ENOENT &&
-	       process_maps(&target->process, "/libsigwalk.so", NULL, 0) > 0 &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline)
+	descriptors_close(&target->socket);
+	while ((target->socket = client_connect(process, error)) == -ENOENT &&
+	       process_maps(process, "/libsigwalk.so", NULL, 0) > 0) {
+		if (clock_ns(CLOCK_MONOTONIC) > deadline)
+			return error_set(
+				error, ECONNREFUSED,
+				"process %d has sigwalk loaded but takes no commands, as with "
+				"control=off",
+				process->pid);
 		usleep(10000);
+	}
+	return target->socket < 0 ? target->socket : 0;
+}
+
+static int ask(struct target *target, const struct client_request *request, struct bundle *bundle,
+	       char **answer, struct error *error)
+{
+	int err = -ECONNRESET;
+
+	/* In version 0.1, a channel whose descriptor the host closed lingers until a client wakes
+	 * it. */
+	for (int attempt = 0; err == -ECONNRESET && attempt < 2; attempt++)
+		err = connect_to(target, error)
+			      ?: client_ask(target->socket, request, bundle, answer, error);
 	return err;
 }
 
 int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,
 	       char **answer, struct error *error)
 {
-	int err = -ECONNRESET;
-
-	/* A channel whose descriptor the host has closed lingers until a client wakes it. */
-	for (int attempt = 0; err == -ECONNRESET && attempt < 2; attempt++)
-		err = connect_to(target, error)
-			      ?: client_ask(&target->socket, type, text, bundle, answer, error);
-	return err;
+	return ask(target, &(struct client_request){ type, .text = text }, bundle, answer, error);
 }
 
 /* The request is made while the copies are there, since it may need the plug-in. */
-static int load_and_ask(struct target *target, int tmp, enum wire_type type, const char *text,
-			struct error *error)
+static int load_and_ask(struct target *target, int tmp, const struct client_request *request,
+			char **answer, struct error *error)
 {
 	struct process *process = &target->process;
 	char library[PATH_MAX];
@@ -83,14 +98,14 @@ static int load_and_ask(struct target *target, int tmp, enum wire_type type, con
 		cli_say("attached to %d. Code compiled before now has coarser inlining data: start "
 			"the JVM with -agentpath:...=idle to avoid that",
 			process->pid);
-		err = target_ask(target, type, text, NULL, NULL, error);
+		err = ask(target, request, NULL, answer, error);
 	}
 	carry_remove(process, tmp, &carry);
 	return err;
 }
 
-static int attach_and_ask(struct target *target, enum wire_type type, const char *text,
-			  struct error *error)
+static int attach_and_ask(struct target *target, const struct client_request *request,
+			  char **answer, struct error *error)
 {
 	sigset_t every, before;
 	int err = hotspot_check(&target->process, error);
@@ -106,24 +121,29 @@ static int attach_and_ask(struct target *target, enum wire_type type, const char
 	/* Ctrl-C waits until our files are out of the process's /tmp. */
 	sigfillset(&every);
 	sigprocmask(SIG_BLOCK, &every, &before);
-	err = load_and_ask(target, tmp, type, text, error);
+	err = load_and_ask(target, tmp, request, answer, error);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(tmp);
 	return err;
 }
 
 int target_begin(struct target *target, enum wire_type type, const struct options *options,
-		 struct error *error)
+		 char **answer, struct error *error)
 {
-	char *text = options_format(options, OPTIONS_ALL);
+	/* With WIRE_RECORD the files are ours to write. */
+	char *text = options_format(options, type == WIRE_START ? OPTIONS_ALL : OPTIONS_SAMPLING);
+	struct client_request request = { type, .text = text };
 
 	if (!text)
 		return error_from_errno(error, "cannot pass the options on");
+	if (type == WIRE_START)
+		request.files = file_rights_gather(options, target->process.pid);
 
-	int err = target_ask(target, type, text, NULL, NULL, error);
+	int err = ask(target, &request, NULL, answer, error);
 
 	if (err == -ENOENT)
-		err = attach_and_ask(target, type, text, error);
+		err = attach_and_ask(target, &request, answer, error);
+	descriptors_close_list(&request.files);
 	free(text);
 	return err;
 }

@@ -1,12 +1,12 @@
 /* target.h - the running process that a command is about. */
 #pragma once
 
-#include "control/client.h"
+#include "attach/client.h"
 #include "options/options.h"
 
 struct target {
 	struct process process;
-	struct fd socket;
+	int socket;
 };
 
 /* Call target_close afterwards, on failure too. */
@@ -19,4 +19,4 @@ int target_ask(struct target *target, enum wire_type type, const char *text, str
 
 /* Sends WIRE_START or WIRE_RECORD, after loading the library if the target is a JVM without it. */
 int target_begin(struct target *target, enum wire_type type, const struct options *options,
-		 struct error *error);
+		 char **answer, struct error *error);

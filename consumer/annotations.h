@@ -8,5 +8,6 @@
 
 /* Returns how many labels it gave, at most LABELS_MOST. A class becomes the stack's leaf, so that
  * every format shows it. */
-size_t annotations_read(struct slice *slice, const struct sample_header *header,
-			struct stack *stack, struct profile_label *labels);
+size_t annotations_read(struct stack_reader *reader, struct slice *slice,
+			const struct sample_header *header, struct stack *stack,
+			struct profile_label *labels);

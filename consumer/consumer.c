@@ -1,17 +1,13 @@
 #include "consumer/consumer.h"
 
 #include "arch/guard.h"
-#include "consumer/live.h"
-#include "consumer/tally.h"
-#include "consumer/thread_names.h"
-#include "consumer/wall.h"
-#include "jvm/events.h"
+#include "consumer/track.h"
 #include "os/clock.h"
-#include "os/thread.h"
+#include "pprof/model.h"
 #include "walker/rcu.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -26,70 +22,6 @@ enum {
 #define PAUSE_AFTER_SAMPLES (100 * MILLISECOND)
 #define PAUSE_WHEN_IDLE SECOND
 #define PAUSE_WHEN_OFF (3600 * SECOND)
-#define LONGEST_CUT (2 * SECOND)
-
-static struct consumer {
-	pthread_mutex_t lock;
-	pthread_cond_t round_done;
-	struct sampling config;
-	struct ringbuf *rings;
-	struct tally tally;
-	pthread_t thread;
-	bool has_thread;
-	uint64_t rounds;
-} consumer = { .lock = PTHREAD_MUTEX_INITIALIZER, .round_done = PTHREAD_COND_INITIALIZER };
-
-static void drain(void)
-{
-	ringbuf_drain(consumer.rings, tally_record, &consumer.tally);
-}
-
-static void tend_tables(void)
-{
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-
-	guard_check_trap();
-	methods_sweep(now_ns);
-	thread_names_expire(now_ns);
-	rcu_reclaim(drain);
-	if (methods_take_ids_freed())
-		for (enum event event = 0; event < EVENT_COUNT; event++)
-			slice_forget(&consumer.tally.slices[event]);
-}
-
-/* Returns how long to rest before the next. */
-static uint64_t run_round(void)
-{
-	struct tally *tally = &consumer.tally;
-	uint64_t samples_before = tally->samples;
-
-	drain();
-	tally_losses(tally, consumer.rings);
-
-	uint64_t wanted = sampler_maintain();
-	uint64_t pause = tally->samples != samples_before ? PAUSE_AFTER_SAMPLES : PAUSE_WHEN_IDLE;
-
-	tally_unsampled(tally, walkers_maintain());
-	if (native_maintain())
-		pause = MILLISECOND;
-	tend_tables();
-	return wanted < pause ? wanted : pause;
-}
-
-static void *consume(void *unused)
-{
-	for (;;) {
-		pthread_mutex_lock(&consumer.lock);
-
-		uint64_t pause = consumer.config.events ? run_round() : PAUSE_WHEN_OFF;
-
-		consumer.rounds++;
-		pthread_cond_broadcast(&consumer.round_done);
-		pthread_mutex_unlock(&consumer.lock);
-		ringbuf_wait(consumer.rings, pause);
-	}
-	return unused;
-}
 
 static unsigned ring_count(void)
 {
@@ -98,176 +30,187 @@ static unsigned ring_count(void)
 	return cpus > 0 && cpus < MAX_RINGS ? (unsigned)cpus + SPARE_RINGS : MAX_RINGS;
 }
 
-static int prepare(struct error *error)
+int consumer_prepare(struct consumer *consumer, const struct source *const sources[EVENT_COUNT],
+		     struct error *error)
 {
-	int err = 0;
+	struct ringbuf *rings = ringbuf_create(ring_count(), RING_WORDS, RECORD_WORDS);
 
-	if (!consumer.rings) {
-		consumer.rings = ringbuf_create(ring_count(), RING_WORDS, RECORD_WORDS);
-		if (!consumer.rings)
-			return error_set(error, ENOMEM, "out of memory for the rings");
-		rcu_use_claims_of(consumer.rings);
-	}
-	if (native_start() != 0)
-		return error_set(error, ENOMEM, "out of memory for the unwind tables");
-	if (!consumer.has_thread)
-		err = thread_start(&consumer.thread, "sigwalk", consume, NULL);
-	if (err)
-		return error_set(error, -err, "cannot start a thread: %s", strerror(-err));
-	consumer.has_thread = true;
+	if (!rings)
+		return error_set(error, ENOMEM, "out of memory for the rings");
+	consumer->walkers.sampler = consumer->names.sampler = &consumer->sampler;
+	consumer->reader.methods = &consumer->methods;
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		consumer->tracks[event] =
+			(struct track){ sources[event], consumer,
+					.slice.hides_leaf_stubs =
+						sources[event]->hides_leaf_stubs };
+	walker_tables_use(&consumer->tables, rings);
+	sampler_write_to(rings);
+	consumer->rings = rings;
 	return 0;
 }
 
-static bool is_on(const struct sampling *config, enum event event)
+#define for_each_open_track(track, consumer)                                                       \
+	for (struct track * (track) = (consumer)->tracks;                                          \
+	     (track) < (consumer)->tracks + EVENT_COUNT; (track)++)                                \
+		if ((track)->slice.profile)
+
+static void read_record(const uint64_t *words, size_t count, void *context)
 {
-	return config->events & EVENT_BIT(event);
+	const struct sample_header *header = (const struct sample_header *)words;
+	struct track *track = &((struct consumer *)context)->tracks[header->event];
+
+	/* Otherwise it is a late tick of an event that is now off. */
+	if (track->slice.profile && !(track->source->take && track->source->take(track, header)))
+		track_add_record(track, words, count);
 }
 
-static int configure_sampler(const struct sampling *config, struct error *error)
+static void drain(void *consumer)
 {
-	const struct sampler_config wanted = {
-		.cpu_interval_ns = is_on(config, EVENT_CPU) ? config->interval[EVENT_CPU] : 0,
-		.wall_interval_ns = is_on(config, EVENT_WALL) ? config->interval[EVENT_WALL] : 0,
-		.engine = config->engine,
-		.signal = config->signal,
-		.depth = config->depth,
-	};
-
-	return walkers_configure(consumer.rings, &wanted, config->walker, error);
+	ringbuf_drain(((struct consumer *)consumer)->rings, read_record, consumer);
 }
 
-static void configure_jvm_events(const struct sampling *config)
+static void count_losses(struct consumer *consumer)
 {
-	struct events_config wanted = { .events = config->events };
-
-	memcpy(wanted.interval, config->interval, sizeof(wanted.interval));
-	events_configure(&wanted);
-}
-
-/* That of lock counts contentions, not time. */
-static uint64_t period_of(const struct sampling *config, enum event event)
-{
-	return event == EVENT_LOCK ? 1 : config->interval[event];
-}
-
-static void match_slices_to_config(void)
-{
-	const struct sampling *config = &consumer.config;
-
-	consumer.tally.depth = config->depth;
-	if (!is_on(config, EVENT_WALL))
-		wall_carry(NULL, NULL);
-	if (!is_on(config, EVENT_ALLOC))
-		live_forget();
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		struct slice *slice = &consumer.tally.slices[event];
+		uint32_t count = (uint32_t)ringbuf_take_lost(consumer->rings, EVENT_COUNT + event);
 
-		if (slice->show_hidden != config->show_hidden)
-			slice_forget(slice);
-		slice->show_hidden = config->show_hidden;
-		if (!is_on(config, event))
-			profile_free(slice_close(slice));
-		else if (slice->profile)
-			profile_info(slice->profile)->period = (int64_t)period_of(config, event);
-		else
-			slice_open(slice, event, period_of(config, event));
+		if (count > 0)
+			track_lose(&consumer->tracks[event],
+				   &(struct sample_header){
+					   .count = count,
+					   .amount = ringbuf_take_lost(consumer->rings, event),
+					   .time_ms = (int64_t)(clock_ns(CLOCK_REALTIME) /
+								MILLISECOND) });
 	}
 }
 
-int consumer_configure(const struct sampling *config, struct error *error)
+static void tend_tables(struct consumer *consumer)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	guard_check_trap();
+	methods_sweep(&consumer->methods, now_ns);
+	thread_names_expire(&consumer->names, now_ns);
+	rcu_reclaim(drain, consumer);
+	if (methods_take_ids_freed(&consumer->methods))
+		for_each_open_track(track, consumer)
+			slice_forget(&track->slice);
+}
+
+uint64_t consumer_round(struct consumer *consumer)
+{
+	uint64_t samples_before = consumer->counters.samples;
+
+	if (!consumer->config.events)
+		return PAUSE_WHEN_OFF;
+	drain(consumer);
+	count_losses(consumer);
+
+	uint64_t wanted = sampler_maintain(&consumer->sampler);
+	uint64_t pause = consumer->counters.samples != samples_before ? PAUSE_AFTER_SAMPLES
+								      : PAUSE_WHEN_IDLE;
+
+	walkers_maintain(&consumer->walkers);
+	for_each_open_track(track, consumer)
+		if (track->source->after_round)
+			track->source->after_round(track);
+	if (native_maintain())
+		pause = MILLISECOND;
+	tend_tables(consumer);
+	return wanted < pause ? wanted : pause;
+}
+
+static int configure_signals(struct consumer *consumer, const struct sampling *config,
+			     struct error *error)
+{
+	struct sampler_config signals = { .engine = config->engine,
+					  .signal = config->signal,
+					  .depth = config->depth };
+
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		const struct source *source = consumer->tracks[event].source;
+
+		if (sampling_has(config, event) && source->ask_for_signals)
+			source->ask_for_signals(&signals, config->interval[event]);
+	}
+	return walkers_configure(&consumer->walkers, &signals, config->walker, error);
+}
+
+static void stop_track(struct track *track)
+{
+	if (track->state && track->source->stop)
+		track->source->stop(track);
+	free(track->state);
+	track->state = NULL;
+	profile_free(slice_close(&track->slice));
+}
+
+/* Out of memory, it stays closed until the next cut. */
+static void match_track(struct track *track, enum event event, const struct sampling *config)
+{
+	int64_t period = event_table[event].fixed_period ?: (int64_t)config->interval[event];
+	struct slice *slice = &track->slice;
+
+	if (slice->show_hidden != config->show_hidden)
+		slice_forget(slice);
+	slice->show_hidden = config->show_hidden;
+	if (!track->state)
+		track->state = calloc(1, track->source->state_size ?: 1);
+	if (!track->state || (!slice->profile && !slice_open(slice, event, (uint64_t)period)))
+		return;
+	slice->profile->info.period = period;
+	if (config->keeps_times)
+		times_set_resolution(slice->profile, 1);
+	else
+		times_clear(&slice->profile->times);
+}
+
+int consumer_configure(struct consumer *consumer, const struct sampling *config,
+		       struct error *error)
 {
 	int err = events_check(config->events, error);
 
-	pthread_mutex_lock(&consumer.lock);
-	if (!err && config->events)
-		err = prepare(error);
+	if (!err && native_start() != 0)
+		err = error_set(error, ENOMEM, "out of memory for the unwind tables");
 	/* With no slice open this drops the late ticks of the last run, and names nothing. */
-	if (!err && consumer.rings && !consumer.config.events) {
-		drain();
-		tally_losses(&consumer.tally, consumer.rings);
+	if (!err && !consumer->config.events) {
+		drain(consumer);
+		count_losses(consumer);
 	}
-	if (!err && consumer.rings)
-		err = configure_sampler(config, error);
-	if (!err && consumer.rings) {
-		consumer.config = *config;
-		configure_jvm_events(config);
-		match_slices_to_config();
-		ringbuf_wake(consumer.rings);
+	err = err ?: configure_signals(consumer, config, error);
+	if (err)
+		return err;
+	consumer->config = *config;
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		struct track *track = &consumer->tracks[event];
+
+		events_set_job(event, track->source->job, sampling_has(config, event),
+			       config->interval[event]);
+		if (sampling_has(config, event))
+			match_track(track, event, config);
+		else
+			stop_track(track);
 	}
-	pthread_mutex_unlock(&consumer.lock);
-	return err;
+	events_apply();
+	return 0;
 }
 
-/* The consumer's own thread drains: naming frames takes more stack than the caller may have. */
-static void await_round(void)
+struct bundle consumer_cut(struct consumer *consumer)
 {
-	struct timespec deadline = clock_timespec(clock_ns(CLOCK_MONOTONIC) + LONGEST_CUT);
-	uint64_t rounds = consumer.rounds;
-	int err = 0;
+	struct bundle slices = { 0 };
 
-	ringbuf_wake(consumer.rings);
-	while (consumer.rounds == rounds && !err)
-		err = pthread_cond_clockwait(&consumer.round_done, &consumer.lock, CLOCK_MONOTONIC,
-					     &deadline);
-}
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		struct track *track = &consumer->tracks[event];
 
-void consumer_cut(struct profile *slices[EVENT_COUNT])
-{
-	pthread_mutex_lock(&consumer.lock);
-	if (consumer.config.events)
-		await_round();
-	tally_unsampled(&consumer.tally, sampler_take_unsampled_ns());
-	live_add_levels(consumer.tally.slices[EVENT_ALLOC].profile);
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		slices[event] = slice_close(&consumer.tally.slices[event]);
-	if (slices[EVENT_CPU])
-		profile_comment(slices[EVENT_CPU], "engine",
-				sampler_status().engine == ENGINE_PERF ? "perf" : "timer");
-	match_slices_to_config();
-	wall_carry(slices[EVENT_WALL], consumer.tally.slices[EVENT_WALL].profile);
-	pthread_mutex_unlock(&consumer.lock);
-}
-
-void consumer_status(struct consumer_status *status)
-{
-	clockid_t clock;
-
-	pthread_mutex_lock(&consumer.lock);
-
-	struct sampler_status sampler = sampler_status();
-	struct methods_status tables = methods_status();
-
-	*status = (struct consumer_status){ .config = consumer.config,
-					    .samples = consumer.tally.samples,
-					    .broken = consumer.tally.broken,
-					    .lost = consumer.tally.lost,
-					    .unsampled_ns = consumer.tally.unsampled_ns,
-					    .threads = sampler.threads,
-					    .methods = tables.methods,
-					    .sites = tables.sites };
-	status->config.engine = sampler.engine;
-	status->config.walker = walkers_in_use();
-	if (consumer.has_thread && pthread_getcpuclockid(consumer.thread, &clock) == 0)
-		status->consumer_cpu_ns = clock_ns(clock);
-	pthread_mutex_unlock(&consumer.lock);
-}
-
-void consumer_before_fork(void)
-{
-	pthread_mutex_lock(&consumer.lock);
-}
-
-void consumer_after_fork(bool in_child)
-{
-	if (in_child) {
-		consumer.round_done = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-		consumer.has_thread = false;
-		consumer.config.events = 0;
-		sampler_forked();
-		match_slices_to_config();
-		consumer.tally = (struct tally){ 0 };
-		if (consumer.rings)
-			ringbuf_reset(consumer.rings);
+		if (!sampling_has(&consumer->config, event))
+			continue;
+		if (track->slice.profile && track->source->before_cut)
+			track->source->before_cut(track);
+		slices.profiles[event] = slice_close(&track->slice);
+		match_track(track, event, &consumer->config);
+		if (slices.profiles[event] && track->source->after_cut)
+			track->source->after_cut(track, slices.profiles[event]);
 	}
-	pthread_mutex_unlock(&consumer.lock);
+	return slices;
 }

@@ -19,13 +19,9 @@ enum {
 
 #define SWEEP_PERIOD (30 * SECOND)
 
-static struct ids methods, sites;
-static uint64_t swept_at_ns;
-static bool ids_freed;
-
-struct method *methods_get(uint32_t id)
+struct method *methods_get(struct methods *methods, uint32_t id)
 {
-	struct method *method = ids_get(&methods, id);
+	struct method *method = ids_get(&methods->by_id, id);
 
 	if (method)
 		method->recently_used = true;
@@ -38,8 +34,8 @@ static void release_method(void *object)
 
 	if (--method->references > 0)
 		return;
-	ids_remove(&methods, method->entry.id);
-	ids_freed = true;
+	ids_remove(&method->owner->by_id, method->entry.id);
+	method->owner->ids_freed = true;
 	free(method);
 }
 
@@ -101,30 +97,31 @@ static bool same_print(const struct method_print *a, const struct method_print *
 	       a->signature_index == b->signature_index;
 }
 
-struct method *methods_learn(const struct method_copy *copy)
+struct method *methods_learn(struct methods *methods, const struct method_copy *copy)
 {
 	struct method *known = (struct method *)method_table_get(copy->print.method);
 
 	if (known && same_print(&known->entry.print, &copy->print))
-		return methods_get(known->entry.id);
+		return methods_get(methods, known->entry.id);
 	if (known)
 		retire_method(known);
 
 	struct method *method = create_method(copy);
 
-	if (!method || !(method->entry.id = ids_add(&methods, method))) {
+	if (!method || !(method->entry.id = ids_add(&methods->by_id, method))) {
 		free(method);
 		return NULL;
 	}
+	method->owner = methods;
 	method->in_table = method_table_add(&method->entry);
 	if (!method->in_table)
 		retire_method(method);
 	return method;
 }
 
-const struct site *methods_get_site(uint64_t id)
+const struct site *methods_get_site(struct methods *methods, uint64_t id)
 {
-	return ids_get(&sites, id);
+	return ids_get(&methods->sites, id);
 }
 
 static void release_site(void *object)
@@ -133,14 +130,14 @@ static void release_site(void *object)
 
 	for (uint32_t i = 0; i < site->scope_count; i++)
 		release_method(site->scopes[i].method);
-	ids_remove(&sites, site->id);
-	ids_freed = true;
+	ids_remove(&site->owner->sites, site->id);
+	site->owner->ids_freed = true;
 	free(site);
 }
 
-static void retire_site(uint32_t id)
+static void retire_site(uint32_t id, void *methods)
 {
-	rcu_retire(ids_get(&sites, id), release_site);
+	rcu_retire(ids_get(&((struct methods *)methods)->sites, id), release_site);
 }
 
 static bool has_scopes(const struct site *site, const struct scope *scopes, size_t count)
@@ -153,12 +150,12 @@ static bool has_scopes(const struct site *site, const struct scope *scopes, size
 	return i == count;
 }
 
-const struct site *methods_learn_site(const struct trace_site *found, const struct scope *scopes,
-				      size_t count)
+const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
+				      const struct scope *scopes, size_t count)
 {
 	struct map_answer cached;
 	const struct site *known =
-		map_cache_find(found->pc, &cached) ? ids_get(&sites, cached.id) : NULL;
+		map_cache_find(found->pc, &cached) ? ids_get(&methods->sites, cached.id) : NULL;
 
 	/* Otherwise the record is about earlier code at the same address. */
 	if (known && has_scopes(known, scopes, count))
@@ -166,17 +163,18 @@ const struct site *methods_learn_site(const struct trace_site *found, const stru
 
 	struct site *site = malloc(sizeof(*site) + count * sizeof(*scopes));
 
-	if (!site || !(site->id = ids_add(&sites, site))) {
+	if (!site || !(site->id = ids_add(&methods->sites, site))) {
 		free(site);
 		return NULL;
 	}
+	site->owner = methods;
 	site->scope_count = (uint32_t)count;
 	for (size_t i = 0; i < count; i++) {
 		site->scopes[i] = scopes[i];
 		scopes[i].method->references++;
 	}
 	if (known || !map_cache_add(found, site->id))
-		retire_site(site->id);
+		retire_site(site->id, methods);
 	return site;
 }
 
@@ -210,19 +208,19 @@ int methods_line_of(const struct method *method, int bci)
 	return (int)best_line;
 }
 
-void methods_sweep(uint64_t now_ns)
+void methods_sweep(struct methods *methods, uint64_t now_ns)
 {
-	bool crowded = sites.count > MAX_SITES || methods.count > MAX_METHODS;
+	bool crowded = methods->sites.count > MAX_SITES || methods->by_id.count > MAX_METHODS;
 
-	if (!swept_at_ns)
-		swept_at_ns = now_ns;
-	if (now_ns - swept_at_ns < (crowded ? 100 * MILLISECOND : SWEEP_PERIOD))
+	if (!methods->swept_at_ns)
+		methods->swept_at_ns = now_ns;
+	if (now_ns - methods->swept_at_ns < (crowded ? 100 * MILLISECOND : SWEEP_PERIOD))
 		return;
-	swept_at_ns = now_ns;
-	map_cache_sweep(crowded, retire_site);
+	methods->swept_at_ns = now_ns;
+	map_cache_sweep(crowded, retire_site, methods);
 	/* By use, not by asking the VM: memory that it has freed may be unmapped at any moment. */
-	for (uint32_t id = 1; id <= methods.highest; id++) {
-		struct method *method = ids_get(&methods, id);
+	for (uint32_t id = 1; id <= methods->by_id.highest; id++) {
+		struct method *method = ids_get(&methods->by_id, id);
 
 		if (!method || !method->in_table)
 			continue;
@@ -232,15 +230,10 @@ void methods_sweep(uint64_t now_ns)
 	}
 }
 
-bool methods_take_ids_freed(void)
+bool methods_take_ids_freed(struct methods *methods)
 {
-	bool freed = ids_freed;
+	bool freed = methods->ids_freed;
 
-	ids_freed = false;
+	methods->ids_freed = false;
 	return freed;
-}
-
-struct methods_status methods_status(void)
-{
-	return (struct methods_status){ methods.count, sites.count };
 }

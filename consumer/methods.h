@@ -4,11 +4,20 @@
  * Context: the consumer. */
 #pragma once
 
+#include "base/ids.h"
 #include "walker/java_trace.h"
 #include "walker/method_table.h"
 
+/* A zeroed one knows none. */
+struct methods {
+	struct ids by_id, sites;
+	uint64_t swept_at_ns;
+	bool ids_freed;
+};
+
 struct method {
 	struct method_entry entry;
+	struct methods *owner;
 	unsigned references; /* the table's, and one for each scope of a site */
 	bool in_table, recently_used;
 	bool native, hidden;
@@ -26,28 +35,23 @@ struct scope {
 /* A compiled frame: its inline chain, innermost first. */
 struct site {
 	uint32_t id, scope_count;
+	struct methods *owner;
 	struct scope scopes[];
 };
 
 /* These return NULL for an unknown id, or when out of memory. What they return stays valid until
  * rcu_reclaim. */
-struct method *methods_get(uint32_t id);
-struct method *methods_learn(const struct method_copy *copy);
-const struct site *methods_get_site(uint64_t id);
-const struct site *methods_learn_site(const struct trace_site *found, const struct scope *scopes,
-				      size_t count);
+struct method *methods_get(struct methods *methods, uint32_t id);
+struct method *methods_learn(struct methods *methods, const struct method_copy *copy);
+const struct site *methods_get_site(struct methods *methods, uint64_t id);
+const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
+				      const struct scope *scopes, size_t count);
 
 /* Zero if the method has no line for it. */
 int methods_line_of(const struct method *method, int bci);
 
 /* Retires the sites of freed code, and the methods that have gone out of use. Call it often: it
  * decides when that is worth the time. */
-void methods_sweep(uint64_t now_ns);
+void methods_sweep(struct methods *methods, uint64_t now_ns);
 /* True if an id may have changed its meaning since the last call. */
-bool methods_take_ids_freed(void);
-
-struct methods_status {
-	uint32_t methods, sites;
-};
-
-struct methods_status methods_status(void);
+bool methods_take_ids_freed(struct methods *methods);

@@ -1,7 +1,6 @@
 #include "consumer/slice.h"
 
 #include "base/hash.h"
-#include "consumer/consumer.h"
 #include "jvm/jvm.h"
 #include "jvm/stubs.h"
 #include "os/clock.h"
@@ -34,8 +33,6 @@ bool slice_open(struct slice *slice, enum event event, uint64_t period)
 	slice->profile = profile_new_for_event(event, (int64_t)period);
 	if (!slice->profile)
 		return false;
-	slice->hides_leaf_stubs = event == EVENT_ALLOC || event == EVENT_LOCK;
-	times_set_resolution(slice->profile, 1);
 	profile_set_limit(slice->profile, PROFILE_LIMIT_BYTES);
 	profile_info(slice->profile)->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
 	slice->started_ns = clock_ns(CLOCK_MONOTONIC);

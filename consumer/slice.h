@@ -9,10 +9,7 @@
 
 struct slice {
 	struct profile *profile; /* NULL while the event is off */
-	bool show_hidden;
-	/* The stub through which code asks the VM for memory or a lock would split a site by tier.
-	 */
-	bool hides_leaf_stubs;
+	bool show_hidden, hides_leaf_stubs;
 	uint64_t started_ns;
 	/* From a trace word to its struct placed, so that a frame is named once in a slice. */
 	struct map places;

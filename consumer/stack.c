@@ -32,6 +32,7 @@ enum {
 
 struct reader {
 	const uint64_t *at, *end;
+	struct stack_reader *kept;
 	struct slice *slice;
 	struct stack *stack;
 	unsigned room; /* frames */
@@ -40,12 +41,6 @@ struct reader {
 	struct placed last;
 	size_t copy_count;
 };
-
-/* Kept between samples, to save allocating them. */
-static uint32_t *locations;
-static struct method **copies;
-static struct scope *scopes;
-static size_t location_capacity, copy_capacity, scope_capacity;
 
 static void append(struct reader *reader, struct placed placed)
 {
@@ -60,8 +55,9 @@ static void append(struct reader *reader, struct placed placed)
 		reader->closed = true;
 	}
 	reader->room -= placed.frames < reader->room ? placed.frames : reader->room;
-	if (array_reserve(locations, location_capacity, stack->count + 1))
-		locations[stack->count++] = placed.location;
+	if (array_reserve(reader->kept->locations, reader->kept->location_capacity,
+			  stack->count + 1))
+		reader->kept->locations[stack->count++] = placed.location;
 	else
 		reader->failed = true;
 }
@@ -104,17 +100,20 @@ static void read_site(struct reader *reader, uint64_t word)
 		reader->has_java |= placed.frames > 0;
 		append(reader, placed);
 	} else {
-		append_site(reader, methods_get_site(trace_payload_of(word)));
+		append_site(reader,
+			    methods_get_site(reader->kept->methods, trace_payload_of(word)));
 	}
 }
 
 static void read_new_method(struct reader *reader, uint64_t word)
 {
-	struct method *method = methods_learn((const struct method_copy *)reader->at);
+	struct method *method =
+		methods_learn(reader->kept->methods, (const struct method_copy *)reader->at);
 
 	reader->at += trace_payload_of(word);
-	if (array_reserve(copies, copy_capacity, reader->copy_count + 1))
-		copies[reader->copy_count++] = method;
+	if (array_reserve(reader->kept->copies, reader->kept->copy_capacity,
+			  reader->copy_count + 1))
+		reader->kept->copies[reader->copy_count++] = method;
 	else
 		reader->failed = true;
 }
@@ -122,8 +121,9 @@ static void read_new_method(struct reader *reader, uint64_t word)
 static struct scope scope_of(const struct reader *reader, struct trace_method item)
 {
 	if (!item.copied)
-		return (struct scope){ methods_get(item.id), item.bci };
-	return (struct scope){ item.id < reader->copy_count ? copies[item.id] : NULL, item.bci };
+		return (struct scope){ methods_get(reader->kept->methods, item.id), item.bci };
+	return (struct scope){ item.id < reader->copy_count ? reader->kept->copies[item.id] : NULL,
+			       item.bci };
 }
 
 static void read_method(struct reader *reader, struct trace_method item)
@@ -145,7 +145,7 @@ static void read_method(struct reader *reader, struct trace_method item)
 static void read_method_id(struct reader *reader, uint16_t bci)
 {
 	const struct method_copy *copy = method_ids_find(*reader->at++);
-	const struct method *method = copy ? methods_learn(copy) : NULL;
+	const struct method *method = copy ? methods_learn(reader->kept->methods, copy) : NULL;
 
 	if (method)
 		read_method(reader, (struct trace_method){ .id = method->entry.id, .bci = bci });
@@ -156,7 +156,7 @@ static void read_method_id(struct reader *reader, uint16_t bci)
 static void read_new_site(struct reader *reader, size_t count)
 {
 	const struct trace_site *found = (const struct trace_site *)reader->at;
-	bool whole = array_reserve(scopes, scope_capacity, count);
+	bool whole = array_reserve(reader->kept->scopes, reader->kept->scope_capacity, count);
 	size_t read = 0;
 
 	reader->at += TRACE_SITE_WORDS;
@@ -168,12 +168,14 @@ static void read_new_site(struct reader *reader, size_t count)
 			continue;
 		}
 		if (whole)
-			scopes[read] = scope_of(reader, trace_method_of(word));
-		whole = whole && scopes[read].method;
+			reader->kept->scopes[read] = scope_of(reader, trace_method_of(word));
+		whole = whole && reader->kept->scopes[read].method;
 		read++;
 	}
-	append_site(reader,
-		    whole && read == count ? methods_learn_site(found, scopes, count) : NULL);
+	append_site(reader, whole && read == count
+				    ? methods_learn_site(reader->kept->methods, found,
+							 reader->kept->scopes, count)
+				    : NULL);
 }
 
 static void read_native(struct reader *reader, uint64_t word)
@@ -275,12 +277,15 @@ static void read_item(struct reader *reader)
 	}
 }
 
-bool stack_read(struct slice *slice, const uint64_t *words, size_t count, unsigned depth,
-		struct stack *stack)
+bool stack_read(struct stack_reader *kept, struct slice *slice, const uint64_t *words, size_t count,
+		unsigned depth, struct stack *stack)
 {
-	struct reader reader = {
-		.at = words, .end = words + count, .slice = slice, .stack = stack, .room = depth
-	};
+	struct reader reader = { .at = words,
+				 .end = words + count,
+				 .kept = kept,
+				 .slice = slice,
+				 .stack = stack,
+				 .room = depth };
 
 	*stack = (struct stack){ 0 };
 	/* Most words are keys of this map, which is cold too. */
@@ -290,6 +295,15 @@ bool stack_read(struct slice *slice, const uint64_t *words, size_t count, unsign
 		read_item(&reader);
 	if (stack->count == 0)
 		append_mark(&reader, MARK_NONE);
-	stack->locations = locations;
+	stack->locations = kept->locations;
 	return !reader.failed;
+}
+
+void stack_add_leaf(struct stack_reader *kept, struct stack *stack, uint32_t leaf)
+{
+	if (!array_reserve(kept->locations, kept->location_capacity, stack->count + 1))
+		return;
+	memmove(kept->locations + 1, kept->locations, stack->count++ * sizeof(leaf));
+	kept->locations[0] = leaf;
+	stack->locations = kept->locations;
 }

@@ -2,7 +2,18 @@
  * Context: the consumer. */
 #pragma once
 
+#include "base/writer.h"
 #include "consumer/slice.h"
+
+/* Zeroed but for its methods, it is ready. The rest is kept between samples, to save allocating. */
+struct stack_reader {
+	struct methods *methods;
+	uint32_t *locations;
+	struct method **copies;
+	struct scope *scopes;
+	size_t location_capacity, copy_capacity, scope_capacity;
+	struct writer text;
+};
 
 struct stack {
 	const uint32_t *locations; /* leaf first; valid until the next stack_read */
@@ -13,5 +24,8 @@ struct stack {
 };
 
 /* Frames past `depth` give way to [truncated]. False when out of memory. */
-bool stack_read(struct slice *slice, const uint64_t *words, size_t count, unsigned depth,
-		struct stack *stack);
+bool stack_read(struct stack_reader *kept, struct slice *slice, const uint64_t *words, size_t count,
+		unsigned depth, struct stack *stack);
+
+/* Puts a location in front of the stack that was last read. */
+void stack_add_leaf(struct stack_reader *kept, struct stack *stack, uint32_t leaf);

@@ -20,53 +20,46 @@ struct kept_name {
 	char text[];
 };
 
-static struct map kept; /* by tid */
-static uint64_t expired_at_ns;
-/* A Latin-1 byte may become three. */
-static char scratch[3 * TRACE_NAME_MAX + 1];
-
-static const char *convert(const struct stack *stack)
+static const char *convert(struct thread_names *names, const struct stack *stack)
 {
-	static struct writer out;
-
-	names_print_string(writer_rewind(&out),
+	names_print_string(writer_rewind(&names->converted),
 			   (struct span){ stack->name_bytes, stack->name.size }, stack->name.utf16);
-	return writer_string(&out);
+	return writer_string(&names->converted);
 }
 
-static const char *keep(pid_t tid, uint64_t hash, const char *text)
+static const char *keep(struct thread_names *names, pid_t tid, uint64_t hash, const char *text)
 {
 	size_t size = strlen(text) + 1;
-	struct kept_name *name = kept.count < MAX_KEPT ? malloc(sizeof(*name) + size) : NULL;
+	struct kept_name *name = names->kept.count < MAX_KEPT ? malloc(sizeof(*name) + size) : NULL;
 
-	free(map_remove(&kept, (uint64_t)tid));
+	free(map_remove(&names->kept, (uint64_t)tid));
 	if (!name)
 		return text;
 	*name = (struct kept_name){ .hash = hash, .used = true };
 	memcpy(name->text, text, size);
-	if (!map_put(&kept, (uint64_t)tid, name))
+	if (!map_put(&names->kept, (uint64_t)tid, name))
 		free(name);
 	return text;
 }
 
-const char *thread_names_of(pid_t tid, const struct stack *stack)
+const char *thread_names_of(struct thread_names *names, pid_t tid, const struct stack *stack)
 {
-	struct kept_name *name = map_get(&kept, (uint64_t)tid);
+	struct kept_name *name = map_get(&names->kept, (uint64_t)tid);
 
 	if (stack->name.size == 0 && name)
 		return name->text;
 	if (stack->name.size == 0) {
-		if (!sampler_thread_name(tid, scratch, sizeof(scratch)))
-			snprintf(scratch, sizeof(scratch), "thread %d", (int)tid);
-		return scratch;
+		if (!sampler_thread_name(names->sampler, tid, names->given, sizeof(names->given)))
+			snprintf(names->given, sizeof(names->given), "thread %d", (int)tid);
+		return names->given;
 	}
 	if (stack->name.is_virtual)
-		return convert(stack);
+		return convert(names, stack);
 
 	uint64_t hash = hash_bytes(stack->name.utf16, stack->name_bytes, stack->name.size);
 
 	if (!name || name->hash != hash)
-		return keep(tid, hash, convert(stack));
+		return keep(names, tid, hash, convert(names, stack));
 	name->used = true;
 	return name->text;
 }
@@ -83,12 +76,12 @@ static bool drop_if_unused(uint64_t tid, void *value, void *context)
 	return true;
 }
 
-void thread_names_expire(uint64_t now_ns)
+void thread_names_expire(struct thread_names *names, uint64_t now_ns)
 {
-	if (now_ns - expired_at_ns < (kept.count < MAX_KEPT ? KEPT_FOR : SECOND / 10))
+	if (now_ns - names->expired_at_ns < (names->kept.count < MAX_KEPT ? KEPT_FOR : SECOND / 10))
 		return;
-	expired_at_ns = now_ns;
-	map_remove_if(&kept, drop_if_unused, NULL);
-	map_for_each(entry, &kept)
+	names->expired_at_ns = now_ns;
+	map_remove_if(&names->kept, drop_if_unused, NULL);
+	map_for_each(entry, &names->kept)
 		((struct kept_name *)entry->value)->used = false;
 }

@@ -2,12 +2,20 @@
 #pragma once
 
 #include "consumer/stack.h"
+#include "sampler/sampler.h"
 
-#include <sys/types.h>
+/* Zeroed but for its sampler, it knows none. */
+struct thread_names {
+	struct sampler *sampler;
+	struct map kept; /* by tid */
+	uint64_t expired_at_ns;
+	struct writer converted;
+	char given[3 * TRACE_NAME_MAX + 1]; /* a Latin-1 byte may become three */
+};
 
 /* The Java name that the walk read, else the last that one did, else what the sampler knows.
  * Valid until the next call. */
-const char *thread_names_of(pid_t tid, const struct stack *stack);
+const char *thread_names_of(struct thread_names *names, pid_t tid, const struct stack *stack);
 
 /* Call it often: the kernel reuses thread ids, so names are kept for a short time only. */
-void thread_names_expire(uint64_t now_ns);
+void thread_names_expire(struct thread_names *names, uint64_t now_ns);

@@ -1,6 +1,8 @@
 #include "control/channel.h"
 
 #include "os/clock.h"
+#include "os/descriptors.h"
+#include "os/proc.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -34,8 +36,15 @@ static socklen_t make_address(const char *name, struct sockaddr_un *address)
 	return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 
-int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct fd *listener,
-		   struct error *error)
+static int fail(int socket, const char *verb, struct error *error)
+{
+	int err = error_from_errno(error, "cannot %s the control channel", verb);
+
+	descriptors_close(&socket);
+	return err;
+}
+
+int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct error *error)
 {
 	char secret[CHANNEL_SECRET_SIZE];
 	struct sockaddr_un address;
@@ -46,70 +55,44 @@ int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct fd *
 	snprintf(name, CHANNEL_NAME_SIZE, "%s%s", prefix, secret);
 
 	socklen_t size = make_address(name, &address);
+	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
-	if (fd_adopt(listener, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) ||
-	    bind(fd_get(listener), (struct sockaddr *)&address, size) != 0 ||
-	    listen(fd_get(listener), SOMAXCONN) != 0) {
-		err = error_from_errno(error, "cannot open the control channel");
-		fd_close(listener);
-	}
-	return err;
+	if (listener < 0 || bind(listener, (struct sockaddr *)&address, size) != 0 ||
+	    listen(listener, SOMAXCONN) != 0)
+		return fail(listener, "open", error);
+	return listener;
 }
 
-static int set_patience(const struct fd *socket, uint64_t patience_ns)
+void channel_set_patience(int socket, uint64_t patience_ns)
 {
 	struct timeval patience = { (time_t)(patience_ns / SECOND),
 				    (suseconds_t)(patience_ns % SECOND / MICROSECOND) };
 
-	return setsockopt(fd_get(socket), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) ||
-	       setsockopt(fd_get(socket), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
 }
 
-static int identify(const struct fd *socket, struct ucred *peer)
-{
-	socklen_t size = sizeof(*peer);
-
-	return getsockopt(fd_get(socket), SOL_SOCKET, SO_PEERCRED, peer, &size);
-}
-
-int channel_accept(const struct fd *listener, uint64_t patience_ns, struct fd *socket,
-		   struct ucred *peer)
-{
-	int err = fd_adopt(socket, accept4(fd_get(listener), NULL, NULL, SOCK_CLOEXEC));
-
-	if (!err && (set_patience(socket, patience_ns) || identify(socket, peer))) {
-		err = -errno;
-		fd_close(socket);
-	}
-	return err;
-}
-
-int channel_connect(const char *name, uint64_t patience_ns, struct fd *connected,
-		    struct ucred *peer, struct error *error)
+int channel_connect(const char *name, uint64_t patience_ns, struct error *error)
 {
 	struct sockaddr_un address;
 	socklen_t size = make_address(name, &address);
-	int err = 0;
+	int connected = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 
-	if (fd_adopt(connected, socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) ||
-	    set_patience(connected, patience_ns) ||
-	    TEMP_FAILURE_RETRY(connect(fd_get(connected), (struct sockaddr *)&address, size)) ||
-	    identify(connected, peer)) {
-		err = error_from_errno(error, "cannot reach the control channel");
-		fd_close(connected);
-	}
-	return err;
+	if (connected < 0)
+		return fail(connected, "reach", error);
+	channel_set_patience(connected, patience_ns);
+	if (TEMP_FAILURE_RETRY(connect(connected, (struct sockaddr *)&address, size)) != 0)
+		return fail(connected, "reach", error);
+	return connected;
 }
 
-static bool every_user_is_mapped(void)
+struct ucred channel_peer(int socket)
 {
-	FILE *map = fopen("/proc/self/uid_map", "re");
-	char line[80];
-	bool whole = map && fgets(line, sizeof(line), map) && strstr(line, " 4294967295\n");
+	struct ucred peer = { .uid = (uid_t)-1, .gid = (gid_t)-1 };
+	socklen_t size = sizeof(peer);
 
-	if (map)
-		fclose(map);
-	return whole;
+	getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+	return peer;
 }
 
 bool channel_trusts(const struct ucred *peer)
@@ -119,7 +102,7 @@ bool channel_trusts(const struct ucred *peer)
 	if (peer->uid == 0)
 		return true;
 	/* In a user namespace every unmapped user is shown as "nobody". */
-	if (peer->uid == OVERFLOW_UID && !every_user_is_mapped())
+	if (peer->uid == OVERFLOW_UID && !proc_maps_every_user())
 		return false;
 	return getresuid(&real, &effective, &saved) == 0 && peer->uid == real &&
 	       real == effective && real == saved;

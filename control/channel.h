@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fd.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -21,16 +21,18 @@ enum {
 /* Fills `secret` with random hexadecimal digits. */
 int channel_secret(char secret[CHANNEL_SECRET_SIZE], struct error *error);
 
-/* The listener never blocks. Its name is `prefix` and a secret. */
-int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct fd *listener,
-		   struct error *error);
+/* These two return a socket, or -errno. */
 
-/* On the sockets that these two give, each send and receive fails after `patience_ns`. `peer` is as
- * the kernel vouches for it, in our own namespaces. */
-int channel_accept(const struct fd *listener, uint64_t patience_ns, struct fd *socket,
-		   struct ucred *peer);
-int channel_connect(const char *name, uint64_t patience_ns, struct fd *socket, struct ucred *peer,
-		    struct error *error);
+/* The listener never blocks. Its name is `prefix` and a secret. */
+int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct error *error);
+/* See channel_set_patience, which covers the wait for room in the backlog too. */
+int channel_connect(const char *name, uint64_t patience_ns, struct error *error);
+
+/* Each send and receive then fails after this long; zero is never. */
+void channel_set_patience(int socket, uint64_t patience_ns);
+
+/* As the kernel vouches for it, in our own namespaces. Nobody's if that fails. */
+struct ucred channel_peer(int socket);
 
 /* True for root, and for the user that this process wholly belongs to. */
 bool channel_trusts(const struct ucred *peer);

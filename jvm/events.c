@@ -1,46 +1,64 @@
 #include "jvm/events.h"
 
-#include "jvm/alloc.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
-#include "jvm/lock.h"
 #include "jvm/lookup.h"
-#include "jvm/survivors.h"
-#include "jvm/virtual.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/runtime.h"
 #include "os/thread.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define THREAD_NAME "sigwalk-jvm"
-#define JAVA_EVENTS (EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_LOCK))
-#define SWEEP_PERIOD (100 * MILLISECOND)
-#define PAUSE_WHEN_OFF (3600 * SECOND)
 #define LONGEST_SETTLING (5 * SECOND)
 
 enum {
-	FIRST_WITH_HEAP_SAMPLER = 11,
-	FIRST_WITH_VIRTUAL_THREADS = 21,
+	OLDEST_JDK = 8,
 	LOCAL_REFERENCES = 32,
 };
 
+/* Like the JVM itself, there is one for the process, and it is dead in the child of a fork. */
 static struct {
-	pthread_mutex_t lock; /* never held across a call into the JVM */
-	pthread_cond_t changed;
-	struct events_config config;
-	uint64_t asked, served; /* rounds */
+	struct job_slot {
+		const struct jvm_job *_Atomic job;
+		atomic_bool is_on;
+		_Atomic uint64_t interval;
+		uint64_t due_ns; /* our thread's */
+	} slots[EVENT_COUNT];
+
+	_Atomic pid_t pid; /* publishes the next two */
 	JavaVM *vm;
-	int version; /* of JVMTI, which from 9 on is the JDK's */
+	int jdk;
 	jthreadGroup group;
-	bool allows_native_host, is_live, has_thread, has_failed;
+	atomic_bool allows_native_host, is_live, has_thread;
+
+	pthread_mutex_t lock; /* for the rest; never held across a call into the JVM */
+	pthread_cond_t changed;
+	uint64_t asked, served; /* rounds */
+	bool has_failed;
 } events = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
-static uint64_t interval_of(const struct events_config *config, enum event event)
+static bool has_jvm(void)
 {
-	return config->events & EVENT_BIT(event) ? config->interval[event] : 0;
+	return events.pid == getpid();
+}
+
+static bool can_run(enum event event)
+{
+	const struct jvm_job *job = events.slots[event].job;
+
+	return job && events.jdk >= MAX(job->first_jdk, event_table[event].first_jdk);
+}
+
+static bool is_any_on(void)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (events.slots[event].is_on && can_run(event))
+			return true;
+	return false;
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni)
@@ -50,70 +68,64 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni)
 	events_settle();
 }
 
-/* Returns how long to rest before the next. */
-static uint64_t run_round(JNIEnv *jni, const struct events_config *config)
+/* Returns when the next is due. */
+static uint64_t run_jobs(JNIEnv *jni, bool runs_all)
 {
 	static struct env exit_env = {
 		.listeners = { { .event = JVMTI_EVENT_VM_DEATH, .callback = on_vm_death } },
 	};
-	uint64_t wall_ns = interval_of(config, EVENT_WALL), pause = PAUSE_WHEN_OFF;
+	uint64_t next_ns = THREAD_FOR_EVER;
 
 	if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
 		lookup_threw(jni);
-		return SECOND;
+		return clock_ns(CLOCK_MONOTONIC) + SECOND;
 	}
-	env_switch(&exit_env, jni, config->events);
-	lock_switch(jni, config->events & EVENT_BIT(EVENT_LOCK), config->interval[EVENT_LOCK]);
-	alloc_switch(jni, interval_of(config, EVENT_ALLOC), events.version);
-	survivors_sweep(jni);
+	env_switch(&exit_env, jni, is_any_on());
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		struct job_slot *slot = &events.slots[event];
 
-	uint64_t rest = virtual_sample(jni, wall_ns);
-
-	if (wall_ns)
-		pause = rest;
-	(*jni)->PopLocalFrame(jni, NULL);
-	return pause;
-}
-
-static bool await_change(uint64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	return pthread_cond_clockwait(&events.changed, &events.lock, CLOCK_MONOTONIC, &deadline) ==
-	       0;
-}
-
-/* Holding the lock. Between rounds it only sweeps. */
-static void rest_until(JNIEnv *jni, uint64_t deadline_ns)
-{
-	while (events.asked == events.served && clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
-		bool sweeps = events.config.events & EVENT_BIT(EVENT_ALLOC);
-		uint64_t sweep_at_ns = clock_ns(CLOCK_MONOTONIC) + SWEEP_PERIOD;
-
-		if (await_change(sweeps ? MIN(deadline_ns, sweep_at_ns) : deadline_ns))
+		if (!can_run(event))
 			continue;
-		pthread_mutex_unlock(&events.lock);
-		survivors_sweep(jni);
-		pthread_mutex_lock(&events.lock);
+		if (runs_all || slot->due_ns <= clock_ns(CLOCK_MONOTONIC)) {
+			struct jvm_job_config config = { slot->is_on, 0, events.jdk };
+
+			config.interval = slot->interval;
+			slot->due_ns = slot->job->run(jni, &config);
+			slot->due_ns += clock_ns(CLOCK_MONOTONIC);
+		}
+		next_ns = MIN(next_ns, slot->due_ns);
 	}
+	(*jni)->PopLocalFrame(jni, NULL);
+	return next_ns;
 }
 
 static _Noreturn void run_rounds(JNIEnv *jni)
 {
 	pthread_mutex_lock(&events.lock);
 	for (;;) {
-		struct events_config config = events.config;
 		uint64_t asked = events.asked;
+		bool was_asked = asked != events.served;
 
 		pthread_mutex_unlock(&events.lock);
 
-		uint64_t pause = run_round(jni, &config);
+		uint64_t next_ns = run_jobs(jni, was_asked);
 
 		pthread_mutex_lock(&events.lock);
 		events.served = asked;
 		pthread_cond_broadcast(&events.changed);
-		rest_until(jni, clock_ns(CLOCK_MONOTONIC) + pause);
+		while (events.asked == events.served &&
+		       thread_wait_for_change(&events.changed, &events.lock, next_ns))
+			;
 	}
+}
+
+static void give_up(const char *reason)
+{
+	pthread_mutex_lock(&events.lock);
+	events.has_failed = true;
+	pthread_cond_broadcast(&events.changed);
+	pthread_mutex_unlock(&events.lock);
+	log_line("no alloc, lock or virtual thread samples: %s", reason);
 }
 
 static void *serve(void *unused)
@@ -121,49 +133,62 @@ static void *serve(void *unused)
 	JavaVMAttachArgs identity = { JNI_VERSION_1_6, THREAD_NAME, events.group };
 	JNIEnv *jni;
 
+	thread_set_background();
 	event_record_is_muted = true;
 	if ((*events.vm)->AttachCurrentThreadAsDaemon(events.vm, (void **)&jni, &identity) ==
 	    JNI_OK)
 		run_rounds(jni);
-	pthread_mutex_lock(&events.lock);
-	events.has_failed = true;
-	pthread_cond_broadcast(&events.changed);
-	pthread_mutex_unlock(&events.lock);
-	log_line("no alloc, lock or virtual thread samples: the JVM refused a thread");
+	give_up("the JVM refused a thread");
 	return unused;
 }
 
-/* Holding the lock. */
-static void ask_for_round(void)
+/* Returns the round's number, or zero if there is no thread to run it. */
+static uint64_t ask_for_round(void)
 {
-	pthread_t thread;
+	if (!has_jvm())
+		return 0;
+	pthread_mutex_lock(&events.lock);
 
-	events.asked++;
+	uint64_t round = ++events.asked;
+
 	pthread_cond_broadcast(&events.changed);
-	if (events.has_thread || !events.is_live || !events.config.events)
-		return;
+	pthread_mutex_unlock(&events.lock);
+	if (events.is_live && is_any_on() && !atomic_exchange(&events.has_thread, true) &&
+	    runtime_spawn_in_host_table(THREAD_NAME, serve, NULL) != 0) {
+		events.has_thread = false;
+		log_line("no alloc, lock or virtual thread samples: cannot start a thread");
+	}
+	return events.has_thread ? round : 0;
+}
 
-	int err = thread_start(&thread, THREAD_NAME, serve, NULL);
+/* Zero stands for a native program. */
+static unsigned events_of_jdk(int jdk)
+{
+	unsigned offered = 0;
 
-	if (err)
-		log_line("no alloc, lock or virtual thread samples: cannot start a thread: %s",
-			 strerror(-err));
-	events.has_thread = !err;
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (event_table[event].first_jdk <= jdk)
+			offered |= EVENT_BIT(event);
+	return offered;
 }
 
 int events_check(unsigned wanted, struct error *error)
 {
-	enum event first = wanted & EVENT_BIT(EVENT_ALLOC) ? EVENT_ALLOC : EVENT_LOCK;
+	int jdk = has_jvm() ? events.jdk : 0;
+	unsigned offered = events_of_jdk(jdk);
 
-	if (!events.vm && wanted & JAVA_EVENTS && !events.allows_native_host)
+	if (!(wanted & ~offered) || (!jdk && events.allows_native_host))
+		return 0;
+
+	const struct event_info *missing = &event_table[__builtin_ctz(wanted & ~offered)];
+	struct event_list instead = event_list(offered, ", ", " and ");
+
+	if (!jdk)
 		return error_set(error, ENOTSUP,
-				 "the event %s needs a JVM; a native program has cpu and wall",
-				 event_name(first));
-	if (events.vm && first == EVENT_ALLOC && events.version < FIRST_WITH_HEAP_SAMPLER)
-		return error_set(
-			error, ENOTSUP,
-			"the event alloc needs JDK 11 or later; this JVM has cpu, wall and lock");
-	return 0;
+				 "the event %s needs a JVM; a native program has %s", missing->name,
+				 instead.text);
+	return error_set(error, ENOTSUP, "the event %s needs JDK %d or later; this JVM has %s",
+			 missing->name, missing->first_jdk, instead.text);
 }
 
 void events_allow_native_host(void)
@@ -171,33 +196,31 @@ void events_allow_native_host(void)
 	events.allows_native_host = true;
 }
 
-static unsigned events_of_this_jvm(void)
+void events_set_job(enum event event, const struct jvm_job *job, bool is_on, uint64_t interval)
 {
-	return EVENT_BIT(EVENT_LOCK) |
-	       (events.version >= FIRST_WITH_HEAP_SAMPLER ? EVENT_BIT(EVENT_ALLOC) : 0) |
-	       (events.version >= FIRST_WITH_VIRTUAL_THREADS ? EVENT_BIT(EVENT_WALL) : 0);
+	struct job_slot *slot = &events.slots[event];
+
+	slot->job = job;
+	if (is_on)
+		slot->interval = interval;
+	slot->is_on = is_on;
 }
 
-void events_configure(const struct events_config *config)
+void events_apply(void)
 {
-	pthread_mutex_lock(&events.lock);
-	events.config = *config;
-	if (events.vm)
-		events.config.events &= events_of_this_jvm();
 	ask_for_round();
-	pthread_mutex_unlock(&events.lock);
 }
 
 void events_connect(JavaVM *vm, jvmtiEnv *jvmti)
 {
 	jint version = 0;
 
+	/* From 9 on, JVMTI's version is the JDK's. */
 	(*jvmti)->GetVersionNumber(jvmti, &version);
-	pthread_mutex_lock(&events.lock);
-	events.version = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+	events.jdk =
+		MAX((version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR, OLDEST_JDK);
 	events.vm = vm;
-	events.config.events &= events_of_this_jvm();
-	pthread_mutex_unlock(&events.lock);
+	events.pid = getpid();
 }
 
 void events_start(jvmtiEnv *jvmti, JNIEnv *jni)
@@ -209,23 +232,20 @@ void events_start(jvmtiEnv *jvmti, JNIEnv *jni)
 	(*jvmti)->GetTopThreadGroups(jvmti, &count, &groups);
 	events.group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)groups);
-	pthread_mutex_lock(&events.lock);
 	events.is_live = true;
-	pthread_mutex_unlock(&events.lock);
 	events_settle();
 }
 
 void events_settle(void)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_SETTLING;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_SETTLING,
+		 round = ask_for_round();
 
+	if (!round)
+		return;
 	pthread_mutex_lock(&events.lock);
-	ask_for_round();
-
-	uint64_t round = events.asked;
-
-	while (events.has_thread && !events.has_failed && events.served < round &&
-	       await_change(deadline_ns))
+	while (!events.has_failed && events.served < round &&
+	       thread_wait_for_change(&events.changed, &events.lock, deadline_ns))
 		;
 	pthread_mutex_unlock(&events.lock);
 }

@@ -1,5 +1,4 @@
-/* events.h - switches the events that come from the JVM: alloc, lock, and the wall time of virtual
- * threads that are not mounted.
+/* events.h - runs the jobs that events have inside the JVM, such as switching its heap sampler.
  *
  * Only a Java thread can, and it may be held at a safepoint. So callers leave word for one of ours,
  * which exists only once such an event has been asked for. */
@@ -11,19 +10,29 @@
 #include <jvmti.h>
 #include <stdint.h>
 
-struct events_config {
-	unsigned events; /* EVENT_BITs */
-	uint64_t interval[EVENT_COUNT];
+struct jvm_job_config {
+	bool is_on;
+	uint64_t interval;
+	int jdk;
 };
 
-/* Context: any thread, for these three. They never wait for the JVM. */
+struct jvm_job {
+	int first_jdk; /* if it needs a later one than its event does */
+	/* Context: our Java thread. It runs after any change, on or off, and again when it asks to:
+	 * it returns how long it can rest. */
+	uint64_t (*run)(JNIEnv *jni, const struct jvm_job_config *config);
+};
+
+/* Context: any thread, for these four. They never wait for the JVM. */
 
 /* Says why this process cannot give one of the events, if so. */
 int events_check(unsigned events, struct error *error);
 /* For a program that may go on to start a JVM: events_check then refuses nothing for want of one.
  */
 void events_allow_native_host(void);
-void events_configure(const struct events_config *config);
+/* `job` may be NULL. It takes effect with events_apply, or once there is a JVM. */
+void events_set_job(enum event event, const struct jvm_job *job, bool is_on, uint64_t interval);
+void events_apply(void);
 
 /* Context: as the agent is loaded. */
 void events_connect(JavaVM *vm, jvmtiEnv *jvmti);
@@ -32,5 +41,5 @@ void events_connect(JavaVM *vm, jvmtiEnv *jvmti);
 
 /* Once the VM runs and the walker is ready. */
 void events_start(jvmtiEnv *jvmti, JNIEnv *jni);
-/* Waits a while for the configuration to take effect, and for what is owed to be recorded. */
+/* Waits a while for the jobs to take effect, and for what is owed to be recorded. */
 void events_settle(void);

@@ -2,7 +2,7 @@
 NATIVE := $(BUILD)/native
 NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
 NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
-	busy_handler plugin_churn libplugin-a.so libplugin-b.so)
+	busy_handler plugin_churn libplugin-a.so libplugin-b.so libeager.so)
 TEST_PRODUCTS += $(NATIVE_WORKLOADS) \
 	$(addprefix $(NATIVE)/,single_step compare_rules libscenes.so libscenes-lld.so)
 
@@ -21,6 +21,10 @@ $(NATIVE)/%: tests/workloads/native/%.rs
 $(NATIVE)/libplugin-a.so: NATIVE_FLAGS += -DBURN=burn_a -DFRAME_BYTES=256
 $(NATIVE)/libplugin-b.so: NATIVE_FLAGS += -DBURN=burn_b -DFRAME_BYTES=512
 $(NATIVE)/libplugin-%.so: tests/workloads/native/plugin.c
+	@mkdir -p $(@D)
+	$(CC) $(NATIVE_FLAGS) -shared -fPIC -o $@ $<
+
+$(NATIVE)/libeager.so: tests/workloads/native/eager_library.c
 	@mkdir -p $(@D)
 	$(CC) $(NATIVE_FLAGS) -shared -fPIC -o $@ $<
 

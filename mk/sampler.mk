@@ -7,7 +7,7 @@ $(BUILD)/obj/tests/hosts/%.o: ALL_CFLAGS += -O1
 
 $(SAMPLER_HOSTS): $(BUILD)/hosts/%: $(BUILD)/obj/tests/hosts/%.o
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) -pthread -Wl,-z,now -o $@ $^
+	$(CC) $(CFLAGS) -pthread -rdynamic -Wl,-z,now -o $@ $^
 
 $(BUILD)/tsan/ringbuf_test: tests/unit/ringbuf_test.c tests/unit/main.c $(wildcard ringbuf/*)
 	@mkdir -p $(@D)

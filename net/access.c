@@ -97,3 +97,27 @@ bool access_admits(const struct access *access, const char *offered)
 		difference |= offered[i] ^ token[i % length];
 	return difference == 0;
 }
+
+/* "name:80" is "name", "[::1]:80" is "[::1]", and "name." is "name". */
+static size_t length_of_name(const char *host)
+{
+	size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
+
+	return length - (length > 0 && host[length - 1] == '.');
+}
+
+bool access_allows_host(const char *hosts, const char *header)
+{
+	if (!*hosts || !header)
+		return !*hosts;
+
+	size_t name_length = length_of_name(header);
+
+	for (size_t length; *hosts; hosts += length + (hosts[length] == '+')) {
+		length = strcspn(hosts, "+");
+		if ((length == name_length || length == strlen(header)) &&
+		    strncasecmp(hosts, header, length) == 0)
+			return true;
+	}
+	return false;
+}

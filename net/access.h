@@ -23,3 +23,7 @@ int access_init(struct access *access, const struct options *options, struct err
 
 /* `offered` is NULL if the client sent no token. */
 bool access_admits(const struct access *access, const char *offered);
+
+/* `hosts` is the option's value, and `header` is NULL if the client sent none. A name without a
+ * port stands for any. */
+bool access_allows_host(const char *hosts, const char *header);

@@ -26,19 +26,18 @@ static void append(struct metrics *metrics, const struct metric *metric)
 		 scale);
 }
 
-void metrics_format(struct metrics *metrics, const struct net_host *host)
+void metrics_format(struct metrics *metrics, const struct recording *recording)
 {
-	const struct store_counters *store = host->store_counters;
-	const struct net_counters *net = host->counters;
-	struct consumer_status status;
-
-	host->consumer_status(&status);
-
+	const struct store_counters *store = &recording->store_counters;
+	const struct net_counters *net = &recording->net_counters;
+	struct stream_status status = stream_status(recording->subscription.stream);
 	const struct metric all[] = {
-		{ "samples_total", status.samples, "Samples taken." },
-		{ "broken_samples_total", status.broken, "Samples whose stack is incomplete." },
-		{ "lost_samples_total", status.lost, "Samples dropped because a ring was full." },
-		{ "unsampled_cpu_seconds_total", status.unsampled_ns,
+		{ "samples_total", status.counters.samples, "Samples taken." },
+		{ "broken_samples_total", status.counters.broken,
+		  "Samples whose stack is incomplete." },
+		{ "lost_samples_total", status.counters.lost,
+		  "Samples dropped because a ring was full." },
+		{ "unsampled_cpu_seconds_total", status.counters.unsampled_ns,
 		  "CPU time that no sample covered." },
 		{ "consumer_cpu_seconds_total", status.consumer_cpu_ns,
 		  "CPU time spent turning samples into profiles." },

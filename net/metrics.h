@@ -1,7 +1,7 @@
 /* metrics.h - the profiler's own cost and losses, in Prometheus's text format. */
 #pragma once
 
-#include "net/net.h"
+#include "sinks/sink.h"
 
 #define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
@@ -10,4 +10,4 @@ struct metrics {
 };
 
 /* Context: thread. */
-void metrics_format(struct metrics *metrics, const struct net_host *host);
+void metrics_format(struct metrics *metrics, const struct recording *recording);

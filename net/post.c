@@ -3,16 +3,16 @@
 #include "net/pyroscope.h"
 #include "net/secret.h"
 #include "os/clock.h"
-#include "os/thread.h"
+#include "os/runtime.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #define TIMEOUT_MS 10000L
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
@@ -21,6 +21,7 @@ struct post {
 	const struct options *options;
 	const struct chunk *body;
 	struct secret credentials;
+	curl_off_t bytes_moved;
 	char answer[200]; /* the start of the response's body */
 	struct post_result result;
 };
@@ -82,7 +83,7 @@ static int parse_url(CURLU *url, const char *text, struct error *error)
 		return error_set(
 			error, EINVAL,
 			"push: other users can read a command line, so move the credentials "
-			"from the URL to push-auth-file or " POST_AUTH_VARIABLE);
+			"from the URL to push-auth-file or " OPTIONS_PUSH_AUTH_VARIABLE);
 	return add_endpoint(url) ? 0 : error_set(error, ENOMEM, "push: out of memory");
 }
 
@@ -101,7 +102,9 @@ int post_check(const struct options *options, struct error *error)
 	int err = parse_url(url, options->push, error);
 
 	curl_url_cleanup(url);
-	return err ?: secret_read(&credentials, options->push_auth_file, POST_AUTH_VARIABLE, error);
+	return err
+		       ?: secret_read(&credentials, options->push_auth_file,
+				      OPTIONS_PUSH_AUTH_VARIABLE, error);
 }
 
 static size_t keep_answer(char *bytes, size_t size, size_t count, void *context)
@@ -111,6 +114,18 @@ static size_t keep_answer(char *bytes, size_t size, size_t count, void *context)
 
 	memcpy(post->answer + used, bytes, MIN(size * count, sizeof(post->answer) - 1 - used));
 	return size * count;
+}
+
+static int note_progress(void *context, curl_off_t to_receive, curl_off_t received,
+			 curl_off_t to_send, curl_off_t sent)
+{
+	struct post *post = context;
+
+	(void)to_receive, (void)to_send;
+	if (received + sent > post->bytes_moved)
+		runtime_note_progress();
+	post->bytes_moved = received + sent;
+	return 0;
 }
 
 static struct curl_slist *make_headers(const struct options *options)
@@ -137,6 +152,9 @@ static void configure(CURL *curl, struct post *post)
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "sigwalk/" SIGWALK_VERSION);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, post);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, note_progress);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, post);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, TIMEOUT_MS);
 	/* Leaves the host's dispositions alone. This thread blocks SIGPIPE, as all of ours do. */
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -196,29 +214,13 @@ static void transfer(struct post *post)
 	curl_slist_free_all(headers);
 }
 
-/* This thread takes a descriptor table of its own, empty but for the standard streams, so the host
- * can neither close nor inherit what libcurl opens. Before Linux 5.9 it shares the host's. */
-static void *run(void *argument)
-{
-	struct post *post = argument;
-
-	close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_UNSHARE);
-	/* Each time, as secrets are rotated. */
-	if (!secret_read(&post->credentials, post->options->push_auth_file, POST_AUTH_VARIABLE,
-			 &post->result.error))
-		transfer(post);
-	return NULL;
-}
-
 struct post_result post_send(const struct options *options, const struct chunk *body)
 {
 	struct post post = { .options = options, .body = body, .result.outcome = POST_FAILED };
-	pthread_t thread;
-	int err = thread_start(&thread, "sigwalk-post", run, &post);
 
-	if (err)
-		error_set(&post.result.error, -err, "cannot start a thread: %s", strerror(-err));
-	else
-		pthread_join(thread, NULL);
+	/* Each time, as secrets are rotated. */
+	if (!secret_read(&post.credentials, options->push_auth_file, OPTIONS_PUSH_AUTH_VARIABLE,
+			 &post.result.error))
+		transfer(&post);
 	return post.result;
 }

@@ -4,8 +4,6 @@
 #include "options/options.h"
 #include "store/chunk.h"
 
-#define POST_AUTH_VARIABLE "SIGWALK_PUSH_AUTH"
-
 /* Readies libcurl, and checks the URL, tenant and credentials without sending anything. */
 int post_check(const struct options *options, struct error *error);
 

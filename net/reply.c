@@ -13,7 +13,7 @@ static struct reply reply_bytes(unsigned status, const char *type, const char *b
 		MHD_add_response_header(response, "Content-Type", type);
 		MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
 		MHD_add_response_header(response, "Cache-Control", "no-store");
-		/* An idle client must not keep one of the few connections. */
+		/* An idle client must not keep a thread. */
 		MHD_add_response_header(response, "Connection", "close");
 	}
 	return (struct reply){ status, response };

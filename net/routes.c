@@ -1,35 +1,24 @@
 #include "net/routes.h"
 
-#include "base/array.h"
 #include "net/metrics.h"
 #include "options/units.h"
 #include "os/clock.h"
+#include "os/thread.h"
 #include "pprof/model.h"
+#include "sinks/identity.h"
+#include "sinks/recent.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #define DEFAULT_SCRAPE_NS (30 * SECOND)
 #define LONGEST_SCRAPE_SECONDS 600
 #define DEFAULT_LAST_NS (300 * SECOND)
-#define WATCH_NS (100 * MILLISECOND)
-
-static const struct pprof_route {
-	const char *path;
-	enum event event;
-	const char *shown_type; /* if not the event's usual one */
-} pprof_routes[] = {
-	{ "/debug/pprof/profile", EVENT_CPU, NULL },
-	{ "/debug/pprof/wall", EVENT_WALL, NULL },
-	{ "/debug/pprof/allocs", EVENT_ALLOC, "alloc_space" },
-	{ "/debug/pprof/heap", EVENT_ALLOC, "inuse_space" },
-	{ "/debug/pprof/mutex", EVENT_LOCK, NULL },
-	{ "/debug/pprof/block", EVENT_LOCK, NULL },
-};
+#define WATCH_NS (50 * MILLISECOND)
+#define PPROF_PATH "/debug/pprof/"
 
 /* The links are relative, for a proxy that serves these pages under a prefix. */
 static const char index_page[] =
@@ -82,49 +71,45 @@ static bool is_admitted(const struct request *request)
 	return admitted;
 }
 
-static bool client_is_waiting(const struct request *request)
+static struct recording *recording_of(const struct request *request)
 {
-	struct pollfd client = { .fd = fd_get(request->socket), .events = POLLRDHUP };
-
-	return client.fd >= 0 && poll(&client, 1, 0) <= 0;
+	return request->site->sink->recording;
 }
 
-/* Ends early, with what it has, if the client leaves or the host exits. */
+static bool client_is_waiting(const struct request *request)
+{
+	return poll(&(struct pollfd){ .fd = request->socket, .events = POLLRDHUP }, 1, 0) <= 0;
+}
+
+/* The client is the sink. It ends early, with what it has, if the client leaves or the server ends.
+ */
 static int record(const struct request *request, const struct query *query, struct bundle *bundle,
 		  struct error *error)
 {
-	const struct net_host *host = request->site->host;
-	struct sampling wants = host->options->sampling;
-	struct recording *recording;
+	const struct subscription *server = &recording_of(request)->subscription;
+	struct subscription scrape = { .wants = server->wants, .duration_ns = query->next_ns };
 
-	wants.events = EVENT_BIT(query->event);
+	scrape.queues->events = scrape.wants.events = EVENT_BIT(query->event);
 
-	int err = host->recording_start(&wants, &recording, error);
+	int err = stream_subscribe(server->stream, &scrape, error);
 
 	if (err)
 		return err;
-
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), end = now + query->next_ns;
-
-	while (now < end && !request->site->is_closing && client_is_waiting(request)) {
-		usleep(MIN(end - now, WATCH_NS) / MICROSECOND);
-		now = clock_ns(CLOCK_MONOTONIC);
-	}
-	*bundle = host->recording_stop(recording);
+	while (!server->is_over && client_is_waiting(request) &&
+	       !thread_wait_for_flag(&scrape.is_over, clock_ns(CLOCK_MONOTONIC) + WATCH_NS))
+		;
+	stream_unsubscribe(&scrape);
+	*bundle = stream_take(&scrape, scrape.queues);
 	return 0;
 }
 
-static int collect(const struct request *request, const struct query *query, struct bundle *bundle,
-		   struct error *error)
+static int recall(const struct request *request, const struct query *query, struct bundle *bundle,
+		  struct error *error)
 {
-	const struct net_host *host = request->site->host;
-
-	if (query->next_ns)
-		return record(request, query, bundle, error);
 	if (query->last_ns)
-		return host->continuous_recent(host->continuous, query->event, query->last_ns,
-					       &bundle->profiles[query->event], error);
-	return host->recording_copy(request->site->cumulative, bundle, error);
+		return recent_profile(recording_of(request), query->event, query->last_ns,
+				      &bundle->profiles[query->event], error);
+	return sink_copy(request->site->sink, bundle, error);
 }
 
 static void show_type(struct profile *profile, const char *name)
@@ -136,7 +121,7 @@ static void show_type(struct profile *profile, const char *name)
 
 static struct reply answer_query(const struct request *request, const struct query *query)
 {
-	const struct net_host *host = request->site->host;
+	struct recording *recording = recording_of(request);
 	const char *event = event_name(query->event);
 	struct error error = { "nothing was sampled" };
 	struct bundle bundle = { 0 };
@@ -146,38 +131,45 @@ static struct reply answer_query(const struct request *request, const struct que
 			 LONGEST_SCRAPE_SECONDS);
 		return reply_error(MHD_HTTP_BAD_REQUEST, error.text);
 	}
-	if (!query->next_ns && !(host->options->sampling.events & EVENT_BIT(query->event))) {
+	if (!query->next_ns && !sampling_has(&recording->options.sampling, query->event)) {
 		snprintf(error.text, sizeof(error.text),
 			 "%s is off: ask for ?seconds=N, or add %s to sigwalk's event option",
 			 event, event);
 		return reply_error(MHD_HTTP_NOT_FOUND, error.text);
 	}
 
-	int err = collect(request, query, &bundle, &error);
+	int err = query->next_ns ? record(request, query, &bundle, &error) : 0;
+
+	thread_wait(&request->site->room_for_profiles, THREAD_FOR_EVER);
+	if (!query->next_ns)
+		err = recall(request, query, &bundle, &error);
+
 	struct profile *profile = bundle.profiles[query->event];
 	struct reply reply;
 
 	if (err || !profile) {
 		reply = reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
 	} else {
-		host->identity_describe(profile, host->options);
+		identity_describe(profile, &recording->options);
 		show_type(profile, query->shown_type);
 		reply = reply_profile(profile, query->format);
-		host->counters->scrapes++;
+		recording->net_counters.scrapes++;
 	}
 	bundle_clear(&bundle);
+	sem_post(&request->site->room_for_profiles);
 	return reply;
 }
 
 /* As in Go, a `seconds` that makes no sense counts as missing. */
-static struct reply answer_pprof(const struct request *request, const struct pprof_route *route)
+static struct reply answer_pprof(const struct request *request, enum event event,
+				 const struct event_route *route)
 {
-	struct query query = { .event = route->event,
+	struct query query = { .event = event,
 			       .next_ns = time_parameter(request, "seconds"),
 			       .shown_type = route->shown_type,
 			       .format = OUTPUT_PPROF };
 
-	if (!query.next_ns && !(EVENT_BIT(query.event) & CUMULATIVE_EVENTS))
+	if (!query.next_ns && !event_table[event].is_cumulative)
 		query.next_ns = DEFAULT_SCRAPE_NS;
 	return answer_query(request, &query);
 }
@@ -193,12 +185,16 @@ static struct reply answer_flame_graph(const struct request *request)
 	    (parameter(request, "last") && !query.last_ns))
 		return reply_error(MHD_HTTP_BAD_REQUEST,
 				   "seconds and last take a time: 30, 90s, 5m");
-	if (!event)
-		query.event = __builtin_ctz(request->site->host->options->sampling.events);
-	while (event && strcasecmp(event, event_name(query.event)) != 0)
-		if (++query.event == EVENT_COUNT)
-			return reply_error(MHD_HTTP_BAD_REQUEST,
-					   "event is cpu, wall, alloc or lock");
+	query.event =
+		event ? event_named(event)
+		      : (enum event)__builtin_ctz(recording_of(request)->options.sampling.events);
+	if (query.event == EVENT_COUNT) {
+		char text[160];
+
+		snprintf(text, sizeof(text), "event is %s",
+			 event_list(EVENT_ALL, ", ", " or ").text);
+		return reply_error(MHD_HTTP_BAD_REQUEST, text);
+	}
 	if (!query.last_ns)
 		query.last_ns = DEFAULT_LAST_NS;
 	return answer_query(request, &query);
@@ -208,27 +204,50 @@ static struct reply answer_metrics(const struct request *request)
 {
 	struct metrics metrics;
 
-	metrics_format(&metrics, request->site->host);
+	metrics_format(&metrics, recording_of(request));
 	return reply_text(METRICS_TYPE, metrics.text);
+}
+
+static const struct event_route *find_route(const char *path, enum event *event)
+{
+	if (strncmp(path, PPROF_PATH, strlen(PPROF_PATH)) != 0)
+		return NULL;
+	for (*event = 0; *event < EVENT_COUNT; (*event)++)
+		for (const struct event_route *route = event_table[*event].routes;
+		     route < event_table[*event].routes + EVENT_MAX_ROUTES && route->name; route++)
+			if (strcmp(path + strlen(PPROF_PATH), route->name) == 0)
+				return route;
+	return NULL;
+}
+
+static bool names_our_host(const struct request *request)
+{
+	return access_allows_host(recording_of(request)->options.hosts,
+				  MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+							      MHD_HTTP_HEADER_HOST));
 }
 
 struct reply routes_answer(const struct request *request)
 {
 	const char *path = request->path;
+	enum event event = 0;
+	const struct event_route *route = find_route(path, &event);
 
+	if (!names_our_host(request))
+		return reply_error(MHD_HTTP_FORBIDDEN,
+				   "the Host header is not among sigwalk's hosts");
 	if (!is_admitted(request))
 		return reply_error(MHD_HTTP_UNAUTHORIZED,
 				   "send the token as a Bearer token or as a Basic password");
 	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
 		return reply_error(MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
-	for (size_t i = 0; i < ARRAY_COUNT(pprof_routes); i++)
-		if (strcmp(path, pprof_routes[i].path) == 0)
-			return answer_pprof(request, &pprof_routes[i]);
+	if (route)
+		return answer_pprof(request, event, route);
 	if (strcmp(path, "/") == 0 || strcmp(path, "/flamegraph") == 0)
 		return answer_flame_graph(request);
 	if (strcmp(path, "/metrics") == 0)
 		return answer_metrics(request);
-	if (strcmp(path, "/debug/pprof/") == 0)
+	if (strcmp(path, PPROF_PATH) == 0)
 		return reply_text(REPLY_HTML, index_page);
 	return reply_error(MHD_HTTP_NOT_FOUND, "no such page; /debug/pprof/ lists them");
 }

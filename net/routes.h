@@ -1,25 +1,22 @@
 /* routes.h - what the server answers. Context: a connection's thread, which it may keep waiting. */
 #pragma once
 
-#include "base/fd.h"
 #include "net/access.h"
-#include "net/net.h"
 #include "net/reply.h"
+#include "sinks/sink.h"
 
-/* Without `seconds`, these are served as totals since the start: the scraper takes differences. */
-#define CUMULATIVE_EVENTS (EVENT_BIT(EVENT_ALLOC) | EVENT_BIT(EVENT_LOCK))
+#include <semaphore.h>
 
 /* What all connections share. */
-struct site {
-	const struct net_host *host;
+struct website {
+	struct sink *sink; /* which holds the totals of the cumulative events */
 	struct access access;
-	struct recording *cumulative; /* NULL if no such event is on */
-	atomic_bool is_closing;
+	sem_t room_for_profiles; /* bounds the memory that replies take while they are made */
 };
 
 struct request {
-	const struct site *site;
-	const struct fd *socket;
+	struct website *site;
+	int socket;
 	struct MHD_Connection *connection;
 	const char *method, *path;
 };

@@ -99,6 +99,11 @@ bool options_are_continuous(const struct options *options)
 	return *options->dir || *options->listen || *options->push;
 }
 
+bool options_are_first_process(const struct options *options)
+{
+	return !options->first_pid || options->first_pid == (unsigned)getpid();
+}
+
 void options_default_out(struct options *options)
 {
 	if (*options->out || options->idle || options_are_continuous(options))

@@ -8,6 +8,7 @@
 #include <limits.h>
 
 #define OPTIONS_VARIABLE "SIGWALK_OPTIONS"
+#define OPTIONS_PUSH_AUTH_VARIABLE "SIGWALK_PUSH_AUTH"
 #define OPTIONS_DEFAULT_OUT "sigwalk-%p.pb.gz"
 
 enum {
@@ -79,6 +80,9 @@ void options_default_out(struct options *options);
 
 /* True if they ask for any of dir, listen and push. */
 bool options_are_continuous(const struct options *options);
+
+/* False in a process that a profiled one started. */
+bool options_are_first_process(const struct options *options);
 
 bool options_given(const struct options *options, const char *name);
 

@@ -58,7 +58,7 @@ const struct option_row option_table[] = {
 	{ "listen", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(listen), "[HOST:]PORT",
 	  .help = "Serve profiles over HTTP; a bare port means loopback" },
 	{ "token-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(token_file), "FILE",
-	  .help = "Holds the token that HTTP clients must send" },
+	  .help = "Holds the token that HTTP clients must send", .is_secret = true },
 	{ "no-token", 0, OPTIONS_CONTINUOUS, OPTION_FLAG, FIELD(no_token),
 	  .help = "Listen beyond loopback without a token" },
 	{ "hosts", 0, OPTIONS_CONTINUOUS, OPTION_HOSTS, FIELD(hosts), "NAME+NAME",
@@ -66,7 +66,7 @@ const struct option_row option_table[] = {
 	{ "push", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(push), "URL",
 	  .help = "Send profiles to this Pyroscope server" },
 	{ "push-auth-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(push_auth_file), "FILE",
-	  .help = "Holds the credentials for push" },
+	  .help = "Holds the credentials for push", .is_secret = true },
 	{ "tenant", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(tenant), "ID",
 	  .help = "The tenant for push" },
 

@@ -30,6 +30,7 @@ struct option_row {
 	const char *initial; /* the default, as a user would type it */
 	uint64_t least, most;
 	const char *help;
+	bool is_secret; /* it names a file whose contents the process may send out */
 	/* `target` is the table's struct. `text` lasts as long as the program. */
 	int (*parse)(const struct option_row *row, const char *text, void *target,
 		     struct error *error);

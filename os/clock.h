@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #define MICROSECOND UINT64_C(1000)
@@ -21,4 +22,21 @@ static inline uint64_t clock_ns(clockid_t clock)
 static inline struct timespec clock_timespec(uint64_t ns)
 {
 	return (struct timespec){ .tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND) };
+}
+
+/* A thread's CPU clock, as pthread_getcpuclockid makes it, which needs a pthread_t. */
+static inline clockid_t clock_of_thread(pid_t tid)
+{
+	const unsigned per_thread = 4, scheduler_time = 2;
+
+	return (clockid_t)(~(unsigned)tid << 3 | per_thread | scheduler_time);
+}
+
+/* The time between the kernel's ticks. */
+static inline uint64_t clock_tick_ns(void)
+{
+	struct timespec resolution = { 0 };
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return (uint64_t)resolution.tv_nsec;
 }

@@ -2,6 +2,8 @@
 
 #include "base/array.h"
 #include "os/clock.h"
+#include "os/descriptors.h"
+#include "os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,6 +31,19 @@ static bool sibling(char out[PATH_MAX], const char *path, const char *name)
 		return true;
 	errno = ENAMETOOLONG;
 	return false;
+}
+
+void file_make_directories(const char *path)
+{
+	char part[PATH_MAX];
+
+	snprintf(part, sizeof(part), "%s", path);
+	for (char *slash = strchr(part + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		mkdir(part, 0777);
+		*slash = '/';
+	}
+	mkdir(part, 0777);
 }
 
 /* Links in /proc stand for open descriptors, not for the paths that they show. */
@@ -113,42 +128,25 @@ static int open_draft(struct file_draft *draft)
 	return fd;
 }
 
-static int draft_write(void *file, const char *bytes, size_t size, bool is_last)
+static int draft_write(void *fd, const char *bytes, size_t size, bool is_last)
 {
 	(void)is_last;
-	for (const char *end = bytes + size; bytes < end;) {
-		ssize_t step = write(fd_get(file), bytes, (size_t)(end - bytes));
-
-		if (step < 0 && errno != EINTR)
-			return -errno;
-		bytes += step < 0 ? 0 : step;
-	}
-	return 0;
+	return descriptors_write(*(int *)fd, bytes, size);
 }
 
 int file_begin(struct file_draft *draft, const char *path, struct error *error)
 {
-	*draft = (struct file_draft){ .path = path };
-	if (!find_target(path, draft->target))
-		return error_from_errno(error, "cannot write %s", path);
-
-	int err =
-		fd_adopt(&draft->file, draft->target[0] ? open_draft(draft) : open_in_place(path));
-
-	draft->out = (struct writer){ .pass_on = draft_write, .context = &draft->file };
-	if (!err)
-		return 0;
-	file_discard(draft);
-	return error_set(error, -err, "cannot write %s: %s", path, strerror(-err));
+	*draft = (struct file_draft){ .path = path, .fd = -1 };
+	if (find_target(path, draft->target))
+		draft->fd = draft->target[0] ? open_draft(draft) : open_in_place(path);
+	draft->out = (struct writer){ .pass_on = draft_write, .context = &draft->fd };
+	return draft->fd < 0 ? error_from_errno(error, "cannot write %s", path) : 0;
 }
 
 static bool give_name(struct file_draft *draft)
 {
-	char descriptor[64];
-
-	snprintf(descriptor, sizeof(descriptor), "/proc/thread-self/fd/%d", fd_get(&draft->file));
-	return choose_temporary(draft) &&
-	       linkat(AT_FDCWD, descriptor, AT_FDCWD, draft->temporary, AT_SYMLINK_FOLLOW) == 0;
+	return choose_temporary(draft) && linkat(AT_FDCWD, proc_path_of(draft->fd).text, AT_FDCWD,
+						 draft->temporary, AT_SYMLINK_FOLLOW) == 0;
 }
 
 int file_commit(struct file_draft *draft, struct error *error)
@@ -162,9 +160,9 @@ int file_commit(struct file_draft *draft, struct error *error)
 
 	if (done) {
 		/* Some file systems report a failed write only now. */
-		done = close(fd_get(&draft->file)) == 0 &&
+		done = close(draft->fd) == 0 &&
 		       (!replaces || rename(draft->temporary, draft->target) == 0);
-		draft->file.held = false;
+		draft->fd = -1;
 	}
 	if (done)
 		return 0;
@@ -179,7 +177,7 @@ void file_discard(struct file_draft *draft)
 {
 	draft->out.pass_on = NULL;
 	writer_close(&draft->out);
-	fd_close(&draft->file);
+	descriptors_close(&draft->fd);
 	if (draft->temporary[0])
 		unlink(draft->temporary);
 	draft->temporary[0] = '\0';

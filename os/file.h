@@ -6,7 +6,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/fd.h"
 #include "base/writer.h"
 
 #include <limits.h>
@@ -14,7 +13,7 @@
 
 struct file_draft {
 	struct writer out; /* write here */
-	struct fd file;
+	int fd;
 	const char *path;
 	char target[PATH_MAX];	  /* where the links lead; empty when writing in place */
 	char temporary[PATH_MAX]; /* empty while the draft has no name */
@@ -29,6 +28,9 @@ void file_discard(struct file_draft *draft);
 
 /* Whether file_begin would succeed now. Leaves nothing behind, and does not open a FIFO. */
 int file_check_writable(const char *path, struct error *error);
+
+/* As mkdir -p. A failure shows in whatever uses the directory next. */
+void file_make_directories(const char *path);
 
 /* Reads a file or pipe to its end; the caller frees the bytes. Refuses more than `limit`. */
 int file_read(const char *path, size_t limit, char **bytes, size_t *size, struct error *error);

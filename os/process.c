@@ -5,12 +5,16 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <limits.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "os/descriptors.h"
+#include "os/proc.h"
 
 FILE *process_file(const struct process *process, const char *name)
 {
@@ -174,4 +178,30 @@ void process_unbecome(void)
 	if (seteuid(getuid()) != 0 || setegid(getgid()) != 0)
 		abort();
 	errno = saved_errno;
+}
+
+int process_enter_network(const struct process *process)
+{
+	int ours = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	int theirs = openat(process->directory, "ns/net", O_RDONLY | O_CLOEXEC);
+
+	if (ours >= 0 && setns(theirs, CLONE_NEWNET) != 0)
+		descriptors_close(&ours);
+	descriptors_close(&theirs);
+	return ours;
+}
+
+void process_leave_network(int ours)
+{
+	setns(ours, CLONE_NEWNET);
+	close(ours);
+}
+
+int process_list(void (*found)(long pid, void *context), void *context)
+{
+	int folder = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int err = folder < 0 ? -errno : proc_list_numbers(folder, found, context);
+
+	descriptors_close(&folder);
+	return err;
 }

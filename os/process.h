@@ -39,3 +39,10 @@ bool process_differs(const struct process *process, const char *entry);
 /* Root acts as the process's user until process_unbecome; for others these do nothing. */
 int process_become(const struct process *process, struct error *error);
 void process_unbecome(void);
+
+/* Returns what process_leave_network needs, or a negative number if that is not allowed. */
+int process_enter_network(const struct process *process);
+void process_leave_network(int ours);
+
+/* Passes on the id of every process. Returns 0 or -errno. */
+int process_list(void (*found)(long pid, void *context), void *context);

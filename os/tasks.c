@@ -1,13 +1,11 @@
 #include "os/tasks.h"
 
 #include "arch/guard.h"
-#include "base/fd.h"
+#include "os/proc.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,27 +23,24 @@ size_t tasks_count(void)
 	return stat(TASKS, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
-int tasks_list(void (*found)(pid_t tid))
+/* The kernel has let go of an ended thread's program. */
+bool tasks_first_has_ended(void)
 {
-	alignas(struct dirent64) char entries[8192];
-	struct fd folder;
-	ssize_t size;
-	int err = fd_adopt(&folder, open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	char byte;
 
-	if (err)
-		return err;
-	while ((size = getdents64(fd_get(&folder), entries, sizeof(entries))) > 0) {
-		for (const char *at = entries; at < entries + size;) {
-			const struct dirent64 *entry = (const struct dirent64 *)at;
-			pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+	return readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT;
+}
 
-			if (tid > 0)
-				found(tid);
-			at += entry->d_reclen;
-		}
-	}
-	err = size < 0 ? -errno : 0;
-	fd_close(&folder);
+int tasks_list(void (*found)(long tid, void *context), void *context)
+{
+	int folder = open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0)
+		return -errno;
+
+	int err = proc_list_numbers(folder, found, context);
+
+	close(folder);
 	return err;
 }
 
@@ -57,17 +52,9 @@ bool tasks_exists(pid_t tid)
 static bool read_text(pid_t tid, const char *name, char *text, size_t size)
 {
 	char path[64];
-	struct fd file;
 
 	snprintf(path, sizeof(path), TASKS "/%d/%s", tid, name);
-	if (fd_adopt(&file, open(path, O_RDONLY | O_CLOEXEC)) != 0)
-		return false;
-
-	ssize_t length = read(file.number, text, size - 1);
-
-	fd_close(&file);
-	text[length > 0 ? length : 0] = '\0';
-	return length > 0;
+	return proc_read_text(path, text, size);
 }
 
 void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE])

@@ -13,8 +13,11 @@ enum {
 /* Costs the same for any number of threads. Zero without /proc. */
 size_t tasks_count(void);
 
+/* Opens no file. Also true without /proc. */
+bool tasks_first_has_ended(void);
+
 /* May miss a thread while others end. Returns 0 or -errno. */
-int tasks_list(void (*found)(pid_t tid));
+int tasks_list(void (*found)(long tid, void *context), void *context);
 
 bool tasks_exists(pid_t tid);
 

@@ -1,28 +1,172 @@
 #include "os/thread.h"
 
 #include "os/clock.h"
+#include "os/descriptors.h"
+#include "os/runtime.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+#define EXEC_PATIENCE (10 * MILLISECOND)
+
+struct runtime *_Atomic runtime_current;
+
+struct start {
+	const char *name;
+	void *(*run)(void *);
+	void *argument;
+	/* Only for a thread that is to have a table of its own. */
+	struct unsharing {
+		bool keeps_standard;
+		struct start *start;
+		int err;
+		sem_t done;
+	} * unsharing;
+};
+
+/* Takes the first entry that holds `was`. */
+static struct own_thread *find_entry(struct runtime *runtime, pid_t was, pid_t becomes)
 {
+	for (size_t i = 0; runtime && i < RUNTIME_MAX_THREADS; i++) {
+		pid_t expected = was;
+
+		if (runtime->threads[i].tid == was &&
+		    atomic_compare_exchange_strong(&runtime->threads[i].tid, &expected, becomes))
+			return &runtime->threads[i];
+	}
+	return NULL;
+}
+
+bool thread_is_ours(pid_t tid)
+{
+	return find_entry(runtime_current, tid, tid);
+}
+
+void thread_set_background(void)
+{
+	struct own_thread *entry = find_entry(runtime_current, gettid(), gettid());
+
+	if (entry)
+		entry->is_background = true;
+}
+
+static int start_from_copy(void *argument)
+{
+	struct unsharing *unsharing = argument;
+	const struct start *start = unsharing->start;
+
+	descriptors_close_copies(unsharing->keeps_standard);
+	unsharing->err = thread_start(NULL, start->name, start->run, start->argument);
+	return 0;
+}
+
+/* Where close_range is missing, a bare thread can still be made without CLONE_FILES, and filters
+ * that refuse unshare allow that. It borrows the caller's identity in libc while the caller is
+ * suspended, and only starts the real thread, which inherits its table. */
+static void start_through_clone(struct unsharing *unsharing)
+{
+	alignas(16) char stack[32 << 10];
+
+	if (clone(start_from_copy, stack + sizeof(stack),
+		  CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_VFORK,
+		  unsharing) < 0)
+		unsharing->err = -errno;
+}
+
+/* False if another thread does the work, or none can. */
+static bool take_own_table(struct start *start)
+{
+	struct unsharing *unsharing = start->unsharing;
+	bool is_unshared = descriptors_unshare(unsharing->keeps_standard);
+
+	unsharing->start = start;
+	if (!is_unshared)
+		start_through_clone(unsharing);
+	sem_post(&unsharing->done);
+	return is_unshared;
+}
+
+static void *begin(void *argument)
+{
+	struct start start = *(struct start *)argument;
+	struct runtime *runtime = runtime_current;
+	struct own_thread *entry = find_entry(runtime, 0, gettid());
+
+	if (entry)
+		runtime->thread_changes++;
+	/* Not pthread_setname_np from outside, which opens a file. */
+	prctl(PR_SET_NAME, start.name);
+
+	bool runs = !start.unsharing || take_own_table(&start);
+
+	free(argument);
+
+	void *result = runs ? start.run(start.argument) : NULL;
+
+	if (entry) {
+		entry->is_background = false;
+		entry->tid = 0;
+		runtime->thread_changes++;
+	}
+	return result;
+}
+
+static int create(pthread_t *thread, struct start start)
+{
+	struct start *copy = malloc(sizeof(*copy));
 	pthread_attr_t attributes;
+	pthread_t detached;
 	sigset_t blocked;
 
+	if (!copy)
+		return -ENOMEM;
+	*copy = start;
 	sigfillset(&blocked);
 	sigdelset(&blocked, SIGSEGV);
 	sigdelset(&blocked, SIGBUS);
 	pthread_attr_init(&attributes);
+	if (!thread)
+		pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-	int err = pthread_attr_setsigmask_np(&attributes, &blocked);
+	int err = pthread_attr_setsigmask_np(&attributes, &blocked)
+			  ?: pthread_create(thread ?: &detached, &attributes, begin, copy);
 
-	if (!err)
-		err = pthread_create(thread, &attributes, run, argument);
-	if (!err)
-		pthread_setname_np(*thread, name);
+	/* The kernel says this while another thread is in exec, which is about to end this one. */
+	if (err == EAGAIN && thread_is_ours(gettid())) {
+		thread_sleep(EXEC_PATIENCE);
+		err = pthread_create(thread ?: &detached, &attributes, begin, copy);
+	}
 	pthread_attr_destroy(&attributes);
+	if (err)
+		free(copy);
 	return -err;
+}
+
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+	return create(thread, (struct start){ name, run, argument, NULL });
+}
+
+int thread_start_with_own_table(const char *name, void *(*run)(void *), void *argument,
+				bool keeps_standard)
+{
+	struct unsharing unsharing = { .keeps_standard = keeps_standard };
+
+	sem_init(&unsharing.done, 0, 0);
+
+	int err = create(NULL, (struct start){ name, run, argument, &unsharing });
+
+	if (!err)
+		thread_wait(&unsharing.done, THREAD_FOR_EVER);
+	return err ?: unsharing.err;
 }
 
 bool thread_wait(sem_t *signal, uint64_t deadline_ns)
@@ -35,12 +179,31 @@ bool thread_wait(sem_t *signal, uint64_t deadline_ns)
 	return true;
 }
 
-bool thread_join_by(pthread_t thread, uint64_t deadline_ns)
+bool thread_wait_for_change(pthread_cond_t *changed, pthread_mutex_t *lock, uint64_t deadline_ns)
 {
 	struct timespec deadline = clock_timespec(deadline_ns);
 
-	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
-		return true;
-	pthread_detach(thread);
-	return false;
+	return pthread_cond_clockwait(changed, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+bool thread_wait_for_flag(const atomic_uint *flag, uint64_t deadline_ns)
+{
+	struct timespec deadline = clock_timespec(deadline_ns);
+
+	while (!*flag && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+		syscall(SYS_futex, flag, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL,
+			FUTEX_BITSET_MATCH_ANY);
+	return *flag;
+}
+
+void thread_set_flag(atomic_uint *flag)
+{
+	*flag = true;
+	syscall(SYS_futex, flag, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+/* By a futex, which is no cancellation point. */
+void thread_sleep(uint64_t ns)
+{
+	thread_wait_for_flag(&(atomic_uint){ 0 }, clock_ns(CLOCK_MONOTONIC) + ns);
 }

@@ -1,16 +1,35 @@
-/* thread.h - sigwalk's own threads inside a host. */
+/* thread.h - starting sigwalk's own threads, and waiting. Context: thread. */
 #pragma once
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
-/* Context: thread. The new thread blocks every signal but faults, so that it never takes one
- * that was meant for the host. `name` is at most 15 bytes. Returns 0 or -errno. */
+#define THREAD_FOR_EVER (UINT64_MAX / 4)
+
+/* The new thread shares the caller's descriptor table, and blocks every signal but faults, so that
+ * it never takes one that was meant for the host. It is detached if `thread` is NULL. `name` is at
+ * most 15 bytes, and lasts. Returns 0 or -errno. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* Context: thread. These wait until a CLOCK_MONOTONIC deadline, and are false if it came first. A
- * thread that was not joined is detached. */
+/* The same, detached and with a new table: see descriptors_unshare. */
+int thread_start_with_own_table(const char *name, void *(*run)(void *), void *argument,
+				bool keeps_standard);
+
+/* Whether thread_start started it. */
+bool thread_is_ours(pid_t tid);
+
+/* Says that the calling thread's work is no reason for an exit to wait. */
+void thread_set_background(void);
+
+/* Deadlines are of CLOCK_MONOTONIC. These three are false if the deadline came first. */
 bool thread_wait(sem_t *signal, uint64_t deadline_ns);
-bool thread_join_by(pthread_t thread, uint64_t deadline_ns);
+bool thread_wait_for_change(pthread_cond_t *changed, pthread_mutex_t *lock, uint64_t deadline_ns);
+/* Any number of threads may wait for a flag, which stays set. Setting it takes no lock. */
+bool thread_wait_for_flag(const atomic_uint *flag, uint64_t deadline_ns);
+void thread_set_flag(atomic_uint *flag);
+
+void thread_sleep(uint64_t ns);

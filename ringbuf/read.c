@@ -115,11 +115,3 @@ bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)
 	}
 	return true;
 }
-
-void ringbuf_reset(struct ringbuf *set)
-{
-	for (unsigned i = 0; i < set->ring_count; i++)
-		set->rings[i].sequence = set->rings[i].head = set->rings[i].tail = 0;
-	for (unsigned tag = 0; tag < RINGBUF_LOSS_TAGS; tag++)
-		set->lost[tag] = 0;
-}

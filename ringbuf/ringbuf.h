@@ -31,7 +31,7 @@ void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t cou
 
 /* Losses are summed by a small tag of the caller's choice. */
 enum {
-	RINGBUF_LOSS_TAGS = 8
+	RINGBUF_LOSS_TAGS = 32
 };
 
 /* Context: signal. Counts what could not be written. */
@@ -52,6 +52,3 @@ void ringbuf_wake(struct ringbuf *set);
 /* Context: thread, holding no claim. Returns once every earlier claim has been committed, or false
  * after `timeout_ns`: a writer may have been stopped by a debugger or left by longjmp. */
 bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns);
-
-/* Context: the child of a fork. Forgets the parent's records, claims and losses. */
-void ringbuf_reset(struct ringbuf *set);

@@ -11,21 +11,17 @@
 /* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
 #define JIFFY_NS (10 * MILLISECOND)
 
-/* Context: thread, holding threads_lock, for these five. */
+/* Context: thread, holding the table's lock, for these four. */
 
+/* For the timers that are armed from now on. */
+void cpu_set_interval(uint64_t interval_ns);
 /* Starts the thread's timer, at a random point of the interval. Returns 0 or -errno. */
-int cpu_arm(struct thread *thread);
-/* As cpu_arm, for a calling thread that may be about to end: perf need not wait for a tick. */
-void cpu_arm_self(void);
-void cpu_disarm(struct thread *thread);
-/* Gives perf events to threads that run, and takes them from those that do not. */
-void cpu_tend(struct thread *thread, uint64_t now_ns);
-/* Returns the CPU time that a late tick is yet to bring, as after a long system call. If the thread
- * blocks its signal there is none, and it is moved to one that it cannot block. */
-uint64_t cpu_chase(struct thread *thread);
-
-/* Context: the child of a fork, which has no timers. */
-void cpu_forked(void);
+int cpu_arm(struct thread_table *table, struct thread *thread);
+void cpu_disarm(struct thread_table *table, struct thread *thread);
+/* For the consumer alone, as it lets go of the lock meanwhile. Returns the CPU time that a late
+ * tick is yet to bring, as after a long system call. If the thread blocks its signal there is none,
+ * and it is moved to one that it cannot block. */
+uint64_t cpu_chase(struct thread_table *table, struct thread *thread);
 
 /* Context: signal. */
 void cpu_on_timer(struct thread *thread, uint64_t intervals, const ucontext_t *context);

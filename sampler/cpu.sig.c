@@ -42,6 +42,8 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, uint64_t intervals, const 
 
 	if (interval_ns == 0)
 		return;
+	if (elapsed < relaxed_load(sampler_shared.first_intervals))
+		elapsed = relaxed_load(sampler_shared.first_intervals);
 	relaxed_store(thread->elapsed, elapsed);
 	relaxed_store(thread->ticked, true);
 	if (in_kernel)
@@ -56,9 +58,6 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, uint64_t intervals, const 
 		take_sample(thread, debt, interval_ns, context, in_kernel);
 	else if (debt > max_debt)
 		relaxed_store(thread->counted, elapsed - max_debt);
-	/* The first perf tick is overdue: it may have merged with another signal. */
-	if (debt > intervals)
-		perf_end_first_period(thread, interval_ns);
 }
 
 /* perf also counts time that a hypervisor stole, which is not the thread's CPU time. The clock is
@@ -79,9 +78,6 @@ void cpu_on_perf(struct thread *thread, const ucontext_t *context)
 {
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
 
-	if (interval_ns == 0)
-		return;
-	perf_end_first_period(thread, interval_ns);
-	if (!is_ahead_of_clock(thread, interval_ns))
+	if (interval_ns && !is_ahead_of_clock(thread, interval_ns))
 		take_sample(thread, 1, interval_ns, context, false);
 }

@@ -14,16 +14,14 @@
 #include <unistd.h>
 
 struct sampler_shared sampler_shared;
-SIGNAL_SAFE_TLS struct thread *sampler_self;
 const struct sigaction *_Atomic handler_of_host[NSIG];
 
 void handler_bind(struct thread *thread)
 {
 	/* A short thread may be gone before anyone asks for its name. */
 	syscall(SYS_prctl, PR_GET_NAME, thread->first_name);
-	/* Pairs with the acquire in kernel_name. */
-	atomic_store_explicit(&thread->heard, true, memory_order_release);
-	sampler_self = thread;
+	/* Pairs with the acquire in best_name. */
+	atomic_store_explicit(&thread->owner, __builtin_thread_pointer(), memory_order_release);
 }
 
 /* Our timers carry the address of their thread's slot. */
@@ -35,17 +33,35 @@ static bool is_our_timer(const siginfo_t *info)
 	       (uintptr_t)info->si_ptr - slots < MAX_THREADS * sizeof(struct thread);
 }
 
-static bool is_our_perf_event(const siginfo_t *info)
+static bool owns_perf_event(const struct thread *thread, int number)
 {
-	return (info->si_code == POLL_IN || info->si_code == POLL_HUP) && sampler_self &&
-	       info->si_fd == relaxed_load(sampler_self->perf_number);
+	return thread_is_caller(thread) && relaxed_load(thread->perf_number) == number;
+}
+
+/* NULL unless the signal is from a perf event of ours. A late tick's number may have passed on. */
+static struct thread *thread_of_perf_event(const siginfo_t *info)
+{
+	uint32_t slots = sampler_shared.slots;
+	struct thread *threads = relaxed_load(sampler_shared.threads);
+
+	if ((info->si_code != POLL_IN && info->si_code != POLL_HUP) || info->si_fd < 0 || !slots)
+		return NULL;
+
+	uint32_t hint = relaxed_load(sampler_shared.perf_hints[info->si_fd % PERF_HINTS]);
+
+	if (owns_perf_event(&threads[hint], info->si_fd))
+		return &threads[hint];
+	for (uint32_t slot = 0; slot < slots; slot++)
+		if (owns_perf_event(&threads[slot], info->si_fd))
+			return &threads[slot];
+	return NULL;
 }
 
 static void on_timer(const siginfo_t *info, const ucontext_t *context)
 {
 	struct thread *thread = info->si_ptr;
 
-	if (thread != sampler_self) {
+	if (!thread_is_caller(thread)) {
 		/* A late tick's slot may have passed to another thread. */
 		if (relaxed_load(thread->tid) != syscall(SYS_gettid))
 			return;
@@ -56,24 +72,17 @@ static void on_timer(const siginfo_t *info, const ucontext_t *context)
 	wall_on_signal(thread, context);
 }
 
-static void on_perf_event(const ucontext_t *context)
+static void on_perf_event(struct thread *thread, const ucontext_t *context)
 {
-	cpu_on_perf(sampler_self, context);
-	wall_on_signal(sampler_self, context);
+	cpu_on_perf(thread, context);
+	wall_on_signal(thread, context);
 }
 
-/* A host's handler may pass the signal on to the one it replaced, which is ours. Only then does
- * the same siginfo arrive deeper in the stack. */
-static bool comes_back(const siginfo_t *info, uintptr_t frame)
+/* A host's handler may pass the signal on to the one it replaced, which is ours. The kernel zeroes
+ * the padding at the end of a siginfo, so a mark there tells that it has been here before. */
+static volatile char *mark_of(siginfo_t *info)
 {
-	static SIGNAL_SAFE_TLS const siginfo_t *last_info;
-	static SIGNAL_SAFE_TLS uintptr_t last_frame;
-
-	if (info == last_info && frame < last_frame)
-		return true;
-	last_info = info;
-	last_frame = frame;
-	return false;
+	return (char *)(info + 1) - 1;
 }
 
 /* Runs the host's handler under the mask that the kernel would have given it. */
@@ -85,14 +94,16 @@ __attribute__((noinline)) static void sampler_forward(int signo, siginfo_t *info
 		atomic_load_explicit(&handler_of_host[signo], memory_order_acquire);
 	uint64_t mask, wanted, before;
 
-	if (!host || comes_back(info, (uintptr_t)__builtin_frame_address(0)))
+	if (!host || *mark_of(info))
 		return;
 	memcpy(&mask, &context->uc_sigmask, sizeof(mask));
 	memcpy(&wanted, &host->sa_mask, sizeof(wanted));
 	mask |= wanted | (host->sa_flags & SA_NODEFER ? 0 : UINT64_C(1) << (signo - 1));
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof(mask));
+	*mark_of(info) = true;
 	/* A handler of one argument ignores the other two. */
 	host->sa_sigaction(signo, info, context);
+	*mark_of(info) = false;
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
 }
 
@@ -110,14 +121,18 @@ static void prefetch(const siginfo_t *info)
 
 EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
+	/* Only a host's handler that passes a signal on could leave them out. */
+	if (!info || !context)
+		return;
 	prefetch(info);
 
 	int saved_errno = errno;
+	struct thread *thread;
 
 	if (is_our_timer(info))
 		on_timer(info, context);
-	else if (is_our_perf_event(info))
-		on_perf_event(context);
+	else if ((thread = thread_of_perf_event(info)))
+		on_perf_event(thread, context);
 	else
 		sampler_forward(signo, info, context);
 	errno = saved_errno;

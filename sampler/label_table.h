@@ -2,6 +2,7 @@
  * only the pages in use cost memory. */
 #pragma once
 
+#include "os/thread_word.h"
 #include "sampler/labels.h"
 #include "sampler/shared.h"
 
@@ -20,12 +21,11 @@ struct label_slot {
 
 extern struct label_table {
 	_Atomic bool has_virtual_threads;
+	struct thread_word own; /* a platform thread's slot */
 	alignas(ARCH_CACHE_LINE) _Atomic uint64_t owners[LABEL_BUCKETS][LABEL_WAYS];
 	/* Way first: while few threads have labels, they all use the pages of the first. */
 	struct label_slot slots[LABEL_WAYS][LABEL_BUCKETS];
 } label_table;
-
-extern SIGNAL_SAFE_TLS struct label_slot *_Atomic label_table_own;
 
 /* Context: signal. */
 struct label_slot *label_table_find(uint64_t owner);

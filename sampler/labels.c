@@ -8,8 +8,6 @@
 /* Java's thread ids are positive. */
 #define PLATFORM_OWNER (UINT64_C(1) << 63)
 
-static pthread_key_t exit_key;
-static bool has_exit_key;
 static const struct labels no_labels;
 
 static struct label_slot *claim(uint64_t owner)
@@ -53,41 +51,17 @@ static void release(struct label_slot *slot)
 
 static void on_thread_exit(void *slot)
 {
-	relaxed_store(label_table_own, NULL);
 	release(slot);
-}
-
-/* Not pthread_once, whose first call ends in a futex wake. */
-static bool await_exit_key(void)
-{
-	enum {
-		ABSENT,
-		COMING,
-		THERE
-	};
-	static atomic_int state;
-	int absent = ABSENT;
-
-	if (atomic_compare_exchange_strong(&state, &absent, COMING)) {
-		has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-		state = THERE;
-	}
-	while (state != THERE)
-		sched_yield();
-	return has_exit_key;
 }
 
 static struct label_slot *claim_for_platform_thread(void)
 {
-	struct label_slot *slot =
-		await_exit_key() ? claim(hash_word(0, pthread_self()) | PLATFORM_OWNER) : NULL;
+	struct label_slot *slot = claim(hash_word(0, pthread_self()) | PLATFORM_OWNER);
 
-	if (slot && pthread_setspecific(exit_key, slot) != 0) {
-		release(slot);
-		return NULL;
-	}
-	relaxed_store(label_table_own, slot);
-	return slot;
+	if (!slot || thread_word_set(&label_table.own, slot, on_thread_exit))
+		return slot;
+	release(slot);
+	return NULL;
 }
 
 static struct label_slot *claim_for_virtual_thread(uint64_t thread)
@@ -99,7 +73,7 @@ static struct label_slot *claim_for_virtual_thread(uint64_t thread)
 
 static struct label_slot *slot_of(uint64_t thread)
 {
-	return thread ? label_table_find(thread) : relaxed_load(label_table_own);
+	return thread ? label_table_find(thread) : thread_word_get(&label_table.own);
 }
 
 static bool append(struct labels *labels, const char *text)

@@ -3,7 +3,6 @@
 #include "walker/walk.h"
 
 struct label_table label_table;
-SIGNAL_SAFE_TLS struct label_slot *_Atomic label_table_own;
 
 struct label_slot *label_table_find(uint64_t owner)
 {
@@ -24,8 +23,9 @@ EVERY_SAMPLE const struct labels *labels_current(const sigset_t *blocked)
 	if (relaxed_load(label_table.has_virtual_threads))
 		slot = label_table_find(walk_java_thread_id(blocked));
 	if (!slot)
-		slot = relaxed_load(label_table_own);
-	if (!slot)
+		slot = thread_word_get(&label_table.own);
+	/* A thread that the C library did not start may have anything there. */
+	if ((uintptr_t)slot - (uintptr_t)label_table.slots >= sizeof(label_table.slots))
 		return NULL;
 	/* Pairs with publish's releases: whichever copy this picks is whole. */
 	return atomic_load_explicit(&slot->staged, memory_order_acquire) ?: &slot->labels;

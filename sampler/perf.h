@@ -11,31 +11,20 @@ enum {
 	KERNEL_RING_BYTES = 4 * ARCH_PAGE,
 };
 
-/* Context: thread. The engine that `wanted` comes to in this process, or -errno. */
-int perf_choose_engine(enum engine_kind wanted, struct error *error);
+/* Context: the consumer, not holding the table's lock, for these three. The events' descriptors are
+ * in our own table, so no handler can use one. */
 
-/* Context: thread, holding threads_lock, down to perf_forked. */
+int perf_check_allowed(struct error *error);
+/* Gives events to the threads that have ticked, and takes them from those that have ended or rest.
+ * A thread without one is sampled by its timer. */
+void perf_tend(struct perf *perf, uint64_t now_ns);
+void perf_stop(struct perf *perf);
 
-/* The first event on a quiet system can take tens of milliseconds to open, so a thread of its own
- * does that. Until it has, and after perf_stop, nothing opens and the timers do all the work. */
-void perf_start(void);
-void perf_stop(void);
-
-/* These do nothing when events are spent or refused. */
-void perf_open(struct thread *thread, uint64_t first_ns);
-void perf_open_kernel_ring(struct thread *thread);
-
-void perf_close(struct thread *thread);
-void perf_close_kernel_ring(struct thread *thread);
-void perf_give_up_if_scarce(struct thread *thread);
-/* Hands the thread back to its timer if the host has closed its event. */
-void perf_check(struct thread *thread);
-
-/* Closes the child's copies of the descriptors, leaving the parent's events running. */
-void perf_forked(void);
-
-/* Context: signal. Makes system calls once in an event's life. */
-void perf_end_first_period(struct thread *thread, uint64_t interval_ns);
+/* While this holds, the thread's slot must stay. */
+static inline bool perf_has_events(const struct thread *thread)
+{
+	return thread->perf_on || thread->kernel_ring;
+}
 
 /* Context: signal, holding a ring claim. Adds the latest kernel stack that was recorded in the
  * same call or fault: at the same instruction and stack pointer, with the same first argument. */

@@ -3,8 +3,6 @@
 #include "arch/arch.h"
 
 #include <linux/perf_event.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* The words of a kernel ring's record: a header, the number of addresses, those, and a tail. */
 enum {
@@ -14,22 +12,6 @@ enum {
 	TAIL_WORDS = TAIL_REGISTERS + INTERRUPTED_PERF_WORDS,
 	RING_WORDS = KERNEL_RING_BYTES / sizeof(uint64_t),
 };
-
-void perf_end_first_period(struct thread *thread, uint64_t interval_ns)
-{
-	int number = relaxed_load(thread->perf_number);
-	uint64_t id = 0;
-
-	if (!relaxed_load(thread->perf_first))
-		return;
-	relaxed_store(thread->perf_first, false);
-	/* The host may have closed the descriptor and reused its number. */
-	if (syscall(SYS_ioctl, number, PERF_EVENT_IOC_ID, &id) != 0 ||
-	    id != relaxed_load(thread->perf_id))
-		return;
-	syscall(SYS_ioctl, number, PERF_EVENT_IOC_PERIOD, &interval_ns);
-	syscall(SYS_ioctl, number, PERF_EVENT_IOC_ENABLE, 0);
-}
 
 static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
 {
@@ -57,7 +39,7 @@ static void put_addresses(const struct perf_event_mmap_page *ring, uint64_t from
 void perf_put_kernel_frames(const struct thread *thread, const ucontext_t *context,
 			    struct trace *trace)
 {
-	/* Sequentially consistent, for the ringbuf_synchronize in perf_close_kernel_ring. */
+	/* Sequentially consistent, for the ringbuf_synchronize in close_kernel_ring. */
 	const struct perf_event_mmap_page *ring = thread->kernel_ring;
 
 	if (!ring)

@@ -18,6 +18,9 @@ static bool lose(const struct sample_header *header)
 {
 	struct ringbuf *rings = relaxed_load(sampler_shared.rings);
 
+	/* Only the child of a fork has none, and it is not sampling. */
+	if (!rings)
+		return false;
 	ringbuf_lose(rings, header->event, header->amount);
 	ringbuf_lose(rings, EVENT_COUNT + header->event, header->count);
 	return false;
@@ -43,9 +46,10 @@ static int64_t now_ms(void)
 EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header *header,
 			       const uint64_t *labels)
 {
+	struct ringbuf *rings = relaxed_load(sampler_shared.rings);
 	struct ringbuf_claim *claim = &record->claim;
 
-	if (!ringbuf_claim(relaxed_load(sampler_shared.rings), (unsigned)sched_getcpu(), claim))
+	if (!rings || !ringbuf_claim(rings, (unsigned)sched_getcpu(), claim))
 		return lose(header);
 	memcpy(claim->words, header, sizeof(*header));
 	((struct sample_header *)claim->words)->time_ms = now_ms();

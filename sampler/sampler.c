@@ -11,7 +11,6 @@
 #include "sampler/wall.h"
 #include "walker/walk.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -21,11 +20,25 @@
 /* Reading the process's clock and sweeping the table both take time for each thread. */
 #define REST_PER_HUNDRED_THREADS_NS (10 * MILLISECOND)
 
-static struct sampler_state {
-	struct sampler_config config; /* with the engine in use */
-	uint64_t process_cpu_ns;
-	uint64_t rest_until_ns;
-} sampler;
+_Static_assert(2 * EVENT_COUNT <= RINGBUF_LOSS_TAGS, "each event counts its losses under two tags");
+
+void sampler_use(struct sampler *sampler)
+{
+	sampler_shared.sampler = sampler;
+}
+
+void sampler_abandon(void)
+{
+	sampler_shared.cpu_interval_ns = sampler_shared.wall_interval_ns = 0;
+	sampler_shared.sampler = NULL;
+	sampler_shared.rings = NULL;
+	threads_abandon();
+}
+
+void sampler_write_to(struct ringbuf *rings)
+{
+	sampler_shared.rings = rings;
+}
 
 static bool is_on(const struct sampler_config *config)
 {
@@ -33,172 +46,147 @@ static bool is_on(const struct sampler_config *config)
 }
 
 /* All that can fail. Settles the engine. */
-static int prepare(struct sampler_config *config, struct error *error)
+static int prepare(struct sampler *sampler, struct sampler_config *config, struct error *error)
 {
-	int engine =
-		config->cpu_interval_ns ? perf_choose_engine(config->engine, error) : ENGINE_TIMER;
+	/* A thread's perf event taxes each of its context switches, so it runs only on request. */
+	if (config->engine != ENGINE_PERF || !config->cpu_interval_ns)
+		config->engine = ENGINE_TIMER;
 
-	if (engine < 0)
-		return engine;
-	config->engine = engine;
+	int err = config->engine == ENGINE_PERF ? perf_check_allowed(error) : 0;
 
-	int err = is_on(config) ? handler_install(config->signal) : 0;
-
+	if (err)
+		return err;
+	err = is_on(config) ? handler_install(config->signal) : 0;
 	if (err < 0)
 		return error_set(error, -err, "cannot handle signal %d: %s", config->signal,
 				 strerror(-err));
-	err = config->wall_interval_ns ? wall_start() : 0;
+	err = config->wall_interval_ns ? wall_start(sampler) : 0;
 	if (err)
 		return error_set(error, -err, "cannot start the wall-clock thread: %s",
 				 strerror(-err));
 	return 0;
 }
 
-static void count_process_time(void)
+static void count_process_time(struct sampler *sampler)
 {
 	uint64_t now = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
 
-	if (sampler.config.cpu_interval_ns)
-		tracking_add_cpu_time(now - sampler.process_cpu_ns);
-	sampler.process_cpu_ns = now;
+	if (sampler->config.cpu_interval_ns)
+		sampler->tracking.unsampled_ns += (int64_t)(now - sampler->process_cpu_ns);
+	sampler->process_cpu_ns = now;
 }
 
-static void restart_cpu(const struct sampler_config *config)
+static void restart_cpu(struct sampler *sampler, uint64_t interval_ns)
 {
-	count_process_time();
-	threads_lock();
-	sampler_shared.cpu_interval_ns = config->cpu_interval_ns;
-	if (config->engine != ENGINE_PERF)
-		perf_stop();
+	count_process_time(sampler);
+	perf_stop(&sampler->perf);
+	threads_lock(&sampler->threads);
+	cpu_set_interval(interval_ns);
 	threads_for_each(thread)
-		cpu_disarm(thread);
-	threads_unlock();
+		cpu_disarm(&sampler->threads, thread);
+	threads_unlock(&sampler->threads);
 }
 
-int sampler_configure(struct ringbuf *rings, const struct sampler_config *config,
+int sampler_configure(struct sampler *sampler, const struct sampler_config *config,
 		      struct error *error)
 {
-	struct sampler_config old = sampler.config, new = *config;
+	struct sampler_config old = sampler->config, new = *config;
 
 	new.signal = new.signal ? new.signal : SIGPROF;
 
-	int err = prepare(&new, error);
+	int err = prepare(sampler, &new, error);
 
 	if (err)
 		return err;
-	sampler_shared.rings = rings;
 	sampler_shared.depth = new.depth;
 	sampler_shared.walk = new.walk;
 	sampler_shared.signal = new.signal;
 	if (new.cpu_interval_ns != old.cpu_interval_ns || new.engine != old.engine ||
 	    new.signal != old.signal)
-		restart_cpu(&new);
+		restart_cpu(sampler, new.cpu_interval_ns);
 	if (new.wall_interval_ns != old.wall_interval_ns)
-		wall_set_interval(new.wall_interval_ns);
+		wall_set_interval(sampler, new.wall_interval_ns);
 	if (!new.wall_interval_ns)
-		wall_stop();
+		wall_stop(sampler);
 	if (is_on(&new))
-		tracking_start();
-	sampler.config = new;
+		tracking_start(sampler);
+	sampler->config = new;
 	return 0;
 }
 
-static void keep_signal(void)
+static void keep_signal(struct sampler *sampler)
 {
-	static bool told;
-
-	if (handler_install(sampler.config.signal) == 1 && !told) {
-		told = true;
-		log_line("the program also handles signal %d and may have seen a few of our ticks; "
-			 "the option `signal` chooses another",
-			 sampler.config.signal);
-	}
+	if (handler_install(sampler->config.signal) != 1 || sampler->told_of_host_handler)
+		return;
+	sampler->told_of_host_handler = true;
+	log_line("the program also handles signal %d and may have seen a few of our ticks; "
+		 "the option `signal` chooses another",
+		 sampler->config.signal);
 }
 
-uint64_t sampler_maintain(void)
+uint64_t sampler_maintain(struct sampler *sampler)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	if (is_on(&sampler.config))
-		keep_signal();
-	if (now < sampler.rest_until_ns)
-		return sampler.rest_until_ns - now;
-	if (sampler.config.cpu_interval_ns)
-		count_process_time();
-	threads_lock();
-	if (sampler.config.engine == ENGINE_PERF && sampler.process_cpu_ns > PERF_AFTER_CPU_NS)
-		perf_start();
+	if (is_on(&sampler->config))
+		keep_signal(sampler);
+	if (now < sampler->rest_until_ns)
+		return sampler->rest_until_ns - now;
+	if (sampler->config.cpu_interval_ns)
+		count_process_time(sampler);
+	if (sampler->config.engine == ENGINE_PERF && sampler->process_cpu_ns > PERF_AFTER_CPU_NS)
+		perf_tend(&sampler->perf, now);
 
-	uint64_t rest = MIN(threads_alive() / 100 * REST_PER_HUNDRED_THREADS_NS, SECOND);
+	uint64_t rest = MIN(sampler_threads(sampler) / 100 * REST_PER_HUNDRED_THREADS_NS, SECOND);
+	uint64_t wait = tracking_poll(sampler);
 
-	threads_unlock();
-	sampler.rest_until_ns = now + rest;
-
-	uint64_t wait = tracking_poll();
-
+	sampler->rest_until_ns = now + rest;
 	return MAX(wait, rest);
 }
 
-uint64_t sampler_take_unsampled_ns(void)
+uint64_t sampler_take_unsampled_ns(struct sampler *sampler, bool all)
 {
-	if (!sampler.config.cpu_interval_ns)
+	uint64_t interval_ns = sampler->config.cpu_interval_ns;
+
+	if (!interval_ns)
 		return 0;
-	count_process_time();
-	return tracking_take_unsampled_ns();
+	if (all)
+		count_process_time(sampler);
+	return tracking_take_unsampled_ns(sampler, all ? 0 : 2 * (interval_ns + JIFFY_NS));
 }
 
-bool sampler_thread_name(pid_t tid, char *name, size_t size)
+bool sampler_thread_name(struct sampler *sampler, pid_t tid, char *name, size_t size)
 {
-	threads_lock();
-
-	struct thread *thread = threads_find(tid);
-	const char *known = thread ? threads_name(thread) : NULL;
-
-	if (known)
-		snprintf(name, size, "%s", known);
-	threads_unlock();
-	return known != NULL;
+	return threads_name(&sampler->threads, tid, name, size);
 }
 
-uint32_t sampler_wall_serial(pid_t tid)
+uint32_t sampler_wall_serial(struct sampler *sampler, pid_t tid)
 {
-	threads_lock();
+	threads_lock(&sampler->threads);
 
-	struct thread *thread = threads_find(tid);
+	struct thread *thread = threads_find(&sampler->threads, tid);
 	uint32_t serial = thread ? relaxed_load(thread->wall.serial) : 0;
 
-	threads_unlock();
+	threads_unlock(&sampler->threads);
 	return serial;
 }
 
-struct sampler_status sampler_status(void)
+unsigned sampler_threads(struct sampler *sampler)
 {
-	threads_lock();
+	threads_lock(&sampler->threads);
 
-	struct sampler_status status = { sampler.config.engine, (unsigned)threads_alive() };
+	size_t alive = sampler->threads.alive;
 
-	threads_unlock();
-	return status;
-}
-
-void sampler_forked(void)
-{
-	sampler_shared.cpu_interval_ns = sampler_shared.wall_interval_ns = 0;
-	sampler_self = NULL;
-	sampler = (struct sampler_state){ 0 };
-	tracking_forked();
-	wall_forked();
-	perf_forked();
-	cpu_forked();
-	threads_forked();
+	threads_unlock(&sampler->threads);
+	return (unsigned)alive;
 }
 
 bool sampler_record_caller(struct sample_header header, const uint64_t *labels)
 {
 	struct record record;
 
-	header.tid = (uint32_t)(sampler_self ? sampler_self->tid : gettid());
-	if (!sampler_shared.rings || !record_begin(&record, &header, labels))
+	header.tid = (uint32_t)gettid();
+	if (!record_begin(&record, &header, labels))
 		return false;
 	walk_caller(sampler_shared.depth, &record.trace);
 	record_commit(&record);

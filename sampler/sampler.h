@@ -2,11 +2,14 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/sampling.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
 #include "walker/trace.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/types.h>
 #include <ucontext.h>
 
@@ -19,37 +22,74 @@ struct sampler_config {
 	void (*walk)(const ucontext_t *context, unsigned depth, struct trace *trace);
 };
 
-/* Context: thread, one at a time (the consumer's lock), down to sampler_forked. */
+/* A zeroed one is off. Each part belongs to the file of its name. */
+struct sampler {
+	struct sampler_config config; /* with the engine in use */
+	uint64_t process_cpu_ns, rest_until_ns;
+	bool told_of_host_handler;
 
-/* Starts, changes or stops sampling. On failure the earlier configuration stands. Samples that do
- * not fit are counted with ringbuf_lose: their `amount` under tag `event`, and their `count` under
- * EVENT_COUNT + event. `rings` is the same at every call and is never freed. */
-int sampler_configure(struct ringbuf *rings, const struct sampler_config *config,
+	struct thread_table {
+		pthread_mutex_t lock;
+		struct map by_tid;
+		struct thread *free;
+		size_t alive, timers;
+	} threads;
+
+	struct tracking {
+		uint64_t found_at_ns, next_listing_ns;
+		/* CPU time less samples and losses. Ticks run ahead as often as behind. */
+		int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
+		bool found, told_of_timers;
+		bool announced; /* under the table's lock */
+	} tracking;
+
+	struct perf {
+		bool is_started, kernel_allowed;
+		int keeper; /* while one event exists, others open quickly */
+		size_t events, max_events, kernel_rings;
+	} perf;
+
+	struct wall {
+		bool is_started;
+		pthread_t thread;
+		atomic_uint is_stopping;
+		size_t next_slot;
+		uint64_t neighbour_round; /* when the thread before next_slot had its previous visit
+					   */
+	} wall;
+};
+
+/* Context: any thread. Makes it the one that threads announce themselves to. */
+void sampler_use(struct sampler *sampler);
+/* Context: the child of a fork. Leaves none in use, and sampling off. */
+void sampler_abandon(void);
+
+/* Context: any thread. How many are being followed. */
+unsigned sampler_threads(struct sampler *sampler);
+
+/* Context: the consumer, down to sampler_wall_serial. */
+
+/* Before sampling first starts. Samples that do not fit are counted with ringbuf_lose: their
+ * `amount` under tag `event`, and their `count` under EVENT_COUNT + event. */
+void sampler_write_to(struct ringbuf *rings);
+
+/* Starts, changes or stops sampling. On failure the earlier configuration stands. */
+int sampler_configure(struct sampler *sampler, const struct sampler_config *config,
 		      struct error *error);
 
 /* Call after each drain. Finds new threads and forgets those that ended before the previous call.
  * Returns how soon it wants the next call. */
-uint64_t sampler_maintain(void);
+uint64_t sampler_maintain(struct sampler *sampler);
 
 /* The name given to sampler_thread_started, else the kernel's. False if there is neither. */
-bool sampler_thread_name(pid_t tid, char *name, size_t size);
+bool sampler_thread_name(struct sampler *sampler, pid_t tid, char *name, size_t size);
 
-/* CPU time since the last call that no sample or counted loss covers. Call it seldom: what is
- * taken while ticks lag is made up for only later. */
-uint64_t sampler_take_unsampled_ns(void);
+/* CPU time since the last call that no sample or counted loss covers. What is taken while ticks lag
+ * is made up for only later, so unless it is to take `all` it leaves as much as they may lag. */
+uint64_t sampler_take_unsampled_ns(struct sampler *sampler, bool all);
 
 /* The serial of the thread's latest wall sample, the only one that can still gain time. */
-uint32_t sampler_wall_serial(pid_t tid);
-
-struct sampler_status {
-	enum engine_kind engine; /* the one in use */
-	unsigned threads;
-};
-
-struct sampler_status sampler_status(void);
-
-/* In the child of a fork: forgets the parent's threads and timers, leaving sampling off. */
-void sampler_forked(void);
+uint32_t sampler_wall_serial(struct sampler *sampler, pid_t tid);
 
 /* Context: the thread in question, at any time, sampling or not. A host that announces its threads
  * gets even the shortest of them sampled. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "arch/arch.h"
-#include "base/fd.h"
 #include "os/tasks.h"
 #include "sampler/sampler.h"
 
@@ -15,6 +14,7 @@
 
 enum {
 	MAX_THREADS = 65536,
+	PERF_HINTS = 512,
 };
 
 enum thread_life {
@@ -25,21 +25,19 @@ enum thread_life {
 };
 
 /* A slot is reused only once its thread is gone or has given it up. The fields that are not
- * atomic belong to whoever holds threads_lock. */
+ * atomic belong to whoever holds the table's lock. */
 struct thread {
 	/* All that a CPU tick touches. */
 	alignas(ARCH_CACHE_LINE) _Atomic pid_t tid;
-	_Atomic int perf_number;	  /* outlives the event, to recognise its late ticks */
-	_Atomic bool perf_on, perf_first; /* first: still in its random first period */
-	_Atomic bool heard;		  /* it has taken a signal or announced itself */
-	_Atomic bool ticked, ticked_in_kernel;
-	_Atomic uint32_t wall_owed;	   /* intervals that the next wall stack stands for */
+	_Atomic uint32_t wall_owed; /* intervals that the next wall stack stands for */
+	/* The thread's own pointer, once it has taken a signal or announced itself. */
+	void *_Atomic owner;
 	_Atomic uint64_t origin_ns;	   /* where on its CPU clock the first interval ends */
 	_Atomic uint64_t elapsed, counted; /* intervals: by its timer, and in samples */
 	_Atomic uint64_t sampled_ns;	   /* in all its samples and losses */
 	struct perf_event_mmap_page *_Atomic kernel_ring;
-
-	_Atomic uint64_t perf_id;
+	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */
+	_Atomic bool perf_on, ticked, ticked_in_kernel;
 
 	struct thread_wall {
 		/* The handler stores these. */
@@ -51,18 +49,18 @@ struct thread {
 		enum sample_state resting; /* what it stays while its CPU clock stands at cpu_ns */
 	} wall;
 
-	enum thread_life life;
-	bool has_timer, listed, ours;
-	int timer_signal;
+	_Atomic enum thread_life life;
+	_Atomic int timer_signal; /* zero while it has no timer */
+	bool listed, ours;
 	uint64_t overdue_ns; /* what its next sample will cover, when that is a lot */
 	uint64_t swept_ns;   /* the part of sampled_ns that has been added up */
 	timer_t timer;
-	struct fd perf;
-	uint64_t active_at_ns; /* when it was last known to run */
+	uint64_t ended_at_ns;
+	uint64_t active_at_ns; /* the consumer's: when it was last known to run */
 	struct thread *next_free;
 
 	char *given_name;
-	char first_name[KERNEL_NAME_SIZE]; /* the kernel's; written before `heard` is set */
+	char first_name[KERNEL_NAME_SIZE]; /* the kernel's; written before `owner` is set */
 	char later_name[KERNEL_NAME_SIZE];
 	uint64_t added_at_ns, named_at_ns;
 };
@@ -77,10 +75,16 @@ extern struct sampler_shared {
 	sampler_walk_fn *_Atomic walk;
 	_Atomic unsigned depth;
 	_Atomic int signal;
+	_Atomic uint32_t first_intervals; /* the least that a thread's first tick stands for */
+	_Atomic uint32_t slots;		  /* none at or after this index has been used */
+
+	struct sampler *_Atomic sampler;
+	/* By perf_number: the slot that last had an event with that number. */
+	_Atomic uint32_t perf_hints[PERF_HINTS];
 } sampler_shared;
 
-/* Initial-exec: other models of thread-local storage may allocate. */
-#define SIGNAL_SAFE_TLS _Thread_local __attribute__((tls_model("initial-exec")))
-
-/* The calling thread's slot, once it has been heard. */
-extern SIGNAL_SAFE_TLS struct thread *sampler_self;
+/* Context: signal. */
+static inline bool thread_is_caller(const struct thread *thread)
+{
+	return relaxed_load(thread->owner) == __builtin_thread_pointer();
+}

@@ -1,38 +1,30 @@
 #include "sampler/threads.h"
 
-#include "base/map.h"
 #include "os/clock.h"
 #include "os/tasks.h"
+#include "os/thread.h"
 
-#include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #define SLOT_BYTES (MAX_THREADS * sizeof(struct thread))
-#define OUR_PREFIX "sigwalk"
 #define NAME_REFRESH_NS SECOND
 
-static struct table {
-	pthread_mutex_t lock;
-	struct map by_tid;
-	struct thread *free;
-	size_t slots, alive;
-} table = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-void threads_lock(void)
+void threads_lock(struct thread_table *table)
 {
-	pthread_mutex_lock(&table.lock);
+	pthread_mutex_lock(&table->lock);
 }
 
-void threads_unlock(void)
+void threads_unlock(struct thread_table *table)
 {
-	pthread_mutex_unlock(&table.lock);
+	pthread_mutex_unlock(&table->lock);
 }
 
-struct thread *threads_find(pid_t tid)
+struct thread *threads_find(const struct thread_table *table, pid_t tid)
 {
-	return map_get(&table.by_tid, (uint64_t)tid);
+	return map_get(&table->by_tid, (uint64_t)tid);
 }
 
 /* Never unmapped: a late tick may point into it. Pages cost memory only once used. */
@@ -48,78 +40,82 @@ static bool map_slots(void)
 	return true;
 }
 
-struct thread *threads_add(pid_t tid)
+struct thread *threads_add(struct thread_table *table, pid_t tid)
 {
 	if ((!sampler_shared.threads && !map_slots()) ||
-	    (!table.free && table.slots == MAX_THREADS))
+	    (!table->free && sampler_shared.slots == MAX_THREADS))
 		return NULL;
 
-	struct thread *thread = table.free ? table.free : &sampler_shared.threads[table.slots];
+	struct thread *thread = table->free ?: &sampler_shared.threads[sampler_shared.slots];
 
-	if (!map_put(&table.by_tid, (uint64_t)tid, thread))
+	if (!map_put(&table->by_tid, (uint64_t)tid, thread))
 		return NULL;
-	if (table.free)
-		table.free = thread->next_free;
+	if (table->free)
+		table->free = thread->next_free;
 	else
-		table.slots++;
-	table.alive++;
+		sampler_shared.slots++;
+	table->alive++;
 	*thread = (struct thread){ .tid = tid,
 				   .perf_number = -1,
-				   .life = THREAD_ALIVE,
+				   .ours = thread_is_ours(tid),
 				   .added_at_ns = clock_ns(CLOCK_MONOTONIC) };
+	thread->life = THREAD_ALIVE;
 	return thread;
 }
 
-void threads_mark_gone(struct thread *thread)
+void threads_mark_gone(struct thread_table *table, struct thread *thread)
 {
-	table.alive -= thread->life != THREAD_GONE;
+	table->alive -= thread->life != THREAD_GONE;
 	thread->life = THREAD_GONE;
 }
 
-void threads_remove(struct thread *thread)
+void threads_remove(struct thread_table *table, struct thread *thread)
 {
-	threads_mark_gone(thread);
+	threads_mark_gone(table, thread);
 	/* A new thread may have taken over its tid. */
-	if (threads_find(thread->tid) == thread)
-		map_remove(&table.by_tid, (uint64_t)thread->tid);
+	if (threads_find(table, thread->tid) == thread)
+		map_remove(&table->by_tid, (uint64_t)thread->tid);
 	free(thread->given_name);
 	thread->life = THREAD_FREE;
 	thread->tid = 0;
-	thread->next_free = table.free;
-	table.free = thread;
-}
-
-size_t threads_alive(void)
-{
-	return table.alive;
-}
-
-size_t threads_slots(void)
-{
-	return table.slots;
+	thread->owner = NULL;
+	thread->next_free = table->free;
+	table->free = thread;
 }
 
 /* Threads mostly rename themselves when young, so that is when the kernel is asked most often. */
-static const char *kernel_name(struct thread *thread)
+static bool has_stale_name(const struct thread *thread, uint64_t now)
 {
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	uint64_t stale = now - thread->named_at_ns;
 
-	if (thread->life != THREAD_GONE &&
-	    (stale > NAME_REFRESH_NS || stale > (now - thread->added_at_ns) / 2)) {
-		tasks_read_name(thread->tid, thread->later_name);
-		thread->named_at_ns = now;
-	}
-	if (thread->later_name[0])
-		return thread->later_name;
-	/* Pairs with handler_bind's release. */
-	return atomic_load_explicit(&thread->heard, memory_order_acquire) ? thread->first_name
-									  : NULL;
+	return thread->life != THREAD_GONE &&
+	       (stale > NAME_REFRESH_NS || stale > (now - thread->added_at_ns) / 2);
 }
 
-const char *threads_name(struct thread *thread)
+/* Lets go of the lock meanwhile. Returns the thread, if it is still there. */
+static struct thread *refresh_name(struct thread_table *table, pid_t tid, uint64_t now)
 {
-	const char *given = thread->given_name, *kernel = kernel_name(thread);
+	char name[KERNEL_NAME_SIZE] = "";
+
+	threads_unlock(table);
+	tasks_read_name(tid, name);
+	threads_lock(table);
+
+	struct thread *thread = threads_find(table, tid);
+
+	if (thread)
+		thread->named_at_ns = now;
+	if (thread && *name)
+		memcpy(thread->later_name, name, sizeof(name));
+	return thread;
+}
+
+static const char *best_name(const struct thread *thread)
+{
+	/* Pairs with handler_bind's release. */
+	bool is_bound = atomic_load_explicit(&thread->owner, memory_order_acquire);
+	const char *given = thread->given_name, *first = is_bound ? thread->first_name : NULL;
+	const char *kernel = *thread->later_name ? thread->later_name : first;
 
 	if (!given || !kernel)
 		return given ? given : kernel;
@@ -130,18 +126,27 @@ const char *threads_name(struct thread *thread)
 	return renamed ? kernel : given;
 }
 
-bool threads_is_ours(struct thread *thread)
+bool threads_name(struct thread_table *table, pid_t tid, char *name, size_t size)
 {
-	const char *name = threads_name(thread);
+	threads_lock(table);
 
-	thread->ours = name && strncmp(name, OUR_PREFIX, strlen(OUR_PREFIX)) == 0;
-	return thread->ours;
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+	struct thread *thread = threads_find(table, tid);
+
+	if (thread && has_stale_name(thread, now))
+		thread = refresh_name(table, tid, now);
+
+	const char *known = thread ? best_name(thread) : NULL;
+
+	if (known)
+		snprintf(name, size, "%s", known);
+	threads_unlock(table);
+	return known != NULL;
 }
 
-/* Another thread may have been changing the map or a name, so those are leaked. */
-void threads_forked(void)
+void threads_abandon(void)
 {
 	if (sampler_shared.threads)
 		madvise(sampler_shared.threads, SLOT_BYTES, MADV_DONTNEED);
-	table = (struct table){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	sampler_shared.slots = 0;
 }

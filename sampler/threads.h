@@ -1,43 +1,30 @@
-/* threads.h - the table of the process's threads. Context: thread, holding threads_lock. */
+/* threads.h - the table of the process's threads. Context: thread, holding the table's lock. */
 #pragma once
 
 #include "sampler/shared.h"
 
-/* Hosts' threads wait for this lock as they start and end, so it is held briefly. */
-void threads_lock(void);
-void threads_unlock(void);
+/* Hosts' threads wait for this lock as they start and end, so no file is read under it. While
+ * sampling is on, only the consumer removes a thread: it may let go of the lock and keep a slot. */
+void threads_lock(struct thread_table *table);
+void threads_unlock(struct thread_table *table);
 
-struct thread *threads_find(pid_t tid);
+struct thread *threads_find(const struct thread_table *table, pid_t tid);
 /* NULL when out of slots or memory. Its tid must not be that of a live thread in the table. */
-struct thread *threads_add(pid_t tid);
-void threads_mark_gone(struct thread *thread);
-void threads_remove(struct thread *thread);
-
-/* How many are not known to be gone. */
-size_t threads_alive(void);
-/* No slot at or after this index has been used. */
-size_t threads_slots(void);
+struct thread *threads_add(struct thread_table *table, pid_t tid);
+void threads_mark_gone(struct thread_table *table, struct thread *thread);
+void threads_remove(struct thread_table *table, struct thread *thread);
 
 /* The body may remove the thread. */
 #define threads_for_each(each)                                                                     \
-	for (struct thread * (each) = sampler_shared.threads,                                      \
-			     *end = threads_slots() ? (each) + threads_slots() : (each);           \
+	for (struct thread * (each) = sampler_shared.slots ? sampler_shared.threads : NULL,        \
+			     *end = (each) ? (each) + sampler_shared.slots : NULL;                 \
 	     (each) != end; (each)++)                                                              \
 		if ((each)->life != THREAD_FREE)
 
-/* NULL if it has none. Valid while the lock is held. */
-const char *threads_name(struct thread *thread);
+/* Not holding the lock, for these two. */
 
-/* Whether it is one of the profiler's own, which go by their names. Sets `ours`. */
-bool threads_is_ours(struct thread *thread);
+/* False if it has no name. */
+bool threads_name(struct thread_table *table, pid_t tid, char *name, size_t size);
 
-/* In the child of a fork, without the lock: empties the table. */
-void threads_forked(void);
-
-/* As pthread_getcpuclockid makes it, which needs a pthread_t. */
-static inline clockid_t threads_cpu_clock(const struct thread *thread)
-{
-	const unsigned per_thread = 4, scheduler_time = 2;
-
-	return (clockid_t)(~(unsigned)thread->tid << 3 | per_thread | scheduler_time);
-}
+/* In the child of a fork: frees every slot, for a new table. */
+void threads_abandon(void);

@@ -28,238 +28,241 @@ enum {
 	LISTING_SHARE = 50,
 };
 
-static struct tracking {
-	uint64_t found_at_ns, next_listing_ns;
-	/* CPU time less samples and losses. Ticks run ahead of the clock as often as behind it. */
-	int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
-	bool found;
-	bool announced; /* under threads_lock */
-} tracking;
-
 static bool is_sampling(void)
 {
 	return sampler_shared.cpu_interval_ns || sampler_shared.wall_interval_ns;
 }
 
-static void arm(struct thread *thread)
+static void arm(struct sampler *sampler, struct thread *thread)
 {
-	static bool told;
-
-	if (sampler_shared.cpu_interval_ns && cpu_arm(thread) == -EAGAIN && !told) {
-		told = true;
-		log_line("some threads stay unsampled for want of timers: raise `ulimit -i`");
-	}
+	if (!sampler_shared.cpu_interval_ns || cpu_arm(&sampler->threads, thread) != -EAGAIN ||
+	    sampler->tracking.told_of_timers)
+		return;
+	sampler->tracking.told_of_timers = true;
+	log_line("some threads stay unsampled for want of timers: raise `ulimit -i`");
 }
 
-static void bury(struct thread *thread)
+static void bury(struct thread_table *table, struct thread *thread)
 {
-	threads_mark_gone(thread);
-	cpu_disarm(thread);
+	threads_mark_gone(table, thread);
+	cpu_disarm(table, thread);
 }
 
-static void note_listed(pid_t tid)
+static void note_listed(long tid, void *context)
 {
-	threads_lock();
+	struct sampler *sampler = context;
+	struct thread_table *table = &sampler->threads;
 
-	struct thread *thread = threads_find(tid);
+	threads_lock(table);
+
+	struct thread *thread = threads_find(table, (pid_t)tid);
 
 	if (!thread || thread->life == THREAD_GONE) {
-		thread = threads_add(tid);
-		tracking.found = true;
+		thread = threads_add(table, (pid_t)tid);
+		sampler->tracking.found |= thread && !thread->ours;
 	}
 	if (thread) {
 		thread->listed = true;
-		if (thread->has_timer)
-			thread->overdue_ns = cpu_chase(thread);
-		else
-			arm(thread);
+		if (thread->timer_signal)
+			thread->overdue_ns = cpu_chase(table, thread);
+		else if (!thread->ours)
+			arm(sampler, thread);
 	}
-	threads_unlock();
+	threads_unlock(table);
 }
 
-static int list_threads(void)
+static int list_threads(struct sampler *sampler)
 {
-	int err = tasks_list(note_listed);
+	int err = tasks_list(note_listed, sampler);
 
-	threads_lock();
+	threads_lock(&sampler->threads);
 	threads_for_each(thread) {
 		if (thread->life != THREAD_GONE && !thread->listed && !tasks_exists(thread->tid))
-			bury(thread);
+			bury(&sampler->threads, thread);
 		thread->listed = false;
 	}
-	threads_unlock();
+	threads_unlock(&sampler->threads);
 	return err;
 }
 
-void tracking_start(void)
+void tracking_start(struct sampler *sampler)
 {
-	int err = list_threads();
+	int err = list_threads(sampler);
 
 	if (err) {
-		log_line("most threads stay unsampled: cannot list /proc/self/task: %s",
-			 strerror(-err));
-		note_listed(getpid());
+		log_line("most threads stay unsampled: cannot list them: %s", strerror(-err));
+		note_listed(getpid(), sampler);
 	}
-	tracking.found_at_ns = clock_ns(CLOCK_MONOTONIC);
-	tracking.next_listing_ns = 0;
+	sampler->tracking.found_at_ns = clock_ns(CLOCK_MONOTONIC);
+	sampler->tracking.next_listing_ns = 0;
 }
 
-static void subtract_samples(struct thread *thread)
+static void subtract_samples(struct tracking *tracking, struct thread *thread)
 {
 	uint64_t sampled_ns = relaxed_load(thread->sampled_ns);
 
-	tracking.unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
-	if (sampled_ns != thread->swept_ns || !thread->has_timer)
+	tracking->unsampled_ns -= (int64_t)(sampled_ns - thread->swept_ns);
+	if (sampled_ns != thread->swept_ns || !thread->timer_signal)
 		thread->overdue_ns = 0;
 	thread->swept_ns = sampled_ns;
 }
 
 /* Returns how many threads are left. */
-static size_t sweep(uint64_t now_ns)
+static size_t sweep(struct sampler *sampler, uint64_t now_ns)
 {
-	threads_lock();
+	struct thread_table *table = &sampler->threads;
+
+	threads_lock(table);
 	threads_for_each(thread) {
-		subtract_samples(thread);
-		if (thread->life == THREAD_GONE)
-			threads_remove(thread);
-		else if (thread->life == THREAD_ALIVE)
-			cpu_tend(thread, now_ns);
+		subtract_samples(&sampler->tracking, thread);
+		if (thread->life == THREAD_GONE && !perf_has_events(thread))
+			threads_remove(table, thread);
+		else if (thread->life != THREAD_ENDING)
+			continue;
 		else if (!tasks_exists(thread->tid))
-			bury(thread);
-		else if (thread->active_at_ns + LONGEST_WAIT_NS < now_ns)
+			bury(table, thread);
+		else if (thread->ended_at_ns + LONGEST_WAIT_NS < now_ns)
 			thread->life = THREAD_ALIVE;
 	}
 
-	size_t alive = threads_alive();
+	size_t alive = table->alive;
 
-	threads_unlock();
+	threads_unlock(table);
 	return alive;
 }
 
 /* A thread that replaces another leaves the count as it was, but its time goes unsampled. */
-static bool may_have_changed(size_t alive, uint64_t now_ns)
+static bool may_have_changed(const struct tracking *tracking, size_t alive, uint64_t now_ns)
 {
-	return now_ns - tracking.found_at_ns < EAGER_NS ||
-	       tracking.unsampled_ns - tracking.unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS ||
+	return now_ns - tracking->found_at_ns < EAGER_NS ||
+	       tracking->unsampled_ns - tracking->unsampled_at_listing_ns >
+		       (int64_t)SUSPICIOUS_NS ||
 	       tasks_count() != alive;
 }
 
-static void look_for_threads(uint64_t now_ns)
+static void look_for_threads(struct sampler *sampler, uint64_t now_ns)
 {
+	struct tracking *tracking = &sampler->tracking;
 	uint64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	tracking.found = false;
-	list_threads();
+	tracking->found = false;
+	list_threads(sampler);
 
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 
-	tracking.next_listing_ns = now_ns + LISTING_SHARE * cost_ns;
+	tracking->next_listing_ns = now_ns + LISTING_SHARE * cost_ns;
 	/* Its own cost is no reason to list again. */
-	tracking.unsampled_at_listing_ns = tracking.unsampled_ns + (int64_t)cost_ns;
-	threads_lock();
+	tracking->unsampled_at_listing_ns = tracking->unsampled_ns + (int64_t)cost_ns;
+	threads_lock(&sampler->threads);
 	/* In a host that announces its threads, what was found was most likely about to. */
-	if (tracking.found && !tracking.announced)
-		tracking.found_at_ns = now_ns;
-	tracking.announced = false;
-	threads_unlock();
+	if (tracking->found && !tracking->announced)
+		tracking->found_at_ns = now_ns;
+	tracking->announced = false;
+	threads_unlock(&sampler->threads);
 }
 
-uint64_t tracking_poll(void)
+uint64_t tracking_poll(struct sampler *sampler)
 {
+	const struct tracking *tracking = &sampler->tracking;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	size_t alive = sweep(now);
+	size_t alive = sweep(sampler, now);
 
 	if (!is_sampling())
 		return SECOND;
-	if (now >= tracking.next_listing_ns && may_have_changed(alive, now))
-		look_for_threads(now);
+	if (now >= tracking->next_listing_ns && may_have_changed(tracking, alive, now))
+		look_for_threads(sampler, now);
 
-	uint64_t wait = MAX((now - tracking.found_at_ns) / BACK_OFF, SHORTEST_WAIT_NS);
+	uint64_t wait = MAX((now - tracking->found_at_ns) / BACK_OFF, SHORTEST_WAIT_NS);
 
-	if (tracking.next_listing_ns > now)
-		wait = MAX(wait, tracking.next_listing_ns - now);
+	if (tracking->next_listing_ns > now)
+		wait = MAX(wait, tracking->next_listing_ns - now);
 	return MIN(wait, LONGEST_WAIT_NS);
 }
 
-void tracking_add_cpu_time(uint64_t cpu_ns)
+uint64_t tracking_take_unsampled_ns(struct sampler *sampler, uint64_t margin_ns)
 {
-	tracking.unsampled_ns += (int64_t)cpu_ns;
-}
+	struct tracking *tracking = &sampler->tracking;
+	int64_t left_ns = tracking->taken_ns + (int64_t)margin_ns;
 
-uint64_t tracking_take_unsampled_ns(void)
-{
-	uint64_t overdue_ns = 0;
-
-	threads_lock();
+	if (tracking->unsampled_ns <= left_ns)
+		return 0;
+	threads_lock(&sampler->threads);
 	threads_for_each(thread) {
-		subtract_samples(thread);
-		overdue_ns += thread->overdue_ns;
+		subtract_samples(tracking, thread);
+		left_ns += (int64_t)thread->overdue_ns;
 	}
-	threads_unlock();
+	threads_unlock(&sampler->threads);
 
-	int64_t fresh_ns = MAX(tracking.unsampled_ns - (int64_t)overdue_ns - tracking.taken_ns, 0);
+	int64_t fresh_ns = MAX(tracking->unsampled_ns - left_ns, 0);
 
-	tracking.taken_ns += fresh_ns;
+	tracking->taken_ns += fresh_ns;
 	return (uint64_t)fresh_ns;
 }
 
-void tracking_forked(void)
+/* An entry under the caller's tid that is not bound to it may be that of a thread which had the tid
+ * before, so its timer is replaced. */
+static struct thread *enrol_self(struct thread_table *table)
 {
-	tracking = (struct tracking){ 0 };
-}
+	struct thread *thread = threads_find(table, gettid());
 
-/* An entry under the caller's tid is either its own or that of a thread that had the tid before.
- * Its timer is replaced in both cases. */
-static void enrol_self(void)
-{
-	struct thread *thread = threads_find(gettid());
-
+	if (thread && thread->life != THREAD_GONE && thread_is_caller(thread))
+		return thread;
+	if (thread && thread->owner)
+		bury(table, thread);
 	if (thread && thread->life != THREAD_GONE)
-		cpu_disarm(thread);
+		cpu_disarm(table, thread);
 	else
-		thread = threads_add(gettid());
+		thread = threads_add(table, gettid());
 	if (!thread)
-		return;
+		return NULL;
 	handler_bind(thread);
-	if (sampler_shared.cpu_interval_ns)
-		cpu_arm_self();
+	if (sampler_shared.cpu_interval_ns && !thread->ours)
+		cpu_arm(table, thread);
+	return thread;
 }
 
 void sampler_thread_started(const char *name)
 {
+	struct sampler *sampler = sampler_shared.sampler;
+
+	if (!sampler)
+		return;
+
 	char *copy = name ? strdup(name) : NULL;
 
-	threads_lock();
-	tracking.announced = true;
-	if (!sampler_self)
-		enrol_self();
-	if (sampler_self) {
-		char *old = sampler_self->given_name;
+	threads_lock(&sampler->threads);
+	sampler->tracking.announced = true;
 
-		sampler_self->given_name = copy;
-		sampler_self->life = THREAD_ALIVE;
+	struct thread *self = enrol_self(&sampler->threads);
+
+	if (self) {
+		char *old = self->given_name;
+
+		self->given_name = copy;
+		self->life = THREAD_ALIVE;
 		copy = old;
 	}
-	threads_unlock();
+	threads_unlock(&sampler->threads);
 	free(copy);
 }
 
 /* The timer stays until the thread is gone: one that only leaves the JVM is still sampled. */
 void sampler_thread_ending(void)
 {
-	struct thread *self = sampler_self;
+	struct sampler *sampler = sampler_shared.sampler;
 
-	if (!self)
+	if (!sampler)
 		return;
-	threads_lock();
-	if (is_sampling()) {
-		perf_close(self);
+	threads_lock(&sampler->threads);
+
+	struct thread *self = threads_find(&sampler->threads, gettid());
+
+	if (self && self->life != THREAD_GONE && is_sampling()) {
 		self->life = THREAD_ENDING;
-		self->active_at_ns = clock_ns(CLOCK_MONOTONIC);
-	} else {
-		sampler_self = NULL;
-		cpu_disarm(self);
-		threads_remove(self);
+		self->ended_at_ns = clock_ns(CLOCK_MONOTONIC);
+	} else if (self && self->life != THREAD_GONE) {
+		cpu_disarm(&sampler->threads, self);
+		threads_remove(&sampler->threads, self);
 	}
-	threads_unlock();
+	threads_unlock(&sampler->threads);
 }

@@ -2,20 +2,16 @@
  *
  * A thread that does not announce itself is found by polling. Nothing quicker is harmless: the
  * signal of a process-wide timer or an inherited perf event can land on a sleeping thread.
- * Context: thread, one at a time, not holding threads_lock. */
+ * Context: the consumer, not holding the table's lock. */
 #pragma once
 
-#include <stdint.h>
+#include "sampler/sampler.h"
 
 /* Lists the threads at once, and arms those that have no timer. */
-void tracking_start(void);
-
-/* Adds to the process's CPU time, from which the next poll subtracts what was sampled. */
-void tracking_add_cpu_time(uint64_t cpu_ns);
-
-uint64_t tracking_take_unsampled_ns(void);
-
-void tracking_forked(void);
+void tracking_start(struct sampler *sampler);
 
 /* Returns how soon it wants the next call. */
-uint64_t tracking_poll(void);
+uint64_t tracking_poll(struct sampler *sampler);
+
+/* Leaves `margin_ns` for later. */
+uint64_t tracking_take_unsampled_ns(struct sampler *sampler, uint64_t margin_ns);

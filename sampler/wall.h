@@ -7,16 +7,13 @@
 
 #include "sampler/shared.h"
 
-/* Context: thread, one at a time, not holding threads_lock. The thread rests while
- * sampler_shared has no wall interval. wall_start returns 0 or -errno. */
-int wall_start(void);
-void wall_stop(void);
+/* Context: the consumer, not holding the table's lock. The thread rests while sampler_shared has no
+ * wall interval. wall_start returns 0 or -errno. */
+int wall_start(struct sampler *sampler);
+void wall_stop(struct sampler *sampler);
 
 /* Context: as above. Every thread then gives a fresh stack. */
-void wall_set_interval(uint64_t interval_ns);
-
-/* Context: the child of a fork. */
-void wall_forked(void);
+void wall_set_interval(struct sampler *sampler, uint64_t interval_ns);
 
 /* Context: signal. Takes a stack if one is owed. Any of our ticks calls it, because the wall
  * thread's signal merges with one that is pending. */

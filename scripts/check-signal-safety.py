@@ -146,7 +146,7 @@ class Checker:
 
     def call_out(self, site: int, name: str) -> Use:
         if name == "__tls_get_addr":
-            return self.complain(site, "uses thread-local storage that can allocate (make it initial-exec)")
+            return self.complain(site, "uses thread-local storage that can allocate (see os/thread_word.h)")
         if name not in self.allowed:
             return self.complain(site, f"calls {name}, which is not known to be signal-safe")
         callback = self.call_targets(site, self.indirect.get(name, []))
@@ -213,6 +213,8 @@ def check(library: str, rules: dict[str, Any]) -> tuple[list[str], list[str]]:
     summary = []
     if "BIND_NOW" not in tool("readelf", "-d", library):
         checker.problems.append("the library binds lazily, so a first call would enter the loader (link with -z now)")
+    if "STATIC_TLS" in tool("readelf", "-d", library):
+        checker.problems.append("the library has initial-exec thread-local storage, which musl refuses to dlopen")
     for pattern in rules["roots"]:
         if not code.named(pattern):
             checker.problems.append(f"the root {pattern} is not in the library")

@@ -53,18 +53,21 @@ void history_add(struct history *history, const struct chunk *slice, size_t limi
 		chunk_queue_drop(&history->coarse);
 }
 
-static bool copy_since(const struct chunk_queue *from, int64_t since_ns, struct chunk_queue *to)
+static bool copy_since(const struct chunk_queue *from, int64_t since_ns, bool partly,
+		       struct chunk_queue *to)
 {
 	for (const struct chunk *chunk = from->oldest; chunk; chunk = chunk->next)
-		if (chunk->time_ns + chunk->duration_ns / 2 >= since_ns && !add_copy(to, chunk))
+		if (chunk->time_ns + chunk->duration_ns / (partly ? 1 : 2) >= since_ns &&
+		    !add_copy(to, chunk))
 			return false;
 	return true;
 }
 
-bool history_since(const struct history *history, int64_t since_ns, struct chunk_queue *chunks)
+bool history_since(const struct history *history, int64_t since_ns, bool partly,
+		   struct chunk_queue *chunks)
 {
-	return copy_since(&history->coarse, since_ns, chunks) &&
-	       copy_since(&history->fine, since_ns, chunks);
+	return copy_since(&history->coarse, since_ns, partly, chunks) &&
+	       copy_since(&history->fine, since_ns, partly, chunks);
 }
 
 void history_clear(struct history *history)

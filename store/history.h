@@ -17,8 +17,9 @@ struct history {
 /* Copies in the next slice. `limit` caps the memory of a merge. */
 void history_add(struct history *history, const struct chunk *slice, size_t limit);
 
-/* Copies out the chunks that lie mostly after `since_ns`, oldest first. Decoding them is the slow
- * part, and can then be done without the history. False when out of memory. */
-bool history_since(const struct history *history, int64_t since_ns, struct chunk_queue *chunks);
+/* Copies out the chunks that lie mostly after `since_ns`, or even `partly`, oldest first. Decoding
+ * them is the slow part, and can then be done without the history. False when out of memory. */
+bool history_since(const struct history *history, int64_t since_ns, bool partly,
+		   struct chunk_queue *chunks);
 
 void history_clear(struct history *history);

@@ -1,10 +1,11 @@
 #include "store/journal.h"
 
+#include "control/wire.h"
 #include "os/file.h"
+#include "pprof/codec.h"
 #include "pprof/gzip.h"
 #include "store/name.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -16,7 +17,8 @@
 #include <unistd.h>
 
 #define MAGIC "sigwalk journal "
-#define HEADER MAGIC "1\n"
+#define HEADER MAGIC "2\n"
+#define HEADER_1 MAGIC "1\n"
 
 bool journal_finished_path(const char *path, char finished[PATH_MAX])
 {
@@ -35,21 +37,26 @@ static bool starts_with(const char *bytes, size_t size, const char *text)
 static int decode_journal(const char *bytes, size_t size, struct profile **profile,
 			  struct error *error)
 {
-	uint32_t length;
+	bool is_version_1 = starts_with(bytes, size, HEADER_1);
+	struct wire_header header = { WIRE_VERSION, WIRE_PROFILE, 0, 0 };
+	/* Version 1 has only the size before each record. */
+	size_t header_size = is_version_1 ? sizeof(header.size) : sizeof(header);
 
 	if (!starts_with(bytes, size, MAGIC))
 		return error_set(error, EINVAL, "not a sigwalk journal");
-	if (!starts_with(bytes, size, HEADER))
-		return error_set(error, EINVAL, "this sigwalk reads only version 1 of the journal");
-	for (size_t at = strlen(HEADER); size - at > sizeof(length); at += length) {
-		memcpy(&length, bytes + at, sizeof(length));
-		length = le32toh(length);
-		at += sizeof(length);
+	if (!is_version_1 && !starts_with(bytes, size, HEADER))
+		return error_set(error, EINVAL,
+				 "this sigwalk reads only versions 1 and 2 of the journal");
+	for (size_t at = strlen(HEADER); size - at > header_size; at += header.size) {
+		memcpy((char *)(&header + 1) - header_size, bytes + at, header_size);
+		at += header_size;
 		/* The writer is in the middle of this record, or died there. */
-		if (length == 0 || length > size - at)
+		if (header.size == 0 || header.size > size - at)
 			break;
+		if (header.version != WIRE_VERSION || header.type != WIRE_PROFILE)
+			return error_set(error, EINVAL, "the journal has a damaged record");
 
-		int err = chunk_decode_onto(profile, bytes + at, length, 0, error);
+		int err = chunk_decode_onto(profile, bytes + at, header.size, 0, error);
 
 		if (err)
 			return err;
@@ -88,25 +95,27 @@ int journal_finish(const char *path, struct profile *window, struct error *error
 	if (!journal_finished_path(path, finished))
 		return error_set(error, ENAMETOOLONG, "the path is too long: %s", path);
 
-	/* In memory first, so that the file is open in the host only for a moment. */
-	struct chunk *chunk = chunk_encode(window);
-	int err = chunk ? file_begin(&draft, finished, error)
-			: error_set(error, ENOMEM, "cannot write %s: out of memory", finished);
+	int err = file_begin(&draft, finished, error);
 
-	if (chunk && !err) {
-		writer_put(&draft.out, chunk->bytes, chunk->size);
-		err = file_commit(&draft, error);
+	if (err)
+		return err;
+	err = pprof_write(window, &draft.out, true, error);
+	if (err) {
+		file_discard(&draft);
+		return error_set(error, -err, "cannot write %s: %s", finished, strerror(-err));
 	}
-	free(chunk);
+	err = file_commit(&draft, error);
 	if (!err)
 		unlink(path);
 	return err;
 }
 
-static bool is_named(const struct fd *file, const char *path, struct stat *status)
+static bool is_named(int file, const char *path, struct stat *status)
 {
-	return lstat(path, status) == 0 && status->st_dev == file->device &&
-	       status->st_ino == file->inode;
+	struct stat named;
+
+	return fstat(file, status) == 0 && lstat(path, &named) == 0 &&
+	       named.st_dev == status->st_dev && named.st_ino == status->st_ino;
 }
 
 static void recover_locked(const char *path, const struct stat *status)
@@ -130,64 +139,64 @@ static void recover_locked(const char *path, const struct stat *status)
 
 void journal_recover(const char *path)
 {
-	struct stat status;
-	struct fd file;
-
 	/* For writing, as NFS locks no other way. */
-	if (fd_adopt(&file, open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)) != 0)
-		return;
+	int file = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
+
 	/* A live writer also unlocks a journal, but only after it has lost its name. */
-	if (flock(fd_get(&file), LOCK_EX | LOCK_NB) == 0 && is_named(&file, path, &status))
+	if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 && is_named(file, path, &status))
 		recover_locked(path, &status);
-	fd_close(&file);
+	descriptors_close(&file);
 }
 
 bool journal_is_intact(const struct journal *journal, const char *path)
 {
 	struct stat status;
 
-	return fd_get(&journal->file) >= 0 && is_named(&journal->file, path, &status);
+	return journal->is_open && is_named(journal->file, path, &status);
 }
 
 /* False sets errno. */
-static bool write_record(int fd, const char *prefix, const struct chunk *chunk)
+static bool write_record(int fd, const char *prefix, enum event event, const struct chunk *chunk)
 {
-	uint32_t length = htole32(chunk->size);
+	struct wire_header header = { WIRE_VERSION, WIRE_PROFILE, event, (uint32_t)chunk->size };
 	struct iovec parts[] = { { (char *)prefix, strlen(prefix) },
-				 { &length, sizeof(length) },
+				 { &header, sizeof(header) },
 				 { (void *)chunk->bytes, chunk->size } };
 
 	errno = ENOSPC; /* what a short write means */
-	return writev(fd, parts, 3) == (ssize_t)(strlen(prefix) + sizeof(length) + chunk->size);
+	return writev(fd, parts, 3) == (ssize_t)(strlen(prefix) + sizeof(header) + chunk->size);
 }
 
-static int create(struct fd *file, const char *path, const struct chunk *first, struct error *error)
+static int create(struct journal *journal, const char *path, const struct chunk *first,
+		  struct error *error)
 {
 	struct file_draft draft;
 	int err = file_begin(&draft, path, error);
 
 	if (err)
 		return err;
-	flock(fd_get(&draft.file), LOCK_EX | LOCK_NB);
+	flock(draft.fd, LOCK_EX | LOCK_NB);
 	/* The duplicate keeps the lock once the draft is closed. */
-	if (write_record(fd_get(&draft.file), HEADER, first) &&
-	    fd_adopt(file, fcntl(fd_get(&draft.file), F_DUPFD_CLOEXEC, 0)) == 0) {
+	journal->is_open = write_record(draft.fd, HEADER, journal->event, first) &&
+			   (journal->file = fcntl(draft.fd, F_DUPFD_CLOEXEC, 0)) >= 0;
+	if (journal->is_open) {
 		err = file_commit(&draft, error);
 	} else {
 		err = error_from_errno(error, "cannot write %s", path);
 		file_discard(&draft);
 	}
 	if (err)
-		fd_close(file);
+		journal_close(journal);
 	return err;
 }
 
-int journal_restart(struct journal *journal, const char *path, struct profile *window,
-		    struct error *error)
+int journal_restart(struct journal *journal, const char *path, enum event event,
+		    struct profile *window, struct error *error)
 {
 	struct chunk *first = chunk_encode(window);
-	struct journal fresh = { .first_size = first ? first->size : 0 };
-	int err = first ? create(&fresh.file, path, first, error)
+	struct journal fresh = { .event = event, .first_size = first ? first->size : 0 };
+	int err = first ? create(&fresh, path, first, error)
 			: error_set(error, ENOMEM, "cannot write %s: out of memory", path);
 
 	free(first);
@@ -200,7 +209,7 @@ int journal_append(struct journal *journal, const char *path, const struct chunk
 		   struct error *error)
 {
 	journal->appended_size += slice->size;
-	if (write_record(fd_get(&journal->file), "", slice))
+	if (write_record(journal->file, "", journal->event, slice))
 		return 0;
 
 	int err = error_from_errno(error, "cannot write %s", path);
@@ -211,5 +220,7 @@ int journal_append(struct journal *journal, const char *path, const struct chunk
 
 void journal_close(struct journal *journal)
 {
-	fd_close(&journal->file);
+	if (journal->is_open)
+		close(journal->file);
+	journal->is_open = false;
 }

@@ -1,10 +1,9 @@
 /* journal.h - keeps the open window on disk, so that it outlives a killed host.
  *
  * STEM.journal stands in for STEM.pb.gz until that is written. Its writer holds an flock on it.
- * docs/continuous.md has the format. Context: thread. */
+ * docs/formats.md has the format. Context: thread. */
 #pragma once
 
-#include "base/fd.h"
 #include "store/chunk.h"
 
 #include <limits.h>
@@ -25,16 +24,18 @@ void journal_recover(const char *path);
 
 /* A zeroed journal is closed. */
 struct journal {
-	struct fd file;
+	bool is_open;
+	int file;
+	enum event event;
 	size_t first_size, appended_size;
 };
 
-/* False if it is closed, its file is gone or the host has taken its descriptor. */
+/* False if it is closed, or its file is gone. */
 bool journal_is_intact(const struct journal *journal, const char *path);
 
 /* Replaces the journal with one that holds `window`. Failure leaves it closed. */
-int journal_restart(struct journal *journal, const char *path, struct profile *window,
-		    struct error *error);
+int journal_restart(struct journal *journal, const char *path, enum event event,
+		    struct profile *window, struct error *error);
 
 /* Failure leaves it closed, as nothing may follow a torn record. */
 int journal_append(struct journal *journal, const char *path, const struct chunk *slice,

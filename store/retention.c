@@ -58,7 +58,6 @@ static struct listing list(const struct retention *retention, bool only_journals
 {
 	struct listing listing = { 0 };
 	struct dirent **entries = NULL;
-	/* At once, so that we hold a descriptor in the host as briefly as possible. */
 	int count = scandir(retention->dir, &entries, NULL, NULL);
 
 	for (int i = 0; i < count; i++) {

@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include "os/file.h"
 #include "os/outage.h"
 #include "store/journal.h"
 #include "store/name.h"
@@ -32,26 +33,12 @@ struct store {
 	struct outage write_outage, dir_outage;
 };
 
-/* As mkdir -p. A failure shows in whatever uses the directory next. */
-static void make_directories(const char *dir)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s", dir);
-	for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		mkdir(path, 0777);
-		*slash = '/';
-	}
-	mkdir(path, 0777);
-}
-
 /* The path is made absolute because the host may change its working directory. */
 static int prepare_directory(const char *dir, char absolute[PATH_MAX], struct error *error)
 {
 	struct stat status;
 
-	make_directories(dir);
+	file_make_directories(dir);
 	if (!realpath(dir, absolute) || stat(absolute, &status) != 0) {
 		/* Says why it could not be made, rather than that it is missing. */
 		mkdir(dir, 0777);
@@ -94,7 +81,7 @@ static void restore_directory(struct store *store)
 
 	if (access(store->dir, F_OK) == 0 || errno != ENOENT)
 		return;
-	make_directories(store->dir);
+	file_make_directories(store->dir);
 	if (access(store->dir, F_OK) == 0) {
 		error_set(&error, ENOENT, "the directory %.400s vanished", store->dir);
 		outage_report(&store->dir_outage, error.text, "it has been made again");
@@ -195,7 +182,7 @@ void store_journal(struct store *store, enum event event, const struct chunk *en
 		err = journal_append(journal, window->path, encoded, &error);
 	} else if (may_retry(store)) {
 		restore_directory(store);
-		err = journal_restart(journal, window->path, window->profile, &error);
+		err = journal_restart(journal, window->path, event, window->profile, &error);
 	} else {
 		/* It has missed a slice, so it must start again. */
 		journal_close(journal);
@@ -230,14 +217,9 @@ void store_close(struct store *store)
 {
 	save_windows(store);
 	retention_sweep(&store->retention);
-	store_abandon(store);
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		profile_free(store->windows[event].profile);
-	free(store);
-}
-
-void store_abandon(struct store *store)
-{
-	for (enum event event = 0; event < EVENT_COUNT; event++)
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		journal_close(&store->windows[event].journal);
+		profile_free(store->windows[event].profile);
+	}
+	free(store);
 }

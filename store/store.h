@@ -1,6 +1,6 @@
 /* store.h - a directory of profiles, one for each event and window.
  *
- * Context: one thread at a time. But for store_open, every call may wait on the disk. A window that
+ * Context: one thread at a time. Every call may wait on the disk. A window that
  * cannot be written stays open and grows, so an outage loses nothing unless the host ends in it. */
 #pragma once
 
@@ -39,6 +39,3 @@ void store_sweep(struct store *store);
 
 /* Writes the open windows, applies retention and frees. */
 void store_close(struct store *store);
-
-/* In the child of a fork: closes the inherited journals. */
-void store_abandon(struct store *store);

@@ -91,7 +91,7 @@ static uint32_t count_live(const struct map_cache *cache)
 	return live;
 }
 
-void map_cache_sweep(bool everything, void (*dropped)(uint32_t id))
+void map_cache_sweep(bool everything, void (*dropped)(uint32_t id, void *context), void *context)
 {
 	const struct map_cache *old = map_cache_current;
 	uint32_t live = old && !everything ? count_live(old) : 0, entries = MIN_ENTRIES;
@@ -111,7 +111,7 @@ void map_cache_sweep(bool everything, void (*dropped)(uint32_t id))
 		if (entry->key && swept->count < live && map_cache_entry_is_live(entry, entry->key))
 			insert(swept, entry, entry->key);
 		else if (entry->key)
-			dropped(entry->id);
+			dropped(entry->id, context);
 	}
 	publish(swept);
 }

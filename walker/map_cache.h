@@ -27,7 +27,7 @@ uintptr_t map_cache_guess_frame_size(uintptr_t pc);
 /* False if the site does not fit an entry, its code is gone, or memory is short. */
 bool map_cache_add(const struct trace_site *site, uint32_t id);
 /* Drops the entries of code that the VM has freed, or all of them, and passes on their ids. */
-void map_cache_sweep(bool everything, void (*dropped)(uint32_t id));
+void map_cache_sweep(bool everything, void (*dropped)(uint32_t id, void *context), void *context);
 
 /* The rest is shared by the two sides. An entry is written once, key last, and never changed:
  * the consumer drops entries by publishing a new table. */

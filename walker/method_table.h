@@ -29,8 +29,14 @@ bool method_table_add(struct method_entry *entry);
 void method_table_remove(struct method_entry *entry);
 /* Makes the entry quicker to find, at the expense of any other that shares its shortcut. */
 void method_table_favour(struct method_entry *entry);
+/* Empties the table, and frees nothing. */
+void method_table_abandon(void);
 
 /* Shared by the two sides. */
+enum {
+	METHOD_TABLE_SHORTCUTS = 8192
+};
+extern struct method_entry *_Atomic method_table_shortcuts[METHOD_TABLE_SHORTCUTS];
 extern struct cds_lfht *_Atomic method_table;
 unsigned long method_table_hash(uintptr_t method);
 /* liburcu's table is a list, whose nodes can only be fetched one after another. */

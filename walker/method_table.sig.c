@@ -3,6 +3,7 @@
 #include "base/hash.h"
 
 struct cds_lfht *_Atomic method_table;
+struct method_entry *_Atomic method_table_shortcuts[METHOD_TABLE_SHORTCUTS];
 
 unsigned long method_table_hash(uintptr_t method)
 {
@@ -11,12 +12,7 @@ unsigned long method_table_hash(uintptr_t method)
 
 struct method_entry *_Atomic *method_table_shortcut(uintptr_t method)
 {
-	enum {
-		SHORTCUTS = 8192
-	};
-	static struct method_entry *_Atomic shortcuts[SHORTCUTS];
-
-	return &shortcuts[method_table_hash(method) % SHORTCUTS];
+	return &method_table_shortcuts[method_table_hash(method) % METHOD_TABLE_SHORTCUTS];
 }
 
 static struct method_entry *by_shortcut(uintptr_t method)

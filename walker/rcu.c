@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "os/clock.h"
+#include "walker/tables.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -12,15 +13,13 @@ struct retired {
 	void (*release_head)(struct rcu_head *);
 };
 
-static struct ringbuf *readers;
-static struct retired *retired;
-static size_t retired_count, retired_capacity;
-
 static void retire(struct retired item)
 {
+	struct retirement *list = &walker_tables->retirement;
+
 	/* Out of memory, leaking is the only safe choice. */
-	if (array_reserve(retired, retired_capacity, retired_count + 1))
-		retired[retired_count++] = item;
+	if (array_reserve(list->items, list->capacity, list->count + 1))
+		list->items[list->count++] = item;
 }
 
 static void do_nothing(void)
@@ -39,6 +38,8 @@ static void call_after_grace(struct rcu_head *head, void (*release)(struct rcu_h
 
 static void synchronize(void)
 {
+	struct ringbuf *readers = walker_tables->retirement.readers;
+
 	while (readers && !ringbuf_synchronize(readers, SECOND))
 		;
 }
@@ -58,33 +59,29 @@ const struct rcu_flavor_struct rcu_claims_flavor = {
 	.barrier = do_nothing,
 };
 
-void rcu_use_claims_of(struct ringbuf *rings)
-{
-	readers = rings;
-}
-
 void rcu_retire(void *object, void (*release)(void *))
 {
 	retire((struct retired){ .object = object, .release = release });
 }
 
-void rcu_reclaim(void (*drain)(void))
+void rcu_reclaim(void (*drain)(void *context), void *context)
 {
+	struct retirement *list = &walker_tables->retirement;
 	/* The drain may retire more, which needs a grace period of its own. */
-	size_t ripe = retired_count;
+	size_t ripe = list->count;
 
-	if (ripe == 0 || (readers && !ringbuf_synchronize(readers, 20 * MILLISECOND)))
+	if (ripe == 0 || (list->readers && !ringbuf_synchronize(list->readers, 20 * MILLISECOND)))
 		return;
-	drain();
+	drain(context);
 	for (size_t i = 0; i < ripe; i++) {
-		struct retired item = retired[i];
+		struct retired item = list->items[i];
 
 		if (item.release)
 			item.release(item.object);
 		else
 			item.release_head(item.object);
 	}
-	for (size_t i = ripe; i < retired_count; i++)
-		retired[i - ripe] = retired[i];
-	retired_count -= ripe;
+	for (size_t i = ripe; i < list->count; i++)
+		list->items[i - ripe] = list->items[i];
+	list->count -= ripe;
 }

@@ -4,15 +4,10 @@
  * whoever holds a ring claim, and a grace period waits for the claims. There is one writer. */
 #pragma once
 
-#include "ringbuf/ringbuf.h"
-
 #include <urcu/call-rcu.h>
 #include <urcu/flavor.h>
 
 extern const struct rcu_flavor_struct rcu_claims_flavor;
-
-/* Context: thread, before any table is made. Until then grace periods are empty. */
-void rcu_use_claims_of(struct ringbuf *rings);
 
 /* Context: the consumer. Calls `release(object)` once no walk can still see the object and every
  * record that names it has been read. The object must already be out of its table. */
@@ -20,4 +15,4 @@ void rcu_retire(void *object, void (*release)(void *));
 
 /* Context: the consumer. If anything is retired: waits out a grace period, calls `drain`, and
  * releases. */
-void rcu_reclaim(void (*drain)(void));
+void rcu_reclaim(void (*drain)(void *context), void *context);

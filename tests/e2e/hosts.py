@@ -1,5 +1,6 @@
 """Hosts that do as a test tells them, and ways to wait for them."""
 import collections
+import contextlib
 import json
 import os
 import pathlib
@@ -53,7 +54,14 @@ Footprint = collections.namedtuple("Footprint", "descriptors threads resident_ki
 
 def footprint(pid):
     resident = re.search(r"RssAnon:\s+(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())[1]
-    return Footprint(len(os.listdir(f"/proc/{pid}/fd")), len(os.listdir(f"/proc/{pid}/task")), int(resident))
+    tasks = list(pathlib.Path(f"/proc/{pid}/task").iterdir())
+    descriptors = len(os.listdir(f"/proc/{pid}/fd"))
+    for task in tasks:
+        with contextlib.suppress(OSError):
+            # It keeps the table of sigwalk's own threads.
+            if (task / "comm").read_text() == "sigwalk-spawn\n":
+                descriptors += len(os.listdir(task / "fd"))
+    return Footprint(descriptors, len(tasks), int(resident))
 
 
 def hide_libraries():

@@ -9,6 +9,7 @@ import time
 
 from always_on import HostCase, kill_after, merged, wait_for, windows
 from harness import SIGWALK, jdks, read_folded, run, weight
+from hosts import footprint
 from pprof_reader import Profile
 
 
@@ -51,10 +52,9 @@ class RotationTest(HostCase):
 
     def test_endless_rotation_holds_descriptors_and_disk_level(self):
         host = self.puppet(f"dir={self.dir},every=10ms,max-size=20k,listen=0")
-        descriptors = pathlib.Path(f"/proc/{host.pid}/fd")
-        before = len(list(descriptors.iterdir()))
+        before = footprint(host.pid).descriptors
         wait_for(lambda: host.metric("files_written_total") >= 150)
-        self.assertLess(len(list(descriptors.iterdir())), before + 10)
+        self.assertLess(footprint(host.pid).descriptors, before + 10)
         self.assertEqual(host.finish(), 0)
         self.assertLessEqual(sum(path.stat().st_size for path in self.dir.iterdir()), 20 << 10)
 
@@ -124,22 +124,14 @@ class HazardTest(HostCase):
         host = self.puppet(f"dir={self.dir},listen=0,engine=timer")
         wait_for(lambda: any(self.dir.glob("*.journal")))
         with concurrent.futures.ThreadPoolExecutor(1) as pool:
-            scrape = pool.submit(host.get, "/debug/pprof/profile?seconds=100")
-            wait_for(host.serving_threads)
-            time.sleep(0.2)
+            scrape = pool.submit(host.get, "/debug/pprof/profile?seconds=1")
+            wait_for(lambda: host.serving_threads() or scrape.done())
             host.do("mine = os.open('mine', os.O_RDWR | os.O_CREAT); os.write(mine, b'x' * 99); os.lseek(mine, 7, 0)")
             host.do("[os.dup2(mine, number) for number in range(3, 100)]")
-            self.assertIsInstance(scrape.exception(), OSError)
+            self.assertEqual(scrape.result().status, 200)
         since = time.time()
         wait_for(lambda: merged(self.dir).end > since + 1)
-
-        def is_served():
-            try:
-                return host.get("/metrics").status == 200
-            except OSError:
-                return False
-
-        wait_for(is_served)
+        self.assertEqual(host.get("/metrics").status, 200)
         self.assertEqual(host.do("result = {os.lseek(number, 0, 1) for number in range(3, 100)}"), "{7}")
         self.assertEqual(host.finish(), 0)
         self.assertEqual((self.tmp / "mine").read_text(), "x" * 99)

@@ -75,15 +75,24 @@ class ListenTest(HostCase):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0)))
         self.assertIn("Address already in use", self.refusal(f"listen={taken.getsockname()[1]}"))
 
-    def test_silent_clients_are_bounded_in_number_and_time(self):
+    def test_silent_clients_delay_nobody_and_are_bounded_in_time(self):
         host = self.puppet("listen=0")
         host.do("busy = False")
-        clients = [self.connect(host, b"GET /metrics HTTP/1.1\r\nHost") for _ in range(24)]
-        wait_for(lambda: host.serving_threads() >= 16)
-        time.sleep(0.2)
-        self.assertLess(host.serving_threads(), len(clients))
+        clients = [self.connect(host, b"GET /metrics HTTP/1.1\r\nHost"[:count % 30]) for count in range(200)]
         self.assertEqual(host.get("/metrics").status, 200)
+        clients[0].setblocking(False)
+        self.assertRaises(BlockingIOError, clients[0].recv, 1)
+        self.assertLess(host.serving_threads(), 2)
+        clients[0].setblocking(True)
         self.assertEqual(clients[0].recv(1), b"")
+
+    def test_more_silent_clients_than_descriptors_make_room(self):
+        host = self.puppet("idle")
+        host.do("import ctypes, resource; resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))")
+        host.do("ctypes.CDLL(None).sigwalk_start(b'listen=0')")
+        for _ in range(200):
+            self.connect(host, b"")
+        self.assertEqual(host.get("/metrics").status, 200)
 
     def test_clients_that_leave_or_talk_nonsense_cost_nothing(self):
         host = self.puppet("listen=0")

@@ -79,7 +79,6 @@ class PushTest(HostCase):
                                   "glob.glob('/proc/self/fd/*') if 'socket:' in os.path.realpath(path))").split():
             self.assertNotIn(f" {descriptor} ", sockets, "the host must not see the connection")
         self.assertEqual(host.finish(), 0)
-        self.assertNotIn("gave up", "".join(host.messages()))
 
         wait_for(lambda: recovering.accepted)
         self.assertIn("Timeout", wait_for(patient.messages)[0])

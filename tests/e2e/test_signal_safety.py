@@ -29,7 +29,7 @@ static inline void dispatch(int n) { pointer(n); USE(n); }
 __attribute__((visibility("default"))) void handler(int n);
 """
 SAFE = """
-static __thread int count __attribute__((tls_model("initial-exec")));
+static int count;
 void target(int n) { char bytes[3000]; USE(bytes); USE(n); }
 APART static void aligned(void) { _Alignas(64) char bytes[3000]; USE(bytes); }
 void handler(int n) { USE(&count); dispatch(n); aligned(); syscall(n); }
@@ -42,6 +42,8 @@ PLANTED = {
                   "void handler(int n) { if (n == 3) { rare(); USE(n); } syscall(n); USE(n); }", "calls malloc"),
     "allocating TLS": ("static __thread int count; void handler(int n) { USE(&count); }",
                        "thread-local storage that can allocate"),
+    "initial-exec TLS": ('static __thread int count __attribute__((tls_model("initial-exec")));'
+                         "void handler(int n) { USE(&count); }", "initial-exec"),
     "indirect call": ("void handler(int n) { pointer(n); USE(n); }", "handler makes an indirect call"),
     "indirect jump": ("void handler(int n) { pointer(n); }", "handler makes an indirect call"),
     "unsafe target": ("void target(int n) { sink = malloc(n); } void handler(int n) { dispatch(n); }", "calls malloc"),
@@ -104,3 +106,11 @@ class SignalSafety(Case):
         imported = run("nm", "--dynamic", "--undefined-only", LIBRARY).stdout
         self.assertIn("_dl_find_object", imported)
         self.assertNotIn("dl_iterate_phdr", imported)
+
+    def test_no_stream_of_stdio_exists_in_a_host(self):
+        """fflush(NULL), exit and fork take the lock of every one."""
+        for library in LIBRARY, LIBRARY.with_name("libsigwalk-net.so"):
+            imported = run("nm", "--dynamic", "--undefined-only", "--format=just-symbols", library).stdout
+            self.assertRegex(imported, r"(?m)^\w*snprintf")
+            self.assertEqual(re.findall(r"(?m)^_*(f(?:d|mem)?open\w*|open_memstream|popen|tmpfile|std(?:in|out|err)"
+                                        r"|v?f?printf(?:_chk)?|f?puts|f(?:read|write|flush|gets))@", imported), [])

@@ -1,5 +1,5 @@
 /* control_fuzz.c - whatever a peer sends, as a request, as a batch or as a JVM's reply. */
-#include "control/hotspot.h"
+#include "attach/hotspot.h"
 #include "control/wire.h"
 
 #include <stdlib.h>
@@ -7,35 +7,34 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static struct fd socket_holding(const uint8_t *bytes, size_t size)
+static int socket_holding(const uint8_t *bytes, size_t size)
 {
-	struct fd socket = { 0 };
 	int ends[2];
 
-	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0 || fd_adopt(&socket, ends[0]))
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
 		abort();
 	send(ends[1], bytes, size, MSG_DONTWAIT);
 	close(ends[1]);
-	return socket;
+	return ends[0];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	struct fd socket = socket_holding(bytes, size);
+	int socket = socket_holding(bytes, size);
 	struct bundle bundle = { 0 };
 	struct error error;
 	enum wire_type type;
 	char *text;
 
-	while (wire_receive(&socket, &type, &text, &error) == 0)
+	while (wire_receive(socket, &type, &text, NULL, &error) == 0)
 		free(text);
-	fd_close(&socket);
+	close(socket);
 
 	socket = socket_holding(bytes, size);
-	while (wire_receive_batch(&socket, &bundle, &text, &error) == 0)
+	while (wire_receive_batch(socket, &bundle, &text, &error) == 0)
 		free(text);
 	bundle_clear(&bundle);
-	fd_close(&socket);
+	close(socket);
 
 	text = strndup((const char *)bytes, size);
 	hotspot_read_reply(text, &error);

@@ -6,6 +6,8 @@
 #include "os/clock.h"
 
 #include <errno.h>
+#include <glob.h>
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -78,17 +80,30 @@ static inline bool has_option(const char *text)
 	return options && strstr(options, text);
 }
 
+/* In the descriptor table of the consumer's thread, which is not ours. */
 static inline unsigned perf_descriptors(void)
 {
 	unsigned count = 0;
+	char path[PATH_MAX];
+	glob_t found;
 
-	for (int number = 0; number < 256; number++) {
-		char path[32], target[64] = "";
+	expect(glob("/proc/self/task/*/comm", 0, NULL, &found) == 0);
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		FILE *comm = fopen(found.gl_pathv[i], "r");
+		bool is_consumer = comm && fgets(path, 32, comm) && strcmp(path, "sigwalk\n") == 0;
 
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", number);
-		count += readlink(path, target, sizeof(target) - 1) > 0 &&
-			 strstr(target, "[perf_event]");
+		if (comm)
+			fclose(comm);
+		for (int number = 0; is_consumer && number < 300; number++) {
+			char target[64] = "";
+
+			snprintf(path, sizeof(path), "%.*sfd/%d",
+				 (int)strlen(found.gl_pathv[i]) - 4, found.gl_pathv[i], number);
+			count += readlink(path, target, sizeof(target) - 1) > 0 &&
+				 strstr(target, "[perf_event]");
+		}
 	}
+	globfree(&found);
 	return count;
 }
 

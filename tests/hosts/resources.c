@@ -144,7 +144,7 @@ static void crowd_with_few_descriptors(void)
 	sleep_for(200 * MILLISECOND);
 	while (opened < (int)ARRAY_COUNT(own) && (own[opened] = dup(STDERR_FILENO)) >= 0)
 		opened++;
-	expect(opened + 20 >= (int)limit.rlim_cur);
+	expect(opened + 3 >= (int)limit.rlim_cur);
 	while (opened > 0)
 		close(own[--opened]);
 	pthread_barrier_wait(&barrier);
@@ -165,8 +165,7 @@ static void *reuse_descriptors(void *unused)
 {
 	warm_up();
 	for (int number = FIRST_OF_OURS; number < DESCRIPTORS; number++)
-		while (dup2(own_file, number) != number)
-			expect(errno == EBUSY);
+		expect(dup2(own_file, number) == number);
 	warm_up();
 	burn_after_reuse();
 	return unused;

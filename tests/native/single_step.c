@@ -5,6 +5,8 @@
  *
  *   single_step LIBRARY [+]FUNCTION...     + also compares with libunwind's own walk */
 #include "tests/unit/native_walk.h"
+#include "walker/native/libunwind.h"
+#include "walker/tables.h"
 
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>
@@ -162,6 +164,8 @@ static void *need(void *loaded)
 	return loaded;
 }
 
+static struct walker_tables tables;
+
 int main(int argc, char **argv)
 {
 	void *library = need(dlopen(argv[1], RTLD_LAZY));
@@ -173,7 +177,8 @@ int main(int argc, char **argv)
 	oracle.get_reg = need(dlsym(libunwind, "_ULx86_64_get_reg"));
 	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_trap, .sa_flags = SA_SIGINFO },
 		  NULL);
-	if (native_start() != 0)
+	walker_tables_use(&tables, NULL);
+	if (!libunwind_load() || native_start() != 0)
 		return 1;
 	for (int i = 2; i < argc; i++) {
 		const char *name = argv[i] + (argv[i][0] == '+');

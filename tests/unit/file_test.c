@@ -49,23 +49,16 @@ START_TEST(forked_child_does_not_flush_into_a_draft)
 }
 END_TEST
 
-START_TEST(descriptor_that_the_host_reused_is_left_alone)
+START_TEST(discarded_draft_leaves_the_older_file)
 {
-	FILE *hosts = tmpfile();
-
 	begin_over_an_older_file();
-
-	int reused = dup2(fileno(hosts), fd_get(&draft.file));
-
-	ck_assert_int_eq(file_commit(&draft, &error), -EBADF);
-	ck_assert_int_eq(lseek(reused, 0, SEEK_END), 0);
+	file_discard(&draft);
 	assert_file_holds("old");
-	fclose(hosts);
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, forked_child_does_not_flush_into_a_draft);
-	tcase_add_test(tests, descriptor_that_the_host_reused_is_left_alone);
+	tcase_add_test(tests, discarded_draft_leaves_the_older_file);
 }

@@ -6,10 +6,13 @@
 #include "tests/unit/unit.h"
 #include "walker/hotspot/layout.h"
 #include "walker/map_cache.h"
+#include "walker/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+static struct methods known;
 
 static const char *const class_names[][2] = {
 	{ "java/util/Map$Entry", "java.util.Map$Entry" },
@@ -66,20 +69,21 @@ static struct method *learn(uintptr_t address, const char *class, uint64_t name_
 	memcpy(copy->bytes + snprintf(copy->bytes, 100, "%srun()VA.java", class), lines,
 	       sizeof(lines));
 
-	struct method *method = methods_learn(copy);
+	struct method *method = methods_learn(&known, copy);
 
 	free(copy);
 	return method;
 }
 
-static void nothing_to_drain(void)
+static void nothing_to_drain(void *unused)
 {
+	(void)unused;
 }
 
 static void sweep_at(uint64_t minutes)
 {
-	methods_sweep(minutes * 60 * SECOND);
-	rcu_reclaim(nothing_to_drain);
+	methods_sweep(&known, minutes * 60 * SECOND);
+	rcu_reclaim(nothing_to_drain, NULL);
 }
 
 START_TEST(a_method_keeps_its_names_and_lines_when_its_address_is_reused)
@@ -93,8 +97,8 @@ START_TEST(a_method_keeps_its_names_and_lines_when_its_address_is_reused)
 	ck_assert_int_eq(methods_line_of(first, 3), 10);
 	ck_assert_int_eq(methods_line_of(first, 4), 12);
 	ck_assert_int_eq(methods_line_of(first, 200), 13);
-	rcu_reclaim(nothing_to_drain);
-	ck_assert_uint_eq(methods_status().methods, 1);
+	rcu_reclaim(nothing_to_drain, NULL);
+	ck_assert_uint_eq(known.by_id.count, 1);
 }
 END_TEST
 
@@ -110,12 +114,12 @@ START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 	hotspot.code.start = (uintptr_t)&blob;
 	hotspot.block_size = offsetof(struct fake_blob, compile_id);
 	blob = (struct fake_blob){ .used = 1, .compile_id = 7 };
-	methods_learn_site(&found, &scope, 1);
+	methods_learn_site(&known, &found, &scope, 1);
 	for (int minute = 1; minute <= 4; minute++)
 		sweep_at(minute);
 	ck_assert(map_cache_find(found.pc, &answer));
 	ck_assert_uint_eq(answer.frame_size, 48);
-	ck_assert_ptr_eq(methods_get_site(answer.id)->scopes[0].method, scope.method);
+	ck_assert_ptr_eq(methods_get_site(&known, answer.id)->scopes[0].method, scope.method);
 
 	blob.compile_id = 8;
 	ck_assert(!map_cache_find(found.pc, &answer));
@@ -123,14 +127,17 @@ START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 	ck_assert(!map_cache_find(found.pc, &answer));
 	sweep_at(5);
 	sweep_at(6);
-	ck_assert_uint_eq(methods_status().sites, 0);
-	ck_assert_uint_eq(methods_status().methods, 0);
-	ck_assert(methods_take_ids_freed());
+	ck_assert_uint_eq(known.sites.count, 0);
+	ck_assert_uint_eq(known.by_id.count, 0);
+	ck_assert(methods_take_ids_freed(&known));
 }
 END_TEST
 
 void unit_add_tests(TCase *tests)
 {
+	static struct walker_tables tables;
+
+	walker_tables_use(&tables, NULL);
 	tcase_add_loop_test(tests, class_names_are_the_same_in_every_run, 0,
 			    ARRAY_COUNT(class_names));
 	tcase_add_test(tests, java_strings_become_utf8);

@@ -5,10 +5,13 @@
 #include "tests/unit/unit.h"
 #include "walker/hotspot/layout.h"
 #include "walker/java_trace.h"
+#include "walker/tables.h"
 
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static struct methods known;
 
 static const jvmtiLineNumberEntry lines[] = {
 	{ 0, 10 }, { 5, 11 }, { 400, 65000 }, { 65000, 3 }, { 36, 18 }, { 67, 25 },
@@ -127,7 +130,7 @@ static const struct method *learn(uintptr_t id)
 	const struct method_copy *copy = method_ids_find(id);
 
 	ck_assert_ptr_nonnull(copy);
-	return methods_learn(copy);
+	return methods_learn(&known, copy);
 }
 
 START_TEST(names_and_lines_reach_the_consumer)
@@ -213,6 +216,9 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
+	static struct walker_tables tables;
+
+	walker_tables_use(&tables, NULL);
 	tcase_add_loop_test(tests, names_and_lines_reach_the_consumer, 0, 2);
 	tcase_add_loop_test(tests, lambdas_are_hidden_and_lose_their_numbers, 0, 3);
 	tcase_add_test(tests, reused_id_takes_the_new_name);

@@ -1,9 +1,14 @@
 #include "base/array.h"
+#include "os/descriptors.h"
+#include "os/proc.h"
 #include "tests/unit/unit.h"
 #include "walker/native/demangle.h"
 #include "walker/native/kallsyms.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static const char *const demanglings[][2] = {
 	{ "main", "main" },
@@ -84,11 +89,12 @@ END_TEST
 
 static struct kallsyms read_text(const char *text)
 {
-	FILE *file = fmemopen((void *)text, strlen(text), "r");
+	int file = memfd_create("kallsyms", 0);
 	struct kallsyms table = { 0 };
 
-	kallsyms_read(&table, file);
-	fclose(file);
+	ck_assert_int_eq(descriptors_write(file, text, strlen(text)), 0);
+	kallsyms_read(&table, proc_path_of(file).text);
+	close(file);
 	return table;
 }
 

@@ -2,9 +2,11 @@
 #include "base/array.h"
 #include "tests/unit/native_walk.h"
 #include "tests/unit/unit.h"
+#include "walker/native/libunwind.h"
 #include "walker/native/modules.h"
 #include "walker/native/tables.h"
 #include "walker/rcu.h"
+#include "walker/tables.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -32,6 +34,10 @@ __attribute__((format(printf, 1, 2))) static void shell(const char *format, ...)
 
 static void enter_folder(void)
 {
+	static struct walker_tables tables;
+
+	walker_tables_use(&tables, NULL);
+	ck_assert(libunwind_load());
 	ck_assert(mkdtemp(folder) && chdir(folder) == 0);
 	ck_assert_int_eq(native_start(), 0);
 }
@@ -283,8 +289,9 @@ START_TEST(vdso_has_names)
 }
 END_TEST
 
-static void drain_nothing(void)
+static void drain_nothing(void *unused)
 {
+	(void)unused;
 }
 
 START_TEST(unloaded_library_is_freed_and_a_loaded_one_kept)
@@ -312,7 +319,7 @@ START_TEST(unloaded_library_is_freed_and_a_loaded_one_kept)
 	for (int sweeps = 0; sweeps < 10; sweeps++) {
 		modules_sweep();
 		native_maintain();
-		rcu_reclaim(drain_nothing);
+		rcu_reclaim(drain_nothing, NULL);
 	}
 	ck_assert_uint_eq(modules_count(), before);
 	ck_assert_ptr_null(rules_find(spot));
@@ -372,7 +379,7 @@ START_TEST(exception_table_keeps_ranges_as_it_grows_and_stays_bounded)
 	ck_assert_uint_gt(hits, rows * 0.99);
 	rules_add(spot_at(10, 0), spot_at(10, 200000 * GRANULE), (struct rule){ 0 });
 	ck_assert_uint_le(rules_capacity(native_tables.rules) * sizeof(struct rule_entry), 2 << 20);
-	rcu_reclaim(drain_nothing);
+	rcu_reclaim(drain_nothing, NULL);
 }
 END_TEST
 

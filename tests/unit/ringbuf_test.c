@@ -166,21 +166,6 @@ START_TEST(filling_ring_or_earlier_wake_ends_the_wait)
 }
 END_TEST
 
-START_TEST(reset_forgets_records_claims_and_losses)
-{
-	struct ringbuf_claim claim;
-	struct tally tally = { 0 };
-
-	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
-	ck_assert(push(0, 1) && ringbuf_claim(rings, 0, &claim));
-	ringbuf_lose(rings, LOST_RECORDS, 1);
-	ringbuf_reset(rings);
-	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 0);
-	ck_assert_uint_eq(ringbuf_take_lost(rings, LOST_RECORDS), 0);
-	ck_assert(push(0, 1));
-}
-END_TEST
-
 static _Thread_local volatile unsigned nesting;
 static _Atomic uint64_t offered, nested;
 static _Atomic unsigned writers_done;
@@ -254,6 +239,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, claimed_ring_is_passed_over_and_shows_nothing_until_committed);
 	tcase_add_test(tests, synchronize_waits_for_a_claim_and_gives_up_in_time);
 	tcase_add_test(tests, filling_ring_or_earlier_wake_ends_the_wait);
-	tcase_add_test(tests, reset_forgets_records_claims_and_losses);
 	tcase_add_test(tests, many_writers_with_nested_signals_lose_nothing_uncounted);
 }

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static struct sampler sampler;
 static struct ringbuf *rings;
 static uint64_t sampled_ns;
 static atomic_uint walks;
@@ -30,9 +31,7 @@ static void configure(uint64_t interval_ns,
 	};
 	struct error error;
 
-	if (!rings)
-		rings = ringbuf_create(2, 64, 16);
-	ck_assert_int_eq(sampler_configure(rings, &config, &error), 0);
+	ck_assert_int_eq(sampler_configure(&sampler, &config, &error), 0);
 }
 
 static void add_sample(const uint64_t *words, size_t count, void *sum)
@@ -44,7 +43,7 @@ static void add_sample(const uint64_t *words, size_t count, void *sum)
 static void drain(void)
 {
 	ringbuf_drain(rings, add_sample, &sampled_ns);
-	sampler_maintain();
+	sampler_maintain(&sampler);
 }
 
 static void burn(uint64_t cpu_ns)
@@ -76,12 +75,13 @@ START_TEST(samples_losses_and_unsampled_time_add_up_to_the_process_time)
 	drain();
 
 	uint64_t used = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start;
-	uint64_t unsampled = sampler_take_unsampled_ns();
+	uint64_t unsampled = sampler_take_unsampled_ns(&sampler, true);
 
-	ck_assert_uint_ge(unsampled, 49 * MILLISECOND);
+	/* The first tick may stand for more time than had passed. */
+	ck_assert_uint_ge(unsampled, 49 * MILLISECOND - clock_tick_ns());
 	ck_assert_double_eq_tol(sampled_ns + ringbuf_take_lost(rings, EVENT_CPU) + unsampled, used,
 				0.03 * used);
-	ck_assert_uint_lt(sampler_take_unsampled_ns(), unsampled / 2);
+	ck_assert_uint_lt(sampler_take_unsampled_ns(&sampler, true), unsampled / 2);
 }
 END_TEST
 
@@ -170,11 +170,11 @@ START_TEST(name_outlives_its_thread_by_one_drain)
 	while (tgkill(getpid(), tid, 0) == 0)
 		sched_yield();
 	drain();
-	ck_assert(sampler_thread_name(tid, name, sizeof(name)));
+	ck_assert(sampler_thread_name(&sampler, tid, name, sizeof(name)));
 	ck_assert_str_eq(name, LONG_NAME);
 	drain();
-	ck_assert(!sampler_thread_name(tid, name, sizeof(name)));
-	ck_assert_uint_eq(sampler_status().threads, 1);
+	ck_assert(!sampler_thread_name(&sampler, tid, name, sizeof(name)));
+	ck_assert_uint_eq(sampler_threads(&sampler), 1);
 }
 END_TEST
 
@@ -184,7 +184,7 @@ START_TEST(renamed_thread_shows_its_new_name)
 
 	sampler_thread_started(LONG_NAME);
 	prctl(PR_SET_NAME, "renamed");
-	ck_assert(sampler_thread_name(gettid(), name, sizeof(name)));
+	ck_assert(sampler_thread_name(&sampler, gettid(), name, sizeof(name)));
 	ck_assert_str_eq(name, "renamed");
 }
 END_TEST
@@ -198,7 +198,7 @@ START_TEST(thread_that_only_leaves_the_jvm_is_still_sampled)
 	drain();
 	for (unsigned before = walks; walks == before;)
 		burn(MILLISECOND);
-	ck_assert_uint_eq(sampler_status().threads, 1);
+	ck_assert_uint_eq(sampler_threads(&sampler), 1);
 }
 END_TEST
 
@@ -209,9 +209,16 @@ START_TEST(threads_that_end_while_sampling_is_off_leave_nothing)
 
 	pthread_create(&thread, NULL, announce_and_end, &tid);
 	pthread_join(thread, NULL);
-	ck_assert_uint_eq(sampler_status().threads, 0);
+	ck_assert_uint_eq(sampler_threads(&sampler), 0);
 }
 END_TEST
+
+static void start(void)
+{
+	rings = ringbuf_create(2, 64, 16);
+	sampler_write_to(rings);
+	sampler_use(&sampler);
+}
 
 static void stop(void)
 {
@@ -221,7 +228,7 @@ static void stop(void)
 
 void unit_add_tests(TCase *tests)
 {
-	tcase_add_checked_fixture(tests, NULL, stop);
+	tcase_add_checked_fixture(tests, start, stop);
 	tcase_add_test(tests, samples_losses_and_unsampled_time_add_up_to_the_process_time);
 	tcase_add_test(tests, tick_after_stop_is_harmless);
 	tcase_add_test(tests, errno_survives_a_walk);

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define EPOCH ((int64_t)(1700000000 * SECOND))
@@ -184,10 +185,11 @@ START_TEST(journal_of_another_version_is_refused_by_name)
 	FILE *out = fopen("x.journal", "w");
 	struct profile *profile;
 
-	fputs("sigwalk journal 2\n", out);
+	fputs("sigwalk journal 3\n", out);
 	fclose(out);
 	ck_assert_int_lt(journal_read("x.journal", &profile, &error), 0);
-	ck_assert_str_eq(error.text, "x.journal: this sigwalk reads only version 1 of the journal");
+	ck_assert_str_eq(error.text,
+			 "x.journal: this sigwalk reads only versions 1 and 2 of the journal");
 }
 END_TEST
 
@@ -214,17 +216,26 @@ END_TEST
 
 START_TEST(only_the_journal_of_a_dead_run_is_recovered)
 {
-	struct store *first = open_store(UINT64_MAX);
+	pid_t writer = fork();
 
-	tick(first, EVENT_CPU, 5);
-	tick(first, EVENT_CPU, 5);
+	if (writer == 0) {
+		struct store *store = open_store(UINT64_MAX);
+
+		tick(store, EVENT_CPU, 5);
+		tick(store, EVENT_CPU, 5);
+		raise(SIGSTOP);
+	}
+	waitpid(writer, NULL, WUNTRACED);
 	store_close(open_store(UINT64_MAX));
-	ck_assert_int_eq(find("a/b/*.journal").samples, 10);
-	store_abandon(first);
+
+	int64_t while_alive = find("a/b/*.journal").samples;
+
+	kill(writer, SIGKILL);
+	waitpid(writer, NULL, 0);
+	ck_assert_int_eq(while_alive, 10);
 	store_close(open_store(UINT64_MAX));
 	ck_assert_int_eq(find("a/b/*.pb.gz").samples, 10);
 	ck_assert_uint_eq(find("a/b/*").files, 1);
-	store_close(first);
 }
 END_TEST
 
@@ -347,7 +358,8 @@ static int64_t samples_in_last(const struct history *history, int span)
 	struct chunk_queue chunks = { 0 };
 	struct profile *profile = NULL;
 
-	ck_assert(history_since(history, EPOCH + (seconds - span) * (int64_t)SECOND, &chunks));
+	ck_assert(
+		history_since(history, EPOCH + (seconds - span) * (int64_t)SECOND, false, &chunks));
 	for (; chunks.oldest; chunk_queue_drop(&chunks))
 		chunk_decode_onto(&profile, chunks.oldest->bytes, chunks.oldest->size, 0, &error);
 

@@ -4,6 +4,8 @@
 #include "jvm/jvm.h"
 #include "walker/hotspot/layout.h"
 #include "walker/native.h"
+#include "walker/native/libunwind.h"
+#include "walker/tables.h"
 #include "walker/walk.h"
 
 #include <stdlib.h>
@@ -127,9 +129,13 @@ JNIEXPORT jint JNICALL Java_WildWalks_walk(JNIEnv *jni, jclass class, jint first
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
+	static struct walker_tables tables;
 	struct error error;
 
 	(void)options;
 	(void)reserved;
-	return native_start() == 0 && jvm_connect(vm, false, &error) == 0 ? JNI_OK : JNI_ERR;
+	walker_tables_use(&tables, NULL);
+	return libunwind_load() && native_start() == 0 && jvm_connect(vm, false, &error) == 0
+		       ? JNI_OK
+		       : JNI_ERR;
 }

@@ -1,11 +1,11 @@
 #include "walker/native/elf_file.h"
 
 #include "base/hash.h"
+#include "os/proc.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -80,26 +80,11 @@ static bool open_if_same(struct elf_file *file, const char *path)
 /* The kernel knows a mapped file's name after a rename, and lets root open it after an unlink. */
 static bool open_mapped(struct elf_file *file)
 {
-	FILE *maps = fopen("/proc/thread-self/maps", "re");
-	char line[PATH_MAX + 128], link[64];
-	bool opened = false;
+	char path[PATH_MAX];
+	struct proc_path link;
 
-	if (!maps)
-		return false;
-	while (fgets(line, sizeof(line), maps)) {
-		char *rest, *path = strchr(line, '/');
-		uintptr_t start = strtoull(line, &rest, 16);
-
-		if (start != file->module->image.base || !path)
-			continue;
-		path[strcspn(path, "\n")] = '\0';
-		snprintf(link, sizeof(link), "/proc/self/map_files/%" PRIxPTR "-%llx", start,
-			 strtoull(rest + 1, NULL, 16));
-		opened = open_if_same(file, path) || open_if_same(file, link);
-		break;
-	}
-	fclose(maps);
-	return opened;
+	return proc_find_mapping(file->module->image.base, path, &link) &&
+	       (open_if_same(file, path) || open_if_same(file, link.text));
 }
 
 /* Without a build id a successor at the same path could pass for the file, so while the module is
@@ -119,7 +104,7 @@ bool elf_file_open(struct module *module, struct elf_file *file)
 
 	*file = (struct elf_file){ .module = module, .fd = -1 };
 	if (module->path[0] != '[' &&
-	    (open_by_path(file) || (is_program && open_if_same(file, "/proc/thread-self/exe")) ||
+	    (open_by_path(file) || (is_program && open_if_same(file, PROC_PROGRAM)) ||
 	     (memory_holds(&module->image) && open_mapped(file)))) {
 		module->file_stamp = elf_file_stamp(file->fd);
 		return true;

@@ -1,8 +1,10 @@
 #include "walker/native/kallsyms.h"
 
 #include "base/array.h"
+#include "os/proc.h"
 #include "walker/native.h"
 #include "walker/native/demangle.h"
+#include "walker/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,35 +46,43 @@ static bool add(struct kallsyms *table, uint64_t address, const char *name, size
 	return true;
 }
 
-void kallsyms_read(struct kallsyms *table, FILE *file)
+struct reading {
+	struct kallsyms *table;
+	bool in_code, is_sorted;
+	uint64_t last;
+};
+
+static bool read_line(char *line, void *context)
 {
-	char line[1024], *rest;
-	bool in_code = false, is_sorted = true;
-	uint64_t last = 0;
+	struct reading *reading = context;
+	char *rest;
+	uint64_t address = strtoull(line, &rest, 16);
 
-	while (fgets(line, sizeof(line), file)) {
-		uint64_t address = strtoull(line, &rest, 16);
+	if (strlen(rest) < sizeof(" T x") - 1)
+		return true;
 
-		if (strlen(rest) < sizeof(" T x") - 1)
-			continue;
+	bool is_code = strchr("tTwW", rest[1]) != NULL;
+	const char *name = rest + 3;
 
-		bool is_code = strchr("tTwW", rest[1]) != NULL;
-		const char *name = rest + 3;
+	/* A kernel that hides its addresses shows zeros. */
+	if (is_code && address == 0)
+		return false;
+	/* Padding has names too. Of data, only the first matters: it ends a function. */
+	if (address < KERNEL_BASE || strncmp(name, "__pfx_", 6) == 0 ||
+	    !(is_code || reading->in_code))
+		return true;
+	reading->in_code = is_code;
+	reading->is_sorted &= address >= reading->last;
+	reading->last = address;
+	return add(reading->table, address, name, is_code ? strcspn(name, " \t") : 0);
+}
 
-		/* A kernel that hides its addresses shows zeros. */
-		if (is_code && address == 0)
-			break;
-		/* Padding has names too. Of data, only the first matters: it ends a function. */
-		if (address < KERNEL_BASE || strncmp(name, "__pfx_", 6) == 0 ||
-		    !(is_code || in_code))
-			continue;
-		if (!add(table, address, name, is_code ? strcspn(name, " \t\n") : 0))
-			break;
-		in_code = is_code;
-		is_sorted &= address >= last;
-		last = address;
-	}
-	if (!is_sorted)
+void kallsyms_read(struct kallsyms *table, const char *path)
+{
+	struct reading reading = { .table = table, .is_sorted = true };
+
+	proc_read_lines(path, read_line, &reading);
+	if (!reading.is_sorted)
 		qsort(table->items, table->count, sizeof(*table->items), compare_offsets);
 }
 
@@ -107,17 +117,11 @@ void kallsyms_clear(struct kallsyms *table)
 
 bool native_symbolize_kernel(uint64_t address, struct native_symbol *symbol)
 {
-	static struct kallsyms table;
-	static bool was_read;
-	FILE *file;
+	if (!walker_tables->has_read_kernel)
+		kallsyms_read(&walker_tables->kernel, PROC_KERNEL_SYMBOLS);
+	walker_tables->has_read_kernel = true;
 
-	if (!was_read && (file = fopen("/proc/kallsyms", "re"))) {
-		kallsyms_read(&table, file);
-		fclose(file);
-	}
-	was_read = true;
-
-	const char *name = kallsyms_find(&table, address);
+	const char *name = kallsyms_find(&walker_tables->kernel, address);
 
 	if (!name)
 		return false;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-#include <stdio.h>
 
 struct kallsyms {
 	struct kernel_symbol *items;
@@ -13,7 +13,7 @@ struct kallsyms {
 };
 
 /* Reads the format of /proc/kallsyms into a zeroed table. */
-void kallsyms_read(struct kallsyms *table, FILE *file);
+void kallsyms_read(struct kallsyms *table, const char *path);
 /* NULL if no function holds the address. */
 const char *kallsyms_find(const struct kallsyms *table, uint64_t address);
 void kallsyms_clear(struct kallsyms *table);

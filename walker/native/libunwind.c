@@ -10,6 +10,7 @@
 #include <libunwind.h>
 #include <sched.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -33,7 +34,10 @@ static struct {
 	/* Exported, but in no header. */
 	int (*dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
 					 unw_proc_info_t *, int, void *);
-	unw_addr_space_t space;
+	unw_addr_space_t _Atomic space; /* publishes the rest */
+	/* Stays set in a child that was forked meanwhile, where libunwind may be locked for good.
+	 */
+	atomic_bool is_in_use;
 } unwind;
 
 struct query {
@@ -184,8 +188,11 @@ bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t
 
 	/* Our threads leave the fault signals open. */
 	guard_allow_trap(&guard, &(sigset_t){ 0 });
-	if (unwind.space && unwind.init_remote(&query.cursor, unwind.space, &query) == 0)
+	if (!unwind.space || atomic_exchange(&unwind.is_in_use, true))
+		return false;
+	if (unwind.init_remote(&query.cursor, unwind.space, &query) == 0)
 		unwind.reg_states_iterate(&query.cursor, visit_row, &query);
+	unwind.is_in_use = false;
 	return query.found;
 }
 
@@ -196,7 +203,8 @@ static int initialize_without_descriptors(void *space)
 }
 
 /* libunwind's first call opens a pipe for good, though only local unwinding uses it, and reopens it
- * if need be. So that call is made, as posix_spawn would, by a child that shares our memory, and
+ * if need be. A host that unwinds with the same library would take our numbers for its own.
+ * So that call is made, as posix_spawn would, by a child that shares our memory, and
  * whose limits let it open nothing. Its end sends the host no signal. */
 static void initialize(unw_addr_space_t space)
 {
@@ -217,7 +225,7 @@ static void initialize(unw_addr_space_t space)
 
 #define FIND(library, name) (unwind.name = dlsym(library, "_U" ARCH_NAME "_" #name))
 
-void *libunwind_open(void)
+static void *open_library(void)
 {
 	static const char *const files[] = { LIBUNWIND_FILES, NULL };
 	void *library = NULL;
@@ -235,7 +243,7 @@ bool libunwind_load(void)
 					     .get_dyn_info_list_addr = find_no_dynamic_code,
 					     .access_mem = access_memory,
 					     .access_reg = access_register };
-	void *library = libunwind_open();
+	void *library = open_library();
 
 	if (!library || !FIND(library, create_addr_space) || !FIND(library, set_caching_policy) ||
 	    !FIND(library, init_remote) || !FIND(library, reg_states_iterate) ||
@@ -244,8 +252,11 @@ bool libunwind_load(void)
 		log_line("native stacks will be slower to walk: %s", dlerror());
 		return false;
 	}
-	unwind.space = unwind.create_addr_space(&accessors, 0);
-	if (unwind.space)
-		initialize(unwind.space);
-	return unwind.space != NULL;
+
+	unw_addr_space_t space = unwind.create_addr_space(&accessors, 0);
+
+	if (space)
+		initialize(space);
+	unwind.space = space;
+	return space != NULL;
 }

@@ -6,10 +6,8 @@
 /* Each needs those before it. Opened one by one, all are found beside our own library. */
 #define LIBUNWIND_FILES "liblzma.so.5", "libunwind.so.8", ("libunwind-" ARCH_NAME ".so.8")
 
-/* Context: any thread. Only maps the files, for a caller who knows that they will not last. */
-void *libunwind_open(void);
-
-/* Loads the library, privately. Without it every native frame is decoded in the handler. */
+/* Context: a thread of its own, since the host may be holding the loader's lock. Loads the library,
+ * privately. Without it every native frame is decoded in the handler. */
 bool libunwind_load(void);
 
 struct libunwind_row {

@@ -2,10 +2,12 @@
 
 #include "os/clock.h"
 #include "os/libc.h"
+#include "os/proc.h"
 #include "walker/native/memory.h"
 #include "walker/native/symbolize.h"
 #include "walker/native/tables.h"
 #include "walker/rcu.h"
+#include "walker/tables.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -19,41 +21,41 @@ enum {
 	IDLE_SWEEPS_BEFORE_CHECK = 2,
 };
 
-/* A retired module stays in by_id until the records that name it have been read. */
-static struct map by_id, by_fingerprint;
-static struct module *main_module, *released;
-static bool directory_is_stale;
 static const char *const *_Atomic promised_paths;
-static const char *const *heeded_paths;
+
+static struct module_table *table(void)
+{
+	return &walker_tables->modules;
+}
 
 struct module *modules_by_id(uint32_t id)
 {
-	return id ? map_get(&by_id, id) : NULL;
+	return id ? map_get(&table()->by_id, id) : NULL;
 }
 
 struct module *modules_by_fingerprint(uint64_t fingerprint)
 {
-	return fingerprint ? map_get(&by_fingerprint, fingerprint) : NULL;
+	return fingerprint ? map_get(&table()->by_fingerprint, fingerprint) : NULL;
 }
 
 size_t modules_count(void)
 {
-	return by_id.count;
+	return table()->by_id.count;
 }
 
 const struct native_module *native_main_module(void)
 {
-	return main_module ? &main_module->public : NULL;
+	return table()->main ? &table()->main->public : NULL;
 }
 
 static uint32_t unused_id(void)
 {
-	static uint32_t last;
+	uint32_t last = table()->last_id;
 
 	do
 		last = (last + 1) % (1U << SPOT_ID_BITS);
 	while (last == 0 || modules_by_id(last));
-	return last;
+	return table()->last_id = last;
 }
 
 /* The loader's name for a file is empty for the program, and may be relative for a library. */
@@ -66,7 +68,7 @@ static const char *full_path(const struct image *image, const char *name, char b
 	if (name[0])
 		return realpath(name, buffer) ? buffer : name;
 
-	ssize_t size = readlink("/proc/thread-self/exe", buffer, PATH_MAX - 1);
+	ssize_t size = readlink(PROC_PROGRAM, buffer, PATH_MAX - 1);
 	char *deleted;
 
 	if (size <= 0)
@@ -79,7 +81,6 @@ static const char *full_path(const struct image *image, const char *name, char b
 
 static struct module *add(const struct image *image, const char *name, const uint8_t *build_id)
 {
-	static uint64_t last_public_id;
 	char buffer[PATH_MAX];
 	const char *path = full_path(image, name, buffer);
 	size_t path_size = strlen(path) + 1;
@@ -93,19 +94,19 @@ static struct module *add(const struct image *image, const char *name, const uin
 	module->image = *image;
 	module->first_base = image->base;
 	module->id = unused_id();
-	module->public = (struct native_module){ .id = ++last_public_id,
+	module->public = (struct native_module){ .id = ++table()->last_public_id,
 						 .path = module->path,
 						 .build_id = module->build_id,
 						 .start = image->base + image->text,
 						 .limit = image->base + image->text_end,
 						 .file_offset = image->text_file_offset };
-	if (!map_put(&by_id, module->id, module) ||
-	    !map_put(&by_fingerprint, image->fingerprint, module)) {
-		map_remove(&by_id, module->id);
+	if (!map_put(&table()->by_id, module->id, module) ||
+	    !map_put(&table()->by_fingerprint, image->fingerprint, module)) {
+		map_remove(&table()->by_id, module->id);
 		free(module);
 		return NULL;
 	}
-	directory_is_stale = true;
+	table()->directory_is_stale = true;
 	return module;
 }
 
@@ -135,7 +136,7 @@ static struct module *add_resident(uintptr_t base, const char *name)
 	if (module) {
 		module->image.base = base;
 		module->is_resident = true;
-		directory_is_stale = true;
+		table()->directory_is_stale = true;
 	}
 	return module;
 }
@@ -152,13 +153,13 @@ void native_assume_resident(const char *const *paths)
 
 static void heed_promise(const char *const *paths)
 {
-	map_for_each(entry, &by_fingerprint) {
+	map_for_each(entry, &table()->by_fingerprint) {
 		struct module *module = entry->value;
 
 		for (const char *const *path = paths; path && *path; path++)
 			module->is_resident |= strcmp(*path, module->path) == 0;
 	}
-	heeded_paths = paths;
+	table()->heeded_paths = paths;
 }
 
 static int compare_keys(const void *left, const void *right)
@@ -172,7 +173,7 @@ static uint32_t list_modules(struct directory_entry *entries, bool residents)
 {
 	uint32_t count = 0;
 
-	map_for_each(entry, &by_fingerprint) {
+	map_for_each(entry, &table()->by_fingerprint) {
 		const struct module *module = entry->value;
 		const struct image *image = &module->image;
 
@@ -192,7 +193,7 @@ static bool publish(void)
 {
 	const struct directory *old = native_tables.directory;
 	struct directory *new =
-		malloc(sizeof(*new) + by_fingerprint.count * sizeof(new->entries[0]));
+		malloc(sizeof(*new) + table()->by_fingerprint.count * sizeof(new->entries[0]));
 
 	if (!new)
 		return false;
@@ -202,13 +203,13 @@ static bool publish(void)
 	atomic_store_explicit(&native_tables.directory, new, memory_order_release);
 	if (old)
 		rcu_retire((void *)old, free);
-	directory_is_stale = false;
+	table()->directory_is_stale = false;
 	return true;
 }
 
 int modules_start(void)
 {
-	main_module = add_resident(getauxval(AT_PHDR) & -(uintptr_t)ARCH_PAGE, "");
+	table()->main = add_resident(getauxval(AT_PHDR) & -(uintptr_t)ARCH_PAGE, "");
 	libc_list_first_objects(add_first_object);
 	return publish() ? 0 : -ENOMEM;
 }
@@ -218,9 +219,9 @@ static void release(void *object)
 {
 	struct module *module = object;
 
-	map_remove(&by_id, module->id);
-	module->next_released = released;
-	released = module;
+	map_remove(&table()->by_id, module->id);
+	module->next_released = table()->released;
+	table()->released = module;
 }
 
 static bool retire_if_unloaded(uint64_t fingerprint, void *value, void *any)
@@ -251,32 +252,31 @@ void modules_sweep(void)
 {
 	bool any = false;
 
-	map_remove_if(&by_fingerprint, retire_if_unloaded, &any);
-	map_for_each(entry, &by_fingerprint)
+	map_remove_if(&table()->by_fingerprint, retire_if_unloaded, &any);
+	map_for_each(entry, &table()->by_fingerprint)
 		((struct module *)entry->value)->idle_sweeps++;
 	if (any) {
 		rules_keep_only(is_live);
-		directory_is_stale = true;
+		table()->directory_is_stale = true;
 	}
 }
 
 void modules_maintain(void)
 {
-	static uint64_t next_sweep;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
-	while (released) {
-		struct module *module = released;
+	while (table()->released) {
+		struct module *module = table()->released;
 
-		released = module->next_released;
+		table()->released = module->next_released;
 		symbolize_forget(module);
 		free(module);
 	}
-	if (now >= next_sweep) {
-		next_sweep = now + SECOND;
+	if (now >= table()->next_sweep_ns) {
+		table()->next_sweep_ns = now + SECOND;
 		modules_sweep();
 	}
-	if (directory_is_stale || heeded_paths != promised_paths) {
+	if (table()->directory_is_stale || table()->heeded_paths != promised_paths) {
 		heed_promise(promised_paths);
 		publish();
 	}

@@ -4,6 +4,7 @@
 #include "walker/native/libunwind.h"
 #include "walker/native/modules.h"
 #include "walker/native/tables.h"
+#include "walker/tables.h"
 
 #include <stdlib.h>
 
@@ -13,15 +14,9 @@ enum {
 	REACH = 8 * GRANULE,
 };
 
-static struct miss *misses;
-static size_t miss_count, miss_capacity;
-
 int native_start(void)
 {
-	if (native_tables.directory)
-		return 0;
-	libunwind_load();
-	return modules_start();
+	return native_tables.directory ? 0 : modules_start();
 }
 
 static struct native_frame frame_in(struct module *module, uint32_t offset)
@@ -34,8 +29,11 @@ static struct native_frame frame_in(struct module *module, uint32_t offset)
 
 static void queue_miss(const struct miss *miss)
 {
-	if (miss_count < MAX_WAITING_MISSES && array_reserve(misses, miss_capacity, miss_count + 1))
-		misses[miss_count++] = *miss;
+	struct miss_queue *queue = &walker_tables->misses;
+
+	if (queue->count < MAX_WAITING_MISSES &&
+	    array_reserve(queue->items, queue->capacity, queue->count + 1))
+		queue->items[queue->count++] = *miss;
 }
 
 size_t native_read(const uint64_t *words, size_t count, struct native_frame *frame, bool *is_frame)
@@ -102,9 +100,10 @@ static void resolve(const struct miss *miss)
 bool native_maintain(void)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + 2 * MILLISECOND;
+	struct miss_queue *queue = &walker_tables->misses;
 
 	modules_maintain();
-	while (miss_count > 0 && clock_ns(CLOCK_MONOTONIC) < deadline)
-		resolve(&misses[--miss_count]);
-	return miss_count > 0;
+	while (queue->count > 0 && clock_ns(CLOCK_MONOTONIC) < deadline)
+		resolve(&queue->items[--queue->count]);
+	return queue->count > 0;
 }

@@ -1,5 +1,6 @@
 #include "walker/native/tables.h"
 #include "walker/rcu.h"
+#include "walker/tables.h"
 
 #include <stdlib.h>
 
@@ -7,8 +8,6 @@ enum {
 	MIN_ORDER = 10,
 	MAX_ORDER = 17, /* 2 MiB */
 };
-
-static size_t used;
 
 static void insert(uintptr_t rules, uint64_t range, struct rule rule)
 {
@@ -19,7 +18,7 @@ static void insert(uintptr_t rules, uint64_t range, struct rule rule)
 			entry->rule = rule;
 			/* Pairs with rules_find's acquire. */
 			atomic_store_explicit(&entry->range, range, memory_order_release);
-			used++;
+			walker_tables->rules_used++;
 			return;
 		}
 	}
@@ -34,7 +33,7 @@ static bool rebuild(unsigned order, bool (*is_wanted)(uint32_t id))
 	if (!entries)
 		return false;
 	memset(entries, 0, bytes);
-	used = 0;
+	walker_tables->rules_used = 0;
 	for (size_t i = 0; i < rules_capacity(old); i++) {
 		const struct rule_entry *entry = &rules_entries(old)[i];
 
@@ -64,7 +63,7 @@ static bool make_room(void)
 	uintptr_t rules = native_tables.rules;
 	unsigned order = rules % 64;
 
-	if (used < rules_capacity(rules) / 3)
+	if (walker_tables->rules_used < rules_capacity(rules) / 3)
 		return true;
 	if (order == MAX_ORDER)
 		return rebuild(order, none);

@@ -1,0 +1,19 @@
+/* calls.h - what a host thread can ask of the engine. It only waits for the answer. */
+#pragma once
+
+#include "options/options.h"
+
+/* `options` are finished. `may_hold_loader` is true unless the caller is known not to be in a
+ * library's constructor. If an output is stuck it goes on in the background, and this succeeds. */
+int calls_start(const struct options *options, bool may_hold_loader, struct error *error);
+
+/* The same from text: `text` over `base`, either of which may be NULL. */
+int calls_start_text(const char *base, const char *text, bool may_hold_loader, struct error *error);
+
+int calls_stop(struct error *error);
+int calls_save(const char *pattern, struct error *error);
+
+/* If `err` is set, logs why and gives that line a moment to get out. Returns `err`. */
+int calls_report(int err, const struct error *error);
+/* The same for what stops the program. */
+int calls_report_fatal(int err, const struct error *error);

@@ -1,0 +1,116 @@
+#include "consumer/track.h"
+
+#include "consumer/annotations.h"
+#include "consumer/consumer.h"
+#include "os/clock.h"
+#include "pprof/model.h"
+
+#include <sys/param.h>
+
+/* Returns the sample, or zero when out of memory. */
+static uint32_t marked_sample(struct profile *profile, const char *name)
+{
+	const int64_t none[EVENT_MAX_TYPES] = { 0 };
+	uint32_t marker = profile_marker(profile, name);
+
+	return profile_add(profile, &marker, 1, NULL, 0, none) == 0 ? profile->last_sample : 0;
+}
+
+void track_extend(struct track *track, uint32_t sample, const struct sample_header *header)
+{
+	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
+
+	if (!sample)
+		return;
+	profile_add_to(track->slice.profile, sample, values);
+	times_add(track->slice.profile, sample, header->time_ms, values);
+}
+
+void track_lose(struct track *track, const struct sample_header *header)
+{
+	if (header->count == 0 || !track->slice.profile)
+		return;
+	track->consumer->counters.lost += header->count;
+	track_extend(track, marked_sample(track->slice.profile, "[lost]"), header);
+}
+
+void track_spread(struct track *track, const char *marker, uint64_t count, uint64_t span_ns)
+{
+	struct profile *profile = track->slice.profile;
+	uint32_t sample = count ? marked_sample(profile, marker) : 0;
+	uint64_t span_ms = span_ns / MILLISECOND, steps = MIN(count, span_ms + 1);
+	uint64_t start_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND - span_ms;
+
+	for (uint64_t step = 0; step < steps; step++) {
+		uint64_t part = count * (step + 1) / steps - count * step / steps;
+		struct sample_header header = {
+			.count = (uint32_t)part,
+			.amount = part * (uint64_t)profile->info.period,
+			.time_ms = (int64_t)(start_ms + span_ms * (2 * step + 1) / (2 * steps)),
+		};
+
+		track_extend(track, sample, &header);
+	}
+}
+
+static struct profile_label label(struct profile *profile, const char *key, const char *value)
+{
+	return (struct profile_label){ profile_string(profile, key),
+				       profile_string(profile, value) };
+}
+
+static const char *state_name(enum sample_state state)
+{
+	if (state == SAMPLE_STATE_RUNNING)
+		return "running";
+	return state == SAMPLE_STATE_SLEEPING ? "sleeping" : NULL;
+}
+
+static bool add_sample(struct track *track, const struct sample_header *header, struct stack *stack)
+{
+	struct consumer *consumer = track->consumer;
+	struct profile *profile = track->slice.profile;
+	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
+	const char *state = state_name(header->state);
+	struct profile_label labels[2 + LABELS_MOST];
+
+	labels[0] = label(profile, "thread",
+			  thread_names_of(&consumer->names, (pid_t)header->tid, stack));
+
+	size_t label_count =
+		1 + annotations_read(&consumer->reader, &track->slice, header, stack, labels + 1);
+
+	if (state)
+		labels[label_count++] = label(profile, "state", state);
+	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
+		return false;
+	times_add(profile, profile->last_sample, header->time_ms, values);
+	if (track->source->added)
+		track->source->added(track, header);
+	return true;
+}
+
+void track_add_marked(struct track *track, const struct sample_header *header, const char *marker)
+{
+	uint32_t location = profile_marker(track->slice.profile, marker);
+
+	if (!add_sample(track, header, &(struct stack){ .locations = &location, .count = 1 }))
+		track_lose(track, header);
+}
+
+void track_add_record(struct track *track, const uint64_t *words, size_t count)
+{
+	const struct sample_header *header = (const struct sample_header *)words;
+	struct consumer *consumer = track->consumer;
+	size_t skipped = SAMPLE_HEADER_WORDS + header->label_words;
+	struct stack stack;
+
+	if (!stack_read(&consumer->reader, &track->slice, words + skipped, count - skipped,
+			consumer->config.depth, &stack) ||
+	    !add_sample(track, header, &stack)) {
+		track_lose(track, header);
+		return;
+	}
+	consumer->counters.samples++;
+	consumer->counters.broken += stack.broken;
+}

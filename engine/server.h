@@ -1,0 +1,20 @@
+/* server.h - the process's end of the control channel. Context: our own table. */
+#pragma once
+
+#include "control/acceptor.h"
+
+struct engine;
+
+/* A zeroed one is not open yet. */
+struct server {
+	pthread_mutex_t lock;
+	struct acceptor acceptor;
+	bool is_open;
+	atomic_bool is_off;
+};
+
+/* Does nothing if it is open or off. Profiling does not need it, so a failure is only logged. */
+void server_open(struct engine *engine);
+
+/* For good. Clients that are being served finish. */
+void server_turn_off(struct engine *engine);

@@ -1,0 +1,144 @@
+#include "os/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct proc_path proc_path_of(int fd)
+{
+	struct proc_path path;
+
+	snprintf(path.text, sizeof(path.text), "/proc/thread-self/fd/%d", fd);
+	return path;
+}
+
+bool proc_read_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	ssize_t length = read(fd, text, size - 1);
+
+	close(fd);
+	text[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+bool proc_read_lines(const char *path, bool (*take)(char *line, void *context), void *context)
+{
+	char bytes[4 * PATH_MAX];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool goes_on = fd >= 0;
+	size_t held = 0;
+
+	for (ssize_t got; goes_on && (got = read(fd, bytes + held, sizeof(bytes) - held)) > 0;) {
+		char *line = bytes, *end = bytes + held + got;
+
+		for (char *newline; goes_on && (newline = memchr(line, '\n', end - line));
+		     line = newline + 1) {
+			*newline = '\0';
+			goes_on = take(line, context);
+		}
+		held = (size_t)(end - line) < sizeof(bytes) / 2 ? (size_t)(end - line)
+								: sizeof(bytes) / 2;
+		memmove(bytes, line, held);
+	}
+	return fd >= 0 && close(fd) == 0;
+}
+
+int proc_list_numbers(int folder, void (*found)(long number, void *context), void *context)
+{
+	alignas(struct dirent64) char entries[8192];
+	ssize_t size;
+
+	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
+		for (const char *at = entries; at < entries + size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)at;
+
+			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+				found(strtol(entry->d_name, NULL, 10), context);
+			at += entry->d_reclen;
+		}
+	}
+	return size < 0 ? -errno : 0;
+}
+
+int proc_open_own_descriptors(void)
+{
+	return open("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+struct mapping_search {
+	uintptr_t start;
+	char *path;
+	struct proc_path *link;
+};
+
+static bool check_mapping(char *line, void *context)
+{
+	struct mapping_search *search = context;
+	char *rest, *path = strchr(line, '/');
+
+	if (strtoull(line, &rest, 16) != search->start || !path)
+		return true;
+	snprintf(search->path, PATH_MAX, "%s", path);
+	snprintf(search->link->text, sizeof(search->link->text),
+		 "/proc/self/map_files/%" PRIxPTR "-%llx", search->start,
+		 strtoull(rest + 1, NULL, 16));
+	return false;
+}
+
+bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link)
+{
+	*path = '\0';
+	proc_read_lines("/proc/thread-self/maps", check_mapping,
+			&(struct mapping_search){ start, path, link });
+	return *path;
+}
+
+/* Zero if it is not known. */
+static long mount_of(int fd)
+{
+	char path[64], text[256];
+
+	snprintf(path, sizeof(path), "/proc/thread-self/fdinfo/%d", fd);
+
+	const char *line =
+		proc_read_text(path, text, sizeof(text)) ? strstr(text, "mnt_id:") : NULL;
+
+	return line ? strtol(line + strlen("mnt_id:"), NULL, 10) : 0;
+}
+
+bool proc_same_place(int fd, int other)
+{
+	struct stat a, b;
+	long mount = mount_of(fd);
+
+	return fstat(fd, &a) == 0 && fstat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino && mount && mount == mount_of(other);
+}
+
+int proc_open_root(pid_t pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/root", pid);
+	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool proc_maps_every_user(void)
+{
+	char line[80];
+
+	return proc_read_text("/proc/self/uid_map", line, sizeof(line)) &&
+	       strstr(line, " 4294967295\n");
+}

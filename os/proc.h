@@ -1,0 +1,43 @@
+/* proc.h - what /proc tells of this process as a whole, and of the kernel. Context: thread. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Through the calling thread, since the first may have ended. */
+#define PROC_PROGRAM "/proc/thread-self/exe"
+#define PROC_COMMAND_LINE "/proc/self/cmdline"
+#define PROC_KERNEL_SYMBOLS "/proc/kallsyms"
+
+struct proc_path {
+	char text[80];
+};
+
+/* A path to an open file of the calling thread's table. */
+struct proc_path proc_path_of(int fd);
+
+/* Reads the start of a small file as text. False if there is none. */
+bool proc_read_text(const char *path, char *text, size_t size);
+
+/* Passes on each line, without its newline, while `take` returns true. Long ones are cut short.
+ * False if the file cannot be opened. */
+bool proc_read_lines(const char *path, bool (*take)(char *line, void *context), void *context);
+
+/* Passes on the entries of an open folder that are numbers. Returns 0 or -errno. */
+int proc_list_numbers(int folder, void (*found)(long number, void *context), void *context);
+int proc_open_own_descriptors(void);
+
+/* The file that is mapped at `start`: its name now, and a link that root can open even if it has
+ * none. False if there is no such mapping. */
+bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link);
+
+/* Whether two open directories are the same, on the same mount. */
+bool proc_same_place(int fd, int other);
+/* The root directory of a process. Opening it takes the right to read all its files. */
+int proc_open_root(pid_t pid);
+
+/* False inside a user namespace that shows some users as "nobody". */
+bool proc_maps_every_user(void);

@@ -1,0 +1,40 @@
+#include "store/bundle_file.h"
+
+#include "options/pattern.h"
+#include "os/clock.h"
+#include "report/output.h"
+
+int bundle_path(const struct bundle *bundle, enum event event, const struct bundle_target *target,
+		char path[PATH_MAX], struct error *error)
+{
+	struct pattern_values values = {
+		.pid = target->pid,
+		.time = profile_info(bundle->profiles[event])->time_ns / (int64_t)SECOND,
+		.event = event,
+		.needs_pid = target->needs_pid,
+		.needs_event = bundle_events(bundle) != EVENT_BIT(event),
+	};
+
+	return pattern_expand(target->pattern, &values, path, error);
+}
+
+int bundle_save(const struct bundle *bundle, const struct bundle_target *target,
+		struct error *error)
+{
+	struct output_style style = { .threads = target->threads };
+	char path[PATH_MAX];
+	int result = 0;
+
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		if (!bundle->profiles[event])
+			continue;
+
+		int err = bundle_path(bundle, event, target, path, error);
+
+		if (!err)
+			err = output_save(bundle->profiles[event], path, &style, error);
+		if (err)
+			result = err;
+	}
+	return result;
+}
