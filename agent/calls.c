@@ -113,8 +113,11 @@ int calls_report(int err, const struct error *error)
 
 int calls_report_fatal(int err, const struct error *error)
 {
-	if (err && lifetime_engine())
-		log_fatal(error->text);
-	log_flush(err ? LINE_PATIENCE : 0);
+	if (!err || !lifetime_engine())
+		return err;
+	/* The program will not run, so its stderr is that of whoever gave the options. */
+	log_allow_stderr(NULL);
+	log_fatal(error->text);
+	log_flush(LINE_PATIENCE);
 	return err;
 }

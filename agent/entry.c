@@ -67,7 +67,7 @@ static int start_from_flag(const char *text, struct error *error)
 	if (is_environment_used && (!text || !*text))
 		return 0;
 	if (!is_environment_used && environment_names_library(getenv(JAVA_VARIABLE)))
-		environment_hand_down_stderr();
+		environment_hand_down_stderr(false);
 	return calls_start_text(is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, false,
 				error);
 }

@@ -47,8 +47,8 @@ void environment_claim_stderr(void)
 	log_allow_stderr(getenv(STDERR_VARIABLE));
 }
 
-void environment_hand_down_stderr(void)
+void environment_hand_down_stderr(bool has_new_options)
 {
-	if (!getenv(STDERR_VARIABLE))
+	if (has_new_options || !getenv(STDERR_VARIABLE))
 		environment_set(STDERR_VARIABLE, log_allow_stderr(NULL).text);
 }

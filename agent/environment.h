@@ -13,5 +13,5 @@ bool environment_names_library(const char *text);
 
 /* Lets our lines go to stderr if this is the first process, with the stderr that it began with. */
 void environment_claim_stderr(void);
-/* Tells descendants that they are not. */
-void environment_hand_down_stderr(void);
+/* Tells descendants that they are not. A process that `has_new_options` is the first for those. */
+void environment_hand_down_stderr(bool has_new_options);

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 static struct options options;
-static bool is_active, awaits_jvm;
+static bool is_active, is_handed_down, awaits_jvm;
 
 bool preload_is_active(void)
 {
@@ -44,7 +44,7 @@ static int hand_down(struct error *error)
 
 	int err = options_set(&options, "first-pid", pid, error);
 
-	environment_hand_down_stderr();
+	environment_hand_down_stderr(getenv(OPTIONS_VARIABLE));
 	/* The default name holds the pid. */
 	if (err || !getenv(OPTIONS_VARIABLE))
 		return err;
@@ -90,7 +90,8 @@ static int begin(char **arguments, struct error *error)
 		options_default_out(&options);
 		err = options_finish(&options, error);
 	}
-	if (!err && !options.first_pid)
+	is_handed_down = options.first_pid;
+	if (!err && !is_handed_down)
 		err = hand_down(error);
 	if (err)
 		return err;
@@ -113,10 +114,12 @@ static int begin(char **arguments, struct error *error)
 	return err;
 }
 
-/* A mistake stops the program that the user named before it runs, but never its children. */
+/* A mistake stops the program that the user named before it runs, but never its children, nor
+ * what it becomes by exec once there is nobody to tell. */
 static int tolerate_in_child(int err, const struct error *error)
 {
-	if (!err || options_are_first_process(&options))
+	if (!err || !is_handed_down ||
+	    (options_are_first_process(&options) && (*options.collector || log_has_stderr())))
 		return err;
 	if (lifetime_engine())
 		log_line("process %d is not profiled: %s", getpid(), error->text);

@@ -23,6 +23,7 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(BU
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
 
 lint: | $(GENERATED)
+	$(PYTHON) scripts/check-layers.py $(MODULES) net agent cli
 	scripts/lint -std=c11 $(INCLUDES) $(DEFINES)
 
 format:

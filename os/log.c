@@ -91,6 +91,14 @@ static struct log_stderr identify_stderr(void)
 	return found;
 }
 
+bool log_has_stderr(void)
+{
+	struct log_stderr now = identify_stderr();
+
+	return strcmp(now.text, "none") != 0 &&
+	       strcmp(now.text, destination.first_stderr.text) == 0;
+}
+
 struct log_stderr log_allow_stderr(const char *inherited)
 {
 	struct log_stderr *first = &destination.first_stderr;
@@ -151,13 +159,11 @@ static void write_to_file(const char *path, const char *text)
 static void write_to_stderr(const char *text)
 {
 	struct pollfd stream = { .fd = STDERR_FILENO, .events = POLLOUT };
-	struct log_stderr now = identify_stderr();
 	char line[LOG_LINE_BYTES + 16];
 	int length = snprintf(line, sizeof(line), "sigwalk: %s\n", text);
 
 	/* A full pipe would keep this copy open. */
-	if (strcmp(now.text, "none") != 0 && strcmp(now.text, destination.first_stderr.text) == 0 &&
-	    poll(&stream, 1, 0) == 1 && stream.revents == POLLOUT)
+	if (log_has_stderr() && poll(&stream, 1, 0) == 1 && stream.revents == POLLOUT)
 		descriptors_write(STDERR_FILENO, line, (size_t)length);
 }
 

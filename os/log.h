@@ -38,6 +38,9 @@ struct log_stderr {
 	char text[64];
 };
 
+/* Context: the host's table. Whether a line would go to stderr, if it had nowhere else to go. */
+bool log_has_stderr(void);
+
 /* These three set where lines go. That holds in the child of a fork too. */
 
 /* NULL takes the calling process's stderr as it is now. Returns what was taken. */

@@ -115,9 +115,11 @@ static void *keep_host_table(void *argument)
 
 	int err = thread_start_with_own_table("sigwalk-spawn", keep_own_table, runtime, false);
 
-	if (err)
+	if (err) {
 		fail(runtime, err);
-	for (uint64_t watch_at = 0; !err;) {
+		return NULL;
+	}
+	for (uint64_t watch_at = 0;;) {
 		serve_requests(runtime, &runtime->host_table);
 		log_dispatch(&runtime->log);
 		if (clock_ns(CLOCK_MONOTONIC) >= watch_at) {

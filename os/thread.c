@@ -205,5 +205,7 @@ void thread_set_flag(atomic_uint *flag)
 /* By a futex, which is no cancellation point. */
 void thread_sleep(uint64_t ns)
 {
-	thread_wait_for_flag(&(atomic_uint){ 0 }, clock_ns(CLOCK_MONOTONIC) + ns);
+	static const atomic_uint never;
+
+	thread_wait_for_flag(&never, clock_ns(CLOCK_MONOTONIC) + ns);
 }

@@ -81,11 +81,12 @@ static bool send_all(int socket, const struct writer *out, const atomic_uint *is
 
 void uplink_log(const char *collector, const char *text)
 {
+	static const atomic_uint is_brief = true;
 	struct writer out = { 0 };
 	int socket = reach_collector(collector, WIRE_LOG, text, &out);
 
 	if (socket >= 0)
-		send_all(socket, &out, &(atomic_uint){ true });
+		send_all(socket, &out, &is_brief);
 	descriptors_close(&socket);
 	writer_close(&out);
 }

@@ -237,8 +237,8 @@ class Lines(HostCase):
 
     def test_under_record_lines_go_to_its_stderr(self):
         (self.tmp / "gone").mkdir()
-        done = run(SIGWALK, "record", "--dir", "gone/dir", "--", "bash", "-c",
-                   f'rm -r gone; : >gone; echo "[$({OBEDIENT} first 50 2>&1)]"', cwd=self.tmp)
+        done = run(SIGWALK, "record", "--dir", "gone/dir", "--every", "1h", "--", "bash", "-c",
+                   f'LD_PRELOAD= rm -r gone; : >gone; echo "[$({OBEDIENT} first 50 2>&1)]"', cwd=self.tmp)
         self.assertEqual(done.stdout, "[]\n")
         self.assertRegex(done.stderr, r"sigwalk: process \d+ is not profiled: dir: cannot create")
 

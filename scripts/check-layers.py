@@ -1,0 +1,49 @@
+"""Checks that each folder includes only those before it, and that machine and libc details stay behind their seams.
+
+usage: check-layers.py FOLDER...     (in order, from the top of the tree)
+Includes that obey the order one by one obey it indirectly too.
+"""
+import pathlib
+import re
+import sys
+
+# It steps through frames as the walker does, so it is part of that.
+PART_OF = {"arch/x86_64/steps": "walker"}
+FIRST_WITH_JNI = "walker"
+# What only one folder may hold.
+SEAMS = {
+    "arch": (r"\bREG_(R[A-Z]{2}|R\d+|EFL|ERR|TRAPNO)\b|\bgregs\b|__x86_64__|__aarch64__|\b(__)?asm(__)? volatile",
+             "names a register or the processor"),
+    "os": (r'"/proc\b|__GLIBC|\b_dl_\w+|\b_r_debug\b|<gnu/|\bprogram_invocation_', "is about /proc or one C library"),
+}
+
+
+def folder_of(path: str) -> str:
+    return next((whole for part, whole in PART_OF.items() if path.startswith(part + "/")), path.split("/")[0])
+
+
+def problems_in(path: pathlib.Path, order: list[str]) -> list[str]:
+    rank, found = order.index(folder_of(str(path))), []
+    code = re.sub(r"/\*.*?\*/", lambda comment: "\n" * comment[0].count("\n"), path.read_text(), flags=re.S)
+    for number, line in enumerate(code.split("\n"), 1):
+        included = re.match(r'#\s*include ["<](.*)[">]', line)
+        header = included[1] if included else ""
+        if '"' in line and folder_of(header) in order[rank + 1:]:
+            found.append(f"{path}:{number}: includes {header}, which comes later in the order")
+        if header in ("jni.h", "jvmti.h", "include/sigwalk_asgct.h") and rank < order.index(FIRST_WITH_JNI):
+            found.append(f"{path}:{number}: includes {header}, which no folder before {FIRST_WITH_JNI}/ may")
+        found += [f"{path}:{number}: {what}, which belongs in {seam}/" for seam, (pattern, what) in SEAMS.items()
+                  if path.parts[0] != seam and re.search(pattern, line)]
+    return found
+
+
+def main(order: list[str]) -> int:
+    problems = [problem for folder in order for path in sorted(pathlib.Path(folder).rglob("*.[ch]"))
+                for problem in problems_in(path, order)]
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return 1 if problems else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
