@@ -1,7 +1,7 @@
 /* sigwalk.h - lets a program profile itself. Link with -lsigwalk.
  *
  * Any thread may call these, outside signal handlers. Each returns 0 or a negative errno; the first
- * three also print the reason on stderr. */
+ * three also log the reason: on stderr, or in the file that the option `log` names. */
 #ifndef SIGWALK_H
 #define SIGWALK_H
 

@@ -1,7 +1,6 @@
 """Rotation, retention, the recent past, and what the disk and the host can do to them."""
 import concurrent.futures
 import os
-import pathlib
 import random
 import resource
 import shutil

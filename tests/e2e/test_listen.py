@@ -4,7 +4,6 @@ import concurrent.futures
 import pathlib
 import re
 import socket
-import time
 
 from always_on import HostCase, wait_for
 from harness import TIMEOUT, jdks, pprof

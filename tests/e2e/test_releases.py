@@ -90,6 +90,6 @@ class Library(HostCase):
         old = released_build() / "libsigwalk.so"
         for name, preloads in ("alone", f"{old}"), ("first", f"{old}:$LD_PRELOAD"):
             with self.subTest(name):
-                run(SIGWALK, "record", "-o", f"{name}.folded", "--", "sh", "-c",
+                run(SIGWALK, "record", "--engine", "timer", "-o", f"{name}.folded", "--", "sh", "-c",
                     f"LD_PRELOAD={preloads} exec {OBEDIENT} first 300", cwd=self.tmp)
                 self.assertAlmostEqual(share(self.tmp / f"{name}.folded", "burn_first"), 30, delta=4)

@@ -13,7 +13,8 @@ RESOLUTION = 1001
 
 
 def clock_time(ns):
-    return datetime.datetime.fromtimestamp(ns / 1e9, datetime.timezone.utc).isoformat(timespec="milliseconds")[:-6] + "Z"
+    moment = datetime.datetime.fromtimestamp(ns / 1e9, datetime.timezone.utc)
+    return moment.isoformat(timespec="milliseconds")[:-6] + "Z"
 
 
 def has_times(path):
