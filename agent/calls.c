@@ -59,21 +59,29 @@ int calls_start(const struct options *options, bool may_hold_loader, struct erro
 	return err == -EINPROGRESS ? 0 : err;
 }
 
-int calls_start_text(const char *base, const char *text, bool may_hold_loader, struct error *error)
+int calls_read_options(struct options *options, const char *base, const char *text,
+		       struct error *error)
+{
+	options_init(options);
+
+	int err = options_parse(options, base, error) ?: options_parse(options, text, error);
+
+	if (err)
+		return err;
+	options_default_out(options);
+	return options_finish(options, error);
+}
+
+int calls_start_text(const char *text, bool may_hold_loader, struct error *error)
 {
 	struct options *options = malloc(sizeof(*options));
 
 	if (!options)
 		return error_from_errno(error, "cannot read the options");
-	options_init(options);
 
-	int err = options_parse(options, base, error) ?: options_parse(options, text, error);
+	int err = calls_read_options(options, NULL, text, error)
+			  ?: calls_start(options, may_hold_loader, error);
 
-	if (!err) {
-		options_default_out(options);
-		err = options_finish(options, error);
-	}
-	err = err ?: calls_start(options, may_hold_loader, error);
 	free(options);
 	return err;
 }

@@ -7,8 +7,12 @@
  * library's constructor. If an output is stuck it goes on in the background, and this succeeds. */
 int calls_start(const struct options *options, bool may_hold_loader, struct error *error);
 
-/* The same from text: `text` over `base`, either of which may be NULL. */
-int calls_start_text(const char *base, const char *text, bool may_hold_loader, struct error *error);
+/* The same from text, which may be NULL. */
+int calls_start_text(const char *text, bool may_hold_loader, struct error *error);
+
+/* Finished options from `text` over `base`, either of which may be NULL. */
+int calls_read_options(struct options *options, const char *base, const char *text,
+		       struct error *error);
 
 int calls_stop(struct error *error);
 int calls_save(const char *pattern, struct error *error);

@@ -5,8 +5,10 @@
 #include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "include/sigwalk.h"
+#include "jvm/discovery.h"
 #include "jvm/jvm.h"
 #include "os/clock.h"
+#include "os/sanitizers.h"
 #include "sampler/labels.h"
 
 #include <errno.h>
@@ -22,7 +24,14 @@ int sigwalk_start(const char *options)
 	struct error error;
 
 	PASS_TO_FIRST_COPY(sigwalk_start, options);
-	return calls_report(calls_start_text(NULL, options, true, &error), &error);
+	sanitizers_enter();
+	if (lifetime_engine())
+		discovery_look();
+
+	int err = calls_report(calls_start_text(options, true, &error), &error);
+
+	sanitizers_leave();
+	return err;
 }
 
 int sigwalk_stop(void)
@@ -57,19 +66,38 @@ void sigwalk_clear_labels(void)
 		labels_clear(LABELS_OF_PLATFORM_THREAD);
 }
 
-/* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */
-static int start_from_flag(const char *text, struct error *error)
+/* Other events and walkers take an environment anyway, and with one they begin before main. */
+static int connect_at_load(JavaVM *vm, const struct sampling *sampling, struct error *error)
 {
+	bool needs_jvmti = sampling && (sampling->events != EVENT_BIT(EVENT_CPU) ||
+					sampling->walker > WALKER_DIRECT);
+
+	if (!jvm_notice((*vm)->DestroyJavaVM) || needs_jvmti)
+		return jvm_connect(vm, false, error);
+	discovery_await_start((*vm)->DestroyJavaVM);
+	return 0;
+}
+
+/* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */
+static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
+{
+	static struct options options;
 	static bool has_started;
 	bool is_environment_used = has_started || preload_is_active();
 
 	has_started = true;
 	if (is_environment_used && (!text || !*text))
-		return 0;
+		return connect_at_load(vm, NULL, error) ?: preload_resume(error);
 	if (!is_environment_used && environment_names_library(getenv(JAVA_VARIABLE)))
 		environment_hand_down_stderr(false);
-	return calls_start_text(is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, false,
-				error);
+
+	int err = calls_read_options(
+		&options, is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, error);
+
+	options.is_launch = true;
+	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
+	err = err ?: preload_resume(error);
+	return err ?: calls_start(&options, false, error);
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
@@ -77,15 +105,11 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
 	struct error error;
 
 	PASS_TO_FIRST_COPY(Agent_OnLoad, vm, text, reserved);
-	lifetime_engine();
-
-	int err = jvm_connect(vm, false, &error);
-
-	if (!err)
-		err = preload_resume(&error);
-	if (!err)
-		err = start_from_flag(text, &error);
-	return calls_report_fatal(err, &error) ? JNI_ERR : JNI_OK;
+	if (!lifetime_engine())
+		return JNI_ENOMEM;
+	/* A JVM forks only to call exec. */
+	lifetime_follow_forks(false);
+	return calls_report_fatal(start_from_flag(vm, text, &error), &error) ? JNI_ERR : JNI_OK;
 }
 
 /* Before JDK 25, a JVM loads agents while it is still starting and cannot serve them yet. */
@@ -94,6 +118,8 @@ static int connect_when_live(JavaVM *vm, struct error *error)
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STARTUP_PATIENCE;
 	int err;
 
+	while (!discovery_has_started((*vm)->DestroyJavaVM) && clock_ns(CLOCK_MONOTONIC) < deadline)
+		usleep(5000);
 	while ((err = jvm_connect(vm, true, error)) == -ENOTSUP &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline)
 		usleep(5000);
@@ -112,7 +138,7 @@ JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *text, void *reserved)
 	int err = connect_when_live(vm, &error);
 
 	if (!err)
-		err = calls_start_text(NULL, text, false, &error);
+		err = calls_start_text(text, false, &error);
 	calls_report(err, &error);
 	if (err == -EINVAL && text && !strchr(text, '='))
 		log_line("jcmd drops all from the first = on, unless quoted: '\"out=cpu.pb.gz\"'");

@@ -35,7 +35,7 @@ static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struc
 
 static int start(const char *options, struct error *error)
 {
-	return calls_start_text(NULL, options, false, error);
+	return calls_start_text(options, false, error);
 }
 
 JNIEXPORT jboolean JNICALL Java_sigwalk_Sigwalk_loaded0(JNIEnv *jni, jclass class)

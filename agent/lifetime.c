@@ -1,5 +1,6 @@
 #include "agent/lifetime.h"
 
+#include "engine/job.h"
 #include "os/clock.h"
 #include "os/thread.h"
 
@@ -17,6 +18,10 @@
 #define FORK_GRACE (5 * MILLISECOND)
 /* Whoever loads the library has this long to say control=off. */
 #define CHANNEL_GRACE SECOND
+
+enum {
+	STATIC_ENGINES = 8
+};
 
 static struct {
 	struct engine *_Atomic engine;
@@ -40,10 +45,13 @@ static void on_host_exit(void)
 }
 
 /* However it was loaded, the commands can reach it. */
-static void *open_channel_soon(void *engine)
+static void *open_channel_soon(void *argument)
 {
-	thread_sleep(CHANNEL_GRACE);
-	server_open(engine);
+	struct engine *engine = argument;
+
+	if (!thread_wait_for_flag(&engine->runtime.is_stopping,
+				  clock_ns(CLOCK_MONOTONIC) + CHANNEL_GRACE))
+		server_open(engine);
 	return NULL;
 }
 
@@ -60,17 +68,24 @@ static void *follow_parent(void *argument)
 
 	if (err && err != -ESHUTDOWN)
 		log_line("process %d is not profiled: %s", getpid(), error.text);
-	engine->inherited = NULL;
+	if (err != -ESHUTDOWN)
+		engine->inherited = NULL;
 	engine->busy--;
 	server_open(engine);
 	return NULL;
 }
 
-/* Not from malloc, which in the child of a fork may be a host's that is still locked. */
+/* Not from malloc, which in the child of a fork may be a host's that is still locked. The first few
+ * are static, where a leak checker looks for what is still in use. */
 static struct engine *new_engine(void)
 {
-	struct engine *engine = mmap(NULL, sizeof(*engine), PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	static struct engine first[STATIC_ENGINES];
+	static atomic_uint count;
+	unsigned index = count++;
+	struct engine *engine = index < STATIC_ENGINES
+					? &first[index]
+					: mmap(NULL, sizeof(*engine), PROT_READ | PROT_WRITE,
+					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (engine == MAP_FAILED)
 		return NULL;
@@ -95,7 +110,10 @@ static const struct options *abandon(struct engine *engine)
 	host.control_is_off = engine->server.is_off;
 	runtime_current = NULL;
 	stream_abandon(&engine->stream);
-	return followed && recording_is_running(followed) ? &followed->options : engine->inherited;
+	/* With a new pid namespace for its children, a process can start no thread itself. */
+	return followed && (recording_is_running(followed) || followed->subscription.was_cut_short)
+		       ? &followed->options
+		       : engine->inherited;
 }
 
 /* The only fork hook: the parent waits for nothing. */
@@ -130,13 +148,62 @@ struct engine *lifetime_engine(void)
 		start_engine(fresh, 0, open_channel_soon);
 		if (lacks_hooks)
 			log_line("out of memory: there may be no profile at exit");
-	} else if (fresh) {
-		munmap(fresh, sizeof(*fresh));
 	}
 	/* Another thread may be just starting it. */
 	while ((engine = host.engine) && runtime_current != &engine->runtime)
 		sched_yield();
 	return engine;
+}
+
+static int end_lasting_threads(struct engine *engine, const void *unused, struct error *error)
+{
+	(void)unused;
+	(void)error;
+	server_close(engine);
+	stream_quit(&engine->stream);
+	return 0;
+}
+
+bool lifetime_pause(void)
+{
+	struct engine *engine = host.engine;
+	int saved_errno = errno;
+	struct error error;
+	bool pauses = engine && engine->runtime.pid == getpid() && !engine->runtime.failure &&
+		      !engine->stream.is_closed && runtime_is_alone_with_caller(&engine->runtime);
+
+	if (pauses) {
+		stream_close(&engine->stream);
+		if (runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT) &&
+		    job_run(engine, end_lasting_threads, "", 0, EXIT_PATIENCE, &error) == 0) {
+			log_flush(LAST_LINE_PATIENCE);
+			runtime_stop(&engine->runtime);
+		}
+	}
+	errno = saved_errno;
+	return pauses;
+}
+
+static int resume(struct engine *engine, const void *unused, struct error *error)
+{
+	(void)unused;
+	(void)error;
+	engine_resume(engine);
+	follow_parent(engine);
+	return 0;
+}
+
+void lifetime_resume(void)
+{
+	struct engine *engine = host.engine;
+	int saved_errno = errno;
+	struct error error;
+
+	engine->stream.is_closed = false;
+	if (engine->runtime.is_stopping)
+		runtime_start(&engine->runtime, 0, NULL, NULL);
+	job_run(engine, resume, "", 0, EXIT_PATIENCE, &error);
+	errno = saved_errno;
 }
 
 void lifetime_follow_forks(bool follow)

@@ -9,3 +9,8 @@ struct engine *lifetime_engine(void);
 /* Whether the children of a fork get an engine, and the recording of SIGWALK_OPTIONS, without
  * asking. Off until called. */
 void lifetime_follow_forks(bool follow);
+
+/* Ends our threads, as an exit would, if the host has only the calling one. If that is true, then
+ * lifetime_resume must follow: the recordings go on. Neither changes errno. */
+bool lifetime_pause(void);
+void lifetime_resume(void);

@@ -3,9 +3,13 @@
 #include "agent/calls.h"
 #include "agent/copies.h"
 #include "agent/environment.h"
+#include "agent/hooks.h"
+#include "agent/launcher.h"
 #include "agent/lifetime.h"
+#include "jvm/discovery.h"
 #include "jvm/events.h"
 #include "os/libc.h"
+#include "os/sanitizers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -16,7 +20,8 @@
 #include <unistd.h>
 
 static struct options options;
-static bool is_active, is_handed_down, awaits_jvm;
+static bool is_active, is_handed_down;
+static atomic_bool awaits_jvm;
 
 bool preload_is_active(void)
 {
@@ -57,39 +62,10 @@ static int hand_down(struct error *error)
 	return err;
 }
 
-/* Only as an agent do we see a JVM from its start, and the launcher has not read its flags yet. */
-static int become_java_agent(char **arguments, struct error *error)
+static int begin(struct error *error)
 {
-	const char *flags = getenv(JAVA_VARIABLE);
-	char *extended;
-	Dl_info self;
+	int err = calls_read_options(&options, NULL, getenv(OPTIONS_VARIABLE), error);
 
-	if (environment_names_library(flags))
-		return 0;
-	for (; *arguments; arguments++)
-		if (strncmp(*arguments, "-agentpath:", 11) == 0 &&
-		    environment_names_library(*arguments))
-			return 0;
-	if (!dladdr(&options, &self) || asprintf(&extended, "\"-agentpath:%s\"%s%s", self.dli_fname,
-						 flags ? " " : "", flags ? flags : "") < 0)
-		return error_from_errno(error, "cannot load the Java agent");
-
-	bool failed = !environment_set(JAVA_VARIABLE, extended);
-
-	free(extended);
-	return failed ? error_from_errno(error, "cannot load the Java agent") : 0;
-}
-
-static int begin(char **arguments, struct error *error)
-{
-	options_init(&options);
-
-	int err = options_parse(&options, getenv(OPTIONS_VARIABLE), error);
-
-	if (!err) {
-		options_default_out(&options);
-		err = options_finish(&options, error);
-	}
 	is_handed_down = options.first_pid;
 	if (!err && !is_handed_down)
 		err = hand_down(error);
@@ -97,9 +73,10 @@ static int begin(char **arguments, struct error *error)
 		return err;
 	if (!options_are_first_process(&options) || *options.collector)
 		engine_direct_log(&options);
-	awaits_jvm = program_has("JLI_Launch");
+	options.is_launch = true;
+	awaits_jvm = launcher_follow();
 	if (awaits_jvm)
-		return become_java_agent(arguments, error);
+		return 0;
 
 	/* The program may be a script that starts a JVM, so it runs. */
 	struct error lack;
@@ -128,31 +105,41 @@ static int tolerate_in_child(int err, const struct error *error)
 
 int preload_resume(struct error *error)
 {
-	/* A JVM forks only to call exec. */
-	lifetime_follow_forks(false);
-	if (!awaits_jvm)
+	if (!atomic_exchange(&awaits_jvm, false))
 		return 0;
-	awaits_jvm = false;
 	return tolerate_in_child(calls_start(&options, false, error), error);
 }
 
-__attribute__((constructor)) static void preload(int count, char **arguments)
+void preload_on_jvm(void)
+{
+	struct error error;
+
+	if (calls_report_fatal(preload_resume(&error), &error))
+		_exit(1);
+}
+
+__attribute__((constructor)) static void preload(void)
 {
 	int saved_errno = errno;
 	struct error error;
 
-	(void)count;
 	if (!copies_check_first())
 		return;
+	sanitizers_prepare();
+	sanitizers_enter();
+	discovery_prepare();
+	hooks_take_signal_calls();
+	hooks_take_thread_creation();
+	hooks_take_privilege_calls();
 	environment_claim_stderr();
 	/* Not in a setuid program, whose caller must not choose files for it to write. */
 	is_active = (secure_getenv(OPTIONS_VARIABLE) ||
 		     environment_names_library(secure_getenv("LD_PRELOAD"))) &&
 		    program_has("sigwalk_start");
-	if (is_active &&
-	    calls_report_fatal(tolerate_in_child(begin(arguments, &error), &error), &error))
+	if (is_active && calls_report_fatal(tolerate_in_child(begin(&error), &error), &error))
 		_exit(2);
-	if (!is_active && !getauxval(AT_SECURE))
+	if (!getauxval(AT_SECURE))
 		lifetime_engine();
+	sanitizers_leave();
 	errno = saved_errno;
 }

@@ -7,6 +7,7 @@
 #include "arch/x86_64/layout.h"
 #include "arch/x86_64/load.h"
 #include "arch/x86_64/registers.h"
+#include "arch/x86_64/relocation.h"
 #else
 #error "sigwalk runs on x86-64"
 #endif

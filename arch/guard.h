@@ -14,11 +14,23 @@
 /* The bytes of user space, after its first page. */
 #define GUARD_ANYWHERE ((UINT64_C(1) << ARCH_USER_ADDRESS_BITS) - ARCH_PAGE)
 
+enum {
+	GUARD_BLOCK = 2048,
+	GUARD_BLOCKS = 16,
+};
+
+/* Memory as the kernel has copied it, for a reader who is not the thread that keeps it mapped. */
+struct guard_copies {
+	uintptr_t at[GUARD_BLOCKS]; /* zero before a walk */
+	unsigned char bytes[GUARD_BLOCKS][GUARD_BLOCK];
+};
+
 /* What one walk knows to be readable. Zeroed, it knows nothing. */
 struct guard {
 	uint64_t trapped; /* GUARD_ANYWHERE if faults are caught, else zero */
 	uintptr_t stack_low, stack_high;
-	uintptr_t probed[4]; /* pages */
+	uintptr_t probed[4];	     /* pages */
+	struct guard_copies *copies; /* if set, used in place of probing */
 };
 
 /* Context: signal. Asks for what guard_allow_trap reads. */

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 _Atomic bool guard_trapping;
@@ -40,8 +41,42 @@ static bool page_is_readable(struct guard *guard, uintptr_t address)
 	return true;
 }
 
+static const unsigned char *copy_of_byte(struct guard_copies *copies, uintptr_t address)
+{
+	uintptr_t start = address - address % GUARD_BLOCK;
+	size_t index = start / GUARD_BLOCK % GUARD_BLOCKS;
+	struct iovec local = { copies->bytes[index], GUARD_BLOCK },
+		     remote = { (void *)start, GUARD_BLOCK };
+
+	/* Not by the process's id: its first thread may have ended. */
+	if (copies->at[index] != start)
+		copies->at[index] = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1,
+					    &remote, 1, 0) == GUARD_BLOCK
+					    ? start
+					    : 0;
+	return copies->at[index] ? &copies->bytes[index][address - start] : NULL;
+}
+
+__attribute__((noinline)) static struct guard_word read_copy(struct guard_copies *copies,
+							     uintptr_t address)
+{
+	struct guard_word word = { 0 };
+
+	for (unsigned i = 0; i < sizeof(word.value); i++) {
+		const unsigned char *byte = copy_of_byte(copies, address + i);
+
+		if (!byte)
+			return (struct guard_word){ .failed = true };
+		word.value |= (uintptr_t)*byte << 8 * i;
+	}
+	return word;
+}
+
 struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address)
 {
+	if (guard->copies)
+		return read_copy(guard->copies, address);
+
 	bool on_stack =
 		address >= guard->stack_low && address < guard->stack_high && address % 8 == 0;
 

@@ -1,8 +1,8 @@
 #include "asgct/call.h"
 
 #include "asgct/openj9.h"
+#include "asgct/thread_key.h"
 #include "os/clock.h"
-#include "walker/hotspot/thread_key.h"
 
 #include <dlfcn.h>
 

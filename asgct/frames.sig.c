@@ -203,7 +203,7 @@ __attribute__((noinline)) static void begin(struct iterator *iterator, const uco
 
 	*iterator = (struct iterator){ .with_native = with_native };
 	/* Another profiler's handler may block the fault signals. */
-	if (!hotspot_reached(HOTSPOT_THREADS) || hotspot.pool.method_ids < 0 ||
+	if (!hotspot_reached(HOTSPOT_OBJECTS) || hotspot.pool.method_ids < 0 ||
 	    hotspot.method.number < 0 ||
 	    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)) != 0) {
 		end_with(iterator, SIGWALK_NOT_READY);

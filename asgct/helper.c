@@ -118,7 +118,7 @@ static void JNICALL on_class_prepare(jvmtiEnv *jvmti, JNIEnv *jni, jthread threa
 	method_ids_name_class(jvmti, jni, class, true);
 }
 
-void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void))
+static bool take_environment(JavaVM *vm)
 {
 	const jvmtiEventCallbacks callbacks = { .VMInit = on_vm_init,
 						.VMDeath = on_vm_death,
@@ -126,19 +126,25 @@ void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void))
 						.ClassPrepare = on_class_prepare };
 
 	if ((*vm)->GetEnv(vm, (void **)&helper.jvmti, JVMTI_VERSION_1_2) != JNI_OK)
-		return;
+		return false;
+	method_ids_prepare(helper.jvmti);
+	(*helper.jvmti)->SetEventCallbacks(helper.jvmti, &callbacks, sizeof(callbacks));
+	enable(JVMTI_EVENT_VM_INIT);
+	enable(JVMTI_EVENT_VM_DEATH);
+	return true;
+}
+
+void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void))
+{
 	helper.vm = vm;
 	helper.saw_all_threads = !running;
 	helper.on_obstacle = on_obstacle;
 	helper.phase = running ? VM_LIVE : VM_STARTING;
 	sem_init(&helper.wake, 0, 0);
 	sem_init(&helper.gone, 0, 0);
-	/* Now, because OpenJ9 no longer offers these once it runs. */
-	method_ids_prepare(helper.jvmti);
-	(*helper.jvmti)->SetEventCallbacks(helper.jvmti, &callbacks, sizeof(callbacks));
-	enable(JVMTI_EVENT_VM_INIT);
-	enable(JVMTI_EVENT_VM_DEATH);
-	helper.pid = getpid();
+	/* Now if it is starting, because OpenJ9 no longer offers lines once it runs. */
+	if (running || take_environment(vm))
+		helper.pid = getpid();
 }
 
 bool helper_has_vm(void)
@@ -193,7 +199,10 @@ static void *run(void *unused)
 		sem_wait(&helper.wake);
 	if (helper.phase == VM_LIVE &&
 	    (*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &identity) == JNI_OK) {
-		work(jni);
+		if (helper.jvmti || take_environment(vm))
+			work(jni);
+		else
+			log_line("no Java frames: this JVM offers no JVMTI");
 		(*vm)->DetachCurrentThread(vm);
 	} else if (helper.phase == VM_LIVE) {
 		log_line("no Java frames: the JVM refused to let a thread attach");

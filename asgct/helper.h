@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* While the agent is being loaded. This only prepares a JVMTI environment. `on_obstacle` is called
+/* A running VM gets a JVMTI environment only when the thread starts. `on_obstacle` is called
  * when helper_asgct_obstacle changes. */
 void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void));
 /* False in a native host, and in the child of a fork. */

@@ -88,8 +88,12 @@ static int apply(struct walkers *walkers, struct sampler_config config, enum wal
 
 	if (err)
 		return error_set(error, -err, "cannot start a thread: %s", strerror(-err));
-	if (chosen == WALKER_ASGCT)
+	/* AsyncGetCallTrace would have to wake a sleeper. */
+	if (chosen == WALKER_ASGCT) {
+		polling = (struct polling_config){ 0, config.wall_interval_ns, config.depth };
 		signals.walk = asgct_walk;
+		signals.wall_interval_ns = 0;
+	}
 	if (chosen == WALKER_JVMTI) {
 		polling = (struct polling_config){ config.cpu_interval_ns, config.wall_interval_ns,
 						   config.depth };

@@ -32,6 +32,7 @@ static bool preload(const char *library)
 	       append_to_variable("LD_PRELOAD", ":", basename(library));
 }
 
+/* For a JVM whose loader ignores LD_PRELOAD. */
 static bool insert_flag(char ***command, const char *library)
 {
 	static char flag[PATH_MAX + 16];
@@ -52,14 +53,16 @@ static bool insert_flag(char ***command, const char *library)
 	return true;
 }
 
-/* For any JVM among the descendants, however it is started. It says so on its stderr. */
-static bool announce_to_jvms(const char *library)
+/* AddressSanitizer would refuse to come after us, and ThreadSanitizer to see our threads in the
+ * child of a fork. The user's own settings follow ours, and so win. */
+static bool prepend_setting(const char *name, const char *setting)
 {
-	char flag[PATH_MAX + 16];
+	char *before = strdup(getenv(name) ?: "");
+	bool is_set = before && setenv(name, setting, 1) == 0 &&
+		      (!*before || append_to_variable(name, ":", before));
 
-	snprintf(flag, sizeof(flag), strchr(library, ' ') ? "\"-agentpath:%s\"" : "-agentpath:%s",
-		 library);
-	return append_to_variable("JAVA_TOOL_OPTIONS", " ", flag);
+	free(before);
+	return is_set;
 }
 
 int environment_prepare(const char *library, struct options *options, const struct program *program,
@@ -76,9 +79,10 @@ int environment_prepare(const char *library, struct options *options, const stru
 	int err = options_set(options, "first-pid", pid, error);
 	char *text = options_format(options, OPTIONS_ALL);
 
-	if (!err &&
-	    !(text && setenv(OPTIONS_VARIABLE, text, 1) == 0 && preload(library) &&
-	      (program->is_java ? insert_flag(command, library) : announce_to_jvms(library))))
+	if (!err && !(text && setenv(OPTIONS_VARIABLE, text, 1) == 0 && preload(library) &&
+		      prepend_setting("ASAN_OPTIONS", "verify_asan_link_order=0") &&
+		      prepend_setting("TSAN_OPTIONS", "die_after_fork=0") &&
+		      (!program->is_java || !program->obstacle || insert_flag(command, library))))
 		err = error_from_errno(error, "cannot prepare the command");
 	free(text);
 	return err;

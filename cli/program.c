@@ -66,6 +66,19 @@ static const char *privilege_obstacle(const char *path)
 	return NULL;
 }
 
+/* The dynamic loader has no interpreter either, but unlike a static program it has a soname. */
+static bool has_soname(Elf *elf, const GElf_Phdr *dynamic)
+{
+	Elf_Data *entries =
+		elf_getdata_rawchunk(elf, (int64_t)dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
+	GElf_Dyn entry;
+
+	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+		if (entry.d_tag == DT_SONAME)
+			return true;
+	return false;
+}
+
 static const char *linking_obstacle(Elf *elf)
 {
 	GElf_Phdr segment;
@@ -73,7 +86,8 @@ static const char *linking_obstacle(Elf *elf)
 	if (gelf_getclass(elf) != ELFCLASS64)
 		return "is a 32-bit program, and sigwalk is built for 64-bit ones";
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_INTERP)
+		if (segment.p_type == PT_INTERP ||
+		    (segment.p_type == PT_DYNAMIC && has_soname(elf, &segment)))
 			return NULL;
 	return "is statically linked, so no library can be loaded into it: link it dynamically";
 }

@@ -15,7 +15,8 @@ enum {
 	RECORD_WORDS = 1 << 14,
 	/* For handlers that are preempted while they hold their CPU's ring. */
 	SPARE_RINGS = 4,
-	MAX_RINGS = 128,
+	/* They cost 384 KiB each under mlockall. Larger machines' handlers still seldom meet. */
+	MAX_RINGS = 16,
 };
 
 /* A ring that fills up ends a pause early. */
@@ -27,7 +28,8 @@ static unsigned ring_count(void)
 {
 	long cpus = sysconf(_SC_NPROCESSORS_CONF);
 
-	return cpus > 0 && cpus < MAX_RINGS ? (unsigned)cpus + SPARE_RINGS : MAX_RINGS;
+	return cpus > 0 && cpus + SPARE_RINGS < MAX_RINGS ? (unsigned)cpus + SPARE_RINGS
+							  : MAX_RINGS;
 }
 
 int consumer_prepare(struct consumer *consumer, const struct source *const sources[EVENT_COUNT],

@@ -24,6 +24,7 @@ static const char *const mark_names[MARK_COUNT] = {
 	[MARK_THREAD_STATE] = "[broken: thread starting or ending]",
 	[MARK_SAFEPOINT] = "[broken: at a safepoint]",
 	[MARK_FROZEN] = "[broken: frames frozen]",
+	[MARK_ASLEEP] = "[broken: asleep]",
 };
 
 enum {

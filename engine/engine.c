@@ -1,12 +1,15 @@
 #include "engine/engine.h"
 
 #include "options/pattern.h"
+#include "os/clock.h"
 #include "sinks/uplink.h"
 #include "store/bundle_file.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
+
+#define LINE_PATIENCE (100 * MILLISECOND)
 
 enum {
 	MAX_RECORDINGS = 8,
@@ -69,7 +72,8 @@ static void shrink_spent(struct engine *engine)
 	}
 }
 
-/* It has its place while it starts, but no lock is held, since its outputs may be stuck. */
+/* It has its place while it starts, but no lock is held, since its outputs may be stuck. An `*id`
+ * of zero gets the next. */
 static int add_recording(struct engine *engine, struct recording *recording, unsigned *id,
 			 struct error *error)
 {
@@ -90,7 +94,7 @@ static int add_recording(struct engine *engine, struct recording *recording, uns
 	if (!err) {
 		recording->older = engine->newest;
 		engine->newest = recording;
-		*id = recording->id = ++engine->last_id;
+		*id = recording->id = *id ?: ++engine->last_id;
 		if (recording->options.first_pid)
 			engine->followed = recording;
 		shrink_spent(engine);
@@ -115,9 +119,14 @@ static int apply_process_options(struct engine *engine, const struct options *op
 	int err = *options->log && options_are_first_process(options) ? log_check_file(options->log)
 								      : 0;
 
-	if (err)
+	if (err && !recording_outlasts(options, err))
 		return error_set(error, -err, "log: cannot write %s: %s", options->log,
 				 strerror(-err));
+	if (err) {
+		log_line("log: cannot write %s: %s; trying again for each line", options->log,
+			 strerror(-err));
+		log_flush(LINE_PATIENCE);
+	}
 	engine_direct_log(options);
 	if (options->has_control)
 		server_open(engine);
@@ -148,6 +157,36 @@ int engine_start(struct engine *engine, const struct options *options, unsigned 
 	if (err)
 		recording_release(recording);
 	return err;
+}
+
+static struct recording *take_one_cut_short(struct engine *engine)
+{
+	struct recording *oldest = NULL;
+
+	pthread_mutex_lock(&engine->lock);
+	for (struct recording *each = engine->newest; each; each = each->older)
+		if (each->id && each->subscription.was_cut_short)
+			oldest = each;
+	if (oldest)
+		take_out(engine, oldest);
+	pthread_mutex_unlock(&engine->lock);
+	return oldest;
+}
+
+void engine_resume(struct engine *engine)
+{
+	struct error error = { "out of memory" };
+
+	for (struct recording *old; (old = take_one_cut_short(engine)); recording_release(old)) {
+		struct recording *next = recording_new_sequel(old);
+		unsigned id = old->id;
+
+		if (next && add_recording(engine, next, &id, &error) == 0)
+			continue;
+		log_line("recording %u has ended: %s", id, error.text);
+		if (next)
+			recording_release(next);
+	}
 }
 
 /* Holding the lock. */

@@ -33,6 +33,9 @@ void engine_direct_log(const struct options *options);
 int engine_start(struct engine *engine, const struct options *options, unsigned *id,
 		 struct error *error);
 
+/* Once the stream is no longer closed: goes on with the recordings that the closing cut short. */
+void engine_resume(struct engine *engine);
+
 /* `result` is filled even on failure. */
 int engine_stop(struct engine *engine, unsigned id, struct recording_result *result,
 		struct error *error);

@@ -78,7 +78,7 @@ void server_open(struct engine *engine)
 	struct error error;
 
 	pthread_mutex_lock(&server->lock);
-	if (!server->is_open && !server->is_off) {
+	if (!server->is_open && !server->is_off && !engine->stream.is_closed) {
 		server->is_open = listen_for_clients(engine, &error) == 0;
 		if (!server->is_open)
 			log_line("%s", error.text);
@@ -86,14 +86,19 @@ void server_open(struct engine *engine)
 	pthread_mutex_unlock(&server->lock);
 }
 
-void server_turn_off(struct engine *engine)
+void server_close(struct engine *engine)
 {
 	struct server *server = &engine->server;
 
 	pthread_mutex_lock(&server->lock);
-	server->is_off = true;
 	if (server->is_open)
 		acceptor_stop(&server->acceptor);
 	server->is_open = false;
 	pthread_mutex_unlock(&server->lock);
+}
+
+void server_turn_off(struct engine *engine)
+{
+	engine->server.is_off = true;
+	server_close(engine);
 }

@@ -16,5 +16,7 @@ struct server {
 /* Does nothing if it is open or off. Profiling does not need it, so a failure is only logged. */
 void server_open(struct engine *engine);
 
-/* For good. Clients that are being served finish. */
+/* Clients that are being served finish. */
+void server_close(struct engine *engine);
+/* The same, for good. */
 void server_turn_off(struct engine *engine);

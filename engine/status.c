@@ -56,6 +56,21 @@ static void print_recording(const struct recording *recording, struct writer *ou
 	writer_text(out, *options->push ? " push\n" : "\n");
 }
 
+static void print_obstacles(const struct engine *engine, struct writer *out)
+{
+	size_t count = 0;
+
+	for (const struct recording *each = engine->newest; each; each = each->older) {
+		for (size_t i = 0; each->id && recording_is_running(each) && i < SINK_PLACES; i++) {
+			if (!each->sinks[i].is_waiting)
+				continue;
+			writer_text(out, count++ ? "; " : "retrying ");
+			text_escape(out, each->sinks[i].obstacle.text, '\0');
+		}
+	}
+	writer_text(out, count ? "\n" : "");
+}
+
 static void print_recordings(const struct engine *engine, struct writer *out)
 {
 	const char *newest_out = NULL;
@@ -84,6 +99,7 @@ void status_print(struct engine *engine, struct writer *out)
 	writer_text(out, "version " SIGWALK_VERSION "\n");
 	print_stream(&engine->stream, out);
 	pthread_mutex_lock(&engine->lock);
+	print_obstacles(engine, out);
 	print_recordings(engine, out);
 	pthread_mutex_unlock(&engine->lock);
 }

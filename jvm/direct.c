@@ -3,10 +3,11 @@
 #include "arch/emulate.h"
 #include "base/array.h"
 #include "jvm/lookup.h"
+#include "jvm/stubs.h"
 #include "os/libc.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/method.h"
-#include "walker/hotspot/thread_key.h"
+#include "walker/hotspot/thread_list.h"
 #include "walker/hotspot/vmstructs.h"
 #include "walker/native.h"
 
@@ -59,9 +60,8 @@ static void assume_resident(const char *libjvm)
 	native_assume_resident(paths);
 }
 
-int direct_load(JavaVM *vm, struct error *error)
+int direct_load(const void *in_libjvm, struct error *error)
 {
-	void *in_libjvm = (void *)(*vm)->DestroyJavaVM;
 	Dl_info library;
 	void *libjvm = dladdr(in_libjvm, &library)
 			       ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
@@ -95,8 +95,29 @@ int direct_find_code(struct error *error)
 
 	if (err)
 		return withdraw(err);
+	stubs_find_list();
 	hotspot_publish(HOTSPOT_CODE);
 	return 0;
+}
+
+static bool find_threads(JNIEnv *jni)
+{
+	if (!thread_list_learn_from_caller(jni))
+		return false;
+	hotspot_read_heap();
+	hotspot_publish(HOTSPOT_THREADS);
+	return true;
+}
+
+int direct_keep_up(struct error *error)
+{
+	int err = hotspot.stage == HOTSPOT_TYPES && hotspot_has_interpreter()
+			  ? direct_find_code(error)
+			  : 0;
+
+	if (hotspot.stage == HOTSPOT_CODE)
+		find_threads(NULL);
+	return err;
 }
 
 /* Zero if there is none. */
@@ -176,17 +197,15 @@ static void find_lasting_loaders(JNIEnv *jni)
 	}
 }
 
-static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
+static int find_objects(JNIEnv *jni, struct error *error)
 {
 	jclass thread_class = lookup_class(jni, "java/lang/Thread");
 	struct guard guard = { 0 };
 
 	if (!method_is_named(&guard, find_method(jni, thread_class, "run"), "run"))
 		return error_set(error, ENOTSUP, "this JVM's methods are not laid out as it says");
-	if (!thread_key_find(jvmti, jni, &hotspot.thread.key, &hotspot.thread.env))
+	if (!find_threads(jni))
 		return error_set(error, ENOTSUP, "this JVM keeps its threads in an unknown way");
-	hotspot.thread.jni_functions = (uintptr_t)*jni;
-	hotspot_read_heap();
 	find_name_fields(jni, thread_class);
 	find_lasting_loaders(jni);
 	if (hotspot.return_barrier)
@@ -194,20 +213,20 @@ static int find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 	return 0;
 }
 
-int direct_find_threads(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
+int direct_finish(JNIEnv *jni, struct error *error)
 {
 	int err = direct_find_code(error);
 
-	if (err || hotspot.stage != HOTSPOT_CODE)
+	if (err || hotspot.stage < HOTSPOT_CODE || hotspot.stage == HOTSPOT_OBJECTS)
 		return err;
 	if ((*jni)->PushLocalFrame(jni, 16) != JNI_OK) {
 		lookup_threw(jni);
 		return withdraw(error_set(error, ENOMEM, "the JVM is out of memory"));
 	}
-	err = find_threads(jvmti, jni, error);
+	err = find_objects(jni, error);
 	(*jni)->PopLocalFrame(jni, NULL);
 	if (err)
 		return withdraw(err);
-	hotspot_publish(HOTSPOT_THREADS);
+	hotspot_publish(HOTSPOT_OBJECTS);
 	return 0;
 }

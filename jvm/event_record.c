@@ -78,7 +78,7 @@ void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 		size += labels->size;
 	}
 	header.label_words = (uint16_t)trace_words_for(size);
-	if (hotspot_reached(HOTSPOT_THREADS)) {
+	if (hotspot_reached(HOTSPOT_OBJECTS)) {
 		sampler_record_caller(header, words);
 	} else {
 		header.tid = (uint32_t)gettid();

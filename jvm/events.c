@@ -16,7 +16,6 @@
 #define LONGEST_SETTLING (5 * SECOND)
 
 enum {
-	OLDEST_JDK = 8,
 	LOCAL_REFERENCES = 32,
 };
 
@@ -29,9 +28,9 @@ static struct {
 		uint64_t due_ns; /* our thread's */
 	} slots[EVENT_COUNT];
 
-	_Atomic pid_t pid; /* publishes the next two */
-	JavaVM *vm;
-	int jdk;
+	_Atomic pid_t pid;
+	_Atomic int jdk;
+	JavaVM *vm; /* is_live publishes this and the next */
 	jthreadGroup group;
 	atomic_bool allows_native_host, is_live, has_thread;
 
@@ -211,27 +210,44 @@ void events_apply(void)
 	ask_for_round();
 }
 
-void events_connect(JavaVM *vm, jvmtiEnv *jvmti)
+void events_connect(int jdk)
 {
-	jint version = 0;
-
-	/* From 9 on, JVMTI's version is the JDK's. */
-	(*jvmti)->GetVersionNumber(jvmti, &version);
-	events.jdk =
-		MAX((version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR, OLDEST_JDK);
-	events.vm = vm;
+	events.jdk = jdk;
 	events.pid = getpid();
 }
 
-void events_start(jvmtiEnv *jvmti, JNIEnv *jni)
+/* In that one, our thread is not counted among the program's. */
+static jobject find_system_group(JNIEnv *jni)
 {
-	jthreadGroup *groups = NULL;
-	jint count = 0;
+	const char *type = "Ljava/lang/ThreadGroup;";
+	jclass threads = lookup_class(jni, "java/lang/Thread");
+	jmethodID current =
+		lookup_static_method(jni, threads, "currentThread", "()Ljava/lang/Thread;");
+	jmethodID group_of =
+		lookup_method(jni, threads, "getThreadGroup", "()Ljava/lang/ThreadGroup;");
+	jfieldID parent =
+		lookup_field(jni, lookup_class(jni, "java/lang/ThreadGroup"), "parent", type);
+	jobject top = NULL;
 
-	/* In the system group, our thread is not counted among the program's. */
-	(*jvmti)->GetTopThreadGroups(jvmti, &count, &groups);
-	events.group = count > 0 ? (*jni)->NewGlobalRef(jni, groups[0]) : NULL;
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)groups);
+	if (!current || !group_of || !parent)
+		return NULL;
+
+	jobject thread = (*jni)->CallStaticObjectMethod(jni, threads, current);
+	jobject group = lookup_threw(jni) ? NULL : (*jni)->CallObjectMethod(jni, thread, group_of);
+
+	for (; !lookup_threw(jni) && group; group = (*jni)->GetObjectField(jni, group, parent))
+		top = group;
+	return top ? (*jni)->NewGlobalRef(jni, top) : NULL;
+}
+
+void events_start(JNIEnv *jni)
+{
+	(*jni)->GetJavaVM(jni, &events.vm);
+	if ((*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK) {
+		events.group = find_system_group(jni);
+		(*jni)->PopLocalFrame(jni, NULL);
+	}
+	lookup_threw(jni);
 	events.is_live = true;
 	events_settle();
 }

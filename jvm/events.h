@@ -34,12 +34,12 @@ void events_allow_native_host(void);
 void events_set_job(enum event event, const struct jvm_job *job, bool is_on, uint64_t interval);
 void events_apply(void);
 
-/* Context: as the agent is loaded. */
-void events_connect(JavaVM *vm, jvmtiEnv *jvmti);
+/* Context: any thread, once there is a JVM. */
+void events_connect(int jdk);
 
 /* Context: a Java thread, for these two. */
 
 /* Once the VM runs and the walker is ready. */
-void events_start(jvmtiEnv *jvmti, JNIEnv *jni);
+void events_start(JNIEnv *jni);
 /* Waits a while for the jobs to take effect, and for what is owed to be recorded. */
 void events_settle(void);

@@ -5,13 +5,24 @@
 #include "jvm/events.h"
 #include "jvm/stubs.h"
 #include "sampler/sampler.h"
+#include "walker/hotspot/stub_list.h"
+#include "walker/hotspot/vmstructs.h"
 
 #include <errno.h>
+#include <jvmti.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+
+enum {
+	OLDEST_JDK = 8
+};
 
 static char description[160], program[256];
+/* For the stages, and these. A JVM's thread that starts another never waits for it. */
+static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool is_noticed, is_connected;
 
 const char *jvm_description(void)
 {
@@ -44,6 +55,24 @@ static void describe(jvmtiEnv *jvmti)
 	*strchrnul(program, ' ') = '\0';
 }
 
+static const char *hotspot_text(const char *variable)
+{
+	const char *const *text = (const char *const *)vmstructs_address(variable);
+
+	return text && *text ? *text : "";
+}
+
+/* The first of these is the VM's name and then, in brackets, its version. */
+static void describe_hotspot(void)
+{
+	const char *name = hotspot_text("Abstract_VM_Version::_s_internal_vm_info_string");
+
+	snprintf(description, sizeof(description), "%.*s%s", (int)strcspn(name, "("), name,
+		 hotspot_text("Abstract_VM_Version::_s_vm_release"));
+	name = hotspot_text("Arguments::_java_command");
+	snprintf(program, sizeof(program), "%.*s", (int)strcspn(name, " "), name);
+}
+
 static void report_unwalkable(int err, const struct error *error)
 {
 	if (err)
@@ -64,9 +93,10 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	struct error error;
 
+	(void)jvmti;
 	(void)thread;
-	report_unwalkable(direct_find_threads(jvmti, jni, &error), &error);
-	events_start(jvmti, jni);
+	report_unwalkable(direct_finish(jni, &error), &error);
+	events_start(jni);
 }
 
 static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
@@ -103,27 +133,103 @@ static void listen_for_events(jvmtiEnv *jvmti)
 		(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, wanted[i], NULL);
 }
 
-int jvm_connect(JavaVM *vm, bool running, struct error *error)
+static bool can_do_without_jvmti(void)
 {
-	static atomic_flag connected = ATOMIC_FLAG_INIT;
-	jvmtiEnv *jvmti;
-	JNIEnv *jni;
+	return hotspot_reached(HOTSPOT_TYPES) && hotspot.version >= FIRST_JDK_WITHOUT_JVMTI;
+}
 
-	if (atomic_flag_test_and_set(&connected))
-		return 0;
-	if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK ||
-	    (running && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)) {
-		atomic_flag_clear(&connected);
-		return error_set(error, ENOTSUP, "this JVM offers no JVMTI to this thread");
+static void notice(const void *in_libjvm)
+{
+	struct error error;
+
+	if (is_noticed)
+		return;
+	report_unwalkable(direct_load(in_libjvm, &error), &error);
+	if (hotspot.version) {
+		describe_hotspot();
+		events_connect(hotspot.version);
 	}
+	is_noticed = true;
+}
+
+bool jvm_notice(const void *in_libjvm)
+{
+	if (!is_noticed) {
+		pthread_mutex_lock(&connecting);
+		notice(in_libjvm);
+		pthread_mutex_unlock(&connecting);
+	}
+	return can_do_without_jvmti();
+}
+
+void jvm_keep_up(void)
+{
+	struct error error;
+
+	if (hotspot_reached(HOTSPOT_THREADS) || pthread_mutex_trylock(&connecting) != 0)
+		return;
+	if (!is_connected)
+		report_unwalkable(direct_keep_up(&error), &error);
+	pthread_mutex_unlock(&connecting);
+}
+
+/* From 9 on, JVMTI's version is the JDK's. */
+static int jdk_of(jvmtiEnv *jvmti)
+{
+	jint version = 0;
+
+	(*jvmti)->GetVersionNumber(jvmti, &version);
+	return MAX((version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR, OLDEST_JDK);
+}
+
+/* `jni` is NULL while the agent is being loaded. */
+static bool connect_by_jvmti(JavaVM *vm, JNIEnv *jni)
+{
+	jvmtiEnv *jvmti;
+
+	if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK)
+		return false;
 	describe(jvmti);
-	report_unwalkable(direct_load(vm, error), error);
-	events_connect(vm, jvmti);
+	events_connect(jdk_of(jvmti));
 	listen_for_events(jvmti);
-	walkers_connect(vm, running);
-	if (running) {
+	walkers_connect(vm, jni != NULL);
+	if (jni) {
 		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
 		on_vm_init(jvmti, jni, NULL);
 	}
-	return 0;
+	return true;
+}
+
+/* Without the VM's list of stubs, only JVMTI can tell where virtual threads are thawed. */
+static bool connect_without_jvmti(JavaVM *vm, JNIEnv *jni)
+{
+	struct error error;
+
+	report_unwalkable(direct_find_code(&error), &error);
+	if (!hotspot.return_barrier)
+		return false;
+	walkers_connect(vm, true);
+	on_vm_init(NULL, jni, NULL);
+	return true;
+}
+
+int jvm_connect(JavaVM *vm, bool running, struct error *error)
+{
+	JNIEnv *jni = NULL;
+
+	if (running && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)
+		return error_set(error, ENOTSUP, "this JVM does not know this thread");
+	pthread_mutex_lock(&connecting);
+	notice((*vm)->DestroyJavaVM);
+	is_connected = is_connected ||
+		       (running && can_do_without_jvmti() && connect_without_jvmti(vm, jni)) ||
+		       connect_by_jvmti(vm, jni);
+	pthread_mutex_unlock(&connecting);
+	return is_connected ? 0
+			    : error_set(error, ENOTSUP, "this JVM offers no JVMTI to this thread");
+}
+
+bool jvm_is_connected(void)
+{
+	return is_connected;
 }

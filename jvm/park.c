@@ -21,7 +21,7 @@ static bool find_original(JNIEnv *jni)
 	struct guard guard = { 0 };
 	Dl_info library;
 
-	if (!hotspot_reached(HOTSPOT_THREADS))
+	if (!hotspot_reached(HOTSPOT_OBJECTS))
 		return false;
 	if (!unsafe)
 		unsafe = lookup_lasting_class(jni, hotspot.version > 8 ? "jdk/internal/misc/Unsafe"

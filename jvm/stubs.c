@@ -2,6 +2,7 @@
 
 #include "arch/guard.h"
 #include "walker/hotspot/layout.h"
+#include "walker/hotspot/stub_list.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +45,12 @@ static void note_continuation_stub(const char *name, struct address_range range)
 		thaw->end = range.end;
 }
 
+void stubs_find_list(void)
+{
+	if (stub_list_find())
+		stub_list_each(note_continuation_stub);
+}
+
 void stubs_add(const char *name, uintptr_t start, size_t size)
 {
 	struct address_range range = { start, start + size };
@@ -74,11 +81,18 @@ void stubs_name(uintptr_t pc, uintptr_t blob_name, char *name, size_t size)
 	       name[length])
 		length++;
 	name[length] = '\0';
-	for (const struct stub *stub = is_shared_blob(name) ? newest : NULL; stub;
-	     stub = stub->older) {
-		if (range_holds(stub->range, pc)) {
-			snprintf(name, size, "%s", stub->name);
-			return;
-		}
-	}
+	if (!is_shared_blob(name))
+		return;
+
+	const struct stub *stub = newest;
+
+	while (stub && !range_holds(stub->range, pc))
+		stub = stub->older;
+
+	const char *own = stub		 ? stub->name
+			  : *name == 'v' ? stub_list_name_dispatch(pc)
+					 : stub_list_name(pc);
+
+	if (own)
+		snprintf(name, size, "%s", own);
 }

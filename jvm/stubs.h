@@ -4,6 +4,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* From JDK 21, once the code heaps are known: finds the VM's own list, so that no event is needed.
+ */
+void stubs_find_list(void);
+
 /* From the DynamicCodeGenerated event. */
 void stubs_add(const char *name, uintptr_t start, size_t size);
 

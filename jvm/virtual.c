@@ -242,7 +242,7 @@ void virtual_prepare_labels(JNIEnv *jni)
 
 	if (is_prepared || atomic_exchange(&is_prepared, true) || !find_id_field(jni))
 		return;
-	if (hotspot_reached(HOTSPOT_THREADS)) {
+	if (hotspot_reached(HOTSPOT_OBJECTS)) {
 		hotspot.thread.java_id = vmstructs_offset("JavaThread::_monitor_owner_id");
 		hotspot.heap.thread_id = lookup_offset_of(id_field);
 	}

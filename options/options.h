@@ -59,6 +59,7 @@ struct options {
 	unsigned first_pid; /* the process that `out` is named for */
 	char collector[96]; /* where `sigwalk record` takes their samples */
 
+	bool is_launch; /* an error would keep the program from running */
 	uint64_t given; /* a bit for each row of the table */
 };
 

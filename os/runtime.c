@@ -14,6 +14,11 @@
 #define LONGEST_PAUSE (10 * MILLISECOND)
 /* More than threads that only poll would use while an exit waits. */
 #define WORK_NS (4 * MILLISECOND)
+#define STOP_PATIENCE SECOND
+
+enum {
+	MAX_COUNTS = 50
+};
 
 struct spawn_request {
 	struct spawn_request *next;
@@ -33,7 +38,11 @@ static void serve_requests(struct runtime *runtime, struct spawner *spawner)
 		request->err = runtime->failure;
 		if (!request->err)
 			request->err =
-				thread_start(NULL, request->name, request->run, request->argument);
+				spawner == &runtime->host_table
+					? thread_start_for_host_code(request->name, request->run,
+								     request->argument)
+					: thread_start(NULL, request->name, request->run,
+						       request->argument);
 		sem_post(&request->done);
 	}
 }
@@ -41,6 +50,7 @@ static void serve_requests(struct runtime *runtime, struct spawner *spawner)
 static void fail(struct runtime *runtime, int err)
 {
 	runtime->failure = err;
+	runtime->keepers = 0;
 	serve_requests(runtime, &runtime->own_table);
 	serve_requests(runtime, &runtime->host_table);
 }
@@ -79,23 +89,29 @@ static void *keep_own_table(void *argument)
 	descriptors_plug_standard();
 	if (runtime->first_task)
 		thread_start(NULL, "sigwalk-start", runtime->first_task, runtime->first_argument);
-	while (thread_wait(&runtime->own_table.wake, THREAD_FOR_EVER))
+	while (thread_wait(&runtime->own_table.wake, THREAD_FOR_EVER) && !runtime->is_stopping)
 		serve_requests(runtime, &runtime->own_table);
+	runtime->keepers--;
 	return NULL;
+}
+
+static size_t count_ours(const struct runtime *runtime)
+{
+	size_t ours = 0;
+
+	for (size_t i = 0; i < RUNTIME_MAX_THREADS; i++)
+		ours += runtime->threads[i].tid != 0;
+	return ours;
 }
 
 /* A program whose main calls pthread_exit ends with its last thread, which ours would put off. */
 static bool only_ours_are_left(const struct runtime *runtime)
 {
 	uint64_t changes = runtime->thread_changes;
-	size_t ours = 0;
 
-	if (!tasks_first_has_ended())
-		return false;
-	for (size_t i = 0; i < RUNTIME_MAX_THREADS; i++)
-		ours += runtime->threads[i].tid != 0;
 	/* The first thread stays listed. */
-	return tasks_count() == ours + 1 && changes == runtime->thread_changes;
+	return tasks_first_has_ended() && tasks_count() == count_ours(runtime) + 1 &&
+	       changes == runtime->thread_changes;
 }
 
 /* What libc would have done. */
@@ -119,24 +135,29 @@ static void *keep_host_table(void *argument)
 		fail(runtime, err);
 		return NULL;
 	}
-	for (uint64_t watch_at = 0;;) {
+	for (uint64_t watch_at = 0; !runtime->is_stopping;) {
 		serve_requests(runtime, &runtime->host_table);
 		log_dispatch(&runtime->log);
 		if (clock_ns(CLOCK_MONOTONIC) >= watch_at) {
 			watch_at = clock_ns(CLOCK_MONOTONIC) + WATCH_PERIOD;
 			/* On another thread, so that this one can still serve the exit. */
-			is_exiting = is_exiting ||
-				     (only_ours_are_left(runtime) &&
-				      thread_start(NULL, "sigwalk-exit", exit_process, NULL) == 0);
+			is_exiting =
+				is_exiting || (only_ours_are_left(runtime) &&
+					       thread_start_for_host_code("sigwalk-exit",
+									  exit_process, NULL) == 0);
 		}
 		thread_wait(&runtime->host_table.wake, watch_at);
 	}
+	runtime->keepers--;
 	return NULL;
 }
 
 void runtime_start(struct runtime *runtime, uint64_t delay_ns, void *(*first_task)(void *),
 		   void *argument)
 {
+	runtime->failure = 0;
+	runtime->is_stopping = false;
+	runtime->keepers = 2;
 	runtime->delay_ns = delay_ns;
 	runtime->first_task = first_task;
 	runtime->first_argument = argument;
@@ -146,6 +167,29 @@ void runtime_start(struct runtime *runtime, uint64_t delay_ns, void *(*first_tas
 
 	if (err)
 		fail(runtime, err);
+}
+
+/* One of ours that is starting or ending is listed, but has no entry. */
+bool runtime_is_alone_with_caller(const struct runtime *runtime)
+{
+	for (int i = 0; i < MAX_COUNTS; i++) {
+		if (tasks_count() <= count_ours(runtime) + 1)
+			return true;
+		thread_sleep(MILLISECOND);
+	}
+	return false;
+}
+
+void runtime_stop(struct runtime *runtime)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_PATIENCE;
+
+	thread_set_flag(&runtime->is_stopping);
+	sem_post(&runtime->own_table.wake);
+	sem_post(&runtime->host_table.wake);
+	while (runtime->keepers || ((count_ours(runtime) || tasks_count() > 1) &&
+				    clock_ns(CLOCK_MONOTONIC) < deadline_ns))
+		thread_sleep(100 * MICROSECOND);
 }
 
 static uint64_t cpu_time_of_workers(const struct runtime *runtime)

@@ -23,8 +23,10 @@ struct spawner {
 
 struct runtime {
 	pid_t pid;
-	_Atomic int failure; /* -errno, if its first threads could not start */
+	_Atomic int failure;	 /* -errno, if its first threads could not start */
+	atomic_uint is_stopping; /* a flag to wait for */
 	struct spawner host_table, own_table;
+	atomic_uint keepers; /* the threads that serve those */
 	uint64_t delay_ns;
 	void *(*first_task)(void *);
 	void *first_argument;
@@ -46,6 +48,14 @@ extern struct runtime *_Atomic runtime_current;
  * returns at once. After the delay it runs `first_task`, if there is one, in our own table. */
 void runtime_start(struct runtime *runtime, uint64_t delay_ns, void *(*first_task)(void *),
 		   void *argument);
+
+/* Context: a host thread, for these two. */
+
+/* Whether the caller is the only thread that is not ours. */
+bool runtime_is_alone_with_caller(const struct runtime *runtime);
+/* Ends the two threads that start the others, and waits a while for all of ours to have gone.
+ * runtime_start may follow. */
+void runtime_stop(struct runtime *runtime);
 
 /* Context: any thread, for the rest. These two start a detached thread, and return 0 or -errno. */
 int runtime_spawn(const char *name, void *(*run)(void *), void *argument);

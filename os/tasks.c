@@ -1,10 +1,10 @@
 #include "os/tasks.h"
 
-#include "arch/guard.h"
 #include "os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -78,19 +78,48 @@ bool tasks_read_status(pid_t tid, struct task_status *status)
 
 	if (!read_text(tid, "status", text, sizeof(text)))
 		return false;
-	status->asleep = *value_after(text, "\nState:\t") == 'S';
+	status->state = *value_after(text, "\nState:\t");
 	status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
-	status->sleeps = strtoull(value_after(text, "\nvoluntary_ctxt_switches:"), NULL, 10);
 	return true;
 }
 
-bool tasks_waits_for(pid_t tid, int signal)
+/* "running", or a call's number and arguments, or -1 outside one; then sp and pc. */
+bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 {
-	char text[64], *set;
-	uintptr_t awaited;
+	struct task_status status;
+	char text[256];
 
-	return read_text(tid, "syscall", text, sizeof(text)) &&
-	       strtol(text, &set, 10) == SYS_rt_sigtimedwait &&
-	       guard_load(&(struct guard){ 0 }, strtoull(set, NULL, 16), &awaited) &&
-	       awaited >> (signal - 1) & 1;
+	*wait = (struct task_wait){ 0 };
+	if (!read_text(tid, "syscall", text, sizeof(text))) {
+		bool is_there = tasks_read_status(tid, &status) && !strchr("ZX", status.state);
+
+		wait->is_blocked = is_there && status.state != 'R';
+		return is_there;
+	}
+
+	char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+
+	if (!sp)
+		return true;
+	*wait = (struct task_wait){ true, strtoull(pc, NULL, 16) + (*text == '-'),
+				    strtoull(sp, NULL, 16) };
+	/* A thread that has ended has no stack. */
+	return wait->sp != 0;
+}
+
+bool tasks_is_filtered(void)
+{
+	char text[8192];
+
+	return !read_text(gettid(), "status", text, sizeof(text)) ||
+	       strtol(value_after(text, "\nSeccomp:"), NULL, 10) != 0;
+}
+
+int tasks_id_rights(pid_t tid)
+{
+	const unsigned rights = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 ? (int)(sets[0].effective & rights) : -1;
 }

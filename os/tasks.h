@@ -25,9 +25,8 @@ bool tasks_exists(pid_t tid);
 void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE]);
 
 struct task_status {
-	bool asleep;
+	char state; /* R if it is running or waits for a CPU */
 	uint64_t blocked_signals;
-	uint64_t sleeps; /* voluntary context switches */
 };
 
 bool tasks_read_status(pid_t tid, struct task_status *status);
@@ -37,5 +36,18 @@ static inline bool tasks_blocks(const struct task_status *status, int signal)
 	return status->blocked_signals >> (signal - 1) & 1;
 }
 
-/* Whether it sleeps in a sigwait or the like that would return this signal. */
-bool tasks_waits_for(pid_t tid, int signal);
+struct task_wait {
+	bool is_blocked;
+	uintptr_t pc,
+		sp; /* zero if the kernel does not tell, as once privileges have been dropped */
+};
+
+/* Where a thread is blocked, without waking it. `pc` is past the start of its instruction. False if
+ * the thread is gone. */
+bool tasks_read_wait(pid_t tid, struct task_wait *wait);
+
+/* Whether the calling thread may be under a system-call filter. */
+bool tasks_is_filtered(void);
+
+/* A thread's capabilities to change ids, to compare; -1 if unknown. Zero is the caller. */
+int tasks_id_rights(pid_t tid);

@@ -2,7 +2,9 @@
 
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/libc.h"
 #include "os/runtime.h"
+#include "os/sanitizers.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -16,6 +18,12 @@
 #include <unistd.h>
 
 #define EXEC_PATIENCE (10 * MILLISECOND)
+
+enum {
+	/* mlockall fills every stack, so they are far smaller than the default. */
+	STACK_BYTES = 256 << 10,
+	HOST_STACK_BYTES = 1 << 20,
+};
 
 struct runtime *_Atomic runtime_current;
 
@@ -96,6 +104,8 @@ static bool take_own_table(struct start *start)
 
 static void *begin(void *argument)
 {
+	sanitizers_enter();
+
 	struct start start = *(struct start *)argument;
 	struct runtime *runtime = runtime_current;
 	struct own_thread *entry = find_entry(runtime, 0, gettid());
@@ -116,10 +126,11 @@ static void *begin(void *argument)
 		entry->tid = 0;
 		runtime->thread_changes++;
 	}
+	sanitizers_leave();
 	return result;
 }
 
-static int create(pthread_t *thread, struct start start)
+static int create(pthread_t *thread, struct start start, size_t stack_bytes)
 {
 	struct start *copy = malloc(sizeof(*copy));
 	pthread_attr_t attributes;
@@ -133,6 +144,7 @@ static int create(pthread_t *thread, struct start start)
 	sigdelset(&blocked, SIGSEGV);
 	sigdelset(&blocked, SIGBUS);
 	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, stack_bytes + libc_stack_overhead());
 	if (!thread)
 		pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
@@ -152,7 +164,12 @@ static int create(pthread_t *thread, struct start start)
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
-	return create(thread, (struct start){ name, run, argument, NULL });
+	return create(thread, (struct start){ name, run, argument, NULL }, STACK_BYTES);
+}
+
+int thread_start_for_host_code(const char *name, void *(*run)(void *), void *argument)
+{
+	return create(NULL, (struct start){ name, run, argument, NULL }, HOST_STACK_BYTES);
 }
 
 int thread_start_with_own_table(const char *name, void *(*run)(void *), void *argument,
@@ -162,7 +179,7 @@ int thread_start_with_own_table(const char *name, void *(*run)(void *), void *ar
 
 	sem_init(&unsharing.done, 0, 0);
 
-	int err = create(NULL, (struct start){ name, run, argument, &unsharing });
+	int err = create(NULL, (struct start){ name, run, argument, &unsharing }, STACK_BYTES);
 
 	if (!err)
 		thread_wait(&unsharing.done, THREAD_FOR_EVER);

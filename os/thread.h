@@ -15,7 +15,10 @@
  * most 15 bytes, and lasts. Returns 0 or -errno. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
-/* The same, detached and with a new table: see descriptors_unshare. */
+/* The same, detached and with room on its stack for a JVM or for exit handlers. */
+int thread_start_for_host_code(const char *name, void *(*run)(void *), void *argument);
+
+/* As thread_start, detached and with a new table: see descriptors_unshare. */
 int thread_start_with_own_table(const char *name, void *(*run)(void *), void *argument,
 				bool keeps_standard);
 

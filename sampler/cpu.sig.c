@@ -2,7 +2,8 @@
 
 #include "arch/arch.h"
 #include "arch/hot.h"
-#include "sampler/perf.h"
+#include "os/cpu_timer.h"
+#include "sampler/kernel.h"
 #include "sampler/record.h"
 
 #include <sys/syscall.h>
@@ -10,7 +11,8 @@
 
 enum {
 	/* Kernel time waits for this many timer ticks' worth, then is left unsampled. */
-	MAX_DEBT_TICKS = 4
+	MAX_DEBT_TICKS = 4,
+	YOUNG_FOR_TICKS = 8,
 };
 
 EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
@@ -28,22 +30,50 @@ EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
 	if (!record_begin_interrupted(&record, &header, context))
 		return;
 	if (in_kernel)
-		perf_put_kernel_frames(thread, context, &record.trace);
+		kernel_put_frames(thread, context, &record.trace);
 	record_walk(&record, context);
 	record_commit(&record);
 }
 
-EVERY_SAMPLE void cpu_on_timer(struct thread *thread, uint64_t intervals, const ucontext_t *context)
+/* Returns the intervals that have elapsed. */
+__attribute__((noinline)) static uint64_t count_young_tick(struct thread *thread, uint64_t periods,
+							   uint64_t interval_ns)
+{
+	uint64_t tick_ns = sampler_shared.tick_ns, origin_ns = thread->origin_ns;
+	uint64_t run_ns = (thread->young_periods += periods) * YOUNG_PERIOD_NS;
+	bool stays_young = run_ns < YOUNG_FOR_TICKS * tick_ns;
+	/* What a thread runs after its last tick: half of one if it runs on, a whole one if
+	 * fitfully. */
+	uint64_t lead_ns = tick_ns * 3 / 4;
+	uint64_t now_ns = thread->armed_ns +
+			  (stays_young ? ++thread->young_ticks * tick_ns : run_ns + lead_ns);
+	uint64_t elapsed = now_ns < origin_ns ? 0 : (now_ns - origin_ns) / interval_ns + 1;
+
+	if (elapsed < thread->elapsed)
+		elapsed = thread->elapsed;
+	if (!stays_young) {
+		thread->is_young = false;
+		cpu_timer_set(thread->timer, TIMER_ABSTIME,
+			      origin_ns + elapsed * interval_ns - lead_ns, interval_ns);
+	}
+	return elapsed;
+}
+
+EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
+			       const ucontext_t *context)
 {
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
-	uint64_t elapsed = relaxed_load(thread->elapsed) + intervals;
+	uint64_t periods = 1 + (uint64_t)info->si_overrun;
+
+	if (interval_ns == 0 || info->si_timerid != relaxed_load(thread->timer))
+		return;
+
+	uint64_t elapsed = relaxed_load(thread->is_young)
+				   ? count_young_tick(thread, periods, interval_ns)
+				   : relaxed_load(thread->elapsed) + periods;
 	uint64_t counted = relaxed_load(thread->counted);
 	bool in_kernel = interrupted_in_kernel(context);
 
-	if (interval_ns == 0)
-		return;
-	if (elapsed < relaxed_load(sampler_shared.first_intervals))
-		elapsed = relaxed_load(sampler_shared.first_intervals);
 	relaxed_store(thread->elapsed, elapsed);
 	relaxed_store(thread->ticked, true);
 	if (in_kernel)

@@ -1,79 +1,181 @@
 #include "sampler/handler.h"
 
 #include "base/array.h"
+#include "sampler/record.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+	/* The oldest is reused: no handler is still between two of its own instructions after the
+	 * host has changed its action so often. */
+	COPIES = 4,
+	SMALLEST_SIGNAL_FRAME = 2048,
+};
+
+static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+
+/* Like the kernel's own table, these outlast an engine. */
+static struct {
+	struct sigaction copies[NSIG][COPIES], displaced[NSIG];
+	atomic_uint changes[NSIG];
+	atomic_bool has_small_stack, needs_its_stacks;
+} host;
 
 /* Nothing may cut into a walk and leave by longjmp or cancellation with a ring claimed. Faults
  * stay open, since a blocked one is fatal. sigfillset would omit the cancellation signal. */
 static void block_all_but_faults(sigset_t *mask)
 {
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
-
 	memset(mask, 0xff, sizeof(*mask));
 	for (size_t i = 0; i < ARRAY_COUNT(faults); i++)
 		sigdelset(mask, faults[i]);
 }
 
-/* The copy before the last is reused: no handler is still between two of its own instructions
- * after the host has replaced ours twice. */
-static void remember(int signo, const struct sigaction *host)
+/* Returns the action before it. */
+static const struct sigaction *remember(int signo, const struct sigaction *action)
 {
-	static struct sigaction copies[NSIG][2];
-	struct sigaction *copy = &copies[signo][handler_of_host[signo] == copies[signo]];
+	struct sigaction *copy = &host.copies[signo][host.changes[signo]++ % COPIES];
 
-	*copy = *host;
-	/* Pairs with forward's acquire. */
-	atomic_store_explicit(&handler_of_host[signo], copy, memory_order_release);
+	*copy = *action;
+	/* Pairs with sampler_forward's acquire. */
+	return atomic_exchange(&handler_of_host.current[signo], copy);
+}
+
+static bool handles(const struct sigaction *action)
+{
+	return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/* A runtime that switches stacks, as Go's does, has room for a handler only on the alternate one.
+ * But one that is kept only for reporting a crash may be too small for us. */
+static int stack_flag(void)
+{
+	return host.has_small_stack && !host.needs_its_stacks ? 0 : SA_ONSTACK;
+}
+
+static int put_ours(int signo)
+{
+	const struct sigaction *theirs = handler_of_host.current[signo];
+	struct sigaction ours = { .sa_sigaction = sampler_on_signal };
+
+	/* No tick arrives inside a system call, so restarting is for the host to choose. */
+	ours.sa_flags = SA_SIGINFO | stack_flag() |
+			(handles(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART);
+	block_all_but_faults(&ours.sa_mask);
+	return libc_sigaction(signo, &ours, NULL) == 0 ? 0 : -errno;
 }
 
 int handler_install(int signo)
 {
-	struct sigaction host, ours = { .sa_sigaction = sampler_on_signal };
+	struct sigaction found;
 
-	if (sigaction(signo, NULL, &host) != 0)
+	if (libc_sigaction(signo, NULL, &found) != 0)
 		return -errno;
-	if (host.sa_sigaction == sampler_on_signal && host.sa_flags & SA_SIGINFO)
-		return 0;
-
-	bool handles = host.sa_handler != SIG_DFL && host.sa_handler != SIG_IGN;
-
 	/* signal() puts back a handler that it returned, but without its flags. */
-	if (!handles || host.sa_sigaction == sampler_on_signal)
-		relaxed_store(handler_of_host[signo], NULL);
-	else
-		remember(signo, &host);
-	/* An alternate stack may be too small for us; but a host that asks for it, as Go's runtime
-	 * does, has no room elsewhere. */
-	ours.sa_flags = SA_SIGINFO | SA_RESTART | (host.sa_flags & SA_ONSTACK);
-	block_all_but_faults(&ours.sa_mask);
-	return sigaction(signo, &ours, NULL) == 0 ? handles : -errno;
+	if (found.sa_sigaction == sampler_on_signal)
+		return found.sa_flags & SA_SIGINFO ? 0 : put_ours(signo);
+
+	const struct sigaction *before = remember(signo, &found);
+
+	if (before && !handler_of_host.displaced[signo]) {
+		host.displaced[signo] = *before;
+		handler_of_host.displaced[signo] = &host.displaced[signo];
+	}
+	return put_ours(signo) ?: before && handles(&found);
 }
 
 /* sigaction() refuses this signal, so this speaks to the kernel. */
-bool handler_install_unblockable(void)
+static bool install_unblockable(void)
 {
-	struct {
-		void (*handler)(int, siginfo_t *, void *);
-		unsigned long flags;
-		void (*restorer)(void);
-		uint64_t mask;
-	} action;
+	struct kernel_sigaction action;
 	sigset_t mask;
 
 	if (syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, NULL, &action,
 		    sizeof(action.mask)) != 0 ||
 	    !(action.flags & SA_SIGINFO))
 		return false;
-	if (action.handler == sampler_on_signal)
+	if (action.handler == sampler_on_signal && (int)(action.flags & SA_ONSTACK) == stack_flag())
 		return true;
-	remember(LIBC_UNBLOCKABLE_SIGNAL, &(struct sigaction){ .sa_sigaction = action.handler });
+	if (action.handler != sampler_on_signal)
+		remember(LIBC_UNBLOCKABLE_SIGNAL,
+			 &(struct sigaction){ .sa_sigaction = action.handler });
 	block_all_but_faults(&mask);
 	memcpy(&action.mask, &mask, sizeof(action.mask));
 	action.handler = sampler_on_signal;
+	action.flags = (action.flags & ~(unsigned long)SA_ONSTACK) | (unsigned long)stack_flag();
 	return syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, &action, NULL,
 		       sizeof(action.mask)) == 0;
+}
+
+int handler_signal_past(uint64_t blocked_signals, int signal)
+{
+	bool needs_other = blocked_signals >> (signal - 1) & 1 &&
+			   !(blocked_signals >> (LIBC_UNBLOCKABLE_SIGNAL - 1) & 1);
+
+	return needs_other && install_unblockable() ? LIBC_UNBLOCKABLE_SIGNAL : signal;
+}
+
+static void refresh_ours(void)
+{
+	for (int signo = 1; signo < NSIG; signo++) {
+		if (!handler_of_host.current[signo])
+			continue;
+		if (signo == LIBC_UNBLOCKABLE_SIGNAL)
+			install_unblockable();
+		else if (handler_install(signo) >= 0)
+			put_ours(signo);
+	}
+}
+
+/* Whether it takes ordinary signals on an alternate stack, and not only those of a crash. */
+static bool shows_need_of_stack(int signo, const struct sigaction *action)
+{
+	for (size_t i = 0; i < ARRAY_COUNT(faults); i++)
+		if (signo == faults[i])
+			return false;
+	return signo != SIGABRT && handles(action) && action->sa_flags & SA_ONSTACK;
+}
+
+void handler_note_alternate_stack(const stack_t *stack)
+{
+	size_t frame_size = getauxval(AT_MINSIGSTKSZ) ?: SMALLEST_SIGNAL_FRAME;
+	struct sigaction action;
+
+	if (!stack || stack->ss_flags & SS_DISABLE ||
+	    stack->ss_size >= frame_size + 2 * HANDLER_STACK_BYTES || host.has_small_stack)
+		return;
+	for (int signo = 1; signo < NSIG; signo++)
+		if (handler_sigaction(signo, NULL, &action) == 0 &&
+		    shows_need_of_stack(signo, &action))
+			host.needs_its_stacks = true;
+	host.has_small_stack = true;
+	refresh_ours();
+}
+
+int handler_sigaction(int signo, const struct sigaction *action, struct sigaction *old)
+{
+	bool is_valid = signo > 0 && signo < NSIG && signo != LIBC_UNBLOCKABLE_SIGNAL;
+	const struct sigaction *before = is_valid ? handler_of_host.current[signo] : NULL;
+
+	if (is_valid && action && shows_need_of_stack(signo, action) &&
+	    !atomic_exchange(&host.needs_its_stacks, true) && host.has_small_stack)
+		refresh_ours();
+	if (!before)
+		return libc_sigaction(signo, action, old);
+
+	struct sigaction was = *before;
+
+	/* It can have learnt of ours only behind our back, and so means what was there then. */
+	if (action && action->sa_sigaction == sampler_on_signal)
+		action = handler_of_host.displaced[signo];
+	if (action) {
+		remember(signo, action);
+		put_ours(signo);
+	}
+	if (old)
+		*old = was;
+	return 0;
 }

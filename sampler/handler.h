@@ -6,13 +6,13 @@
 
 #include <signal.h>
 
-enum {
-	/* In place of a timer's id, marks the signals that the wall thread sends. */
-	WALL_TIMER_ID = -1,
-};
-
-/* What the host had installed for each signal that we took; NULL if it had no handler. */
-extern const struct sigaction *_Atomic handler_of_host[NSIG];
+/* For each signal that we took, what the host thinks is installed. NULL for the others. */
+extern struct host_actions {
+	const struct sigaction *_Atomic current[NSIG];
+	/* What it had before it first put a handler in front of ours behind our back. That one may
+	 * pass signals on to ours, meaning them for this. */
+	const struct sigaction *_Atomic displaced[NSIG];
+} handler_of_host;
 
 /* Context: signal. Stays installed, because ticks can outlive stop. */
 void sampler_on_signal(int signo, siginfo_t *info, void *context);
@@ -20,9 +20,20 @@ void sampler_on_signal(int signo, siginfo_t *info, void *context);
 /* Context: signal, or a thread announcing itself. Makes `thread` the caller's slot. */
 void handler_bind(struct thread *thread);
 
-/* Context: thread, one at a time. Puts our handler in front of whatever the host has installed,
- * unless it is there. Returns 1 if that was a handler, else 0, or -errno. */
+/* Context: signal. Whether a timer of ours sent it. */
+bool handler_is_tick(const siginfo_t *info);
+
+/* Context: thread. Puts our handler in front of whatever the host has installed, unless it is
+ * there. Returns 1 if the host had replaced ours with a handler, else 0, or -errno. */
 int handler_install(int signo);
 
-/* Context: as above. Puts it in front of glibc's handler too. False if there is none. */
-bool handler_install_unblockable(void);
+/* Context: thread. The signal that reaches a thread with this mask: `signal`, or one that the C
+ * library lets nobody block. Thread pools often block all, so as to leave them to one thread. */
+int handler_signal_past(uint64_t blocked_signals, int signal);
+
+/* Context: wherever the host may call sigaction and sigaltstack, for these two. */
+
+/* As sigaction, but the host sees and changes only its own action, and ours stays. */
+int handler_sigaction(int signo, const struct sigaction *action, struct sigaction *old);
+/* Before the host gives a thread this alternate stack. */
+void handler_note_alternate_stack(const stack_t *stack);

@@ -1,5 +1,6 @@
 #include "sampler/handler.h"
 
+#include "arch/guard.h"
 #include "arch/hot.h"
 #include "sampler/cpu.h"
 #include "sampler/wall.h"
@@ -14,7 +15,7 @@
 #include <unistd.h>
 
 struct sampler_shared sampler_shared;
-const struct sigaction *_Atomic handler_of_host[NSIG];
+struct host_actions handler_of_host;
 
 void handler_bind(struct thread *thread)
 {
@@ -24,8 +25,8 @@ void handler_bind(struct thread *thread)
 	atomic_store_explicit(&thread->owner, __builtin_thread_pointer(), memory_order_release);
 }
 
-/* Our timers carry the address of their thread's slot. */
-static bool is_our_timer(const siginfo_t *info)
+/* Our timers carry an address in their thread's slot. */
+EVERY_SAMPLE bool handler_is_tick(const siginfo_t *info)
 {
 	uintptr_t slots = (uintptr_t)relaxed_load(sampler_shared.threads);
 
@@ -59,7 +60,8 @@ static struct thread *thread_of_perf_event(const siginfo_t *info)
 
 static void on_timer(const siginfo_t *info, const ucontext_t *context)
 {
-	struct thread *thread = info->si_ptr;
+	uintptr_t offset = (uintptr_t)info->si_ptr % alignof(struct thread);
+	struct thread *thread = (struct thread *)((char *)info->si_ptr - offset);
 
 	if (!thread_is_caller(thread)) {
 		/* A late tick's slot may have passed to another thread. */
@@ -67,8 +69,8 @@ static void on_timer(const siginfo_t *info, const ucontext_t *context)
 			return;
 		handler_bind(thread);
 	}
-	if (info->si_timerid != WALL_TIMER_ID)
-		cpu_on_timer(thread, 1 + (uint64_t)info->si_overrun, context);
+	if (offset != WALL_TIMER_OFFSET)
+		cpu_on_timer(thread, info, context);
 	wall_on_signal(thread, context);
 }
 
@@ -85,26 +87,64 @@ static volatile char *mark_of(siginfo_t *info)
 	return (char *)(info + 1) - 1;
 }
 
-/* Runs the host's handler under the mask that the kernel would have given it. */
+/* Of the signals that `signal` may name, only this one is ignored by default. A perf event's late
+ * tick may be past recognising. */
+static void take_default_action(int signo, const siginfo_t *info)
+{
+	if (signo == SIGURG || info->si_code == POLL_IN || info->si_code == POLL_HUP)
+		return;
+	syscall(SYS_rt_sigaction, signo, &(struct kernel_sigaction){ 0 }, NULL, sizeof(uint64_t));
+	syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), signo);
+}
+
+static void call_host(const struct sigaction *host, int signo, siginfo_t *info, void *context)
+{
+	/* A handler of one argument ignores the other two. */
+	if (host && host->sa_handler != SIG_DFL && host->sa_handler != SIG_IGN)
+		host->sa_sigaction(signo, info, context);
+}
+
+/* Does what the kernel would have done, under the mask that it would have given. */
 __attribute__((noinline)) static void sampler_forward(int signo, siginfo_t *info,
 						      ucontext_t *context)
 {
-	/* Pairs with remember's release. */
+	static const struct sigaction default_action;
+	/* Pairs with remember's exchange. */
 	const struct sigaction *host =
-		atomic_load_explicit(&handler_of_host[signo], memory_order_acquire);
+		atomic_load_explicit(&handler_of_host.current[signo], memory_order_acquire);
 	uint64_t mask, wanted, before;
 
-	if (!host || *mark_of(info))
+	if (*mark_of(info)) {
+		call_host(handler_of_host.displaced[signo], signo, info, context);
 		return;
+	}
+	if (!host || host->sa_handler == SIG_DFL) {
+		take_default_action(signo, info);
+		return;
+	}
+	if (host->sa_flags & SA_RESETHAND && host->sa_handler != SIG_IGN)
+		handler_of_host.current[signo] = &default_action;
 	memcpy(&mask, &context->uc_sigmask, sizeof(mask));
 	memcpy(&wanted, &host->sa_mask, sizeof(wanted));
 	mask |= wanted | (host->sa_flags & SA_NODEFER ? 0 : UINT64_C(1) << (signo - 1));
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof(mask));
 	*mark_of(info) = true;
-	/* A handler of one argument ignores the other two. */
-	host->sa_sigaction(signo, info, context);
+	call_host(host, signo, info, context);
 	*mark_of(info) = false;
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof(before));
+}
+
+/* A handler of the host's has called ours, with arguments that may be null, changed or garbage. No
+ * stack is taken from those. */
+__attribute__((noinline)) static void pass_along(int signo, siginfo_t *info, void *context)
+{
+	siginfo_t copy;
+
+	if (signo > 0 && signo < NSIG &&
+	    !(guard_copy(&(struct guard){ 0 }, &copy, (uintptr_t)info, sizeof(copy)) &&
+	      handler_is_tick(&copy)))
+		call_host(handler_of_host.displaced[signo] ?: handler_of_host.current[signo], signo,
+			  info, context);
 }
 
 /* The pages that every sample needs, which the host has had time to evict. */
@@ -121,15 +161,17 @@ static void prefetch(const siginfo_t *info)
 
 EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)
 {
-	/* Only a host's handler that passes a signal on could leave them out. */
-	if (!info || !context)
-		return;
-	prefetch(info);
+	bool is_from_kernel = interrupted_is_signal_frame(info, context);
+
+	if (is_from_kernel)
+		prefetch(info);
 
 	int saved_errno = errno;
 	struct thread *thread;
 
-	if (is_our_timer(info))
+	if (!is_from_kernel)
+		pass_along(signo, info, context);
+	else if (handler_is_tick(info))
 		on_timer(info, context);
 	else if ((thread = thread_of_perf_event(info)))
 		on_perf_event(thread, context);

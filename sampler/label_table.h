@@ -1,5 +1,5 @@
-/* label_table.h - where labels are kept. It is static, so that setting one never allocates, and
- * only the pages in use cost memory. */
+/* label_table.h - where labels are kept. The first slots are static, so that setting a label makes
+ * no system call until hundreds of threads have them. */
 #pragma once
 
 #include "os/thread_word.h"
@@ -9,6 +9,8 @@
 enum {
 	LABEL_BUCKETS = 8192,
 	LABEL_WAYS = 16,
+	LABEL_CHUNK = 512, /* slots */
+	LABEL_CHUNKS = LABEL_BUCKETS * LABEL_WAYS / LABEL_CHUNK,
 };
 
 struct label_slot {
@@ -21,11 +23,15 @@ struct label_slot {
 
 extern struct label_table {
 	_Atomic bool has_virtual_threads;
-	struct thread_word own; /* a platform thread's slot */
+	struct thread_word own; /* the number of a platform thread's slot */
+	_Atomic uint32_t slot_count;
+	struct label_slot *_Atomic chunks[LABEL_CHUNKS];
 	alignas(ARCH_CACHE_LINE) _Atomic uint64_t owners[LABEL_BUCKETS][LABEL_WAYS];
-	/* Way first: while few threads have labels, they all use the pages of the first. */
-	struct label_slot slots[LABEL_WAYS][LABEL_BUCKETS];
+	/* An entry gets a slot, counting from 1, when it is first claimed, and keeps it. */
+	_Atomic uint32_t slot_numbers[LABEL_BUCKETS][LABEL_WAYS];
+	struct label_slot first_chunk[LABEL_CHUNK];
 } label_table;
 
-/* Context: signal. */
+/* Context: signal, for these two. NULL if there is none. */
+struct label_slot *label_table_slot(uintptr_t number);
 struct label_slot *label_table_find(uint64_t owner);

@@ -1,30 +1,66 @@
 #include "sampler/label_table.h"
 
 #include "base/hash.h"
+#include "os/clock.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/mman.h>
 
 /* Java's thread ids are positive. */
 #define PLATFORM_OWNER (UINT64_C(1) << 63)
 
 static const struct labels no_labels;
 
-static struct label_slot *claim(uint64_t owner)
+/* Returns its number, or zero when out of memory. */
+static uint32_t new_slot(void)
+{
+	const size_t size = sizeof(label_table.first_chunk);
+	uint32_t index = label_table.slot_count++;
+	struct label_slot *none = NULL;
+
+	if (index >= LABEL_BUCKETS * LABEL_WAYS)
+		return 0;
+	if (label_table.chunks[index / LABEL_CHUNK])
+		return index + 1;
+
+	void *chunk = index < LABEL_CHUNK ? label_table.first_chunk
+					  : mmap(NULL, size, PROT_READ | PROT_WRITE,
+						 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (chunk == MAP_FAILED)
+		return 0;
+	if (!atomic_compare_exchange_strong(&label_table.chunks[index / LABEL_CHUNK], &none,
+					    chunk) &&
+	    chunk != none)
+		munmap(chunk, size);
+	return index + 1;
+}
+
+/* Returns the slot's number, or zero. */
+static uint32_t claim(uint64_t owner)
 {
 	size_t bucket = owner % LABEL_BUCKETS;
 
 	for (size_t way = 0; way < LABEL_WAYS; way++) {
 		_Atomic uint64_t *entry = &label_table.owners[bucket][way];
+		_Atomic uint32_t *number = &label_table.slot_numbers[bucket][way];
 		uint64_t nobody = 0;
 
-		if (!relaxed_load(*entry) &&
-		    atomic_compare_exchange_strong(entry, &nobody, owner)) {
-			label_table.slots[way][bucket].claim = entry;
-			return &label_table.slots[way][bucket];
-		}
+		if (relaxed_load(*entry) || !atomic_compare_exchange_strong(entry, &nobody, owner))
+			continue;
+		if (!*number)
+			*number = new_slot();
+
+		uint32_t claimed = *number;
+
+		if (claimed)
+			label_table_slot(claimed)->claim = entry;
+		else
+			*entry = 0;
+		return claimed;
 	}
-	return NULL;
+	return 0;
 }
 
 /* A handler that interrupts this sees the old labels or the new, and labels_copy sees a change. */
@@ -49,18 +85,29 @@ static void release(struct label_slot *slot)
 	atomic_store_explicit(slot->claim, 0, memory_order_release);
 }
 
-static void on_thread_exit(void *slot)
+static void on_thread_exit(void *number)
 {
-	release(slot);
+	release(label_table_slot((uintptr_t)number));
+}
+
+/* By its CPU clock, which another thread can tell from its tid, and it can itself with no system
+ * call. */
+static uint64_t platform_owner(clockid_t clock)
+{
+	return hash_word(0, (uint64_t)clock) | PLATFORM_OWNER;
 }
 
 static struct label_slot *claim_for_platform_thread(void)
 {
-	struct label_slot *slot = claim(hash_word(0, pthread_self()) | PLATFORM_OWNER);
+	clockid_t clock = 0;
 
-	if (!slot || thread_word_set(&label_table.own, slot, on_thread_exit))
-		return slot;
-	release(slot);
+	pthread_getcpuclockid(pthread_self(), &clock);
+
+	uintptr_t number = claim(platform_owner(clock));
+
+	if (!number || thread_word_set(&label_table.own, (void *)number, on_thread_exit))
+		return label_table_slot(number);
+	release(label_table_slot(number));
 	return NULL;
 }
 
@@ -68,12 +115,13 @@ static struct label_slot *claim_for_virtual_thread(uint64_t thread)
 {
 	if (!relaxed_load(label_table.has_virtual_threads))
 		relaxed_store(label_table.has_virtual_threads, true);
-	return claim(thread);
+	return label_table_slot(claim(thread));
 }
 
 static struct label_slot *slot_of(uint64_t thread)
 {
-	return thread ? label_table_find(thread) : thread_word_get(&label_table.own);
+	return thread ? label_table_find(thread)
+		      : label_table_slot((uintptr_t)thread_word_get(&label_table.own));
 }
 
 static bool append(struct labels *labels, const char *text)
@@ -153,10 +201,25 @@ void labels_clear(uint64_t thread)
 		publish(slot, &no_labels);
 }
 
+void labels_keep_after_fork(void)
+{
+	struct label_slot *old = slot_of(LABELS_OF_PLATFORM_THREAD);
+	struct label_slot *slot = old ? claim_for_platform_thread() : NULL;
+
+	if (!slot)
+		return;
+	publish(slot, &old->labels);
+	release(old);
+}
+
+bool labels_are_on_virtual_threads(void)
+{
+	return relaxed_load(label_table.has_virtual_threads);
+}
+
 bool labels_copy(uint64_t thread, struct labels *copy)
 {
-	const struct label_slot *slot =
-		relaxed_load(label_table.has_virtual_threads) ? label_table_find(thread) : NULL;
+	const struct label_slot *slot = label_table.slot_count ? label_table_find(thread) : NULL;
 
 	if (!slot)
 		return false;
@@ -168,4 +231,9 @@ bool labels_copy(uint64_t thread, struct labels *copy)
 	atomic_thread_fence(memory_order_acquire);
 	return version % 2 == 0 && relaxed_load(slot->version) == version &&
 	       label_table_find(thread) == slot;
+}
+
+bool labels_copy_of_platform_thread(pid_t tid, struct labels *copy)
+{
+	return labels_copy(platform_owner(clock_of_thread(tid)), copy);
 }

@@ -34,7 +34,7 @@ static inline const char *labels_next_text(const char *text)
 /* In place of a virtual thread's id: the calling platform thread. */
 #define LABELS_OF_PLATFORM_THREAD UINT64_C(0)
 
-/* Context: the thread in question, for these three. They make no system call. */
+/* Context: the thread in question, for these three. */
 
 /* An empty or NULL value removes the label. Returns 0, -EINVAL for a key that is empty or ours,
  * -E2BIG if the thread's labels would not fit, or -ENOSPC if too many threads have labels. */
@@ -47,5 +47,10 @@ void labels_clear(uint64_t thread);
  * it has none. `blocked` is its signal mask. */
 const struct labels *labels_current(const sigset_t *blocked);
 
-/* Context: any thread. False if the virtual thread has none, or is changing them. */
+/* Context: any thread, for these three. A copy fails if it has none, or is changing them. */
+bool labels_are_on_virtual_threads(void);
 bool labels_copy(uint64_t thread, struct labels *copy);
+bool labels_copy_of_platform_thread(pid_t tid, struct labels *copy);
+
+/* Context: the child of a fork, whose thread has a new tid. */
+void labels_keep_after_fork(void);

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "sampler/kernel.h"
 #include "sampler/threads.h"
 
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,8 +20,6 @@ enum {
 	MAX_EVENTS = 256,
 	MAX_KERNEL_RINGS = 64,
 	DESCRIPTOR_SHARE = 4, /* events take at most one descriptor in this many */
-	MAX_KERNEL_FRAMES = 64,
-	KERNEL_RING_MAPPING = ARCH_PAGE + KERNEL_RING_BYTES,
 };
 
 static struct perf_event_attr clock_event(uint64_t period_ns)
@@ -97,46 +95,18 @@ static void open_ticking(struct perf *perf, struct thread *thread)
 		close_ticking(perf, thread);
 }
 
-/* Mapped read-only and written backwards, the ring keeps the latest stacks with no reader's help.
- * The mapping holds the event, so no descriptor is kept. */
 static void open_kernel_ring(struct perf *perf, struct thread *thread)
 {
 	if (!perf->kernel_allowed || thread->kernel_ring || perf->kernel_rings >= MAX_KERNEL_RINGS)
 		return;
-
-	struct perf_event_attr event = clock_event(sampler_shared.cpu_interval_ns);
-
-	event.disabled = event.exclude_kernel = 0;
-	event.exclude_user = event.exclude_callchain_user = event.write_backward = 1;
-	event.sample_type = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
-	event.sample_regs_user = INTERRUPTED_PERF_REGISTERS;
-	event.sample_max_stack = MAX_KERNEL_FRAMES;
-
-	int number = open_event(&event, thread->tid);
-
-	if (number < 0)
-		return;
-
-	void *ring = mmap(NULL, KERNEL_RING_MAPPING, PROT_READ, MAP_SHARED, number, 0);
-
-	close(number);
-	if (ring == MAP_FAILED)
-		return;
-	thread->kernel_ring = ring;
-	perf->kernel_rings++;
+	thread->kernel_ring = kernel_ring_open(thread->tid, -1);
+	perf->kernel_rings += thread->kernel_ring != NULL;
 }
 
 static void close_kernel_ring(struct perf *perf, struct thread *thread)
 {
-	void *ring = thread->kernel_ring;
-
-	if (!ring)
-		return;
-	thread->kernel_ring = NULL;
-	perf->kernel_rings--;
-	/* Only the thread's own handler reads it, under a claim. Better to leak than to fault. */
-	if (thread->life == THREAD_GONE || ringbuf_synchronize(sampler_shared.rings, SECOND))
-		munmap(ring, KERNEL_RING_MAPPING);
+	perf->kernel_rings -= thread->kernel_ring != NULL;
+	kernel_ring_close(&thread->kernel_ring);
 }
 
 static void close_events(struct perf *perf, struct thread *thread)

@@ -3,6 +3,11 @@
 
 #include "sampler/shared.h"
 
+enum {
+	/* The build caps the handler's stack use at this. */
+	HANDLER_STACK_BYTES = 4096
+};
+
 struct record {
 	struct ringbuf_claim claim;
 	struct trace trace;

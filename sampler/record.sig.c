@@ -9,11 +9,6 @@
 #include <time.h>
 #include <unistd.h>
 
-enum {
-	/* The build caps the handler's stack use at this. */
-	HANDLER_STACK_BYTES = 4096
-};
-
 static bool lose(const struct sample_header *header)
 {
 	struct ringbuf *rings = relaxed_load(sampler_shared.rings);

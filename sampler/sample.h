@@ -9,7 +9,7 @@ enum sample_state {
 	SAMPLE_STATE_SLEEPING,
 	/* Records of these two have neither labels nor a trace. */
 	SAMPLE_STATE_STILL_SLEEPING, /* more time for the sample with the same tid and serial */
-	SAMPLE_STATE_UNREACHABLE,    /* the thread does not take the signal */
+	SAMPLE_STATE_UNREACHABLE,    /* it ran, but gave no stack */
 };
 
 struct sample_header {

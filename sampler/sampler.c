@@ -4,6 +4,8 @@
 #include "os/log.h"
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
+#include "sampler/kernel.h"
+#include "sampler/labels.h"
 #include "sampler/perf.h"
 #include "sampler/record.h"
 #include "sampler/threads.h"
@@ -32,7 +34,9 @@ void sampler_abandon(void)
 	sampler_shared.cpu_interval_ns = sampler_shared.wall_interval_ns = 0;
 	sampler_shared.sampler = NULL;
 	sampler_shared.rings = NULL;
+	memset(sampler_shared.cpu_rings, 0, sizeof(sampler_shared.cpu_rings));
 	threads_abandon();
+	labels_keep_after_fork();
 }
 
 void sampler_write_to(struct ringbuf *rings)
@@ -80,6 +84,7 @@ static void restart_cpu(struct sampler *sampler, uint64_t interval_ns)
 {
 	count_process_time(sampler);
 	perf_stop(&sampler->perf);
+	kernel_stop(&sampler->kernel);
 	threads_lock(&sampler->threads);
 	cpu_set_interval(interval_ns);
 	threads_for_each(thread)
@@ -98,13 +103,16 @@ int sampler_configure(struct sampler *sampler, const struct sampler_config *conf
 
 	if (err)
 		return err;
+	sampler->kernel.is_wanted = new.cpu_interval_ns && config->engine == ENGINE_AUTO;
+	if (!sampler->kernel.is_wanted)
+		kernel_stop(&sampler->kernel);
 	sampler_shared.depth = new.depth;
 	sampler_shared.walk = new.walk;
 	sampler_shared.signal = new.signal;
 	if (new.cpu_interval_ns != old.cpu_interval_ns || new.engine != old.engine ||
 	    new.signal != old.signal)
 		restart_cpu(sampler, new.cpu_interval_ns);
-	if (new.wall_interval_ns != old.wall_interval_ns)
+	if (new.wall_interval_ns != old.wall_interval_ns || new.signal != old.signal)
 		wall_set_interval(sampler, new.wall_interval_ns);
 	if (!new.wall_interval_ns)
 		wall_stop(sampler);
@@ -136,6 +144,8 @@ uint64_t sampler_maintain(struct sampler *sampler)
 		count_process_time(sampler);
 	if (sampler->config.engine == ENGINE_PERF && sampler->process_cpu_ns > PERF_AFTER_CPU_NS)
 		perf_tend(&sampler->perf, now);
+	if (sampler->kernel.is_wanted)
+		kernel_tend(&sampler->kernel, now);
 
 	uint64_t rest = MIN(sampler_threads(sampler) / 100 * REST_PER_HUNDRED_THREADS_NS, SECOND);
 	uint64_t wait = tracking_poll(sampler);
@@ -165,7 +175,7 @@ uint32_t sampler_wall_serial(struct sampler *sampler, pid_t tid)
 	threads_lock(&sampler->threads);
 
 	struct thread *thread = threads_find(&sampler->threads, tid);
-	uint32_t serial = thread ? relaxed_load(thread->wall.serial) : 0;
+	uint32_t serial = thread ? thread->wall.serial : 0;
 
 	threads_unlock(&sampler->threads);
 	return serial;

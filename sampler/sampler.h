@@ -49,10 +49,17 @@ struct sampler {
 		size_t events, max_events, kernel_rings;
 	} perf;
 
+	struct kernel {
+		bool is_wanted, is_refused;
+		unsigned cpus;
+		uint64_t period_end_ns;
+	} kernel;
+
 	struct wall {
 		bool is_started;
 		pthread_t thread;
 		atomic_uint is_stopping;
+		struct thread_list *java_threads;
 		size_t next_slot;
 		uint64_t neighbour_round; /* when the thread before next_slot had its previous visit
 					   */
@@ -64,7 +71,9 @@ void sampler_use(struct sampler *sampler);
 /* Context: the child of a fork. Leaves none in use, and sampling off. */
 void sampler_abandon(void);
 
-/* Context: any thread. How many are being followed. */
+/* Context: any thread, for these two. */
+bool sampler_is_on(void);
+/* How many are being followed. */
 unsigned sampler_threads(struct sampler *sampler);
 
 /* Context: the consumer, down to sampler_wall_serial. */

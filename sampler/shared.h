@@ -15,6 +15,7 @@
 enum {
 	MAX_THREADS = 65536,
 	PERF_HINTS = 512,
+	MAX_KERNEL_CPUS = 1024,
 };
 
 enum thread_life {
@@ -32,21 +33,23 @@ struct thread {
 	_Atomic uint32_t wall_owed; /* intervals that the next wall stack stands for */
 	/* The thread's own pointer, once it has taken a signal or announced itself. */
 	void *_Atomic owner;
-	_Atomic uint64_t origin_ns;	   /* where on its CPU clock the first interval ends */
 	_Atomic uint64_t elapsed, counted; /* intervals: by its timer, and in samples */
 	_Atomic uint64_t sampled_ns;	   /* in all its samples and losses */
-	struct perf_event_mmap_page *_Atomic kernel_ring;
-	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */
+	_Atomic int timer;
+	_Atomic bool is_young; /* see cpu.h */
 	_Atomic bool perf_on, ticked, ticked_in_kernel;
 
+	_Atomic uint64_t armed_ns;  /* its CPU clock when the timer started */
+	_Atomic uint64_t origin_ns; /* where on that clock the first interval ends */
+	_Atomic uint64_t young_ticks, young_periods;
+	struct perf_event_mmap_page *_Atomic kernel_ring;
+	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */
+
 	struct thread_wall {
-		/* The handler stores these. */
-		_Atomic uint32_t serial;
-		_Atomic uint32_t asleep_at; /* its count of sleeps once back in the sampled one */
-		_Atomic uint64_t trace_hash;
-		/* The wall thread's. */
-		uint64_t round, cpu_ns;
-		enum sample_state resting; /* what it stays while its CPU clock stands at cpu_ns */
+		uint32_t serial; /* of its latest sleep */
+		bool is_asleep;	 /* in that one, for as long as its CPU clock stands at cpu_ns */
+		uint64_t round, cpu_ns, owed_since_ns;
+		int timer, timer_signal; /* the second is zero while it has none */
 	} wall;
 
 	_Atomic enum thread_life life;
@@ -54,7 +57,6 @@ struct thread {
 	bool listed, ours;
 	uint64_t overdue_ns; /* what its next sample will cover, when that is a lot */
 	uint64_t swept_ns;   /* the part of sampled_ns that has been added up */
-	timer_t timer;
 	uint64_t ended_at_ns;
 	uint64_t active_at_ns; /* the consumer's: when it was last known to run */
 	struct thread *next_free;
@@ -75,12 +77,17 @@ extern struct sampler_shared {
 	sampler_walk_fn *_Atomic walk;
 	_Atomic unsigned depth;
 	_Atomic int signal;
-	_Atomic uint32_t first_intervals; /* the least that a thread's first tick stands for */
-	_Atomic uint32_t slots;		  /* none at or after this index has been used */
+	_Atomic uint32_t tick_ns; /* between the kernel's own */
+	_Atomic uint32_t slots;	  /* none at or after this index has been used */
 
 	struct sampler *_Atomic sampler;
 	/* By perf_number: the slot that last had an event with that number. */
 	_Atomic uint32_t perf_hints[PERF_HINTS];
+	/* By CPU. A handler asks for the ring that it lacks, and keeps one by using it. */
+	struct cpu_ring {
+		struct perf_event_mmap_page *_Atomic ring;
+		_Atomic bool is_wanted;
+	} cpu_rings[MAX_KERNEL_CPUS];
 } sampler_shared;
 
 /* Context: signal. */

@@ -1,6 +1,6 @@
 #include "sampler/threads.h"
 
-#include "os/clock.h"
+#include "os/cpu_timer.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 
@@ -8,9 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #define SLOT_BYTES (MAX_THREADS * sizeof(struct thread))
 #define NAME_REFRESH_NS SECOND
+
+enum {
+	SLOTS_AT_ONCE = 256
+};
 
 void threads_lock(struct thread_table *table)
 {
@@ -27,23 +32,25 @@ struct thread *threads_find(const struct thread_table *table, pid_t tid)
 	return map_get(&table->by_tid, (uint64_t)tid);
 }
 
-/* Never unmapped: a late tick may point into it. Pages cost memory only once used. */
-static bool map_slots(void)
+/* It stays mapped: a late tick may point into it. It is opened up step by step, since mlockall
+ * would fill whatever can be written. */
+static bool make_room_for_slot(void)
 {
-	void *slots = mmap(NULL, SLOT_BYTES, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	void *slots = sampler_shared.threads;
 
-	if (slots == MAP_FAILED)
+	if (!slots)
+		slots = mmap(NULL, SLOT_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (slots == MAP_FAILED || sampler_shared.slots == MAX_THREADS)
 		return false;
-	madvise(slots, SLOT_BYTES, MADV_NOHUGEPAGE);
 	sampler_shared.threads = slots;
-	return true;
+	return sampler_shared.slots % SLOTS_AT_ONCE != 0 ||
+	       mprotect(slots, (sampler_shared.slots + SLOTS_AT_ONCE) * sizeof(struct thread),
+			PROT_READ | PROT_WRITE) == 0;
 }
 
 struct thread *threads_add(struct thread_table *table, pid_t tid)
 {
-	if ((!sampler_shared.threads && !map_slots()) ||
-	    (!table->free && sampler_shared.slots == MAX_THREADS))
+	if (!table->free && !make_room_for_slot())
 		return NULL;
 
 	struct thread *thread = table->free ?: &sampler_shared.threads[sampler_shared.slots];
@@ -81,6 +88,26 @@ void threads_remove(struct thread_table *table, struct thread *thread)
 	thread->owner = NULL;
 	thread->next_free = table->free;
 	table->free = thread;
+}
+
+int threads_create_timer(struct thread_table *table, const struct thread *thread, int signal,
+			 void *value)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_SIGPENDING, &limit) == 0 && table->timers >= limit.rlim_cur / 2)
+		return -EAGAIN;
+
+	int timer = cpu_timer_create(thread->tid, signal, value);
+
+	table->timers += timer >= 0;
+	return timer;
+}
+
+void threads_delete_timer(struct thread_table *table, int timer)
+{
+	cpu_timer_delete(timer);
+	table->timers--;
 }
 
 /* Threads mostly rename themselves when young, so that is when the kernel is asked most often. */
@@ -146,7 +173,9 @@ bool threads_name(struct thread_table *table, pid_t tid, char *name, size_t size
 
 void threads_abandon(void)
 {
+	memset(sampler_shared.perf_hints, 0, sizeof(sampler_shared.perf_hints));
 	if (sampler_shared.threads)
-		madvise(sampler_shared.threads, SLOT_BYTES, MADV_DONTNEED);
+		munmap(sampler_shared.threads, SLOT_BYTES);
+	sampler_shared.threads = NULL;
 	sampler_shared.slots = 0;
 }

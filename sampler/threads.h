@@ -14,6 +14,12 @@ struct thread *threads_add(struct thread_table *table, pid_t tid);
 void threads_mark_gone(struct thread_table *table, struct thread *thread);
 void threads_remove(struct thread_table *table, struct thread *thread);
 
+/* As cpu_timer_create. Each counts against the user's limit of queued signals, half of which is
+ * left to the host. */
+int threads_create_timer(struct thread_table *table, const struct thread *thread, int signal,
+			 void *value);
+void threads_delete_timer(struct thread_table *table, int timer);
+
 /* The body may remove the thread. */
 #define threads_for_each(each)                                                                     \
 	for (struct thread * (each) = sampler_shared.slots ? sampler_shared.threads : NULL,        \

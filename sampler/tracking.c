@@ -7,11 +7,13 @@
 #include "sampler/handler.h"
 #include "sampler/perf.h"
 #include "sampler/threads.h"
+#include "sampler/wall.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SHORTEST_WAIT_NS MILLISECOND
@@ -24,18 +26,20 @@
 enum {
 	/* The wait grows to this fraction of the time since the last new thread. */
 	BACK_OFF = 8,
-	/* Listing takes at most this fraction of a CPU. */
+	/* Listing takes at most this fraction of a CPU, and less while it finds nothing. */
 	LISTING_SHARE = 50,
+	FRUITLESS_LISTING_SHARE = 250,
 };
 
-static bool is_sampling(void)
+bool sampler_is_on(void)
 {
 	return sampler_shared.cpu_interval_ns || sampler_shared.wall_interval_ns;
 }
 
 static void arm(struct sampler *sampler, struct thread *thread)
 {
-	if (!sampler_shared.cpu_interval_ns || cpu_arm(&sampler->threads, thread) != -EAGAIN ||
+	if (!sampler_shared.cpu_interval_ns ||
+	    cpu_arm(&sampler->threads, thread, sampler_shared.signal) != -EAGAIN ||
 	    sampler->tracking.told_of_timers)
 		return;
 	sampler->tracking.told_of_timers = true;
@@ -46,6 +50,7 @@ static void bury(struct thread_table *table, struct thread *thread)
 {
 	threads_mark_gone(table, thread);
 	cpu_disarm(table, thread);
+	wall_release(table, thread);
 }
 
 static void note_listed(long tid, void *context)
@@ -150,13 +155,15 @@ static void look_for_threads(struct sampler *sampler, uint64_t now_ns)
 
 	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 
-	tracking->next_listing_ns = now_ns + LISTING_SHARE * cost_ns;
 	/* Its own cost is no reason to list again. */
 	tracking->unsampled_at_listing_ns = tracking->unsampled_ns + (int64_t)cost_ns;
 	threads_lock(&sampler->threads);
 	/* In a host that announces its threads, what was found was most likely about to. */
 	if (tracking->found && !tracking->announced)
 		tracking->found_at_ns = now_ns;
+	tracking->next_listing_ns =
+		now_ns + cost_ns * (tracking->found_at_ns == now_ns ? LISTING_SHARE
+								    : FRUITLESS_LISTING_SHARE);
 	tracking->announced = false;
 	threads_unlock(&sampler->threads);
 }
@@ -167,7 +174,7 @@ uint64_t tracking_poll(struct sampler *sampler)
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	size_t alive = sweep(sampler, now);
 
-	if (!is_sampling())
+	if (!sampler_is_on())
 		return SECOND;
 	if (now >= tracking->next_listing_ns && may_have_changed(tracking, alive, now))
 		look_for_threads(sampler, now);
@@ -199,6 +206,14 @@ uint64_t tracking_take_unsampled_ns(struct sampler *sampler, uint64_t margin_ns)
 	return (uint64_t)fresh_ns;
 }
 
+static uint64_t own_blocked_signals(void)
+{
+	uint64_t blocked = 0;
+
+	syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(blocked));
+	return blocked;
+}
+
 /* An entry under the caller's tid that is not bound to it may be that of a thread which had the tid
  * before, so its timer is replaced. */
 static struct thread *enrol_self(struct thread_table *table)
@@ -217,7 +232,8 @@ static struct thread *enrol_self(struct thread_table *table)
 		return NULL;
 	handler_bind(thread);
 	if (sampler_shared.cpu_interval_ns && !thread->ours)
-		cpu_arm(table, thread);
+		cpu_arm(table, thread,
+			handler_signal_past(own_blocked_signals(), sampler_shared.signal));
 	return thread;
 }
 
@@ -257,11 +273,11 @@ void sampler_thread_ending(void)
 
 	struct thread *self = threads_find(&sampler->threads, gettid());
 
-	if (self && self->life != THREAD_GONE && is_sampling()) {
+	if (self && self->life != THREAD_GONE && sampler_is_on()) {
 		self->life = THREAD_ENDING;
 		self->ended_at_ns = clock_ns(CLOCK_MONOTONIC);
 	} else if (self && self->life != THREAD_GONE) {
-		cpu_disarm(&sampler->threads, self);
+		bury(&sampler->threads, self);
 		threads_remove(&sampler->threads, self);
 	}
 	threads_unlock(&sampler->threads);

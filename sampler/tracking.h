@@ -1,7 +1,7 @@
 /* tracking.h - keeps the thread table, and the threads' timers, in step with the process.
  *
- * A thread that does not announce itself is found by polling. Nothing quicker is harmless: the
- * signal of a process-wide timer or an inherited perf event can land on a sleeping thread.
+ * Most threads announce themselves, and the rest are found by polling. Nothing quicker is harmless:
+ * the signal of a process-wide timer or an inherited perf event can land on a sleeping thread.
  * Context: the consumer, not holding the table's lock. */
 #pragma once
 

@@ -1,101 +1,104 @@
 #include "sampler/wall.h"
 
 #include "base/hash.h"
-#include "os/clock.h"
+#include "os/cpu_timer.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 #include "sampler/handler.h"
 #include "sampler/record.h"
+#include "sampler/sleepers.h"
 #include "sampler/threads.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-/* A signal that is unanswered for this long is taken to be blocked. */
-#define PATIENCE_NS (250 * MILLISECOND)
+/* Running time that no tick has claimed for this long is counted as unsampled. */
+#define PATIENCE_NS SECOND
 /* The work allowed in an interval is counted in readings of a thread's clock. */
 #define NS_PER_READING (50 * MICROSECOND)
 
 enum {
-	READINGS_PER_SIGNAL = 10,
-	READINGS_PER_FIRST_SIGNAL = 2,
-	MIN_READINGS = 4 * READINGS_PER_SIGNAL,
-	MAX_READINGS = 256 * READINGS_PER_SIGNAL,
+	READINGS_PER_STACK = 10,
+	READINGS_PER_FIRST_STACK = 2,
+	MIN_READINGS = 4 * READINGS_PER_STACK,
+	MAX_READINGS = 256 * READINGS_PER_STACK,
 };
 
-static void record_without_stack(const struct thread *thread, uint32_t intervals)
+static struct sample_header header_for(const struct thread *thread, enum sample_state state,
+				       uint32_t intervals)
 {
-	struct sample_header header = { .tid = (uint32_t)thread->tid,
-					.event = EVENT_WALL,
-					.state = thread->wall.resting,
-					.serial = relaxed_load(thread->wall.serial),
-					.count = intervals,
-					.amount = intervals * sampler_shared.wall_interval_ns };
+	return (struct sample_header){ .tid = (uint32_t)thread->tid,
+				       .event = EVENT_WALL,
+				       .state = state,
+				       .serial = thread->wall.serial,
+				       .count = intervals,
+				       .amount = intervals * sampler_shared.wall_interval_ns };
+}
+
+static void record_without_stack(const struct thread *thread, enum sample_state state,
+				 uint32_t intervals)
+{
+	struct sample_header header = header_for(thread, state, intervals);
 	struct record record;
 
 	if (header.amount > 0 && record_begin(&record, &header, NULL))
 		record_commit(&record);
 }
 
-/* Dressed as a timer's signal, the only kind that execve discards. */
-static void send_signal(struct thread *thread)
+void wall_release(struct thread_table *table, struct thread *thread)
 {
-	siginfo_t info = { .si_signo = sampler_shared.signal, .si_code = SI_TIMER };
-
-	info.si_timerid = WALL_TIMER_ID;
-	info.si_ptr = thread;
-	syscall(SYS_rt_tgsigqueueinfo, getpid(), thread->tid, info.si_signo, &info);
+	if (thread->wall.timer_signal)
+		threads_delete_timer(table, thread->wall.timer);
+	thread->wall.timer_signal = 0;
+	record_without_stack(thread, SAMPLE_STATE_UNREACHABLE,
+			     atomic_exchange(&thread->wall_owed, 0));
 }
 
-/* A running thread blocks signals for moments, as our own handler does. */
-static bool may_block_for_long(const struct thread *thread)
+static void ask_for_stack(struct thread_table *table, struct thread *thread, uint32_t intervals,
+			  int signal)
 {
-	return !relaxed_load(thread->owner) || thread->wall.resting == SAMPLE_STATE_UNREACHABLE ||
-	       relaxed_load(thread->wall_owed) * sampler_shared.wall_interval_ns > PATIENCE_NS;
+	struct thread_wall *wall = &thread->wall;
+
+	if (atomic_fetch_add(&thread->wall_owed, intervals) > 0)
+		return;
+	wall->owed_since_ns = clock_ns(CLOCK_MONOTONIC);
+	if (!wall->timer_signal) {
+		wall->timer = threads_create_timer(table, thread, signal,
+						   (char *)thread + WALL_TIMER_OFFSET);
+		wall->timer_signal = wall->timer < 0 ? 0 : signal;
+	}
+	if (wall->timer_signal)
+		cpu_timer_set(wall->timer, 0, 1, 0);
 }
 
-static enum sample_state read_rest(pid_t tid, uint32_t asleep_at, bool doubted)
+/* It lets go of the lock meanwhile. */
+static void look_at(struct sampler *sampler, struct thread *thread, uint32_t intervals,
+		    uint64_t cpu_ns)
 {
+	uint64_t interval_ns = sampler_shared.wall_interval_ns;
+	bool needs_timer = !thread->wall.timer_signal;
 	int signal = sampler_shared.signal;
 	struct task_status status;
-
-	if (!tasks_read_status(tid, &status))
-		return SAMPLE_STATE_NONE;
-	/* The handler itself moves the thread's clock, so what tells is its count of sleeps. */
-	if (asleep_at && status.asleep && (uint32_t)status.sleeps == asleep_at)
-		return SAMPLE_STATE_STILL_SLEEPING;
-	if (tasks_blocks(&status, signal) && (status.asleep || doubted))
-		return SAMPLE_STATE_UNREACHABLE;
-	if (status.asleep && tasks_waits_for(tid, signal))
-		return SAMPLE_STATE_UNREACHABLE;
-	return SAMPLE_STATE_NONE;
-}
-
-/* Sets what a thread that has run is doing now, if that can be told without a signal. It may let go
- * of the lock. False if the slot or the interval has changed meanwhile. */
-static bool find_rest(struct thread_table *table, struct thread *thread, uint64_t cpu_ns)
-{
-	/* Pairs with take_sample's release. */
-	uint32_t asleep_at =
-		atomic_exchange_explicit(&thread->wall.asleep_at, 0, memory_order_acquire);
-	uint64_t interval_ns = sampler_shared.wall_interval_ns;
 	pid_t tid = thread->tid;
-	bool on_cpu = clock_ns(clock_of_thread(tid)) != cpu_ns,
-	     doubted = may_block_for_long(thread);
-	enum sample_state rest = SAMPLE_STATE_NONE;
 
-	if (!on_cpu || doubted) {
-		threads_unlock(table);
-		rest = read_rest(tid, asleep_at, doubted);
-		threads_lock(table);
-	}
-	if (thread->tid != tid || interval_ns != sampler_shared.wall_interval_ns)
-		return false;
-	thread->wall.resting = rest;
-	/* One that was listed as it started may not have been known for ours. */
-	thread->ours = rest == SAMPLE_STATE_UNREACHABLE && thread_is_ours(tid);
-	return !thread->ours;
+	thread->wall.serial++;
+
+	struct sample_header header = header_for(thread, SAMPLE_STATE_SLEEPING, intervals);
+
+	threads_unlock(&sampler->threads);
+
+	enum sleepers_result found = sleepers_sample(sampler->wall.java_threads, header, &cpu_ns);
+
+	if (found == SLEEPERS_RUNNING && needs_timer && tasks_read_status(tid, &status))
+		signal = handler_signal_past(status.blocked_signals, signal);
+	threads_lock(&sampler->threads);
+	if (thread->tid != tid || thread->life == THREAD_GONE ||
+	    interval_ns != sampler_shared.wall_interval_ns)
+		return;
+	thread->wall.is_asleep = found == SLEEPERS_ASLEEP;
+	thread->wall.cpu_ns = cpu_ns;
+	if (found == SLEEPERS_RUNNING)
+		ask_for_stack(&sampler->threads, thread, intervals, signal);
 }
 
 /* A first visit stands for a whole turn, like its neighbour's: that makes up for the threads that
@@ -112,23 +115,28 @@ static uint32_t intervals_since_visit(struct wall *wall, struct thread *thread, 
 static unsigned visit(struct sampler *sampler, struct thread *thread, uint64_t round)
 {
 	uint32_t intervals = intervals_since_visit(&sampler->wall, thread, round);
-	uint64_t cpu_ns = thread->ours ? 0 : clock_ns(clock_of_thread(thread->tid));
-	bool has_run = cpu_ns != thread->wall.cpu_ns;
-	/* Every thread costs two slow visits once. Hurrying those completes a profile sooner. */
-	unsigned cost = has_run ? READINGS_PER_SIGNAL : 1;
 
-	if (has_run && relaxed_load(thread->wall.serial) <= 1)
-		cost = READINGS_PER_FIRST_SIGNAL;
+	/* One that was listed as it started may not have been known for ours. */
+	if (thread->wall.serial <= 1 && !thread->ours)
+		thread->ours = thread_is_ours(thread->tid);
+
+	uint64_t cpu_ns = thread->ours ? 0 : clock_ns(clock_of_thread(thread->tid));
+
 	if (cpu_ns == 0 || intervals == 0)
 		return 1;
-	if (has_run && !find_rest(&sampler->threads, thread, cpu_ns))
-		return cost;
-	thread->wall.cpu_ns = cpu_ns;
-	if (thread->wall.resting != SAMPLE_STATE_NONE)
-		record_without_stack(thread, intervals + atomic_exchange(&thread->wall_owed, 0));
-	/* One that waits for a CPU still has its signal pending. */
-	else if (atomic_fetch_add(&thread->wall_owed, intervals) == 0 || has_run)
-		send_signal(thread);
+	/* It may have blocked the signal, so its next timer is chosen afresh. */
+	if (thread->wall_owed &&
+	    clock_ns(CLOCK_MONOTONIC) - thread->wall.owed_since_ns > PATIENCE_NS)
+		wall_release(&sampler->threads, thread);
+	if (thread->wall.is_asleep && cpu_ns == thread->wall.cpu_ns) {
+		record_without_stack(thread, SAMPLE_STATE_STILL_SLEEPING, intervals);
+		return 1;
+	}
+
+	/* Every thread costs a slow visit once. Hurrying those completes a profile sooner. */
+	unsigned cost = thread->wall.serial == 0 ? READINGS_PER_FIRST_STACK : READINGS_PER_STACK;
+
+	look_at(sampler, thread, intervals, cpu_ns);
 	return cost;
 }
 
@@ -190,8 +198,10 @@ int wall_start(struct sampler *sampler)
 	if (wall->is_started)
 		return 0;
 	wall->is_stopping = false;
+	wall->java_threads = wall->java_threads ?: calloc(1, sizeof(*wall->java_threads));
 
-	int err = thread_start(&wall->thread, "sigwalk-wall", run, sampler);
+	int err = wall->java_threads ? thread_start(&wall->thread, "sigwalk-wall", run, sampler)
+				     : -ENOMEM;
 
 	wall->is_started = err == 0;
 	return err;
@@ -216,10 +226,10 @@ void wall_set_interval(struct sampler *sampler, uint64_t interval_ns)
 	sampler_shared.wall_interval_ns = interval_ns;
 	sampler->wall.neighbour_round = round;
 	threads_for_each(thread) {
-		thread->wall_owed = thread->wall.asleep_at = 0;
+		thread->wall_owed = 0;
+		wall_release(&sampler->threads, thread);
 		thread->wall.round = round;
-		thread->wall.cpu_ns = 0;
-		thread->wall.resting = SAMPLE_STATE_NONE;
+		thread->wall.is_asleep = false;
 	}
 	threads_unlock(&sampler->threads);
 }

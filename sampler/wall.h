@@ -1,11 +1,17 @@
-/* wall.h - samples every thread as time passes, whether it runs or not.
+/* wall.h - samples every thread as time passes, whether it runs or not, and wakes none.
  *
  * A thread of ours visits the threads in turn, a bounded number in each interval, and a visit
- * stands for all the intervals since the previous one. It signals a thread only if that may have
- * left the stack last taken from it. */
+ * stands for all the intervals since the previous one. It walks a sleeper's stack itself. One that
+ * is running might go to sleep before a signal arrived, so it gets a timer on its CPU clock, and
+ * gives its stack at the kernel's next tick. */
 #pragma once
 
 #include "sampler/shared.h"
+
+enum {
+	/* Its timers' signals point this far into the thread's slot. */
+	WALL_TIMER_OFFSET = 1
+};
 
 /* Context: the consumer, not holding the table's lock. The thread rests while sampler_shared has no
  * wall interval. wall_start returns 0 or -errno. */
@@ -15,6 +21,8 @@ void wall_stop(struct sampler *sampler);
 /* Context: as above. Every thread then gives a fresh stack. */
 void wall_set_interval(struct sampler *sampler, uint64_t interval_ns);
 
-/* Context: signal. Takes a stack if one is owed. Any of our ticks calls it, because the wall
- * thread's signal merges with one that is pending. */
+/* Context: thread, holding the table's lock. Deletes its timer, and counts what it still owes. */
+void wall_release(struct thread_table *table, struct thread *thread);
+
+/* Context: signal. Takes a stack if one is owed. Any of our ticks will do for that. */
 void wall_on_signal(struct thread *thread, const ucontext_t *context);

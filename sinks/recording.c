@@ -1,5 +1,6 @@
 #include "sinks/recording.h"
 
+#include "base/array.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/thread.h"
@@ -13,7 +14,10 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+#define RETRY_NS (2 * SECOND)
 
 #define for_each_sink(sink, recording)                                                             \
 	for (struct sink * (sink) = (recording)->sinks; (sink) < (recording)->sinks + SINK_PLACES; \
@@ -34,6 +38,20 @@ struct recording *recording_new(const struct options *options, atomic_uint *busy
 	recording->subscription.duration_ns = options->duration_ns;
 	recording->references = 1;
 	recording->busy = busy;
+	return recording;
+}
+
+struct recording *recording_new_sequel(struct recording *earlier)
+{
+	struct recording *recording = recording_new(&earlier->options, earlier->busy);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if (!recording)
+		return NULL;
+	recording->earlier = earlier;
+	if (earlier->options.duration_ns)
+		recording->subscription.duration_ns =
+			MAX(earlier->subscription.end_ns, now_ns + 1) - now_ns;
 	return recording;
 }
 
@@ -95,9 +113,60 @@ static int add_sinks(struct recording *recording, struct error *error)
 	return 0;
 }
 
-static int open_sink(struct sink *sink, struct error *error)
+/* The file is written again whole, and the recent past goes on. */
+static void take_over_samples(struct recording *recording, struct recording *earlier)
+{
+	struct sink *file = &earlier->sinks[SINK_FILE], *windows = &earlier->sinks[SINK_WINDOWS];
+
+	if (file->is_done && !uplink_has_delivered(&earlier->sinks[SINK_UPLINK]))
+		recording->sinks[SINK_FILE].held = sink_take(file);
+	if (windows->is_done) {
+		void *fresh = recording->sinks[SINK_WINDOWS].state;
+
+		recording->sinks[SINK_WINDOWS].state = windows->state;
+		windows->state = fresh;
+	}
+}
+
+static int try_to_open(struct sink *sink, struct error *error)
 {
 	return sink->kind->open ? sink->kind->open(sink, error) : 0;
+}
+
+bool recording_outlasts(const struct options *options, int err)
+{
+	static const int passing[] = {
+		EADDRINUSE, EADDRNOTAVAIL, ENOSPC, EDQUOT, EROFS, EIO, ESTALE
+	};
+
+	for (size_t i = 0; i < ARRAY_COUNT(passing); i++)
+		if (err == -passing[i])
+			return options->is_launch && options_are_continuous(options);
+	return false;
+}
+
+static int open_sink(struct sink *sink, struct error *error)
+{
+	int err = try_to_open(sink, error);
+
+	if (!recording_outlasts(&sink->recording->options, err))
+		return err;
+	log_line("%s; trying again while the program runs", error->text);
+	sink->obstacle = *error;
+	sink->is_waiting = true;
+	return 0;
+}
+
+/* Its samples wait in its queue meanwhile. False if the recording ended first. */
+static bool wait_until_open(struct sink *sink)
+{
+	struct error error;
+
+	for (bool goes_on = true; sink->is_waiting && goes_on;) {
+		goes_on = sink_rest(sink, clock_ns(CLOCK_MONOTONIC) + RETRY_NS);
+		sink->is_waiting = try_to_open(sink, &error) != 0;
+	}
+	return !sink->is_waiting;
 }
 
 static void finish_sink(struct sink *sink)
@@ -119,7 +188,8 @@ static void *run_sink(void *argument)
 	struct error error;
 
 	if (options_are_first_process(&sink->recording->options) || !open_sink(sink, &error)) {
-		sink->kind->run(sink);
+		if (wait_until_open(sink) || sink->kind == &file_sink)
+			sink->kind->run(sink);
 	} else {
 		log_line("process %d is not profiled: %s", getpid(), error.text);
 		sink_detach(sink);
@@ -154,6 +224,9 @@ int recording_start(struct recording *recording, struct stream *stream, struct e
 
 	int err = add_sinks(recording, error);
 
+	if (!err && recording->earlier)
+		take_over_samples(recording, recording->earlier);
+	recording->earlier = NULL;
 	for_each_sink(sink, recording)
 		if (!err && is_first)
 			err = open_sink(sink, error);

@@ -9,10 +9,17 @@
 /* `options` are finished. `*busy` counts its sinks until they are done. The caller has the first
  * reference. NULL when out of memory. */
 struct recording *recording_new(const struct options *options, atomic_uint *busy);
+/* The same, to go on where one that was cut short left off. That one must stay until this has
+ * started. */
+struct recording *recording_new_sequel(struct recording *earlier);
 void recording_release(struct recording *recording);
 
 /* With no `out` and nothing continuous, the samples wait in memory. */
 int recording_start(struct recording *recording, struct stream *stream, struct error *error);
+
+/* Whether this is a failure of the environment, which must not keep an always-on host from running.
+ */
+bool recording_outlasts(const struct options *options, int err);
 
 static inline bool recording_is_running(const struct recording *recording)
 {

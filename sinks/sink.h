@@ -20,8 +20,10 @@ struct sink {
 	const struct sink_kind *kind; /* NULL if the recording has no such sink */
 	struct recording *recording;
 	struct queue *queue;
-	void *state;	     /* the kind's own, zeroed at first */
-	atomic_uint is_done; /* a flag to wait for */
+	void *state;		/* the kind's own, zeroed at first */
+	atomic_uint is_done;	/* a flag to wait for */
+	atomic_bool is_waiting; /* to open; it publishes `obstacle` */
+	struct error obstacle;
 
 	pthread_mutex_t lock; /* for `held` and the queue; never held over a disk or a network */
 	struct bundle held;   /* taken from the queue by someone who only wanted a copy */
@@ -56,6 +58,7 @@ struct recording {
 	struct store_counters store_counters;
 	struct net_counters net_counters;
 
+	struct recording *earlier; /* until it starts; it takes over that one's samples */
 	atomic_uint references, sinks_at_work;
 	atomic_bool is_stopped; /* by someone who waits to be told how it went */
 	atomic_uint *busy;	/* counts what an exit waits for */

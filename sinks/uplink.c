@@ -47,7 +47,8 @@ static int reach_collector(const char *collector, enum wire_type type, const cha
 	int socket = channel_connect(name, MILLISECOND, &unused);
 	struct ucred peer = channel_peer(socket);
 
-	if (socket < 0 || !channel_trusts(&peer))
+	/* In a new user namespace no user can be told from another, but our parent can. */
+	if (socket < 0 || !(channel_trusts(&peer) || (peer.pid > 0 && peer.pid == getppid())))
 		descriptors_close(&socket);
 	return socket;
 }

@@ -168,6 +168,7 @@ static void end_those_due(struct stream *stream, uint64_t now_ns, bool ends_all)
 	for (struct subscription *each = stream->subscriptions, *next; each; each = next) {
 		next = each->next;
 		each->time_is_up = each->end_ns <= now_ns;
+		each->was_cut_short = ends_all && !each->time_is_up;
 		if (each->time_is_up || ends_all)
 			unsubscribe(stream, each);
 	}
@@ -178,7 +179,7 @@ static void *run(void *argument)
 	struct stream *stream = argument;
 
 	stream->tid = gettid();
-	for (;;) {
+	while (!stream->is_quitting || stream->subscriptions) {
 		/* Before the round, so that it reads all that was sampled when they were made. */
 		struct stream_request *requests = atomic_exchange(&stream->requests, NULL);
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -208,11 +209,23 @@ int stream_open(struct stream *stream, struct error *error)
 	pthread_mutex_lock(&stream->lock);
 	if (!stream->consumer.rings)
 		err = consumer_prepare(&stream->consumer, sources, error);
-	if (!err && !stream->is_open && (err = thread_start(NULL, "sigwalk", run, stream)))
+	if (!err && !stream->is_open &&
+	    (err = thread_start(&stream->thread, "sigwalk", run, stream)))
 		error_set(error, -err, "cannot start a thread: %s", strerror(-err));
 	stream->is_open = !err;
 	pthread_mutex_unlock(&stream->lock);
 	return err;
+}
+
+void stream_quit(struct stream *stream)
+{
+	if (!stream->is_open)
+		return;
+	stream->is_quitting = true;
+	ringbuf_wake(stream->consumer.rings);
+	pthread_join(stream->thread, NULL);
+	stream->is_quitting = false;
+	stream->is_open = false;
 }
 
 void stream_close(struct stream *stream)

@@ -27,7 +27,7 @@ struct subscription {
 	struct queue queues[SUBSCRIPTION_QUEUES];
 
 	atomic_uint is_over; /* a flag to wait for; the queues then have all their samples */
-	bool time_is_up;
+	bool time_is_up, was_cut_short; /* the second by stream_close */
 
 	struct stream *stream;
 	struct subscription *next;
@@ -45,16 +45,20 @@ struct stream {
 	struct consumer consumer;
 	struct subscription *subscriptions; /* newest first */
 	struct stream_request *_Atomic requests;
-	atomic_bool is_closed;
+	atomic_bool is_closed, is_quitting;
 
 	pthread_mutex_t lock; /* for the rest */
 	struct stream_status status;
 	_Atomic pid_t tid;
+	pthread_t thread;
 	bool is_open;
 };
 
 /* Context: our own table. Starts its thread. Later calls do nothing. */
 int stream_open(struct stream *stream, struct error *error);
+
+/* Context: our own table. Ends the thread of one that is closed, and that nobody uses. */
+void stream_quit(struct stream *stream);
 
 /* Context: any, for these two. They take no lock. */
 

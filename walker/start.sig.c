@@ -6,6 +6,8 @@
 #include "walker/state.h"
 #include "walker/walk.h"
 
+#include <string.h>
+
 /* The VM's key also holds its other threads, which have no JNIEnv inside them. */
 EVERY_SAMPLE static uintptr_t current_java_thread(struct guard *guard)
 {
@@ -114,14 +116,34 @@ uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
 	return thread;
 }
 
-uint64_t walk_java_thread_id(const sigset_t *blocked)
+static struct guard guard_for(const struct sleeper *sleeper)
 {
-	struct guard guard = { 0 };
+	static const sigset_t none_blocked;
+	struct guard guard = { .copies = sleeper->copies };
 
-	guard_allow_trap(&guard, blocked);
+	memset(guard.copies->at, 0, sizeof(guard.copies->at));
+	guard_allow_trap(&guard, &none_blocked);
+	return guard;
+}
 
-	uintptr_t thread = current_java_thread(&guard);
+void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
+{
+	*walk = (struct walk){ .frame = { sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL },
+			       .guard = guard_for(sleeper),
+			       .has_java = hotspot_reached(HOTSPOT_CODE),
+			       .trace = trace };
+	walk->native.guard = &walk->guard;
+	if (sleeper->java_thread)
+		copy_from_thread(walk, sleeper->java_thread, sleeper->sp);
+	/* Java code that waits for a page cannot be walked without its registers. */
+	if (!sleeper->pc || range_holds(hotspot.code, sleeper->pc)) {
+		trace_put(trace, TRACE_MARK, MARK_ASLEEP);
+		walk_break(walk, MARK_ASLEEP);
+	}
+}
 
+static uint64_t java_id_of(struct guard guard, uintptr_t thread)
+{
 	if (!thread || !hotspot.heap.thread_id)
 		return 0;
 	if (hotspot.thread.java_id > 0)
@@ -132,4 +154,20 @@ uint64_t walk_java_thread_id(const sigset_t *blocked)
 	uint64_t id = object > HEAP_STALE ? peek(&guard, object + hotspot.heap.thread_id) : 0;
 
 	return heap_unmoved(epoch) ? id : 0;
+}
+
+uint64_t walk_java_thread_id(const sigset_t *blocked)
+{
+	struct guard guard = { 0 };
+
+	guard_allow_trap(&guard, blocked);
+
+	uintptr_t thread = current_java_thread(&guard);
+
+	return java_id_of(guard, thread);
+}
+
+uint64_t walk_sleepers_id(const struct sleeper *sleeper)
+{
+	return java_id_of(guard_for(sleeper), sleeper->java_thread);
 }

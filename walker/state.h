@@ -5,6 +5,7 @@
 #pragma once
 
 #include "walker/native.h"
+#include "walker/walk.h"
 
 /* Where the VM says the last Java frame is. It has none while sp is zero. */
 struct anchor {
@@ -62,8 +63,9 @@ struct found {
 /* Initialisers. Each returns the VM's thread, or zero, for the caller's own use. */
 uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace);
 uintptr_t walk_start_caller(struct walk *walk, struct trace *trace);
-/* As either, by whether there is a context, for whoever holds no ring claim and has these signals
- * blocked. The walk then records nothing and uses no table. */
+void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace);
+/* As the first two, by whether there is a context, for whoever holds no ring claim and has these
+ * signals blocked. The walk then records nothing and uses no table. */
 uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
 			       const sigset_t *blocked);
 

@@ -26,7 +26,7 @@ void walk_move_to_anchor(struct walk *walk)
 
 void walk_break(struct walk *walk, enum trace_mark why)
 {
-	walk->gap = why;
+	walk->gap = walk->frame.fp == FRAME_UNKNOWN_FP && why == MARK_BAD_STACK ? MARK_ASLEEP : why;
 	if (walk->anchor.sp && range_holds(hotspot.code, walk->anchor.pc))
 		walk_move_to_anchor(walk);
 	else

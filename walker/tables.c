@@ -8,6 +8,8 @@ struct walker_tables *walker_tables;
 
 void walker_tables_use(struct walker_tables *tables, struct ringbuf *readers)
 {
+	tables->abandoned[0] = native_tables.directory;
+	tables->abandoned[1] = rules_entries(native_tables.rules);
 	native_tables.directory = NULL;
 	native_tables.rules = 0;
 	map_cache_current = NULL;

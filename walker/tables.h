@@ -29,6 +29,7 @@ struct walker_tables {
 		size_t count, capacity;
 	} misses;
 
+	const void *abandoned[2]; /* so that a leak checker in the host does not report them */
 	size_t rules_used;
 	unsigned long method_buckets, method_count;
 	struct kallsyms kernel;

@@ -15,6 +15,21 @@ void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *t
 /* Context: thread, holding a ring claim. Walks the calling Java thread from its last Java frame. */
 void walk_caller(unsigned depth, struct trace *trace);
 
+/* Another thread, which is blocked in the kernel. */
+struct sleeper {
+	uintptr_t pc, sp; /* zero if the kernel does not tell; pc is past the instruction's start */
+	uintptr_t java_thread; /* zero if it is none */
+	struct guard_copies *copies;
+};
+
+/* Context: a thread that leaves the fault signals open, for these two. The sleeper may wake or end
+ * at any moment. That does no harm, but the answer then means nothing. */
+
+/* Holding a ring claim. */
+void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *trace);
+/* As walk_java_thread_id. */
+uint64_t walk_sleepers_id(const struct sleeper *sleeper);
+
 /* Context: signal. Thread.threadId() of the calling thread, or of the virtual thread that it
  * carries. Zero if that is not known. `blocked` is its signal mask. */
 uint64_t walk_java_thread_id(const sigset_t *blocked);

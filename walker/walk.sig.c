@@ -169,6 +169,8 @@ static void put_thread_name(struct walk *walk, uintptr_t thread)
 	struct guard *guard = &walk->guard;
 	uint64_t *before = walk->trace->at;
 
+	if (!hotspot_reached(HOTSPOT_OBJECTS))
+		return;
 	if (!walk->in_virtual_thread ||
 	    !heap_copy_thread_name(guard, heap_thread_object(guard, thread, true), true,
 				   walk->trace))
@@ -217,4 +219,12 @@ void walk_caller(unsigned depth, struct trace *trace)
 	struct walk walk;
 
 	record(&walk, walk_start_caller(&walk, trace), depth, trace);
+}
+
+void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *trace)
+{
+	struct walk walk;
+
+	walk_start_sleeper(&walk, sleeper, trace);
+	record(&walk, sleeper->java_thread, depth, trace);
 }

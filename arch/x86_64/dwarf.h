@@ -12,6 +12,7 @@ enum dwarf_register {
 	DWARF_R12 = 12,
 	DWARF_R15 = 15,
 	DWARF_RIP = 16,
+	DWARF_FP = DWARF_RBP,
 	DWARF_PC = DWARF_RIP,
 	/* Saved only by the functions that land exceptions. */
 	DWARF_EXCEPTION = DWARF_RAX,

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <asm/perf_regs.h>
-#include <errno.h>
+#include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -12,6 +13,13 @@ enum {
 	SYSCALL_INSTRUCTION_SIZE = 2,
 	RESUME_FLAG = 1 << 16,
 };
+
+/* Whether they lie as the kernel puts them: its context ends after one word of the signal mask. */
+static inline bool interrupted_is_signal_frame(const siginfo_t *info, const ucontext_t *context)
+{
+	return context && (uintptr_t)info - (uintptr_t)context ==
+				  offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+}
 
 /* The syscall instruction leaves its return address in rcx and the flags in r11. */
 static inline bool interrupted_near_syscall(const ucontext_t *context, int bytes_back)
@@ -31,13 +39,6 @@ static inline bool interrupted_syscall_returns(const ucontext_t *context)
 static inline bool interrupted_syscall_restarts(const ucontext_t *context)
 {
 	return interrupted_near_syscall(context, SYSCALL_INSTRUCTION_SIZE);
-}
-
-/* It was asleep, and the program decides what follows. */
-static inline bool interrupted_syscall_fails(const ucontext_t *context)
-{
-	return interrupted_syscall_returns(context) &&
-	       context->uc_mcontext.gregs[REG_RAX] == -EINTR;
 }
 
 /* On its way back from a system call or a page fault, which sets the resume flag. */

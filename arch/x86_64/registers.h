@@ -7,6 +7,9 @@
 
 typedef greg_t saved_register;
 
+/* The kernel does not tell a sleeping thread's frame pointer. No address is like this. */
+#define FRAME_UNKNOWN_FP ((uintptr_t)0x8badf00d5ee9f00d)
+
 struct frame {
 	uintptr_t pc, sp, fp;
 	/* Every register, for a frame that a signal interrupted: its pc is the next instruction to

@@ -2,6 +2,7 @@
 import re
 import subprocess
 
+import scenarios
 from harness import BUILD, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
 
 CHAIN = ("CallerChain.main", "CallerChain.round", "CallerChain.outer", "CallerChain.inner")
@@ -42,7 +43,11 @@ class Chosen(WalkerCase):
     def test_asgct_on_each_jdk(self):
         for jdk in jdks():
             with self.subTest(jdk=jdk.major):
-                done, stacks = self.profile(jdk, "walker=asgct", flags=["-Xcheck:jni", C1_ONLY])
+                # Over a thousand stacks, to tell a share of two fifths from a third.
+                engine = scenarios.engines()[-1]
+                done, stacks = self.profile(jdk, f"walker=asgct,engine={engine}",
+                                            size=1300 if engine == "perf" else 5000,
+                                            flags=["-Xcheck:jni", C1_ONLY])
                 self.assertEqual(done.stderr, "")
                 self.assert_accounts_for_cpu(done, stacks)
                 self.assertGreater(weight(stacks, *CHAIN), weight(stacks, CHAIN[1]) / 3)

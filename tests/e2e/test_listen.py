@@ -6,7 +6,7 @@ import re
 import socket
 
 from always_on import HostCase, wait_for
-from harness import TIMEOUT, jdks, pprof
+from harness import SIGWALK, TIMEOUT, jdks, pprof, run
 from pprof_reader import Profile
 
 
@@ -70,9 +70,12 @@ class ListenTest(HostCase):
         self.assertIn("Type: cpu", pprof("-seconds", 1, "-top",
                                          f"http://me:sesame@127.0.0.1:{host.port}/debug/pprof/profile"))
 
-    def test_a_port_in_use_is_refused_at_the_start(self):
+    def test_a_port_in_use_is_refused_to_a_command(self):
         taken = self.enterContext(socket.create_server(("127.0.0.1", 0)))
-        self.assertIn("Address already in use", self.refusal(f"listen={taken.getsockname()[1]}"))
+        host = self.puppet("idle")
+        done = run(SIGWALK, "start", "-p", host.pid, "--listen", taken.getsockname()[1], check=False)
+        self.assertEqual(done.returncode, 1)
+        self.assertIn("Address already in use", done.stderr)
 
     def test_silent_clients_delay_nobody_and_are_bounded_in_time(self):
         host = self.puppet("listen=0")

@@ -61,11 +61,11 @@ class Java(harness.Case):
             self.assertAlmostEqual(weight(stacks, "workloadRoot"), truth["cpuMillis"],
                                    delta=0.1 * truth["cpuMillis"] + 50)
 
-    def test_what_timers_miss_of_short_threads_is_unsampled(self):
-        truth, stacks = self.profile(self.command(harness.jdks(25)[0], "ThreadChurn", 1.5, "timer"))
-        self.assertGreater(weight(stacks, "workloadRoot"), 0)
-        self.assertGreater(weight(stacks, "workloadRoot") + weight(stacks, "[unsampled]"), 0.9 * truth["cpuMillis"])
-        self.assertLess(weight(stacks), 1.01 * truth["process"])
+    def test_short_threads_get_their_share_by_default(self):
+        for jdk in harness.jdks(17, 25):
+            truth, stacks = self.profile(jdk.command("ThreadChurn", 7, agent=f"out={self.tmp}/cpu.folded"))
+            self.assertAlmostEqual(10 * weight(stacks, "workloadRoot"), truth["cpuMillis"],
+                                   delta=0.15 * truth["cpuMillis"])
 
 
 class Native(harness.Case):
@@ -85,11 +85,23 @@ class Native(harness.Case):
 
     def test_kernel_frames_top_the_stack(self):
         scenarios.need_kernel_frames()
-        stacks = self.profile("half-in-kernel", "perf")
-        reading = {stack: n for stack, n in stacks.items() if any("ksys_read" in frame for frame in stack)}
-        self.assertGreater(weight(reading), 250)
-        for stack in reading:
-            self.assertIn("in_kernel", stack[:next(i for i, frame in enumerate(stack) if "ksys_read" in frame)])
+        for engine in "auto", "perf":
+            stacks = self.profile("half-in-kernel", engine)
+            reading = {stack: n for stack, n in stacks.items() if any("ksys_read" in frame for frame in stack)}
+            self.assertGreater(weight(reading), 200, engine)
+            for stack in reading:
+                self.assertIn("in_kernel", stack[:next(i for i, frame in enumerate(stack) if "ksys_read" in frame)])
+
+    def test_short_threads_get_their_share_by_default(self):
+        done, stacks = scenarios.profile(self.tmp, "threading", "churn", "")
+        truth = harness.truth(done.stdout)["cpuMillis"]
+        self.assertAlmostEqual(10 * weight(stacks, "live_briefly", "spend"), truth, delta=0.15 * truth)
+        self.assertEqual(weight(stacks, "begin_thread", "spend"), 0)
+
+    def test_thousands_of_threads_that_run_now_and_then_are_sampled(self):
+        done, stacks = scenarios.profile(self.tmp, "threading", "crowd", "")
+        truth = harness.truth(done.stdout)["cpuMillis"]
+        self.assertGreater(10 * weight(stacks, "run_now_and_then", "spend"), 0.8 * truth)
 
     def test_ticks_held_back_or_never_taken_count_once(self):
         for engine in scenarios.engines():

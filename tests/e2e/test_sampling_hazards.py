@@ -31,6 +31,11 @@ class Hazards(harness.Case):
     def test_handler_installed_after_ours_keeps_working_and_so_do_we(self):
         for done, stacks in self.with_each_engine("signals", "handler-after"):
             self.assertGreater(weight(stacks, "burn_beside_own_signals"), 500)
+            self.assertEqual(done.stderr, "")
+
+    def test_handler_installed_by_a_bare_system_call_is_reported_and_keeps_working(self):
+        for done, stacks in self.with_each_engine("signals", "handler-behind-our-back"):
+            self.assertGreater(weight(stacks, "burn_beside_own_signals"), 500)
             self.assertEqual(done.stderr.count("the option `signal` chooses another"), 1)
 
     def test_another_signal_leaves_sigprof_alone(self):

@@ -111,6 +111,7 @@ class Stuck(HostCase):
         while fifo.write(b"x" * 4096):
             pass
         host = self.host("out=out.folded,duration=100ms,interval=1ms", "beside-stuck-output")
+        wait_for(lambda: run(SIGWALK, "status", "-p", host.pid, check=False).returncode == 0)
         wait_for(lambda: [each["state"] for each in status(host.pid)["recording_list"]] == ["ended"])
         self.assert_goes_on(host)
 

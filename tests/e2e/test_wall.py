@@ -31,10 +31,10 @@ class Wall(harness.Case):
                                          variables={"THREADS": threads, "IDLE_MS": milliseconds})
         return harness.truth(done.stdout), stacks
 
-    def test_sleepers_are_not_woken_again(self):
+    def test_sleepers_are_never_woken(self):
         truth, stacks = self.idle(10, 1500)
-        self.assertLess(truth["wakes"], 20)
-        self.assertLess(truth["sleeps"], 10 * 10)
+        self.assertEqual(truth["wakes"], 0)
+        self.assertLessEqual(truth["sleeps"], 10)
         self.assertAlmostEqual(10 * weight(stacks, "wait_idle"), truth["wait_idle"], delta=0.2 * truth["wait_idle"])
 
     def test_sleeper_keeps_its_stack_from_window_to_window(self):
@@ -51,7 +51,7 @@ class Wall(harness.Case):
         self.assertAlmostEqual(10 * weight(stacks, "wait_idle"), truth["wait_idle"], delta=0.35 * truth["wait_idle"])
         self.assertLess(truth["sleeps"], 2000 * 5)
 
-    def test_thread_in_sigwait_is_counted_but_never_signalled(self):
+    def test_thread_in_sigwait_has_its_stack(self):
         _, stacks = scenarios.profile(self.tmp, "spending", "signal-thread", "event=wall,interval=1ms,threads")
-        self.assertGreater(weight(stacks, "[signal-taker]", "[unsampled]"), 100)
+        self.assertGreater(weight(stacks, "[signal-taker]", "take_signal"), 100)
         self.assertEqual(weight(stacks, "[sigwalk"), 0)

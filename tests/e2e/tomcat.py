@@ -56,7 +56,8 @@ def serve(jdk, base, flags=(), env=None):
 
 @dataclasses.dataclass
 class Load:
-    """Filled in when the load ends."""
+    """But for wrk's pid, filled in when the load ends."""
+    pid: int = 0
     requests: int = 0
     failures: int = 0
     per_second: float = 0
@@ -71,6 +72,7 @@ def load(url, connections=8):
     command = ["wrk", "-t1", f"-c{connections}", "-d1h", "--timeout", "30s", "--latency", url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as wrk:
         try:
+            result.pid = wrk.pid
             yield result
             wrk.send_signal(signal.SIGINT)
             report = wrk.communicate(timeout=TIMEOUT)[0]

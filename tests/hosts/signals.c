@@ -1,8 +1,10 @@
 /* Programs that depend on what signals do, or do not do. */
+#include "os/libc.h"
 #include "tests/hosts/host.h"
 
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 
@@ -77,8 +79,24 @@ static void handler_after(void)
 {
 	warm_up();
 	install_own_handler();
-	while (own_handler_is_installed())
+	burn_beside_own_signals();
+	expect(own_handler_is_installed());
+}
+
+/* As a runtime does that makes its own system calls. */
+static void handler_behind_our_back(void)
+{
+	struct kernel_sigaction own, found;
+
+	warm_up();
+	expect(syscall(SYS_rt_sigaction, SIGPROF, NULL, &own, sizeof(own.mask)) == 0);
+	own.handler = on_own_signal;
+	own.mask = 1 << (SIGHUP - 1);
+	expect(syscall(SYS_rt_sigaction, SIGPROF, &own, NULL, sizeof(own.mask)) == 0);
+	do {
 		burn(MILLISECOND);
+		expect(syscall(SYS_rt_sigaction, SIGPROF, NULL, &found, sizeof(found.mask)) == 0);
+	} while (found.handler == on_own_signal);
 	burn_beside_own_signals();
 }
 
@@ -194,6 +212,7 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{ "handler-before", handler_before },
 		{ "handler-after", handler_after },
+		{ "handler-behind-our-back", handler_behind_our_back },
 		{ "handler-alone", handler_alone },
 		{ "visible-state", visible_state },
 		{ "short-sleeps", short_sleeps },

@@ -134,7 +134,7 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 	uintptr_t continuation =
 		heap_stack_root(guard, walk->entry_fp - ENTRY_SIZE + ENTRY_CONTINUATION);
 
-	if (!continuation || !hotspot.heap.chunk_stack)
+	if (!continuation || !hotspot_reached(HOTSPOT_OBJECTS) || !hotspot.heap.chunk_stack)
 		walk_break(walk, MARK_CONTINUATION);
 	else if (may_have_moved(walk, continuation))
 		walk_break(walk, MARK_GC);

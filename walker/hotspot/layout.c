@@ -192,6 +192,14 @@ static void read_thread(void)
 		strcmp(vmstructs_type("JavaThread::_threadObj"), "OopHandle") == 0;
 	hotspot.thread.virtual_object = vmstructs_offset("JavaThread::_vthread");
 
+	hotspot.list.address =
+		vmstructs_address("ThreadsSMRSupport::_java_thread_list Threads::_thread_list");
+	hotspot.list.length = vmstructs_offset("ThreadsList::_length");
+	hotspot.list.elements = vmstructs_offset("ThreadsList::_threads");
+	hotspot.list.next = vmstructs_offset("JavaThread::_next");
+	hotspot.list.os_thread = vmstructs_offset("JavaThread::_osthread Thread::_osthread");
+	hotspot.list.tid = vmstructs_offset("OSThread::_thread_id");
+
 	hotspot.anchor.sp = field("JavaFrameAnchor::_last_Java_sp");
 	hotspot.anchor.pc = field("JavaFrameAnchor::_last_Java_pc");
 	hotspot.anchor.fp = field("JavaFrameAnchor::_last_Java_fp");
@@ -272,6 +280,14 @@ static void read_code_heaps(void)
 
 	for (int i = 0; !missing && i < int_at(heaps + length) && i < HOTSPOT_MAX_HEAPS; i++)
 		add_code_heap(word_at(word_at(heaps + data) + i * sizeof(uintptr_t)));
+}
+
+bool hotspot_has_interpreter(void)
+{
+	uintptr_t queue = word_at(vmstructs_address("AbstractInterpreter::_code"));
+	int end = vmstructs_offset("StubQueue::_queue_end");
+
+	return queue && end >= 0 && int_at(queue + end) > 0;
 }
 
 int hotspot_read_code(struct error *error)

@@ -16,7 +16,8 @@ enum hotspot_stage {
 	HOTSPOT_ABSENT,	 /* a native host, or a VM that cannot be walked directly */
 	HOTSPOT_TYPES,	 /* offsets are known */
 	HOTSPOT_CODE,	 /* so are the code heaps and the interpreter */
-	HOTSPOT_THREADS, /* so are threads and Java objects */
+	HOTSPOT_THREADS, /* so are threads */
+	HOTSPOT_OBJECTS, /* so are the fields of Java objects */
 };
 
 /* An address that a blob gives as a sum of its fields. Each is -1 if it has no part in the sum. */
@@ -121,6 +122,13 @@ struct hotspot_layout {
 		int tail, chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
 	} heap;
 
+	/* The list of Java threads: an array from JDK 10, and linked before. Each is -1 if unknown.
+	 */
+	struct {
+		uintptr_t address;
+		int length, elements, next, os_thread, tid;
+	} list;
+
 	int version;
 };
 
@@ -142,7 +150,9 @@ static inline void hotspot_publish(enum hotspot_stage stage)
 
 /* The error names the version or the field that rules this VM out. */
 int hotspot_read_types(struct error *error);
-/* Once the interpreter has been generated. */
+/* Context: the thread that creates the VM. */
+bool hotspot_has_interpreter(void);
+/* Once it has. */
 int hotspot_read_code(struct error *error);
 /* How references and arrays are stored, once the heap exists. */
 void hotspot_read_heap(void);

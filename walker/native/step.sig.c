@@ -3,6 +3,7 @@
 #include "walker/native.h"
 #include "walker/native/cfi.h"
 #include "walker/native/notes.h"
+#include "walker/native/prologue.h"
 #include "walker/native/scan.h"
 #include "walker/native/tables.h"
 
@@ -218,6 +219,26 @@ static void prefetch_callers(struct native_cursor *cursor, const struct native_p
 	cursor->prefetched_to = below;
 }
 
+/* Only a frame whose rule counts from it needs it. */
+SLOW_PATH static void recover_fp(struct native_cursor *cursor, const struct native_place *place,
+				 uintptr_t pc, struct frame *frame)
+{
+	uintptr_t header = place->base + place->eh_frame_hdr;
+	const struct rule *rule =
+		place->cacheable ? rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))
+				 : NULL;
+	struct cfi_index_entry entry;
+	struct row row;
+
+	if ((!rule || rule->cfa_register == DWARF_FP) && place->eh_frame_hdr &&
+	    cfi_find_row(cursor->guard, header, pc, &row) == CFI_FOUND &&
+	    !row.state.cfa_expression && row.state.cfa_register == DWARF_FP &&
+	    guard_copy(cursor->guard, &entry, row.index_entry, sizeof(entry)))
+		frame->fp =
+			prologue_find_fp(cursor->guard, header + (uintptr_t)entry.function, frame)
+				?: frame->fp;
+}
+
 EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct frame *frame,
 					  struct trace *trace)
 {
@@ -227,6 +248,8 @@ EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct f
 
 	if (!place)
 		return NATIVE_NOT_ELF;
+	if (frame->fp == FRAME_UNKNOWN_FP)
+		recover_fp(cursor, place, pc, frame);
 	/* Without trapping, a wrong hint would cost a system call. */
 	if (cursor->guard->trapped && frame->sp > cursor->prefetched_to)
 		prefetch_callers(cursor, place, frame);

@@ -1,13 +1,16 @@
-#include "sampler/perf.h"
+#include "sampler/kernel.h"
 
 #include "arch/arch.h"
 
 #include <linux/perf_event.h>
+#include <sched.h>
 
-/* The words of a kernel ring's record: a header, the number of addresses, those, and a tail. */
+/* The words of a kernel ring's record: a header, the pid and tid, the number of addresses, those,
+ * and a tail. */
 enum {
-	RECORD_LENGTH = 1,
-	RECORD_ADDRESSES = 2,
+	RECORD_IDS = 1,
+	RECORD_LENGTH = 2,
+	RECORD_ADDRESSES = 3,
 	TAIL_REGISTERS = 1,
 	TAIL_WORDS = TAIL_REGISTERS + INTERRUPTED_PERF_WORDS,
 	RING_WORDS = KERNEL_RING_BYTES / sizeof(uint64_t),
@@ -36,12 +39,23 @@ static void put_addresses(const struct perf_event_mmap_page *ring, uint64_t from
 			trace_put(trace, TRACE_KERNEL, word_at(ring, from));
 }
 
-void perf_put_kernel_frames(const struct thread *thread, const ucontext_t *context,
-			    struct trace *trace)
+static const struct perf_event_mmap_page *ring_of_this_cpu(void)
 {
-	/* Sequentially consistent, for the ringbuf_synchronize in close_kernel_ring. */
+	struct cpu_ring *own =
+		&sampler_shared.cpu_rings[(unsigned)sched_getcpu() % MAX_KERNEL_CPUS];
+
+	if (!relaxed_load(own->is_wanted))
+		relaxed_store(own->is_wanted, true);
+	return own->ring;
+}
+
+void kernel_put_frames(const struct thread *thread, const ucontext_t *context, struct trace *trace)
+{
+	/* Sequentially consistent, for the ringbuf_synchronize in kernel_ring_close. */
 	const struct perf_event_mmap_page *ring = thread->kernel_ring;
 
+	if (!ring)
+		ring = ring_of_this_cpu();
 	if (!ring)
 		return;
 
@@ -60,6 +74,7 @@ void perf_put_kernel_frames(const struct thread *thread, const ucontext_t *conte
 		if (next == at)
 			return;
 		if (first.header.type == PERF_RECORD_SAMPLE && tail + TAIL_WORDS == next &&
+		    word_at(ring, at + RECORD_IDS) >> 32 == (uint32_t)relaxed_load(thread->tid) &&
 		    is_same_entry(ring, tail, context)) {
 			put_addresses(ring, at + RECORD_ADDRESSES, tail, trace);
 			return;

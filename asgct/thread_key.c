@@ -1,4 +1,4 @@
-#include "walker/hotspot/thread_key.h"
+#include "asgct/thread_key.h"
 
 #include <limits.h>
 #include <stdint.h>

@@ -1,0 +1,7 @@
+/* launcher.h - follows the JDK's launcher, which we are preloaded into, as it creates its JVM. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Context: the constructor. False if the program is no such launcher. */
+bool launcher_follow(void);

@@ -1,0 +1,191 @@
+#include "os/imports.h"
+
+#include "arch/arch.h"
+#include "os/libc.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+struct redirection {
+	const struct import *imports;
+	size_t count;
+	bool takes_any; /* whatever a slot is bound to, if anything */
+};
+
+static const ElfW(Phdr) *
+	segment_holding(const struct loaded_image *object, unsigned type, const void *at)
+{
+	for (size_t i = 0; i < object->segment_count; i++) {
+		const ElfW(Phdr) *segment = &object->segments[i];
+
+		if (segment->p_type == type &&
+		    (uintptr_t)at - object->base - segment->p_vaddr < segment->p_memsz)
+			return segment;
+	}
+	return NULL;
+}
+
+static uintptr_t dynamic_value(const struct loaded_image *object, long tag)
+{
+	const ElfW(Dyn) *entry = NULL;
+
+	for (size_t i = 0; i < object->segment_count; i++)
+		if (object->segments[i].p_type == PT_DYNAMIC)
+			entry = (const void *)(object->base + object->segments[i].p_vaddr);
+	for (; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry->d_un.d_val;
+	return 0;
+}
+
+/* The loader has added the base, unless the section is read-only. */
+static void *dynamic_table(const struct loaded_image *object, long tag)
+{
+	uintptr_t address = dynamic_value(object, tag);
+
+	return (void *)(address && address < object->base ? object->base + address : address);
+}
+
+static int protection_of(const struct loaded_image *object, const void *word)
+{
+	const ElfW(Phdr) *segment = segment_holding(object, PT_LOAD, word);
+	const void *page_end = (const void *)((uintptr_t)word | (ARCH_PAGE - 1));
+
+	/* The loader protects only the whole pages of that segment. */
+	if (segment_holding(object, PT_GNU_RELRO, page_end))
+		return PROT_READ;
+	return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
+	       (segment->p_flags & PF_X ? PROT_EXEC : 0);
+}
+
+static void overwrite(const struct loaded_image *object, void *word, uintptr_t value)
+{
+	void *page = (void *)((uintptr_t)word & -(uintptr_t)ARCH_PAGE);
+	int protection = protection_of(object, word);
+	bool is_writable = protection & PROT_WRITE;
+
+	if (!is_writable && mprotect(page, ARCH_PAGE, protection | PROT_WRITE) != 0)
+		return;
+	*(volatile uintptr_t *)word = value;
+	if (!is_writable)
+		mprotect(page, ARCH_PAGE, protection);
+}
+
+/* Passes on each entry that the loader fills with a function's address. */
+static void list_slots(const struct loaded_image *object,
+		       void (*found)(const struct loaded_image *object, const char *name,
+				     void **slot, const struct redirection *redirection),
+		       const struct redirection *redirection)
+{
+	static const long tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
+	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+	const char *names = dynamic_table(object, DT_STRTAB);
+
+	for (size_t table = 0; table < 2; table++) {
+		const ElfW(Rela) *entries = dynamic_table(object, tags[table][0]);
+		size_t count = dynamic_value(object, tags[table][1]) / sizeof(*entries);
+
+		/* Those with no symbol come first, and are most of them. */
+		for (size_t i = table ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++)
+			if (arch_relocation_is_import(ELF64_R_TYPE(entries[i].r_info)))
+				found(object,
+				      names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
+				      (void **)(object->base + entries[i].r_offset), redirection);
+	}
+}
+
+static void *original_of(const struct import *import)
+{
+	return *(void **)import->original;
+}
+
+static void redirect_slot(const struct loaded_image *object, const char *name, void **slot,
+			  const struct redirection *redirection)
+{
+	for (size_t i = 0; i < redirection->count; i++) {
+		const struct import *import = &redirection->imports[i];
+
+		if ((*slot == original_of(import) || redirection->takes_any) &&
+		    original_of(import) && strcmp(name, import->name) == 0)
+			overwrite(object, slot, (uintptr_t)import->replacement);
+	}
+}
+
+static void redirect_object(const struct loaded_image *object, const void *redirection)
+{
+	if (!segment_holding(object, PT_LOAD, imports_redirect) &&
+	    !segment_holding(object, PT_LOAD, libc_address()))
+		list_slots(object, redirect_slot, redirection);
+}
+
+/* The next symbol of that name after `previous`, which may be NULL. There is one for each version.
+ */
+static ElfW(Sym) *
+	find_symbol(const struct loaded_image *object, const char *name, const ElfW(Sym) * previous)
+{
+	const uint32_t *header = dynamic_table(object, DT_GNU_HASH);
+	const char *names = dynamic_table(object, DT_STRTAB);
+	ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+	uint32_t hash = 5381;
+
+	if (!header)
+		return NULL;
+	for (const char *at = name; *at; at++)
+		hash = hash * 33 + (unsigned char)*at;
+
+	const uint32_t *buckets = header + 4 + header[2] * (sizeof(uintptr_t) / sizeof(uint32_t));
+	const uint32_t *chains = buckets + header[0];
+
+	for (uint32_t i = buckets[hash % header[0]]; i; i = chains[i - header[1]] & 1 ? 0 : i + 1)
+		if ((!previous || &symbols[i] > previous) &&
+		    strcmp(names + symbols[i].st_name, name) == 0)
+			return &symbols[i];
+	return NULL;
+}
+
+static void redirect_definition(const struct loaded_image *libc, const struct import *import)
+{
+	ElfW(Sym) *symbol = find_symbol(libc, import->name, NULL);
+
+	if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+		return;
+
+	uintptr_t value = symbol->st_value;
+
+	*(void **)import->original = (void *)(libc->base + value);
+	for (; symbol; symbol = find_symbol(libc, import->name, symbol))
+		if (symbol->st_value == value)
+			overwrite(libc, &symbol->st_value,
+				  (uintptr_t)import->replacement - libc->base);
+}
+
+void imports_redirect(const struct import *imports, size_t count)
+{
+	struct loaded_image libc = libc_image_holding(libc_address());
+
+	for (size_t i = 0; i < count; i++)
+		redirect_definition(&libc, &imports[i]);
+	libc_list_images(redirect_object, &(struct redirection){ imports, count, false });
+}
+
+void imports_redirect_in(const void *address, const struct import *import)
+{
+	struct loaded_image object = libc_image_holding(address);
+
+	list_slots(&object, redirect_slot, &(struct redirection){ import, 1, true });
+}
+
+void imports_bind_own(const char *const *names, size_t count)
+{
+	struct loaded_image libc = libc_image_holding(libc_address());
+
+	for (size_t i = 0; i < count; i++) {
+		const ElfW(Sym) *symbol = find_symbol(&libc, names[i], NULL);
+		void *address = symbol ? (void *)(libc.base + symbol->st_value) : NULL;
+
+		if (address && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+			address = ((void *(*)(void))address)();
+		imports_redirect_in(imports_redirect,
+				    &(struct import){ names[i], address, &address });
+	}
+}

@@ -1,0 +1,24 @@
+/* imports.h - puts a function of ours between the host and the C library.
+ *
+ * A library that came by dlopen cannot interpose by its symbols, so this changes the loader's
+ * tables. A caller that something else has interposed on, such as a sanitizer, is left alone.
+ * Context: a constructor, since no object may be half relocated. */
+#pragma once
+
+#include <stddef.h>
+
+struct import {
+	const char *name;
+	void *replacement;
+	void *original; /* the address of a function pointer, which is set first */
+};
+
+/* For every object but this library, and those that are loaded later. A failure leaves calls going
+ * straight to the C library. */
+void imports_redirect(const struct import *imports, size_t count);
+
+/* Only for the object that holds `address`. */
+void imports_redirect_in(const void *address, const struct import *import);
+
+/* Makes this library's own calls of these reach the C library, past any interposer. */
+void imports_bind_own(const char *const *names, size_t count);

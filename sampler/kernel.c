@@ -1,0 +1,98 @@
+#include "sampler/kernel.h"
+
+#include "os/clock.h"
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define IDLE_NS (5 * SECOND)
+/* About what reading the kernel's symbols costs. */
+#define WORTHWHILE_NS (100 * MILLISECOND)
+
+enum {
+	MAX_KERNEL_FRAMES = 64,
+	MAPPED_BYTES = ARCH_PAGE + KERNEL_RING_BYTES,
+};
+
+/* Mapped read-only and written backwards, the ring keeps the latest stacks with no reader's help.
+ * The mapping holds the event, so no descriptor is kept. */
+struct perf_event_mmap_page *kernel_ring_open(pid_t tid, int cpu)
+{
+	struct perf_event_attr event = {
+		.size = sizeof(event),
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = sampler_shared.cpu_interval_ns,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER,
+		.sample_regs_user = INTERRUPTED_PERF_REGISTERS,
+		.sample_max_stack = MAX_KERNEL_FRAMES,
+		.exclude_user = 1,
+		.exclude_idle = 1,
+		.exclude_callchain_user = 1,
+		.write_backward = 1,
+	};
+	int number = (int)syscall(SYS_perf_event_open, &event, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	if (number < 0)
+		return NULL;
+
+	void *ring = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, number, 0);
+
+	close(number);
+	return ring == MAP_FAILED ? NULL : ring;
+}
+
+void kernel_ring_close(struct perf_event_mmap_page *_Atomic *ring)
+{
+	void *mapped = *ring;
+
+	if (!mapped)
+		return;
+	*ring = NULL;
+	/* Handlers read it under a claim. Better to leak than to fault. */
+	if (ringbuf_synchronize(sampler_shared.rings, SECOND))
+		munmap(mapped, MAPPED_BYTES);
+}
+
+static bool has_enough_kernel_time(void)
+{
+	struct rusage usage;
+
+	return getrusage(RUSAGE_SELF, &usage) == 0 &&
+	       (uint64_t)usage.ru_stime.tv_sec * SECOND +
+			       (uint64_t)usage.ru_stime.tv_usec * MICROSECOND >=
+		       WORTHWHILE_NS;
+}
+
+void kernel_tend(struct kernel *kernel, uint64_t now_ns)
+{
+	bool ends_period = now_ns >= kernel->period_end_ns;
+
+	if (!kernel->cpus && has_enough_kernel_time())
+		kernel->cpus = (unsigned)sysconf(_SC_NPROCESSORS_CONF);
+	for (unsigned cpu = 0; !kernel->is_refused && cpu < kernel->cpus && cpu < MAX_KERNEL_CPUS;
+	     cpu++) {
+		struct cpu_ring *each = &sampler_shared.cpu_rings[cpu];
+
+		if (each->is_wanted && !each->ring) {
+			/* A filter may kill for this call, and may have come since the last one. */
+			each->ring = tasks_is_filtered() ? NULL : kernel_ring_open(-1, (int)cpu);
+			kernel->is_refused = !each->ring;
+		} else if (ends_period && !atomic_exchange(&each->is_wanted, false)) {
+			kernel_ring_close(&each->ring);
+		}
+	}
+	if (kernel->is_refused)
+		kernel_stop(kernel);
+	if (ends_period)
+		kernel->period_end_ns = now_ns + IDLE_NS;
+}
+
+void kernel_stop(struct kernel *kernel)
+{
+	for (unsigned cpu = 0; cpu < kernel->cpus && cpu < MAX_KERNEL_CPUS; cpu++)
+		kernel_ring_close(&sampler_shared.cpu_rings[cpu].ring);
+}

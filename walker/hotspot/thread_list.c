@@ -1,0 +1,152 @@
+#include "walker/hotspot/thread_list.h"
+
+#include "base/hash.h"
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/peek.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+	MAX_LISTED = 1 << 17,
+	MAX_ENV_DISTANCE = 64,
+	MAX_THREAD_BYTES = 1 << 16,
+};
+
+static struct guard guard_with(struct guard_copies *copies)
+{
+	struct guard guard = { .copies = copies };
+
+	memset(copies->at, 0, sizeof(copies->at));
+	guard_allow_trap(&guard, &(sigset_t){ 0 });
+	return guard;
+}
+
+static bool is_array(void)
+{
+	return hotspot.list.elements >= 0;
+}
+
+/* `previous` is the one before `index`. Zero after the last. */
+static uintptr_t listed_at(struct guard *guard, uintptr_t list, uint32_t index, uintptr_t previous)
+{
+	if (!is_array())
+		return index == 0 ? list : peek(guard, previous + hotspot.list.next);
+	return index < peek_u32(guard, list + hotspot.list.length)
+		       ? peek_slot(guard, peek(guard, list + hotspot.list.elements), (int)index)
+		       : 0;
+}
+
+static pid_t tid_of(struct guard *guard, uintptr_t thread)
+{
+	return (pid_t)peek_u32(guard,
+			       peek(guard, thread + hotspot.list.os_thread) + hotspot.list.tid);
+}
+
+/* A new thread goes at the end of the array, or at the head of the links. */
+static uint64_t version_of(struct guard *guard, uintptr_t list)
+{
+	uint32_t newest = is_array() ? peek_u32(guard, list + hotspot.list.length) - 1 : 0;
+
+	return hash_word(list, (uint64_t)tid_of(guard, listed_at(guard, list, newest, 0)));
+}
+
+/* The VM may free what is being read, so each answer is checked when it is used. */
+static void read_list(struct thread_list *list, struct guard *guard, uintptr_t listed)
+{
+	uintptr_t thread = 0;
+
+	map_clear(&list->by_tid);
+	for (uint32_t i = 0; i < MAX_LISTED && (thread = listed_at(guard, listed, i, thread));
+	     i++) {
+		pid_t tid = tid_of(guard, thread);
+
+		if (tid > 0)
+			map_put(&list->by_tid, (uint64_t)tid, (void *)thread);
+	}
+}
+
+static uintptr_t recall(const struct thread_list *list, struct guard *guard, pid_t tid)
+{
+	uintptr_t thread = (uintptr_t)map_get(&list->by_tid, (uint64_t)tid);
+
+	return thread && tid_of(guard, thread) == tid &&
+			       peek(guard, thread + hotspot.thread.env) ==
+				       hotspot.thread.jni_functions
+		       ? thread
+		       : 0;
+}
+
+uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
+{
+	if (!hotspot_reached(HOTSPOT_THREADS) || hotspot.list.os_thread < 0 || hotspot.list.tid < 0)
+		return 0;
+
+	struct guard guard = guard_with(&list->copies);
+	uintptr_t known = recall(list, &guard, tid);
+
+	if (known)
+		return known;
+
+	uintptr_t listed = peek(&guard, hotspot.list.address);
+	uint64_t version = version_of(&guard, listed);
+
+	if (version != list->version)
+		read_list(list, &guard, listed);
+	list->version = version;
+	return recall(list, &guard, tid);
+}
+
+unsigned thread_list_count(unsigned most)
+{
+	struct guard guard = { 0 };
+	uintptr_t list = peek(&guard, hotspot.list.address), thread = 0;
+	unsigned count = 0;
+
+	while (count < most && (thread = listed_at(&guard, list, count, thread)))
+		count++;
+	return count;
+}
+
+/* The JNI specification reserves the first four entries, and GetVersion comes next. */
+static bool is_jni_table(struct guard *guard, uintptr_t table)
+{
+	return range_holds(hotspot.libjvm, table) &&
+	       range_holds(hotspot.libjvm, peek_slot(guard, table, 4)) &&
+	       !(peek_slot(guard, table, 0) | peek_slot(guard, table, 1) |
+		 peek_slot(guard, table, 2) | peek_slot(guard, table, 3));
+}
+
+/* It follows the anchor closely. Zero if there is none. */
+static uintptr_t find_env(struct guard *guard, uintptr_t thread)
+{
+	uintptr_t anchor = thread + hotspot.thread.anchor;
+
+	for (uintptr_t env = anchor; env < anchor + MAX_ENV_DISTANCE; env += sizeof(uintptr_t))
+		if (is_jni_table(guard, peek(guard, env)))
+			return env;
+	return 0;
+}
+
+bool thread_list_learn_from_caller(const void *jni)
+{
+	struct guard guard = { 0 };
+
+	for (pthread_key_t key = 0; key < PTHREAD_KEYS_MAX; key++) {
+		uintptr_t thread = (uintptr_t)pthread_getspecific(key);
+
+		if (!thread || tid_of(&guard, thread) != gettid())
+			continue;
+
+		uintptr_t env = jni ? (uintptr_t)jni : find_env(&guard, thread);
+
+		if (env - thread >= MAX_THREAD_BYTES)
+			continue;
+		hotspot.thread.key = key;
+		hotspot.thread.env = (int)(env - thread);
+		hotspot.thread.jni_functions = peek(&guard, env);
+		return true;
+	}
+	return false;
+}
