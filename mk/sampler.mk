@@ -20,3 +20,12 @@ bench-threads bench-split: bench-%: all $(SAMPLER_HOSTS)
 # For example: make torture TORTURE='--seed 7 --samples 100000'
 torture: test-products
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/torture.py $(TORTURE)
+
+# Real programs, with and without us. ONLY='NAME ...' chooses among them.
+.PHONY: hosts bench-defaults
+hosts: all
+	scripts/install-packages test hosts
+	SIGWALK_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/e2e/real_programs.py $(ONLY)
+
+bench-defaults: all $(SAMPLER_HOSTS)
+	$(MEASURE) bench/defaults.py $(ARGS)
