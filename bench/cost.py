@@ -133,26 +133,17 @@ def total(bench: Bench) -> None:
     row(bench, "Peak memory added to the same, MiB", results, "peak_mib", added=True)
 
 
-def serve(bench: Bench, flags: list[str], env: Mapping[str, str]) -> tuple[Figures, str]:
+def serve(bench: Bench, flags: list[str], env: Mapping[str, str]) -> str:
     with tempfile.TemporaryDirectory() as base:
         with tomcat.serve(bench.jdk, pathlib.Path(base), flags, env) as server:
-            # The first half only warms it up.
-            for _ in range(2):
-                with tomcat.load(server.url) as load:
-                    time.sleep(bench.seconds / 2)
-        return {"per_second": load.per_second, "p99_ms": 1e3 * load.p99_seconds}, server.log.read_text()
+            with tomcat.load(server.url):
+                time.sleep(bench.seconds)
+        return str(server.log.read_text())
 
 
 def server(bench: Bench) -> None:
-    results = bench.alternate(lambda p: handler_figures(serve(bench, bench.flags(p), CLOCKED)[1]))
+    results = bench.alternate(lambda p: handler_figures(serve(bench, bench.flags(p), CLOCKED)))
     row(bench, "Mean handler time, Tomcat under wrk, µs", results, "mean")
-
-
-def throughput(bench: Bench) -> None:
-    agent = [f"-agentpath:{harness.LIBRARY}=out={bench.folder}/ours.pb.gz"]
-    results = bench.alternate(lambda p: serve(bench, agent if p == OURS else [], os.environ)[0], (OURS, NEITHER))
-    row(bench, "Tomcat requests a second, with the defaults and with no profiler", results, "per_second")
-    row(bench, "Tomcat p99 latency, the same, ms", results, "p99_ms")
 
 
 def attach(bench: Bench) -> None:
@@ -171,7 +162,7 @@ def attach(bench: Bench) -> None:
     row(bench, "Longest pause with 20,000 classes, during an attach and without one, ms", results, "longestPauseMillis")
 
 
-PARTS = {part.__name__: part for part in (handler, start, total, server, throughput, attach)}
+PARTS = {part.__name__: part for part in (handler, start, total, server, attach)}
 
 
 def main() -> None:

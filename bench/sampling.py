@@ -1,12 +1,13 @@
 """usage: sampling.py threads|split
 
 threads: what sampling costs beside many idle threads.
-split: how near the truth each engine comes, in runs long enough to tell.
+split: how near the truth each engine comes, in runs long enough to tell, and the defaults with short or many threads.
 """
 import pathlib
 import statistics
 import sys
 import tempfile
+from typing import Mapping
 
 import harness
 import scenarios
@@ -14,6 +15,7 @@ import scenarios
 RUNS = 3
 PHASE_MS = 2000
 SPLIT_SECONDS = 20
+DEFAULT_INTERVAL_MS = 10
 
 
 def threads(folder: pathlib.Path) -> None:
@@ -21,7 +23,7 @@ def threads(folder: pathlib.Path) -> None:
     print(f"{'options':14}{'threads':>8}{'host idle':>11}{'host busy':>11}")
     for options in [f"engine={engine}" for engine in scenarios.engines()] + ["event=wall"]:
         for count in 10, 1000, 10000:
-            # The first wall stack of each thread takes a signal; the steady cost comes after that.
+            # The first wall stack of each thread takes a walk; the steady cost comes after that.
             settle_ms = 1000 + count // 2 if options == "event=wall" else 2000
             variables = {"THREADS": count, "SETTLE_MS": settle_ms, "IDLE_MS": PHASE_MS, "BUSY_MS": PHASE_MS}
             truths = [harness.truth(scenarios.profile(folder, "spending", "idle-threads", options,
@@ -48,6 +50,22 @@ def split(folder: pathlib.Path) -> None:
             truth = harness.truth(harness.run(*jdk.command("ThreadChurn", 5, agent=options)).stdout)
             short = harness.weight(harness.read_folded(out), "workloadRoot") / truth["cpuMillis"]
             print(f"{jdk.major:<5}{engine:8}{seconds:6.1f}{worst:13.2f}{total:13.1%}{short:15.1%}", flush=True)
+    defaults(folder)
+
+
+def defaults(folder: pathlib.Path) -> None:
+    def report(name: str, printed: str, stacks: Mapping[tuple[str, ...], int], function: str) -> None:
+        seen = DEFAULT_INTERVAL_MS * harness.weight(stacks, function) / harness.truth(printed)["cpuMillis"]
+        unsampled = harness.weight(stacks, "[unsampled]") / harness.weight(stacks)
+        print(f"{name:20}{seen:14.1%}{unsampled:13.1%}", flush=True)
+
+    print(f"{'default options':20}{'work sampled':>14}{'[unsampled]':>13}")
+    for jdk in harness.jdks(17, 25):
+        done = harness.run(*jdk.command("ThreadChurn", 7, agent=f"out={folder}/cpu.folded"))
+        report(f"ThreadChurn, JDK {jdk.major}", done.stdout, harness.read_folded(folder / "cpu.folded"), "workloadRoot")
+    for scenario in "churn", "crowd":
+        done, stacks = scenarios.profile(folder, "threading", scenario, "")
+        report(f"native {scenario}", done.stdout, stacks, "spend")
 
 
 if __name__ == "__main__":
