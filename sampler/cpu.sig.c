@@ -75,7 +75,8 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 	bool in_kernel = interrupted_in_kernel(context);
 
 	relaxed_store(thread->elapsed, elapsed);
-	relaxed_store(thread->ticked, true);
+	/* A young tick stands for time that a perf event would count again. */
+	relaxed_store(thread->ticked, !relaxed_load(thread->is_young));
 	if (in_kernel)
 		relaxed_store(thread->ticked_in_kernel, true);
 	if (elapsed <= counted)
