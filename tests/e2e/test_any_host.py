@@ -75,6 +75,10 @@ class Signals(Host):
         run(SIGWALK, "convert", self.tmp / "wall.pb.gz", "-o", self.tmp / "wall.folded")
         self.assertGreater(weight(read_folded(self.tmp / "wall.folded"), "main", "sleep_until_told", "poll"), 0)
 
+    def test_sleeper_whose_stack_is_out_of_reach_is_marked_and_not_woken(self):
+        _, stacks = self.record(ORDINARY, "sleep-in-private", options=["-e", "wall", "--wall-interval", "10ms"])
+        self.assertGreater(stacks[("[broken: asleep]",)], 30, stacks)
+
 
 class Confinement(Host):
     def test_filter_that_kills_for_perf_events_kills_nothing(self):

@@ -3,6 +3,7 @@
 #include "walker/native/plt.h"
 #include "walker/native/scan.h"
 #include "walker/native/symbolize.h"
+#include "walker/tables.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -47,10 +48,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	enum {
 		PATH_BYTES = 32
 	};
+	static struct walker_tables tables;
 	struct module *module = calloc(1, sizeof(*module) + PATH_BYTES);
 	struct guard guard = { 0 };
 	int file = memfd_create("elf", 0);
 
+	walker_tables_use(&tables, NULL);
 	if (!module || write(file, data, size) != (ssize_t)size)
 		abort();
 	snprintf(module->path, PATH_BYTES, "/proc/self/fd/%d", file);

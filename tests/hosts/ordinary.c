@@ -186,6 +186,14 @@ static void sleep_until_told(void)
 	expect(poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, -1) == 1);
 }
 
+/* The kernel then hides where its threads are, even from itself. */
+static void sleep_in_private(void)
+{
+	expect(getuid() != 0 || setuid(65534) == 0);
+	expect(prctl(PR_SET_DUMPABLE, 0) == 0);
+	expect(sleep_for(500 * MILLISECOND) == 0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -198,6 +206,7 @@ int main(int argc, char **argv)
 		{ "enter-namespaces", enter_namespaces },
 		{ "lock-memory", lock_memory },
 		{ "million-sleeps", million_sleeps },
+		{ "sleep-in-private", sleep_in_private },
 		{ "sleep-until-told", sleep_until_told },
 	};
 
