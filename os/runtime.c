@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/sanitizers.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 
@@ -87,6 +88,8 @@ static void *keep_own_table(void *argument)
 	struct runtime *runtime = argument;
 
 	descriptors_plug_standard();
+	sanitizers_find_hidden();
+	sanitizers_exempt_thread();
 	if (runtime->first_task)
 		thread_start(NULL, "sigwalk-start", runtime->first_task, runtime->first_argument);
 	while (thread_wait(&runtime->own_table.wake, THREAD_FOR_EVER) && !runtime->is_stopping)

@@ -1,9 +1,17 @@
 #include "os/sanitizers.h"
 
 #include "base/array.h"
+#include "os/descriptors.h"
 #include "os/imports.h"
+#include "os/libc.h"
 
+#include <fcntl.h>
+#include <gelf.h>
+#include <pthread.h>
 #include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
  */
@@ -47,4 +55,53 @@ void sanitizers_leave(void)
 		__msan_scoped_enable_interceptor_checks();
 	if (__lsan_enable)
 		__lsan_enable();
+}
+
+static void (*_Atomic hidden_lsan_disable)(void);
+
+/* Zero if there is none. */
+static uintptr_t find_symbol(Elf *elf, const char *wanted)
+{
+	GElf_Shdr table;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		bool has_symbols = gelf_getshdr(section, &table) && table.sh_type == SHT_SYMTAB;
+		Elf_Data *symbols = has_symbols ? elf_getdata(section, NULL) : NULL;
+
+		for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
+			if (strcmp(elf_strptr(elf, table.sh_link, symbol.st_name) ?: "", wanted) ==
+			    0)
+				return symbol.st_value;
+	}
+	return 0;
+}
+
+void sanitizers_find_hidden(void)
+{
+	struct loaded_image program = libc_image_holding((const void *)getauxval(AT_ENTRY));
+
+	/* No mere allocator replaces both. */
+	if (__lsan_disable || hidden_lsan_disable ||
+	    libc_image_holding(malloc).segments != program.segments ||
+	    libc_image_holding(pthread_join).segments != program.segments)
+		return;
+	elf_version(EV_CURRENT);
+
+	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	uintptr_t offset = find_symbol(elf, "__lsan_disable");
+
+	elf_end(elf);
+	descriptors_close(&fd);
+	if (offset)
+		hidden_lsan_disable = (void (*)(void))(program.base + offset);
+}
+
+void sanitizers_exempt_thread(void)
+{
+	void (*disable)(void) = hidden_lsan_disable;
+
+	if (disable)
+		disable();
 }

@@ -8,3 +8,11 @@ void sanitizers_prepare(void);
 /* Context: thread. Calls between these two are not checked. They nest. */
 void sanitizers_enter(void);
 void sanitizers_leave(void);
+
+/* gcc exports nothing of a sanitizer that it links statically, so the calls above miss its leak
+ * checker. That would report what our threads held at a fork. */
+
+/* Context: our own table. Looks for the checker among the program's symbols. */
+void sanitizers_find_hidden(void);
+/* Context: a thread of ours. Nothing that it allocates from now on counts as a leak. */
+void sanitizers_exempt_thread(void);

@@ -105,6 +105,7 @@ static bool take_own_table(struct start *start)
 static void *begin(void *argument)
 {
 	sanitizers_enter();
+	sanitizers_exempt_thread();
 
 	struct start start = *(struct start *)argument;
 	struct runtime *runtime = runtime_current;
