@@ -14,8 +14,9 @@ MEMORY_SLACK_KIB = 1024
 
 
 def cycle(pid: int, out: pathlib.Path) -> None:
-    run(SIGWALK, "record", "-p", pid, "-i", "1ms", "-d", "20ms", "-o", out)
-    run(SIGWALK, "start", "-p", pid, "-i", "1ms", "-e", "cpu+wall")
+    # No kernel frames: the first one, whenever it comes, makes the process keep 4 MiB of the kernel's symbols.
+    run(SIGWALK, "record", "-p", pid, "--engine", "timer", "-i", "1ms", "-d", "20ms", "-o", out)
+    run(SIGWALK, "start", "-p", pid, "--engine", "timer", "-i", "1ms", "-e", "cpu+wall")
     run(SIGWALK, "stop", "-p", pid, "-o", out)
 
 
