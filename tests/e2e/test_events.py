@@ -44,7 +44,9 @@ class Alloc(EventCase):
                 self.assertEqual(in_use.most_common(1)[0][0][-2], "AllocSites.leak")
                 self.assertAlmostEqual(weight(in_use, "AllocSites.leak"), allocated["leak"],
                                        delta=0.15 * allocated["leak"] + lost)
-                self.assertEqual(weight(in_use, "AllocSites.tiny") + weight(in_use, "AllocSites.large"), 0)
+                # Their own objects: what `tiny` allocates to load its class does stay in use.
+                garbage = [(f"AllocSites.{site}", classes[site]) for site in ("tiny", "large")]
+                self.assertEqual({stack: size for stack, size in in_use.items() if stack[-2:] in garbage and size}, {})
 
     def test_each_window_carries_all_that_is_in_use(self):
         windows = self.tmp / "windows"
