@@ -15,6 +15,7 @@ import time
 from typing import Callable, Iterable, Mapping
 
 import harness
+import parts
 import tomcat
 import truth
 
@@ -167,14 +168,9 @@ PARTS = {part.__name__: part for part in (handler, start, total, server, attach)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=20, help="of CompileLoop; other runs are in proportion")
-    given = parser.parse_args()
-    if unknown := set(given.parts) - set(PARTS):
-        parser.error(f"there is no part {unknown.pop()}")
-    if not os.path.isfile(os.environ.get("PEER", "")):
-        parser.error("give the peer's library: make bench PEER=/path/to/libasyncProfiler.so")
+    given = parts.parse(parser, PARTS, "bench")
     print("| Figure | JDK | sigwalk | Beside | Its figure | Ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.parts or PARTS:

@@ -14,6 +14,7 @@ import time
 from typing import Callable
 
 import harness
+import parts
 import tomcat
 
 OURS, PEER, NEITHER = "sigwalk", "async-profiler", "no profiler"
@@ -112,13 +113,8 @@ PARTS = {part.__name__: part for part in (switch, virtual, server)}
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
     parser.add_argument("--turns", type=int, default=15, help="for the switch; the others are in proportion")
-    given = parser.parse_args()
-    if unknown := set(given.parts) - set(PARTS):
-        parser.error(f"there is no part {unknown.pop()}")
-    if not os.path.isfile(os.environ.get("PEER", "")):
-        parser.error("give the peer's library: make bench-defaults PEER=/path/to/libasyncProfiler.so")
+    given = parts.parse(parser, PARTS, "bench-defaults")
     print(f"| As user {os.getuid()} | With neither | {OURS} | {PEER} |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
