@@ -1,7 +1,7 @@
 /* hooks.h - the few calls of the host's that come to us on their way to the C library. Each file
- * says why. Context: the constructor. */
+ * says why. */
 #pragma once
 
-void hooks_take_signal_calls(void);
-void hooks_take_thread_creation(void);
-void hooks_take_privilege_calls(void);
+#include "os/imports.h"
+
+extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[];

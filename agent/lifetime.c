@@ -34,8 +34,7 @@ static void on_host_exit(void)
 	struct engine *engine = host.engine;
 	int saved_errno = errno;
 
-	/* A child made by vfork or a bare clone has our memory, but none of our threads. */
-	if (engine && engine->runtime.pid == getpid()) {
+	if (engine && runtime_is_here(&engine->runtime)) {
 		stream_close(&engine->stream);
 		if (!runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT))
 			log_line("gave up waiting for the profile, so that the program can exit");
@@ -135,7 +134,7 @@ struct engine *lifetime_engine(void)
 {
 	struct engine *engine = host.engine;
 
-	if (engine && engine->runtime.pid != getpid())
+	if (engine && !runtime_is_here(&engine->runtime))
 		abandon(engine);
 
 	struct engine *fresh = host.engine ? NULL : new_engine(), *none = NULL;
@@ -164,15 +163,18 @@ static int end_lasting_threads(struct engine *engine, const void *unused, struct
 	return 0;
 }
 
-bool lifetime_pause(void)
+/* Logs `farewell` first, if there is one. */
+static bool end_threads_if_alone(const char *farewell)
 {
 	struct engine *engine = host.engine;
 	int saved_errno = errno;
 	struct error error;
-	bool pauses = engine && engine->runtime.pid == getpid() && !engine->runtime.failure &&
+	bool pauses = engine && runtime_is_here(&engine->runtime) && !engine->runtime.failure &&
 		      !engine->stream.is_closed && runtime_is_alone_with_caller(&engine->runtime);
 
 	if (pauses) {
+		if (farewell)
+			log_line("the profile of process %d ends here: %s", getpid(), farewell);
 		stream_close(&engine->stream);
 		if (runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT) &&
 		    job_run(engine, end_lasting_threads, "", 0, EXIT_PATIENCE, &error) == 0) {
@@ -182,6 +184,16 @@ bool lifetime_pause(void)
 	}
 	errno = saved_errno;
 	return pauses;
+}
+
+bool lifetime_pause(void)
+{
+	return end_threads_if_alone(NULL);
+}
+
+bool lifetime_leave(const char *reason)
+{
+	return end_threads_if_alone(reason);
 }
 
 static int resume(struct engine *engine, const void *unused, struct error *error)

@@ -14,3 +14,5 @@ void lifetime_follow_forks(bool follow);
  * lifetime_resume must follow: the recordings go on. Neither changes errno. */
 bool lifetime_pause(void);
 void lifetime_resume(void);
+/* As lifetime_pause, but for good, and with a line in the log. */
+bool lifetime_leave(const char *reason);

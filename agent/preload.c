@@ -128,9 +128,8 @@ __attribute__((constructor)) static void preload(void)
 	sanitizers_prepare();
 	sanitizers_enter();
 	discovery_prepare();
-	hooks_take_signal_calls();
-	hooks_take_thread_creation();
-	hooks_take_privilege_calls();
+	imports_redirect(
+		(const struct import *[]){ signal_hooks, thread_hooks, privilege_hooks, NULL });
 	environment_claim_stderr();
 	/* Not in a setuid program, whose caller must not choose files for it to write. */
 	is_active = (secure_getenv(OPTIONS_VARIABLE) ||

@@ -2,17 +2,17 @@
  *
  * The kernel refuses some namespaces to a process with threads. The C library changes ids in every
  * thread, and aborts if that works in some but not all, as when the host has given itself
- * capabilities that our threads lack. */
+ * capabilities that our threads lack. A sandbox counts its threads, and aborts on ours. */
 #include "agent/hooks.h"
 #include "agent/lifetime.h"
-#include "base/array.h"
 #include "os/clock.h"
-#include "os/imports.h"
 #include "os/tasks.h"
 #include "os/thread.h"
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -98,11 +98,44 @@ static int change_ids(call_fn *call, long first, long second, long third)
 	}
 ID_CALLS(DEFINE_HOOK)
 
-#define IMPORT(name) { #name, on_##name, &libc_##name },
-
-void hooks_take_privilege_calls(void)
+/* A folder has two links of its own, and that of a process's threads one more for each. */
+static bool counts_several_threads(const char *path, const struct stat *status)
 {
-	static const struct import imports[] = { IMPORT(unshare) IMPORT(setns) ID_CALLS(IMPORT) };
+	const char *folder = S_ISDIR(status->st_mode) && status->st_nlink > 3 && path
+				     ? strstr(path, "self/task")
+				     : NULL;
 
-	imports_redirect(imports, ARRAY_COUNT(imports));
+	return folder && (strcmp(folder, "self/task") == 0 || strcmp(folder, "self/task/") == 0);
 }
+
+/* Sandboxes ask this before they shut themselves in. Our threads would stay outside, so they do
+ * not come back. */
+static bool leave_host_alone(const char *path, const struct stat *status)
+{
+	return counts_several_threads(path, status) &&
+	       lifetime_leave("it checks that it has only one thread");
+}
+
+/* The two with a version first are what programs built for glibc before 2.33 call. */
+#define STAT_CALLS(X)                                                                              \
+	X(stat, 0) X(stat64, 0) X(fstatat, 1) X(fstatat64, 1) X(__xstat64, 1) X(__fxstatat64, 2)
+
+#define DEFINE_STAT_HOOK(name, path)                                                               \
+	static int (*libc_##name)(long, long, long, long, long);                                   \
+	static int on_##name(long a, long b, long c, long d, long e)                               \
+	{                                                                                          \
+		const long given[] = { a, b, c, d };                                               \
+		int result = libc_##name(a, b, c, d, e);                                           \
+                                                                                                   \
+		return result == 0 && leave_host_alone((void *)given[path],                        \
+						       (void *)given[(path) + 1])                  \
+			       ? libc_##name(a, b, c, d, e)                                        \
+			       : result;                                                           \
+	}
+STAT_CALLS(DEFINE_STAT_HOOK)
+
+#define IMPORT(name, ...) { #name, on_##name, &libc_##name },
+
+const struct import privilege_hooks[] = {
+	IMPORT(unshare) IMPORT(setns) ID_CALLS(IMPORT) STAT_CALLS(IMPORT){ 0 },
+};

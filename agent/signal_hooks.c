@@ -1,7 +1,5 @@
 /* signal_hooks.c - lets the host set, reset and wait for our signal as if it had that to itself. */
 #include "agent/hooks.h"
-#include "base/array.h"
-#include "os/imports.h"
 #include "os/runtime.h"
 #include "sampler/handler.h"
 
@@ -23,7 +21,7 @@ static bool shares_our_memory_only(void)
 {
 	const struct runtime *runtime = runtime_current;
 
-	return runtime && runtime->pid != getpid();
+	return runtime && !runtime_is_here(runtime);
 }
 
 static bool is_taken(int signo)
@@ -116,20 +114,16 @@ static int on_signalfd(int fd, const sigset_t *set, int flags)
 	return libc.signalfd(fd, &others, flags);
 }
 
-void hooks_take_signal_calls(void)
-{
-	static const struct import imports[] = {
-		{ "sigaction", on_sigaction, &libc_sigaction },
-		{ "signal", on_signal, &libc.signal },
-		{ "bsd_signal", on_signal, &libc.signal },
-		{ "sysv_signal", on_sysv_signal, &libc.sysv_signal },
-		{ "__sysv_signal", on_sysv_signal, &libc.sysv_signal },
-		{ "sigaltstack", on_sigaltstack, &libc.sigaltstack },
-		{ "sigtimedwait", on_sigtimedwait, &libc.sigtimedwait },
-		{ "sigwaitinfo", on_sigwaitinfo, &libc.sigwaitinfo },
-		{ "sigwait", on_sigwait, &libc.sigwait },
-		{ "signalfd", on_signalfd, &libc.signalfd },
-	};
-
-	imports_redirect(imports, ARRAY_COUNT(imports));
-}
+const struct import signal_hooks[] = {
+	{ "sigaction", on_sigaction, &libc_sigaction },
+	{ "signal", on_signal, &libc.signal },
+	{ "bsd_signal", on_signal, &libc.signal },
+	{ "sysv_signal", on_sysv_signal, &libc.sysv_signal },
+	{ "__sysv_signal", on_sysv_signal, &libc.sysv_signal },
+	{ "sigaltstack", on_sigaltstack, &libc.sigaltstack },
+	{ "sigtimedwait", on_sigtimedwait, &libc.sigtimedwait },
+	{ "sigwaitinfo", on_sigwaitinfo, &libc.sigwaitinfo },
+	{ "sigwait", on_sigwait, &libc.sigwait },
+	{ "signalfd", on_signalfd, &libc.signalfd },
+	{ 0 },
+};

@@ -2,7 +2,6 @@
 #include "agent/hooks.h"
 #include "agent/preload.h"
 #include "jvm/discovery.h"
-#include "os/imports.h"
 #include "os/runtime.h"
 #include "os/thread.h"
 #include "os/thread_word.h"
@@ -73,7 +72,7 @@ static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	struct start *start = NULL;
 	int saved_errno = errno;
 
-	if (runtime && runtime->pid == getpid() && !thread_is_ours(gettid())) {
+	if (runtime_is_here(runtime) && !thread_is_ours(gettid())) {
 		if (discovery_on_new_thread(run))
 			preload_on_jvm();
 		start = sampler_is_on() ? claim_start(run, argument) : NULL;
@@ -89,8 +88,7 @@ static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 	return err;
 }
 
-void hooks_take_thread_creation(void)
-{
-	imports_redirect(
-		&(struct import){ "pthread_create", on_pthread_create, &libc_pthread_create }, 1);
-}
+const struct import thread_hooks[] = {
+	{ "pthread_create", on_pthread_create, &libc_pthread_create },
+	{ 0 },
+};

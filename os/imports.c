@@ -7,10 +7,13 @@
 #include <sys/mman.h>
 
 struct redirection {
-	const struct import *imports;
-	size_t count;
+	const struct import *const *tables;
 	bool takes_any; /* whatever a slot is bound to, if anything */
 };
+
+#define for_each_import(import, tables)                                                            \
+	for (const struct import *const *table = (tables); *table; table++)                        \
+		for (const struct import *(import) = *table; (import)->name; (import)++)
 
 static const ElfW(Phdr) *
 	segment_holding(const struct loaded_image *object, unsigned type, const void *at)
@@ -102,9 +105,7 @@ static void *original_of(const struct import *import)
 static void redirect_slot(const struct loaded_image *object, const char *name, void **slot,
 			  const struct redirection *redirection)
 {
-	for (size_t i = 0; i < redirection->count; i++) {
-		const struct import *import = &redirection->imports[i];
-
+	for_each_import(import, redirection->tables) {
 		if ((*slot == original_of(import) || redirection->takes_any) &&
 		    original_of(import) && strcmp(name, import->name) == 0)
 			overwrite(object, slot, (uintptr_t)import->replacement);
@@ -159,20 +160,21 @@ static void redirect_definition(const struct loaded_image *libc, const struct im
 				  (uintptr_t)import->replacement - libc->base);
 }
 
-void imports_redirect(const struct import *imports, size_t count)
+void imports_redirect(const struct import *const *tables)
 {
 	struct loaded_image libc = libc_image_holding(libc_address());
 
-	for (size_t i = 0; i < count; i++)
-		redirect_definition(&libc, &imports[i]);
-	libc_list_images(redirect_object, &(struct redirection){ imports, count, false });
+	for_each_import(import, tables)
+		redirect_definition(&libc, import);
+	libc_list_images(redirect_object, &(struct redirection){ tables, false });
 }
 
 void imports_redirect_in(const void *address, const struct import *import)
 {
 	struct loaded_image object = libc_image_holding(address);
+	const struct import table[] = { *import, { 0 } }, *tables[] = { table, NULL };
 
-	list_slots(&object, redirect_slot, &(struct redirection){ import, 1, true });
+	list_slots(&object, redirect_slot, &(struct redirection){ tables, true });
 }
 
 void imports_bind_own(const char *const *names, size_t count)

@@ -13,9 +13,9 @@ struct import {
 	void *original; /* the address of a function pointer, which is set first */
 };
 
-/* For every object but this library, and those that are loaded later. A failure leaves calls going
- * straight to the C library. */
-void imports_redirect(const struct import *imports, size_t count);
+/* For every object but this library, and those that are loaded later. The list and each table end
+ * in a null. A failure leaves calls going straight to the C library. */
+void imports_redirect(const struct import *const *tables);
 
 /* Only for the object that holds `address`. */
 void imports_redirect_in(const void *address, const struct import *import);

@@ -27,7 +27,7 @@ static void add_line(const char *text, bool is_fatal)
 {
 	struct runtime *runtime = runtime_current;
 
-	if (!runtime || runtime->pid != getpid())
+	if (!runtime_is_here(runtime))
 		return;
 
 	struct log *log = &runtime->log;
@@ -72,7 +72,7 @@ void log_flush(uint64_t patience_ns)
 {
 	const struct runtime *runtime = runtime_current;
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience_ns;
-	uint64_t claimed = runtime && runtime->pid == getpid() ? runtime->log.claimed : 0;
+	uint64_t claimed = runtime_is_here(runtime) ? runtime->log.claimed : 0;
 
 	while (claimed && runtime->log.written < claimed && !runtime->failure &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline)

@@ -30,13 +30,13 @@ struct spawn_request {
 	sem_t done;
 };
 
-/* Refuses them if the runtime has failed. */
+/* Refuses them if the runtime has failed or stopped. */
 static void serve_requests(struct runtime *runtime, struct spawner *spawner)
 {
 	for (struct spawn_request *request = atomic_exchange(&spawner->requests, NULL), *next;
 	     request; request = next) {
 		next = request->next;
-		request->err = runtime->failure;
+		request->err = runtime->failure ?: runtime->is_stopping ? -ESHUTDOWN : 0;
 		if (!request->err)
 			request->err =
 				spawner == &runtime->host_table
@@ -65,7 +65,7 @@ static int ask(struct spawner *spawner, struct spawn_request *request)
 	while (!atomic_compare_exchange_weak(&spawner->requests, &request->next, request))
 		;
 	sem_post(&spawner->wake);
-	if (runtime->failure)
+	if (runtime->failure || runtime->is_stopping)
 		serve_requests(runtime, spawner);
 	thread_wait(&request->done, THREAD_FOR_EVER);
 	return request->err;

@@ -9,7 +9,7 @@
 
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <sys/types.h>
+#include <unistd.h>
 
 enum {
 	RUNTIME_MAX_THREADS = 512
@@ -43,6 +43,13 @@ struct runtime {
 
 /* NULL outside a host. The plug-in has a copy of this pointer. */
 extern struct runtime *_Atomic runtime_current;
+
+/* False for NULL, and in a child made by vfork or a bare clone: that has our memory, but none of
+ * our threads. */
+static inline bool runtime_is_here(const struct runtime *runtime)
+{
+	return runtime && runtime->pid == getpid();
+}
 
 /* Context: a host thread. Makes a runtime that is zeroed but for its pid the current one, and
  * returns at once. After the delay it runs `first_task`, if there is one, in our own table. */

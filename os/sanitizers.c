@@ -37,6 +37,15 @@ void sanitizers_prepare(void)
 	imports_bind_own(unwatched, ARRAY_COUNT(unwatched));
 }
 
+bool sanitizers_may_wrap_handlers(void)
+{
+	struct loaded_object program;
+
+	return AnnotateIgnoreReadsBegin || __msan_scoped_disable_interceptor_checks ||
+	       !libc_find_object((const void *)getauxval(AT_PHDR), &program) ||
+	       (uintptr_t)sigaction - program.start < program.end - program.start;
+}
+
 void sanitizers_enter(void)
 {
 	if (__lsan_disable)

@@ -2,12 +2,18 @@
  * calls. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Context: the constructor. */
 void sanitizers_prepare(void);
 
 /* Context: thread. Calls between these two are not checked. They nest. */
 void sanitizers_enter(void);
 void sanitizers_leave(void);
+
+/* Whether `sigaction` may be a sanitizer's, which would hold a tick back until its next check. One
+ * that is linked statically shows only by that function being the program's own. */
+bool sanitizers_may_wrap_handlers(void);
 
 /* gcc exports nothing of a sanitizer that it links statically, so the calls above miss its leak
  * checker. That would report what our threads held at a fork. */

@@ -1,6 +1,7 @@
 #include "sampler/handler.h"
 
 #include "base/array.h"
+#include "os/sanitizers.h"
 #include "sampler/record.h"
 
 #include <errno.h>
@@ -22,6 +23,7 @@ static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS }
 static struct {
 	struct sigaction copies[NSIG][COPIES], displaced[NSIG];
 	atomic_uint changes[NSIG];
+	void (*_Atomic wrappers[NSIG])(int, siginfo_t *, void *); /* around our handler */
 	atomic_bool has_small_stack, needs_its_stacks;
 } host;
 
@@ -59,13 +61,32 @@ static int stack_flag(void)
 static int put_ours(int signo)
 {
 	const struct sigaction *theirs = handler_of_host.current[signo];
-	struct sigaction ours = { .sa_sigaction = sampler_on_signal };
+	struct sigaction ours = { .sa_sigaction = host.wrappers[signo] ?: sampler_on_signal };
 
 	/* No tick arrives inside a system call, so restarting is for the host to choose. */
 	ours.sa_flags = SA_SIGINFO | stack_flag() |
 			(handles(theirs) ? theirs->sa_flags & SA_RESTART : SA_RESTART);
 	block_all_but_faults(&ours.sa_mask);
 	return libc_sigaction(signo, &ours, NULL) == 0 ? 0 : -errno;
+}
+
+static bool is_ours(int signo, const struct sigaction *action)
+{
+	return handles(action) && (action->sa_sigaction == sampler_on_signal ||
+				   action->sa_sigaction == host.wrappers[signo]);
+}
+
+/* A library that wraps handlers, as one that times them does, may wrap ours. It has room for only
+ * one for each signal, so that lasts until the host wants the signal too. */
+static void offer_to_wrapper(int signo)
+{
+	struct sigaction action = { .sa_sigaction = sampler_on_signal,
+				    .sa_flags = SA_SIGINFO | SA_RESTART };
+
+	block_all_but_faults(&action.sa_mask);
+	if (!sanitizers_may_wrap_handlers() && sigaction(signo, &action, NULL) == 0 &&
+	    libc_sigaction(signo, NULL, &action) == 0 && handles(&action))
+		host.wrappers[signo] = action.sa_sigaction;
 }
 
 int handler_install(int signo)
@@ -75,8 +96,11 @@ int handler_install(int signo)
 	if (libc_sigaction(signo, NULL, &found) != 0)
 		return -errno;
 	/* signal() puts back a handler that it returned, but without its flags. */
-	if (found.sa_sigaction == sampler_on_signal)
+	if (is_ours(signo, &found))
 		return found.sa_flags & SA_SIGINFO ? 0 : put_ours(signo);
+	host.wrappers[signo] = NULL;
+	if (!handler_of_host.current[signo] && !handles(&found))
+		offer_to_wrapper(signo);
 
 	const struct sigaction *before = remember(signo, &found);
 
@@ -173,6 +197,7 @@ int handler_sigaction(int signo, const struct sigaction *action, struct sigactio
 		action = handler_of_host.displaced[signo];
 	if (action) {
 		remember(signo, action);
+		host.wrappers[signo] = NULL;
 		put_ours(signo);
 	}
 	if (old)

@@ -188,7 +188,7 @@ static void *run_sink(void *argument)
 	struct error error;
 
 	if (options_are_first_process(&sink->recording->options) || !open_sink(sink, &error)) {
-		if (wait_until_open(sink) || sink->kind == &file_sink)
+		if (wait_until_open(sink) || sink->kind->runs_unopened)
 			sink->kind->run(sink);
 	} else {
 		log_line("process %d is not profiled: %s", getpid(), error.text);

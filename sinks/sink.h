@@ -34,6 +34,7 @@ struct sink_kind {
 	size_t state_size;
 	uint64_t stop_patience_ns; /* how long `stop` waits for it */
 	bool only_cumulative;	   /* its queue gets only such events */
+	bool runs_unopened;	   /* it has one more try, at the end */
 
 	/* Checks what can be checked: a directory, a port, a token. May be NULL. */
 	int (*open)(struct sink *sink, struct error *error);

@@ -1,6 +1,7 @@
 /* Programs that do ordinary things which a profiler can break. Each holds with no profiler too. */
 #include "tests/hosts/host.h"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -11,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -142,6 +144,18 @@ static void enter_namespaces(void)
 	burn_after();
 }
 
+/* As a sandbox does before it shuts itself in. */
+static void count_threads(void)
+{
+	struct stat status;
+
+	burn_before();
+	expect(fstatat(open("/proc", O_PATH), "self/task/", &status, 0) == 0);
+	expect(status.st_nlink == 3);
+	burn_after();
+	expect(stat("/proc/self/task", &status) == 0 && status.st_nlink == 3);
+}
+
 static void lock_memory(void)
 {
 	struct rusage usage;
@@ -204,6 +218,7 @@ int main(int argc, char **argv)
 		{ "wait-for-all-signals", wait_for_all_signals },
 		{ "kill-for-perf", kill_for_perf },
 		{ "enter-namespaces", enter_namespaces },
+		{ "count-threads", count_threads },
 		{ "lock-memory", lock_memory },
 		{ "million-sleeps", million_sleeps },
 		{ "sleep-in-private", sleep_in_private },

@@ -200,8 +200,7 @@ run_gdb() {
 
 run_chromium() {
 	echo '<body><script>let s = 0; for (let i = 0; i < 1e8; i++) s += i % 7; document.write(s)</script>' >page.html
-	# Its zygote counts its threads, and refuses to have ours.
-	chromium --headless --no-sandbox --no-zygote --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
+	chromium --headless --no-sandbox --disable-background-networking --host-resolver-rules='MAP * ~NOTFOUND' \
 		--user-data-dir="$SCRATCH" --dump-dom "file://$PWD/page.html" 2>/dev/null
 }
 
