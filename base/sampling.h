@@ -26,9 +26,15 @@ struct sampling {
 	int signal;
 	bool show_hidden;
 	bool keeps_times;
+	bool collects; /* the JVM's garbage, before objects in use are reported */
 };
 
 static inline bool sampling_has(const struct sampling *sampling, enum event event)
 {
 	return sampling->events & EVENT_BIT(event);
+}
+
+static inline bool sampling_collects(const struct sampling *sampling)
+{
+	return sampling->collects && sampling_has(sampling, EVENT_ALLOC);
 }

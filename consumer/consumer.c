@@ -2,6 +2,7 @@
 
 #include "arch/guard.h"
 #include "consumer/track.h"
+#include "jvm/collection.h"
 #include "os/clock.h"
 #include "pprof/model.h"
 #include "walker/rcu.h"
@@ -194,6 +195,7 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		else
 			stop_track(track);
 	}
+	collection_want_at_exit(config->collects);
 	events_apply();
 	return 0;
 }

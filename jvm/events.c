@@ -34,10 +34,10 @@ static struct {
 	jthreadGroup group;
 	atomic_bool allows_native_host, is_live, has_thread;
 
-	pthread_mutex_t lock; /* for the rest; never held across a call into the JVM */
+	pthread_mutex_t lock; /* to change the rest; never held across a call into the JVM */
 	pthread_cond_t changed;
-	uint64_t asked, served; /* rounds */
-	bool has_failed;
+	_Atomic uint64_t asked, served; /* rounds */
+	atomic_bool has_failed;
 } events = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
 
 static bool has_jvm(void)
@@ -141,8 +141,8 @@ static void *serve(void *unused)
 	return unused;
 }
 
-/* Returns the round's number, or zero if there is no thread to run it. */
-static uint64_t ask_for_round(void)
+/* The round is zero if there is no thread to run it. */
+uint64_t events_apply(void)
 {
 	if (!has_jvm())
 		return 0;
@@ -205,9 +205,9 @@ void events_set_job(enum event event, const struct jvm_job *job, bool is_on, uin
 	slot->is_on = is_on;
 }
 
-void events_apply(void)
+bool events_has_served(uint64_t round)
 {
-	ask_for_round();
+	return events.has_failed || events.served >= round;
 }
 
 void events_connect(int jdk)
@@ -254,13 +254,12 @@ void events_start(JNIEnv *jni)
 
 void events_settle(void)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_SETTLING,
-		 round = ask_for_round();
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_SETTLING, round = events_apply();
 
 	if (!round)
 		return;
 	pthread_mutex_lock(&events.lock);
-	while (!events.has_failed && events.served < round &&
+	while (!events_has_served(round) &&
 	       thread_wait_for_change(&events.changed, &events.lock, deadline_ns))
 		;
 	pthread_mutex_unlock(&events.lock);

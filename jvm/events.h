@@ -23,7 +23,7 @@ struct jvm_job {
 	uint64_t (*run)(JNIEnv *jni, const struct jvm_job_config *config);
 };
 
-/* Context: any thread, for these four. They never wait for the JVM. */
+/* Context: any thread, for these five. They never wait for the JVM. */
 
 /* Says why this process cannot give one of the events, if so. */
 int events_check(unsigned events, struct error *error);
@@ -32,7 +32,9 @@ int events_check(unsigned events, struct error *error);
 void events_allow_native_host(void);
 /* `job` may be NULL. It takes effect with events_apply, or once there is a JVM. */
 void events_set_job(enum event event, const struct jvm_job *job, bool is_on, uint64_t interval);
-void events_apply(void);
+/* Returns the round of jobs that will run for it. */
+uint64_t events_apply(void);
+bool events_has_served(uint64_t round);
 
 /* Context: any thread, once there is a JVM. */
 void events_connect(int jdk);

@@ -105,6 +105,7 @@ static void run(struct sink *sink)
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
 		if (now >= next_batch) {
+			stream_collect(&sink->recording->subscription);
 			enqueue(pusher, sink_take(sink));
 			next_batch = now + pusher->period_ns;
 		}

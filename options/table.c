@@ -32,6 +32,8 @@ const struct option_row option_table[] = {
 	{ .group = OPTIONS_SAMPLING, FIELD(sampling.interval[EVENT_##id]), UNWRAP option },
 #include "base/events.def"
 #undef EVENT
+	{ "gc", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.collects),
+	  .help = "Collect garbage before alloc reports what is in use" },
 	{ "depth", 0, OPTIONS_SAMPLING, OPTION_COUNT, FIELD(sampling.depth), "N", "2048", 1, 8192,
 	  .help = "Most frames in a stack" },
 	{ "hidden", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.show_hidden),

@@ -34,6 +34,7 @@ struct bundle sink_take(struct sink *sink)
 
 int sink_copy(struct sink *sink, struct bundle *copy, struct error *error)
 {
+	stream_collect(&sink->recording->subscription);
 	pthread_mutex_lock(&sink->lock);
 	sink_gather(sink);
 

@@ -92,6 +92,8 @@ static void run(struct sink *sink)
 		store_sweep(windows->store);
 	while (sink_rest(sink, MIN(now + TICK_NS, window_end))) {
 		now = clock_ns(CLOCK_MONOTONIC);
+		if (now >= window_end)
+			stream_collect(&sink->recording->subscription);
 		tick(sink, windows->store, now >= window_end);
 		sink->recording->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		/* Windows keep their rhythm, and those missed in a pause are not made up. */

@@ -1,4 +1,5 @@
 /* alloc.c - the alloc event, from the JVM's own heap sampler. */
+#include "jvm/collection.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/survivors.h"
@@ -100,6 +101,7 @@ static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
 static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
 {
 	switch_sampler(jni, config->is_on ? config->interval : 0, config->jdk);
+	collection_serve(jni);
 	survivors_sweep(jni);
 	return config->is_on ? SWEEP_PERIOD : THREAD_FOR_EVER;
 }

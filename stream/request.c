@@ -31,6 +31,14 @@ void stream_unsubscribe(struct subscription *subscription)
 		ask(subscription->stream, &request);
 }
 
+void stream_collect(struct subscription *subscription)
+{
+	struct stream_request request = { STREAM_COLLECT, .subscription = subscription };
+
+	if (!subscription->is_over && sampling_collects(&subscription->wants))
+		ask(subscription->stream, &request);
+}
+
 struct bundle stream_take(struct subscription *subscription, struct queue *queue)
 {
 	struct stream_request request = { STREAM_TAKE, subscription, .queue = queue };

@@ -10,6 +10,7 @@ struct stream_request {
 		STREAM_SUBSCRIBE,
 		STREAM_UNSUBSCRIBE,
 		STREAM_TAKE,
+		STREAM_COLLECT,
 	} kind;
 	struct subscription *subscription;
 	struct queue *queue;

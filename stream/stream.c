@@ -1,5 +1,6 @@
 #include "stream/stream.h"
 
+#include "jvm/collection.h"
 #include "os/clock.h"
 #include "os/log.h"
 #include "os/thread.h"
@@ -10,6 +11,9 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
+
+#define LONGEST_COLLECTION (15 * SECOND)
+#define COLLECTION_POLL (5 * MILLISECOND)
 
 /* Where they cannot all have their way the oldest has, so that a newcomer disturbs nobody. */
 static struct sampling combined_wants(const struct stream *stream)
@@ -27,6 +31,7 @@ static struct sampling combined_wants(const struct stream *stream)
 		all.events |= wants->events;
 		all.depth = MAX(all.depth, wants->depth);
 		all.keeps_times |= wants->keeps_times;
+		all.collects |= sampling_collects(wants);
 		all.engine = wants->engine;
 		all.walker = wants->walker;
 		all.signal = wants->signal;
@@ -150,6 +155,8 @@ static void serve(struct stream *stream, struct stream_request *request)
 	case STREAM_TAKE:
 		request->taken = queue_empty(request->queue);
 		break;
+	case STREAM_COLLECT:
+		break;
 	}
 	sem_post(&request->done);
 }
@@ -174,6 +181,32 @@ static void end_those_due(struct stream *stream, uint64_t now_ns, bool ends_all)
 	}
 }
 
+static bool needs_collection(const struct stream *stream, const struct stream_request *requests,
+			     uint64_t now_ns)
+{
+	for (const struct subscription *each = stream->subscriptions; each; each = each->next)
+		if (each->end_ns <= now_ns && sampling_collects(&each->wants))
+			return true;
+	for (const struct stream_request *each = requests; each; each = each->next)
+		if ((each->kind == STREAM_UNSUBSCRIBE || each->kind == STREAM_COLLECT) &&
+		    sampling_collects(&each->subscription->wants))
+			return true;
+	return false;
+}
+
+/* The rings are read meanwhile. An exit has had its own collection. */
+static void await_collection(struct stream *stream)
+{
+	uint64_t round = collection_ask(),
+		 deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_COLLECTION;
+
+	while (!events_has_served(round) && !stream->is_closed &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+		ringbuf_wait(stream->consumer.rings, COLLECTION_POLL);
+		consumer_round(&stream->consumer);
+	}
+}
+
 static void *run(void *argument)
 {
 	struct stream *stream = argument;
@@ -183,6 +216,10 @@ static void *run(void *argument)
 		/* Before the round, so that it reads all that was sampled when they were made. */
 		struct stream_request *requests = atomic_exchange(&stream->requests, NULL);
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+		if (!stream->is_closed && needs_collection(stream, requests, now_ns))
+			await_collection(stream);
+
 		bool is_closed = stream->is_closed, was_on = stream->subscriptions;
 		uint64_t pause = consumer_round(&stream->consumer);
 
@@ -195,7 +232,7 @@ static void *run(void *argument)
 			serve(stream, requests);
 		}
 		now_ns = clock_ns(CLOCK_MONOTONIC);
-		if (was_on || !stream->subscriptions)
+		if (!stream->requests && (was_on || !stream->subscriptions))
 			ringbuf_wait(stream->consumer.rings,
 				     MIN(pause, MAX(next_end(stream), now_ns) - now_ns));
 	}

@@ -73,6 +73,8 @@ void stream_abandon(struct stream *stream);
 int stream_subscribe(struct stream *stream, struct subscription *subscription, struct error *error);
 /* Does nothing if it is over. What is in the queues is the subscriber's to free. */
 void stream_unsubscribe(struct subscription *subscription);
+/* Has the JVM collect its garbage, if the subscription wants that. Its end does so too. */
+void stream_collect(struct subscription *subscription);
 /* Hands over all that was sampled for a queue until now. One thread at a time for each queue. */
 struct bundle stream_take(struct subscription *subscription, struct queue *queue);
 
