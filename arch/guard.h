@@ -39,6 +39,9 @@ void guard_prefetch(void);
 /* Context: signal. Lets the walk read without probing, if the thread's signal mask allows it. */
 void guard_allow_trap(struct guard *guard, const sigset_t *blocked);
 
+/* Context: a thread of ours. For memory that another thread may unmap at any moment. */
+struct guard guard_for_bystander(struct guard_copies *copies);
+
 struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address);
 
 /* Context: signal, for these two. They read the eight bytes at any address, aligned or not. */

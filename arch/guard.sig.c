@@ -27,6 +27,16 @@ EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 		guard->trapped = GUARD_ANYWHERE;
 }
 
+struct guard guard_for_bystander(struct guard_copies *copies)
+{
+	static const sigset_t none_blocked;
+	struct guard guard = { .copies = copies };
+
+	memset(copies->at, 0, sizeof(copies->at));
+	guard_allow_trap(&guard, &none_blocked);
+	return guard;
+}
+
 /* The kernel copies the new mask before it looks at `how`, so EINVAL means readable. */
 static bool page_is_readable(struct guard *guard, uintptr_t address)
 {

@@ -43,7 +43,8 @@ static bool is_same_method(struct guard *guard, uintptr_t method, uintptr_t othe
 }
 
 /* A class keeps a length, then ids by method number. Another thread may be replacing that array,
- * so the id must lead back to the method. */
+ * so the id must lead back to the method or, where ids are mere numbers, the array must still be
+ * the class's. */
 static jmethodID existing_id_of(struct guard *guard, uintptr_t method)
 {
 	uintptr_t part = peek(guard, method + hotspot.method.constant_part);
@@ -52,8 +53,11 @@ static jmethodID existing_id_of(struct guard *guard, uintptr_t method)
 	uintptr_t ids = peek(guard, holder + hotspot.pool.method_ids);
 	int number = peek_u16(guard, part + hotspot.method.number);
 	uintptr_t id = (uintptr_t)number < peek(guard, ids) ? peek_slot(guard, ids, 1 + number) : 0;
+	bool is_sound = hotspot.method.ids_are_pointers
+				? id && is_same_method(guard, method, peek(guard, id))
+				: peek(guard, holder + hotspot.pool.method_ids) == ids;
 
-	return id && is_same_method(guard, method, peek(guard, id)) ? (jmethodID)id : NULL;
+	return is_sound ? (jmethodID)id : NULL;
 }
 
 static void report_method(struct iterator *iterator, enum sigwalk_frame_kind kind, uintptr_t method,
@@ -120,7 +124,7 @@ static int error_for(enum trace_mark mark)
 /* Whoever wants only Java frames need not unwind the native ones that the anchor spans. */
 static void skip_native_frames(struct walk *walk, bool at_entry)
 {
-	if (range_holds(hotspot.code, walk->frame.pc) || walk->chunk)
+	if (range_holds(hotspot.code, walk->frame.pc) || walk->chunk.address)
 		return;
 	if (walk->anchor.sp)
 		walk_move_to_anchor(walk);
@@ -132,13 +136,14 @@ static void skip_native_frames(struct walk *walk, bool at_entry)
 static bool step(struct iterator *iterator, struct sigwalk_frame *frame)
 {
 	struct walk *walk = &iterator->walk;
-	bool is_frozen = walk->chunk;
+	struct heap_object chunk = walk->chunk;
 	struct found found;
 
 	iterator->pc = walk->frame.pc;
 	walk_step(walk, &found, 1);
 	/* The caller may stop here, so this cannot wait for the end of the chunks. */
-	if (is_frozen && !heap_unmoved(walk->heap_epoch)) {
+	if (chunk.address &&
+	    !(heap_unmoved(walk->heap_epoch) && heap_has_stayed(&walk->guard, chunk))) {
 		end_with(iterator, SIGWALK_GC_ACTIVE);
 		return false;
 	}

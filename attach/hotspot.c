@@ -94,8 +94,11 @@ static bool is_ready_for_signal(const struct process *process)
 {
 	if (!process->catches_quit)
 		return false;
-	/* Until the second has started, the JVM may drop the signal or delete its new socket. */
-	if (process_has_thread(process, "Signal Dispatch"))
+	/* Until the service thread has started, the JVM may drop the signal or delete its new
+	 * socket. The kernel takes 15 bytes of "Signal Dispatcher": its start or, from JDK 27, both
+	 * its ends. */
+	if (process_has_thread(process, "Signal Dispatch") ||
+	    process_has_thread(process, "Signal ..atcher"))
 		return process_has_thread(process, "Service Thread");
 	/* Early builds of JDK 8 do not name their threads. */
 	return !process_has_thread(process, "VM Thread") &&

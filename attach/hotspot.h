@@ -1,4 +1,4 @@
-/* hotspot.h - HotSpot's attach mechanism, JDK 8 to 25. Context: the command line.
+/* hotspot.h - HotSpot's attach mechanism, JDK 8 to 27. Context: the command line.
  *
  * A JVM listens on /tmp/.java_pidN once it has had a SIGQUIT while /tmp/.attach_pidN exists. That
  * signal kills nearly anything else, so it is sent only to a JVM that is seen to be ready for it.

@@ -151,27 +151,30 @@ static bool has_scopes(const struct site *site, const struct scope *scopes, size
 }
 
 const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
-				      const struct scope *scopes, size_t count)
+				      struct chain chain)
 {
 	struct map_answer cached;
-	const struct site *known =
-		map_cache_find(found->pc, &cached) ? ids_get(&methods->sites, cached.id) : NULL;
+	const struct site *known = map_cache_find(found->pc, found->kind, &cached)
+					   ? ids_get(&methods->sites, cached.id)
+					   : NULL;
 
 	/* Otherwise the record is about earlier code at the same address. */
-	if (known && has_scopes(known, scopes, count))
+	if (known && known->is_partial == chain.is_partial &&
+	    has_scopes(known, chain.scopes, chain.count))
 		return known;
 
-	struct site *site = malloc(sizeof(*site) + count * sizeof(*scopes));
+	struct site *site = malloc(sizeof(*site) + chain.count * sizeof(*chain.scopes));
 
 	if (!site || !(site->id = ids_add(&methods->sites, site))) {
 		free(site);
 		return NULL;
 	}
 	site->owner = methods;
-	site->scope_count = (uint32_t)count;
-	for (size_t i = 0; i < count; i++) {
-		site->scopes[i] = scopes[i];
-		scopes[i].method->references++;
+	site->scope_count = (uint32_t)chain.count;
+	site->is_partial = chain.is_partial;
+	for (size_t i = 0; i < chain.count; i++) {
+		site->scopes[i] = chain.scopes[i];
+		chain.scopes[i].method->references++;
 	}
 	if (known || !map_cache_add(found, site->id))
 		retire_site(site->id, methods);

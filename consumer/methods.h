@@ -32,9 +32,17 @@ struct scope {
 	int bci;
 };
 
-/* A compiled frame: its inline chain, innermost first. */
+/* The methods in a physical frame, innermost first. */
+struct chain {
+	const struct scope *scopes;
+	size_t count;
+	bool is_partial; /* more may be inlined in the first, which cannot be told */
+};
+
+/* A compiled frame. */
 struct site {
-	uint32_t id, scope_count;
+	uint32_t id;
+	uint32_t scope_count : 31, is_partial : 1;
 	struct methods *owner;
 	struct scope scopes[];
 };
@@ -45,7 +53,7 @@ struct method *methods_get(struct methods *methods, uint32_t id);
 struct method *methods_learn(struct methods *methods, const struct method_copy *copy);
 const struct site *methods_get_site(struct methods *methods, uint64_t id);
 const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
-				      const struct scope *scopes, size_t count);
+				      struct chain chain);
 
 /* Zero if the method has no line for it. */
 int methods_line_of(const struct method *method, int bci);

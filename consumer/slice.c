@@ -133,19 +133,23 @@ static struct placed place_named(struct profile *profile, enum frame_kind kind, 
 			      profile_function(profile, name, "", ""));
 }
 
-struct placed slice_place_java(struct slice *slice, const struct scope *scopes, size_t count,
-			       bool interpreted)
+struct placed slice_place_java(struct slice *slice, struct chain chain, bool interpreted)
 {
 	struct profile *profile = slice->profile;
-	struct profile_line lines[MAX_INLINED];
-	enum frame_kind kind = scopes[count - 1].method->native ? FRAME_JNI
-			       : interpreted			? FRAME_INTERPRETED
-								: FRAME_COMPILED;
+	struct profile_line lines[1 + MAX_INLINED];
+	const struct scope *scopes = chain.scopes;
+	enum frame_kind kind = scopes[chain.count - 1].method->native ? FRAME_JNI
+			       : interpreted			      ? FRAME_INTERPRETED
+								      : FRAME_COMPILED;
 	uint32_t shown = 0;
 
-	if (count > MAX_INLINED)
+	if (chain.count > MAX_INLINED)
 		return slice_place_marker(slice, "[truncated]");
-	for (size_t i = 0; i < count; i++) {
+	if (chain.is_partial)
+		lines[shown++] = (struct profile_line){
+			.function = profile_function(profile, "[inlined code]", "", "")
+		};
+	for (size_t i = 0; i < chain.count; i++) {
 		const struct method *method = scopes[i].method;
 
 		if (!method->hidden || slice->show_hidden)

@@ -31,8 +31,7 @@ bool slice_recall(const struct slice *slice, uint64_t word, struct placed *place
 struct placed slice_remember(struct slice *slice, uint64_t word, struct placed placed);
 void slice_forget(struct slice *slice);
 
-struct placed slice_place_java(struct slice *slice, const struct scope *scopes, size_t count,
-			       bool interpreted);
+struct placed slice_place_java(struct slice *slice, struct chain chain, bool interpreted);
 struct placed slice_place_native(struct slice *slice, const struct native_frame *frame);
 struct placed slice_place_kernel(struct slice *slice, uint64_t address);
 struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob_name);

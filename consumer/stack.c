@@ -6,6 +6,7 @@
 
 static const char *const mark_names[MARK_COUNT] = {
 	[MARK_NONE] = "[unknown]",
+	[MARK_NOT_STARTED] = "[not started]",
 	[MARK_TRUNCATED] = "[truncated]",
 	[MARK_UNKNOWN_CODE] = "[broken: unknown code]",
 	[MARK_NO_UNWIND_RULE] = "[broken: no unwind rule]",
@@ -71,14 +72,13 @@ static void append_mark(struct reader *reader, uint64_t mark)
 	append(reader, slice_place_marker(reader->slice, mark_names[mark < MARK_COUNT ? mark : 0]));
 }
 
-static void append_java(struct reader *reader, uint64_t word, const struct scope *chain,
-			size_t count, bool interpreted)
+static void append_java(struct reader *reader, uint64_t word, struct chain chain, bool interpreted)
 {
 	struct placed placed;
 
 	if (!slice_recall(reader->slice, word, &placed))
 		placed = slice_remember(reader->slice, word,
-					slice_place_java(reader->slice, chain, count, interpreted));
+					slice_place_java(reader->slice, chain, interpreted));
 	reader->has_java |= placed.frames > 0;
 	append(reader, placed);
 }
@@ -86,8 +86,9 @@ static void append_java(struct reader *reader, uint64_t word, const struct scope
 static void append_site(struct reader *reader, const struct site *site)
 {
 	if (site)
-		append_java(reader, trace_word(TRACE_SITE, site->id), site->scopes,
-			    site->scope_count, false);
+		append_java(reader, trace_word(TRACE_SITE, site->id),
+			    (struct chain){ site->scopes, site->scope_count, site->is_partial },
+			    false);
 	else
 		append_mark(reader, MARK_NONE);
 }
@@ -139,8 +140,8 @@ static void read_method(struct reader *reader, struct trace_method item)
 		method_table_favour(&scope.method->entry);
 	item.id = scope.method->entry.id;
 	item.copied = false;
-	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)), &scope, 1,
-		    item.interpreted);
+	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)),
+		    (struct chain){ &scope, 1, false }, item.interpreted);
 }
 
 static void read_method_id(struct reader *reader, uint16_t bci)
@@ -152,6 +153,16 @@ static void read_method_id(struct reader *reader, uint16_t bci)
 		read_method(reader, (struct trace_method){ .id = method->entry.id, .bci = bci });
 	else
 		append_mark(reader, MARK_NONE);
+}
+
+static const struct site *learn_site(struct stack_reader *kept, const struct trace_site *found,
+				     size_t count)
+{
+	if (found->kind != SITE_SAFEPOINT)
+		return inlined_learn_site(&kept->finder, kept->methods, found,
+					  kept->scopes[0].method);
+	return methods_learn_site(kept->methods, found,
+				  (struct chain){ kept->scopes, count, false });
 }
 
 static void read_new_site(struct reader *reader, size_t count)
@@ -173,10 +184,7 @@ static void read_new_site(struct reader *reader, size_t count)
 		whole = whole && reader->kept->scopes[read].method;
 		read++;
 	}
-	append_site(reader, whole && read == count
-				    ? methods_learn_site(reader->kept->methods, found,
-							 reader->kept->scopes, count)
-				    : NULL);
+	append_site(reader, whole && read == count ? learn_site(reader->kept, found, count) : NULL);
 }
 
 static void read_native(struct reader *reader, uint64_t word)
@@ -264,6 +272,7 @@ static void read_item(struct reader *reader)
 		reader->at += trace_words_for(reader->stack->name.size);
 		break;
 	case TRACE_CARRIER:
+		reader->stack->has_carrier = true;
 		/* A virtual thread that is just starting or ending has no frames but hidden ones.
 		 */
 		reader->closed |= reader->has_java && !reader->slice->show_hidden;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/writer.h"
+#include "consumer/inlined.h"
 #include "consumer/slice.h"
 
 /* Zeroed but for its methods, it is ready. The rest is kept between samples, to save allocating. */
@@ -13,12 +14,13 @@ struct stack_reader {
 	struct scope *scopes;
 	size_t location_capacity, copy_capacity, scope_capacity;
 	struct writer text;
+	struct inlined_finder finder;
 };
 
 struct stack {
 	const uint32_t *locations; /* leaf first; valid until the next stack_read */
 	size_t count;
-	bool broken;
+	bool broken, has_carrier;
 	struct trace_name name; /* of the Java thread; its size is zero if the trace has none */
 	const char *name_bytes;
 };

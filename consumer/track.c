@@ -66,13 +66,20 @@ static const char *state_name(enum sample_state state)
 	return state == SAMPLE_STATE_SLEEPING ? "sleeping" : NULL;
 }
 
+/* A trace has no name if it was taken during a collection, which stops every thread where it is. */
+static bool is_pinned(const struct sample_header *header, const struct stack *stack)
+{
+	return header->state == SAMPLE_STATE_SLEEPING && header->tid && stack->name.size &&
+	       (stack->has_carrier || stack->name.is_virtual);
+}
+
 static bool add_sample(struct track *track, const struct sample_header *header, struct stack *stack)
 {
 	struct consumer *consumer = track->consumer;
 	struct profile *profile = track->slice.profile;
 	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
 	const char *state = state_name(header->state);
-	struct profile_label labels[2 + LABELS_MOST];
+	struct profile_label labels[3 + LABELS_MOST];
 
 	labels[0] = label(profile, "thread",
 			  thread_names_of(&consumer->names, (pid_t)header->tid, stack));
@@ -82,6 +89,8 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 
 	if (state)
 		labels[label_count++] = label(profile, "state", state);
+	if (is_pinned(header, stack))
+		labels[label_count++] = label(profile, "pinned", "true");
 	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
 		return false;
 	times_add(profile, profile->last_sample, header->time_ms, values);

@@ -2,11 +2,13 @@
 
 #include "arch/emulate.h"
 #include "base/array.h"
+#include "jvm/klass.h"
 #include "jvm/lookup.h"
 #include "jvm/stubs.h"
+#include "jvm/trial.h"
 #include "os/libc.h"
 #include "walker/hotspot/layout.h"
-#include "walker/hotspot/method.h"
+#include "walker/hotspot/peek.h"
 #include "walker/hotspot/thread_list.h"
 #include "walker/hotspot/vmstructs.h"
 #include "walker/native.h"
@@ -17,6 +19,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum {
+	MAX_TAG_BITS = 8
+};
 
 static struct address_range module_holding(const void *address)
 {
@@ -126,14 +132,15 @@ static int field_offset(JNIEnv *jni, jclass class, const char *name, const char 
 	return lookup_offset_of(lookup_field(jni, class, name, type));
 }
 
-/* Up to JDK 25 a jmethodID points at the method. */
-static uintptr_t find_method(JNIEnv *jni, jclass class, const char *name)
+/* An Integer's one field follows the header, as an array's length does. */
+static bool find_field_tag(JNIEnv *jni)
 {
-	jmethodID id = lookup_method(jni, class, name, "()V");
-	struct guard guard = { 0 };
-	uintptr_t method;
+	jfieldID first = lookup_field(jni, lookup_class(jni, "java/lang/Integer"), "value", "I");
 
-	return guard_load(&guard, (uintptr_t)id, &method) ? method : 0;
+	for (unsigned *bits = &hotspot.heap.field_tag_bits; *bits <= MAX_TAG_BITS; ++*bits)
+		if (lookup_offset_of(first) == hotspot.heap.array_length)
+			return true;
+	return false;
 }
 
 /* JDK 21 does not list the field, but the return barrier starts by loading it. */
@@ -146,25 +153,26 @@ static int find_continuation_entry(void)
 
 static void find_chunk_fields(JNIEnv *jni, jclass thread_class)
 {
-	const char *type = "Ljdk/internal/vm/StackChunk;";
+	const char *type = "Ljdk/internal/vm/StackChunk;",
+		   *outer = "Ljdk/internal/vm/Continuation;";
 	jclass chunk = lookup_class(jni, "jdk/internal/vm/StackChunk");
-	struct method_print constructor;
-	struct guard guard = { 0 };
+	jclass continuation = lookup_class(jni, "jdk/internal/vm/Continuation");
+	uintptr_t klass = klass_of(jni, chunk);
 
 	hotspot.thread.continuation_entry = find_continuation_entry();
-	hotspot.heap.thread_continuation =
-		field_offset(jni, thread_class, "cont", "Ljdk/internal/vm/Continuation;");
-	hotspot.heap.tail =
-		field_offset(jni, lookup_class(jni, "jdk/internal/vm/Continuation"), "tail", type);
+	hotspot.heap.thread_continuation = field_offset(jni, thread_class, "cont", outer);
+	hotspot.heap.continuation_parent = field_offset(jni, continuation, "parent", outer);
+	hotspot.heap.tail = field_offset(jni, continuation, "tail", type);
 	hotspot.heap.chunk_parent = field_offset(jni, chunk, "parent", type);
 	hotspot.heap.chunk_sp = field_offset(jni, chunk, "sp", "I");
 	hotspot.heap.chunk_bottom = field_offset(jni, chunk, "bottom", "I");
+	hotspot.heap.chunk_size = field_offset(jni, chunk, "size", "I");
+	hotspot.heap.chunk_argument_size = field_offset(jni, chunk, "argsize", "I");
 	/* The frames follow the fields, whose size the class keeps above some flag bits. */
 	if (hotspot.heap.tail && hotspot.heap.chunk_parent && hotspot.heap.chunk_sp &&
-	    hotspot.heap.chunk_bottom &&
-	    method_print_of(&guard, find_method(jni, chunk, "<init>"), &constructor))
-		hotspot.heap.chunk_stack =
-			*(const int *)(constructor.holder + hotspot.pool.layout_helper) & ~7;
+	    (hotspot.heap.chunk_bottom || hotspot.heap.chunk_argument_size) &&
+	    klass_find_method(klass, "<init>"))
+		hotspot.heap.chunk_stack = *(const int *)(klass + hotspot.pool.layout_helper) & ~7;
 }
 
 static void find_name_fields(JNIEnv *jni, jclass thread_class)
@@ -190,9 +198,7 @@ static void find_lasting_loaders(JNIEnv *jni)
 				 : (*jni)->GetStaticObjectField(jni, class, system);
 
 	for (unsigned i = 0; loader && i < HOTSPOT_MAX_LASTING_LOADERS; i++) {
-		/* A global reference is the address of a slot, with a tag in its low bits. */
-		hotspot.loader.lasting[i] =
-			(uintptr_t)(*jni)->NewGlobalRef(jni, loader) & ~(uintptr_t)3;
+		hotspot.loader.lasting[i] = lookup_slot_of((*jni)->NewGlobalRef(jni, loader));
 		loader = (*jni)->GetObjectField(jni, loader, parent);
 	}
 }
@@ -200,17 +206,25 @@ static void find_lasting_loaders(JNIEnv *jni)
 static int find_objects(JNIEnv *jni, struct error *error)
 {
 	jclass thread_class = lookup_class(jni, "java/lang/Thread");
+	uintptr_t id = (uintptr_t)lookup_method(jni, thread_class, "run", "()V");
 	struct guard guard = { 0 };
 
-	if (!method_is_named(&guard, find_method(jni, thread_class, "run"), "run"))
-		return error_set(error, ENOTSUP, "this JVM's methods are not laid out as it says");
 	if (!find_threads(jni))
 		return error_set(error, ENOTSUP, "this JVM keeps its threads in an unknown way");
+
+	uintptr_t run = klass_find_method(klass_of(jni, thread_class), "run");
+
+	if (!run)
+		return error_set(error, ENOTSUP, "this JVM's methods are not laid out as it says");
+	if (!find_field_tag(jni))
+		return error_set(error, ENOTSUP,
+				 "this JVM's objects are laid out in an unknown way");
+	hotspot.method.ids_are_pointers = peek(&guard, id) == run;
 	find_name_fields(jni, thread_class);
 	find_lasting_loaders(jni);
 	if (hotspot.return_barrier)
 		find_chunk_fields(jni, thread_class);
-	return 0;
+	return hotspot.is_newer_than_known ? trial_run(jni, error) : 0;
 }
 
 int direct_finish(JNIEnv *jni, struct error *error)

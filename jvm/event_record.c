@@ -15,7 +15,8 @@ enum {
 _Thread_local bool event_record_is_muted;
 
 static void write_record(const struct sample_header *header, const uint64_t *labels,
-			 const char *thread_name, const jvmtiFrameInfo *frames, size_t count)
+			 const char *thread_name, const jvmtiFrameInfo *frames, size_t count,
+			 enum trace_mark mark_if_empty)
 {
 	struct record record;
 
@@ -24,6 +25,8 @@ static void write_record(const struct sample_header *header, const uint64_t *lab
 	method_ids_put_thread_name(&record.trace,
 				   thread_name && *thread_name ? thread_name : "virtual thread");
 	method_ids_put_frames(&record.trace, frames, count);
+	if (count == 0)
+		trace_put(&record.trace, TRACE_MARK, mark_if_empty);
 	record_commit(&record);
 }
 
@@ -35,15 +38,20 @@ static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct samp
 	jvmtiFrameInfo *frames = malloc((size_t)room * sizeof(*frames));
 	jvmtiThreadInfo info = { 0 };
 
+	jvmtiError failure =
+		frames ? (*jvmti)->GetStackTrace(jvmti, thread, 0, room, frames, &count)
+		       : JVMTI_ERROR_OUT_OF_MEMORY;
+
 	/* On any other failure the sample stays, as [unknown]. */
-	if (frames && (*jvmti)->GetStackTrace(jvmti, thread, 0, room, frames, &count) ==
-			      JVMTI_ERROR_THREAD_NOT_ALIVE) {
+	if (failure == JVMTI_ERROR_THREAD_NOT_ALIVE) {
 		free(frames);
 		return;
 	}
 	method_ids_name_frames(jvmti, jni, frames, (size_t)count);
 	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
-	write_record(header, labels, info.name, frames, (size_t)count);
+	/* A virtual thread has no frames until a carrier first runs it. */
+	write_record(header, labels, info.name, frames, (size_t)count,
+		     thread && !failure ? MARK_NOT_STARTED : MARK_NONE);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
 	(*jni)->DeleteLocalRef(jni, info.thread_group);
 	(*jni)->DeleteLocalRef(jni, info.context_class_loader);

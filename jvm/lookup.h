@@ -3,6 +3,8 @@
  * Each returns NULL for what is not there, and accepts a NULL class, so a chain is checked once. */
 #pragma once
 
+#include "walker/hotspot/layout.h"
+
 #include <jni.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -17,8 +19,14 @@ jfieldID lookup_field(JNIEnv *jni, jclass class, const char *name, const char *t
 jmethodID lookup_method(JNIEnv *jni, jclass class, const char *name, const char *signature);
 jmethodID lookup_static_method(JNIEnv *jni, jclass class, const char *name, const char *signature);
 
-/* HotSpot's id of an instance field is its offset above two tag bits. */
+/* HotSpot's global reference is the address of a slot, with a tag in its low bits. */
+static inline uintptr_t lookup_slot_of(jobject global)
+{
+	return (uintptr_t)global & ~(uintptr_t)3;
+}
+
+/* HotSpot's id of an instance field is its offset above some tag bits. */
 static inline int lookup_offset_of(jfieldID field)
 {
-	return (int)((uintptr_t)field >> 2);
+	return (int)((uintptr_t)field >> hotspot.heap.field_tag_bits);
 }

@@ -2,6 +2,7 @@
 
 #include "jvm/env.h"
 #include "jvm/event_record.h"
+#include "jvm/klass.h"
 #include "jvm/lookup.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
@@ -27,7 +28,7 @@ static bool find_original(JNIEnv *jni)
 		unsafe = lookup_lasting_class(jni, hotspot.version > 8 ? "jdk/internal/misc/Unsafe"
 								       : "sun/misc/Unsafe");
 
-	uintptr_t method = peek(&guard, (uintptr_t)lookup_method(jni, unsafe, "park", "(ZJ)V"));
+	uintptr_t method = klass_find_method(klass_of(jni, unsafe), "park");
 	int size = vmstructs_size("Method");
 	void *code = size > 0 ? (void *)peek(&guard, method + size) : NULL;
 

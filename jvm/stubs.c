@@ -28,10 +28,24 @@ static bool is_shared_blob(const char *name)
 	return strncmp(name, "StubRoutines", 12) == 0 || strcmp(name, "vtable chunks") == 0;
 }
 
-static void note_continuation_stub(const char *name, struct address_range range)
+/* From JDK 26 a name says where it was made, as in "Stub Generator dpow_stub" or "dpow_stub (stub
+ * gen)". */
+static void put_bare_name(const char *name, char *bare, size_t size)
 {
+	static const char prefix[] = "Stub Generator ";
+	bool has_prefix = strncmp(name, prefix, strlen(prefix)) == 0;
+	const char *start = has_prefix ? name + strlen(prefix) : name;
+	const char *end = has_prefix ? strrchr(start, '_') : strstr(start, "_stub (stub gen)");
+
+	snprintf(bare, size, "%.*s", (int)(end ? (size_t)(end - start) : strlen(start)), start);
+}
+
+static void note_continuation_stub(const char *full_name, struct address_range range)
+{
+	char name[64];
 	struct address_range *thaw = &hotspot.thaw_stubs;
 
+	put_bare_name(full_name, name, sizeof(name));
 	if (strcmp(name, "Cont thaw return barrier") == 0 ||
 	    strcmp(name, "cont_returnBarrier") == 0)
 		hotspot.return_barrier = range.start;
@@ -94,5 +108,5 @@ void stubs_name(uintptr_t pc, uintptr_t blob_name, char *name, size_t size)
 					 : stub_list_name(pc);
 
 	if (own)
-		snprintf(name, size, "%s", own);
+		put_bare_name(own, name, size);
 }

@@ -2,11 +2,19 @@
 PRODUCTS += $(BUILD)/sigwalk.jar
 # JDK 8 has no --release.
 JAVA_8 = $(if $(wildcard $(JDK)/lib/modules),--release 8)
+JAVAC = $(JDK)/bin/javac $(JAVA_8) -Xlint:all,-options $(if $(CI),-Werror)
 
 $(BUILD)/sigwalk.jar: $(wildcard java/sigwalk/*.java)
 	@rm -rf $(BUILD)/java && mkdir -p $(BUILD)/java
-	$(JDK)/bin/javac $(JAVA_8) -Xlint:all,-options $(if $(CI),-Werror) -d $(BUILD)/java $^
+	$(JAVAC) -d $(BUILD)/java $^
 	$(JDK)/bin/jar cf $@ -C $(BUILD)/java .
+
+# The assembler embeds this class in the library.
+$(BUILD)/obj/jvm/trial.o: $(BUILD)/trial/sigwalk/Trial.class
+$(BUILD)/obj/jvm/trial.o: ALL_CFLAGS += -Wa,-I$(BUILD)/trial
+$(BUILD)/trial/sigwalk/Trial.class: jvm/Trial.java
+	@mkdir -p $(BUILD)/trial
+	$(JAVAC) -d $(BUILD)/trial $<
 
 .PHONY: bench-yield
 bench-yield: all

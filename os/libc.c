@@ -109,3 +109,19 @@ size_t libc_stack_overhead(void)
 	}
 	return sum;
 }
+
+static _Atomic uintptr_t thread_start_address;
+
+void libc_note_thread_start(const void *return_address)
+{
+	struct loaded_object libc;
+
+	if (libc_find_object(libc_address(), &libc) &&
+	    (uintptr_t)return_address - libc.start < libc.end - libc.start)
+		thread_start_address = (uintptr_t)return_address;
+}
+
+uintptr_t libc_thread_start_address(void)
+{
+	return thread_start_address;
+}

@@ -68,6 +68,12 @@ struct loaded_object libc_zeroed_data(const void *address);
 /* Some address inside the C library. */
 const void *libc_address(void);
 
+/* The C library's function under every thread's own, which it does not export. A thread of ours
+ * notes where it returns to. The address is zero until then, or if a sanitizer starts threads. */
+#define LIBC_THREAD_START "start_thread"
+void libc_note_thread_start(const void *return_address);
+uintptr_t libc_thread_start_address(void);
+
 /* The program as it was invoked, and the same without its folder. */
 const char *libc_program_path(void);
 const char *libc_program_name(void);

@@ -106,6 +106,7 @@ static void *begin(void *argument)
 {
 	sanitizers_enter();
 	sanitizers_exempt_thread();
+	libc_note_thread_start(__builtin_return_address(0));
 
 	struct start start = *(struct start *)argument;
 	struct runtime *runtime = runtime_current;

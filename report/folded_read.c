@@ -51,9 +51,9 @@ static bool starts_with(struct span span, const char *prefix)
 
 static bool is_marker(struct span name)
 {
-	static const char *const markers[] = { "[broken",      "[truncated]", "[lost]",
-					       "[unknown",     "[unsampled]", "[break_",
-					       "[not_walkable" };
+	static const char *const markers[] = { "[broken",	"[truncated]",	 "[lost]",
+					       "[unknown",	"[unsampled]",	 "[break_",
+					       "[not_walkable", "[not started]", "[inlined code]" };
 
 	for (size_t i = 0; i < ARRAY_COUNT(markers); i++)
 		if (starts_with(name, markers[i]))

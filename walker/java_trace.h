@@ -15,9 +15,20 @@
 
 #include "walker/trace.h"
 
+/* What a site's pc is. But for the first, a trace has only the compiled method itself, and the
+ * consumer finds what is inlined there. */
+enum site_kind {
+	SITE_SAFEPOINT,
+	SITE_RETURN, /* from a routine, to a frame that is whole */
+	/* At these two the frame may be half built. */
+	SITE_IN_CALL, /* the last byte of any other call */
+	SITE_INTERRUPTED,
+};
+
 struct trace_site {
 	uint64_t pc, blob;
-	uint32_t compile_id, frame_size;
+	uint32_t compile_id;
+	uint32_t frame_size : 30, kind : 2;
 };
 
 enum {

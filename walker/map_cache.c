@@ -61,18 +61,27 @@ static bool grow(void)
 	return true;
 }
 
+bool map_cache_site_is_live(const struct trace_site *site)
+{
+	struct map_cache_entry entry = { .compile_id = site->compile_id,
+					 .offset_in_blob = site->pc - site->blob };
+
+	return entry.offset_in_blob == site->pc - site->blob && site->compile_id &&
+	       map_cache_entry_is_live(&entry, map_cache_key(site->pc, site->kind));
+}
+
 bool map_cache_add(const struct trace_site *site, uint32_t id)
 {
 	const struct map_cache *cache = map_cache_current;
-	uint32_t key = (uint32_t)(site->pc - hotspot.code.start);
+	uint32_t key = map_cache_key(site->pc, site->kind);
 	struct map_cache_entry entry = { .compile_id = site->compile_id,
 					 .id = id,
 					 .frame_words = site->frame_size / sizeof(uintptr_t),
 					 .offset_in_blob = site->pc - site->blob };
 
-	if (entry.id != id || entry.offset_in_blob != site->pc - site->blob || !entry.frame_words ||
-	    entry.frame_words * sizeof(uintptr_t) != site->frame_size || !site->compile_id ||
-	    !map_cache_entry_is_live(&entry, key))
+	if (entry.id != id || !entry.frame_words ||
+	    entry.frame_words * sizeof(uintptr_t) != site->frame_size ||
+	    !map_cache_site_is_live(site))
 		return false;
 	/* At most half full, so that a probe seldom leaves its cache line. */
 	if ((!cache || cache->count > cache->mask / 2) && !grow())

@@ -9,19 +9,19 @@ struct map_cache *_Atomic map_cache_current;
  * blob can keep its id while its tail is reused, but then its block is marked as unused. */
 bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
 {
-	uintptr_t blob = hotspot.code.start + key - entry->offset_in_blob;
+	uintptr_t blob =
+		hotspot.code.start + (key & ~MAP_CACHE_UNSURE_FRAME) - entry->offset_in_blob;
 
 	return *(const volatile uint32_t *)(blob + hotspot.compile_id) == entry->compile_id &&
 	       *(const volatile uint8_t *)(blob - hotspot.block_size + hotspot.block_used) == 1;
 }
 
-/* The entry for a pc: the first, or with `must_be_live` the first whose code is still there. */
-static inline const struct map_cache_entry *probe(uintptr_t pc, bool must_be_live)
+/* The entry for a key: the first, or with `must_be_live` the first whose code is still there. */
+static inline const struct map_cache_entry *probe(uint32_t key, bool must_be_live)
 {
 	/* Pairs with the release in publish. */
 	const struct map_cache *cache =
 		atomic_load_explicit(&map_cache_current, memory_order_acquire);
-	uint32_t key = (uint32_t)(pc - hotspot.code.start);
 
 	if (!cache)
 		return NULL;
@@ -37,9 +37,9 @@ static inline const struct map_cache_entry *probe(uintptr_t pc, bool must_be_liv
 	}
 }
 
-bool map_cache_find(uintptr_t pc, struct map_answer *answer)
+bool map_cache_find(uintptr_t pc, enum site_kind kind, struct map_answer *answer)
 {
-	const struct map_cache_entry *entry = probe(pc, true);
+	const struct map_cache_entry *entry = probe(map_cache_key(pc, kind), true);
 
 	if (entry)
 		*answer = (struct map_answer){ entry->id, entry->frame_words * sizeof(uintptr_t) };
@@ -48,7 +48,7 @@ bool map_cache_find(uintptr_t pc, struct map_answer *answer)
 
 uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 {
-	const struct map_cache_entry *entry = probe(pc, false);
+	const struct map_cache_entry *entry = probe(map_cache_key(pc, SITE_SAFEPOINT), false);
 
 	if (!entry) {
 		blob_prefetch(pc);

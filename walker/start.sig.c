@@ -6,8 +6,6 @@
 #include "walker/state.h"
 #include "walker/walk.h"
 
-#include <string.h>
-
 /* The VM's key also holds its other threads, which have no JNIEnv inside them. */
 EVERY_SAMPLE static uintptr_t current_java_thread(struct guard *guard)
 {
@@ -53,9 +51,10 @@ EVERY_SAMPLE static void copy_from_thread(struct walk *walk, uintptr_t thread, u
 		walk->innermost_entry = peek(guard, thread + hotspot.thread.continuation_entry);
 	walk->heap_epoch = heap_epoch();
 	walk->in_virtual_thread = may_carry_virtual_thread(guard, thread);
-	if (hotspot.heap.color_shift)
-		walk->mounted = heap_field(guard, heap_thread_object(guard, thread, false),
-					   hotspot.heap.thread_continuation);
+	if (hotspot.zgc.colors && hotspot.heap.thread_continuation)
+		walk->mounted = heap_pursue_field(
+			guard, heap_pursue_root(guard, heap_thread_slot(guard, thread, false)),
+			hotspot.heap.thread_continuation);
 }
 
 static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
@@ -74,6 +73,7 @@ static uintptr_t start_interrupted(struct walk *walk, const ucontext_t *context,
 				   const sigset_t *blocked, struct trace *trace)
 {
 	*walk = (struct walk){ .frame = frame_interrupted(context) };
+	walk->interrupted = walk->frame.registers;
 	guard_allow_trap(&walk->guard, blocked);
 	return start(walk, walk->frame.sp, trace);
 }
@@ -116,20 +116,10 @@ uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
 	return thread;
 }
 
-static struct guard guard_for(const struct sleeper *sleeper)
-{
-	static const sigset_t none_blocked;
-	struct guard guard = { .copies = sleeper->copies };
-
-	memset(guard.copies->at, 0, sizeof(guard.copies->at));
-	guard_allow_trap(&guard, &none_blocked);
-	return guard;
-}
-
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
 {
 	*walk = (struct walk){ .frame = { sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL },
-			       .guard = guard_for(sleeper),
+			       .guard = guard_for_bystander(sleeper->copies),
 			       .has_java = hotspot_reached(HOTSPOT_CODE),
 			       .trace = trace };
 	walk->native.guard = &walk->guard;
@@ -169,5 +159,5 @@ uint64_t walk_java_thread_id(const sigset_t *blocked)
 
 uint64_t walk_sleepers_id(const struct sleeper *sleeper)
 {
-	return java_id_of(guard_for(sleeper), sleeper->java_thread);
+	return java_id_of(guard_for_bystander(sleeper->copies), sleeper->java_thread);
 }

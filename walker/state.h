@@ -4,6 +4,8 @@
  * step sees this state, the stack, and tables that it only looks things up in. Context: signal. */
 #pragma once
 
+#include "walker/hotspot/heap.h"
+#include "walker/java_trace.h"
 #include "walker/native.h"
 #include "walker/walk.h"
 
@@ -20,7 +22,8 @@ enum arrival {
 };
 
 struct walk {
-	struct frame frame; /* the next to report */
+	struct frame frame;	   /* the next to report */
+	const greg_t *interrupted; /* the first frame's registers, if it has any */
 	enum arrival arrival;
 	bool has_java; /* the VM's code is known */
 	bool ended;
@@ -31,10 +34,11 @@ struct walk {
 	uintptr_t deopt_array;
 	unsigned deopt_reported;
 	/* The heap chunk that `frame` is in, if any, and the continuation entry below it. */
-	uintptr_t chunk, chunk_bottom, entry_fp;
+	struct heap_object chunk;
+	uintptr_t chunk_bottom, entry_fp;
 	uintptr_t innermost_entry; /* as the thread has it */
 	uint64_t heap_epoch;
-	uintptr_t mounted; /* the carrier's continuation; read only under generational ZGC */
+	struct heap_object mounted; /* the next continuation; read only under ZGC */
 	bool in_virtual_thread;
 
 	struct guard guard;
@@ -44,9 +48,9 @@ struct walk {
 
 enum found_kind {
 	FOUND_NOTHING,
-	FOUND_NATIVE,	   /* pc; native_step has recorded it */
-	FOUND_SITE,	   /* site */
-	FOUND_COMPILED,	   /* blob, and scope unless zero; pc unless it must not be cached */
+	FOUND_NATIVE,	/* pc; native_step has recorded it */
+	FOUND_SITE,	/* site */
+	FOUND_COMPILED, /* blob, and scope unless zero; pc and site_kind, or nothing is inlined */
 	FOUND_INTERPRETED, /* method and bci */
 	FOUND_STUB,	   /* blob and pc */
 	FOUND_CARRIER,	   /* the end of a virtual thread */
@@ -54,6 +58,7 @@ enum found_kind {
 
 struct found {
 	enum found_kind kind;
+	enum site_kind site_kind;
 	uint32_t site, scope;
 	uint32_t repeats; /* how many more frames just like it were passed */
 	int bci;

@@ -125,7 +125,7 @@ EVERY_SAMPLE void walk_step(struct walk *walk, struct found *found, unsigned lim
 
 	*found = (struct found){ .kind = FOUND_NOTHING };
 	walk->gap = MARK_NONE;
-	if (walk->chunk && walk->frame.sp >= walk->chunk_bottom)
+	if (walk->chunk.address && walk->frame.sp >= walk->chunk_bottom)
 		continuation_next_chunk(walk, found);
 	else if (!walk->has_java || !range_holds(hotspot.code, pc))
 		step_native(walk, found);

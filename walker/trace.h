@@ -26,7 +26,8 @@ enum trace_tag {
 /* Why frames are missing at this point of a stack. */
 enum trace_mark {
 	MARK_NONE,
-	MARK_TRUNCATED,
+	MARK_NOT_STARTED,
+	MARK_TRUNCATED, /* those after it are failures */
 	MARK_UNKNOWN_CODE,
 	MARK_NO_UNWIND_RULE,
 	MARK_BAD_STACK,

@@ -83,6 +83,7 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 		.blob = blob,
 		.compile_id = peek_u32(guard, blob + hotspot.compile_id),
 		.frame_size = (uint32_t)blob_frame_size(guard, blob),
+		.kind = found->site_kind,
 	};
 	method_table_prefetch(outermost, 0);
 	do {

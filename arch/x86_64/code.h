@@ -11,6 +11,14 @@ static inline bool code_follows_direct_call(struct guard *guard, uintptr_t pc, u
 	       x86_follows_call(guard, pc, target);
 }
 
+/* A direct call, other than one that only pushes its own end. */
+static inline bool code_calls_away(struct guard *guard, uintptr_t pc)
+{
+	uintptr_t bytes = guard_read(guard, pc).value;
+
+	return (uint8_t)bytes == 0xe8 && (uint32_t)(bytes >> 8) != 0;
+}
+
 /* mov rbx, method; jmp adapter. These follow a method's body, and run in the callee's stead. */
 static inline bool code_is_static_call_stub(struct guard *guard, uintptr_t pc)
 {

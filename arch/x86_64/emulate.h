@@ -12,7 +12,8 @@
 #include "arch/x86_64/registers.h"
 
 enum {
-	EMULATE_STORES = 24
+	EMULATE_STORES = 24,
+	EMULATE_BRANCHES = 48,
 };
 
 struct emulator {
@@ -27,8 +28,8 @@ struct emulator {
 
 	struct guard *guard;
 	uintptr_t first_sp;
-	uint64_t branches_seen[4];
-	unsigned store_count;
+	unsigned store_count, branch_count;
+	uint32_t branches[EMULATE_BRANCHES]; /* where those end that are to be taken next time */
 	struct emulated_store {
 		uintptr_t address, value; /* zero is an unknown value */
 	} stores[EMULATE_STORES];
@@ -59,6 +60,13 @@ static inline uintptr_t emulate_register(const struct emulator *emulator, enum x
 static inline uintptr_t emulate_sp(const struct emulator *emulator)
 {
 	return emulator->value[X86_RSP];
+}
+
+static inline void emulate_assume(struct emulator *emulator, enum x86_register name,
+				  uintptr_t value)
+{
+	emulator->value[name] = value;
+	emulator->known |= UINT32_C(1) << name;
 }
 
 static inline void emulate_drop_word(struct emulator *emulator)

@@ -1,7 +1,5 @@
 #include "arch/x86_64/emulate.h"
 
-#include "base/hash.h"
-
 #include <string.h>
 
 #define BIT(name) (UINT32_C(1) << (name))
@@ -210,15 +208,21 @@ static bool do_stack(struct emulator *emulator, const struct x86_instruction *op
 	return true;
 }
 
-/* Each branch is first not taken, then taken, and so on: that gets out of any loop. */
+/* Each branch is first not taken, then taken, and so on: that gets out of any loop. One that there
+ * is no room to remember is taken. */
 static enum emulate_event do_branch(struct emulator *emulator, int64_t distance)
 {
-	unsigned bit = hash_word(0, emulator->pc) % (8 * sizeof(emulator->branches_seen));
-	uint64_t *word = &emulator->branches_seen[bit / 64];
+	uint32_t key = (uint32_t)emulator->pc;
+	unsigned i = 0;
 
-	*word ^= UINT64_C(1) << bit % 64;
-	if (*word >> bit % 64 & 1)
+	while (i < emulator->branch_count && emulator->branches[i] != key)
+		i++;
+	if (i < emulator->branch_count) {
+		emulator->branches[i] = emulator->branches[--emulator->branch_count];
+	} else if (i < EMULATE_BRANCHES) {
+		emulator->branches[emulator->branch_count++] = key;
 		return EMULATE_NEXT;
+	}
 	emulator->pc += distance;
 	return EMULATE_JUMP;
 }

@@ -8,6 +8,7 @@ enum {
 	ARCH_CACHE_LINE = 64,
 	ARCH_USER_ADDRESS_BITS = 56,
 	ARCH_STACK_ALIGNMENT = 16,
+	ARCH_CALL_SIZE = 5,
 };
 
 /* Where a frame keeps its caller's pc and frame pointer, in words. */
@@ -27,4 +28,5 @@ enum {
 	SLOT_LAST_SP = -2,
 	SLOT_METHOD = -3,
 	SLOT_CALL_WRAPPER = -6,
+	SLOT_BCP = -8,
 };

@@ -114,17 +114,17 @@ START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 	hotspot.code.start = (uintptr_t)&blob;
 	hotspot.block_size = offsetof(struct fake_blob, compile_id);
 	blob = (struct fake_blob){ .used = 1, .compile_id = 7 };
-	methods_learn_site(&known, &found, &scope, 1);
+	methods_learn_site(&known, &found, (struct chain){ &scope, 1, false });
 	for (int minute = 1; minute <= 4; minute++)
 		sweep_at(minute);
-	ck_assert(map_cache_find(found.pc, &answer));
+	ck_assert(map_cache_find(found.pc, SITE_SAFEPOINT, &answer));
 	ck_assert_uint_eq(answer.frame_size, 48);
 	ck_assert_ptr_eq(methods_get_site(&known, answer.id)->scopes[0].method, scope.method);
 
 	blob.compile_id = 8;
-	ck_assert(!map_cache_find(found.pc, &answer));
+	ck_assert(!map_cache_find(found.pc, SITE_SAFEPOINT, &answer));
 	blob = (struct fake_blob){ .used = 0, .compile_id = 7 };
-	ck_assert(!map_cache_find(found.pc, &answer));
+	ck_assert(!map_cache_find(found.pc, SITE_SAFEPOINT, &answer));
 	sweep_at(5);
 	sweep_at(6);
 	ck_assert_uint_eq(known.sites.count, 0);

@@ -105,6 +105,32 @@ START_TEST(the_caller_is_found_from_every_instruction)
 }
 END_TEST
 
+/* At every distance between a loop's exit and a branch inside it. */
+START_TEST(no_two_branches_keep_each_other_in_a_loop)
+{
+	static uint8_t code[2048];
+	uintptr_t stack[2] = { RETURN_ADDRESS };
+	struct frame frame = { .pc = (uintptr_t)code, .sp = (uintptr_t)stack };
+	struct guard guard = { 0 };
+
+	for (int32_t gap = 0; gap < 1500; gap++) {
+		struct emulator emulator = { 0 };
+		int32_t back = -(gap + 9);
+		int steps = 0;
+
+		memset(code, 0x90, sizeof(code));
+		memcpy(code, (uint8_t[]){ 0x74, 0x00 }, 2);		    /* je next */
+		memcpy(code + 2 + gap, (uint8_t[]){ 0x74, 0x05, 0xe9 }, 3); /* je done; jmp start */
+		memcpy(code + 5 + gap, &back, sizeof(back));
+		code[9 + gap] = 0xc3; /* done: ret */
+		emulate_start(&emulator, &frame, &guard);
+		while (steps < 3 * (gap + 4) && emulate_step(&emulator) != EMULATE_RETURN)
+			steps++;
+		ck_assert_int_eq(steps, 2 * gap + 5);
+	}
+}
+END_TEST
+
 START_TEST(a_stack_pointer_that_cannot_be_known_is_not_guessed)
 {
 	static const uint8_t code[CODE_SIZE] = { 0x48, 0x03, 0xe1, 0xc3 }; /* add rsp, rcx; ret */
@@ -125,5 +151,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, any_bytes_decode_within_the_window);
 	tcase_add_loop_test(tests, the_caller_is_found_from_every_instruction, 0,
 			    ARRAY_COUNT(moments));
+	tcase_add_test(tests, no_two_branches_keep_each_other_in_a_loop);
 	tcase_add_test(tests, a_stack_pointer_that_cannot_be_known_is_not_guessed);
 }

@@ -16,6 +16,13 @@ uintptr_t blob_find(struct guard *guard, uintptr_t pc);
 /* Asks for the code at the pc, and for what finding its blob reads first. */
 void blob_prefetch(uintptr_t pc);
 enum blob_kind blob_kind_of(struct guard *guard, uintptr_t blob);
+bool blob_is_named(struct guard *guard, uintptr_t blob, const char first_eight[8]);
+/* True for the blobs that hold the intrinsics. */
+bool blob_holds_routines(struct guard *guard, uintptr_t blob);
+/* True for a method from C2 or Graal. */
+bool blob_is_optimized(struct guard *guard, uintptr_t blob);
+/* False if it may keep its caller's frame pointer in a register, not in its frame. */
+bool blob_saves_fp(struct guard *guard, uintptr_t blob);
 uintptr_t blob_address(struct guard *guard, uintptr_t blob, const struct blob_place *place);
 struct address_range blob_range(struct guard *guard, uintptr_t blob);
 /* In bytes, with the return address. Zero for a stub that does not declare one. */
@@ -50,3 +57,5 @@ struct blob_scope {
 
 /* False if the scope is not sound. */
 bool blob_scope_at(struct guard *guard, uintptr_t blob, uint32_t offset, struct blob_scope *scope);
+/* Only that of a safepoint says where its frame keeps its values. */
+bool blob_scope_has_values(struct guard *guard, uintptr_t blob, uint32_t offset);

@@ -1,10 +1,12 @@
 #include "walker/hotspot/blob.h"
 
+#include "arch/emulate.h"
 #include "arch/hot.h"
 #include "walker/hotspot/peek.h"
 
 enum {
 	FREE_SEGMENT = 255,
+	TOP_TIER = 4,
 	DESC_SIZE = 16,
 	MAX_DESCS = 1 << 20
 };
@@ -67,6 +69,30 @@ enum blob_kind blob_kind_of(struct guard *guard, uintptr_t blob)
 				       : BLOB_STUB;
 }
 
+bool blob_is_named(struct guard *guard, uintptr_t blob, const char first_eight[8])
+{
+	uintptr_t name = peek(guard, peek(guard, blob + hotspot.blob.name));
+
+	return __builtin_memcmp(&name, first_eight, sizeof(name)) == 0;
+}
+
+bool blob_holds_routines(struct guard *guard, uintptr_t blob)
+{
+	return blob_is_named(guard, blob, "StubRout");
+}
+
+bool blob_is_optimized(struct guard *guard, uintptr_t blob)
+{
+	return peek_u8(guard, blob + hotspot.blob.tier) == TOP_TIER;
+}
+
+/* Graal saves it only in a method that has safepoints. Their maps start with their count. */
+bool blob_saves_fp(struct guard *guard, uintptr_t blob)
+{
+	return !hotspot.blob.may_be_graals || !blob_is_optimized(guard, blob) ||
+	       peek_u32(guard, peek(guard, blob + hotspot.blob.oop_maps)) > 0;
+}
+
 uintptr_t blob_address(struct guard *guard, uintptr_t blob, const struct blob_place *place)
 {
 	uintptr_t address = place->pointer < 0 ? blob : peek(guard, blob + place->pointer);
@@ -75,7 +101,7 @@ uintptr_t blob_address(struct guard *guard, uintptr_t blob, const struct blob_pl
 		address += (int32_t)peek_u32(guard, blob + place->offset);
 	if (place->short_offset >= 0)
 		address += peek_u16(guard, blob + place->short_offset);
-	return address;
+	return address - place->bytes_back;
 }
 
 struct address_range blob_range(struct guard *guard, uintptr_t blob)
@@ -98,10 +124,26 @@ uintptr_t blob_frame_complete(struct guard *guard, uintptr_t blob)
 	       (hotspot.blob.frame_complete_is_short ? (int16_t)field : (int32_t)field);
 }
 
+/* One that calls the VM's stub leaves its own end as the return address. */
+static bool is_handler(struct guard *guard, uintptr_t handler, uintptr_t pc)
+{
+	return pc == handler || (pc == handler + ARCH_CALL_SIZE && code_calls_away(guard, handler));
+}
+
 bool blob_is_deopt_handler(struct guard *guard, uintptr_t blob, uintptr_t pc)
 {
-	return pc == blob_address(guard, blob, &hotspot.blob.deopt_handler) ||
-	       pc == blob_address(guard, blob, &hotspot.blob.deopt_mh_handler);
+	return is_handler(guard, blob_address(guard, blob, &hotspot.blob.deopt_handler), pc) ||
+	       is_handler(guard, blob_address(guard, blob, &hotspot.blob.deopt_mh_handler), pc);
+}
+
+/* The handlers follow it. One that a method lacks is given a place before its code. */
+static uintptr_t body_end(struct guard *guard, uintptr_t blob, uintptr_t code)
+{
+	uintptr_t handler = blob_address(guard, blob, &hotspot.blob.exception_handler);
+
+	if (handler <= code)
+		handler = blob_address(guard, blob, &hotspot.blob.deopt_handler);
+	return handler > code ? handler : blob_range(guard, blob).end;
 }
 
 struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob)
@@ -117,7 +159,7 @@ struct blob_descs blob_descs_of(struct guard *guard, uintptr_t blob)
 		.code = code,
 		.first = first,
 		.count = count <= MAX_DESCS ? (uint32_t)count : 0,
-		.code_size = (uint32_t)(blob_address(guard, blob, &hotspot.blob.handlers) - code),
+		.code_size = (uint32_t)(body_end(guard, blob, code) - code),
 	};
 }
 
@@ -157,11 +199,27 @@ struct blob_desc blob_desc_from(struct guard *guard, const struct blob_descs *de
 	return found;
 }
 
+static struct peek_stream open_scope(struct guard *guard, uintptr_t blob, uint32_t offset)
+{
+	return (struct peek_stream){ guard,
+				     blob_address(guard, blob, &hotspot.blob.scopes) + offset,
+				     hotspot.blob.varint_bias };
+}
+
+/* Where its locals, its operands and its locks are follows its parent, method and bci. */
+bool blob_scope_has_values(struct guard *guard, uintptr_t blob, uint32_t offset)
+{
+	struct peek_stream stream = open_scope(guard, blob, offset);
+	uint32_t places = 0;
+
+	for (unsigned i = 0; offset && i < 6; i++)
+		places = peek_varint(&stream) | (i > 3 ? places : 0);
+	return places;
+}
+
 bool blob_scope_at(struct guard *guard, uintptr_t blob, uint32_t offset, struct blob_scope *scope)
 {
-	struct peek_stream stream = { guard,
-				      blob_address(guard, blob, &hotspot.blob.scopes) + offset,
-				      hotspot.blob.varint_bias };
+	struct peek_stream stream = open_scope(guard, blob, offset);
 
 	scope->parent = peek_varint(&stream);
 

@@ -5,10 +5,17 @@
 #include "walker/hotspot/steps.h"
 #include "walker/map_cache.h"
 
-/* With the stack pointer still for this many instructions, the frame is taken to be whole. */
+#include <sys/param.h>
+
 enum {
+	/* With the stack pointer still for this many instructions, the frame is taken to be whole.
+	 */
 	QUIET_STEPS = 48,
-	MAX_STEPS = 400
+	MAX_STEPS = 400,
+	MAX_STEPS_TO_RETURN = 4000,
+	/* Graal calls a frame complete this many instructions, at most, before it saves rbp. */
+	GRAAL_PROLOGUE_STEPS = 8,
+	EPILOGUE_BYTES = 32,
 };
 
 void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival)
@@ -19,7 +26,7 @@ void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival)
 				.fp = peek_slot(&walk->guard, sp, SLOT_PUSHED_FP) };
 
 	/* A frozen frame pointer counts words from its own slot. */
-	if (walk->chunk) {
+	if (walk->chunk.address) {
 		caller.fp = sp + (caller.fp - 2) * sizeof(uintptr_t);
 		/* The last frame's return address is not kept. */
 		caller.pc += !caller.pc;
@@ -32,12 +39,12 @@ bool step_cached(struct walk *walk, struct found *found, unsigned limit)
 	uintptr_t pc = walk->frame.pc;
 	struct map_answer site;
 
-	if (!walk->trace || !map_cache_find(pc, &site))
+	if (!walk->trace || !map_cache_find(pc, SITE_SAFEPOINT, &site))
 		return false;
 	*found = (struct found){ .kind = FOUND_SITE, .site = site.id };
 
 	/* Recursion: the same return address means the same frame again. */
-	uintptr_t end = walk->chunk ? walk->chunk_bottom : walk->guard.stack_high;
+	uintptr_t end = walk->chunk.address ? walk->chunk_bottom : walk->guard.stack_high;
 	uintptr_t sp = walk->frame.sp;
 	unsigned repeats = 0;
 
@@ -63,26 +70,25 @@ static bool ends_in_safepoint_call(struct guard *guard, uintptr_t pc)
 	uintptr_t target;
 
 	return code_follows_direct_call(guard, pc, &target) && range_holds(hotspot.code, target) &&
-	       !stub_is_routine(guard, blob_find(guard, target));
+	       !blob_holds_routines(guard, blob_find(guard, target));
 }
 
-static void report_desc(struct walk *walk, const struct blob_descs *descs, struct blob_desc desc,
-			struct found *found)
+/* `desc` is the next description in the code. */
+static void report_site(struct walk *walk, const struct blob_descs *descs, struct blob_desc desc,
+			uintptr_t pc, enum site_kind kind, struct found *found)
 {
 	struct map_answer site;
 
-	if (!desc.scope)
-		return;
-	if (walk->trace && map_cache_find(desc.pc, &site)) {
+	if (walk->trace && map_cache_find(pc, kind, &site)) {
 		*found = (struct found){ .kind = FOUND_SITE, .site = site.id };
 		return;
 	}
-	/* What is said of a safepoint is exact: the VM itself depends on it. */
-	found->scope =
-		walk->arrival == ARRIVED_UNSURE && !ends_in_safepoint_call(&walk->guard, desc.pc)
-			? stale_scope_correct(&walk->guard, found->blob, descs, desc)
-			: desc.scope;
-	found->pc = found->scope ? desc.pc : 0;
+	found->pc = pc;
+	found->site_kind = kind;
+	if (kind == SITE_SAFEPOINT)
+		found->scope = desc.scope;
+	else if (!walk->trace && desc.scope)
+		found->scope = stale_scope_correct(&walk->guard, found->blob, descs, desc);
 }
 
 /* The caller, if the frame were whole at the emulator's stack pointer. */
@@ -111,8 +117,12 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 {
 	struct address_range body = { descs->code, descs->code + descs->code_size };
 	uintptr_t complete = blob_frame_complete(&walk->guard, blob);
+	bool saves_fp = blob_saves_fp(&walk->guard, blob);
+	unsigned first_whole = !saves_fp		    ? MAX_STEPS_TO_RETURN
+			       : hotspot.blob.may_be_graals ? GRAAL_PROLOGUE_STEPS
+							    : 0;
 
-	for (unsigned steps = 0, quiet = 0; steps < MAX_STEPS; steps++) {
+	for (unsigned steps = 0, quiet = 0; steps < MAX(MAX_STEPS, first_whole); steps++) {
 		uintptr_t sp = emulate_sp(emulator);
 		enum emulate_event event = emulate_step(emulator);
 
@@ -125,17 +135,18 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 										  : FRAME_IS_LOST;
 		if (event > EMULATE_RETURN)
 			break;
-		if (event != EMULATE_JUMP && emulator->pc == described && described >= complete) {
+		if (event != EMULATE_JUMP && emulator->pc == described && described >= complete &&
+		    steps >= first_whole) {
 			*caller = caller_if_whole(emulator, blob);
 			return FRAME_IS_WHOLE;
 		}
 		if (event == EMULATE_JUMP || (described && emulator->pc >= described))
 			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
 		quiet = sp == emulate_sp(emulator) && emulator->pc > complete ? quiet + 1 : 0;
-		if (quiet == QUIET_STEPS && seems_whole(emulator, blob, caller))
+		if (quiet == QUIET_STEPS && saves_fp && seems_whole(emulator, blob, caller))
 			return FRAME_IS_WHOLE;
 	}
-	return seems_whole(emulator, blob, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
+	return saves_fp && seems_whole(emulator, blob, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 }
 
 /* The exception and deoptimisation handlers run in a whole frame, but the second pushes its pc. */
@@ -146,6 +157,14 @@ static void leave_handlers(struct walk *walk, uintptr_t blob, struct emulator *e
 	for (unsigned steps = 0; steps < 8 && emulate_step(emulator) == EMULATE_NEXT; steps++)
 		;
 	emulate_drop_word(emulator);
+}
+
+/* The frame is given up at `end`. Code with no description may still be an inlined method's, but
+ * only a consumer can tell. */
+static bool is_epilogue(const struct walk *walk, struct blob_desc next, uintptr_t end)
+{
+	return (!next.scope || next.pc >= end) &&
+	       (!walk->trace || (walk->frame.registers && end - walk->frame.pc <= EPILOGUE_BYTES));
 }
 
 static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
@@ -170,8 +189,9 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
 		/* A prologue or an epilogue belongs to the method, whatever is described next. */
 		if (pc >= blob_frame_complete(guard, blob) &&
-		    (state != FRAME_IS_GONE || next.pc < emulator.pc))
-			report_desc(walk, descs, next, found);
+		    !(state == FRAME_IS_GONE && is_epilogue(walk, next, emulator.pc)))
+			report_site(walk, descs, next, pc - !walk->frame.registers,
+				    walk->frame.registers ? SITE_INTERRUPTED : SITE_IN_CALL, found);
 	}
 	if (state == FRAME_IS_LOST)
 		walk_break(walk, MARK_BAD_STACK);
@@ -194,8 +214,11 @@ void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
 	struct blob_desc desc = blob_desc_from(guard, &descs, pc + interrupted);
 
 	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
-	if (desc.pc == pc && desc.scope) {
-		report_desc(walk, &descs, desc, found);
+	if (desc.pc == pc && desc.scope && blob_saves_fp(guard, blob)) {
+		bool is_exact =
+			walk->arrival != ARRIVED_UNSURE || ends_in_safepoint_call(guard, pc);
+
+		report_site(walk, &descs, desc, pc, is_exact ? SITE_SAFEPOINT : SITE_RETURN, found);
 		step_over_frame(walk, blob_frame_size(guard, blob), ARRIVED_FROM_JAVA);
 	} else if (walk->arrival == ARRIVED_UNSURE) {
 		step_unsure(walk, blob, &descs, desc, found);

@@ -34,7 +34,7 @@ static void leave_continuation(struct walk *walk, struct found *found)
 				.sp = fp + 2 * sizeof(uintptr_t),
 				.fp = peek_slot(guard, fp, SLOT_LINK) };
 
-	walk->chunk = 0;
+	walk->chunk = (struct heap_object){ 0 };
 	walk->frame.sp = fp;
 	if (!stub_is_return_address(guard, caller.pc)) {
 		walk_break(walk, MARK_CONTINUATION);
@@ -45,14 +45,22 @@ static void leave_continuation(struct walk *walk, struct found *found)
 	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_CONTINUATION);
 }
 
+static uint32_t bottom_of(struct guard *guard, uintptr_t chunk)
+{
+	if (hotspot.heap.chunk_bottom)
+		return peek_u32(guard, chunk + hotspot.heap.chunk_bottom);
+	return peek_u32(guard, chunk + hotspot.heap.chunk_size) -
+	       peek_u32(guard, chunk + hotspot.heap.chunk_argument_size);
+}
+
 /* False if the chunk is empty. */
-static bool open_chunk(struct walk *walk, uintptr_t chunk)
+static bool open_chunk(struct walk *walk, struct heap_object chunk)
 {
 	struct guard *guard = &walk->guard;
-	uintptr_t stack = chunk + hotspot.heap.chunk_stack;
-	uintptr_t sp = stack + peek_u32(guard, chunk + hotspot.heap.chunk_sp) * sizeof(uintptr_t);
-	uintptr_t bottom =
-		stack + peek_u32(guard, chunk + hotspot.heap.chunk_bottom) * sizeof(uintptr_t);
+	uintptr_t stack = chunk.address + hotspot.heap.chunk_stack;
+	uintptr_t sp =
+		stack + peek_u32(guard, chunk.address + hotspot.heap.chunk_sp) * sizeof(uintptr_t);
+	uintptr_t bottom = stack + bottom_of(guard, chunk.address) * sizeof(uintptr_t);
 
 	if (sp >= bottom)
 		return false;
@@ -82,27 +90,41 @@ static bool is_copy_of_stack(struct walk *walk)
 	       is_intrinsic_named(guard, blob, "doYield");
 }
 
-static void open_first_with_frames(struct walk *walk, uintptr_t chunk, struct found *found)
+static struct heap_object parent_of(struct guard *guard, struct heap_object chunk)
 {
-	for (unsigned i = 0; chunk > HEAP_STALE && i < MAX_EMPTY_CHUNKS; i++) {
+	struct heap_object parent = heap_pursue_field(guard, chunk, hotspot.heap.chunk_parent);
+
+	return heap_has_stayed(guard, chunk) ? parent
+					     : (struct heap_object){ .address = HEAP_STALE };
+}
+
+static void open_first_with_frames(struct walk *walk, struct heap_object chunk, struct found *found)
+{
+	for (unsigned i = 0; chunk.address > HEAP_STALE && i < MAX_EMPTY_CHUNKS; i++) {
 		if (open_chunk(walk, chunk)) {
 			if (!range_holds(hotspot.code, walk->frame.pc) || is_copy_of_stack(walk))
 				walk_break(walk, MARK_CONTINUATION);
 			return;
 		}
-		chunk = heap_field(&walk->guard, chunk, hotspot.heap.chunk_parent);
+		chunk = parent_of(&walk->guard, chunk);
 	}
-	if (chunk || !heap_unmoved(walk->heap_epoch))
+	if (chunk.address || !heap_unmoved(walk->heap_epoch))
 		walk_break(walk, MARK_GC);
 	else
 		leave_continuation(walk, found);
 }
 
-/* Generational ZGC updates references on a stack lazily, and gives them no colour to tell by. */
-static bool may_have_moved(const struct walk *walk, uintptr_t continuation)
+/* ZGC updates references on a stack lazily, and may give them no colour to tell by. */
+static struct heap_object take_continuation(struct walk *walk)
 {
-	return !heap_unmoved(walk->heap_epoch) ||
-	       (hotspot.heap.color_shift && continuation != walk->mounted);
+	struct heap_object innermost = walk->mounted;
+
+	if (!hotspot.zgc.colors)
+		return heap_pursue_root(&walk->guard,
+					walk->entry_fp - ENTRY_SIZE + ENTRY_CONTINUATION);
+	walk->mounted =
+		heap_pursue_field(&walk->guard, innermost, hotspot.heap.continuation_parent);
+	return innermost;
 }
 
 /* Not the saved frame pointer: a fast thaw leaves in it that of an earlier carrier's entry. */
@@ -117,34 +139,31 @@ static uintptr_t entry_fp_below_frames(struct walk *walk)
 
 void continuation_enter(struct walk *walk, bool with_frozen, struct found *found)
 {
-	struct guard *guard = &walk->guard;
-
 	walk->anchor.sp = 0;
 	walk->entry_fp = entry_fp_below_frames(walk);
-	if (walk->chunk || walk->entry_fp < walk->frame.sp) {
+	if (walk->chunk.address || walk->entry_fp < walk->frame.sp) {
 		walk_break(walk, MARK_CONTINUATION);
 		return;
 	}
+
+	struct heap_object continuation = take_continuation(walk);
+
 	if (!with_frozen) {
 		leave_continuation(walk, found);
 		found->kind = FOUND_NOTHING;
-		return;
-	}
-
-	uintptr_t continuation =
-		heap_stack_root(guard, walk->entry_fp - ENTRY_SIZE + ENTRY_CONTINUATION);
-
-	if (!continuation || !hotspot_reached(HOTSPOT_OBJECTS) || !hotspot.heap.chunk_stack)
+	} else if (!continuation.address || !hotspot_reached(HOTSPOT_OBJECTS) ||
+		   !hotspot.heap.chunk_stack) {
 		walk_break(walk, MARK_CONTINUATION);
-	else if (may_have_moved(walk, continuation))
+	} else if (!heap_unmoved(walk->heap_epoch)) {
 		walk_break(walk, MARK_GC);
-	else
-		open_first_with_frames(walk, heap_field(guard, continuation, hotspot.heap.tail),
-				       found);
+	} else {
+		open_first_with_frames(
+			walk, heap_pursue_field(&walk->guard, continuation, hotspot.heap.tail),
+			found);
+	}
 }
 
 void continuation_next_chunk(struct walk *walk, struct found *found)
 {
-	open_first_with_frames(
-		walk, heap_field(&walk->guard, walk->chunk, hotspot.heap.chunk_parent), found);
+	open_first_with_frames(walk, parent_of(&walk->guard, walk->chunk), found);
 }

@@ -3,6 +3,7 @@
 #include "arch/hot.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
+#include "walker/hotspot/zgc.h"
 #include "walker/java_trace.h"
 
 #define COLLECTING UINT64_MAX
@@ -15,6 +16,9 @@ EVERY_SAMPLE uint64_t heap_epoch(void)
 	/* x86 keeps loads in order; volatile makes the compiler do the same. */
 	uint32_t count = *(const volatile uint32_t *)hotspot.heap.gc_count;
 
+	/* ZGC's pauses move nothing, but give the colours new meanings. */
+	if (hotspot.zgc.colors)
+		return *(const volatile uintptr_t *)hotspot.zgc.colors ^ (uint64_t)count << 16;
 	return *(const volatile bool *)hotspot.heap.gc_active ? COLLECTING : count;
 }
 
@@ -31,26 +35,37 @@ static uintptr_t forwarded(struct guard *guard, uintptr_t object)
 	return (header & 3) == 3 && header > 3 ? header & ~(uintptr_t)3 : object;
 }
 
-EVERY_SAMPLE uintptr_t heap_root(struct guard *guard, uintptr_t slot)
+EVERY_SAMPLE struct heap_object heap_pursue_root(struct guard *guard, uintptr_t slot)
 {
 	uintptr_t reference = peek(guard, slot);
 
-	if (!hotspot.heap.bad_colors)
-		return forwarded(guard, reference);
-
-	/* Generational ZGC keeps its colours in the low 16 bits, even in a null. */
-	if (hotspot.heap.color_shift && reference >> 16 == 0)
-		return 0;
-	if (reference & peek(guard, hotspot.heap.bad_colors))
-		return HEAP_STALE;
-	return hotspot.heap.color_shift ? reference >> (peek(guard, hotspot.heap.color_shift) & 63)
-					: reference;
+	return hotspot.zgc.colors ? zgc_load(guard, reference)
+				  : (struct heap_object){ .address = forwarded(guard, reference) };
 }
 
-uintptr_t heap_stack_root(struct guard *guard, uintptr_t slot)
+EVERY_SAMPLE uintptr_t heap_root(struct guard *guard, uintptr_t slot)
 {
-	/* Generational ZGC leaves these without colours. */
-	return hotspot.heap.color_shift ? peek(guard, slot) : heap_root(guard, slot);
+	struct heap_object object = heap_pursue_root(guard, slot);
+
+	return object.unsettled ? HEAP_STALE : object.address;
+}
+
+bool heap_has_stayed(struct guard *guard, struct heap_object object)
+{
+	return !object.unsettled || zgc_load(guard, object.unsettled).address == object.address;
+}
+
+struct heap_object heap_pursue_field(struct guard *guard, struct heap_object holder, int offset)
+{
+	if (!hotspot.zgc.colors || holder.address <= HEAP_STALE)
+		return (struct heap_object){ .address = heap_field(guard, holder.address, offset) };
+
+	uintptr_t reference = peek(guard, holder.address + offset);
+
+	/* An object moves only once in an epoch. */
+	if (!heap_has_stayed(guard, holder))
+		reference = peek(guard, zgc_load(guard, holder.unsettled).address + offset);
+	return zgc_load(guard, reference);
 }
 
 EVERY_SAMPLE uintptr_t heap_field(struct guard *guard, uintptr_t object, int offset)
@@ -95,9 +110,9 @@ EVERY_SAMPLE bool heap_copy_thread_name(struct guard *guard, uintptr_t thread, b
 	return false;
 }
 
-EVERY_SAMPLE uintptr_t heap_thread_object(struct guard *guard, uintptr_t thread, bool mounted)
+EVERY_SAMPLE uintptr_t heap_thread_slot(struct guard *guard, uintptr_t thread, bool mounted)
 {
 	uintptr_t slot = thread + (mounted ? hotspot.thread.virtual_object : hotspot.thread.object);
 
-	return heap_root(guard, hotspot.thread.object_is_handle ? peek(guard, slot) : slot);
+	return hotspot.thread.object_is_handle ? peek(guard, slot) : slot;
 }

@@ -1,31 +1,22 @@
 #include "walker/hotspot/layout.h"
 
 #include "walker/hotspot/vmstructs.h"
+#include "walker/hotspot/zgc.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 
 struct hotspot_layout hotspot;
 
-/* What the exported tables do not say. */
-static const struct version_traits {
-	int first, last;
-	int bcp_slot;
-	unsigned varint_bias;
-	bool arrays_are_word_aligned;
-} known[] = {
-	{ .first = 8, .last = 8, .bcp_slot = -7, .arrays_are_word_aligned = true },
-	{ .first = 9, .last = 19, .bcp_slot = -8, .arrays_are_word_aligned = true },
-	{ .first = 20,
-	  .last = 22,
-	  .bcp_slot = -8,
-	  .varint_bias = 1,
-	  .arrays_are_word_aligned = true },
-	{ .first = 23, .last = 25, .bcp_slot = -8, .varint_bias = 1 },
+/* What the exported tables do not say, by the first version that has it. */
+enum {
+	JDK_WITH_MIRROR_SLOT = 9,
+	JDK_WITH_BIASED_VARINTS = 20,
+	JDK_WITH_PACKED_ARRAYS = 23,
+	JDK_WITH_HIDDEN_EVENTS = 24,
+	NEWEST_KNOWN_JDK = 27,
 };
 
-static const struct version_traits *traits;
 /* The first thing asked for that this VM lacks. */
 static const char *missing;
 
@@ -95,6 +86,26 @@ static void read_debug_data_places(void)
 	}
 }
 
+static void read_handler_places(void)
+{
+	const char *entry = "nmethod::_deopt_handler_entry_offset";
+
+	hotspot.blob.exception_handler = place("", "nmethod::_exception_offset", false);
+	/* Such a VM has one handler, which it enters just after a call. */
+	if (has(entry)) {
+		hotspot.blob.deopt_handler = place("", entry, false);
+		hotspot.blob.deopt_handler.bytes_back = ARCH_CALL_SIZE;
+		hotspot.blob.deopt_mh_handler = hotspot.blob.deopt_handler;
+		return;
+	}
+	hotspot.blob.deopt_handler =
+		place("CompiledMethod::_deopt_handler_begin",
+		      "nmethod::_deopt_handler_offset nmethod::_deoptimize_offset", false);
+	hotspot.blob.deopt_mh_handler =
+		place("CompiledMethod::_deopt_mh_handler_begin",
+		      "nmethod::_deopt_mh_handler_offset nmethod::_deoptimize_mh_offset", false);
+}
+
 static void read_blob(void)
 {
 	hotspot.block_size = size_of("HeapBlock");
@@ -108,15 +119,12 @@ static void read_blob(void)
 		strcmp(vmstructs_type("CodeBlob::_frame_complete_offset"), "int") != 0;
 	hotspot.blob.method = field("nmethod::_method CompiledMethod::_method");
 	hotspot.blob.original_pc = field("nmethod::_orig_pc_offset");
-	hotspot.blob.varint_bias = traits->varint_bias;
+	hotspot.blob.tier = field("nmethod::_comp_level");
+	hotspot.blob.oop_maps = field("CodeBlob::_oop_maps");
+	hotspot.blob.may_be_graals = vmstructs_flag_is_on("EnableJVMCI");
+	hotspot.blob.varint_bias = hotspot.version >= JDK_WITH_BIASED_VARINTS;
 	hotspot.blob.code = place("CodeBlob::_code_begin", "CodeBlob::_code_offset", false);
-	hotspot.blob.handlers = place("", "nmethod::_exception_offset", false);
-	hotspot.blob.deopt_handler =
-		place("CompiledMethod::_deopt_handler_begin",
-		      "nmethod::_deopt_handler_offset nmethod::_deoptimize_offset", false);
-	hotspot.blob.deopt_mh_handler =
-		place("CompiledMethod::_deopt_mh_handler_begin",
-		      "nmethod::_deopt_mh_handler_offset nmethod::_deoptimize_mh_offset", false);
+	read_handler_places();
 	read_debug_data_places();
 }
 
@@ -131,7 +139,8 @@ static void read_hidden_flags(void)
 	if (has("ConstMethod::_flags._flags")) {
 		hotspot.method.hidden_flags = -1;
 		hotspot.method.hidden_mask =
-			HIDDEN | MOUNT_TRANSITION | (hotspot.version >= 24 ? HIDES_EVENTS : 0);
+			HIDDEN | MOUNT_TRANSITION |
+			(hotspot.version >= JDK_WITH_HIDDEN_EVENTS ? HIDES_EVENTS : 0);
 		return;
 	}
 	/* JDK 8 keeps the same bit in an unexported byte after the intrinsic id. */
@@ -142,7 +151,7 @@ static void read_hidden_flags(void)
 
 static void read_method(void)
 {
-	hotspot.bcp_slot = traits->bcp_slot;
+	hotspot.bcp_slot = hotspot.version >= JDK_WITH_MIRROR_SLOT ? SLOT_BCP : SLOT_BCP + 1;
 	hotspot.method.constant_part = field("Method::_constMethod");
 	hotspot.method.access_flags = field("Method::_access_flags");
 	hotspot.method.pool = field("ConstMethod::_constants");
@@ -231,12 +240,7 @@ static int check_nothing_missing(struct error *error)
 int hotspot_read_types(struct error *error)
 {
 	hotspot.version = read_version();
-	for (size_t i = 0; i < sizeof(known) / sizeof(known[0]); i++)
-		if (known[i].first <= hotspot.version && hotspot.version <= known[i].last)
-			traits = &known[i];
-	if (!traits)
-		return error_set(error, ENOTSUP, "the frames of HotSpot %d are not known",
-				 hotspot.version);
+	hotspot.is_newer_than_known = hotspot.version > NEWEST_KNOWN_JDK;
 	read_blob();
 	read_method();
 	read_loader();
@@ -307,33 +311,6 @@ int hotspot_read_code(struct error *error)
 	return check_nothing_missing(error);
 }
 
-/* The address of one of the variables that ZGC lists in a structure of pointers. */
-static uintptr_t zgc_variable(const char *globals, const char *name)
-{
-	char instance[64], member[96];
-
-	snprintf(instance, sizeof(instance), "%s::_instance_p", globals);
-	snprintf(member, sizeof(member), "%s::%s", globals, name);
-
-	uintptr_t address = word_at(vmstructs_address(instance));
-
-	return address && has(member) ? word_at(address + vmstructs_offset(member)) : 0;
-}
-
-static void read_zgc(void)
-{
-	const char *globals = "ZGlobalsForVMStructs";
-
-	/* JDK 21 to 23 have both collectors, and call the older one X. */
-	if (vmstructs_flag("ZGenerational", NULL) && !vmstructs_flag_is_on("ZGenerational"))
-		globals = "XGlobalsForVMStructs";
-	hotspot.heap.color_shift = zgc_variable(globals, "_ZPointerLoadShift");
-	hotspot.heap.bad_colors =
-		zgc_variable(globals, hotspot.heap.color_shift ? "_ZPointerLoadBadMask"
-				      : *globals == 'X'	       ? "_XAddressBadMask"
-							       : "_ZAddressBadMask");
-}
-
 void hotspot_read_heap(void)
 {
 	uintptr_t heap = word_at(vmstructs_address("Universe::_collectedHeap"));
@@ -354,12 +331,16 @@ void hotspot_read_heap(void)
 				  "Universe::_narrow_oop._shift"));
 	hotspot.heap.forwarding = vmstructs_flag_is_on("UseShenandoahGC");
 	if (vmstructs_flag_is_on("UseZGC"))
-		read_zgc();
+		zgc_read_layout();
 
-	hotspot.heap.array_length = vmstructs_flag_is_on("UseCompactObjectHeaders")	 ? 8
-				    : vmstructs_flag_is_on("UseCompressedClassPointers") ? 12
-											 : 16;
+	/* The flag is gone where they always are. */
+	const bool *narrow_classes = vmstructs_flag("UseCompressedClassPointers", NULL);
+
+	hotspot.pool.in_mirror = int_at(vmstructs_address("java_lang_Class::_klass_offset"));
+	hotspot.heap.array_length = vmstructs_flag_is_on("UseCompactObjectHeaders") ? 8
+				    : !narrow_classes || *narrow_classes	    ? 12
+										    : 16;
 	hotspot.heap.array_elements = hotspot.heap.array_length + 4;
-	if (traits->arrays_are_word_aligned)
+	if (hotspot.version < JDK_WITH_PACKED_ARRAYS)
 		hotspot.heap.array_elements = (hotspot.heap.array_elements + 7) & ~7;
 }

@@ -24,6 +24,7 @@ enum hotspot_stage {
 struct blob_place {
 	int pointer; /* without one, the sum starts from the blob itself */
 	int offset, short_offset;
+	int bytes_back; /* a constant, taken from the sum */
 };
 
 struct address_range {
@@ -38,6 +39,12 @@ static inline bool range_holds(struct address_range range, uintptr_t address)
 enum {
 	HOTSPOT_MAX_HEAPS = 4,
 	HOTSPOT_MAX_LASTING_LOADERS = 3,
+};
+
+/* As ZGC numbers them. */
+enum zgc_generation {
+	ZGC_YOUNG,
+	ZGC_OLD,
 };
 
 struct hotspot_layout {
@@ -71,11 +78,12 @@ struct hotspot_layout {
 	} heaps[HOTSPOT_MAX_HEAPS];
 
 	struct {
-		int name, size, frame_size, frame_complete, method, original_pc;
+		int name, size, frame_size, frame_complete, method, original_pc, tier, oop_maps;
+		bool may_be_graals;
 		bool frame_complete_is_short;
 		unsigned varint_bias;
 		struct blob_place code, descs, descs_end, scopes, metadata;
-		struct blob_place handlers, deopt_handler, deopt_mh_handler;
+		struct blob_place exception_handler, deopt_handler, deopt_mh_handler;
 	} blob;
 
 	struct {
@@ -84,13 +92,15 @@ struct hotspot_layout {
 		uint32_t hidden_mask;
 		/* In the ConstMethod. Bytecodes follow it. */
 		int pool, flags, code_size, name_index, signature_index, bytecodes;
-		int number; /* the same; -1 if unknown */
+		int number;	       /* the same; -1 if unknown */
+		bool ids_are_pointers; /* a jmethodID is the address of the method's address */
 	} method;
 
 	struct {
 		int holder, length, slots, source_file;		   /* in the ConstantPool */
 		int name, pool, holder_source_file, layout_helper; /* in the class */
-		int method_ids;					   /* the same; -1 if unknown */
+		int in_mirror;	/* where a java.lang.Class has its class; known with the heap */
+		int method_ids; /* the same; -1 if unknown */
 	} pool;
 
 	struct {
@@ -114,13 +124,25 @@ struct hotspot_layout {
 		bool narrow, forwarding;
 		unsigned narrow_shift;
 		uintptr_t narrow_base;
-		/* Addresses of the collector's variables; zero where it has none. */
-		uintptr_t bad_colors, color_shift, gc_active, gc_count;
+		uintptr_t gc_active, gc_count; /* addresses of the collector's variables */
+		unsigned field_tag_bits;
 		int array_length, array_elements;
 		int thread_name, thread_id, string_value, string_coder;
-		int thread_continuation;
-		int tail, chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
+		int thread_continuation, continuation_parent;
+		int tail, chunk_parent, chunk_sp, chunk_stack;
+		/* A chunk has the first, or else its bottom is the difference of the others. */
+		int chunk_bottom, chunk_size, chunk_argument_size;
 	} heap;
+
+	struct {
+		/* The address of the good colour or, if not generational, of those that may be out
+		 * of date. Zero under another collector. */
+		uintptr_t colors;
+		bool is_generational;
+		uintptr_t offset_mask;
+		uintptr_t forwardings[ZGC_OLD + 1];		       /* arrays; zero if unknown */
+		int page_start, alignment_shift, entry_count, entries; /* in a forwarding */
+	} zgc;
 
 	/* The list of Java threads: an array from JDK 10, and linked before. Each is -1 if unknown.
 	 */
@@ -130,6 +152,7 @@ struct hotspot_layout {
 	} list;
 
 	int version;
+	bool is_newer_than_known;
 };
 
 extern struct hotspot_layout hotspot;

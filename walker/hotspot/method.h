@@ -33,5 +33,9 @@ void method_print_prefetch(const struct method_print *print);
 bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace);
 
 bool method_is_named(struct guard *guard, uintptr_t method, const char *name);
+bool method_is_synchronized(struct guard *guard, uintptr_t method);
+/* Zero, a nop, for the method's entry. */
+uint8_t method_bytecode_at(struct guard *guard, uintptr_t method, int bci);
+bool method_invokes_at(struct guard *guard, uintptr_t method, int bci);
 /* -1 if the pointer is outside the method's bytecodes. */
 int method_bci_of(struct guard *guard, uintptr_t method, uintptr_t bcp);

@@ -6,6 +6,7 @@
 #include "walker/hotspot/peek.h"
 
 enum {
+	ACC_SYNCHRONIZED = 0x20,
 	ACC_NATIVE = 0x100,
 	HAS_LINE_TABLE = 1,
 	LONG_LINE_ENTRY = 255,
@@ -220,6 +221,31 @@ bool method_is_named(struct guard *guard, uintptr_t method, const char *name)
 	while (name[i] && peek_u8(guard, print.name + hotspot.symbol.body + i) == (uint8_t)name[i])
 		i++;
 	return !name[i] && i == symbol_size(guard, print.name);
+}
+
+bool method_is_synchronized(struct guard *guard, uintptr_t method)
+{
+	return peek_u16(guard, method + hotspot.method.access_flags) & ACC_SYNCHRONIZED;
+}
+
+uint8_t method_bytecode_at(struct guard *guard, uintptr_t method, int bci)
+{
+	uintptr_t part = peek(guard, method + hotspot.method.constant_part);
+
+	return bci < 0 ? 0 : peek_u8(guard, part + hotspot.method.bytecodes + bci);
+}
+
+bool method_invokes_at(struct guard *guard, uintptr_t method, int bci)
+{
+	enum {
+		INVOKEVIRTUAL = 182,
+		INVOKEDYNAMIC = 186,
+		REWRITTEN_INVOKEHANDLE = 233
+	};
+	unsigned bytecode = method_bytecode_at(guard, method, bci);
+
+	return (bytecode >= INVOKEVIRTUAL && bytecode <= INVOKEDYNAMIC) ||
+	       bytecode == REWRITTEN_INVOKEHANDLE;
 }
 
 int method_bci_of(struct guard *guard, uintptr_t method, uintptr_t bcp)

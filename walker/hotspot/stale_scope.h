@@ -1,9 +1,5 @@
-/* stale_scope.h - sees through a flaw in what C2 says of its code. Context: signal.
- *
- * When C2 inlines a call late (boxing, string concatenation, method handles), it leaves that call
- * as the position of every node that it makes from then on. Spills and epilogues all over the
- * method then claim to be that call, and so do calls to intrinsics, whose own position is replaced
- * by that of the empty node behind them. The true position is gone, but its neighbours' are not. */
+/* stale_scope.h - mends the commonest of C2's false positions (scopes.c), for a walk that has no
+ * consumer to work them out from the control flow. Context: signal. */
 #pragma once
 
 #include "walker/hotspot/blob.h"

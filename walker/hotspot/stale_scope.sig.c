@@ -1,26 +1,11 @@
 #include "walker/hotspot/stale_scope.h"
 
-#include "walker/hotspot/peek.h"
+#include "walker/hotspot/method.h"
 
 enum {
 	MAX_DEPTH = 32,
 	MAX_DISTANCE = 4
 };
-
-static bool is_invoke(struct guard *guard, const struct blob_scope *scope)
-{
-	enum {
-		INVOKEVIRTUAL = 182,
-		INVOKEDYNAMIC = 186,
-		REWRITTEN_INVOKEHANDLE = 233
-	};
-	uintptr_t code = peek(guard, scope->method + hotspot.method.constant_part) +
-			 hotspot.method.bytecodes;
-	unsigned bytecode = scope->bci < 0 ? 0 : peek_u8(guard, code + scope->bci);
-
-	return (bytecode >= INVOKEVIRTUAL && bytecode <= INVOKEDYNAMIC) ||
-	       bytecode == REWRITTEN_INVOKEHANDLE;
-}
 
 /* The first scope other than `skipped` in one direction from an index, or zero. */
 static uint32_t nearest(struct guard *guard, const struct blob_descs *descs, uint32_t from,
@@ -78,7 +63,8 @@ uint32_t stale_scope_correct(struct guard *guard, uintptr_t blob, const struct b
 
 	/* The last code of a method is made last, so if any scope is stale it has that one. */
 	if (desc.scope != nearest(guard, descs, descs->count, -1, 0) ||
-	    !blob_scope_at(guard, blob, desc.scope, &scope) || !is_invoke(guard, &scope))
+	    !blob_scope_at(guard, blob, desc.scope, &scope) ||
+	    !method_invokes_at(guard, scope.method, scope.bci))
 		return desc.scope;
 
 	uint32_t before = nearest(guard, descs, desc.index, -1, desc.scope);

@@ -35,8 +35,6 @@ bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller);
 /* The caller of code that is about to jump away. False if what it left is no return address. */
 bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emulate_event event,
 			 struct frame *caller);
-/* True for the blobs that hold the intrinsics. */
-bool stub_is_routine(struct guard *guard, uintptr_t blob);
 bool stub_is_return_address(struct guard *guard, uintptr_t pc);
 /* Code that is called as the interpreter is gets its caller's own sp in a register, as its
  * arguments may have been laid out below that. */

@@ -5,7 +5,6 @@
 #include "walker/hotspot/peek.h"
 
 #include <limits.h>
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -13,15 +12,6 @@ enum {
 	MAX_ENV_DISTANCE = 64,
 	MAX_THREAD_BYTES = 1 << 16,
 };
-
-static struct guard guard_with(struct guard_copies *copies)
-{
-	struct guard guard = { .copies = copies };
-
-	memset(copies->at, 0, sizeof(copies->at));
-	guard_allow_trap(&guard, &(sigset_t){ 0 });
-	return guard;
-}
 
 static bool is_array(void)
 {
@@ -83,7 +73,7 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 	if (!hotspot_reached(HOTSPOT_THREADS) || hotspot.list.os_thread < 0 || hotspot.list.tid < 0)
 		return 0;
 
-	struct guard guard = guard_with(&list->copies);
+	struct guard guard = guard_for_bystander(&list->copies);
 	uintptr_t known = recall(list, &guard, tid);
 
 	if (known)

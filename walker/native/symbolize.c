@@ -1,5 +1,6 @@
 #include "walker/native/symbolize.h"
 
+#include "os/libc.h"
 #include "walker/native/demangle.h"
 #include "walker/native/plt.h"
 #include "walker/native/symbols.h"
@@ -89,6 +90,21 @@ static void name_by_address(const struct module *module, uint32_t offset,
 	stpcpy(symbol->system_name, symbol->name);
 }
 
+/* Most distributions strip the C library, and this is at the root of every thread. */
+static bool name_thread_start(const struct module *module, const struct elf_file *file,
+			      uint32_t start, struct native_symbol *symbol)
+{
+	uintptr_t offset = libc_thread_start_address() - module->first_base;
+	uint32_t function;
+
+	if (offset > UINT32_MAX || !elf_file_function_start(file, (uint32_t)offset, &function) ||
+	    function != start)
+		return false;
+	stpcpy(symbol->name, LIBC_THREAD_START);
+	stpcpy(symbol->system_name, symbol->name);
+	return true;
+}
+
 /* `label` is a symbol of unknown size before the offset, or NULL. Code without a name goes by the
  * start of its function, so that a function is one frame wherever it was interrupted. */
 static void name_without_symbol(struct module *module, uint32_t offset, const struct symbol *label,
@@ -103,7 +119,8 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 		label = NULL;
 	if (!name_plt_stub(&file, offset, symbol) &&
 	    !(label && name_symbol(module, label, symbol)) &&
-	    !(in_function && recall(module, start, symbol)))
+	    !(in_function &&
+	      (recall(module, start, symbol) || name_thread_start(module, &file, start, symbol))))
 		name_by_address(module, in_function ? start : offset, symbol);
 	elf_file_close(&file);
 	if (exists && !map_get(&module->names, (uint64_t)offset + 1))

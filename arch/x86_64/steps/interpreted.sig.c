@@ -7,7 +7,9 @@
 /* More than the longest way from a method's entry to its frame, or from its frame to its exit. */
 enum {
 	MAX_STEPS = 120,
-	SLOT_FROZEN_LOCALS = -7
+	SLOT_FROZEN_LOCALS = -7,
+	/* Of an entry that builds no frame, with the adapter's padding. */
+	MAX_ARGUMENT_BYTES = 96,
 };
 
 static bool is_method(struct guard *guard, uintptr_t method)
@@ -25,7 +27,9 @@ static bool read_frame(struct walk *walk, struct found *found)
 	int bci = method_bci_of(guard, method, peek_slot(guard, walk->frame.fp, hotspot.bcp_slot));
 	struct method_print print;
 
-	if (bci < 0 && !(method_print_of(guard, method, &print) && print.code_size == 0))
+	/* While JDK 8 replaces a frame on the stack, that slot holds the new code. */
+	if (bci < 0 && !(method_print_of(guard, method, &print) &&
+			 (print.code_size == 0 || walk->arrival == ARRIVED_BY_ANCHOR)))
 		return false;
 	/* The running method saves its bytecode pointer only when it calls out. */
 	if (walk->frame.registers) {
@@ -53,7 +57,7 @@ static void step_whole(struct walk *walk)
 	struct frame caller = caller_of(walk);
 
 	/* In a chunk these count words from fp, and the locals tell the last frame. */
-	if (walk->chunk) {
+	if (walk->chunk.address) {
 		uintptr_t locals = fp + peek_slot(&walk->guard, fp, SLOT_FROZEN_LOCALS) * 8;
 
 		caller.sp = locals + 8 >= walk->chunk_bottom + CHUNK_SLACK ? locals + 8
@@ -94,17 +98,32 @@ static bool step_half_built(struct walk *walk, struct found *found)
 	return true;
 }
 
+/* An entry such as that of Math.pow keeps its caller's sp in r13 while it calls a routine. */
+static void start_emulating(struct walk *walk, struct emulator *emulator)
+{
+	uintptr_t sender_sp = walk->interrupted ? (uintptr_t)walk->interrupted[REG_R13] : 0;
+
+	emulate_start(emulator, &walk->frame, &walk->guard);
+	if (sender_sp > walk->frame.sp && sender_sp - walk->frame.sp <= MAX_ARGUMENT_BYTES)
+		emulate_assume(emulator, X86_R13, sender_sp);
+}
+
 /* True if the code is entering or leaving a method, or is one that needs no frame: then rbp is
- * still, or again, whatever the caller had in it. */
+ * still, or again, whatever the caller had in it. The caller's sp is zero if it is lost. */
 static bool find_frameless_caller(struct walk *walk, struct frame *caller, uintptr_t *entered)
 {
 	struct emulator emulator = { 0 };
 
-	emulate_start(&emulator, &walk->frame, &walk->guard);
+	start_emulating(walk, &emulator);
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
 		enum emulate_event event = emulate_step(&emulator);
 		enum x86_register through = emulator.jumped_through;
 
+		if (event == EMULATE_STUCK && !emulate_sp(&emulator)) {
+			*caller = (struct frame){ .pc = emulate_register(&emulator, X86_RAX) };
+			return !range_holds(hotspot.interpreter, caller->pc) &&
+			       stub_is_return_address(&walk->guard, caller->pc);
+		}
 		if (event == EMULATE_LEAVE || event == EMULATE_TABLE || event == EMULATE_STUCK)
 			return false;
 		if (event == EMULATE_ENTER) {
@@ -136,7 +155,10 @@ static bool step_frameless(struct walk *walk, struct found *found)
 		return false;
 	if (entered && is_method(&walk->guard, entered))
 		*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
-	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
+	if (caller.sp)
+		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
+	else
+		walk_break(walk, MARK_INTERPRETER);
 	return true;
 }
 

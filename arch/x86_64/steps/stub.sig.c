@@ -37,18 +37,6 @@ void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller)
 		caller->sp = sender_sp;
 }
 
-static bool has_name(struct guard *guard, uintptr_t blob, const char first_eight[8])
-{
-	uintptr_t name = peek(guard, peek(guard, blob + hotspot.blob.name));
-
-	return __builtin_memcmp(&name, first_eight, sizeof(name)) == 0;
-}
-
-bool stub_is_routine(struct guard *guard, uintptr_t blob)
-{
-	return has_name(guard, blob, "StubRout");
-}
-
 /* The register, if the instruction before the jump that the emulator stopped at is a pop. */
 static enum x86_register popped_before_jump(struct guard *guard, const struct emulator *emulator)
 {
@@ -59,6 +47,19 @@ static enum x86_register popped_before_jump(struct guard *guard, const struct em
 	if ((frame_end != 0x5d && frame_end != 0xc9) || pop >> 3 != 0x58 >> 3)
 		return X86_NO_REGISTER;
 	return (enum x86_register)(pop & 7);
+}
+
+/* The four ways, the last of them Graal's. Each has the return address in rdx. */
+static bool goes_to_exception_handler(struct guard *guard, const struct emulator *emulator,
+				      enum x86_register popped)
+{
+	if (emulator->jumped_through == X86_RBX || popped == X86_RDX)
+		return true;
+
+	uintptr_t blob = blob_find(guard, emulator->pc - 1);
+
+	return (emulator->jumped_through == X86_R8 && blob_is_named(guard, blob, "Exceptio")) ||
+	       blob_is_named(guard, blob, "Stub<Unw");
 }
 
 bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emulate_event event,
@@ -79,11 +80,7 @@ bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emul
 		caller->sp -= sizeof(uintptr_t);
 		return range_holds(hotspot.code, caller->pc);
 	}
-	/* The three ways in which an exception goes to its handler, with the return address in rdx.
-	 */
-	if (through == X86_RBX || popped == X86_RDX ||
-	    (through == X86_R8 &&
-	     has_name(guard, blob_find(guard, emulator->pc - 1), "Exceptio"))) {
+	if (goes_to_exception_handler(guard, emulator, popped)) {
 		caller->pc = emulator->popped_rdx ? emulator->popped_rdx
 						  : emulate_register(emulator, X86_RDX);
 		caller->sp -= sizeof(uintptr_t);
@@ -98,7 +95,7 @@ static bool caller_by_frame_pointer(struct emulator *emulator, uintptr_t blob, s
 	struct guard *guard = emulator->guard;
 	uintptr_t fp = emulate_register(emulator, X86_RBP), target;
 
-	if (fp < emulator->value[X86_RSP] || fp % 8 || !stub_is_routine(guard, blob))
+	if (fp < emulator->value[X86_RSP] || fp % 8 || !blob_holds_routines(guard, blob))
 		return false;
 	*caller = emulate_caller_at(emulator, fp + 16);
 	return x86_follows_call(guard, caller->pc, &target) &&
@@ -109,8 +106,8 @@ static bool jumps_to_interpreter(struct guard *guard, uintptr_t blob,
 				 const struct emulator *emulator)
 {
 	/* Of the adapters only c2i jumps through rcx. */
-	return (emulator->jumped_through == X86_RCX && has_name(guard, blob, "I2C/C2I ")) ||
-	       has_name(guard, blob, "MethodHa");
+	return (emulator->jumped_through == X86_RCX && blob_is_named(guard, blob, "I2C/C2I ")) ||
+	       blob_is_named(guard, blob, "MethodHa");
 }
 
 enum path_end {
@@ -210,15 +207,16 @@ static void step_thawing(struct walk *walk)
 void step_stub(struct walk *walk, uintptr_t blob, struct found *found)
 {
 	uintptr_t frame_size = blob_frame_size(&walk->guard, blob);
+	bool is_whole = frame_size && (walk->arrival == ARRIVED_BY_ANCHOR || walk->chunk.address);
 	struct frame caller;
 
 	*found = (struct found){ .kind = FOUND_STUB, .blob = blob, .pc = walk->frame.pc };
-	if (frame_size && (walk->arrival == ARRIVED_BY_ANCHOR || walk->chunk))
-		step_over_frame(walk, frame_size, ARRIVED_UNSURE);
-	else if (range_holds(hotspot.thaw_stubs, walk->frame.pc))
+	if (!is_whole && range_holds(hotspot.thaw_stubs, walk->frame.pc))
 		step_thawing(walk);
-	else if (stub_find_caller(walk, blob, &caller))
+	else if (!is_whole && stub_find_caller(walk, blob, &caller))
 		walk_move(walk, caller, ARRIVED_UNSURE, MARK_STUB);
+	else if (is_whole || (frame_size && walk->anchor.sp == walk->frame.sp))
+		step_over_frame(walk, frame_size, ARRIVED_UNSURE);
 	else
 		walk_break(walk, MARK_STUB);
 }

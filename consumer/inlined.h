@@ -1,0 +1,22 @@
+/* inlined.h - finds what is inlined at a site that is no safepoint, once for each such site.
+ *
+ * That takes reading a whole compiled method, which is too slow for a handler. By now nothing keeps
+ * the method alive, so all is read under a guard, and believed only if it is still there after.
+ * Context: the consumer. */
+#pragma once
+
+#include "consumer/methods.h"
+#include "walker/hotspot/position.h"
+
+/* A zeroed one is ready. It is kept between sites, to save allocating. */
+struct inlined_finder {
+	struct landmarks workspace;
+	struct guard_copies copies;
+	struct scope *scopes;
+	uint64_t *copy_words;
+	size_t scope_capacity, copy_capacity;
+};
+
+/* As methods_learn_site. `compiled` is the method that the site's code was made for. */
+const struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
+				      const struct trace_site *found, struct method *compiled);

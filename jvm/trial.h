@@ -1,0 +1,10 @@
+/* trial.h - holds the walker to a JVM's own stack traces, for a version that nobody has checked. */
+#pragma once
+
+#include "base/error.h"
+
+#include <jni.h>
+
+/* Context: a Java thread. Runs a little Java code until it has been
+ * compiled, or for a fraction of a second. Fails if any of its stacks is walked wrongly. */
+int trial_run(JNIEnv *jni, struct error *error);
