@@ -19,6 +19,7 @@ import tomcat
 
 OURS, PEER, NEITHER = "sigwalk", "async-profiler", "no profiler"
 WARM_UP_SECONDS, SETTLING_SECONDS, WINDOW_SECONDS = 20, 0.15, 0.3
+WINDOWS_IN_A_TURN = 8
 
 
 def library(profiler: str) -> str:
@@ -102,8 +103,16 @@ def server_windows(profiler: str, turns: int) -> list[tuple[float, float]]:
     return [(each, math.sqrt(before * after)) for each, before, after in zip(within, without, without[1:])]
 
 
+def server_turns(profiler: str, turns: int) -> list[tuple[float, float]]:
+    """Neighbouring pairs share a window, so only longer runs of them vary independently."""
+    pairs = server_windows(profiler, WINDOWS_IN_A_TURN * turns)
+    runs = [pairs[start:start + WINDOWS_IN_A_TURN] for start in range(0, len(pairs), WINDOWS_IN_A_TURN)]
+    return [(statistics.geometric_mean(within for within, _ in run),
+             statistics.geometric_mean(without for _, without in run)) for run in runs]
+
+
 def server(turns: int) -> None:
-    ours, peers = server_windows(OURS, 8 * turns), server_windows(PEER, turns + 1)
+    ours, peers = server_turns(OURS, turns), server_turns(PEER, turns // 8 + 2)
     alone = statistics.median(each for _, each in ours)
     print(f"| A request to a warm Tomcat | {alone:.0f} ns | {cell(ours)} | {cell(peers)} |", flush=True)
 

@@ -11,6 +11,7 @@ import score
 
 Stack = Sequence[str]  # the thread, then the frames from the root
 Rule = Callable[[Stack], bool]
+MOST_BROKEN = 0.5  # per cent
 
 
 def called_by(prefix: str, **callers: str) -> Rule:
@@ -22,9 +23,13 @@ def called_by(prefix: str, **callers: str) -> Rule:
     return holds
 
 
-def beneath_root(pattern: str) -> Rule:
-    return lambda stack: (any(frame.endswith(".workloadRoot") for frame in stack)
+def beneath(method: str, pattern: str) -> Rule:
+    return lambda stack: (any(frame.endswith(f".{method}") for frame in stack)
                           or not any(re.search(pattern, frame) for frame in stack))
+
+
+def beneath_root(pattern: str) -> Rule:
+    return beneath("workloadRoot", pattern)
 
 
 def depth_under(owner: str, count: int) -> Rule:
@@ -71,7 +76,6 @@ class Workload:
     since: int = 8
     flags: Sequence[str] = ()
     arguments: Sequence[str] = ()
-    most_broken: float = 0.5  # per cent
 
     def command(self, jdk: harness.Jdk, seconds: float, flags: Sequence[str]) -> list[str]:
         agent = [f"-javaagent:{agent_jar()}"] if self.name == "ClassZoo" else []
@@ -106,15 +110,26 @@ WORKLOADS = {workload.name: workload for workload in [
                                        interfaceCalls="workloadRoot", virtualCalls="workloadRoot")], "viaInterface"),
     Workload("Intrinsics", [called_by("Intrinsics.", slice="workloadRoot", runCopy="slice", runPow="slice",
                                       runSin="slice", runCrc=r"lambda\$.*")], "Intrinsics.run"),
+    Workload("FramelessCalls", [called_by("FramelessCalls.", interpreted="workloadRoot", compiled="interpreted",
+                                          interpretedSin="interpreted", interpretedPow="compiled",
+                                          interpretedCrc="compiled", compiledLog="compiled"),
+                                beneath("interpretedPow", r"libmPow|dpow|ieee754_pow"),
+                                beneath("interpretedSin", r"libmSin|dsin|kernel_sin"),
+                                beneath("compiledLog", r"libmLog|dlog"), beneath("interpretedCrc", "CRC32$")],
+             "FramelessCalls.interpretedPow",
+             flags=[*not_inlined("FramelessCalls::*"), "-XX:CompileCommand=exclude,FramelessCalls::interpreted*",
+                    "-Djava.lang.invoke.MethodHandle.CUSTOMIZE_THRESHOLD=-1"]),
+    Workload("InlinedLoop", [called_by("InlinedLoop.", mix="round", cold="round", round="workloadRoot")],
+             "InlinedLoop.mix"),
     Workload("ExceptionStorm", [called_by("ExceptionStorm.", throwAndCatch="workloadRoot",
                                           descend="descend|throwAndCatch"), beneath_root("(?i)rethrow|unwind_exc")],
-             "ExceptionStorm.descend", most_broken=2),
+             "ExceptionStorm.descend"),
     Workload("DeoptStorm", [called_by("DeoptStorm.", descend="descend|workloadRoot"),
                             lambda stack: ("DeoptStorm.retargetIfDue" not in stack
                                            or stack.count("DeoptStorm.descend") == 501)],
-             "DeoptStorm.descend", flags=not_inlined("DeoptStorm::retargetIfDue"), most_broken=2),
+             "DeoptStorm.descend", flags=not_inlined("DeoptStorm::retargetIfDue")),
     Workload("StackOverflowLoop", [called_by("StackOverflowLoop.", overflow="overflow|workloadRoot")],
-             "StackOverflowLoop.overflow", most_broken=2),
+             "StackOverflowLoop.overflow"),
     Workload("ClassChurn", [called_by("ClassChurn", hotLoop="applyAsLong", applyAsLong="loadAndRun")], "hotLoop"),
     Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam"),
     Workload("ThreadChurn", [called_by("ThreadChurn.", spin="workloadRoot")], "ThreadChurn.spin"),
@@ -135,11 +150,15 @@ VIRTUAL_UNDER_GC = Workload("VirtualUnderGc", VIRTUAL_RULES, "VirtualDeepYield.b
                             flags=[*VIRTUAL_FLAGS, "-Xmx32m"])
 
 
-def collectors(jdk: harness.Jdk) -> list[list[str]]:
-    """The flags for each collector that this build has."""
-    known = [[f"-XX:+Use{name}GC"] for name in ("Serial", "Parallel", "G1", "Z", "Shenandoah")]
-    if 21 <= jdk.major <= 22:
-        known.append(["-XX:+UseZGC", "-XX:+ZGenerational"])
-    choices = [["-XX:+UnlockExperimentalVMOptions", *flags] for flags in known]
-    return [flags for flags in choices
-            if harness.run(jdk.home / "bin/java", *flags, "-Xmx32m", "-version", check=False).returncode == 0]
+COLLECTORS = {"G1": "G1", "Parallel": "Parallel", "Serial": "Serial", "Shenandoah": "Shenandoah", "ZGC": "Z",
+              "ZGC, generational by choice": "Z"}
+
+
+def collectors(jdk: harness.Jdk) -> dict[str, list[str]]:
+    """The flags for each collector that this build has, and that its compiler can work with."""
+    choices = {name: ["-XX:+UnlockExperimentalVMOptions", f"-XX:+Use{flag}GC"] + ["-XX:+ZGenerational"] * ("," in name)
+               for name, flag in COLLECTORS.items() if "," not in name or 21 <= jdk.major <= 22}
+    tried = {name: harness.run(jdk.home / "bin/java", *flags, "-Xmx32m", "-version", check=False)
+             for name, flags in choices.items()}
+    return {name: choices[name] for name, done in tried.items()
+            if done.returncode == 0 and "JVMCI Compiler does not support" not in done.stdout}

@@ -6,6 +6,7 @@ import os
 import pathlib
 import re
 import subprocess
+import sys
 import tempfile
 import unittest
 
@@ -45,6 +46,10 @@ def _classes(folder, javac, release):
 class Jdk:
     major: int
     home: pathlib.Path
+    variant: str = ""  # what sets it apart from the usual JDK of its version
+
+    def __str__(self):
+        return self.variant or str(self.major)
 
     @property
     def classpath(self):
@@ -61,24 +66,45 @@ class Jdk:
                 (self.home / "bin/java", *agent_flag, *flags, "-cp", self.classpath, workload, *arguments)]
 
 
-def _find_jdks():
-    jdks = []
-    for home in run(ROOT / "scripts/find-jdks").stdout.splitlines():
-        constants = pathlib.Path(home, "include/classfile_constants.h").read_text()
-        class_file_version = int(re.search(r"JVM_CLASSFILE_MAJOR_VERSION\s+(\d+)", constants)[1])
-        jdks.append(Jdk(class_file_version - 44, pathlib.Path(home)))
-    return sorted(jdks, key=lambda jdk: jdk.major)
+def _jdk_at(home, variant=""):
+    constants = pathlib.Path(home, "include/classfile_constants.h").read_text()
+    class_file_version = int(re.search(r"JVM_CLASSFILE_MAJOR_VERSION\s+(\d+)", constants)[1])
+    return Jdk(class_file_version - 44, pathlib.Path(home), variant)
 
 
-JDKS = _find_jdks()
+JDKS = sorted(map(_jdk_at, run(ROOT / "scripts/find-jdks").stdout.splitlines()), key=lambda jdk: jdk.major)
+USUAL_MAJORS = (8, 11, 17, 21, 25)
+# Where scripts/install-jdks puts the others.
+MORE_JDKS = pathlib.Path(os.environ.get("MORE_JDKS", "/opt/jdks/more"))
+
+
+def _those_found(wanted, needs_one):
+    """Takes each name with its JDK, or None. A test shows as skipped for those that are missing."""
+    missing = [str(name) for name, jdk in wanted.items() if not jdk]
+    reason = f"JDK {', '.join(missing)} not found: see scripts/install-jdks"
+    if needs_one and len(missing) == len(wanted):
+        raise unittest.SkipTest(reason)
+    if missing and Case.running:
+        with Case.running.subTest(missing=missing):
+            Case.running.skipTest(reason)
+    elif missing:
+        print(reason, file=sys.stderr)
+    return [jdk for jdk in wanted.values() if jdk]
 
 
 def jdks(*majors, since=8):
-    """The JDKs to test: those of the given versions, or the newest if none of them is here."""
-    usable = [jdk for jdk in JDKS if jdk.major >= since]
-    if not usable:
-        raise unittest.SkipTest(f"needs JDK {since} or later")
-    return [jdk for jdk in usable if not majors or jdk.major in majors] or usable[-1:]
+    """The JDKs of the given versions. By default, the usual ones and any others that scripts/find-jdks finds."""
+    found = {jdk.major: jdk for jdk in JDKS}
+    return _those_found({major: found.get(major) for major in majors or sorted({*USUAL_MAJORS, *found})
+                         if major >= since}, needs_one=True)
+
+
+def more_jdks(*names):
+    """The names are folders of MORE_JDKS."""
+    def find(name):
+        return _jdk_at((MORE_JDKS / name).resolve(), name) if (MORE_JDKS / name / "bin/java").exists() else None
+
+    return _those_found({name: find(name) for name in names}, needs_one=False)
 
 
 def truth(stdout):
@@ -107,6 +133,14 @@ def pprof(*arguments):
 
 class Case(unittest.TestCase):
     """A test with a folder of its own, self.tmp."""
+    running = None
+
+    def run(self, result=None):
+        Case.running = self
+        try:
+            return super().run(result)
+        finally:
+            Case.running = None
 
     def setUp(self):
         self.tmp = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory(prefix="sigwalk-test-")))

@@ -38,6 +38,14 @@ class Signals(Host):
                 self.assertGreater(weight(stacks, function), 10)
                 self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
 
+    def test_library_that_times_handlers_sees_ours_and_spares_the_hosts(self):
+        def timed(scenario):
+            clock = {"LD_PRELOAD": str(BUILD / "walker/handler_clock.so")}
+            return self.record(ORDINARY, scenario, env=os.environ | clock)
+
+        self.assertRegex(timed("count-threads")[0].stderr, r"handler_ns calls=[1-9]\d")
+        self.assertGreater(weight(timed("chain-handlers")[1], "burn_after"), 8)
+
     def test_hosts_own_signal_still_ends_it(self):
         done = run(ORDINARY, "default-action", env=preloaded(f"out={self.tmp}/out.folded"), check=False)
         self.assertEqual(done.returncode, -signal.SIGPROF)
@@ -93,6 +101,11 @@ class Confinement(Host):
                        scenarios.profile(self.tmp, "ordinary", "enter-namespaces", "")[1]):
             for name in "burn_before", "burn_after":
                 self.assertAlmostEqual(weight(stacks, name), 15, delta=5)
+
+    def test_sandbox_that_counts_its_threads_finds_only_its_own(self):
+        done, stacks = self.record(ORDINARY, "count-threads")
+        self.assertIn("ends here: it checks that it has only one thread\n", done.stderr)
+        self.assertAlmostEqual(weight(stacks, "burn_before"), 15, delta=5)
 
     def test_wrappers_that_drop_privileges_or_change_namespaces_work(self):
         self.tmp.chmod(0o777)

@@ -3,10 +3,10 @@ import re
 import subprocess
 
 import scenarios
-from harness import BUILD, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, JDKS, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
 
 CHAIN = ("CallerChain.main", "CallerChain.round", "CallerChain.outer", "CallerChain.inner")
-NEWEST = jdks()[-1]
+NEWEST = JDKS[-1]
 # C1 divides by calling the VM without telling it, and C2 gives the division to the wrong method.
 C1_ONLY = "-XX:TieredStopAtLevel=1"
 # The launcher of JDK 8 draws this one by itself.
@@ -133,11 +133,20 @@ class UnknownJvm(WalkerCase):
     def test_auto_picks_asgct_and_says_why(self):
         for jdk, spoil, reason in (
                 (jdks()[0], "tables", "this JVM is not HotSpot"),
-                (jdks(since=11)[-1], "version", "the frames of HotSpot 99 are not known"),
+                # Its compressed integers are not those of later versions.
+                (jdks(17)[0], "version",
+                 "HotSpot 99 is newer than this sigwalk, and its stacks differ from the direct walker's"),
                 (NEWEST, "field", "this JVM does not describe JavaThread::_anchor"),
                 (NEWEST, "offset", "this JVM's methods are not laid out as it says")):
             with self.subTest(spoil=spoil):
                 self.assert_falls_back(jdk, spoil, f"using walker=asgct: {reason}")
+
+    def test_newer_jvm_whose_stacks_agree_keeps_the_direct_walker(self):
+        for flags in [], ["-Xint"], ["-Xcheck:jni"]:
+            with self.subTest(flags=flags):
+                done, stacks = self.profile(jdks(25)[0], "walker=direct", spoil="version", flags=flags, size=100)
+                self.assertEqual(done.stderr, "")
+                self.assert_accounts_for_cpu(done, stacks)
 
     def test_openj9_is_polled_unless_its_preconditions_hold(self):
         """HotSpot's fault handler is not OpenJ9's, which is just how -Xrs shows."""

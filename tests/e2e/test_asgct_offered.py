@@ -1,7 +1,7 @@
 """The walker as include/sigwalk_asgct.h offers it, checked against JVMTI's GetStackTrace."""
 import re
 
-from harness import BUILD, Case, jdks, run, truth
+from harness import BUILD, Case, jdks, more_jdks, run, truth
 
 COMPARE = f"-agentpath:{BUILD}/agents/libcompare.so"
 CALLERS = f"-agentpath:{BUILD}/examples/libcallers.so"
@@ -15,7 +15,7 @@ class EqualsJvmti(Case):
         return counts
 
     def test_on_50000_different_stacks(self):
-        for jdk in jdks():
+        for jdk in jdks() + more_jdks("27"):
             with self.subTest(jdk=jdk.major):
                 # Compiling in the foreground brings methods through every tier, however slow the machine.
                 counts = self.compare(jdk, "WalkProbe", 52000, "-Xbatch")

@@ -9,7 +9,7 @@ import socket
 import struct
 import unittest
 
-from harness import LIBRARY, SIGWALK, TIMEOUT, Case, jdks, run
+from harness import LIBRARY, SIGWALK, TIMEOUT, Case, jdks, more_jdks, run
 from hosts import NOBODY, OBEDIENT, PIPES, footprint, hide_libraries, names, preloaded, share, status, tell, wait_for
 
 needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
@@ -69,7 +69,7 @@ class Attach(Case):
 
 class Jvm(Attach):
     def test_a_jvm_started_with_no_flag_is_recorded(self):
-        for jdk in jdks():
+        for jdk in jdks() + more_jdks("26", "27"):
             with self.subTest(jdk=jdk.major):
                 jvm = self.start_jvm(jdk=jdk)
                 self.assertIn("coarser inlining", self.assert_records(jvm).said)
@@ -103,7 +103,7 @@ class Jvm(Attach):
 
     def test_one_that_forbids_attaching_is_refused_and_prints_nothing(self):
         for flag in ("-XX:+DisableAttachMechanism", "-XX:-EnableDynamicAgentLoading"):
-            jvm = self.start_jvm(flag, jdk=jdks(25, since=11)[0])
+            jvm = self.start_jvm(flag, jdk=jdks(25)[0])
             self.assert_refused(jvm, re.escape(flag) + ".*-agentpath")
             self.assertEqual(tell(jvm, "burn 0"), "ready")
 
@@ -118,7 +118,7 @@ class Jvm(Attach):
         self.assert_refused(jvm, "kill -CONT")
 
     def test_jcmd_takes_the_same_options(self):
-        for jdk in jdks(11, 25, since=9):
+        for jdk in jdks(11, 25):
             jvm = self.start_jvm(jdk=jdk)
             load = [jdk.home / "bin/jcmd", jvm.pid, "JVMTI.agent_load", LIBRARY]
             run(*load, f'"interval=1ms,out={self.out}"')

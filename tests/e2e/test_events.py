@@ -1,10 +1,11 @@
 """The events alloc and lock, virtual threads in wall, and labels, against workloads that know the truth."""
 import re
 
-from harness import BUILD, JDKS, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, JDKS, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
 from hosts import PIPES, preloaded, status, wait_for
 
 LABELLED = BUILD / "hosts/labelled"
+PROMOTING = ["-XX:+UseG1GC", "-Xms1g", "-Xmx1g", "-Xmn32m"]
 
 
 class EventCase(Case):
@@ -30,7 +31,7 @@ class Alloc(EventCase):
     def test_bytes_by_site_and_class_and_the_leak_in_use(self):
         classes = {"tiny": "AllocSites$Node", "medium": "java.lang.String[]", "large": "long[]", "huge": "byte[]",
                    "leak": "AllocSites$Node"}
-        for jdk in jdks(11, 17, 25, since=11):
+        for jdk in jdks(11, 17, 25):
             with self.subTest(jdk=jdk.major):
                 out, allocated = self.profile(jdk, "event=alloc,alloc-interval=16k", "AllocSites", 200,
                                               flags=["-Xmx256m", *checked(jdk)])
@@ -50,8 +51,8 @@ class Alloc(EventCase):
 
     def test_each_window_carries_all_that_is_in_use(self):
         windows = self.tmp / "windows"
-        done = run(*jdks(17, since=11)[0].command("AllocSites", 400, flags=["-Xmx256m"],
-                                                  agent=f"event=alloc,alloc-interval=64k,dir={windows},every=50ms"))
+        done = run(*jdks(17)[0].command("AllocSites", 400, flags=["-Xmx256m"],
+                                        agent=f"event=alloc,alloc-interval=64k,dir={windows},every=50ms"))
         leaked, files = truth(done.stdout)["leak"], sorted(windows.glob("*.pb.gz"))
         self.assertGreater(len(files), 1)
         delta = 0.15 * leaked + weight(self.stacks(windows), "[lost]")
@@ -59,10 +60,36 @@ class Alloc(EventCase):
             self.assertAlmostEqual(weight(self.stacks(profile, "--type", "inuse_space"), "AllocSites.leak"), leaked,
                                    delta=delta)
 
+    def mebibytes_in_use(self, profile):
+        in_use = self.stacks(profile, "--type", "inuse_space")
+        return [weight(in_use, f"Promoted.{site}") / 2**20 for site in ("leak", "session")]
+
+    def assert_only_live_objects(self, profile):
+        leak, session = self.mebibytes_in_use(profile)
+        self.assertAlmostEqual(leak, 59, delta=15)
+        self.assertAlmostEqual(session, 20, delta=8)
+
+    def test_gc_leaves_out_promoted_garbage_at_exit(self):
+        options = "event=alloc,alloc-interval=64k"
+        without, _ = self.profile(jdks(17)[0], options, "Promoted", flags=PROMOTING)
+        self.assertGreater(self.mebibytes_in_use(without)[1], 100)
+        for jdk, flags in [(jdk, PROMOTING) for jdk in jdks(17, 25)] + [(jdks(25)[0], ["-XX:+UseZGC", "-Xmx1g"])]:
+            with self.subTest(jdk=jdk.major, flags=flags):
+                out, _ = self.profile(jdk, options + ",gc", "Promoted", flags=flags + checked(jdk))
+                self.assert_only_live_objects(out)
+
+    def test_gc_leaves_it_out_of_a_dump_and_a_stop(self):
+        for command in "dump", "stop":
+            with self.subTest(command=command):
+                out = self.tmp / f"{command}.pb.gz"
+                agent = f"event=alloc,alloc-interval=64k,gc,out={out}"
+                host = self.start(jdks(21)[0].command("Promoted", "wait", agent=agent, flags=PROMOTING), **PIPES)
+                host.stdout.readline()
+                run(SIGWALK, command, "-p", host.pid, *["-o", out] * (command == "dump"))
+                self.assert_only_live_objects(out)
+
     def test_jdk_8_says_what_is_needed(self):
-        if JDKS[0].major >= 11:
-            self.skipTest("needs a JDK before 11")
-        done = run(*JDKS[0].command("AllocSites", 1, agent="event=cpu+alloc"), check=False, cwd=self.tmp)
+        done = run(*jdks(8)[0].command("AllocSites", 1, agent="event=cpu+alloc"), check=False, cwd=self.tmp)
         self.assertNotEqual(done.returncode, 0)
         self.assertIn("alloc needs JDK 11 or later", done.stderr)
 
@@ -94,7 +121,7 @@ class Lock(EventCase):
             self.assertAlmostEqual(delay / waited[site], 1, delta=0.1, msg=site)
 
     def test_delay_by_site_and_class(self):
-        for jdk in jdks(8, 17, 25):
+        for jdk in jdks(8, 17, 25) + more_jdks("27"):
             with self.subTest(jdk=jdk.major):
                 self.assert_delays(jdk, "platform")
 
@@ -117,6 +144,18 @@ class VirtualThreads(EventCase):
                 workers = self.stacks(out, "--thread", "worker-(parked|busy).*")
                 self.assertGreater(weight(workers, "awaitRelease"), 0.95 * sum(workers.values()))
 
+    def test_those_that_are_pinned_or_have_not_started_say_so(self):
+        for jdk in jdks(since=21):
+            with self.subTest(jdk=jdk.major):
+                out, _ = self.profile(jdk, "event=wall", "VirtualPinned",
+                                      flags=["-Djdk.virtualThreadScheduler.parallelism=1"])
+                late, pinned = self.stacks(out, "--thread", "late"), self.stacks(out, "--label", "pinned=true")
+                self.assertGreater(late["[not started]",], 0.95 * weight(late))
+                self.assertGreater(weight(pinned, "VirtualPinned.pinned"), 80)
+                self.assertGreater(weight(pinned, "VirtualPinned.pinned"), 0.8 * weight(pinned))
+                self.assertGreater(weight(self.stacks(out), "VirtualPinned.parked"),
+                                   10 * weight(pinned, "VirtualPinned.parked"))
+
     def test_stacks_stay_whole_when_threads_change_carriers(self):
         for jdk in jdks(since=21):
             with self.subTest(jdk=jdk.major):
@@ -126,7 +165,7 @@ class VirtualThreads(EventCase):
                 self.assertLess(weight(waits, "[broken"), 0.02 * weight(waits, "VirtualHandoff.job"))
 
     def test_a_late_attach_finds_them_and_weighs_them(self):
-        host = self.start(jdks(25, since=21)[0].command("VirtualWaiters", 0), **PIPES)
+        host = self.start(jdks(25)[0].command("VirtualWaiters", 0), **PIPES)
         host.stdout.readline()
         out = self.tmp / "out.pb.gz"
         run(SIGWALK, "start", "-p", host.pid, "-e", "wall", "-o", out)
@@ -140,7 +179,7 @@ class VirtualThreads(EventCase):
 
     def test_labels_stay_on_a_parked_thread_and_go_when_it_ends(self):
         out = self.tmp / "out.pb.gz"
-        host = self.start(jdks(21, since=21)[0].command("VirtualWaiters", 150_000, agent="idle"), **PIPES)
+        host = self.start(jdks(21)[0].command("VirtualWaiters", 150_000, agent="idle"), **PIPES)
         self.assertEqual(host.stdout.readline(), "refused 0\n")
         run(SIGWALK, "start", "-p", host.pid, "-e", "wall", "-o", out)
         wait_for(lambda: status(host.pid)["samples"] > 200)
@@ -152,7 +191,7 @@ class VirtualThreads(EventCase):
 
 class Labels(EventCase):
     def test_two_labels_get_their_cpu_shares(self):
-        for jdk, threads in [(jdks(8)[0], "platform")] + [(jdk, "virtual") for jdk in JDKS if jdk.major >= 21]:
+        for jdk, threads in [(jdks(8)[0], "platform")] + [(jdk, "virtual") for jdk in jdks(since=21)]:
             with self.subTest(jdk=jdk.major, threads=threads):
                 out, _ = self.profile(jdk, "interval=250us", "TwoLabels", 1000, threads)
                 checkout, search = (self.stacks(out, "--label", f"endpoint={name}") for name in ("checkout", "search"))
@@ -184,7 +223,7 @@ class JavaClass(EventCase):
 
     def test_recordings_come_and_go_and_labels_reach_every_event(self):
         events = ["wall", "alloc", "lock"]
-        answers = self.answers(jdks(25, since=11)[0], events, "idle")
+        answers = self.answers(jdks(25)[0], events, "idle")
         self.assertRegex(answers.pop("early-stop"), "^failed: ")
         self.assertRegex(answers.pop("misspelt"), "^failed: .*intervall")
         self.assertEqual(answers, {"reserved": "false", "long": "false"} |

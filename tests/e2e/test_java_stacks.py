@@ -1,15 +1,16 @@
 """Stacks taken from real signals are whole, and agree with what each workload is known to do."""
 import concurrent.futures
-import dataclasses
 import os
 import re
 import shutil
+import statistics
 import sys
 
 import harness
 
 sys.path.append(str(harness.ROOT / "bench"))
 import accuracy  # noqa: E402
+import inlining  # noqa: E402
 import truth  # noqa: E402
 
 SECONDS = 0.7
@@ -25,33 +26,37 @@ def profile_work(workload, jdk, seconds, *settings):
         seconds *= 3
 
 
+def two_at_a_time(work, runs, jdks):
+    assert all(jdk.classpath for jdk in jdks), "compiles the workloads before the threads need them"
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        return list(pool.map(work, runs))
+
+
 class JavaStacks(harness.Case):
     def judge(self, runs):
-        """Each run is a workload, a JDK and flags. Two go at a time."""
+        """Each run is a workload, a JDK and flags."""
         def profile(numbered):
             number, (workload, jdk, flags) = numbered
             return profile_work(workload, jdk, SECONDS, self.tmp / f"{number}.folded", OPTIONS, flags)[0]
 
         truth.agent_jar()
-        self.assertTrue(all(jdk.classpath for _, jdk, _ in runs))
-        with concurrent.futures.ThreadPoolExecutor(2) as pool:
-            results = list(pool.map(profile, enumerate(runs)))
+        results = two_at_a_time(profile, enumerate(runs), [jdk for _, jdk, _ in runs])
         for (workload, jdk, flags), stacks in zip(runs, results):
-            with self.subTest(workload=workload.name, jdk=jdk.major, flags=flags):
+            with self.subTest(workload=workload.name, jdk=str(jdk), flags=flags):
                 marked = {stack: count for stack, count in stacks.items() if truth.is_marked(stack)}
                 self.assertGreaterEqual(harness.weight(stacks, workload.sign), 20)
                 self.assertEqual(accuracy.wrong_stacks(workload, stacks).most_common(1), [])
                 # Stacks, not their weights: one late tick of a timer stands for many intervals.
-                self.assertLessEqual(len(marked), 3 + stacks.total() * workload.most_broken / 100, list(marked)[:3])
+                self.assertLessEqual(len(marked), 3 + stacks.total() * truth.MOST_BROKEN / 100, list(marked)[:3])
                 # But one stack may also break every time.
-                self.assertLessEqual(sum(marked.values()), 80 + stacks.total() * (workload.most_broken + 2) / 100,
+                self.assertLessEqual(sum(marked.values()), 80 + stacks.total() * (truth.MOST_BROKEN + 2) / 100,
                                      list(marked)[:3])
         return results
 
     def test_every_workload(self):
         """Each runs on the newest JDK and on every other one of the rest; `make accuracy` runs them on all."""
         self.judge([(workload, jdk, []) for turn, workload in enumerate(truth.WORKLOADS.values())
-                    for index, jdk in enumerate(harness.JDKS)
+                    for index, jdk in enumerate(harness.jdks())
                     if jdk.major >= workload.since and workload.name != "CpuSplit"
                     and (jdk == harness.JDKS[-1] or workload.since > 8 or (turn + index) % 2 == 0)])
 
@@ -59,10 +64,17 @@ class JavaStacks(harness.Case):
         self.judge([(truth.WORKLOADS[name], jdk, [flag]) for jdk in harness.jdks(8, 25)
                     for name in ("Indirection", "ExceptionStorm") for flag in ("-Xint", "-XX:TieredStopAtLevel=1")])
 
-    def test_frozen_frames_are_never_wrong_under_any_collector(self):
-        # A stack that ZGC is moving is marked as broken, and here it may be most of the time.
-        workload = dataclasses.replace(truth.VIRTUAL_UNDER_GC, most_broken=100)
-        runs = [(workload, jdk, flags) for jdk in harness.jdks(since=21) for flags in truth.collectors(jdk)]
+    def test_other_hotspots(self):
+        """Each with the workloads that show how it differs; `make jdks` runs them all."""
+        names = {"21.0.2": ["VirtualDeepYield"], "22": ["VirtualDeepYield", "ForeignSort"],
+                 "26": ["DeoptStorm", "VirtualDeepYield", "ExceptionStorm"],
+                 "27": ["DeoptStorm", "Megamorphic", "VirtualDeepYield", "Intrinsics", "ClassZoo"],
+                 "graal-17": ["TinyCalls", "DeoptStorm", "ExceptionStorm", "Intrinsics"]}
+        self.judge([(truth.WORKLOADS[name], jdk, []) for jdk in harness.more_jdks(*names) for name in names[str(jdk)]])
+
+    def test_frozen_frames_are_whole_under_any_collector(self):
+        runs = [(truth.VIRTUAL_UNDER_GC, jdk, flags) for jdk in harness.jdks(since=21)
+                for flags in truth.collectors(jdk).values()]
         for stacks in self.judge(runs):
             self.assertGreater(harness.weight(stacks, "workloadRoot", "VirtualDeepYield.burn"), 0)
 
@@ -92,7 +104,7 @@ class JavaStacks(harness.Case):
         self.assertGreaterEqual(len({frame for stack in stacks for frame in stack if ".roam" in frame}), 8)
 
     def test_checked_jni_finds_nothing_to_say(self):
-        for jdk in harness.JDKS:
+        for jdk in harness.jdks():
             with self.subTest(jdk=jdk.major):
                 stacks, printed = profile_work(truth.WORKLOADS["CpuSplit"], jdk, 0.3, self.tmp / "c.folded",
                                                OPTIONS, ["-Xcheck:jni"])
@@ -120,11 +132,61 @@ class JavaStacks(harness.Case):
             self.assertIn(len(stack[2:]), range(97, 101))
 
     def test_wild_registers_stacks_and_layouts_never_fault(self):
-        for jdk in harness.JDKS:
+        for jdk in harness.jdks():
             with self.subTest(jdk=jdk.major):
                 agent = f"-agentpath:{harness.BUILD / 'walker/libwild_walks.so'}"
                 done = harness.run(*jdk.command("WildWalks", jdk.major, 3000, flags=[agent]), cwd=self.tmp)
                 self.assertGreater(harness.truth(done.stdout)["longWalks"], 20)
+
+
+class EveryInstruction(harness.Case):
+    def test_no_frame_is_dropped_or_invented_from_one_to_the_next(self):
+        agent = f"-agentpath:{harness.BUILD / 'walker/libsingle_steps.so'}"
+        runs = [(jdk, "FramelessCalls", flags) for jdk in harness.jdks(8, 25)
+                for flags in ([], ["-Xint"], ["-XX:TieredStopAtLevel=1"])]
+        runs += [(jdk, name, []) for jdk in harness.more_jdks("graal-17") for name in ("TinyCalls", "ExceptionStorm")]
+
+        def step(run):
+            jdk, name, flags = run
+            return harness.run(*truth.WORKLOADS[name].command(jdk, 1.5, [agent, *flags]), cwd=self.tmp)
+
+        for (jdk, name, flags), done in zip(runs, two_at_a_time(step, runs, [jdk for jdk, _, _ in runs])):
+            with self.subTest(jdk=str(jdk), workload=name, flags=flags):
+                counts = harness.truth(done.stdout)
+                self.assertGreater(counts["compared"], 1000)
+                self.assertEqual(counts["leaps"], 0, done.stderr)
+                self.assertLessEqual(counts["broken"], 2, done.stderr)
+
+
+class Inlining(harness.Case):
+    def test_inlined_frames_are_true_or_say_that_they_are_not_known(self):
+        """Each JDK runs three of the oracle's programs; `make accuracy` runs all nine on each."""
+        def judge(run):
+            jdk, seed = run
+            out = self.tmp / f"{seed}.folded"
+            inlining.run(jdk, seed, 4, [inlining.our_agent(out)])
+            return inlining.judge(seed, out)
+
+        for turn, jdk in enumerate(harness.jdks(8, 17, 25)):
+            with self.subTest(jdk=jdk.major):
+                results = two_at_a_time(judge, [(jdk, seed) for seed in range(1 + turn, 10, 3)], [])
+                for categories, most in inlining.MOST.items():
+                    found = statistics.mean(inlining.summed(shares, categories) for shares in results)
+                    # With three thousand stacks, 0.1% is three of them: `make accuracy` holds that aim.
+                    self.assertLessEqual(found, max(most, 0.3), categories)
+
+    def test_the_oracle_notices_every_kind_of_damage(self):
+        out = self.tmp / "out.folded"
+        inlining.run(harness.jdks(17)[0], 1, 1, [inlining.our_agent(out)])
+        harness.run(sys.executable, harness.ROOT / "bench/oracle.py", "selftest", "--seed", 1, out)
+
+    def test_hot_inlined_loop_shows_by_name_beside_boxing(self):
+        for jdk in harness.jdks(8, 17, 25):
+            with self.subTest(jdk=jdk.major):
+                stacks, _ = profile_work(truth.WORKLOADS["InlinedLoop"], jdk, 1.5, self.tmp / "l.folded", OPTIONS)
+                in_loop = sum(count for stack, count in stacks.items() if "InlinedLoop.mix" in stack
+                              and "[inlined code]" not in stack)
+                self.assertGreater(in_loop, 0.8 * harness.weight(stacks, "workloadRoot"))
 
 
 class Pprof(harness.Case):

@@ -206,7 +206,7 @@ class Java(Launch):
                 self.assert_holds(self.out, "Obedient.burnAsTold", 300)
 
     def test_a_script_passes_java_events_on_to_its_jvm(self):
-        script = shlex.join(jdks(17, since=11)[0].command("Obedient", "burn 300", "exit 0")) + "; true"
+        script = shlex.join(jdks(17)[0].command("Obedient", "burn 300", "exit 0")) + "; true"
         done = run(SIGWALK, "record", "-e", "cpu+alloc", "-o", "%e.folded", "sh", "-c", script, cwd=self.tmp)
         self.assertRegex(done.stderr, r"alloc: \d+ objects, .*/alloc.folded \(java\)")
 

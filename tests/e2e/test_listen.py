@@ -43,7 +43,7 @@ class ListenTest(HostCase):
             self.assertRegex(line, r"^# (HELP|TYPE) sigwalk_\w+ .+$|^sigwalk_\w+ \d+(e-9)?$")
 
     def test_allocation_is_cumulative_without_seconds(self):
-        host = self.launch(jdks(17, since=11)[0].command("ExceptionStorm", 1000, agent="listen=0,event=alloc+lock"))
+        host = self.launch(jdks(17)[0].command("ExceptionStorm", 1000, agent="listen=0,event=alloc+lock"))
 
         def allocated(query=""):
             response = host.get("/debug/pprof/allocs" + query)

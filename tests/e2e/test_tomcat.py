@@ -16,7 +16,7 @@ EDGE_SECONDS = 0.25
 class TomcatTest(HostCase):
     def test_two_scrapes_and_a_recording_while_rotating_each_get_their_windows_cpu_time(self):
         scraped, recorded = [self.tmp / "a.pb.gz", self.tmp / "b.pb.gz"], self.tmp / "recorded.pb.gz"
-        with tomcat.serve(jdks(17, since=11)[0], self.tmp / "base") as server, tomcat.load(server.url) as load:
+        with tomcat.serve(jdks(17)[0], self.tmp / "base") as server, tomcat.load(server.url) as load:
             cpu = CpuLog(server.pid)
             self.addCleanup(cpu.stop)
             run(SIGWALK, "start", "-p", server.pid, "--dir", self.dir, "--every", f"{SECONDS}s", "--listen", 0,
