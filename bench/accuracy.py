@@ -7,6 +7,7 @@ crash, a hang or a wrong stack; the first two also on too many broken ones, and 
 import argparse
 import collections
 import concurrent.futures
+import operator
 import os
 import pathlib
 import re
@@ -100,7 +101,7 @@ def matrix(workloads: list[truth.Workload], seconds: float, folder: pathlib.Path
     print("| JDK |", " | ".join(truth.COLLECTORS), "|\n" + "|---" * (len(truth.COLLECTORS) + 1) + "|")
     truth.agent_jar()
     all_met = True
-    for jdk in sorted(harness.jdks() + harness.more_jdks(*MORE_JDKS), key=lambda jdk: jdk.major):
+    for jdk in sorted(harness.jdks() + harness.more_jdks(*MORE_JDKS), key=operator.attrgetter("major")):
         if (only and str(jdk) not in only) or all(jdk.major < each.since for each in workloads):
             continue
         assert jdk.classpath, "compiles the workloads before the threads need them"

@@ -5,9 +5,12 @@
 #include <sys/param.h>
 
 enum {
-	/* In instructions: the longest fast path, and the most between two branches of a lock's. */
+	/* These are the most instructions. */
 	FAST_PATH_LENGTH = 64,
+	INTRINSIC_LENGTH = 384,
+	RESULT_LENGTH = 12,
 	LOCK_BRANCH_GAP = 4,
+
 	INVOKESTATIC = 184,
 	MONITORENTER = 194,
 };
@@ -22,6 +25,13 @@ static uint8_t bytecode_of(const struct scopes *scopes, uint32_t scope)
 	struct blob_scope frame = scopes_read(scopes, scope);
 
 	return method_bytecode_at(scopes->guard, frame.method, frame.bci);
+}
+
+/* The guard of a virtual call checks its receiver, and so comes before an inlined method. */
+static bool guards_static_call(const struct scopes *scopes, struct landmark landmark)
+{
+	return landmark.kind == LANDMARK_GUARD &&
+	       bytecode_of(scopes, landmark.scope) == INVOKESTATIC;
 }
 
 /* The next landmark, if it ends the instruction's own description and no branch comes first. */
@@ -54,11 +64,9 @@ static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
 	landmark.kind = LANDMARK_NONE;
 	for (uint32_t index = call; index > 1 && !all[index].first_source && !landmark.kind;)
 		landmark = landmarks_at(landmarks, --index);
-	/* The guard of a virtual call checks its receiver, and comes before the inlined method. */
-	if (landmark.kind == LANDMARK_GUARD &&
-	    bytecode_of(&landmarks->scopes, landmark.scope) == INVOKESTATIC)
-		return landmark.scope;
-	return landmark.kind == LANDMARK_NOTE ? landmark.scope : 0;
+	return landmark.kind == LANDMARK_NOTE || guards_static_call(&landmarks->scopes, landmark)
+		       ? landmark.scope
+		       : 0;
 }
 
 /* An allocation's fast path lies between its guard and the place where its slow path comes back.
@@ -76,6 +84,31 @@ static uint32_t fast_path_scope(struct landmarks *landmarks, uint32_t index)
 		}
 	}
 	return 0;
+}
+
+static bool is_jumped_over(const struct instruction *all, uint32_t index, uint32_t label)
+{
+	uint32_t source = all[label].first_source;
+
+	while (source > index)
+		source = all[source].next_source;
+	return source;
+}
+
+/* An intrinsic such as JDK 8's pow is one long node. Its branches meet at its end, just before the
+ * guard that checks its result. Returns that guard's scope, or zero. */
+static uint32_t intrinsic_scope(struct landmarks *landmarks, uint32_t index)
+{
+	struct landmark next = { LANDMARK_NONE, 0 };
+	uint32_t at = index, join = 0;
+
+	while (!next.kind && ++at < MIN(index + INTRINSIC_LENGTH, landmarks->listing.count)) {
+		join = is_jumped_over(landmarks->listing.instructions, index, at) ? at : join;
+		next = landmarks_at(landmarks, at);
+	}
+	return join && at - join <= RESULT_LENGTH && guards_static_call(&landmarks->scopes, next)
+		       ? next.scope
+		       : 0;
 }
 
 /* Taking or leaving a lock is one node, with branches of its own. `scope` is that of the landmarks
@@ -225,6 +258,6 @@ struct position position_find(struct landmarks *workspace, struct guard *guard, 
 
 	scope = is_call ? call_scope(workspace, index) : own_landmark(workspace, index).scope;
 	if (!scope && !is_call)
-		scope = fast_path_scope(workspace, index);
+		scope = fast_path_scope(workspace, index) ?: intrinsic_scope(workspace, index);
 	return scope ? known(scope) : between_landmarks(workspace, index, is_call);
 }
