@@ -26,7 +26,7 @@ static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
 		(*jvmti)->ForceGarbageCollection(jvmti);
 }
 
-/* VMDeath would be too late: HotSpot has stopped a concurrent collector by then. The hook runs no
+/* VMDeath is too late: older HotSpots have stopped a concurrent collector by then. The hook runs no
  * Java code, since its start does the work. */
 static jthread add_exit_hook(JNIEnv *jni)
 {

@@ -28,8 +28,8 @@ static bool is_shared_blob(const char *name)
 	return strncmp(name, "StubRoutines", 12) == 0 || strcmp(name, "vtable chunks") == 0;
 }
 
-/* From JDK 26 a name says where it was made, as in "Stub Generator dpow_stub" or "dpow_stub (stub
- * gen)". */
+/* From JDK 26 a name says where it was made: "Stub Generator dpow_stub", or later
+ * "dpow_stub (stub gen)". */
 static void put_bare_name(const char *name, char *bare, size_t size)
 {
 	static const char prefix[] = "Stub Generator ";

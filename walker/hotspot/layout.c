@@ -121,7 +121,6 @@ static void read_blob(void)
 	hotspot.blob.original_pc = field("nmethod::_orig_pc_offset");
 	hotspot.blob.tier = field("nmethod::_comp_level");
 	hotspot.blob.oop_maps = field("CodeBlob::_oop_maps");
-	hotspot.blob.may_be_graals = vmstructs_flag_is_on("EnableJVMCI");
 	hotspot.blob.varint_bias = hotspot.version >= JDK_WITH_BIASED_VARINTS;
 	hotspot.blob.code = place("CodeBlob::_code_begin", "CodeBlob::_code_offset", false);
 	read_handler_places();
@@ -300,6 +299,8 @@ int hotspot_read_code(struct error *error)
 	int buffer = field("StubQueue::_stub_buffer"), limit = field("StubQueue::_buffer_limit");
 
 	read_code_heaps();
+	hotspot.blob.may_be_graals =
+		vmstructs_flag_is_on("EnableJVMCI") || vmstructs_flag_is_on("UseJVMCICompiler");
 	hotspot.call_stub_return =
 		word_at(vmstructs_address("StubRoutines::_call_stub_return_address"));
 	if (queue && !missing) {

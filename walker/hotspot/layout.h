@@ -79,8 +79,7 @@ struct hotspot_layout {
 
 	struct {
 		int name, size, frame_size, frame_complete, method, original_pc, tier, oop_maps;
-		bool may_be_graals;
-		bool frame_complete_is_short;
+		bool frame_complete_is_short, may_be_graals;
 		unsigned varint_bias;
 		struct blob_place code, descs, descs_end, scopes, metadata;
 		struct blob_place exception_handler, deopt_handler, deopt_mh_handler;
