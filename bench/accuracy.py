@@ -16,6 +16,7 @@ import tempfile
 from typing import Sequence
 
 import harness
+import inlining
 import score
 import truth
 
@@ -27,7 +28,7 @@ COMPLAINT = re.compile(r"(?:WARNING in native method|WARNING: JNI|handler modifi
 def profile(workload: truth.Workload, jdk: harness.Jdk, seconds: float, out: pathlib.Path, options: str,
             flags: Sequence[str] = ()) -> tuple[Stacks, str]:
     """Returns the workers' stacks and what the program printed."""
-    agent = f"-agentpath:{harness.LIBRARY}=out={out},threads,{options}"
+    agent = inlining.our_agent(out, options)
     done = harness.run(*workload.command(jdk, seconds, [agent, *flags]), cwd=out.parent)
     stacks = {stack: count for stack, count in harness.read_folded(out).items() if score.WORKER.match(stack[0])}
     return collections.Counter(stacks), done.stdout + done.stderr
@@ -53,9 +54,8 @@ def cell(workload: truth.Workload, jdk: harness.Jdk, seconds: float, out: pathli
     broken, wrong = broken_share(workload, out), wrong_stacks(workload, stacks).total()
     text = f"{broken:.2f}" + (f", {wrong} wrong" if wrong else "")
     callers = [share_with_intrinsic_caller(out)] if workload.name == "Intrinsics" else []
-    if peer := os.environ.get("PEER"):
-        agent = f"-agentpath:{peer}=start,event=cpu,interval=1ms,threads,collapsed,loglevel=error,file={out}"
-        harness.run(*workload.command(jdk, seconds, [agent]), cwd=out.parent)
+    if os.environ.get("PEER"):
+        harness.run(*workload.command(jdk, seconds, [inlining.peer_agent(out)]), cwd=out.parent)
         text += f" ({broken_share(workload, out):.1f})"
         callers += [share_with_intrinsic_caller(out)] if callers else []
     if callers:

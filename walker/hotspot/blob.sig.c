@@ -210,11 +210,15 @@ static struct peek_stream open_scope(struct guard *guard, uintptr_t blob, uint32
 bool blob_scope_has_values(struct guard *guard, uintptr_t blob, uint32_t offset)
 {
 	struct peek_stream stream = open_scope(guard, blob, offset);
-	uint32_t places = 0;
 
-	for (unsigned i = 0; offset && i < 6; i++)
-		places = peek_varint(&stream) | (i > 3 ? places : 0);
-	return places;
+	if (!offset)
+		return false;
+	for (unsigned skipped = 0; skipped < 3; skipped++)
+		peek_varint(&stream);
+
+	uint32_t locals = peek_varint(&stream), operands = peek_varint(&stream);
+
+	return locals || operands || peek_varint(&stream);
 }
 
 bool blob_scope_at(struct guard *guard, uintptr_t blob, uint32_t offset, struct blob_scope *scope)
