@@ -5,9 +5,10 @@ BUILD ?= build
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
-DEFINES := -D_GNU_SOURCE -DSIGWALK_VERSION='"$(VERSION)"'
+DEFINES := -D_GNU_SOURCE -include os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
 # Signal-context code: no jump tables, so that the call graph can be followed in the binary.
@@ -15,13 +16,15 @@ SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector -U_FORTIFY_SOURCE
 # -z now: lazy binding would enter the loader from a handler. Old dtags: our search path then
 # serves the libraries that our libraries need.
 ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-libs,ALL \
-	-Wl,--disable-new-dtags,-rpath,'$$ORIGIN' $(LDFLAGS)
-LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lelf -lurcu-cds -lm
+	-Wl,--disable-new-dtags $(LDFLAGS)
+LIBRARY_LDFLAGS := -Wl,-rpath,'$$ORIGIN'
+COMMAND_LDFLAGS := -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib'
+LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
 
 # In dependency order: a folder uses only those before it.
 MODULES := base arch os ringbuf pprof report options control store walker attach sampler asgct jvm \
 	consumer sources stream sinks engine
-MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) $(MODULES:%=%/*/*.c) arch/*/steps/*.c)
+MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) walker/*/*.c arch/$(ARCH)/*.c arch/$(ARCH)/steps/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The files in mk/ add to these.
@@ -52,11 +55,11 @@ $(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
 $(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c) \
 		$(MODULE_SOURCES) $(GENERATED_SOURCES)) agent/exports.map
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
-		-Wl,--version-script=agent/exports.map $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
+		-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
 	$(CHECK_SIGNAL_SAFETY)
 
 $(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,6 @@
 #include "agent/copies.h"
 
-#include "os/libc.h"
+#include "os/objects.h"
 
 #include <dlfcn.h>
 #include <stddef.h>
@@ -13,11 +13,10 @@ static void *first_copy;
 
 static bool leads_elsewhere(void *handle)
 {
-	struct loaded_object found, own;
+	uintptr_t found = objects_holding(dlsym(handle, MARK)).start;
 
 	first_copy = handle;
-	return libc_find_object(dlsym(handle, MARK), &found) &&
-	       libc_find_object(&first_copy, &own) && found.start != own.start;
+	return found && found != objects_holding(&first_copy).start;
 }
 
 bool copies_check_first(void)

@@ -2,6 +2,7 @@
 
 #include "engine/job.h"
 #include "os/clock.h"
+#include "os/libc.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -142,7 +143,7 @@ struct engine *lifetime_engine(void)
 	if (fresh && atomic_compare_exchange_strong(&host.engine, &none, fresh)) {
 		bool lacks_hooks =
 			!atomic_exchange(&host.has_hooks, true) &&
-			(atexit(on_host_exit) || pthread_atfork(NULL, NULL, on_fork_in_child));
+			(atexit(on_host_exit) || libc_on_fork_in_child(on_fork_in_child));
 
 		start_engine(fresh, 0, open_channel_soon);
 		if (lacks_hooks)

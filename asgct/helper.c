@@ -35,7 +35,7 @@ static struct {
 
 	_Atomic enum phase phase;
 	atomic_bool has_thread;
-	sem_t wake, gone;
+	struct semaphore wake, gone;
 
 	pthread_mutex_t lock; /* for `polling` */
 	struct polling_config polling;
@@ -88,7 +88,7 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 	if (helper.has_thread)
 		open_asgct(jvmti, jni);
 	helper.phase = VM_LIVE;
-	sem_post(&helper.wake);
+	thread_post(&helper.wake);
 }
 
 /* After this a VM may turn its events off and free itself. */
@@ -97,7 +97,7 @@ static void JNICALL on_vm_death(jvmtiEnv *jvmti, JNIEnv *jni)
 	(void)jvmti;
 	(void)jni;
 	helper.phase = VM_DEAD;
-	sem_post(&helper.wake);
+	thread_post(&helper.wake);
 	if (helper.has_thread)
 		thread_wait(&helper.gone, clock_ns(CLOCK_MONOTONIC) + LONGEST_FAREWELL);
 	call_close();
@@ -140,8 +140,8 @@ void helper_connect(JavaVM *vm, bool running, void (*on_obstacle)(void))
 	helper.saw_all_threads = !running;
 	helper.on_obstacle = on_obstacle;
 	helper.phase = running ? VM_LIVE : VM_STARTING;
-	sem_init(&helper.wake, 0, 0);
-	sem_init(&helper.gone, 0, 0);
+	helper.wake.count = 0;
+	helper.gone.count = 0;
 	/* Now if it is starting, because OpenJ9 no longer offers lines once it runs. */
 	if (running || take_environment(vm))
 		helper.pid = getpid();
@@ -196,7 +196,7 @@ static void *run(void *unused)
 
 	thread_set_background();
 	while (helper.phase == VM_STARTING)
-		sem_wait(&helper.wake);
+		thread_wait(&helper.wake, THREAD_FOR_EVER);
 	if (helper.phase == VM_LIVE &&
 	    (*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &identity) == JNI_OK) {
 		if (helper.jvmti || take_environment(vm))
@@ -207,7 +207,7 @@ static void *run(void *unused)
 	} else if (helper.phase == VM_LIVE) {
 		log_line("no Java frames: the JVM refused to let a thread attach");
 	}
-	sem_post(&helper.gone);
+	thread_post(&helper.gone);
 	return unused;
 }
 
@@ -231,5 +231,5 @@ void helper_poll(struct polling_config config)
 	pthread_mutex_lock(&helper.lock);
 	helper.polling = config;
 	pthread_mutex_unlock(&helper.lock);
-	sem_post(&helper.wake);
+	thread_post(&helper.wake);
 }

@@ -1,31 +1,12 @@
 #include "attach/carry.h"
 
-#include "base/array.h"
 #include "control/channel.h"
-#include "walker/native/libunwind.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define LIBRARY "libsigwalk.so"
-#define PLUG_IN "libsigwalk-net.so"
-
-static const char *const cargo[] = {
-	LIBRARY,
-	PLUG_IN,
-	"libelf.so.1",
-	"libz.so.1",
-	"liburcu-cds.so.8",
-	"liburcu-common.so.8",
-	LIBUNWIND_FILES,
-};
 
 static bool can_load_in_place(const struct process *process, const char *library)
 {
@@ -41,39 +22,17 @@ static bool can_load_in_place(const struct process *process, const char *library
 	return is_readable;
 }
 
-/* Ours are side by side; the others are wherever the loader finds them. */
-static int open_source(const char *name, const char *library)
+static int copy_file(const struct kit_file *file, int tmp, const char *folder, struct error *error)
 {
 	char path[PATH_MAX];
-	struct link_map *loaded;
 
-	if (strcmp(name, LIBRARY) == 0 || strcmp(name, PLUG_IN) == 0) {
-		snprintf(path, sizeof(path), "%.*s%s", (int)(basename(library) - library), library,
-			 name);
-		return open(path, O_RDONLY | O_CLOEXEC);
-	}
-
-	void *handle = dlopen(name, RTLD_LAZY);
-
-	if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0)
-		return open(loaded->l_name, O_RDONLY | O_CLOEXEC);
-	return -1;
-}
-
-static int copy_file(int source, int tmp, const char *folder, const char *name, struct error *error)
-{
-	char path[96];
-	ssize_t copied = -1;
-
-	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	snprintf(path, sizeof(path), "%s/%s", folder, file->name);
 
 	int copy = openat(tmp, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
-
-	while (copy >= 0 && (copied = sendfile(copy, source, NULL, 1 << 30)) > 0)
-		;
-
-	int err =
-		copied ? error_from_errno(error, "cannot copy %s to the process's /tmp", name) : 0;
+	int err = copy >= 0 && kit_copy(file->fd, copy)
+			  ? 0
+			  : error_from_errno(error, "cannot copy %s to the process's /tmp",
+					     file->name);
 
 	if (copy >= 0)
 		close(copy);
@@ -81,27 +40,24 @@ static int copy_file(int source, int tmp, const char *folder, const char *name, 
 }
 
 /* As the process's user, so that a link planted in its /tmp leads nowhere that it cannot go. */
-static int copy_cargo(const struct process *process, int tmp, const char *folder,
-		      const int sources[], struct error *error)
+static int copy_kit(const struct process *process, int tmp, const struct carry *carry,
+		    struct error *error)
 {
 	int err = process_become(process, error);
 
-	if (!err && mkdirat(tmp, folder, 0700) != 0)
+	if (!err && mkdirat(tmp, carry->folder, 0700) != 0)
 		err = error_from_errno(error, "cannot write to the /tmp of process %d",
 				       process->pid);
-	/* Without one of them, the process may still have its own. */
-	for (size_t i = 0; !err && i < ARRAY_COUNT(cargo); i++)
-		if (sources[i] >= 0)
-			err = copy_file(sources[i], tmp, folder, cargo[i], error);
+	for (size_t i = 0; !err && i < carry->kit.count; i++)
+		err = copy_file(&carry->kit.files[i], tmp, carry->folder, error);
 	process_unbecome();
 	return err;
 }
 
-int carry_library(const struct process *process, int tmp, const char *library, struct carry *carry,
-		  struct error *error)
+int carry_library(const struct process *process, int tmp, const char *library, bool with_plugin,
+		  struct carry *carry, struct error *error)
 {
 	char secret[CHANNEL_SECRET_SIZE];
-	int sources[ARRAY_COUNT(cargo)];
 
 	*carry = (struct carry){ 0 };
 	if (can_load_in_place(process, library)) {
@@ -114,13 +70,10 @@ int carry_library(const struct process *process, int tmp, const char *library, s
 	if (err)
 		return err;
 	snprintf(carry->folder, sizeof(carry->folder), "sigwalk-%s", secret);
-	snprintf(carry->path, sizeof(carry->path), "/tmp/%s/" LIBRARY, carry->folder);
-	for (size_t i = 0; i < ARRAY_COUNT(cargo); i++)
-		sources[i] = open_source(cargo[i], library);
-	err = copy_cargo(process, tmp, carry->folder, sources, error);
-	for (size_t i = 0; i < ARRAY_COUNT(cargo); i++)
-		if (sources[i] >= 0)
-			close(sources[i]);
+	snprintf(carry->path, sizeof(carry->path), "/tmp/%s/" KIT_LIBRARY, carry->folder);
+	kit_open(&carry->kit, library, with_plugin);
+	err = copy_kit(process, tmp, carry, error);
+	kit_close(&carry->kit);
 	return err;
 }
 
@@ -134,8 +87,8 @@ void carry_remove(const struct process *process, int tmp, struct carry *carry)
 	int folder = openat(tmp, carry->folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (folder >= 0) {
-		for (size_t i = 0; i < ARRAY_COUNT(cargo); i++)
-			unlinkat(folder, cargo[i], 0);
+		for (size_t i = 0; i < carry->kit.count; i++)
+			unlinkat(folder, carry->kit.files[i].name, 0);
 		close(folder);
 	}
 	unlinkat(tmp, carry->folder, AT_REMOVEDIR);

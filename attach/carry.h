@@ -2,6 +2,7 @@
  * Context: the command line. */
 #pragma once
 
+#include "attach/kit.h"
 #include "os/process.h"
 
 #include <limits.h>
@@ -9,10 +10,11 @@
 struct carry {
 	char path[PATH_MAX]; /* of the library, as the process sees it */
 	char folder[48];     /* of the copies in its /tmp; empty if it needs none */
+	struct kit kit;
 };
 
 /* `tmp` is the process's /tmp. Call carry_remove afterwards, on failure too. */
-int carry_library(const struct process *process, int tmp, const char *library, struct carry *carry,
-		  struct error *error);
+int carry_library(const struct process *process, int tmp, const char *library, bool with_plugin,
+		  struct carry *carry, struct error *error);
 
 void carry_remove(const struct process *process, int tmp, struct carry *carry);

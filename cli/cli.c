@@ -36,7 +36,7 @@ int cli_find_library(char path[PATH_MAX], struct error *error)
 	static const char *const places[] = { "libsigwalk.so", "../lib/libsigwalk.so" };
 	char folder[PATH_MAX], candidate[PATH_MAX + 32];
 
-	if (!realpath(PROC_PROGRAM, folder))
+	if (!realpath(proc_program().text, folder))
 		return error_from_errno(error, "cannot tell where sigwalk is installed");
 	*basename(folder) = '\0';
 	for (size_t i = 0; i < ARRAY_COUNT(places); i++) {

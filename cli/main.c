@@ -23,6 +23,7 @@ static const struct command {
 	{ "top", command_top, "Print the functions that cost most in profiles" },
 	{ "convert", command_convert, "Merge profiles into pprof, folded stacks or a flame graph" },
 	{ "diff", command_diff, "Compare two profiles" },
+	{ "copy", command_copy, "Copy sigwalk into a folder, as an init container does" },
 };
 
 static int print_overview(FILE *out, int status)

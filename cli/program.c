@@ -1,7 +1,8 @@
 #include "cli/program.h"
 
+#include "os/elf.h"
+
 #include <fcntl.h>
-#include <gelf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,27 +68,25 @@ static const char *privilege_obstacle(const char *path)
 }
 
 /* The dynamic loader has no interpreter either, but unlike a static program it has a soname. */
-static bool has_soname(Elf *elf, const GElf_Phdr *dynamic)
+static bool has_soname(const struct elf *elf, const Elf64_Phdr *dynamic)
 {
-	Elf_Data *entries =
-		elf_getdata_rawchunk(elf, (int64_t)dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
-	GElf_Dyn entry;
+	Elf64_Dyn entry;
 
-	for (int i = 0; gelf_getdyn(entries, i, &entry); i++)
+	for (uint64_t at = 0; at < dynamic->p_filesz &&
+			      elf_read_at(elf, dynamic->p_offset + at, &entry, sizeof(entry));
+	     at += sizeof(entry))
 		if (entry.d_tag == DT_SONAME)
 			return true;
 	return false;
 }
 
-static const char *linking_obstacle(Elf *elf)
+static const char *linking_obstacle(const struct elf *elf)
 {
-	GElf_Phdr segment;
-
-	if (gelf_getclass(elf) != ELFCLASS64)
+	if (elf->header.e_ident[EI_CLASS] != ELFCLASS64)
 		return "is a 32-bit program, and sigwalk is built for 64-bit ones";
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_INTERP ||
-		    (segment.p_type == PT_DYNAMIC && has_soname(elf, &segment)))
+	for (size_t i = 0; i < elf->segment_count; i++)
+		if (elf->segments[i].p_type == PT_INTERP ||
+		    (elf->segments[i].p_type == PT_DYNAMIC && has_soname(elf, &elf->segments[i])))
 			return NULL;
 	return "is statically linked, so no library can be loaded into it: link it dynamically";
 }
@@ -104,17 +103,16 @@ void program_inspect(const char *command, struct program *program)
 
 	while (interpreters < MAX_INTERPRETERS && follow_interpreter(program->path))
 		interpreters++;
-	elf_version(EV_CURRENT);
 
 	int fd = open(program->path, O_RDONLY | O_CLOEXEC);
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+	struct elf elf;
 
 	program->obstacle = privilege_obstacle(program->path);
-	if (elf_kind(elf) == ELF_K_ELF) {
-		program->obstacle = program->obstacle ?: linking_obstacle(elf);
+	if (elf_read_headers(&elf, fd)) {
+		program->obstacle = program->obstacle ?: linking_obstacle(&elf);
 		program->is_java = !interpreters && strcmp(basename(command), "java") == 0;
 	}
-	elf_end(elf);
+	elf_forget(&elf);
 	if (fd >= 0)
 		close(fd);
 }

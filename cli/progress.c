@@ -18,11 +18,11 @@ enum {
 
 static struct {
 	pthread_mutex_t lock;
-	pthread_cond_t ended;
+	struct condition ended;
 	pthread_t thread;
 	bool running;
 	char step[3 * STEP_BYTES];
-} progress = { .lock = PTHREAD_MUTEX_INITIALIZER, .ended = PTHREAD_COND_INITIALIZER };
+} progress = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static void *tick(void *unused)
 {
@@ -70,7 +70,7 @@ void progress_end(void)
 		return;
 	pthread_mutex_lock(&progress.lock);
 	progress.running = false;
-	pthread_cond_signal(&progress.ended);
+	thread_announce_change(&progress.ended);
 	pthread_mutex_unlock(&progress.lock);
 	pthread_join(progress.thread, NULL);
 }

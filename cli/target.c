@@ -83,7 +83,7 @@ int target_ask(struct target *target, enum wire_type type, const char *text, str
 
 /* The request is made while the copies are there, since it may need the plug-in. */
 static int load_and_ask(struct target *target, int tmp, const struct client_request *request,
-			char **answer, struct error *error)
+			bool needs_plugin, char **answer, struct error *error)
 {
 	struct process *process = &target->process;
 	char library[PATH_MAX];
@@ -91,7 +91,7 @@ static int load_and_ask(struct target *target, int tmp, const struct client_requ
 	int err = cli_find_library(library, error);
 
 	if (!err)
-		err = carry_library(process, tmp, library, &carry, error);
+		err = carry_library(process, tmp, library, needs_plugin, &carry, error);
 	if (!err)
 		err = hotspot_load(process, tmp, carry.path, "idle", error);
 	if (!err) {
@@ -105,7 +105,7 @@ static int load_and_ask(struct target *target, int tmp, const struct client_requ
 }
 
 static int attach_and_ask(struct target *target, const struct client_request *request,
-			  char **answer, struct error *error)
+			  bool needs_plugin, char **answer, struct error *error)
 {
 	sigset_t every, before;
 	int err = hotspot_check(&target->process, error);
@@ -121,7 +121,7 @@ static int attach_and_ask(struct target *target, const struct client_request *re
 	/* Ctrl-C waits until our files are out of the process's /tmp. */
 	sigfillset(&every);
 	sigprocmask(SIG_BLOCK, &every, &before);
-	err = load_and_ask(target, tmp, request, answer, error);
+	err = load_and_ask(target, tmp, request, needs_plugin, answer, error);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(tmp);
 	return err;
@@ -142,7 +142,8 @@ int target_begin(struct target *target, enum wire_type type, const struct option
 	int err = ask(target, &request, NULL, answer, error);
 
 	if (err == -ENOENT)
-		err = attach_and_ask(target, &request, answer, error);
+		err = attach_and_ask(target, &request, *options->listen || *options->push, answer,
+				     error);
 	descriptors_close_list(&request.files);
 	free(text);
 	return err;

@@ -3,12 +3,12 @@
 #include "os/clock.h"
 #include "os/descriptors.h"
 #include "os/proc.h"
+#include "os/random.h"
 
 #include <errno.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/random.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -20,7 +20,7 @@ int channel_secret(char secret[CHANNEL_SECRET_SIZE], struct error *error)
 {
 	unsigned char bytes[CHANNEL_SECRET_SIZE / 2];
 
-	if (getrandom(bytes, sizeof(bytes), GRND_NONBLOCK) != sizeof(bytes))
+	if (!random_secret(bytes, sizeof(bytes)))
 		return error_from_errno(error, "cannot name the control channel");
 	for (size_t i = 0; i < sizeof(bytes); i++)
 		snprintf(secret + 2 * i, 3, "%02x", bytes[i]);

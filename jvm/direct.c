@@ -7,6 +7,7 @@
 #include "jvm/stubs.h"
 #include "jvm/trial.h"
 #include "os/libc.h"
+#include "os/objects.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/thread_list.h"
@@ -26,9 +27,8 @@ enum {
 
 static struct address_range module_holding(const void *address)
 {
-	struct loaded_object object = { 0 };
+	struct loaded_object object = objects_holding(address);
 
-	libc_find_object(address, &object);
 	return (struct address_range){ object.start, object.end };
 }
 
@@ -86,7 +86,7 @@ int direct_load(const void *in_libjvm, struct error *error)
 	if (err)
 		return err;
 	hotspot.libjvm = module_holding(in_libjvm);
-	hotspot.libc = module_holding(libc_address());
+	hotspot.libc = module_holding(libc_threads_address());
 	hotspot.launcher = module_holding(dlsym(RTLD_DEFAULT, "JLI_Launch"));
 	hotspot_publish(HOTSPOT_TYPES);
 	return 0;

@@ -2,13 +2,14 @@
 
 #include "jvm/jvm.h"
 #include "os/clock.h"
-#include "os/libc.h"
 #include "os/log.h"
+#include "os/objects.h"
 #include "os/runtime.h"
 #include "os/thread.h"
 #include "walker/hotspot/stub_list.h"
 #include "walker/hotspot/thread_list.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -116,9 +117,9 @@ static bool start_waiter(list_vms_fn *list_vms)
 
 static bool is_in(const void *address, const char *library)
 {
-	struct loaded_object object;
+	struct loaded_object object = objects_holding(address);
 
-	return libc_find_object(address, &object) && strstr(*object.name, library);
+	return object.name && strstr(*object.name, library);
 }
 
 static void note_if_jvm(const struct loaded_image *image, const void *unused)
@@ -130,7 +131,7 @@ static void note_if_jvm(const struct loaded_image *image, const void *unused)
 
 void discovery_prepare(void)
 {
-	libc_list_images(note_if_jvm, NULL);
+	objects_list_images(note_if_jvm, NULL);
 }
 
 void discovery_look(void)

@@ -1,6 +1,7 @@
 #include "jvm/event_record.h"
 
 #include "asgct/method_ids.h"
+#include "os/thread_word.h"
 #include "sampler/record.h"
 #include "walker/hotspot/layout.h"
 
@@ -12,7 +13,17 @@ enum {
 	MAX_LABEL_WORDS = (LABELS_SIZE + MAX_SIGNATURE + 2) / sizeof(uint64_t),
 };
 
-_Thread_local bool event_record_is_muted;
+static struct thread_word muted;
+
+void event_record_mute(bool is_muted)
+{
+	thread_word_set(&muted, is_muted ? &muted : NULL, NULL);
+}
+
+bool event_record_is_muted(void)
+{
+	return thread_word_get(&muted);
+}
 
 static void write_record(const struct sample_header *header, const uint64_t *labels,
 			 const char *thread_name, const jvmtiFrameInfo *frames, size_t count,

@@ -7,7 +7,8 @@
 #include <jvmti.h>
 
 /* Set on our own Java thread, whose allocations and waits are not the program's. */
-extern _Thread_local bool event_record_is_muted;
+void event_record_mute(bool is_muted);
+bool event_record_is_muted(void);
 
 /* The calling thread's stack and labels, with `class` as the leaf frame. The class travels in the
  * record as the value of a label with no key. */

@@ -35,10 +35,10 @@ static struct {
 	atomic_bool allows_native_host, is_live, has_thread;
 
 	pthread_mutex_t lock; /* to change the rest; never held across a call into the JVM */
-	pthread_cond_t changed;
+	struct condition changed;
 	_Atomic uint64_t asked, served; /* rounds */
 	atomic_bool has_failed;
-} events = { .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER };
+} events = { .lock = PTHREAD_MUTEX_INITIALIZER };
 
 static bool has_jvm(void)
 {
@@ -111,7 +111,7 @@ static _Noreturn void run_rounds(JNIEnv *jni)
 
 		pthread_mutex_lock(&events.lock);
 		events.served = asked;
-		pthread_cond_broadcast(&events.changed);
+		thread_announce_change(&events.changed);
 		while (events.asked == events.served &&
 		       thread_wait_for_change(&events.changed, &events.lock, next_ns))
 			;
@@ -122,7 +122,7 @@ static void give_up(const char *reason)
 {
 	pthread_mutex_lock(&events.lock);
 	events.has_failed = true;
-	pthread_cond_broadcast(&events.changed);
+	thread_announce_change(&events.changed);
 	pthread_mutex_unlock(&events.lock);
 	log_line("no alloc, lock or virtual thread samples: %s", reason);
 }
@@ -133,7 +133,7 @@ static void *serve(void *unused)
 	JNIEnv *jni;
 
 	thread_set_background();
-	event_record_is_muted = true;
+	event_record_mute(true);
 	if ((*events.vm)->AttachCurrentThreadAsDaemon(events.vm, (void **)&jni, &identity) ==
 	    JNI_OK)
 		run_rounds(jni);
@@ -150,7 +150,7 @@ uint64_t events_apply(void)
 
 	uint64_t round = ++events.asked;
 
-	pthread_cond_broadcast(&events.changed);
+	thread_announce_change(&events.changed);
 	pthread_mutex_unlock(&events.lock);
 	if (events.is_live && is_any_on() && !atomic_exchange(&events.has_thread, true) &&
 	    runtime_spawn_in_host_table(THREAD_NAME, serve, NULL) != 0) {

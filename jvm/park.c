@@ -47,7 +47,7 @@ static void JNICALL on_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobjec
 	(void)thread;
 	(void)object;
 	(void)timeout;
-	if (event_record_is_muted) {
+	if (event_record_is_muted()) {
 		is_bound = (*jni)->RegisterNatives(jni, unsafe, &park, 1) == JNI_OK;
 		lookup_threw(jni);
 	}

@@ -9,7 +9,7 @@ root = '$(DESTDIR)$(PREFIX)'
 .PHONY: install uninstall dist demo
 
 $(BUILD)/sigwalk.1: $(BUILD)/sigwalk scripts/make-manual.py
-	$(PYTHON) scripts/make-manual.py $< >$@
+	$(PYTHON) scripts/make-manual.py $(RUN) $< >$@
 
 $(BUILD)/sigwalk.pc: packaging/sigwalk.pc.in Makefile
 	@mkdir -p $(@D)

@@ -65,7 +65,7 @@ static int take_port(struct sink *sink, struct error *error)
 	bool picks_port = server->site.access.address.v4.sin_port == 0;
 
 	server->site.sink = sink;
-	sem_init(&server->site.room_for_profiles, 0, MAX_PROFILES_AT_ONCE);
+	server->site.room_for_profiles.count = MAX_PROFILES_AT_ONCE;
 	err = err ?: open_listener(server, options->listen, error);
 	if (!err && picks_port)
 		announce(&server->site.access);

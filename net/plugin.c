@@ -2,6 +2,13 @@
 
 #include "net/listen.h"
 #include "net/push.h"
+#include "os/imports.h"
+
+/* A release brings its own libcurl and the rest, under such names. */
+__attribute__((constructor)) static void bind_own_libraries(void)
+{
+	imports_bind_among("sigwalk-net.so");
+}
 
 __attribute__((visibility("default"))) const struct plugin sigwalk_net = {
 	.version = SIGWALK_VERSION,

@@ -1,5 +1,6 @@
 #include "net/post.h"
 
+#include "base/array.h"
 #include "net/pyroscope.h"
 #include "net/secret.h"
 #include "os/clock.h"
@@ -13,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define TIMEOUT_MS 10000L
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
@@ -28,7 +30,7 @@ struct post {
 
 static void init_curl(void)
 {
-	int (*init_openssl)(uint64_t, const void *) = dlsym(RTLD_DEFAULT, "OPENSSL_init_crypto");
+	int (*init_openssl)(uint64_t, const void *) = dlsym(RTLD_NEXT, "OPENSSL_init_crypto");
 
 	/* OpenSSL's exit handler would run before the last push, and free what that uses. */
 	if (init_openssl)
@@ -143,9 +145,29 @@ static struct curl_slist *make_headers(const struct options *options)
 	return NULL;
 }
 
+/* NULL to leave it to libcurl. A release's own does not know where this system keeps them. */
+static const char *find_authorities(CURL *curl)
+{
+	static const char *const usual[] = { "/etc/ssl/certs/ca-certificates.crt",
+					     "/etc/pki/tls/certs/ca-bundle.crt",
+					     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem" };
+	const char *named = getenv("SSL_CERT_FILE");
+	char *built_in = NULL;
+
+	if (named && *named)
+		return named;
+	curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
+	if (!built_in || access(built_in, R_OK) == 0)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_COUNT(usual); i++)
+		if (access(usual[i], R_OK) == 0)
+			return usual[i];
+	return NULL;
+}
+
 static void configure(CURL *curl, struct post *post)
 {
-	const char *credentials = post->credentials.text, *authorities = getenv("SSL_CERT_FILE");
+	const char *credentials = post->credentials.text, *authorities = find_authorities(curl);
 
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)post->body->bytes);
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)post->body->size);
@@ -158,7 +180,7 @@ static void configure(CURL *curl, struct post *post)
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, TIMEOUT_MS);
 	/* Leaves the host's dispositions alone. This thread blocks SIGPIPE, as all of ours do. */
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	if (authorities && *authorities)
+	if (authorities)
 		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
 	if (strchr(credentials, ':')) {
 		curl_easy_setopt(curl, CURLOPT_USERPWD, credentials);

@@ -156,7 +156,7 @@ static struct reply answer_query(const struct request *request, const struct que
 		recording->net_counters.scrapes++;
 	}
 	bundle_clear(&bundle);
-	sem_post(&request->site->room_for_profiles);
+	thread_post(&request->site->room_for_profiles);
 	return reply;
 }
 

@@ -3,15 +3,15 @@
 
 #include "net/access.h"
 #include "net/reply.h"
+#include "os/waiting.h"
 #include "sinks/sink.h"
-
-#include <semaphore.h>
 
 /* What all connections share. */
 struct website {
 	struct sink *sink; /* which holds the totals of the cumulative events */
 	struct access access;
-	sem_t room_for_profiles; /* bounds the memory that replies take while they are made */
+	struct semaphore
+		room_for_profiles; /* bounds the memory that replies take while they are made */
 };
 
 struct request {

@@ -4,7 +4,6 @@
 #include "options/pattern.h"
 #include "options/units.h"
 #include "os/clock.h"
-#include "os/libc.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -132,8 +131,12 @@ static int parse_events(const struct option_row *row, char *text, unsigned *even
 /* Zero for one that ends or stops programs, reports faults, or belongs to libc or HotSpot. */
 static int usable_signal(const char *text)
 {
-	static const int usable[] = { SIGPROF, SIGVTALRM, SIGALRM, SIGUSR1,
-				      SIGURG,  SIGIO,	  SIGPWR,  SIGSTKFLT };
+	static const struct {
+		const char *name;
+		int number;
+	} usable[] = { { "PROF", SIGPROF }, { "VTALRM", SIGVTALRM }, { "ALRM", SIGALRM },
+		       { "USR1", SIGUSR1 }, { "URG", SIGURG },	     { "POLL", SIGPOLL },
+		       { "IO", SIGIO },	    { "PWR", SIGPWR },	     { "STKFLT", SIGSTKFLT } };
 	const char *name = strncasecmp(text, "SIG", 3) == 0 ? text + 3 : text;
 	uint64_t number = 0, offset = 0;
 
@@ -143,9 +146,8 @@ static int usable_signal(const char *text)
 	else if (!parse_count(name, &number))
 		number = 0;
 	for (size_t i = 0; i < ARRAY_COUNT(usable); i++)
-		if (number == (uint64_t)usable[i] ||
-		    strcasecmp(name, libc_signal_name(usable[i])) == 0)
-			return usable[i];
+		if (number == (uint64_t)usable[i].number || strcasecmp(name, usable[i].name) == 0)
+			return usable[i].number;
 	return number >= (uint64_t)SIGRTMIN && number <= (uint64_t)SIGRTMAX ? (int)number : 0;
 }
 

@@ -117,7 +117,7 @@ static int open_draft(struct file_draft *draft)
 		return -1;
 
 	/* A file with no name leaves no litter after a kill. Not every file system has them. */
-	int fd = access("/proc/thread-self/fd", X_OK) == 0
+	int fd = access(proc_own("fd").text, X_OK) == 0
 			 ? open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666)
 			 : -1;
 

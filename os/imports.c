@@ -2,13 +2,21 @@
 
 #include "arch/arch.h"
 #include "os/libc.h"
+#include "os/objects.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+	MAX_FAMILY = 64
+};
 
 struct redirection {
 	const struct import *const *tables;
 	bool takes_any; /* whatever a slot is bound to, if anything */
+	/* Before glibc 2.34 its thread library defines some of the names again. */
+	struct loaded_object twins;
 };
 
 #define for_each_import(import, tables)                                                            \
@@ -52,7 +60,7 @@ static void *dynamic_table(const struct loaded_image *object, long tag)
 static int protection_of(const struct loaded_image *object, const void *word)
 {
 	const ElfW(Phdr) *segment = segment_holding(object, PT_LOAD, word);
-	const void *page_end = (const void *)((uintptr_t)word | (ARCH_PAGE - 1));
+	const void *page_end = (const void *)((uintptr_t)word | ((uintptr_t)getpagesize() - 1));
 
 	/* The loader protects only the whole pages of that segment. */
 	if (segment_holding(object, PT_GNU_RELRO, page_end))
@@ -63,22 +71,23 @@ static int protection_of(const struct loaded_image *object, const void *word)
 
 static void overwrite(const struct loaded_image *object, void *word, uintptr_t value)
 {
-	void *page = (void *)((uintptr_t)word & -(uintptr_t)ARCH_PAGE);
+	size_t size = (size_t)getpagesize();
+	void *page = (void *)((uintptr_t)word & -size);
 	int protection = protection_of(object, word);
 	bool is_writable = protection & PROT_WRITE;
 
-	if (!is_writable && mprotect(page, ARCH_PAGE, protection | PROT_WRITE) != 0)
+	if (!is_writable && mprotect(page, size, protection | PROT_WRITE) != 0)
 		return;
 	*(volatile uintptr_t *)word = value;
 	if (!is_writable)
-		mprotect(page, ARCH_PAGE, protection);
+		mprotect(page, size, protection);
 }
 
 /* Passes on each entry that the loader fills with a function's address. */
 static void list_slots(const struct loaded_image *object,
 		       void (*found)(const struct loaded_image *object, const char *name,
-				     void **slot, const struct redirection *redirection),
-		       const struct redirection *redirection)
+				     void **slot, const void *context),
+		       const void *context)
 {
 	static const long tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
 	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
@@ -90,10 +99,11 @@ static void list_slots(const struct loaded_image *object,
 
 		/* Those with no symbol come first, and are most of them. */
 		for (size_t i = table ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++)
-			if (arch_relocation_is_import(ELF64_R_TYPE(entries[i].r_info)))
+			if (arch_relocation_is_import(ELF64_R_TYPE(entries[i].r_info)) &&
+			    !entries[i].r_addend)
 				found(object,
 				      names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
-				      (void **)(object->base + entries[i].r_offset), redirection);
+				      (void **)(object->base + entries[i].r_offset), context);
 	}
 }
 
@@ -103,10 +113,14 @@ static void *original_of(const struct import *import)
 }
 
 static void redirect_slot(const struct loaded_image *object, const char *name, void **slot,
-			  const struct redirection *redirection)
+			  const void *context)
 {
+	const struct redirection *redirection = context;
+	bool is_twin = (uintptr_t)*slot - redirection->twins.start <
+		       redirection->twins.end - redirection->twins.start;
+
 	for_each_import(import, redirection->tables) {
-		if ((*slot == original_of(import) || redirection->takes_any) &&
+		if ((*slot == original_of(import) || redirection->takes_any || is_twin) &&
 		    original_of(import) && strcmp(name, import->name) == 0)
 			overwrite(object, slot, (uintptr_t)import->replacement);
 	}
@@ -115,7 +129,8 @@ static void redirect_slot(const struct loaded_image *object, const char *name, v
 static void redirect_object(const struct loaded_image *object, const void *redirection)
 {
 	if (!segment_holding(object, PT_LOAD, imports_redirect) &&
-	    !segment_holding(object, PT_LOAD, libc_address()))
+	    !segment_holding(object, PT_LOAD, libc_address()) &&
+	    !segment_holding(object, PT_LOAD, libc_threads_address()))
 		list_slots(object, redirect_slot, redirection);
 }
 
@@ -162,32 +177,82 @@ static void redirect_definition(const struct loaded_image *libc, const struct im
 
 void imports_redirect(const struct import *const *tables)
 {
-	struct loaded_image libc = libc_image_holding(libc_address());
+	struct loaded_image libc = objects_image_holding(libc_address());
+	struct loaded_image threads = objects_image_holding(libc_threads_address());
+	struct redirection redirection = { .tables = tables };
 
-	for_each_import(import, tables)
+	if (threads.base != libc.base)
+		redirection.twins = objects_holding(libc_threads_address());
+	for_each_import(import, tables) {
+		if (redirection.twins.start)
+			redirect_definition(&threads, import);
 		redirect_definition(&libc, import);
-	libc_list_images(redirect_object, &(struct redirection){ tables, false });
+	}
+	objects_list_images(redirect_object, &redirection);
 }
 
 void imports_redirect_in(const void *address, const struct import *import)
 {
-	struct loaded_image object = libc_image_holding(address);
+	struct loaded_image object = objects_image_holding(address);
 	const struct import table[] = { *import, { 0 } }, *tables[] = { table, NULL };
 
-	list_slots(&object, redirect_slot, &(struct redirection){ tables, true });
+	list_slots(&object, redirect_slot,
+		   &(struct redirection){ .tables = tables, .takes_any = true });
 }
 
 void imports_bind_own(const char *const *names, size_t count)
 {
-	struct loaded_image libc = libc_image_holding(libc_address());
+	struct loaded_image libc = objects_image_holding(libc_address());
 
 	for (size_t i = 0; i < count; i++) {
 		const ElfW(Sym) *symbol = find_symbol(&libc, names[i], NULL);
 		void *address = symbol ? (void *)(libc.base + symbol->st_value) : NULL;
 
 		if (address && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-			address = ((void *(*)(void))address)();
+			address = arch_resolve_function(address);
 		imports_redirect_in(imports_redirect,
 				    &(struct import){ names[i], address, &address });
 	}
+}
+
+static struct family {
+	size_t count;
+	struct loaded_image libc, members[MAX_FAMILY];
+} family;
+
+static void add_if_marked(const struct loaded_image *object, const void *mark)
+{
+	const char *const *path = objects_holding(object->segments).name;
+
+	if (path && strstr(basename(*path), mark) && family.count < MAX_FAMILY)
+		family.members[family.count++] = *object;
+}
+
+static void bind_within_family(const struct loaded_image *object, const char *name, void **slot,
+			       const void *unused)
+{
+	uintptr_t own = 0;
+
+	(void)unused;
+	if (segment_holding(&family.libc, PT_LOAD, *slot))
+		return;
+	for (const struct loaded_image *member = family.members;
+	     member < family.members + family.count; member++) {
+		const ElfW(Sym) *symbol = find_symbol(member, name, NULL);
+
+		if (segment_holding(member, PT_LOAD, *slot))
+			return;
+		if (!own && symbol && symbol->st_shndx != SHN_UNDEF)
+			own = member->base + symbol->st_value;
+	}
+	if (own)
+		overwrite(object, slot, own);
+}
+
+void imports_bind_among(const char *mark)
+{
+	family.libc = objects_image_holding(libc_address());
+	objects_list_images(add_if_marked, mark);
+	for (size_t i = 0; family.count > 1 && i < family.count; i++)
+		list_slots(&family.members[i], bind_within_family, NULL);
 }

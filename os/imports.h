@@ -20,5 +20,9 @@ void imports_redirect(const struct import *const *tables);
 /* Only for the object that holds `address`. */
 void imports_redirect_in(const void *address, const struct import *import);
 
+/* Binds the objects that have `mark` in their names to each other, where the loader chose a
+ * definition of the host's. That may be from another version of the same library. */
+void imports_bind_among(const char *mark);
+
 /* Makes this library's own calls of these reach the C library, past any interposer. */
 void imports_bind_own(const char *const *names, size_t count);

@@ -47,7 +47,7 @@ static void add_line(const char *text, bool is_fatal)
 			*at = '?';
 	entry->is_fatal = is_fatal;
 	entry->is_ready = true;
-	sem_post(&runtime->host_table.wake);
+	thread_post(&runtime->host_table.wake);
 }
 
 void log_line(const char *format, ...)
@@ -193,7 +193,7 @@ static void *write_line(void *argument)
 	entry->is_ready = false;
 	log->written++;
 	log->has_writer = false;
-	sem_post(&runtime_current->host_table.wake);
+	thread_post(&runtime_current->host_table.wake);
 	return NULL;
 }
 

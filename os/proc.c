@@ -11,12 +11,31 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct proc_path proc_path_of(int fd)
+struct proc_path proc_own(const char *entry)
 {
 	struct proc_path path;
+	int saved_errno = errno;
 
-	snprintf(path.text, sizeof(path.text), "/proc/thread-self/fd/%d", fd);
+	/* Linux 3.17 and later have this, which is right even in another pid namespace's /proc. */
+	if (access("/proc/thread-self", F_OK) == 0)
+		snprintf(path.text, sizeof(path.text), "/proc/thread-self/%s", entry);
+	else
+		snprintf(path.text, sizeof(path.text), "/proc/self/task/%d/%s", gettid(), entry);
+	errno = saved_errno;
 	return path;
+}
+
+static struct proc_path own_numbered(const char *folder, int number)
+{
+	char entry[32];
+
+	snprintf(entry, sizeof(entry), "%s/%d", folder, number);
+	return proc_own(entry);
+}
+
+struct proc_path proc_path_of(int fd)
+{
+	return own_numbered("fd", fd);
 }
 
 bool proc_read_text(const char *path, char *text, size_t size)
@@ -74,7 +93,7 @@ int proc_list_numbers(int folder, void (*found)(long number, void *context), voi
 
 int proc_open_own_descriptors(void)
 {
-	return open("/proc/thread-self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return open(proc_own("fd").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 struct mapping_search {
@@ -100,7 +119,7 @@ static bool check_mapping(char *line, void *context)
 bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link)
 {
 	*path = '\0';
-	proc_read_lines("/proc/thread-self/maps", check_mapping,
+	proc_read_lines(proc_own("maps").text, check_mapping,
 			&(struct mapping_search){ start, path, link });
 	return *path;
 }
@@ -108,14 +127,20 @@ bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *l
 /* Zero if it is not known. */
 static long mount_of(int fd)
 {
-	char path[64], text[256];
+	char text[256];
+	const char *line = proc_read_text(own_numbered("fdinfo", fd).text, text, sizeof(text))
+				   ? strstr(text, "mnt_id:")
+				   : NULL;
 
-	snprintf(path, sizeof(path), "/proc/thread-self/fdinfo/%d", fd);
+	if (line)
+		return strtol(line + strlen("mnt_id:"), NULL, 10);
 
-	const char *line =
-		proc_read_text(path, text, sizeof(text)) ? strstr(text, "mnt_id:") : NULL;
+	/* Before Linux 3.15. This tells the mount even when there is no room for the handle. */
+	int mount = 0;
 
-	return line ? strtol(line + strlen("mnt_id:"), NULL, 10) : 0;
+	if (fd >= 0)
+		name_to_handle_at(fd, "", &(struct file_handle){ 0 }, &mount, AT_EMPTY_PATH);
+	return mount;
 }
 
 bool proc_same_place(int fd, int other)

@@ -7,14 +7,20 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Through the calling thread, since the first may have ended. */
-#define PROC_PROGRAM "/proc/thread-self/exe"
 #define PROC_COMMAND_LINE "/proc/self/cmdline"
 #define PROC_KERNEL_SYMBOLS "/proc/kallsyms"
 
 struct proc_path {
 	char text[80];
 };
+
+/* An entry of the calling thread. The process's own lack much once its first thread has ended. */
+struct proc_path proc_own(const char *entry);
+
+static inline struct proc_path proc_program(void)
+{
+	return proc_own("exe");
+}
 
 /* A path to an open file of the calling thread's table. */
 struct proc_path proc_path_of(int fd);

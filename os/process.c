@@ -149,10 +149,9 @@ bool process_has_thread(const struct process *process, const char *name)
 bool process_differs(const struct process *process, const char *entry)
 {
 	struct stat theirs, ours;
-	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/thread-self/%s", entry);
-	return fstatat(process->directory, entry, &theirs, 0) == 0 && stat(path, &ours) == 0 &&
+	return fstatat(process->directory, entry, &theirs, 0) == 0 &&
+	       stat(proc_own(entry).text, &ours) == 0 &&
 	       (theirs.st_dev != ours.st_dev || theirs.st_ino != ours.st_ino);
 }
 
@@ -182,7 +181,7 @@ void process_unbecome(void)
 
 int process_enter_network(const struct process *process)
 {
-	int ours = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	int ours = open(proc_own("ns/net").text, O_RDONLY | O_CLOEXEC);
 	int theirs = openat(process->directory, "ns/net", O_RDONLY | O_CLOEXEC);
 
 	if (ours >= 0 && setns(theirs, CLONE_NEWNET) != 0)

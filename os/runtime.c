@@ -27,7 +27,7 @@ struct spawn_request {
 	void *(*run)(void *);
 	void *argument;
 	int err;
-	sem_t done;
+	struct semaphore done;
 };
 
 /* Refuses them if the runtime has failed or stopped. */
@@ -44,7 +44,7 @@ static void serve_requests(struct runtime *runtime, struct spawner *spawner)
 								     request->argument)
 					: thread_start(NULL, request->name, request->run,
 						       request->argument);
-		sem_post(&request->done);
+		thread_post(&request->done);
 	}
 }
 
@@ -60,11 +60,10 @@ static int ask(struct spawner *spawner, struct spawn_request *request)
 {
 	struct runtime *runtime = runtime_current;
 
-	sem_init(&request->done, 0, 0);
 	request->next = spawner->requests;
 	while (!atomic_compare_exchange_weak(&spawner->requests, &request->next, request))
 		;
-	sem_post(&spawner->wake);
+	thread_post(&spawner->wake);
 	if (runtime->failure || runtime->is_stopping)
 		serve_requests(runtime, spawner);
 	thread_wait(&request->done, THREAD_FOR_EVER);
@@ -188,8 +187,8 @@ void runtime_stop(struct runtime *runtime)
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_PATIENCE;
 
 	thread_set_flag(&runtime->is_stopping);
-	sem_post(&runtime->own_table.wake);
-	sem_post(&runtime->host_table.wake);
+	thread_post(&runtime->own_table.wake);
+	thread_post(&runtime->host_table.wake);
 	while (runtime->keepers || ((count_ours(runtime) || tasks_count() > 1) &&
 				    clock_ns(CLOCK_MONOTONIC) < deadline_ns))
 		thread_sleep(100 * MICROSECOND);

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "os/log.h"
+#include "os/waiting.h"
 
-#include <semaphore.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@ enum {
 /* A thread that starts others on request, so that they share its table. */
 struct spawner {
 	struct spawn_request *_Atomic requests;
-	sem_t wake;
+	struct semaphore wake;
 };
 
 struct runtime {

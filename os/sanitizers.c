@@ -2,16 +2,17 @@
 
 #include "base/array.h"
 #include "os/descriptors.h"
+#include "os/elf.h"
 #include "os/imports.h"
-#include "os/libc.h"
+#include "os/objects.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <pthread.h>
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
  */
@@ -32,17 +33,16 @@ void sanitizers_prepare(void)
 {
 	static const char *const unwatched[] = { "memcpy", "memmove", "memset",	 "memcmp",
 						 "strlen", "strcmp",  "strncmp", "clock_gettime",
-						 "clone",  "close" };
+						 "clone",  "close",   "_setjmp", "_longjmp" };
 
 	imports_bind_own(unwatched, ARRAY_COUNT(unwatched));
 }
 
 bool sanitizers_may_wrap_handlers(void)
 {
-	struct loaded_object program;
+	struct loaded_object program = objects_program();
 
 	return AnnotateIgnoreReadsBegin || __msan_scoped_disable_interceptor_checks ||
-	       !libc_find_object((const void *)getauxval(AT_PHDR), &program) ||
 	       (uintptr_t)sigaction - program.start < program.end - program.start;
 }
 
@@ -69,39 +69,46 @@ void sanitizers_leave(void)
 static void (*_Atomic hidden_lsan_disable)(void);
 
 /* Zero if there is none. */
-static uintptr_t find_symbol(Elf *elf, const char *wanted)
+static uintptr_t find_symbol(const struct elf *elf, const char *wanted)
 {
-	GElf_Shdr table;
-	GElf_Sym symbol;
+	const Elf64_Shdr *table = elf_section_of_type(elf, SHT_SYMTAB);
+	const Elf64_Shdr *strings = table ? elf_section(elf, table->sh_link) : NULL;
+	size_t size = (size_t)lseek(elf->fd, 0, SEEK_END), length = strlen(wanted) + 1;
+	char *file = strings ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, elf->fd, 0) : MAP_FAILED;
+	uintptr_t found = 0;
+	Elf64_Sym symbol;
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		bool has_symbols = gelf_getshdr(section, &table) && table.sh_type == SHT_SYMTAB;
-		Elf_Data *symbols = has_symbols ? elf_getdata(section, NULL) : NULL;
+	if (file == MAP_FAILED)
+		return 0;
+	for (size_t at = table->sh_offset;
+	     !found && at - table->sh_offset < table->sh_size && at < size - sizeof(symbol);
+	     at += sizeof(symbol)) {
+		memcpy(&symbol, file + at, sizeof(symbol));
 
-		for (int i = 0; symbols && gelf_getsym(symbols, i, &symbol); i++)
-			if (strcmp(elf_strptr(elf, table.sh_link, symbol.st_name) ?: "", wanted) ==
-			    0)
-				return symbol.st_value;
+		size_t name = strings->sh_offset + symbol.st_name;
+
+		if (name < size - length && memcmp(file + name, wanted, length) == 0)
+			found = symbol.st_value;
 	}
-	return 0;
+	munmap(file, size);
+	return found;
 }
 
 void sanitizers_find_hidden(void)
 {
-	struct loaded_image program = libc_image_holding((const void *)getauxval(AT_ENTRY));
+	struct loaded_image program = objects_image_holding((const void *)objects_program().start);
 
 	/* No mere allocator replaces both. */
 	if (__lsan_disable || hidden_lsan_disable ||
-	    libc_image_holding(malloc).segments != program.segments ||
-	    libc_image_holding(pthread_join).segments != program.segments)
+	    objects_image_holding(malloc).segments != program.segments ||
+	    objects_image_holding(pthread_join).segments != program.segments)
 		return;
-	elf_version(EV_CURRENT);
 
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	uintptr_t offset = find_symbol(elf, "__lsan_disable");
+	struct elf elf;
+	uintptr_t offset = elf_read_headers(&elf, fd) ? find_symbol(&elf, "__lsan_disable") : 0;
 
-	elf_end(elf);
+	elf_forget(&elf);
 	descriptors_close(&fd);
 	if (offset)
 		hidden_lsan_disable = (void (*)(void))(program.base + offset);

@@ -7,14 +7,11 @@
 #include "os/sanitizers.h"
 
 #include <errno.h>
-#include <limits.h>
-#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EXEC_PATIENCE (10 * MILLISECOND)
@@ -36,7 +33,7 @@ struct start {
 		bool keeps_standard;
 		struct start *start;
 		int err;
-		sem_t done;
+		struct semaphore done;
 	} * unsharing;
 };
 
@@ -85,7 +82,12 @@ static void start_through_clone(struct unsharing *unsharing)
 
 	if (clone(start_from_copy, stack + sizeof(stack),
 		  CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_VFORK,
-		  unsharing) < 0)
+		  unsharing) >= 0)
+		return;
+	/* musl's clone makes no threads. */
+	if (errno == EINVAL && unshare(CLONE_FILES) == 0)
+		start_from_copy(unsharing);
+	else
 		unsharing->err = -errno;
 }
 
@@ -98,7 +100,7 @@ static bool take_own_table(struct start *start)
 	unsharing->start = start;
 	if (!is_unshared)
 		start_through_clone(unsharing);
-	sem_post(&unsharing->done);
+	thread_post(&unsharing->done);
 	return is_unshared;
 }
 
@@ -137,7 +139,7 @@ static int create(pthread_t *thread, struct start start, size_t stack_bytes)
 	struct start *copy = malloc(sizeof(*copy));
 	pthread_attr_t attributes;
 	pthread_t detached;
-	sigset_t blocked;
+	sigset_t blocked, before;
 
 	if (!copy)
 		return -ENOMEM;
@@ -150,14 +152,17 @@ static int create(pthread_t *thread, struct start start, size_t stack_bytes)
 	if (!thread)
 		pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 
-	int err = pthread_attr_setsigmask_np(&attributes, &blocked)
-			  ?: pthread_create(thread ?: &detached, &attributes, begin, copy);
+	/* The new thread inherits the mask. */
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+
+	int err = pthread_create(thread ?: &detached, &attributes, begin, copy);
 
 	/* The kernel says this while another thread is in exec, which is about to end this one. */
 	if (err == EAGAIN && thread_is_ours(gettid())) {
 		thread_sleep(EXEC_PATIENCE);
 		err = pthread_create(thread ?: &detached, &attributes, begin, copy);
 	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	pthread_attr_destroy(&attributes);
 	if (err)
 		free(copy);
@@ -179,52 +184,9 @@ int thread_start_with_own_table(const char *name, void *(*run)(void *), void *ar
 {
 	struct unsharing unsharing = { .keeps_standard = keeps_standard };
 
-	sem_init(&unsharing.done, 0, 0);
-
 	int err = create(NULL, (struct start){ name, run, argument, &unsharing }, STACK_BYTES);
 
 	if (!err)
 		thread_wait(&unsharing.done, THREAD_FOR_EVER);
 	return err ?: unsharing.err;
-}
-
-bool thread_wait(sem_t *signal, uint64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	while (sem_clockwait(signal, CLOCK_MONOTONIC, &deadline) != 0)
-		if (errno != EINTR)
-			return false;
-	return true;
-}
-
-bool thread_wait_for_change(pthread_cond_t *changed, pthread_mutex_t *lock, uint64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	return pthread_cond_clockwait(changed, lock, CLOCK_MONOTONIC, &deadline) == 0;
-}
-
-bool thread_wait_for_flag(const atomic_uint *flag, uint64_t deadline_ns)
-{
-	struct timespec deadline = clock_timespec(deadline_ns);
-
-	while (!*flag && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
-		syscall(SYS_futex, flag, FUTEX_WAIT_BITSET_PRIVATE, 0, &deadline, NULL,
-			FUTEX_BITSET_MATCH_ANY);
-	return *flag;
-}
-
-void thread_set_flag(atomic_uint *flag)
-{
-	*flag = true;
-	syscall(SYS_futex, flag, FUTEX_WAKE_PRIVATE, INT_MAX);
-}
-
-/* By a futex, which is no cancellation point. */
-void thread_sleep(uint64_t ns)
-{
-	static const atomic_uint never;
-
-	thread_wait_for_flag(&never, clock_ns(CLOCK_MONOTONIC) + ns);
 }

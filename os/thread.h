@@ -1,14 +1,12 @@
-/* thread.h - starting sigwalk's own threads, and waiting. Context: thread. */
+/* thread.h - starting sigwalk's own threads. Context: thread. */
 #pragma once
 
+#include "os/waiting.h"
+
 #include <pthread.h>
-#include <semaphore.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-#define THREAD_FOR_EVER (UINT64_MAX / 4)
 
 /* The new thread shares the caller's descriptor table, and blocks every signal but faults, so that
  * it never takes one that was meant for the host. It is detached if `thread` is NULL. `name` is at
@@ -27,12 +25,3 @@ bool thread_is_ours(pid_t tid);
 
 /* Says that the calling thread's work is no reason for an exit to wait. */
 void thread_set_background(void);
-
-/* Deadlines are of CLOCK_MONOTONIC. These three are false if the deadline came first. */
-bool thread_wait(sem_t *signal, uint64_t deadline_ns);
-bool thread_wait_for_change(pthread_cond_t *changed, pthread_mutex_t *lock, uint64_t deadline_ns);
-/* Any number of threads may wait for a flag, which stays set. Setting it takes no lock. */
-bool thread_wait_for_flag(const atomic_uint *flag, uint64_t deadline_ns);
-void thread_set_flag(atomic_uint *flag);
-
-void thread_sleep(uint64_t ns);

@@ -111,15 +111,25 @@ int handler_install(int signo)
 	return put_ours(signo) ?: before && handles(&found);
 }
 
-/* sigaction() refuses this signal, so this speaks to the kernel. */
-static bool install_unblockable(void)
+/* sigaction() refuses the unblockable signal, so this speaks to the kernel. */
+static bool swap_action(int signo, const struct kernel_sigaction *action,
+			struct kernel_sigaction *old)
+{
+	return syscall(SYS_rt_sigaction, signo, action, old, sizeof(action->mask)) == 0;
+}
+
+static bool install_unblockable(int usual)
 {
 	struct kernel_sigaction action;
 	sigset_t mask;
 
-	if (syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, NULL, &action,
-		    sizeof(action.mask)) != 0 ||
-	    !(action.flags & SA_SIGINFO))
+	if (!swap_action(LIBC_UNBLOCKABLE_SIGNAL, NULL, &action))
+		return false;
+	/* musl has no handler until it needs one, and then replaces ours. */
+	if (!action.handler)
+		return swap_action(usual, NULL, &action) && action.handler == sampler_on_signal &&
+		       swap_action(LIBC_UNBLOCKABLE_SIGNAL, &action, NULL);
+	if (!(action.flags & SA_SIGINFO))
 		return false;
 	if (action.handler == sampler_on_signal && (int)(action.flags & SA_ONSTACK) == stack_flag())
 		return true;
@@ -130,8 +140,7 @@ static bool install_unblockable(void)
 	memcpy(&action.mask, &mask, sizeof(action.mask));
 	action.handler = sampler_on_signal;
 	action.flags = (action.flags & ~(unsigned long)SA_ONSTACK) | (unsigned long)stack_flag();
-	return syscall(SYS_rt_sigaction, LIBC_UNBLOCKABLE_SIGNAL, &action, NULL,
-		       sizeof(action.mask)) == 0;
+	return swap_action(LIBC_UNBLOCKABLE_SIGNAL, &action, NULL);
 }
 
 int handler_signal_past(uint64_t blocked_signals, int signal)
@@ -139,7 +148,7 @@ int handler_signal_past(uint64_t blocked_signals, int signal)
 	bool needs_other = blocked_signals >> (signal - 1) & 1 &&
 			   !(blocked_signals >> (LIBC_UNBLOCKABLE_SIGNAL - 1) & 1);
 
-	return needs_other && install_unblockable() ? LIBC_UNBLOCKABLE_SIGNAL : signal;
+	return needs_other && install_unblockable(signal) ? LIBC_UNBLOCKABLE_SIGNAL : signal;
 }
 
 static void refresh_ours(void)
@@ -148,7 +157,7 @@ static void refresh_ours(void)
 		if (!handler_of_host.current[signo])
 			continue;
 		if (signo == LIBC_UNBLOCKABLE_SIGNAL)
-			install_unblockable();
+			install_unblockable(SIGPROF);
 		else if (handler_install(signo) >= 0)
 			put_ours(signo);
 	}

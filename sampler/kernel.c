@@ -4,6 +4,7 @@
 
 #include <linux/perf_event.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,8 +15,14 @@
 
 enum {
 	MAX_KERNEL_FRAMES = 64,
-	MAPPED_BYTES = ARCH_PAGE + KERNEL_RING_BYTES,
+	RING_BYTES = 16 << 10,
 };
+
+/* A page of header, and then whole pages. */
+static size_t mapped_bytes(void)
+{
+	return (size_t)getpagesize() + (size_t)MAX(getpagesize(), RING_BYTES);
+}
 
 /* Mapped read-only and written backwards, the ring keeps the latest stacks with no reader's help.
  * The mapping holds the event, so no descriptor is kept. */
@@ -39,7 +46,7 @@ struct perf_event_mmap_page *kernel_ring_open(pid_t tid, int cpu)
 	if (number < 0)
 		return NULL;
 
-	void *ring = mmap(NULL, MAPPED_BYTES, PROT_READ, MAP_SHARED, number, 0);
+	void *ring = mmap(NULL, mapped_bytes(), PROT_READ, MAP_SHARED, number, 0);
 
 	close(number);
 	return ring == MAP_FAILED ? NULL : ring;
@@ -54,7 +61,7 @@ void kernel_ring_close(struct perf_event_mmap_page *_Atomic *ring)
 	*ring = NULL;
 	/* Handlers read it under a claim. Better to leak than to fault. */
 	if (ringbuf_synchronize(sampler_shared.rings, SECOND))
-		munmap(mapped, MAPPED_BYTES);
+		munmap(mapped, mapped_bytes());
 }
 
 static bool has_enough_kernel_time(void)

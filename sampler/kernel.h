@@ -6,10 +6,6 @@
 
 #include "sampler/shared.h"
 
-enum {
-	KERNEL_RING_BYTES = 4 * ARCH_PAGE,
-};
-
 /* Context: the consumer, for these four. */
 
 /* Of a thread on any CPU (-1), or of any thread (-1) on a CPU. NULL if that is refused. */

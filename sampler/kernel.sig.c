@@ -13,12 +13,19 @@ enum {
 	RECORD_ADDRESSES = 3,
 	TAIL_REGISTERS = 1,
 	TAIL_WORDS = TAIL_REGISTERS + INTERRUPTED_PERF_WORDS,
-	RING_WORDS = KERNEL_RING_BYTES / sizeof(uint64_t),
 };
+
+/* A power of two. */
+static uint64_t ring_words(const struct perf_event_mmap_page *ring)
+{
+	return ring->data_size / sizeof(uint64_t);
+}
 
 static uint64_t word_at(const struct perf_event_mmap_page *ring, uint64_t position)
 {
-	return ((const uint64_t *)((const char *)ring + ARCH_PAGE))[position % RING_WORDS];
+	const uint64_t *words = (const uint64_t *)((const char *)ring + ring->data_offset);
+
+	return words[position & (ring_words(ring) - 1)];
 }
 
 static bool is_same_entry(const struct perf_event_mmap_page *ring, uint64_t tail,
@@ -63,7 +70,7 @@ void kernel_put_frames(const struct thread *thread, const ucontext_t *context, s
 	uint64_t at = __atomic_load_n(&ring->data_head, __ATOMIC_ACQUIRE) / sizeof(uint64_t);
 
 	/* Newest first. The older half may be overwritten while we read. */
-	for (uint64_t end = at + RING_WORDS / 2; at < end;) {
+	for (uint64_t end = at + ring_words(ring) / 2; at < end;) {
 		union {
 			uint64_t word;
 			struct perf_event_header header;

@@ -38,17 +38,17 @@ def print_help(text: str) -> None:
             print(".PP", *map(escaped, lines), sep="\n")
 
 
-def main(sigwalk: str) -> None:
-    print(f'.TH SIGWALK 1 "" "{output(sigwalk, "--version").strip()}"')
+def main(*sigwalk: str) -> None:
+    print(f'.TH SIGWALK 1 "" "{output(*sigwalk, "--version").strip()}"')
     print(".SH NAME\nsigwalk \\- a sampling profiler for JVM and native Linux processes")
     print(".SH SYNOPSIS\n.B sigwalk\n.I COMMAND\n.RI [ OPTION ]...\n.SH COMMANDS")
-    for command in re.findall(r"^  (\w+)  ", output(sigwalk, "help"), re.M):
+    for command in re.findall(r"^  (\w+)  ", output(*sigwalk, "help"), re.M):
         print(f".SS {command}")
-        print_help(output(sigwalk, "help", command))
+        print_help(output(*sigwalk, "help", command))
     print(".SH THE LIBRARY")
-    print_help(output(sigwalk, "help", "options"))
+    print_help(output(*sigwalk, "help", "options"))
     print(ENDING)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,5 +1,7 @@
 #include "sinks/plugin.h"
 
+#include "os/objects.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <string.h>
@@ -7,7 +9,7 @@
 /* Never closed: libcurl and its TLS library cannot be unloaded safely. */
 static const struct plugin *open_library(struct error *error)
 {
-	void *library = dlopen("$ORIGIN/" PLUGIN_LIBRARY, RTLD_NOW | RTLD_LOCAL);
+	void *library = objects_open_beside(PLUGIN_LIBRARY);
 	const struct plugin *plugin = library ? dlsym(library, "sigwalk_net") : NULL;
 
 	if (plugin && strcmp(plugin->version, SIGWALK_VERSION) == 0)

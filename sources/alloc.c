@@ -55,7 +55,7 @@ static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobj
 	double chance = draw((double)size);
 
 	(void)thread;
-	if (chance == 0 || event_record_is_muted)
+	if (chance == 0 || event_record_is_muted())
 		return;
 
 	struct weight weight = { 1 / chance, (double)size / chance };
@@ -64,10 +64,10 @@ static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobj
 					.amount = random_round(weight.bytes) };
 
 	/* Following an object may allocate one. */
-	event_record_is_muted = true;
+	event_record_mute(true);
 	header.serial = survivors_add(jni, object, weight);
 	event_record_own(jvmti, jni, header, class);
-	event_record_is_muted = false;
+	event_record_mute(false);
 }
 
 static void JNICALL on_pause_end(jvmtiEnv *jvmti)

@@ -38,7 +38,7 @@ static void record_wait(JNIEnv *jni, jobject lock, uint64_t started_ns)
 	uint64_t threshold_ns = sampling_threshold_ns;
 	struct sample_header header = { .event = EVENT_LOCK, .count = 1, .amount = waited_ns };
 
-	if (started_ns < on_since_ns || event_record_is_muted)
+	if (started_ns < on_since_ns || event_record_is_muted())
 		return;
 	if (waited_ns < threshold_ns) {
 		double chance = (double)waited_ns / (double)threshold_ns;

@@ -6,7 +6,7 @@
 
 static void ask(struct stream *stream, struct stream_request *request)
 {
-	sem_init(&request->done, 0, 0);
+	request->done.count = 0;
 	request->next = stream->requests;
 	while (!atomic_compare_exchange_weak(&stream->requests, &request->next, request))
 		;

@@ -1,9 +1,8 @@
 /* request.h - what another thread asks of the stream's. It lives on the asker's stack. */
 #pragma once
 
+#include "os/waiting.h"
 #include "stream/stream.h"
-
-#include <semaphore.h>
 
 struct stream_request {
 	enum {
@@ -19,7 +18,7 @@ struct stream_request {
 	int err;
 	struct bundle taken;
 	struct stream_request *next;
-	sem_t done;
+	struct semaphore done;
 };
 
 static inline struct bundle queue_empty(struct queue *queue)

@@ -158,7 +158,7 @@ static void serve(struct stream *stream, struct stream_request *request)
 	case STREAM_COLLECT:
 		break;
 	}
-	sem_post(&request->done);
+	thread_post(&request->done);
 }
 
 static uint64_t next_end(const struct stream *stream)

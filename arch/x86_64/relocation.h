@@ -4,7 +4,17 @@
 #include <elf.h>
 #include <stdbool.h>
 
+enum {
+	ARCH_RELATIVE_RELOCATION = R_X86_64_RELATIVE
+};
+
 static inline bool arch_relocation_is_import(unsigned type)
 {
-	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
+/* Asks an indirect function's resolver for its choice, as the loader does. */
+static inline void *arch_resolve_function(void *resolver)
+{
+	return ((void *(*)(void))resolver)();
 }

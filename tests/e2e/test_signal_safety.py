@@ -104,7 +104,7 @@ class SignalSafety(Case):
     def test_the_loaders_list_is_never_iterated_under_its_lock(self):
         """A callback that allocated would invert the lock order of some allocators."""
         imported = run("nm", "--dynamic", "--undefined-only", LIBRARY).stdout
-        self.assertIn("_dl_find_object", imported)
+        self.assertIn("pthread_getspecific", imported)
         self.assertNotIn("dl_iterate_phdr", imported)
 
     def test_no_stream_of_stdio_exists_in_a_host(self):

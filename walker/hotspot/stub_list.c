@@ -1,6 +1,6 @@
 #include "walker/hotspot/stub_list.h"
 
-#include "os/libc.h"
+#include "os/objects.h"
 #include "walker/hotspot/peek.h"
 
 #include <sys/param.h>
@@ -57,7 +57,7 @@ bool stub_list_find(void)
 	if (hotspot.version < FIRST_JDK_WITHOUT_JVMTI)
 		return false;
 
-	struct loaded_object variables = libc_zeroed_data((const void *)hotspot.libjvm.start);
+	struct loaded_object variables = objects_zeroed_data((const void *)hotspot.libjvm.start);
 	struct guard guard = { 0 };
 	size_t longest = 0;
 

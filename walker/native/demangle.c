@@ -1,11 +1,13 @@
 #include "walker/native/demangle.h"
 
+#include "arch/stack.h"
+
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 /* libiberty recurses, by up to 400 bytes for each of a symbol's, and the caller may be a host's
  * thread with a small stack. So it runs on a stack of its own, of which little is ever touched. */
@@ -20,7 +22,7 @@ static struct job {
 	bool succeeded;
 } job;
 
-static ucontext_t caller, worker;
+static jmp_buf when_full;
 
 /* Back references let a short symbol stand for gigabytes, so a full buffer ends the work. */
 static void append(const char *text, size_t length, void *unused)
@@ -33,13 +35,15 @@ static void append(const char *text, size_t length, void *unused)
 	job.name[job.length] = '\0';
 	if (taken < length) {
 		job.succeeded = true;
-		setcontext(&caller);
+		_longjmp(when_full, 1);
 	}
 }
 
 /* Rust goes first, because its older symbols are also valid C++. */
 static void work(void)
 {
+	if (_setjmp(when_full))
+		return;
 	job.succeeded = rust_demangle_callback(job.symbol, DMGL_NO_OPTS, append, NULL);
 	job.length = 0;
 	if (!job.succeeded)
@@ -56,12 +60,8 @@ static void work_on_own_stack(void)
 			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 		madvise(stack, STACK_BYTES, MADV_NOHUGEPAGE);
 	}
-	if (stack == MAP_FAILED || getcontext(&worker) != 0)
-		return;
-	worker.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_BYTES };
-	worker.uc_link = &caller;
-	makecontext(&worker, work, 0);
-	swapcontext(&caller, &worker);
+	if (stack != MAP_FAILED)
+		stack_call(work, (char *)stack + STACK_BYTES);
 }
 
 /* "work.cold" and "work.constprop.0" are parts and copies of "work". */

@@ -10,17 +10,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 void elf_file_close(struct elf_file *file)
 {
-	elf_end(file->elf);
+	elf_forget(&file->elf);
 	if (file->fd >= 0)
 		close(file->fd);
 	free(file->path);
 	file->fd = -1;
-	file->elf = NULL;
 	file->path = NULL;
 }
 
@@ -43,26 +43,24 @@ static bool open_path(struct elf_file *file, const char *path)
 	struct stat status;
 
 	elf_file_close(file);
-	elf_version(EV_CURRENT);
 	file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	return file->fd >= 0 && fstat(file->fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	       (file->path = strdup(path)) && (file->elf = elf_begin(file->fd, ELF_C_READ, NULL)) &&
-	       gelf_getclass(file->elf) == ELFCLASS64;
+	       (file->path = strdup(path)) && elf_read_headers(&file->elf, file->fd) &&
+	       file->elf.header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size)
 {
 	const struct image *image = &file->module->image;
-	GElf_Phdr segment;
 
 	if (file->fd < 0)
 		return memory_read(image->base + offset, to, size);
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		uint64_t within = image->link_base + offset - segment.p_vaddr;
+	for (size_t i = 0; i < file->elf.segment_count; i++) {
+		const Elf64_Phdr *segment = &file->elf.segments[i];
+		uint64_t within = image->link_base + offset - segment->p_vaddr;
 
-		if (segment.p_type == PT_LOAD && within < segment.p_filesz)
-			return pread(file->fd, to, size, (off_t)(segment.p_offset + within)) ==
-			       (ssize_t)size;
+		if (segment->p_type == PT_LOAD && within < segment->p_filesz)
+			return elf_read_at(&file->elf, segment->p_offset + within, to, size);
 	}
 	return false;
 }
@@ -104,7 +102,7 @@ bool elf_file_open(struct module *module, struct elf_file *file)
 
 	*file = (struct elf_file){ .module = module, .fd = -1 };
 	if (module->path[0] != '[' &&
-	    (open_by_path(file) || (is_program && open_if_same(file, PROC_PROGRAM)) ||
+	    (open_by_path(file) || (is_program && open_if_same(file, proc_program().text)) ||
 	     (memory_holds(&module->image) && open_mapped(file)))) {
 		module->file_stamp = elf_file_stamp(file->fd);
 		return true;
@@ -113,26 +111,32 @@ bool elf_file_open(struct module *module, struct elf_file *file)
 	return memory_holds(&module->image);
 }
 
-Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header)
+static bool notes_have_build_id(const struct elf_file *file, const Elf64_Shdr *section)
 {
-	section = elf_nextscn(file->elf, section);
-	return section && gelf_getshdr(section, header) ? section : NULL;
+	const struct image *image = &file->module->image;
+	uint64_t unit = section->sh_addralign == 8 ? 8 : 4;
+	char id[IMAGE_MAX_BUILD_ID];
+	Elf64_Nhdr note;
+
+	for (uint64_t at = 0, count = 0;
+	     at < section->sh_size && count < IMAGE_MAX_NOTES &&
+	     elf_read_at(&file->elf, section->sh_offset + at, &note, sizeof(note));
+	     at = roundup(at + note.n_descsz, unit), count++) {
+		at = roundup(at + sizeof(note) + note.n_namesz, unit);
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz == image->identity_size)
+			return elf_read_at(&file->elf, section->sh_offset + at, id,
+					   note.n_descsz) &&
+			       memory_is_identity(image, id);
+	}
+	return false;
 }
 
 /* A debug file has no segments to read, so its notes are found by section. */
 static bool has_build_id(const struct elf_file *file)
 {
-	const struct image *image = &file->module->image;
-	GElf_Shdr header;
-	GElf_Nhdr note;
-	size_t name, value;
-
-	for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &header));) {
-		Elf_Data *data = header.sh_type == SHT_NOTE ? elf_getdata(section, NULL) : NULL;
-
-		for (size_t at = 0; data && (at = gelf_getnote(data, at, &note, &name, &value));)
-			if (note.n_type == NT_GNU_BUILD_ID && note.n_descsz == image->identity_size)
-				return memory_is_identity(image, (char *)data->d_buf + value);
+	elf_for_each_section(section, &file->elf) {
+		if (section->sh_type == SHT_NOTE && notes_have_build_id(file, section))
+			return true;
 	}
 	return false;
 }

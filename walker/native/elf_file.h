@@ -3,14 +3,13 @@
  * A file is read, never mapped, so that truncation cannot fault, and stays open only for a call. */
 #pragma once
 
+#include "os/elf.h"
 #include "walker/native/modules.h"
-
-#include <gelf.h>
 
 struct elf_file {
 	const struct module *module;
-	int fd;	  /* negative: the file is gone, and the loaded image stands in for it */
-	Elf *elf; /* NULL with it */
+	int fd;		/* negative: the file is gone, and the loaded image stands in for it */
+	struct elf elf; /* empty with it */
 	char *path;
 };
 
@@ -25,9 +24,6 @@ uint64_t elf_file_stamp(int fd);
 
 /* Reads what is loaded at an offset from the module's base. */
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);
-
-/* The section after `section`, or the first after NULL. NULL at the end. */
-Elf_Scn *elf_file_next_section(const struct elf_file *file, Elf_Scn *section, GElf_Shdr *header);
 
 /* Finds the function around `offset` in .eh_frame, which survives stripping. */
 bool elf_file_function_start(const struct elf_file *file, uint32_t offset, uint32_t *start);

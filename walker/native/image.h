@@ -6,6 +6,7 @@
 enum {
 	IMAGE_MAX_PATH = 4095,
 	IMAGE_MAX_BUILD_ID = 64,
+	IMAGE_MAX_NOTES = 32, /* in a segment or section */
 };
 
 /* Offsets count from `base`. */

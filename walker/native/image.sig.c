@@ -6,8 +6,7 @@
 #include <elf.h>
 
 enum {
-	MAX_SEGMENTS = 256,
-	MAX_NOTES = 32,
+	MAX_SEGMENTS = 256
 };
 
 static uint64_t round_up(uint64_t value, uint64_t unit)
@@ -45,7 +44,7 @@ static void find_build_id(struct guard *guard, const Elf64_Phdr *segment, struct
 		uint32_t name;
 	} note;
 
-	for (int i = 0; i < MAX_NOTES && at + sizeof(note) <= end; i++) {
+	for (int i = 0; i < IMAGE_MAX_NOTES && at + sizeof(note) <= end; i++) {
 		if (!guard_copy(guard, &note, image->base + at, sizeof(note)))
 			return;
 		at = round_up(at + sizeof(note.header) + note.header.n_namesz, unit);

@@ -2,7 +2,7 @@
  * where they came from, and is read off the result. */
 #include "walker/native/libunwind.h"
 
-#include "os/log.h"
+#include "os/objects.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 
@@ -228,10 +228,11 @@ static void initialize(unw_addr_space_t space)
 static void *open_library(void)
 {
 	static const char *const files[] = { LIBUNWIND_FILES, NULL };
-	void *library = NULL;
-
 	/* Local: as a dependency it would take over the host's _Unwind_* functions. */
-	for (const char *const *file = files; *file; file++)
+	void *shipped = objects_open_beside("libunwind-" ARCH_NAME "-sigwalk.so.8"),
+	     *library = shipped;
+
+	for (const char *const *file = files; !shipped && *file; file++)
 		library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
 	return library;
 }
@@ -248,10 +249,8 @@ bool libunwind_load(void)
 	if (!library || !FIND(library, create_addr_space) || !FIND(library, set_caching_policy) ||
 	    !FIND(library, init_remote) || !FIND(library, reg_states_iterate) ||
 	    !FIND(library, apply_reg_state) || !FIND(library, get_reg) ||
-	    !FIND(library, dwarf_search_unwind_table)) {
-		log_line("native stacks will be slower to walk: %s", dlerror());
+	    !FIND(library, dwarf_search_unwind_table))
 		return false;
-	}
 
 	unw_addr_space_t space = unwind.create_addr_space(&accessors, 0);
 

@@ -7,7 +7,7 @@
 #define LIBUNWIND_FILES "liblzma.so.5", "libunwind.so.8", ("libunwind-" ARCH_NAME ".so.8")
 
 /* Context: a thread of its own, since the host may be holding the loader's lock. Loads the library,
- * privately. Without it every native frame is decoded in the handler. */
+ * privately. False if there is none. */
 bool libunwind_load(void);
 
 struct libunwind_row {
@@ -15,7 +15,7 @@ struct libunwind_row {
 	struct rule rule;
 };
 
-/* `index_entry` is the function's entry in `eh_frame_hdr`. False if the memory is gone, or the row
- * says more than a rule can. */
+/* `index_entry` is the function's entry in `eh_frame_hdr`. False if there is no library, the
+ * memory is gone, or the row says more than a rule can. */
 bool libunwind_find_row(uintptr_t eh_frame_hdr, uintptr_t index_entry, uintptr_t pc,
 			bool is_resident, struct libunwind_row *row);

@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/libc.h"
+#include "os/objects.h"
 #include "os/proc.h"
 #include "walker/native/memory.h"
 #include "walker/native/symbolize.h"
@@ -68,7 +69,7 @@ static const char *full_path(const struct image *image, const char *name, char b
 	if (name[0])
 		return realpath(name, buffer) ? buffer : name;
 
-	ssize_t size = readlink(PROC_PROGRAM, buffer, PATH_MAX - 1);
+	ssize_t size = readlink(proc_program().text, buffer, PATH_MAX - 1);
 	char *deleted;
 
 	if (size <= 0)
@@ -209,8 +210,8 @@ static bool publish(void)
 
 int modules_start(void)
 {
-	table()->main = add_resident(getauxval(AT_PHDR) & -(uintptr_t)ARCH_PAGE, "");
-	libc_list_first_objects(add_first_object);
+	table()->main = add_resident(objects_program().start, "");
+	objects_list_first(add_first_object);
 	return publish() ? 0 : -ENOMEM;
 }
 

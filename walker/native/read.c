@@ -73,8 +73,8 @@ static uint64_t least(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
-/* By now another module may lie at the address. The handler saw the right one, so libunwind's row
- * is entered only as far as the two agree. */
+/* The handler's row is entered as far as libunwind agrees with it, if that has an answer. It may
+ * not: by now another module may lie at the address. */
 static void resolve(const struct miss *miss)
 {
 	struct module *module = modules_by_id(spot_id(miss->spot));
@@ -87,8 +87,9 @@ static void resolve(const struct miss *miss)
 	if (!module->is_resident)
 		module->image.base = miss->base;
 	if (!libunwind_find_row(miss->base + module->image.eh_frame_hdr,
-				miss->base + miss->index_entry, pc, module->is_resident, &row) ||
-	    !rule_equals(row.rule, miss->rule))
+				miss->base + miss->index_entry, pc, module->is_resident, &row))
+		row = (struct libunwind_row){ 0, UINTPTR_MAX, miss->rule };
+	if (!rule_equals(row.rule, miss->rule))
 		return;
 
 	uint64_t before = least(least(pc - row.start, offset - miss->start), REACH);

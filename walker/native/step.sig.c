@@ -1,5 +1,5 @@
 #include "arch/hot.h"
-#include "os/libc.h"
+#include "os/objects.h"
 #include "walker/native.h"
 #include "walker/native/cfi.h"
 #include "walker/native/notes.h"
@@ -76,7 +76,7 @@ SLOW_PATH static bool find_unloadable(struct native_cursor *cursor, uintptr_t pc
 	struct image image;
 	uintptr_t path;
 
-	if (!libc_find_object((void *)pc, &found) ||
+	if (!objects_find(cursor->guard, pc, &found) ||
 	    !guard_load(cursor->guard, (uintptr_t)found.name, &path) ||
 	    !image_describe(cursor->guard, found.start, path, &image) ||
 	    pc - image.base >= image.size)

@@ -36,23 +36,18 @@ struct layout {
 static bool read_at(const struct elf_file *file, uint64_t at, void *to, size_t size)
 {
 	return file->fd < 0 ? elf_file_read(file, at, to, size)
-			    : pread(file->fd, to, size, (off_t)at) == (ssize_t)size;
+			    : elf_read_at(&file->elf, at, to, size);
 }
 
 static bool find_section(const struct elf_file *file, uint32_t type, struct layout *layout)
 {
-	GElf_Shdr table, strings;
+	const Elf64_Shdr *table = elf_section_of_type(&file->elf, type);
+	const Elf64_Shdr *strings = table ? elf_section(&file->elf, table->sh_link) : NULL;
 
-	for (Elf_Scn *section = NULL; (section = elf_file_next_section(file, section, &table));) {
-		if (table.sh_type == type &&
-		    gelf_getshdr(elf_getscn(file->elf, table.sh_link), &strings)) {
-			*layout =
-				(struct layout){ table.sh_offset, table.sh_size / sizeof(Elf64_Sym),
-						 strings.sh_offset, strings.sh_size };
-			return true;
-		}
-	}
-	return false;
+	if (strings)
+		*layout = (struct layout){ table->sh_offset, table->sh_size / sizeof(Elf64_Sym),
+					   strings->sh_offset, strings->sh_size };
+	return strings;
 }
 
 /* DT_GNU_HASH does not say how many symbols there are: the last one ends the last chain. */
@@ -112,13 +107,12 @@ static bool find_loaded_symbols(const struct elf_file *file, struct layout *layo
 /* Assembly often gives a function neither a type nor a size. */
 static uint64_t room_in_code_section(const struct elf_file *file, const Elf64_Sym *symbol)
 {
-	GElf_Shdr section;
+	const Elf64_Shdr *section = elf_section(&file->elf, symbol->st_shndx);
 
-	if (!gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section) ||
-	    !(section.sh_flags & SHF_EXECINSTR) ||
-	    symbol->st_value - section.sh_addr >= section.sh_size)
+	if (!section || !(section->sh_flags & SHF_EXECINSTR) ||
+	    symbol->st_value - section->sh_addr >= section->sh_size)
 		return 0;
-	return section.sh_addr + section.sh_size - symbol->st_value;
+	return section->sh_addr + section->sh_size - symbol->st_value;
 }
 
 static bool add_symbol(struct symbols *symbols, const struct elf_file *file, const Elf64_Sym *entry)
