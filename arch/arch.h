@@ -1,13 +1,21 @@
 /* arch.h - the processor, for portable code: only files under arch/ name a register. */
 #pragma once
 
+#define ARCH_QUOTED(path) #path
+/* clang-format off */
 #if defined(__x86_64__)
-#include "arch/x86_64/dwarf.h"
-#include "arch/x86_64/interrupted.h"
-#include "arch/x86_64/layout.h"
-#include "arch/x86_64/load.h"
-#include "arch/x86_64/registers.h"
-#include "arch/x86_64/relocation.h"
+#define ARCH_HEADER(name) ARCH_QUOTED(arch/x86_64/name) /* NOLINT */
+#elif defined(__aarch64__)
+#define ARCH_HEADER(name) ARCH_QUOTED(arch/aarch64/name) /* NOLINT */
 #else
-#error "sigwalk runs on x86-64"
+#error "sigwalk runs on x86-64 and AArch64"
 #endif
+/* clang-format on */
+
+#include ARCH_HEADER(dwarf.h)
+#include ARCH_HEADER(interrupted.h)
+#include ARCH_HEADER(layout.h)
+#include ARCH_HEADER(load.h)
+#include ARCH_HEADER(relocation.h)
+
+#include "arch/frame.h"

@@ -5,6 +5,7 @@
 #include "walker/native.h"
 
 #include <pthread.h>
+#include <stdalign.h>
 #include <string.h>
 
 enum {
@@ -96,10 +97,13 @@ __attribute__((noinline)) static void ask_vm_from(call_fn *function,
 						  const ucontext_t *context,
 						  const struct frame *frame)
 {
-	ucontext_t caller = { .uc_mcontext = context->uc_mcontext };
+	/* The VM reads no further, and the rest may take kilobytes. */
+	alignas(ucontext_t) char
+		caller[CONTEXT_REGISTERS_AT + SAVED_REGISTERS * sizeof(saved_register)];
 
-	frame_put_in_context(frame, &caller);
-	ask_vm(function, java, depth, &caller);
+	memcpy(caller, context, sizeof(caller));
+	frame_put_in_context(frame, (ucontext_t *)caller);
+	ask_vm(function, java, depth, (ucontext_t *)caller);
 }
 
 /* Moves the VM's frames down to the end of the trace, as items. False if they stop short: the VM

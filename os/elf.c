@@ -68,3 +68,16 @@ bool elf_read_string(const struct elf *elf, size_t table, uint64_t offset, char 
 	text[length > 0 ? length : 0] = '\0';
 	return *text;
 }
+
+const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name)
+{
+	char found[64];
+
+	elf_for_each_section(section, elf) {
+		if (elf_read_string(elf, elf->header.e_shstrndx, section->sh_name, found,
+				    sizeof(found)) &&
+		    strcmp(found, name) == 0)
+			return section;
+	}
+	return NULL;
+}

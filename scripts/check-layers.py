@@ -8,7 +8,7 @@ import re
 import sys
 
 # It steps through frames as the walker does, so it is part of that.
-PART_OF = {"arch/x86_64/steps": "walker"}
+PART_OF = {"arch/x86_64/steps": "walker", "arch/aarch64/steps": "walker"}
 FIRST_WITH_JNI = "walker"
 # What only one folder may hold.
 SEAMS = {

@@ -6,32 +6,22 @@ that is not accounted for, recursion, a frame of unknown size, and too much stac
 """
 import argparse
 import fnmatch
+import importlib
+import itertools
 import pathlib
+import platform
 import re
 import subprocess
 import sys
 import tomllib
 from typing import Any, NamedTuple
 
-WORD = 8
-RED_ZONE = 128
+sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1]))
+from arch.machine import Flow, Instruction, Machine, Stack  # noqa: E402
+
 HOST_CODE = "the host's own code"
-PREFIXES = re.compile(r"^((bnd|notrack|rep[nez]*|lock|data16|rex\.?\w*|[cdefgs]s|addr32) +)+")
-ENDS = ("ret", "ud2", "hlt", "int3")
-
-
-class Instruction(NamedTuple):
-    function: int
-    operation: str
-    operands: str
-    comment: str
-    following: int | None
-
-
-class Stack(NamedTuple):
-    """Bytes below the return address: of rsp, and of rbp while it is a frame pointer."""
-    depth: int = 0
-    frame_pointer: int | None = None
+# By the number in an ELF header.
+PROCESSORS = {62: "x86_64", 183: "aarch64"}
 
 
 class Use(NamedTuple):
@@ -49,10 +39,16 @@ class Code:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        with open(path, "rb") as file:
+            processor = PROCESSORS[int.from_bytes(file.read(20)[18:], "little")]
+        self.machine: Machine = importlib.import_module(f"arch.{processor}.listing").Listing()
+        self._tool_prefix = "" if processor == platform.machine() else f"{processor}-linux-gnu-"
         self.names: dict[int, str] = {}
         self.instructions: dict[int, Instruction] = {}
+        self.following: dict[int, int] = {}
         self._unparsed: dict[int, str] = {}
-        parts = re.split(r"^([0-9a-f]+) <(.+)>:$", tool("objdump", "-dw", "--no-show-raw-insn", path), flags=re.M)
+        listing = tool(self._tool_prefix + "objdump", "-dw", "--no-show-raw-insn", path)
+        parts = re.split(r"^([0-9a-f]+) <(.+)>:$", listing, flags=re.M)
         for start, name, body in zip(parts[1::3], parts[2::3], parts[3::3]):
             self.names[int(start, 16)] = name
             self._unparsed[int(start, 16)] = body
@@ -68,46 +64,15 @@ class Code:
         return self.instructions[address]
 
     def _parse(self, function: int) -> None:
-        lines = re.findall(r"^ *([0-9a-f]+):\t([^#\n]*)#?(.*)$", self._unparsed[function], re.M)
-        addresses = [int(line[0], 16) for line in lines]
-        for address, following, (_, text, comment) in zip(addresses, [*addresses[1:], None], lines):
-            operation, _, operands = PREFIXES.sub("", text).partition(" ")
-            self.instructions[address] = Instruction(function, operation, operands.strip(), comment, following)
+        lines = {int(address, 16): text
+                 for address, text in re.findall(r"^ *([0-9a-f]+):\t(.*)$", self._unparsed[function], re.M)}
+        self.instructions |= {address: self.machine.parse(text) for address, text in lines.items()}
+        self.following |= itertools.pairwise(lines)
 
     def source_of(self, address: int) -> tuple[str, str]:
         """The function and line that an instruction was written in, whatever it was inlined into."""
-        function, line = tool("addr2line", "-fse", self.path, hex(address)).splitlines()
+        function, line = tool(self._tool_prefix + "addr2line", "-fse", self.path, hex(address)).splitlines()
         return function.split(".")[0], line.split()[0]
-
-
-def moved(stack: Stack, instruction: Instruction) -> Stack | None:
-    """The stack after an instruction, or None if there is no telling."""
-    depth, frame_pointer = stack
-    operation, operands = instruction.operation, instruction.operands
-    source, _, destination = operands.rpartition(",")
-    if operation.startswith("push"):
-        return Stack(depth + WORD, frame_pointer)
-    if operation.startswith("leave"):
-        return None if frame_pointer is None else Stack(frame_pointer - WORD)
-    if operation in ("pop", "popq", "popf") and operands != "%rsp":
-        return Stack(depth - WORD, None if operands == "%rbp" else frame_pointer)
-    if operation.startswith(("cmp", "test")):
-        return stack
-    if destination in ("%rbp", "%ebp"):
-        return Stack(depth, depth if (operation, source) == ("mov", "%rsp") else None)
-    if destination not in ("%rsp", "%esp") and operation != "enter":
-        return stack
-
-    number = re.match(r"\$?(-?0x[0-9a-f]+)", source)
-    amount = (int(number[1], 16) + 2**63) % 2**64 - 2**63 if number else 0
-    if source.startswith("$") and operation in ("add", "sub", "and"):
-        return Stack(depth + (amount if operation == "sub" else -amount), frame_pointer)
-    if operation == "lea" and source.endswith("(%rsp)"):
-        return Stack(depth - amount, frame_pointer)
-    if frame_pointer is not None and ((operation, source) == ("mov", "%rbp") or
-                                      operation == "lea" and source.endswith("(%rbp)")):
-        return Stack(frame_pointer - amount, frame_pointer)
-    return None
 
 
 class Checker:
@@ -115,6 +80,7 @@ class Checker:
         self.code = code
         self.allowed: dict[str, int] = rules["allowed"]
         self.indirect: dict[str, list[str]] = rules["indirect"]
+        self.tolerated: dict[str, list[str]] = rules.get("tolerated", {})
         self.problems: list[str] = []
         self.uses: dict[int, Use] = {}
         self.callers: list[int] = []
@@ -132,7 +98,8 @@ class Checker:
             self.callers.append(function)
             deepest = self.follow(function)
             self.callers.pop()
-            self.uses[function] = Use(deepest.size + WORD, (self.code.names[function], *deepest.chain))
+            self.uses[function] = Use(deepest.size + self.code.machine.call_pushes,
+                                      (self.code.names[function], *deepest.chain))
         return self.uses[function]
 
     def call_targets(self, site: int, patterns: list[str]) -> Use:
@@ -147,35 +114,31 @@ class Checker:
     def call_out(self, site: int, name: str) -> Use:
         if name == "__tls_get_addr":
             return self.complain(site, "uses thread-local storage that can allocate (see os/thread_word.h)")
+        if self.code.names[self.callers[-1]].split(".")[0] in self.tolerated.get(name, []):
+            return Use(0, ())
         if name not in self.allowed:
             return self.complain(site, f"calls {name}, which is not known to be signal-safe")
         callback = self.call_targets(site, self.indirect.get(name, []))
         return Use(self.allowed[name] + callback.size, (name, *callback.chain))
 
-    def leave(self, site: int, instruction: Instruction) -> Use:
+    def leave(self, site: int, target: int | str | None) -> Use:
         """A call, or a jump that acts as one."""
-        through_got = re.fullmatch(r"\*.*\(%rip\)", instruction.operands) and \
-            re.search(r"<(\w+)@[\w.@]+>", instruction.comment)
-        if outside := through_got or re.search(r"<(\w+)@plt>", instruction.operands):
-            own = self.code.named(outside[1])
-            return self.call(site, own[0]) if own else self.call_out(site, outside[1])
-        if instruction.operands.startswith("*"):
+        if isinstance(target, str):
+            own = self.code.named(target)
+            return self.call(site, own[0]) if own else self.call_out(site, target)
+        if target is None:
             function = self.code.source_of(site)[0]
             if function not in self.indirect:
                 return self.complain(site, "makes an indirect call that the rules do not account for")
             return self.call_targets(site, self.indirect[function])
-        target = int(instruction.operands.split()[0], 16)
         if target not in self.code.names:
-            return self.complain(site, f"calls {instruction.operands}, which is not the start of a function")
+            return self.complain(site, f"calls {target:#x}, which is not the start of a function")
         return self.call(site, target)
 
-    def jump_within(self, function: int, instruction: Instruction) -> int | None:
-        """Where a jump goes, unless it is a tail call. A function's cold part shares its frame."""
-        if instruction.operands.startswith("*"):
-            return None
-        target = int(instruction.operands.split()[0], 16)
+    def stays_within(self, function: int, target: int) -> bool:
+        """False for a tail call. A function's cold part shares its frame."""
         name = self.code.names.get(target)
-        return target if name is None or target == function or ".cold" in name else None
+        return name is None or target == function or ".cold" in name
 
     def follow(self, function: int) -> Use:
         """Takes every path through a function, and returns the deepest."""
@@ -190,19 +153,21 @@ class Checker:
                 continue
             depths[address] = before.depth
             instruction = self.code.at(address)
-            operation, stack = instruction.operation, moved(before, instruction)
+            operation, operands, flow, target = instruction
+            stack = self.code.machine.moved(before, instruction)
             if stack is None:
-                self.complain(address, f"moves its stack by an unknown amount: {operation} {instruction.operands}")
+                self.complain(address, f"moves its stack by an unknown amount: {operation} {operands}")
                 continue
             deepest = max(deepest, Use(stack.depth, ()))
-            is_jump = operation.startswith(("j", "loop"))
-            if is_jump and (target := self.jump_within(function, instruction)) is not None:
+            is_jump = flow in (Flow.JUMP, Flow.BRANCH)
+            if is_jump and isinstance(target, int) and self.stays_within(function, target):
                 paths.append((target, stack))
-            elif is_jump or operation.startswith("call"):
-                callee = self.leave(address, instruction)
-                deepest = max(deepest, Use(stack.depth + callee.size - (WORD if is_jump else 0), callee.chain))
-            if instruction.following and not operation.startswith(("jmp", *ENDS)):
-                paths.append((instruction.following, stack))
+            elif is_jump or flow == Flow.CALL:
+                callee = self.leave(address, target)
+                unpushed = self.code.machine.call_pushes if is_jump else 0
+                deepest = max(deepest, Use(stack.depth + callee.size - unpushed, callee.chain))
+            if address in self.code.following and flow not in (Flow.JUMP, Flow.END):
+                paths.append((self.code.following[address], stack))
         return deepest
 
 
@@ -213,14 +178,14 @@ def check(library: str, rules: dict[str, Any]) -> tuple[list[str], list[str]]:
     summary = []
     if "BIND_NOW" not in tool("readelf", "-d", library):
         checker.problems.append("the library binds lazily, so a first call would enter the loader (link with -z now)")
-    if "STATIC_TLS" in tool("readelf", "-d", library):
+    if re.search(r"_TPOFF|_TPREL", tool("readelf", "-rW", library)):
         checker.problems.append("the library has initial-exec thread-local storage, which musl refuses to dlopen")
     for pattern in rules["roots"]:
         if not code.named(pattern):
             checker.problems.append(f"the root {pattern} is not in the library")
         for root in code.named(pattern):
             use = checker.call(root, root)
-            size = use.size + RED_ZONE
+            size = use.size + code.machine.red_zone
             summary.append(f"{size} bytes of stack: {' > '.join(use.chain)}")
             if size > rules["stack-limit"]:
                 checker.problems.append(f"over the limit of {rules['stack-limit']}: {summary[-1]}")

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so")
+GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|util)\.so")
 PACKAGING = Path(__file__).resolve().parents[1] / "packaging"
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 
@@ -95,6 +95,9 @@ def bring_needed(library: Path, search: list[Path], mark: str, licences: Licence
         if name.startswith("ld-linux"):
             # glibc has it loaded already, and musl would look for it.
             tool("patchelf", "--remove-needed", name, library)
+        elif name.startswith("libresolv"):
+            # musl has none. See os/release/unused.c.
+            tool("patchelf", "--replace-needed", name, "libc.so.6", library)
         elif not GLIBC.match(name):
             origin = next(each / name for each in search if (each / name).exists())
             bring(origin.resolve(), library.parent, mark, licences)

@@ -28,7 +28,7 @@ static uintptr_t skim(struct guard *guard, struct frame *frame)
 
 	bool climbs = top > sp && frame->sp > sp && frame->sp < guard->stack_high;
 
-	frame->pc = climbs ? peek_slot(guard, top, SLOT_PUSHED_PC) : 0;
+	frame->pc = climbs ? peek_pc(guard, top, SLOT_PUSHED_PC) : 0;
 	frame->fp = climbs ? peek_slot(guard, top, SLOT_PUSHED_FP) : 0;
 	return method;
 }

@@ -17,9 +17,10 @@ enum native_step {
 struct native_place {
 	uintptr_t base;
 	uint32_t size;
-	uint32_t id;	       /* zero until the consumer has heard of the module */
-	uint32_t eh_frame_hdr; /* from the base; zero if absent */
-	bool cacheable;	       /* the id pins down the code, so rules may be kept under it */
+	uint32_t id;			   /* zero until the consumer has heard of the module */
+	uint32_t eh_frame_hdr;		   /* from the base; zero if absent */
+	const struct cfi_index *own_index; /* in its stead; may be NULL */
+	bool cacheable; /* the id pins down the code, so rules may be kept under it */
 };
 
 /* What one walk remembers from step to step. Start it zeroed. */

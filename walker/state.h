@@ -22,8 +22,8 @@ enum arrival {
 };
 
 struct walk {
-	struct frame frame;	   /* the next to report */
-	const greg_t *interrupted; /* the first frame's registers, if it has any */
+	struct frame frame;		   /* the next to report */
+	const saved_register *interrupted; /* the first frame's registers, if it has any */
 	enum arrival arrival;
 	bool has_java; /* the VM's code is known */
 	bool ended;

@@ -12,7 +12,7 @@ EVERY_SAMPLE struct anchor walk_read_anchor(struct guard *guard, uintptr_t addre
 		anchor.pc = peek(guard, address + hotspot.anchor.pc);
 		/* The VM leaves it out when the call itself pushes it. */
 		if (!anchor.pc)
-			anchor.pc = peek_slot(guard, anchor.sp, SLOT_PUSHED_PC);
+			anchor.pc = peek_pc(guard, anchor.sp, SLOT_PUSHED_PC);
 	}
 	return anchor;
 }

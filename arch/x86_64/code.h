@@ -1,14 +1,30 @@
 /* code.h - recognises short runs of HotSpot's generated code. Context: signal. */
 #pragma once
 
-#include "arch/x86_64/emulate.h"
+#include "arch/guard.h"
+#include "arch/x86_64/decode.h"
 
 #include <string.h>
+
+enum {
+	EMULATE_REGISTERS = X86_REGISTERS,
+	EMULATE_SP = X86_RSP,
+	EMULATE_FP = X86_RBP,
+	EMULATE_STORES = 24,
+	/* The most instructions from where a thaw has rebuilt the stack to its end. */
+	CODE_THAW_EXIT_STEPS = 4,
+	/* From where the safepoint handler sets the anchor to where its return address is filled
+	 * in. */
+	CODE_STEPS_AFTER_ANCHOR = 2,
+};
+
+/* True if a call instruction ends at the address. `*target` is zero unless the code gives it. */
+bool code_follows_call(struct guard *guard, uintptr_t address, uintptr_t *target);
 
 static inline bool code_follows_direct_call(struct guard *guard, uintptr_t pc, uintptr_t *target)
 {
 	return (uint8_t)guard_read(guard, pc - 5).value == 0xe8 &&
-	       x86_follows_call(guard, pc, target);
+	       code_follows_call(guard, pc, target);
 }
 
 /* A direct call, other than one that only pushes its own end. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <ucontext.h>
 
 /* As DWARF numbers them. */
 enum dwarf_register {
@@ -13,7 +14,9 @@ enum dwarf_register {
 	DWARF_R15 = 15,
 	DWARF_RIP = 16,
 	DWARF_FP = DWARF_RBP,
+	DWARF_SP = DWARF_RSP,
 	DWARF_PC = DWARF_RIP,
+	DWARF_RETURN = DWARF_RIP,
 	/* Saved only by the functions that land exceptions. */
 	DWARF_EXCEPTION = DWARF_RAX,
 };
@@ -31,6 +34,7 @@ enum column {
 	COLUMN_COUNT,
 	COLUMN_FP = COLUMN_RBP,
 	COLUMN_SP = COLUMN_RSP,
+	COLUMN_RETURN = COLUMN_RIP,
 };
 
 /* COLUMN_COUNT for a register that calls do not preserve. */
@@ -51,3 +55,22 @@ static inline unsigned column_register(enum column column)
 
 	return dwarf[column];
 }
+
+/* Its index among a context's registers, or -1. */
+static inline int dwarf_saved_as(uint64_t dwarf)
+{
+	static const uint8_t index[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+					 REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+					 REG_R12, REG_R13, REG_R14, REG_R15 };
+
+	return dwarf < DWARF_RIP ? index[dwarf] : -1;
+}
+
+/* The common kind of row. The return address is just below the CFA. */
+struct rule {
+	int32_t cfa_offset;
+	uint32_t cfa_register : 7, is_root : 1;
+	/* A nibble for each column up to COLUMN_FP: zero if it is unchanged, else the register is
+	 * that many words below the return address. */
+      uint32_t slots : 24;
+};

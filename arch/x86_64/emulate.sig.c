@@ -1,4 +1,4 @@
-#include "arch/x86_64/emulate.h"
+#include "arch/emulate.h"
 
 #include <string.h>
 
@@ -29,34 +29,8 @@ void emulate_start(struct emulator *emulator, const struct frame *frame, struct 
 	emulator->value[X86_RSP] = emulator->first_sp = frame->sp;
 	emulator->value[X86_RBP] = frame->fp;
 	emulator->guard = guard;
-	emulator->popped_rdx = 0;
+	emulator->thrown_at = 0;
 	emulator->store_count = 0;
-}
-
-uintptr_t emulate_load(struct emulator *emulator, uintptr_t address)
-{
-	uintptr_t value;
-
-	for (unsigned i = 0; i < emulator->store_count; i++)
-		if (emulator->stores[i].address == address)
-			return emulator->stores[i].value;
-	/* Below the real stack pointer lie only the remains of earlier calls. */
-	if (address < emulator->first_sp && address >= emulator->value[X86_RSP])
-		return 0;
-	return guard_load(emulator->guard, address, &value) ? value : 0;
-}
-
-/* When there is no room the later stores go: those are deepest, and saved registers by then. */
-static void store(struct emulator *emulator, uintptr_t address, uintptr_t value)
-{
-	unsigned i = 0;
-
-	while (i < emulator->store_count && emulator->stores[i].address != address)
-		i++;
-	if (i == EMULATE_STORES)
-		return;
-	emulator->store_count += i == emulator->store_count;
-	emulator->stores[i] = (struct emulated_store){ address, value };
 }
 
 static void set(struct emulator *emulator, unsigned name, uintptr_t value)
@@ -67,7 +41,7 @@ static void set(struct emulator *emulator, unsigned name, uintptr_t value)
 
 static void push(struct emulator *emulator, uintptr_t value)
 {
-	store(emulator, emulator->value[X86_RSP] -= 8, value);
+	emulate_store(emulator, emulator->value[X86_RSP] -= 8, value);
 }
 
 static uintptr_t pop(struct emulator *emulator)
@@ -99,11 +73,7 @@ static uintptr_t operand_of(struct emulator *emulator, const struct x86_instruct
 		return emulate_register(emulator, op->base);
 
 	uintptr_t address = address_of(emulator, op);
-	const struct guard *guard = emulator->guard;
-	bool on_stack =
-		op->base == X86_RSP ||
-		(guard->stack_high ? address >= guard->stack_low && address < guard->stack_high
-				   : address - emulator->value[X86_RSP] < 65536);
+	bool on_stack = op->base == X86_RSP || emulate_is_on_stack(emulator, address);
 
 	return address && (on_stack || op->base == X86_R15) ? emulate_load(emulator, address) : 0;
 }
@@ -175,7 +145,7 @@ static bool do_wide(struct emulator *emulator, const struct x86_instruction *op)
 		/* An unknown store to a return slot names a handler in the same frame: skip it. */
 		else if (source && (op->base == X86_RSP || op->base == X86_RBP) &&
 			 address_of(emulator, op))
-			store(emulator, address_of(emulator, op), source);
+			emulate_store(emulator, address_of(emulator, op), source);
 		return true;
 	case 0x8b:
 		set(emulator, op->reg, operand_of(emulator, op));
@@ -195,7 +165,7 @@ static bool do_stack(struct emulator *emulator, const struct x86_instruction *op
 	} else if (op->opcode >> 3 == 0x58 >> 3) {
 		set(emulator, op->base, pop(emulator));
 		if (op->base == X86_RDX)
-			emulator->popped_rdx = emulate_register(emulator, X86_RDX);
+			emulator->thrown_at = emulate_register(emulator, X86_RDX);
 	} else if (op->opcode == 0x68 || op->opcode == 0x6a || op->opcode == 0x9c) {
 		push(emulator, 0);
 	} else if (op->opcode == 0xff && (op->reg & 7) == 6) {
@@ -206,25 +176,6 @@ static bool do_stack(struct emulator *emulator, const struct x86_instruction *op
 		return false;
 	}
 	return true;
-}
-
-/* Each branch is first not taken, then taken, and so on: that gets out of any loop. One that there
- * is no room to remember is taken. */
-static enum emulate_event do_branch(struct emulator *emulator, int64_t distance)
-{
-	uint32_t key = (uint32_t)emulator->pc;
-	unsigned i = 0;
-
-	while (i < emulator->branch_count && emulator->branches[i] != key)
-		i++;
-	if (i < emulator->branch_count) {
-		emulator->branches[i] = emulator->branches[--emulator->branch_count];
-	} else if (i < EMULATE_BRANCHES) {
-		emulator->branches[emulator->branch_count++] = key;
-		return EMULATE_NEXT;
-	}
-	emulator->pc += distance;
-	return EMULATE_JUMP;
 }
 
 static bool is_enter(const struct x86_instruction *op)
@@ -239,7 +190,7 @@ static enum emulate_event do_one_byte(struct emulator *emulator, const struct x8
 	unsigned opcode = op->opcode, operation = op->reg & 7;
 
 	if (opcode >> 4 == 7)
-		return do_branch(emulator, op->immediate);
+		return emulate_branch(emulator, emulator->pc + op->immediate);
 	if (opcode == 0xe9 || opcode == 0xeb) {
 		emulator->pc += op->immediate;
 		return EMULATE_JUMP;
@@ -288,7 +239,7 @@ enum emulate_event emulate_step(struct emulator *emulator)
 	if (op.map == X86_ONE_BYTE)
 		event = do_one_byte(emulator, &op);
 	else if (op.opcode >> 4 == 8)
-		event = do_branch(emulator, op.immediate);
+		event = emulate_branch(emulator, emulator->pc + op.immediate);
 	else if (op.opcode == 0x0b)
 		event = EMULATE_STUCK;
 	else
@@ -305,14 +256,7 @@ struct frame emulate_return(struct emulator *emulator)
 			       .fp = emulate_register(emulator, X86_RBP) };
 }
 
-struct frame emulate_caller_at(struct emulator *emulator, uintptr_t caller_sp)
-{
-	return (struct frame){ .pc = emulate_load(emulator, caller_sp - 8),
-			       .sp = caller_sp,
-			       .fp = emulate_load(emulator, caller_sp - 16) };
-}
-
-bool x86_follows_call(struct guard *guard, uintptr_t address, uintptr_t *target)
+bool code_follows_call(struct guard *guard, uintptr_t address, uintptr_t *target)
 {
 	uint8_t before[16];
 	const uint8_t *end = before + sizeof(before);

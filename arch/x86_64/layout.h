@@ -4,11 +4,12 @@
 #define ARCH_NAME "x86_64"
 
 enum {
-	ARCH_PAGE = 4096,
+	ARCH_PAGE = 4096, /* the smallest */
 	ARCH_CACHE_LINE = 64,
 	ARCH_USER_ADDRESS_BITS = 56,
 	ARCH_STACK_ALIGNMENT = 16,
 	ARCH_CALL_SIZE = 5,
+	ARCH_CALL_PUSHES = 8, /* bytes */
 };
 
 /* Where a frame keeps its caller's pc and frame pointer, in words. */
@@ -28,5 +29,17 @@ enum {
 	SLOT_LAST_SP = -2,
 	SLOT_METHOD = -3,
 	SLOT_CALL_WRAPPER = -6,
+	SLOT_LOCALS = -7,
 	SLOT_BCP = -8,
+	SLOT_BCP_OF_JDK_8 = -7,
 };
+
+/* Generational ZGC. A reference has one bit set for its colour, once these are flipped. */
+enum {
+	ZGC_INVERTED_BITS = 0
+};
+
+static inline int zgc_address_shift(int color_bit)
+{
+	return color_bit + 1;
+}

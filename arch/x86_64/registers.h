@@ -1,34 +1,25 @@
-/* registers.h - the registers that say where one physical frame is. Context: signal. */
+/* registers.h - how a signal's context holds the registers. */
 #pragma once
 
-#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
 typedef greg_t saved_register;
 
-/* The kernel does not tell a sleeping thread's frame pointer. No address is like this. */
-#define FRAME_UNKNOWN_FP ((uintptr_t)0x8badf00d5ee9f00d)
-
-struct frame {
-	uintptr_t pc, sp, fp;
-	/* Every register, for a frame that a signal interrupted: its pc is the next instruction to
-	 * run. NULL for a frame that made a call: its pc is a return address. */
-	const saved_register *registers;
+enum {
+	CONTEXT_REGISTERS_AT = offsetof(ucontext_t, uc_mcontext.gregs),
+	/* From the sp of the code that a handler returns to. */
+	SIGNAL_CONTEXT_AT = 0,
+	SAVED_REGISTERS = NGREG,
+	SAVED_PC = REG_RIP,
+	SAVED_SP = REG_RSP,
+	SAVED_FP = REG_RBP,
+	SAVED_BCP = REG_R13, /* of HotSpot's interpreter */
 };
 
-static inline struct frame frame_interrupted(const ucontext_t *context)
+/* A return address as it was before it was signed. */
+static inline uintptr_t arch_code_address(uintptr_t saved)
 {
-	const saved_register *registers = context->uc_mcontext.gregs;
-
-	return (struct frame){ (uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
-			       (uintptr_t)registers[REG_RBP], registers };
-}
-
-/* Makes it look as if `frame` had been interrupted. */
-static inline void frame_put_in_context(const struct frame *frame, ucontext_t *context)
-{
-	context->uc_mcontext.gregs[REG_RIP] = (greg_t)frame->pc;
-	context->uc_mcontext.gregs[REG_RSP] = (greg_t)frame->sp;
-	context->uc_mcontext.gregs[REG_RBP] = (greg_t)frame->fp;
+	return saved;
 }

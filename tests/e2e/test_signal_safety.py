@@ -1,11 +1,11 @@
 """The build's proof of signal safety catches what is planted for it, and the library keeps to itself."""
 import re
-import shutil
 import sys
 
 from harness import LIBRARY, ROOT, Case, run
 
-COMPILERS = ["gcc"] + ["clang"] * bool(shutil.which("clang"))
+ARM_COMPILERS = ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu -gdwarf-4"]
+COMPILERS = ["gcc", "clang", *ARM_COMPILERS]
 RULES = """
 roots = ["handler"]
 stack-limit = 4096
@@ -65,13 +65,14 @@ class SignalSafety(Case):
     def check(self, compiler, source, *flags):
         library, rules = self.tmp / "libplanted.so", self.tmp / "rules.toml"
         rules.write_text(RULES)
-        run(compiler, "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,now", *flags, "-xc", "-",
-            "-o", library, input=PRELUDE + source)
+        run(*compiler.split(), "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-Wl,-z,now", *flags,
+            "-xc", "-", "-o", library, input=PRELUDE + source)
         return run(sys.executable, ROOT / "scripts/check-signal-safety.py", "--rules", rules, library, check=False)
 
     def test_safe_code_passes(self):
         for compiler in COMPILERS:
-            for flag in "-O2", "-O0", "-fno-plt", "-fcf-protection":
+            own = ["-mbranch-protection=standard"] if compiler in ARM_COMPILERS else ["-fno-plt", "-fcf-protection"]
+            for flag in "-O2", "-O0", *own:
                 with self.subTest(compiler=compiler, flag=flag):
                     done = self.check(compiler, SAFE, flag)
                     self.assertEqual((done.returncode, done.stderr), (0, ""))
@@ -82,7 +83,9 @@ class SignalSafety(Case):
                 with self.subTest(compiler=compiler, planted=name):
                     done = self.check(compiler, source)
                     self.assertEqual(done.returncode, 1)
-                    self.assertRegex(done.stderr, message)
+                    # Arm's code reaches such storage through a pointer.
+                    is_through_pointer = name == "allocating TLS" and compiler in ARM_COMPILERS
+                    self.assertRegex(done.stderr, "indirect call" if is_through_pointer else message)
 
     def test_other_ways_into_the_loader_and_the_allocator(self):
         self.assertIn("calls malloc", self.check("gcc", PLANTED["malloc"][0], "-fno-plt").stderr)

@@ -13,7 +13,7 @@ enum {
 	QUIET_STEPS = 48,
 	MAX_STEPS = 400,
 	MAX_STEPS_TO_RETURN = 4000,
-	/* Graal calls a frame complete this many instructions, at most, before it saves rbp. */
+	/* Graal calls a frame complete this many instructions, at most, before it saves fp. */
 	GRAAL_PROLOGUE_STEPS = 8,
 	EPILOGUE_BYTES = 32,
 };
@@ -21,7 +21,7 @@ enum {
 void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival)
 {
 	uintptr_t sp = walk->frame.sp + size;
-	struct frame caller = { .pc = peek_slot(&walk->guard, sp, SLOT_PUSHED_PC),
+	struct frame caller = { .pc = peek_pc(&walk->guard, sp, SLOT_PUSHED_PC),
 				.sp = sp,
 				.fp = peek_slot(&walk->guard, sp, SLOT_PUSHED_FP) };
 
@@ -49,7 +49,7 @@ bool step_cached(struct walk *walk, struct found *found, unsigned limit)
 	unsigned repeats = 0;
 
 	while (repeats + 1 < limit && sp + site.frame_size < end &&
-	       peek_slot(&walk->guard, sp + site.frame_size, SLOT_PUSHED_PC) == pc) {
+	       peek_pc(&walk->guard, sp + site.frame_size, SLOT_PUSHED_PC) == pc) {
 		sp += site.frame_size;
 		repeats++;
 	}
@@ -131,8 +131,8 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 			return FRAME_IS_GONE;
 		}
 		if (event == EMULATE_JUMP && !range_holds(body, emulator->pc))
-			return stub_caller_at_jump(walk, emulator, event, caller) ? FRAME_IS_GONE
-										  : FRAME_IS_LOST;
+			return jumps_find_caller(walk, emulator, event, caller) ? FRAME_IS_GONE
+										: FRAME_IS_LOST;
 		if (event > EMULATE_RETURN)
 			break;
 		if (event != EMULATE_JUMP && emulator->pc == described && described >= complete &&
@@ -147,16 +147,6 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 			return FRAME_IS_WHOLE;
 	}
 	return saves_fp && seems_whole(emulator, blob, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
-}
-
-/* The exception and deoptimisation handlers run in a whole frame, but the second pushes its pc. */
-static void leave_handlers(struct walk *walk, uintptr_t blob, struct emulator *emulator)
-{
-	if (walk->frame.pc < blob_address(&walk->guard, blob, &hotspot.blob.deopt_handler))
-		return;
-	for (unsigned steps = 0; steps < 8 && emulate_step(emulator) == EMULATE_NEXT; steps++)
-		;
-	emulate_drop_word(emulator);
 }
 
 /* The frame is given up at `end`. Code with no description may still be an inlined method's, but
@@ -177,14 +167,15 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 	struct frame caller;
 
 	emulate_start(&emulator, &walk->frame, guard);
-	if (pc >= descs->code + descs->code_size) {
-		leave_handlers(walk, blob, &emulator);
-		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
-	} else if (!next.scope && walk->frame.registers &&
-		   code_is_static_call_stub(&walk->guard, walk->frame.pc)) {
+	if (!next.scope && walk->frame.registers && code_is_static_call_stub(guard, pc)) {
 		found->kind = FOUND_NOTHING;
 		caller = emulate_return(&emulator);
 		state = stub_is_return_address(guard, caller.pc) ? FRAME_IS_GONE : FRAME_IS_LOST;
+	} else if (pc >= descs->code + descs->code_size) {
+		/* The exception and deoptimisation handlers run in a whole frame. */
+		if (pc >= blob_address(guard, blob, &hotspot.blob.deopt_handler))
+			jumps_leave_deopt_handler(&emulator);
+		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 	} else {
 		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
 		/* A prologue or an epilogue belongs to the method, whatever is described next. */

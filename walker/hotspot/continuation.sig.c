@@ -30,7 +30,7 @@ static void leave_continuation(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->entry_fp;
-	struct frame caller = { .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
+	struct frame caller = { .pc = peek_pc(guard, fp, SLOT_RETURN_PC),
 				.sp = fp + 2 * sizeof(uintptr_t),
 				.fp = peek_slot(guard, fp, SLOT_LINK) };
 
@@ -68,7 +68,7 @@ static bool open_chunk(struct walk *walk, struct heap_object chunk)
 	/* The top frame is there however little room it has. */
 	walk->chunk_bottom = sp + CHUNK_SLACK < bottom ? bottom - CHUNK_SLACK : sp + 1;
 	walk->arrival = ARRIVED_FROM_JAVA;
-	walk->frame = (struct frame){ .pc = peek_slot(guard, sp, SLOT_PUSHED_PC),
+	walk->frame = (struct frame){ .pc = peek_pc(guard, sp, SLOT_PUSHED_PC),
 				      .sp = sp,
 				      .fp = sp + (peek_slot(guard, sp, SLOT_PUSHED_FP) - 2) *
 							 sizeof(uintptr_t) };
@@ -86,7 +86,7 @@ static bool is_copy_of_stack(struct walk *walk)
 	if (!blob || walk->frame.pc == top.pc)
 		return blob != 0;
 	return walk->frame.pc ==
-		       peek_slot(guard, top.sp + blob_frame_size(guard, blob), SLOT_PUSHED_PC) &&
+		       peek_pc(guard, top.sp + blob_frame_size(guard, blob), SLOT_PUSHED_PC) &&
 	       is_intrinsic_named(guard, blob, "doYield");
 }
 

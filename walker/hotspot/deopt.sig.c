@@ -8,14 +8,14 @@ enum {
 	MAX_INLINED = 1024
 };
 
-/* The VM's `frame` starts with sp and pc, and ends with fp and the unextended sp. */
+/* The VM's `frame` starts with sp and pc, and has the unextended sp after fp. */
 static struct frame read_vm_frame(struct guard *guard, uintptr_t address)
 {
-	uintptr_t end = address + hotspot.deopt.frame_size;
+	uintptr_t fp_at = address + hotspot.deopt.frame_fp;
 
-	return (struct frame){ .pc = peek_slot(guard, address, SLOT_RETURN_PC),
-			       .sp = peek_slot(guard, end, SLOT_PUSHED_PC),
-			       .fp = peek_slot(guard, end, SLOT_PUSHED_FP) };
+	return (struct frame){ .pc = peek_pc(guard, address, 1),
+			       .sp = peek_slot(guard, fp_at, 1),
+			       .fp = peek(guard, fp_at) };
 }
 
 void step_deoptimizing(struct walk *walk, struct found *found)

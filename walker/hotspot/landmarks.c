@@ -1,5 +1,6 @@
 #include "walker/hotspot/landmarks.h"
 
+#include "arch/emulate.h"
 #include "base/array.h"
 
 enum {
@@ -14,10 +15,13 @@ enum direction {
 
 static uintptr_t called_blob(const struct landmarks *landmarks, const struct instruction *call)
 {
-	if (call->kind != FLOW_CALL || !call->is_direct)
+	struct guard *guard = landmarks->scopes.guard;
+	uintptr_t target;
+
+	if (call->kind != FLOW_CALL ||
+	    !code_follows_direct_call(guard, landmarks->scopes.descs.code + call->end, &target))
 		return 0;
-	return blob_find(landmarks->scopes.guard,
-			 landmarks->scopes.descs.code + call->end + call->distance);
+	return blob_find(guard, target);
 }
 
 /* It never returns. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct hotspot_layout hotspot;
 
@@ -150,7 +151,7 @@ static void read_hidden_flags(void)
 
 static void read_method(void)
 {
-	hotspot.bcp_slot = hotspot.version >= JDK_WITH_MIRROR_SLOT ? SLOT_BCP : SLOT_BCP + 1;
+	hotspot.bcp_slot = hotspot.version >= JDK_WITH_MIRROR_SLOT ? SLOT_BCP : SLOT_BCP_OF_JDK_8;
 	hotspot.method.constant_part = field("Method::_constMethod");
 	hotspot.method.access_flags = field("Method::_access_flags");
 	hotspot.method.pool = field("ConstMethod::_constants");
@@ -220,7 +221,8 @@ static void read_thread(void)
 	hotspot.deopt.element_size = size_of("vframeArrayElement");
 	/* The array ends in its first element, and an element starts with a frame. */
 	hotspot.deopt.elements = size_of("vframeArray") - hotspot.deopt.element_size;
-	hotspot.deopt.frame_size = hotspot.deopt.bci;
+	/* Two words from its end, unless a flag follows them. At most five words come first. */
+	hotspot.deopt.frame_fp = MIN(hotspot.deopt.bci - 16, 40);
 }
 
 static int read_version(void)

@@ -115,8 +115,8 @@ struct hotspot_layout {
 	} loader;
 
 	struct {
-		int caller, count, elements, method, bci;
-		int element_size, frame_size; /* bytes */
+		int caller, count, elements, method, bci, frame_fp;
+		int element_size; /* bytes */
 	} deopt;
 
 	struct {

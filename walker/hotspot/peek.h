@@ -31,6 +31,11 @@ static inline uintptr_t peek_slot(struct guard *guard, uintptr_t fp, int slot)
 	return peek(guard, fp + slot * sizeof(uintptr_t));
 }
 
+static inline uintptr_t peek_pc(struct guard *guard, uintptr_t fp, int slot)
+{
+	return arch_code_address(peek_slot(guard, fp, slot));
+}
+
 /* A stream of HotSpot's compressed integers. */
 struct peek_stream {
 	struct guard *guard;

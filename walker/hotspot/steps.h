@@ -1,8 +1,7 @@
 /* steps.h - one step for each kind of frame in HotSpot's code. Context: signal. */
 #pragma once
 
-#include "arch/emulate.h"
-#include "walker/state.h"
+#include "walker/hotspot/jumps.h"
 
 /* A chunk's frames end within this many bytes of its bottom. walk.chunk_bottom allows for it. */
 enum {
@@ -32,10 +31,6 @@ void step_over_frame(struct walk *walk, uintptr_t size, enum arrival arrival);
 
 /* Runs generated code to where it gives up its frame. False if it never does within its blob. */
 bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller);
-/* The caller of code that is about to jump away. False if what it left is no return address. */
-bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emulate_event event,
-			 struct frame *caller);
 bool stub_is_return_address(struct guard *guard, uintptr_t pc);
-/* Code that is called as the interpreter is gets its caller's own sp in a register, as its
- * arguments may have been laid out below that. */
+/* Gives `caller` the sp that jumps_sender_sp has, if that is near its own. */
 void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller);

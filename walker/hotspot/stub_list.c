@@ -47,7 +47,7 @@ static size_t length_of(struct guard *guard, uintptr_t at)
 
 static bool may_be_from_malloc(uintptr_t value)
 {
-	return value % sizeof(uintptr_t) == 0 && value >> 22 && value >> 47 == 0 &&
+	return value % sizeof(uintptr_t) == 0 && value >> 22 && value < GUARD_ANYWHERE &&
 	       !range_holds(hotspot.libjvm, value) && !range_holds(hotspot.code, value);
 }
 

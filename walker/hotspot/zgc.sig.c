@@ -69,12 +69,15 @@ static struct heap_object forward(struct guard *guard, enum zgc_generation gener
 static struct heap_object load_generational(struct guard *guard, uintptr_t reference,
 					    uintptr_t good)
 {
+	uintptr_t color = (reference ^ ZGC_INVERTED_BITS) & COLOR_MASK;
+	uintptr_t good_color = (good ^ ZGC_INVERTED_BITS) & COLOR_MASK;
+
 	/* Even a null has a colour. */
-	if (reference >> 16 == 0 || !(reference & COLOR_MASK) || !(good & COLOR_MASK))
+	if (reference >> 16 == 0 || !color || !good_color)
 		return (struct heap_object){ 0 };
 
-	int bit = __builtin_ctzl(reference & COLOR_MASK), flipped = bit ^ __builtin_ctzl(good);
-	uintptr_t address = reference >> (bit + 1);
+	int bit = __builtin_ctzl(color), flipped = bit ^ __builtin_ctzl(good_color);
+	uintptr_t address = reference >> zgc_address_shift(bit);
 
 	if (!flipped)
 		return (struct heap_object){ .address = address };

@@ -27,5 +27,12 @@ enum cfi_result {
 };
 
 /* Context: signal. Bounded, whatever the memory holds. */
-enum cfi_result cfi_find_row(struct guard *guard, uintptr_t eh_frame_hdr, uintptr_t pc,
-			     struct row *row);
+enum cfi_result cfi_find_row_by(struct guard *guard, uintptr_t index, uintptr_t origin,
+				uintptr_t pc, struct row *row);
+
+/* The same, by the linker's index, whose entries count from itself and not from another origin. */
+static inline enum cfi_result cfi_find_row(struct guard *guard, uintptr_t eh_frame_hdr,
+					   uintptr_t pc, struct row *row)
+{
+	return cfi_find_row_by(guard, eh_frame_hdr, eh_frame_hdr, pc, row);
+}

@@ -27,6 +27,9 @@ enum instruction {
 	CFA_VAL_OFFSET = 0x14,
 	CFA_VAL_OFFSET_SF = 0x15,
 	CFA_VAL_EXPRESSION = 0x16,
+	/* AArch64's, for signed return addresses. We take the signature off every one. */
+	CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
+	CFA_NEGATE_RA_STATE = 0x2d,
 	CFA_GNU_ARGS_SIZE = 0x2e,
 	CFA_ADVANCE_LOC = 0x40,
 	CFA_OFFSET = 0x80,
@@ -62,7 +65,7 @@ struct decoder {
 };
 
 /* The address of the last entry at or before `pc`, or zero. */
-static uintptr_t search_index(struct guard *guard, uintptr_t header, uintptr_t pc)
+static uintptr_t search_index(struct guard *guard, uintptr_t header, uintptr_t origin, uintptr_t pc)
 {
 	uintptr_t format, count, entry, first = header + sizeof(struct cfi_index);
 
@@ -82,7 +85,7 @@ static uintptr_t search_index(struct guard *guard, uintptr_t header, uintptr_t p
 					 count * eighth / 8 * sizeof(struct cfi_index_entry)));
 		if (!guard_load(guard, middle, &entry))
 			return 0;
-		if (header + (uintptr_t)(int32_t)entry <= pc) {
+		if (origin + (uintptr_t)(int32_t)entry <= pc) {
 			found = middle;
 			first = middle + sizeof(struct cfi_index_entry);
 			count--;
@@ -136,7 +139,7 @@ static void read_augmentation_data(struct decoder *decoder, uint64_t letters)
 			reader_byte(code);
 		else if (letter == 'S')
 			decoder->row->is_signal_frame = true;
-		else
+		else if (letter != 'B' && letter != 'G') /* AArch64's key and tagged stacks */
 			code->failed = true;
 	}
 }
@@ -153,7 +156,8 @@ static void read_cie_header(struct decoder *decoder)
 	decoder->data_unit = (uint64_t)reader_sleb(code);
 	decoder->address_encoding = ENCODED_WORD;
 	decoder->has_augmentation_data = (char)letters == 'z';
-	if (reader_uleb(code) != DWARF_PC || id != 0 || (version != 1 && version != 3) || letter)
+	if (reader_uleb(code) != DWARF_RETURN || id != 0 || (version != 1 && version != 3) ||
+	    letter)
 		code->failed = true;
 	if (decoder->has_augmentation_data)
 		read_augmentation_data(decoder, letters >> 8);
@@ -260,7 +264,8 @@ static void change_state(struct decoder *decoder, uint8_t instruction)
 		*state = decoder->remembered[--decoder->depth];
 	else if (instruction == CFA_GNU_ARGS_SIZE)
 		reader_uleb(code);
-	else if (instruction != CFA_NOP)
+	else if (instruction != CFA_NOP && instruction != CFA_NEGATE_RA_STATE &&
+		 instruction != CFA_NEGATE_RA_STATE_WITH_PC)
 		define_register(decoder, instruction, reader_uleb(code));
 }
 
@@ -327,14 +332,15 @@ static enum cfi_result decode_fde(struct guard *guard, uintptr_t pc, struct row 
 	return CFI_FOUND;
 }
 
-enum cfi_result cfi_find_row(struct guard *guard, uintptr_t eh_frame_hdr, uintptr_t pc,
-			     struct row *row)
+enum cfi_result cfi_find_row_by(struct guard *guard, uintptr_t index, uintptr_t origin,
+				uintptr_t pc, struct row *row)
 {
-	uintptr_t address = search_index(guard, eh_frame_hdr, pc), entry;
+	uintptr_t address = search_index(guard, index, origin, pc), entry;
 
 	if (!address || !guard_load(guard, address, &entry))
 		return CFI_NOT_COVERED;
-	*row = (struct row){ .origin = eh_frame_hdr + (uintptr_t)((intptr_t)entry >> 32),
+	*row = (struct row){ .origin = origin + (uintptr_t)((intptr_t)entry >> 32),
+			     .function = origin + (uintptr_t)(int32_t)entry,
 			     .index_entry = address,
 			     .state.cfa_register = UINT32_MAX };
 	return decode_fde(guard, pc, row);

@@ -5,6 +5,7 @@
 #include "os/objects.h"
 #include "os/proc.h"
 #include "walker/native/memory.h"
+#include "walker/native/missing.h"
 #include "walker/native/symbolize.h"
 #include "walker/native/tables.h"
 #include "walker/rcu.h"
@@ -37,6 +38,17 @@ struct module *modules_by_id(uint32_t id)
 struct module *modules_by_fingerprint(uint64_t fingerprint)
 {
 	return fingerprint ? map_get(&table()->by_fingerprint, fingerprint) : NULL;
+}
+
+struct module *modules_resident_at(uintptr_t base)
+{
+	map_for_each(entry, &table()->by_id) {
+		struct module *module = entry->value;
+
+		if (module->is_resident && module->image.base == base)
+			return module;
+	}
+	return NULL;
 }
 
 size_t modules_count(void)
@@ -107,6 +119,8 @@ static struct module *add(const struct image *image, const char *name, const uin
 		free(module);
 		return NULL;
 	}
+	if (!image->eh_frame_hdr)
+		module->own_index = missing_index(module);
 	table()->directory_is_stale = true;
 	return module;
 }
@@ -183,6 +197,7 @@ static uint32_t list_modules(struct directory_entry *entries, bool residents)
 				.key = residents ? image->base : image->fingerprint,
 				.size = image->size,
 				.eh_frame_hdr = image->eh_frame_hdr,
+				.own_index = module->own_index,
 				.id = module->id,
 			};
 	}
@@ -271,6 +286,7 @@ void modules_maintain(void)
 
 		table()->released = module->next_released;
 		symbolize_forget(module);
+		free(module->own_index);
 		free(module);
 	}
 	if (now >= table()->next_sweep_ns) {

@@ -14,9 +14,10 @@ struct module {
 	uint32_t id;
 	bool is_resident, is_retired;
 	unsigned idle_sweeps;
-	uint64_t file_stamp;	 /* of the file that was last found to be the module's */
-	struct symbols *symbols; /* NULL until a name is wanted */
-	struct map names;	 /* by offset + 1 */
+	uint64_t file_stamp;	     /* of the file that was last found to be the module's */
+	struct cfi_index *own_index; /* see missing_index */
+	struct symbols *symbols;     /* NULL until a name is wanted */
+	struct map names;	     /* by offset + 1 */
 	struct module *next_released;
 	char build_id[2 * IMAGE_MAX_BUILD_ID + 1];
 	char path[];
@@ -32,4 +33,5 @@ struct module *modules_by_fingerprint(uint64_t fingerprint);
 void modules_maintain(void);
 /* One round of that retiring; modules_maintain makes one a second. */
 void modules_sweep(void);
+struct module *modules_resident_at(uintptr_t base);
 size_t modules_count(void);

@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "os/clock.h"
 #include "walker/native/libunwind.h"
+#include "walker/native/missing.h"
 #include "walker/native/modules.h"
 #include "walker/native/tables.h"
 #include "walker/tables.h"
@@ -16,7 +17,13 @@ enum {
 
 int native_start(void)
 {
-	return native_tables.directory ? 0 : modules_start();
+	if (native_tables.directory)
+		return 0;
+
+	int err = modules_start();
+
+	missing_infer_libc();
+	return err;
 }
 
 static struct native_frame frame_in(struct module *module, uint32_t offset)
@@ -86,7 +93,8 @@ static void resolve(const struct miss *miss)
 		return;
 	if (!module->is_resident)
 		module->image.base = miss->base;
-	if (!libunwind_find_row(miss->base + module->image.eh_frame_hdr,
+	if (!module->image.eh_frame_hdr ||
+	    !libunwind_find_row(miss->base + module->image.eh_frame_hdr,
 				miss->base + miss->index_entry, pc, module->is_resident, &row))
 		row = (struct libunwind_row){ 0, UINTPTR_MAX, miss->rule };
 	if (!rule_equals(row.rule, miss->rule))

@@ -30,25 +30,17 @@ struct row_state {
 
 struct row {
 	uintptr_t start, end, origin;
+	uintptr_t function;
 	uintptr_t index_entry; /* the function's entry in .eh_frame_hdr */
 	bool is_signal_frame;
 	bool lands_exceptions; /* see landing.h */
 	struct row_state state;
 };
 
-/* The return address is just below the CFA. */
-struct rule {
-	int32_t cfa_offset;
-	uint32_t cfa_register : 7, is_root : 1;
-	/* A nibble for each column up to COLUMN_FP: zero if it is unchanged, else the register is
-	 * that many words below the return address. */
-      uint32_t slots : 24;
-};
-
 static inline bool rule_equals(struct rule a, struct rule b)
 {
-	return a.cfa_offset == b.cfa_offset && a.cfa_register == b.cfa_register &&
-	       a.is_root == b.is_root && a.slots == b.slots;
+	_Static_assert(sizeof(a) == sizeof(uint64_t), "its fields fill one word");
+	return __builtin_memcmp(&a, &b, sizeof(a)) == 0;
 }
 
 /* Context: signal, for all that follows. */
@@ -61,6 +53,12 @@ enum native_step rule_apply(struct rule rule, struct native_cursor *cursor, stru
 enum native_step row_apply(const struct row *row, struct native_cursor *cursor,
 			   struct frame *frame);
 enum native_step row_leave_signal_frame(struct guard *guard, struct frame *frame);
+
+/* Only an interrupted frame can be empty: it may hold its return address in a register. */
+static inline bool row_leads_upwards(const struct frame *frame, const struct frame *caller)
+{
+	return caller->sp > frame->sp || (caller->sp == frame->sp && frame->registers);
+}
 
 /* Sets saved_at for a frame that no native step led to. Without `registers`, nothing is known. */
 void row_start_tracking(struct native_cursor *cursor, const saved_register *registers);

@@ -2,6 +2,7 @@
 #include "os/objects.h"
 #include "walker/native.h"
 #include "walker/native/cfi.h"
+#include "walker/native/inferred.h"
 #include "walker/native/notes.h"
 #include "walker/native/prologue.h"
 #include "walker/native/scan.h"
@@ -90,6 +91,7 @@ SLOW_PATH static bool find_unloadable(struct native_cursor *cursor, uintptr_t pc
 						    .size = image.size,
 						    .id = known ? entry->id : 0,
 						    .eh_frame_hdr = image.eh_frame_hdr,
+						    .own_index = known ? entry->own_index : NULL,
 						    .cacheable = known && image.has_build_id };
 	cursor->unloadable_fingerprint = image.fingerprint;
 	cursor->unloadable_described =
@@ -113,6 +115,7 @@ static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 						  .size = entry->size,
 						  .id = entry->id,
 						  .eh_frame_hdr = entry->eh_frame_hdr,
+						  .own_index = entry->own_index,
 						  .cacheable = true };
 	return true;
 }
@@ -170,7 +173,18 @@ SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
 		return row_leave_signal_frame(cursor->guard, frame);
 	if (scan_is_root(cursor->guard, frame))
 		return NATIVE_ROOT;
-	return scan_step(cursor, frame) ? NATIVE_STEPPED : NATIVE_NO_RULE;
+	return inferred_step(cursor, pc, frame) || scan_step(cursor, frame) ? NATIVE_STEPPED
+									    : NATIVE_NO_RULE;
+}
+
+static enum cfi_result find_row(struct guard *guard, const struct native_place *place, uintptr_t pc,
+				struct row *row)
+{
+	if (place->eh_frame_hdr)
+		return cfi_find_row(guard, place->base + place->eh_frame_hdr, pc, row);
+	return place->own_index
+		       ? cfi_find_row_by(guard, (uintptr_t)place->own_index, place->base, pc, row)
+		       : CFI_NOT_COVERED;
 }
 
 SLOW_PATH static enum native_step step_without_table(struct native_cursor *cursor,
@@ -179,10 +193,7 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 {
 	struct row row;
 	struct rule rule;
-	enum cfi_result result =
-		place->eh_frame_hdr
-			? cfi_find_row(cursor->guard, place->base + place->eh_frame_hdr, pc, &row)
-			: CFI_NOT_COVERED;
+	enum cfi_result result = find_row(cursor->guard, place, pc, &row);
 
 	if (result == CFI_NOT_COVERED)
 		return step_without_fde(cursor, place, pc, frame, trace);
@@ -210,7 +221,7 @@ static void prefetch_callers(struct native_cursor *cursor, const struct native_p
 	for (int i = 0; i < MAX_PREFETCHED && fp - below < MAX_FRAME_BYTES; i++) {
 		below = fp + 2 * sizeof(uintptr_t);
 		if (!guard_load(cursor->guard, fp + sizeof(uintptr_t), &pc) ||
-		    pc - place->base >= place->size)
+		    (pc = arch_code_address(pc)) - place->base >= place->size)
 			break;
 		__builtin_prefetch(rules_probe(rules, spot_at(place->id, pc - 1 - place->base), 0));
 		if (!guard_load(cursor->guard, fp, &fp))
@@ -223,20 +234,15 @@ static void prefetch_callers(struct native_cursor *cursor, const struct native_p
 SLOW_PATH static void recover_fp(struct native_cursor *cursor, const struct native_place *place,
 				 uintptr_t pc, struct frame *frame)
 {
-	uintptr_t header = place->base + place->eh_frame_hdr;
 	const struct rule *rule =
 		place->cacheable ? rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))
 				 : NULL;
-	struct cfi_index_entry entry;
 	struct row row;
 
-	if ((!rule || rule->cfa_register == DWARF_FP) && place->eh_frame_hdr &&
-	    cfi_find_row(cursor->guard, header, pc, &row) == CFI_FOUND &&
-	    !row.state.cfa_expression && row.state.cfa_register == DWARF_FP &&
-	    guard_copy(cursor->guard, &entry, row.index_entry, sizeof(entry)))
-		frame->fp =
-			prologue_find_fp(cursor->guard, header + (uintptr_t)entry.function, frame)
-				?: frame->fp;
+	if ((!rule || rule->cfa_register == DWARF_FP) &&
+	    find_row(cursor->guard, place, pc, &row) == CFI_FOUND && !row.state.cfa_expression &&
+	    row.state.cfa_register == DWARF_FP)
+		frame->fp = prologue_find_fp(cursor->guard, row.function, frame) ?: frame->fp;
 }
 
 EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct frame *frame,

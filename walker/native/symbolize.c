@@ -2,6 +2,7 @@
 
 #include "os/libc.h"
 #include "walker/native/demangle.h"
+#include "walker/native/inferred.h"
 #include "walker/native/plt.h"
 #include "walker/native/symbols.h"
 
@@ -90,6 +91,18 @@ static void name_by_address(const struct module *module, uint32_t offset,
 	stpcpy(symbol->system_name, symbol->name);
 }
 
+static bool find_function(const struct elf_file *file, uint32_t offset, uint32_t *start)
+{
+	const struct inferred_table *table = inferred_table;
+	uintptr_t base = file->module->image.base;
+	const struct inferred_row *row =
+		file->module->is_resident ? inferred_find(table, base + offset) : NULL;
+
+	if (row)
+		*start = (uint32_t)(table->start + row->function - base);
+	return row || elf_file_function_start(file, offset, start);
+}
+
 /* Most distributions strip the C library, and this is at the root of every thread. */
 static bool name_thread_start(const struct module *module, const struct elf_file *file,
 			      uint32_t start, struct native_symbol *symbol)
@@ -97,7 +110,7 @@ static bool name_thread_start(const struct module *module, const struct elf_file
 	uintptr_t offset = libc_thread_start_address() - module->first_base;
 	uint32_t function;
 
-	if (offset > UINT32_MAX || !elf_file_function_start(file, (uint32_t)offset, &function) ||
+	if (offset > UINT32_MAX || !find_function(file, (uint32_t)offset, &function) ||
 	    function != start)
 		return false;
 	stpcpy(symbol->name, LIBC_THREAD_START);
@@ -113,7 +126,7 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 	struct elf_file file;
 	bool exists = elf_file_open(module, &file);
 	uint32_t start;
-	bool in_function = exists && elf_file_function_start(&file, offset, &start);
+	bool in_function = exists && find_function(&file, offset, &start);
 
 	if (label && in_function && label->start < start)
 		label = NULL;

@@ -75,7 +75,7 @@ bool landing_correct(struct native_cursor *cursor, const struct frame *frame, st
 			cursor->landing_sp = sp;
 		}
 	}
-	if (!x86_follows_call(guard, caller->pc, &(uintptr_t){ 0 }))
+	if (!code_follows_call(guard, caller->pc, &(uintptr_t){ 0 }))
 		caller->pc = as_if_returning_to(caller->pc);
 	return false;
 }

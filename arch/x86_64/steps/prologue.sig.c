@@ -71,7 +71,7 @@ uintptr_t prologue_find_fp(struct guard *guard, uintptr_t function, const struct
 	for (int pushed = 0; size >= 0 && pushed <= MAX_PUSHED_ARGUMENTS; pushed += 2) {
 		uintptr_t fp = frame->sp + (uintptr_t)size + (uintptr_t)pushed * WORD;
 
-		if (x86_follows_call(guard, guard_read(guard, fp + WORD).value, &callee))
+		if (code_follows_call(guard, guard_read(guard, fp + WORD).value, &callee))
 			return fp;
 	}
 	return 0;

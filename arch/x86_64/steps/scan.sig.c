@@ -59,6 +59,19 @@ static bool returns_to_program_entry(struct guard *guard, uintptr_t pc)
 	return false;
 }
 
+/* musl's is: xor %rbp,%rbp; mov %rsp,%rdi; lea _DYNAMIC(%rip),%rsi; and $-16,%rsp; call */
+static bool returns_to_musl_entry(struct guard *guard, uintptr_t pc)
+{
+	return CODE_IS(guard, pc - 22, 0x48, 0x31, 0xed, 0x48, 0x89, 0xe7, 0x48, -1, -1, -1, -1, -1,
+		       -1, 0x48, 0x83, 0xe4, 0xf0, 0xe8);
+}
+
+/* In musl's clone: mov %eax,%edi; xor %eax,%eax; mov $SYS_exit,%al; syscall */
+static bool returns_to_thread_exit(struct guard *guard, uintptr_t pc)
+{
+	return CODE_IS(guard, pc, 0x89, 0xc7, 0x31, 0xc0, 0xb0, 0x3c, 0x0f, 0x05);
+}
+
 /* From _dl_start: mov %rsp,%rdi; call; mov %rax,%r12
  * From _dl_init: lea _dl_fini(%rip),%rdx; mov %r13,%rsp; jmp *%r12 */
 static bool returns_to_loader_entry(struct guard *guard, uintptr_t pc)
@@ -79,6 +92,8 @@ bool scan_is_root(struct guard *guard, const struct frame *frame)
 	if (frame->registers)
 		return frame->registers[REG_RAX] == 0 && is_just_after_clone(guard, frame->pc);
 	return returns_to_program_entry(guard, frame->pc) ||
+	       returns_to_musl_entry(guard, frame->pc) ||
+	       returns_to_thread_exit(guard, frame->pc) ||
 	       returns_to_loader_entry(guard, frame->pc) ||
 	       returns_to_context_end(guard, frame->pc);
 }
@@ -149,7 +164,7 @@ static bool can_be_caller(struct guard *guard, const struct frame *frame,
 	uintptr_t callee;
 
 	return caller->pc && caller->sp > frame->sp && caller->sp % 16 == 0 &&
-	       (!passed_a_call || x86_follows_call(guard, caller->pc, &callee));
+	       (!passed_a_call || code_follows_call(guard, caller->pc, &callee));
 }
 
 /* Keeps track of the registers that the path left as they were. Instructions and DWARF give these

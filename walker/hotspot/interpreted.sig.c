@@ -4,14 +4,6 @@
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
-/* More than the longest way from a method's entry to its frame, or from its frame to its exit. */
-enum {
-	MAX_STEPS = 120,
-	SLOT_FROZEN_LOCALS = -7,
-	/* Of an entry that builds no frame, with the adapter's padding. */
-	MAX_ARGUMENT_BYTES = 96,
-};
-
 static bool is_method(struct guard *guard, uintptr_t method)
 {
 	struct method_print print;
@@ -33,7 +25,8 @@ static bool read_frame(struct walk *walk, struct found *found)
 		return false;
 	/* The running method saves its bytecode pointer only when it calls out. */
 	if (walk->frame.registers) {
-		int live = method_bci_of(guard, method, (uintptr_t)walk->frame.registers[REG_R13]);
+		int live =
+			method_bci_of(guard, method, (uintptr_t)walk->frame.registers[SAVED_BCP]);
 
 		bci = live >= 0 ? live : bci;
 	}
@@ -46,7 +39,7 @@ static struct frame caller_of(struct walk *walk)
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->frame.fp;
 
-	return (struct frame){ .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
+	return (struct frame){ .pc = peek_pc(guard, fp, SLOT_RETURN_PC),
 			       .sp = peek_slot(guard, fp, SLOT_SENDER_SP),
 			       .fp = peek_slot(guard, fp, SLOT_LINK) };
 }
@@ -58,7 +51,7 @@ static void step_whole(struct walk *walk)
 
 	/* In a chunk these count words from fp, and the locals tell the last frame. */
 	if (walk->chunk.address) {
-		uintptr_t locals = fp + peek_slot(&walk->guard, fp, SLOT_FROZEN_LOCALS) * 8;
+		uintptr_t locals = fp + peek_slot(&walk->guard, fp, SLOT_LOCALS) * 8;
 
 		caller.sp = locals + 8 >= walk->chunk_bottom + CHUNK_SLACK ? locals + 8
 									   : fp + caller.sp * 8;
@@ -70,80 +63,16 @@ static void step_whole(struct walk *walk)
 	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_BAD_STACK);
 }
 
-static bool slots_are_pushed(const struct frame *frame)
-{
-	return frame->sp <= frame->fp + hotspot.bcp_slot * sizeof(uintptr_t);
-}
-
-/* Between mov rbp, rsp and the last slot, what is not yet pushed is still in its register. */
 static bool step_half_built(struct walk *walk, struct found *found)
 {
-	const greg_t *registers = walk->frame.registers;
-	uintptr_t pushed = (walk->frame.fp - walk->frame.sp) / sizeof(uintptr_t);
-
-	if (!registers || walk->frame.fp < walk->frame.sp)
-		return false;
-
-	uintptr_t method = pushed >= -SLOT_METHOD
-				   ? peek_slot(&walk->guard, walk->frame.fp, SLOT_METHOD)
-				   : (uintptr_t)registers[REG_RBX];
 	struct frame caller = caller_of(walk);
+	uintptr_t method = walk->frame.registers ? interpreter_half_built_method(walk, &caller) : 0;
 
 	if (!is_method(&walk->guard, method))
 		return false;
-	if (pushed < -SLOT_SENDER_SP)
-		caller.sp = (uintptr_t)registers[REG_R13];
 	*found = (struct found){ .kind = FOUND_INTERPRETED, .method = method };
 	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
 	return true;
-}
-
-/* An entry such as that of Math.pow keeps its caller's sp in r13 while it calls a routine. */
-static void start_emulating(struct walk *walk, struct emulator *emulator)
-{
-	uintptr_t sender_sp = walk->interrupted ? (uintptr_t)walk->interrupted[REG_R13] : 0;
-
-	emulate_start(emulator, &walk->frame, &walk->guard);
-	if (sender_sp > walk->frame.sp && sender_sp - walk->frame.sp <= MAX_ARGUMENT_BYTES)
-		emulate_assume(emulator, X86_R13, sender_sp);
-}
-
-/* True if the code is entering or leaving a method, or is one that needs no frame: then rbp is
- * still, or again, whatever the caller had in it. The caller's sp is zero if it is lost. */
-static bool find_frameless_caller(struct walk *walk, struct frame *caller, uintptr_t *entered)
-{
-	struct emulator emulator = { 0 };
-
-	start_emulating(walk, &emulator);
-	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
-		enum emulate_event event = emulate_step(&emulator);
-		enum x86_register through = emulator.jumped_through;
-
-		if (event == EMULATE_STUCK && !emulate_sp(&emulator)) {
-			*caller = (struct frame){ .pc = emulate_register(&emulator, X86_RAX) };
-			return !range_holds(hotspot.interpreter, caller->pc) &&
-			       stub_is_return_address(&walk->guard, caller->pc);
-		}
-		if (event == EMULATE_LEAVE || event == EMULATE_TABLE || event == EMULATE_STUCK)
-			return false;
-		if (event == EMULATE_ENTER) {
-			*caller = emulate_caller_at(&emulator, emulator.value[X86_RSP] + 16);
-			*entered = emulate_register(&emulator, X86_RBX);
-			stub_take_sender_sp(&emulator, caller);
-			return stub_is_return_address(&walk->guard, caller->pc);
-		}
-		/* The interpreter returns by a jump, with the stack already the caller's. */
-		if (event == EMULATE_INDIRECT && through != X86_NO_REGISTER && through != X86_RBX) {
-			*caller = emulate_return(&emulator);
-			caller->sp -= sizeof(uintptr_t);
-			caller->pc = emulate_register(&emulator, through);
-			return stub_is_return_address(&walk->guard, caller->pc);
-		}
-		if (event == EMULATE_RETURN || event == EMULATE_INDIRECT ||
-		    (event == EMULATE_JUMP && !range_holds(hotspot.interpreter, emulator.pc)))
-			return stub_caller_at_jump(walk, &emulator, event, caller);
-	}
-	return false;
 }
 
 static bool step_frameless(struct walk *walk, struct found *found)
@@ -151,7 +80,7 @@ static bool step_frameless(struct walk *walk, struct found *found)
 	struct frame caller;
 	uintptr_t entered = 0;
 
-	if (!find_frameless_caller(walk, &caller, &entered))
+	if (!interpreter_find_frameless_caller(walk, &caller, &entered))
 		return false;
 	if (entered && is_method(&walk->guard, entered))
 		*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
@@ -164,7 +93,7 @@ static bool step_frameless(struct walk *walk, struct found *found)
 
 static void step_unsure(struct walk *walk, struct found *found)
 {
-	bool pushed = slots_are_pushed(&walk->frame);
+	bool pushed = interpreter_has_filled_slots(walk);
 	bool readable = pushed && read_frame(walk, found);
 
 	/* Every frame but the running one is making a call, and has noted its sp for that. */

@@ -4,12 +4,12 @@
 #include "walker/hotspot/steps.h"
 
 enum {
-	/* Further than any stub runs before it sets up rbp, or after it restores it. */
+	/* Further than any stub runs before it sets up its frame pointer, or after it restores it.
+	 */
 	NEAR_STEPS = 24,
-	/* The AVX2 routines for SHA-2 use rbp for data, and must be followed to their end. */
+	/* Some routines use the frame pointer for data, and must be followed to their end. */
 	MAX_STEPS = 12000,
 	MAX_PATHS = 4,
-	THAW_EXIT_STEPS = 4,
 	MAX_VM_FRAMES = 16,
 };
 
@@ -20,7 +20,7 @@ bool stub_is_return_address(struct guard *guard, uintptr_t pc)
 	/* These three are pushed or patched in, not left by a call. */
 	if (range_holds(hotspot.interpreter, pc) || (pc && pc == hotspot.return_barrier))
 		return true;
-	if (x86_follows_call(guard, pc, &target))
+	if (code_follows_call(guard, pc, &target))
 		return range_holds(hotspot.code, pc);
 	blob = blob_find(guard, pc);
 	return blob && blob_kind_of(guard, blob) == BLOB_METHOD &&
@@ -31,83 +31,24 @@ void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller)
 {
 	/* Arguments fill at most 255 words, and locals 65,535. */
 	const uintptr_t reach = 66000 * sizeof(uintptr_t);
-	uintptr_t sender_sp = emulate_register(emulator, X86_R13);
+	uintptr_t sender_sp = jumps_sender_sp(emulator);
 
 	if (sender_sp - caller->sp < reach)
 		caller->sp = sender_sp;
 }
 
-/* The register, if the instruction before the jump that the emulator stopped at is a pop. */
-static enum x86_register popped_before_jump(struct guard *guard, const struct emulator *emulator)
-{
-	uintptr_t jump = emulator->pc - (emulator->jumped_through < X86_R8 ? 2 : 3);
-	unsigned frame_end = peek_u8(guard, jump - 2), pop = peek_u8(guard, jump - 1);
-
-	/* It follows pop rbp or leave, so it is not the tail of some longer instruction. */
-	if ((frame_end != 0x5d && frame_end != 0xc9) || pop >> 3 != 0x58 >> 3)
-		return X86_NO_REGISTER;
-	return (enum x86_register)(pop & 7);
-}
-
-/* The four ways, the last of them Graal's. Each has the return address in rdx. */
-static bool goes_to_exception_handler(struct guard *guard, const struct emulator *emulator,
-				      enum x86_register popped)
-{
-	if (emulator->jumped_through == X86_RBX || popped == X86_RDX)
-		return true;
-
-	uintptr_t blob = blob_find(guard, emulator->pc - 1);
-
-	return (emulator->jumped_through == X86_R8 && blob_is_named(guard, blob, "Exceptio")) ||
-	       blob_is_named(guard, blob, "Stub<Unw");
-}
-
-bool stub_caller_at_jump(struct walk *walk, struct emulator *emulator, enum emulate_event event,
-			 struct frame *caller)
-{
-	struct guard *guard = &walk->guard;
-	enum x86_register through = emulator->jumped_through;
-
-	*caller = emulate_return(emulator);
-	if (event != EMULATE_INDIRECT || through == X86_NO_REGISTER)
-		return stub_is_return_address(guard, caller->pc);
-
-	enum x86_register popped = popped_before_jump(guard, emulator);
-
-	/* A return in two instructions, perhaps to an exception handler. */
-	if (popped == through) {
-		caller->pc = emulate_register(emulator, through);
-		caller->sp -= sizeof(uintptr_t);
-		return range_holds(hotspot.code, caller->pc);
-	}
-	if (goes_to_exception_handler(guard, emulator, popped)) {
-		caller->pc = emulator->popped_rdx ? emulator->popped_rdx
-						  : emulate_register(emulator, X86_RDX);
-		caller->sp -= sizeof(uintptr_t);
-	}
-	return stub_is_return_address(guard, caller->pc);
-}
-
-/* True if rbp is the frame pointer of a call into this very blob. These routines never call Java,
+/* True if the frame pointer is that of a call into this very blob. These routines never call Java,
  * so no older frame can have been made by such a call. */
 static bool caller_by_frame_pointer(struct emulator *emulator, uintptr_t blob, struct frame *caller)
 {
 	struct guard *guard = emulator->guard;
-	uintptr_t fp = emulate_register(emulator, X86_RBP), target;
+	uintptr_t fp = emulate_register(emulator, EMULATE_FP), target;
 
-	if (fp < emulator->value[X86_RSP] || fp % 8 || !blob_holds_routines(guard, blob))
+	if (fp < emulate_sp(emulator) || fp % 8 || !blob_holds_routines(guard, blob))
 		return false;
 	*caller = emulate_caller_at(emulator, fp + 16);
-	return x86_follows_call(guard, caller->pc, &target) &&
+	return code_follows_call(guard, caller->pc, &target) &&
 	       range_holds(blob_range(guard, blob), target);
-}
-
-static bool jumps_to_interpreter(struct guard *guard, uintptr_t blob,
-				 const struct emulator *emulator)
-{
-	/* Of the adapters only c2i jumps through rcx. */
-	return (emulator->jumped_through == X86_RCX && blob_is_named(guard, blob, "I2C/C2I ")) ||
-	       blob_is_named(guard, blob, "MethodHa");
 }
 
 enum path_end {
@@ -130,11 +71,11 @@ static enum path_end follow(struct walk *walk, struct emulator *emulator, enum e
 	/* Here the VM itself would go by the frame size. */
 	if (event == EMULATE_ANCHOR && blob_frame_size(guard, *blob) &&
 	    emulator->anchor_offset == hotspot.thread.anchor + hotspot.anchor.sp) {
-		uintptr_t caller_sp = emulator->value[X86_RSP] + blob_frame_size(guard, *blob);
+		uintptr_t caller_sp = emulate_sp(emulator) + blob_frame_size(guard, *blob);
 
 		/* The safepoint handler fills in its return address only now. */
-		emulate_step(emulator);
-		emulate_step(emulator);
+		for (unsigned steps = 0; steps < CODE_STEPS_AFTER_ANCHOR; steps++)
+			emulate_step(emulator);
 		*caller = emulate_caller_at(emulator, caller_sp);
 		return PATH_FOUND_CALLER;
 	}
@@ -142,16 +83,18 @@ static enum path_end follow(struct walk *walk, struct emulator *emulator, enum e
 		*blob = blob_find(guard, emulator->pc);
 		if (*blob && blob_kind_of(guard, *blob) == BLOB_STUB)
 			return PATH_LEAVES_BLOB;
-		return stub_caller_at_jump(walk, emulator, event, caller) ? PATH_FOUND_CALLER
-									  : PATH_FAILED;
+		return jumps_find_caller(walk, emulator, event, caller) ? PATH_FOUND_CALLER
+									: PATH_FAILED;
 	}
 	if (event < EMULATE_RETURN)
 		return PATH_GOES_ON;
 	if (caller_by_frame_pointer(emulator, *blob, caller))
 		return PATH_FOUND_CALLER;
-	if (event != EMULATE_INDIRECT || !stub_caller_at_jump(walk, emulator, event, caller))
+	if (event == EMULATE_INDIRECT && jumps_within_routine(emulator, *blob))
+		return PATH_GOES_ON;
+	if (event != EMULATE_INDIRECT || !jumps_find_caller(walk, emulator, event, caller))
 		return PATH_FAILED;
-	if (jumps_to_interpreter(guard, *blob, emulator))
+	if (jumps_to_interpreter(emulator, *blob))
 		stub_take_sender_sp(emulator, caller);
 	return PATH_FOUND_CALLER;
 }
@@ -165,7 +108,7 @@ bool stub_find_caller(struct walk *walk, uintptr_t blob, struct frame *caller)
 		enum path_end end = PATH_GOES_ON;
 		uintptr_t current = blob;
 
-		emulate_start(&emulator, &walk->frame, &walk->guard);
+		jumps_start_emulating(walk, &emulator);
 		while (end == PATH_GOES_ON && steps++ < MAX_STEPS) {
 			end = follow(walk, &emulator, emulate_step(&emulator), &current, caller);
 			/* Try the other branch first: some jumps serve only errors that cannot
@@ -192,11 +135,11 @@ static void step_thawing(struct walk *walk)
 	struct found carrier;
 
 	emulate_start(&emulator, &walk->frame, &walk->guard);
-	for (unsigned steps = 0; walk->frame.registers && steps < THAW_EXIT_STEPS; steps++) {
+	for (unsigned steps = 0; walk->frame.registers && steps < CODE_THAW_EXIT_STEPS; steps++) {
 		enum emulate_event event = emulate_step(&emulator);
 
 		if ((event == EMULATE_RETURN || event == EMULATE_INDIRECT) &&
-		    stub_caller_at_jump(walk, &emulator, event, &caller)) {
+		    jumps_find_caller(walk, &emulator, event, &caller)) {
 			walk_move(walk, caller, ARRIVED_UNSURE, MARK_CONTINUATION);
 			return;
 		}
@@ -226,7 +169,7 @@ void step_stub(struct walk *walk, uintptr_t blob, struct found *found)
 static bool only_vm_frames_remain(struct guard *guard, struct frame frame)
 {
 	for (unsigned i = 0; i < MAX_VM_FRAMES && range_holds(hotspot.libjvm, frame.pc); i++) {
-		frame.pc = peek_slot(guard, frame.fp, SLOT_RETURN_PC);
+		frame.pc = peek_pc(guard, frame.fp, SLOT_RETURN_PC);
 		frame.fp = peek_slot(guard, frame.fp, SLOT_LINK);
 	}
 	return range_holds(hotspot.libc, frame.pc) || range_holds(hotspot.launcher, frame.pc);
@@ -236,7 +179,7 @@ void step_entry(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t fp = walk->frame.fp, wrapper = peek_slot(guard, fp, SLOT_CALL_WRAPPER);
-	struct frame caller = { .pc = peek_slot(guard, fp, SLOT_RETURN_PC),
+	struct frame caller = { .pc = peek_pc(guard, fp, SLOT_RETURN_PC),
 				.sp = fp + 2 * sizeof(uintptr_t),
 				.fp = peek_slot(guard, fp, SLOT_LINK) };
 

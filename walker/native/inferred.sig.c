@@ -1,0 +1,30 @@
+#include "walker/native/inferred.h"
+
+#include "arch/emulate.h"
+
+const struct inferred_table *_Atomic inferred_table;
+
+const struct inferred_row *inferred_find(const struct inferred_table *table, uintptr_t pc)
+{
+	if (!table || pc - table->start >= table->size)
+		return NULL;
+
+	const struct inferred_row *row = table->rows;
+
+	for (size_t count = table->count; count > 1; count -= count / 2)
+		if (row[count / 2].start <= pc - table->start)
+			row += count / 2;
+	return row->is_known ? row : NULL;
+}
+
+bool inferred_step(struct native_cursor *cursor, uintptr_t pc, struct frame *frame)
+{
+	const struct inferred_row *row = inferred_find(inferred_table, pc);
+	struct frame caller = *frame;
+
+	if (!row || rule_apply(row->rule, cursor, &caller) != NATIVE_STEPPED ||
+	    !code_follows_call(cursor->guard, caller.pc, &(uintptr_t){ 0 }))
+		return false;
+	*frame = caller;
+	return true;
+}
