@@ -20,8 +20,8 @@ import score
 import truth
 
 MOST_WRONG = 0.05  # per cent
-# The emulated processors run some 250 million instructions a second between them.
-OPTIONS = "threads,engine=perf,interval=1ms"
+# Timers would give too few stacks to tell a half per cent.
+OPTIONS = "threads,engine=perf,interval=500us"
 
 
 class Outcome(NamedTuple):

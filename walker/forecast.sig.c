@@ -6,6 +6,8 @@
 #include "walker/map_cache.h"
 #include "walker/method_table.h"
 
+#include <sys/param.h>
+
 enum {
 	MAX_FRAMES = 48,
 	STACK_BYTES_AHEAD = 1024,
@@ -21,7 +23,7 @@ static uintptr_t skim(struct guard *guard, struct frame *frame)
 		method = peek_slot(guard, frame->fp, SLOT_METHOD);
 		method_table_prefetch(method, 0);
 		top = frame->fp + SLOT_FRAME_TOP * sizeof(uintptr_t);
-		frame->sp = peek_slot(guard, frame->fp, SLOT_SENDER_SP);
+		frame->sp = MAX(top, peek_slot(guard, frame->fp, SLOT_SENDER_SP));
 	} else {
 		top = frame->sp += map_cache_guess_frame_size(frame->pc);
 	}

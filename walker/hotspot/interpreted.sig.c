@@ -4,6 +4,8 @@
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
+#include <sys/param.h>
+
 static bool is_method(struct guard *guard, uintptr_t method)
 {
 	struct method_print print;
@@ -58,6 +60,8 @@ static void step_whole(struct walk *walk)
 		caller.fp = fp + caller.fp * 8;
 		caller.pc += !caller.pc;
 	}
+	/* On AArch64 a frame overlaps the room that an interpreted caller has for its operands. */
+	caller.sp = MAX(caller.sp, fp + SLOT_FRAME_TOP * sizeof(uintptr_t));
 	/* The frame pointer is the one thing known exactly, so measure progress from it. */
 	walk->frame.sp = fp;
 	walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_BAD_STACK);
@@ -84,6 +88,8 @@ static bool step_frameless(struct walk *walk, struct found *found)
 		return false;
 	if (entered && is_method(&walk->guard, entered))
 		*found = (struct found){ .kind = FOUND_INTERPRETED, .method = entered };
+	/* It may have made a call without taking any stack. */
+	walk->frame.sp -= sizeof(uintptr_t);
 	if (caller.sp)
 		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_INTERPRETER);
 	else
