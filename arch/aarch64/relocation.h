@@ -6,7 +6,8 @@
 #include <sys/auxv.h>
 
 enum {
-	ARCH_RELATIVE_RELOCATION = R_AARCH64_RELATIVE
+	ARCH_RELATIVE_RELOCATION = R_AARCH64_RELATIVE,
+	ARCH_HAS_MAPPING_SYMBOLS = true,
 };
 
 static inline bool arch_relocation_is_import(unsigned type)

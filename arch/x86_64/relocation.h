@@ -5,7 +5,8 @@
 #include <stdbool.h>
 
 enum {
-	ARCH_RELATIVE_RELOCATION = R_X86_64_RELATIVE
+	ARCH_RELATIVE_RELOCATION = R_X86_64_RELATIVE,
+	ARCH_HAS_MAPPING_SYMBOLS = false,
 };
 
 static inline bool arch_relocation_is_import(unsigned type)

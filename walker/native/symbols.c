@@ -127,6 +127,10 @@ static bool add_symbol(struct symbols *symbols, const struct elf_file *file, con
 	    start >= image->text_end)
 		return true;
 
+	/* Arm's tools mark where code and data begin with these, and only the name would tell. */
+	if (ARCH_HAS_MAPPING_SYMBOLS && entry->st_info == ELF64_ST_INFO(STB_LOCAL, STT_NOTYPE))
+		return true;
+
 	uint64_t size = entry->st_size ? entry->st_size : room_in_code_section(file, entry);
 
 	if (size == 0)

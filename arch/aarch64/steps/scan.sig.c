@@ -65,7 +65,8 @@ bool scan_is_root(struct guard *guard, const struct frame *frame)
 	       returns_to_loader_entry(guard, frame->pc);
 }
 
-/* Compilers make a tail call through x16 or x17, as a PLT does. Other jumps may be a switch. */
+/* Compilers make a tail call through x16 or x17, as a PLT does. Any other jump is taken
+ * for a switch, whose first case follows it. */
 static bool leaves_by_jump(struct emulator *emulator)
 {
 	if (emulator->jumped_through != A64_X16 && emulator->jumped_through != A64_X17)
@@ -92,8 +93,8 @@ static bool run_to_return(struct emulator *emulator)
 		if (event == EMULATE_STUCK ||
 		    (has_called && (event >= EMULATE_JUMP || emulate_sp(emulator) < sp)))
 			return false;
-		if (event == EMULATE_INDIRECT)
-			return leaves_by_jump(emulator);
+		if (event == EMULATE_INDIRECT && leaves_by_jump(emulator))
+			return true;
 		has_called |= calls;
 	}
 	return false;
