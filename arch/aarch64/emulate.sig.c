@@ -184,12 +184,25 @@ static void do_other(struct emulator *emulator, uint32_t word)
 		set(emulator, a64_rd(word), adds_vector_length ? IS_SP : IS_ZERO, unknown);
 }
 
+/* C1 calls some stubs by adr x30, label; and a jump, which may take three instructions. */
+static uintptr_t link_set_before(struct guard *guard, uintptr_t jump)
+{
+	uintptr_t at = jump - (a64_branch_of(code_at(guard, jump)).is_direct ? 1 : 3) * A64_SIZE,
+		  link;
+	uint32_t word = code_at(guard, at);
+
+	return a64_rd(word) == A64_LR && a64_forms_address(word, at, &link) ? link : 0;
+}
+
 static enum emulate_event do_jump(struct emulator *emulator, struct a64_branch branch)
 {
 	uintptr_t target = code_target(emulator->guard, emulator->pc - A64_SIZE);
+	uintptr_t link = target ? link_set_before(emulator->guard, emulator->pc - A64_SIZE) : 0;
 
+	if (link)
+		emulator->known &= KEPT_BY_CALLS;
 	if (target) {
-		emulator->pc = target;
+		emulator->pc = link ?: target;
 		return EMULATE_JUMP;
 	}
 	emulator->jumped_through = branch.through;

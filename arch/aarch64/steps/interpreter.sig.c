@@ -58,7 +58,7 @@ bool interpreter_find_frameless_caller(struct walk *walk, struct frame *caller, 
 		uintptr_t fp = emulate_register(&emulator, A64_FP);
 		enum emulate_event event = emulate_step(&emulator);
 
-		if (event == EMULATE_LEAVE || event == EMULATE_STUCK ||
+		if (event == EMULATE_ANCHOR || event == EMULATE_STUCK ||
 		    (event == EMULATE_INDIRECT && emulator.jumped_through == A64_DISPATCH_TARGET))
 			return false;
 		/* The stack pointer may be lost by now: it depends on the method's locals. */
