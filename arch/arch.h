@@ -2,7 +2,6 @@
 #pragma once
 
 #define ARCH_QUOTED(path) #path
-/* clang-format off */
 #if defined(__x86_64__)
 #define ARCH_HEADER(name) ARCH_QUOTED(arch/x86_64/name) /* NOLINT */
 #elif defined(__aarch64__)
@@ -10,7 +9,6 @@
 #else
 #error "sigwalk runs on x86-64 and AArch64"
 #endif
-/* clang-format on */
 
 #include ARCH_HEADER(dwarf.h)
 #include ARCH_HEADER(interrupted.h)

@@ -56,8 +56,8 @@ def measure(machine: arm.Machine, tree: pathlib.Path, major: int, workloads: Seq
             seeds: Sequence[int], seconds: float, out: pathlib.Path, flags: Sequence[str] = ()) -> list[Outcome]:
     """`tree` is the release, unpacked."""
     jdk = arm.jdk(major)
-    native = release.cross_compile(harness.ROOT / "tests/walker/pingpong.c", out / "native/libpingpong.so", "-shared",
-                                   "-mbranch-protection=standard", *release.jni_includes())
+    native = release.compile_c(release.ARM_CC, harness.ROOT / "tests/walker/pingpong.c", out / "native/libpingpong.so",
+                               "-shared", "-mbranch-protection=standard", *release.jni_includes())
 
     def agent(name: object) -> list[str]:
         return [f"-agentpath:{tree}/lib/libsigwalk.so=out={name}.folded,{OPTIONS}", *flags]
@@ -75,6 +75,17 @@ def measure(machine: arm.Machine, tree: pathlib.Path, major: int, workloads: Seq
         [judge_oracle(seed, out / f"{seed}.folded") for seed in seeds]
 
 
+def prepare(machine: arm.Machine, majors: Sequence[int], seeds: Sequence[int]) -> None:
+    """Fetches and compiles what machines that run side by side would otherwise race for."""
+    machine.kernel()
+    arm.system()
+    truth.agent_jar()
+    for major in majors:
+        arm.jdk_files(arm.jdk(major))
+    for seed in seeds:
+        inlining.classes_of(seed)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
@@ -89,10 +100,7 @@ def main() -> int:
     known = [*truth.WORKLOADS.values(), truth.VIRTUAL_UNDER_GC]
     workloads = [each for each in known if not given.workloads or each.name in given.workloads]
     machine = arm.Machine(given.page_kib, given.sign_pointers)
-    for major in given.jdks:
-        assert arm.system() and arm.jdk(major).classpath, "prepared before the threads need them"
-    for seed in given.seeds:
-        inlining.classes_of(seed)
+    prepare(machine, given.jdks, given.seeds)
 
     print("| JDK | Workload | Samples | Broken, % | Wrong, % | |\n" + "|---" * 6 + "|")
     all_met = True

@@ -46,11 +46,13 @@ static void note_continuation_stub(const char *full_name, struct address_range r
 	struct address_range *thaw = &hotspot.thaw_stubs;
 
 	put_bare_name(full_name, name, sizeof(name));
+	/* They differ by version and by processor. */
 	if (strcmp(name, "Cont thaw return barrier") == 0 ||
-	    strcmp(name, "cont_returnBarrier") == 0)
+	    strcmp(name, "cont return barrier") == 0 || strcmp(name, "cont_returnBarrier") == 0)
 		hotspot.return_barrier = range.start;
 	else if (strncmp(name, "Cont thaw", 9) != 0 && strcmp(name, "cont_thaw") != 0 &&
-		 strcmp(name, "cont_returnBarrierExc") != 0)
+		 strcmp(name, "cont_returnBarrierExc") != 0 &&
+		 strcmp(name, "cont return barrier exception handler") != 0)
 		return;
 	/* They are generated one after another. */
 	if (!thaw->start || range.start < thaw->start)

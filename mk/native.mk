@@ -3,8 +3,10 @@ NATIVE := $(BUILD)/native
 NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
 NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
 	busy_handler plugin_churn libplugin-a.so libplugin-b.so libeager.so)
-TEST_PRODUCTS += $(NATIVE_WORKLOADS) \
-	$(addprefix $(NATIVE)/,single_step compare_rules libscenes.so libscenes-lld.so)
+TEST_PRODUCTS += $(NATIVE_WORKLOADS) $(NATIVE)/compare_rules
+ifeq ($(ARCH),x86_64)
+TEST_PRODUCTS += $(addprefix $(NATIVE)/,single_step libscenes.so libscenes-lld.so)
+endif
 
 $(NATIVE)/%: tests/workloads/native/%.c
 	@mkdir -p $(@D)
@@ -29,13 +31,15 @@ $(NATIVE)/libeager.so: tests/workloads/native/eager_library.c
 	$(CC) $(NATIVE_FLAGS) -shared -fPIC -o $@ $<
 
 $(NATIVE)/libscenes-lld.so: NATIVE_FLAGS += -fuse-ld=lld -fno-omit-frame-pointer
-$(NATIVE)/libscenes.so $(NATIVE)/libscenes-lld.so: tests/native/scenes.cpp
+$(NATIVE)/libscenes.so $(NATIVE)/libscenes-lld.so: arch/x86_64/tests/scenes.cpp
 	@mkdir -p $(@D)
 	$(CXX) $(NATIVE_FLAGS) -shared -fPIC -Wl,-z,lazy -o $@ $<
 
-$(NATIVE)/single_step $(NATIVE)/compare_rules: $(NATIVE)/%: $(BUILD)/obj/tests/native/%.o $(BUILD)/libmodules.a
+$(NATIVE)/single_step: $(BUILD)/obj/arch/x86_64/tests/single_step.o
+$(NATIVE)/compare_rules: $(BUILD)/obj/tests/native/compare_rules.o
+$(NATIVE)/single_step $(NATIVE)/compare_rules: $(BUILD)/libmodules.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 .PHONY: native-soak
 native-soak: $(PRODUCTS) $(NATIVE_WORKLOADS)

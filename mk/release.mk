@@ -13,10 +13,11 @@ release: $(ARCHES:%=release-for-%)
 release-tools:
 	scripts/install-packages build release
 
+# GOALS may name other targets of that build.
 release-for-%: release-tools
 	scripts/install-sysroot $* $(SYSROOTS)/$*
 	$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,$(JOBS)) BUILD=$(RELEASES)/$* ARCH=$* CC=$*-linux-gnu-gcc \
-		AR=$*-linux-gnu-ar CFLAGS=-O2 SYSROOT=$(SYSROOTS)/$* release-tree
+		AR=$*-linux-gnu-ar CFLAGS=-O2 SYSROOT=$(SYSROOTS)/$* $(or $(GOALS),release-tree)
 
 deb: release
 	for arch in $(ARCHES); do scripts/make-deb $(RELEASES)/sigwalk-$(VERSION)-linux-$$arch.tar.gz || exit; done
@@ -35,6 +36,11 @@ LIBRARY_LDFLAGS := $(OLD_LIBC) -Wl,--allow-shlib-undefined
 COMMAND_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--wrap=getpwuid
 $(BUILD)/sigwalk: $(BUILD)/obj/os/release/static_command.o
 RUN := $(if $(filter $(ARCH),$(shell uname -m)),,qemu-$(ARCH)-static)
+
+# For the unit tests, which link with the compiler's own C library. CHECK_ROOT has Debian's package of Check.
+$(call objects,$(wildcard tests/unit/*.c arch/*/tests/*.c)): ALL_CFLAGS = -std=c11 -Wall -Wextra $(INCLUDES) $(DEFINES) \
+	-isystem $(SYSROOT)/include -idirafter $(CHECK_ROOT)/usr/include -pthread -fPIC -O1 -g
+CHECK_LIBS = $(addprefix $(CHECK_ROOT)/usr/lib/$(ARCH)-linux-gnu/,libcheck_pic.a libsubunit.a) -lm
 
 release-tree: TREE = $(abspath $(BUILD))/sigwalk-$(VERSION)-linux-$(ARCH)
 release-tree: all $(BUILD)/sigwalk.1

@@ -1,26 +1,29 @@
 # `make test` runs everything; `make check ONLY='text ...'` runs the tests whose names hold a text.
-UNIT_TESTS = $(patsubst tests/unit/%.c,%,$(wildcard tests/unit/*_test.c))
+UNIT_SOURCES = $(wildcard tests/unit/*_test.c arch/$(ARCH)/tests/*_test.c)
+CHECK_LIBS ?= $(shell pkg-config --libs check)
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 JOBS := -j$(shell nproc)
 
 .PHONY: test check unit-tests unit-programs lint format
 
 test:
-	scripts/install-packages build test
+	scripts/install-packages build test release
 	$(MAKE) check
 
 check:
-	$(MAKE) $(JOBS) test-products unit-tests
-	SIGWALK_BUILD=$(abspath $(BUILD)) $(PYTHON) tests/run.py $(ONLY)
+	$(MAKE) $(JOBS) test-products unit-tests release
+	SIGWALK_BUILD=$(abspath $(BUILD)) SYSROOTS=$(SYSROOTS) $(PYTHON) tests/run.py $(ONLY)
 
 unit-tests:
 	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' unit-programs
 
-unit-programs: $(UNIT_TESTS:%=$(BUILD)/unit/%)
+unit-programs: $(addprefix $(BUILD)/unit/,$(basename $(notdir $(UNIT_SOURCES))))
 
+LINK_UNIT = mkdir -p $(@D) && $(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(BUILD)/libmodules.a
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(shell pkg-config --libs check)
+	$(LINK_UNIT)
+$(BUILD)/unit/%: $(BUILD)/obj/arch/$(ARCH)/tests/%.o $(BUILD)/obj/tests/unit/main.o $(BUILD)/libmodules.a
+	$(LINK_UNIT)
 
 lint: | $(GENERATED)
 	$(PYTHON) scripts/check-layers.py $(MODULES) net agent cli

@@ -78,7 +78,8 @@ static void overwrite(const struct loaded_image *object, void *word, uintptr_t v
 
 	if (!is_writable && mprotect(page, size, protection | PROT_WRITE) != 0)
 		return;
-	*(volatile uintptr_t *)word = value;
+	/* A thread that follows it finds the import's original in place. */
+	__atomic_store_n((uintptr_t *)word, value, __ATOMIC_RELEASE);
 	if (!is_writable)
 		mprotect(page, size, protection);
 }

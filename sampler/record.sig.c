@@ -41,7 +41,8 @@ static int64_t now_ms(void)
 EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header *header,
 			       const uint64_t *labels)
 {
-	struct ringbuf *rings = relaxed_load(sampler_shared.rings);
+	/* A JVM's event comes with no signal to order it after the rings were made. */
+	struct ringbuf *rings = atomic_load_explicit(&sampler_shared.rings, memory_order_acquire);
 	struct ringbuf_claim *claim = &record->claim;
 
 	if (!rings || !ringbuf_claim(rings, (unsigned)sched_getcpu(), claim))

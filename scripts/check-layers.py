@@ -7,19 +7,20 @@ import pathlib
 import re
 import sys
 
-# It steps through frames as the walker does, so it is part of that.
-PART_OF = {"arch/x86_64/steps": "walker", "arch/aarch64/steps": "walker"}
+# The first steps through frames as the walker does, and the second may use anything.
+PART_OF = {r"arch/\w+/steps/": "walker", r"arch/\w+/tests/": "cli"}
 FIRST_WITH_JNI = "walker"
 # What only one folder may hold.
 SEAMS = {
-    "arch": (r"\bREG_(R[A-Z]{2}|R\d+|EFL|ERR|TRAPNO)\b|\bgregs\b|__x86_64__|__aarch64__|\b(__)?asm(__)? volatile",
+    "arch": (r"\bREG_(R[A-Z]{2}|R\d+|EFL|ERR|TRAPNO)\b|\b(gregs|greg_t|uc_mcontext)\b|\b(X86|A64)_|\b(DWARF|COLUMN)_[RX]"
+             r"(\d+|[A-Z]{2})\b|__x86_64__|__aarch64__|\b(__)?asm(__)? volatile",
              "names a register or the processor"),
     "os": (r'"/proc\b|__GLIBC|\b_dl_\w+|\b_r_debug\b|<gnu/|\bprogram_invocation_', "is about /proc or one C library"),
 }
 
 
 def folder_of(path: str) -> str:
-    return next((whole for part, whole in PART_OF.items() if path.startswith(part + "/")), path.split("/")[0])
+    return next((whole for part, whole in PART_OF.items() if re.match(part, path)), path.split("/")[0])
 
 
 def problems_in(path: pathlib.Path, order: list[str]) -> list[str]:

@@ -66,6 +66,8 @@ bool map_cache_site_is_live(const struct trace_site *site)
 	struct map_cache_entry entry = { .compile_id = site->compile_id,
 					 .offset_in_blob = site->pc - site->blob };
 
+	/* What the caller has read of the code comes before this look at whether it was there. */
+	atomic_thread_fence(memory_order_acquire);
 	return entry.offset_in_blob == site->pc - site->blob && site->compile_id &&
 	       map_cache_entry_is_live(&entry, map_cache_key(site->pc, site->kind));
 }

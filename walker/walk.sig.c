@@ -228,4 +228,6 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
 
 	walk_start_sleeper(&walk, sleeper, trace);
 	record(&walk, sleeper->java_thread, depth, trace);
+	/* The caller looks next at whether the thread slept throughout. */
+	atomic_thread_fence(memory_order_acquire);
 }

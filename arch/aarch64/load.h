@@ -23,12 +23,6 @@ static inline struct guard_word guard_try(uintptr_t address)
 	return (struct guard_word){ value, failed };
 }
 
-/* Keeps earlier loads before later ones. */
-static inline void arch_order_loads(void)
-{
-	__asm__ volatile("dmb ishld" : : : "memory");
-}
-
 /* Has a guard_try that faulted go on as one that failed. */
 static inline void guard_fail_try(ucontext_t *context)
 {

@@ -22,12 +22,6 @@ static inline struct guard_word guard_try(uintptr_t address)
 	return (struct guard_word){ address, failed };
 }
 
-/* Keeps earlier loads before later ones. The processor does so anyway. */
-static inline void arch_order_loads(void)
-{
-	__asm__ volatile("" : : : "memory");
-}
-
 /* Has a guard_try that faulted go on as one that failed. */
 static inline void guard_fail_try(ucontext_t *context)
 {

@@ -17,6 +17,8 @@ LIBRARY = BUILD / "libsigwalk.so"
 WORKLOADS = ROOT / "tests/workloads"
 # Only to end a hang: a loaded machine must not fail a test.
 TIMEOUT = 180
+# The environment for a build of its own, whatever make this runs under.
+ALONE = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
 
 
 def run(*command, check=True, **options):

@@ -7,12 +7,14 @@ import pathlib
 import re
 import subprocess
 import time
+import unittest
 
 from harness import BUILD, LIBRARY, SIGWALK, TIMEOUT, read_folded, run, weight
 
 OBEDIENT = BUILD / "hosts/obedient"
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
 
 
 def preloaded(options):
@@ -66,5 +68,5 @@ def footprint(pid):
 
 def hide_libraries():
     """Shell commands for a private mount namespace, after which the libraries that we need are empty files."""
-    paths = re.findall(r"=> (\S*/lib(?:elf|urcu|unwind|lzma)\S*)", run("/sbin/ldconfig", "-p").stdout)
+    paths = re.findall(r"=> (\S*/lib(?:urcu|unwind|lzma)\S*)", run("/sbin/ldconfig", "-p").stdout)
     return "; ".join(f"mount --bind /dev/null {path}" for path in sorted(set(map(os.path.realpath, paths))))

@@ -3,9 +3,11 @@ import dataclasses
 import http.server
 import json
 import re
+import ssl
 import threading
 import time
 
+from harness import run
 from pprof_reader import Profile, fields
 
 PATH = "/push.v1.PusherService/Push"
@@ -100,3 +102,13 @@ class Pyroscope(http.server.ThreadingHTTPServer):
         if self.thread:
             self.shutdown()
         super().server_close()
+
+
+def self_signed(folder):
+    """A server's TLS settings, and the certificate to trust."""
+    key, certificate = folder / "key.pem", folder / "certificate.pem"
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
+        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return tls, certificate

@@ -7,12 +7,10 @@ import shutil
 import signal
 import socket
 import struct
-import unittest
 
 from harness import LIBRARY, SIGWALK, TIMEOUT, Case, jdks, more_jdks, run
-from hosts import NOBODY, OBEDIENT, PIPES, footprint, hide_libraries, names, preloaded, share, status, tell, wait_for
-
-needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
+from hosts import (NOBODY, OBEDIENT, PIPES, footprint, hide_libraries, names, needs_root, preloaded, share, status,
+                   tell, wait_for)
 
 
 class Attach(Case):

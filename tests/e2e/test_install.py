@@ -3,11 +3,8 @@ import os
 import shlex
 import shutil
 
-from harness import BUILD, ROOT, TIMEOUT, Case, jdks, run
+from harness import ALONE, BUILD, ROOT, TIMEOUT, Case, jdks, run
 from hosts import PIPES, hide_libraries, names, share
-
-# A build of its own, whatever make this runs under.
-ALONE = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS"))}
 
 PROGRAM = """
 #include <sigwalk.h>

@@ -1,12 +1,11 @@
 """Push, against a local server that enforces Pyroscope's contract."""
 import base64
 import pathlib
-import ssl
 
 from always_on import HostCase, wait_for
 from harness import jdks, run
 from pprof_reader import Profile
-from pyroscope import PATH, STALL, Pyroscope
+from pyroscope import PATH, STALL, Pyroscope, self_signed
 
 
 class PushTest(HostCase):
@@ -84,11 +83,7 @@ class PushTest(HostCase):
         self.assertIn("Timeout", wait_for(patient.messages)[0])
 
     def test_tls_is_verified_and_still_works_at_exit(self):
-        key, certificate = self.tmp / "key.pem", self.tmp / "certificate.pem"
-        run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1", "-nodes",
-            "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate)
-        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        tls.load_cert_chain(certificate, key)
+        tls, certificate = self_signed(self.tmp)
         server = self.server(tls=tls).up()
 
         doubter = self.puppet(f"push={server.url},every=100ms")

@@ -19,7 +19,7 @@ enum {
 static void walk_at(uintptr_t eh_frame_hdr, uintptr_t pc, const uint8_t *data, size_t size)
 {
 	uintptr_t stack[STACK_WORDS] = { 0 };
-	greg_t registers[NGREG] = { 0 };
+	saved_register registers[SAVED_REGISTERS] = { 0 };
 	struct guard guard = { 0 };
 	struct native_cursor cursor = { .guard = &guard };
 	struct frame frame = { pc, (uintptr_t)(stack + 1), (uintptr_t)(stack + 8), registers };

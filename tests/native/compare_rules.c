@@ -25,14 +25,14 @@ static void compare_scan(uintptr_t pc, struct rule rule, struct tally *tally)
 {
 	static struct guard probing;
 	struct native_cursor cursor = { .guard = &probing };
-	greg_t registers[NGREG] = { 0 };
+	saved_register registers[SAVED_REGISTERS] = { 0 };
 	struct frame frame = { .pc = pc,
 			       .sp = (uintptr_t)(stack + STACK_WORDS / 2) -
 				     (uintptr_t)rule.cfa_offset,
 			       .registers = registers };
 
-	registers[REG_RSP] = (greg_t)frame.sp;
-	if (rule.cfa_register != DWARF_RSP || !scan_step(&cursor, &frame))
+	registers[SAVED_SP] = (saved_register)frame.sp;
+	if (rule.cfa_register != DWARF_SP || !scan_step(&cursor, &frame))
 		return;
 	tally->scanned++;
 	if (frame.sp != (uintptr_t)(stack + STACK_WORDS / 2)) {

@@ -1,5 +1,7 @@
 /* Libraries that come and go, change on disk, or are laid out oddly; and walks from garbage. */
 #include "base/array.h"
+#include "os/libc.h"
+#include "os/objects.h"
 #include "tests/unit/native_walk.h"
 #include "tests/unit/unit.h"
 #include "walker/native/libunwind.h"
@@ -8,12 +10,13 @@
 #include "walker/rcu.h"
 #include "walker/tables.h"
 
+#include ARCH_HEADER(tests/toolchain.h)
+
 #include <dirent.h>
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -105,6 +108,7 @@ static const char *const linkings[] = {
 	"-Wl,--build-id=none",
 	"-fuse-ld=lld",
 	"-Wl,-z,noseparate-code,-z,max-page-size=0x10000",
+	ARCH_PROTECTED_LINKING,
 };
 
 START_TEST(reused_address_gives_the_new_librarys_rules_and_names)
@@ -139,6 +143,19 @@ START_TEST(tables_answer_once_the_consumer_has_seen_the_misses)
 		load_and_walk("./lib.so");
 		ck_assert_int_eq(walk.word_count == walk.depth, round == 2);
 		frame_number(0);
+	}
+}
+END_TEST
+
+START_TEST(library_linked_without_an_index_is_given_one)
+{
+	build("lib.so", "alpha", 24, "-Wl,--no-eh-frame-hdr");
+	load_and_walk("./lib.so");
+	frame_number(0);
+	for (int round = 0; round < 2; round++) {
+		load_and_walk("./lib.so");
+		ck_assert_int_eq(walk.word_count == walk.depth, round == 1);
+		ck_assert_str_eq(name_at(1), "alpha");
 	}
 }
 END_TEST
@@ -255,7 +272,7 @@ END_TEST
 
 START_TEST(plt_stub_is_named_after_its_target)
 {
-	static const char *const flags[] = { "", "-fuse-ld=lld", "-fcf-protection -Wl,-z,ibtplt" };
+	static const char *const flags[] = { "", "-fuse-ld=lld", ARCH_PROTECTED_LINKING };
 	unsigned long address;
 
 	shell("echo 'int getpid(void); int other(void) { return getpid(); }' >other.c");
@@ -271,7 +288,8 @@ START_TEST(plt_stub_is_named_after_its_target)
 	ck_assert(file && fscanf(file, "%lx", &address) == 1);
 	fclose(file);
 	ck_assert(library && dladdr(dlsym(library, "other"), &place));
-	context.uc_mcontext.gregs[REG_RIP] = (greg_t)place.dli_fbase + (greg_t)address;
+	context_registers(&context)[SAVED_PC] =
+		(saved_register)place.dli_fbase + (saved_register)address;
 	walk_from(&context, &walk);
 	ck_assert_str_eq(name_at(0), "getpid@plt");
 }
@@ -282,10 +300,10 @@ START_TEST(vdso_has_names)
 	void *vdso = dlopen("linux-vdso.so.1", RTLD_NOW | RTLD_NOLOAD);
 	ucontext_t context = { 0 };
 
-	context.uc_mcontext.gregs[REG_RIP] = (greg_t)dlsym(vdso, "__vdso_time");
+	context_registers(&context)[SAVED_PC] = (saved_register)dlsym(vdso, ARCH_VDSO_SYMBOL);
 	walk_from(&context, &walk);
 	ck_assert_str_eq(frame_number(0).module->path, "[vdso]");
-	ck_assert_str_eq(name_at(0), "time");
+	ck_assert_str_eq(name_at(0), ARCH_VDSO_NAME);
 }
 END_TEST
 
@@ -389,28 +407,29 @@ START_TEST(walks_from_garbage_end_without_a_fault)
 	enum {
 		WORDS = 512
 	};
-	uintptr_t *stack = mmap(NULL, 3 * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t page = (size_t)getpagesize();
+	uintptr_t *stack = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	struct native_frame frames[MAX_FRAMES];
-	struct dl_find_object libc;
+	struct loaded_object libc = objects_holding(libc_address());
 	unsigned short seed[3] = { 1, 2, 3 };
 	size_t steps = 0;
 	ucontext_t context;
 
-	stack += WORDS;
-	ck_assert_int_eq(mprotect(stack, 4096, PROT_READ | PROT_WRITE), 0);
-	ck_assert_int_eq(_dl_find_object((void *)getauxval, &libc), 0);
+	stack += page / sizeof(*stack);
+	ck_assert_int_eq(mprotect(stack, page, PROT_READ | PROT_WRITE), 0);
 	for (int round = 0; round < 5000; round++) {
-		uintptr_t bases[] = { (uintptr_t)libc.dlfo_map_start, (uintptr_t)stack, 0 };
-		uintptr_t sizes[] = { (uintptr_t)libc.dlfo_map_end - bases[0], 4096, UINTPTR_MAX };
+		uintptr_t bases[] = { libc.start, (uintptr_t)stack, 0 };
+		uintptr_t sizes[] = { libc.end - bases[0], 4096, UINTPTR_MAX };
 
 		for (size_t i = 0; i < WORDS; i++) {
-			size_t kind = i == REG_RIP ? 0 : i == REG_RSP ? 1 : nrand48(seed) % 3;
+			size_t kind = i == SAVED_PC ? 0 : i == SAVED_SP ? 1 : nrand48(seed) % 3;
 			uintptr_t random =
 				(uintptr_t)jrand48(seed) << 31 ^ (uintptr_t)nrand48(seed);
 
 			stack[i] = (bases[kind] + random % sizes[kind]) & (kind == 1 ? ~7UL : ~0UL);
 		}
-		memcpy(context.uc_mcontext.gregs, stack, sizeof(gregset_t));
+		memcpy(context_registers(&context), stack,
+		       SAVED_REGISTERS * sizeof(saved_register));
 		walk_from(&context, &walk);
 		steps += walk_read(&walk, frames);
 	}
@@ -426,6 +445,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, enter_folder, remove_folder);
 	tcase_add_loop_test(tests, reused_address_gives_the_new_librarys_rules_and_names, 0, kinds);
 	tcase_add_test(tests, tables_answer_once_the_consumer_has_seen_the_misses);
+	tcase_add_test(tests, library_linked_without_an_index_is_given_one);
 	tcase_add_loop_test(tests, mapping_places_the_frame_in_the_file, 0, kinds);
 	tcase_add_loop_test(tests, stripped_function_goes_by_its_library_and_address, 0, kinds);
 	tcase_add_test(tests, debug_file_is_found_by_build_id_and_must_have_it);

@@ -105,16 +105,16 @@ JNIEXPORT jint JNICALL Java_WildWalks_walk(JNIEnv *jni, jclass class, jint first
 		struct trace trace = { .at = words, .end = words + TRACE_WORDS };
 		size_t top = random_in(1, STACK_WORDS - 1);
 		ucontext_t context = { 0 };
-		greg_t *registers = context.uc_mcontext.gregs;
+		saved_register *registers = context_registers(&context);
 
 		if (i % 16 == 0)
 			fill(stack, (uintptr_t)here);
-		for (size_t r = 0; r < NGREG; r++)
-			registers[r] = (greg_t)plausible(stack);
+		for (size_t r = 0; r < SAVED_REGISTERS; r++)
+			registers[r] = (saved_register)plausible(stack);
 		if (i % 4 != 0)
-			registers[REG_RSP] = (greg_t)&stack[top];
+			registers[SAVED_SP] = (saved_register)&stack[top];
 		if (i % 4 == 1)
-			registers[REG_RIP] = (greg_t)stack[top - 1];
+			registers[SAVED_PC] = (saved_register)stack[top - 1];
 		if (i % 3 == 0)
 			corrupt_layout();
 		if (i % 7 == 0)

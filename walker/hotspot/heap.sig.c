@@ -8,18 +8,22 @@
 
 #define COLLECTING UINT64_MAX
 
+/* Reads of the heap lie between two of these, as with a sequence lock. The fences keep them there.
+ */
 EVERY_SAMPLE uint64_t heap_epoch(void)
 {
 	if (!hotspot.heap.gc_active)
 		return COLLECTING;
+	atomic_thread_fence(memory_order_acquire);
 
-	/* x86 keeps loads in order; volatile makes the compiler do the same. */
-	uint32_t count = *(const volatile uint32_t *)hotspot.heap.gc_count;
+	uint32_t count = __atomic_load_n((const uint32_t *)hotspot.heap.gc_count, __ATOMIC_ACQUIRE);
 
 	/* ZGC's pauses move nothing, but give the colours new meanings. */
 	if (hotspot.zgc.colors)
-		return *(const volatile uintptr_t *)hotspot.zgc.colors ^ (uint64_t)count << 16;
-	return *(const volatile bool *)hotspot.heap.gc_active ? COLLECTING : count;
+		return __atomic_load_n((const uintptr_t *)hotspot.zgc.colors, __ATOMIC_ACQUIRE) ^
+		       (uint64_t)count << 16;
+	return __atomic_load_n((const bool *)hotspot.heap.gc_active, __ATOMIC_ACQUIRE) ? COLLECTING
+										       : count;
 }
 
 EVERY_SAMPLE bool heap_unmoved(uint64_t epoch)
@@ -52,6 +56,8 @@ EVERY_SAMPLE uintptr_t heap_root(struct guard *guard, uintptr_t slot)
 
 bool heap_has_stayed(struct guard *guard, struct heap_object object)
 {
+	/* What was read of it comes before this look at whether it had moved. */
+	atomic_thread_fence(memory_order_acquire);
 	return !object.unsettled || zgc_load(guard, object.unsettled).address == object.address;
 }
 

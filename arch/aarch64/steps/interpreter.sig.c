@@ -3,6 +3,9 @@
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
+/* stur xzr, [x29, -16]. A frame does that when control comes back to it. */
+#define CLEAR_LAST_SP UINT32_C(0xf81f03bf)
+
 enum {
 	/* More than the longest way from a method's entry to its frame, or from its frame to its
 	 * exit.
@@ -55,10 +58,13 @@ bool interpreter_find_frameless_caller(struct walk *walk, struct frame *caller, 
 
 	jumps_start_emulating(walk, &emulator);
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
+		if (code_at(&walk->guard, emulator.pc) == CLEAR_LAST_SP)
+			return false;
+
 		uintptr_t fp = emulate_register(&emulator, A64_FP);
 		enum emulate_event event = emulate_step(&emulator);
 
-		if (event == EMULATE_ANCHOR || event == EMULATE_STUCK ||
+		if (event == EMULATE_STUCK ||
 		    (event == EMULATE_INDIRECT && emulator.jumped_through == A64_DISPATCH_TARGET))
 			return false;
 		/* The stack pointer may be lost by now: it depends on the method's locals. */

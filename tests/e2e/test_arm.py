@@ -1,0 +1,68 @@
+"""The release for AArch64, on emulators. `make accuracy-arm` runs every workload, for longer."""
+import concurrent.futures
+import shlex
+import sys
+
+import arm
+import release
+from harness import ALONE, BUILD, ROOT, Case, run
+
+sys.path.insert(0, str(ROOT / "bench"))
+import emulated  # noqa: E402
+import truth  # noqa: E402
+
+
+class Arm(Case):
+    def setUp(self):
+        super().setUp()
+        self.tree = release.unpack("aarch64", self.tmp)
+
+    def test_the_unit_tests_pass(self):
+        run("make", "-s", "release-for-aarch64", "GOALS=unit-programs", f"BUILD={BUILD}", f"CHECK_ROOT={arm.tools()}",
+            cwd=ROOT, env=ALONE, timeout=900)
+        programs = BUILD / "release/aarch64/unit"
+        script = f"set -e; for test in {programs}/*; do $test; done"
+        printed = arm.Machine(counts_instructions=False, root=arm.tools()).run(script, [programs], self.tmp / "out")
+        self.assertEqual(printed.count("Failures: 0, Errors: 0"),
+                         len([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob("arch/aarch64/tests/*_test.c")]))
+
+    def test_java_stacks_are_whole_and_true(self):
+        def measure(major, machine, flags):
+            names = "TinyCalls", "FramelessCalls", "ExceptionStorm", "JniPingPong", "VirtualDeepYield"
+            return emulated.measure(machine, self.tree, major, [truth.WORKLOADS[name] for name in names], [1], 1.2,
+                                    self.tmp / str(major), flags)
+
+        runs = [(17, arm.Machine(), []), (25, arm.Machine(signs_pointers=True), ["-XX:UseBranchProtection=pac-ret"])]
+        emulated.prepare(arm.Machine(), [17, 25], [1])
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            for outcomes in pool.map(measure, *zip(*runs)):
+                self.assertEqual([each for each in outcomes if not each.is_met()], [])
+
+    def test_native_stacks_are_whole_with_large_pages_and_signed_pointers(self):
+        musl = arm.system() / "usr/lib/aarch64-linux-musl"
+        programs = [release.compile_c(release.ARM_CC, release.LIBC_MIX, self.tmp / name, *flags) for name, flags in (
+            ("glibc", ["-mbranch-protection=standard", "-lm"]),
+            ("musl", ["-nostdlib", "-nostdinc", f"-I{arm.system()}/usr/include/aarch64-linux-musl", musl / "Scrt1.o",
+                      musl / "libc.so", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
+        script = "set -e; grep KernelPageSize /proc/self/smaps\n" + "".join(
+            f"{self.tree}/bin/sigwalk record -i 1ms -o {each.name}.folded -- {each} 0.5\n" for each in programs)
+        script += f"""{self.tree}/bin/sigwalk record --listen 6060 -- {programs[0]} 1 &
+            until wget -q 'http://127.0.0.1:6060/debug/pprof/profile?seconds=0.5' -O scraped; do kill -0 $!; done
+            wait; {self.tree}/bin/sigwalk top --cum scraped"""
+        printed = arm.Machine(page_kib=16, signs_pointers=True).run(script, [self.tree, *programs], self.tmp / "out")
+        self.assertRegex(printed, r"(?s)PageSize: +16 kB.*sort_numbers")
+        for each in programs:
+            release.assert_libc_mix_is_whole(self, self.tmp / f"out/{each.name}.folded")
+
+    def test_the_emulator_for_single_programs(self):
+        def emulate(*words):
+            run("qemu-aarch64-static", "-singlestep", "-L", arm.jdk(17).home.parents[3], *words, cwd=self.tmp,
+                timeout=900)
+
+        library, workload = self.tree / "lib/libsigwalk.so", truth.WORKLOADS["TinyCalls"]
+        emulate(*workload.command(arm.jdk(17), 15, [f"-agentpath:{library}=out=java.folded,threads,interval=4ms"]))
+        outcome = emulated.judge_workload(workload, self.tmp / "java.folded")
+        self.assertTrue(outcome.is_met(), outcome)
+        program = release.compile_c(release.ARM_CC, release.LIBC_MIX, self.tmp / "mix", "-lm")
+        emulate("-p", 65536, *shlex.split(f"-E LD_PRELOAD={library} -E SIGWALK_OPTIONS=out=mix.folded"), program, 3)
+        release.assert_libc_mix_is_whole(self, self.tmp / "mix.folded", parts=["work_at_exit"])
