@@ -11,5 +11,4 @@ $(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcurl -lmicrohttpd
 
-$(BUILD)/unit/net_test: LIBS := $(BUILD)/libmodules.a $(LIBS)
 $(BUILD)/unit/net_test: $(call objects,net/access.c net/secret.c net/pyroscope.c $(BUILD)/gen/push.pb-c.c)

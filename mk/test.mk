@@ -19,7 +19,8 @@ unit-tests:
 
 unit-programs: $(addprefix $(BUILD)/unit/,$(basename $(notdir $(UNIT_SOURCES))))
 
-LINK_UNIT = mkdir -p $(@D) && $(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $^ $(LIBS) $(CHECK_LIBS)
+LINK_UNIT = mkdir -p $(@D) && $(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+	$(LIBS) $(CHECK_LIBS)
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/obj/tests/unit/main.o $(BUILD)/libmodules.a
 	$(LINK_UNIT)
 $(BUILD)/unit/%: $(BUILD)/obj/arch/$(ARCH)/tests/%.o $(BUILD)/obj/tests/unit/main.o $(BUILD)/libmodules.a

@@ -4,7 +4,9 @@
 #include "net/pyroscope.h"
 #include "net/secret.h"
 #include "os/clock.h"
+#include "os/objects.h"
 #include "os/runtime.h"
+#include "sinks/plugin.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
@@ -30,7 +32,10 @@ struct post {
 
 static void init_curl(void)
 {
-	int (*init_openssl)(uint64_t, const void *) = dlsym(RTLD_NEXT, "OPENSSL_init_crypto");
+	/* That of our libcurl, which need not be the host's. */
+	void *self = objects_open_beside(PLUGIN_LIBRARY);
+	int (*init_openssl)(uint64_t, const void *) =
+		self ? dlsym(self, "OPENSSL_init_crypto") : NULL;
 
 	/* OpenSSL's exit handler would run before the last push, and free what that uses. */
 	if (init_openssl)

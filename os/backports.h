@@ -40,7 +40,17 @@ static inline void *reallocarray(void *items, size_t count, size_t size)
 }
 #endif
 
+/* It keeps the process's id with each thread, where clone leaves it wrong. */
+#if __GLIBC_MINOR__ < 25
+#define LIBC_CACHES_PID true
+#define getpid() ((pid_t)syscall(SYS_getpid))
+#endif
+
 #if __GLIBC_MINOR__ < 19
 #define O_TMPFILE (020000000 | O_DIRECTORY)
 #endif
+#endif
+
+#ifndef LIBC_CACHES_PID
+#define LIBC_CACHES_PID false
 #endif

@@ -33,6 +33,16 @@ static inline bool cpu_timer_set(int id, int flags, uint64_t first_ns, uint64_t 
 	return syscall(SYS_timer_settime, id, flags, &times, NULL) == 0;
 }
 
+/* Context: signal. qemu-user gives out ids of its own, but leaves the kernel's in the signal. */
+static inline bool cpu_timer_has_sent(int id, const siginfo_t *info)
+{
+	enum {
+		QEMU_TIMER_MAGIC = 0x0caf
+	};
+
+	return info->si_timerid == id || id >> 16 == QEMU_TIMER_MAGIC;
+}
+
 static inline void cpu_timer_delete(int id)
 {
 	syscall(SYS_timer_delete, id);

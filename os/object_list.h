@@ -16,6 +16,8 @@ extern struct object_list {
 	 */
 	size_t start_at;
 	bool has_size;
+	/* Where pages vary in size, musl has zero for its own. */
+	size_t loader_size;
 } object_list;
 
 /* Context: signal. `entry` is the address of a link_map. Empty if that cannot be read. */

@@ -6,11 +6,15 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* glibc's and musl's. */
 #pragma weak _r_debug
 __attribute__((weak, visibility("default"))) extern struct r_debug *_dl_debug_addr; /* NOLINT */
+
+/* This object's own, which the linker names. */
+__attribute__((visibility("hidden"))) extern const ElfW(Ehdr) __ehdr_start; /* NOLINT */
 
 enum {
 	/* glibc's fields are some 110 words in, and musl's 20. */
@@ -29,28 +33,41 @@ static const struct link_map *own_entry(const struct loader_namespace *each)
 {
 	for (; each; each = each->debug.r_version > 1 ? each->next : NULL)
 		for (const struct link_map *entry = each->debug.r_map; entry; entry = entry->l_next)
-			if (entry->l_ld == _DYNAMIC)
+			/* patchelf may have moved the first, and a program may not be at the
+			 * second. */
+			if (entry->l_ld == _DYNAMIC || entry->l_addr == (uintptr_t)&__ehdr_start)
 				return entry;
 	return NULL;
 }
 
-/* Where those fields are differs from build to build, so our own entry is searched for the bounds
- * that the linker gave us. */
+static uintptr_t end_of(const ElfW(Ehdr) * header, uintptr_t base)
+{
+	const ElfW(Phdr) *segments = (const void *)((uintptr_t)header + header->e_phoff);
+	uintptr_t end = 0;
+
+	for (size_t i = 0; i < header->e_phnum; i++)
+		if (segments[i].p_type == PT_LOAD)
+			end = base + segments[i].p_vaddr + segments[i].p_memsz;
+	return end;
+}
+
+/* Where those fields are differs from build to build, so our own entry is searched for our bounds.
+ * glibc has the exact end, and musl the size in whole pages. */
 static bool find_bounds_in(const struct link_map *own)
 {
-	__attribute__((visibility("hidden"))) extern const char __ehdr_start[], _end[];
-	uintptr_t start = (uintptr_t)__ehdr_start, end = (uintptr_t)_end;
+	uintptr_t start = (uintptr_t)&__ehdr_start, end = end_of(&__ehdr_start, own->l_addr);
+	uintptr_t size = roundup(end - start, (uintptr_t)getpagesize());
 	struct guard guard = { 0 };
 
 	for (size_t at = sizeof(*own); at < MAX_ENTRY_WORDS * sizeof(at); at += sizeof(at)) {
 		uintptr_t second = guard_read(&guard, (uintptr_t)own + at + sizeof(at)).value;
 
-		/* A tool such as patchelf may have added segments. */
-		object_list.has_size = second < start;
-		object_list.start_at = at;
 		if (guard_read(&guard, (uintptr_t)own + at).value == start &&
-		    second + (object_list.has_size ? start : 0) - end < UINT32_MAX)
+		    (second == end || second == size)) {
+			object_list.has_size = second == size;
+			object_list.start_at = at;
 			return true;
+		}
 	}
 	return false;
 }
@@ -77,7 +94,10 @@ __attribute__((constructor(101))) static void find_list(void)
 	int saved_errno = errno;
 
 	if (own && find_bounds_in(own)) {
+		uintptr_t loader = first->debug.r_ldbase;
+
 		object_list.first = first;
+		object_list.loader_size = object_list.has_size ? end_of((void *)loader, 0) : 0;
 		note_own_folder(own->l_name);
 	}
 	errno = saved_errno;

@@ -20,7 +20,9 @@ struct loaded_object object_list_read(struct guard *guard, uintptr_t entry)
 	uintptr_t start = guard_read(guard, entry + object_list.start_at).value;
 	uintptr_t end = guard_read(guard, entry + object_list.start_at + sizeof(start)).value;
 
-	return (struct loaded_object){ start, start ? end + (object_list.has_size ? start : 0) : 0,
+	if (object_list.has_size)
+		end = start + (end ?: object_list.loader_size);
+	return (struct loaded_object){ start, start ? end : 0,
 				       (const char *const *)(entry +
 							     offsetof(struct link_map, l_name)) };
 }

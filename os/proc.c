@@ -1,5 +1,7 @@
 #include "os/proc.h"
 
+#include "os/tasks.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +25,12 @@ struct proc_path proc_own(const char *entry)
 		snprintf(path.text, sizeof(path.text), "/proc/self/task/%d/%s", gettid(), entry);
 	errno = saved_errno;
 	return path;
+}
+
+/* The process's own entry while that lasts: qemu-user knows no other. */
+struct proc_path proc_program(void)
+{
+	return tasks_first_has_ended() ? proc_own("exe") : (struct proc_path){ "/proc/self/exe" };
 }
 
 static struct proc_path own_numbered(const char *folder, int number)

@@ -17,10 +17,7 @@ struct proc_path {
 /* An entry of the calling thread. The process's own lack much once its first thread has ended. */
 struct proc_path proc_own(const char *entry);
 
-static inline struct proc_path proc_program(void)
-{
-	return proc_own("exe");
-}
+struct proc_path proc_program(void);
 
 /* A path to an open file of the calling thread's table. */
 struct proc_path proc_path_of(int fd);

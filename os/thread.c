@@ -12,6 +12,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define EXEC_PATIENCE (10 * MILLISECOND)
@@ -63,14 +64,19 @@ void thread_set_background(void)
 		entry->is_background = true;
 }
 
-static int start_from_copy(void *argument)
+static void start_from_copy(struct unsharing *unsharing)
 {
-	struct unsharing *unsharing = argument;
 	const struct start *start = unsharing->start;
 
 	descriptors_close_copies(unsharing->keeps_standard);
 	unsharing->err = thread_start(NULL, start->name, start->run, start->argument);
-	return 0;
+}
+
+/* If it returned, an old glibc would end the whole process. */
+static int run_bare_thread(void *unsharing)
+{
+	start_from_copy(unsharing);
+	return (int)syscall(SYS_exit, 0);
 }
 
 /* Where close_range is missing, a bare thread can still be made without CLONE_FILES, and filters
@@ -80,7 +86,7 @@ static void start_through_clone(struct unsharing *unsharing)
 {
 	alignas(16) char stack[32 << 10];
 
-	if (clone(start_from_copy, stack + sizeof(stack),
+	if (clone(run_bare_thread, stack + sizeof(stack),
 		  CLONE_VM | CLONE_FS | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM | CLONE_VFORK,
 		  unsharing) >= 0)
 		return;

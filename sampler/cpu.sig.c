@@ -65,7 +65,7 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
 	uint64_t periods = 1 + (uint64_t)info->si_overrun;
 
-	if (interval_ns == 0 || info->si_timerid != relaxed_load(thread->timer))
+	if (interval_ns == 0 || !cpu_timer_has_sent(relaxed_load(thread->timer), info))
 		return;
 
 	uint64_t elapsed = relaxed_load(thread->is_young)

@@ -40,7 +40,9 @@ struct sampler {
 		/* CPU time less samples and losses. Ticks run ahead as often as behind. */
 		int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
 		bool found, told_of_timers;
-		bool announced; /* under the table's lock */
+		uint32_t next_donor; /* a slot: in this listing, none before it has a timer to spare
+				      */
+		bool announced;	     /* under the table's lock */
 	} tracking;
 
 	struct perf {

@@ -55,8 +55,10 @@ struct thread {
 	_Atomic enum thread_life life;
 	_Atomic int timer_signal; /* zero while it has no timer */
 	bool listed, ours;
-	uint64_t overdue_ns; /* what its next sample will cover, when that is a lot */
-	uint64_t swept_ns;   /* the part of sampled_ns that has been added up */
+	uint64_t overdue_ns;	   /* what its next sample will cover, when that is a lot */
+	uint64_t swept_ns;	   /* the part of sampled_ns that has been added up */
+	uint64_t sampled_at_ns;	   /* when that last grew */
+	uint64_t timerless_cpu_ns; /* its CPU clock when it last lost, or asked for, a timer */
 	uint64_t ended_at_ns;
 	uint64_t active_at_ns; /* the consumer's: when it was last known to run */
 	struct thread *next_free;

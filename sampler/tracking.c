@@ -22,6 +22,7 @@
 #define EAGER_NS (100 * MILLISECOND)
 /* More than the ticks of a few running threads lag behind the clock. */
 #define SUSPICIOUS_NS (20 * MILLISECOND)
+#define IDLE_NS (200 * MILLISECOND)
 
 enum {
 	/* The wait grows to this fraction of the time since the last new thread. */
@@ -36,11 +37,43 @@ bool sampler_is_on(void)
 	return sampler_shared.cpu_interval_ns || sampler_shared.wall_interval_ns;
 }
 
+/* Of one that has not been sampled for a while. False if there is none. */
+static bool take_back_a_timer(struct sampler *sampler, uint64_t now_ns)
+{
+	struct tracking *tracking = &sampler->tracking;
+
+	for (; tracking->next_donor < sampler_shared.slots; tracking->next_donor++) {
+		struct thread *donor = &sampler_shared.threads[tracking->next_donor];
+
+		if (donor->life == THREAD_ALIVE && donor->timer_signal && !perf_has_events(donor) &&
+		    now_ns - MAX(donor->sampled_at_ns, donor->added_at_ns) > IDLE_NS) {
+			cpu_disarm(&sampler->threads, donor);
+			donor->timerless_cpu_ns = clock_ns(clock_of_thread(donor->tid));
+			return true;
+		}
+	}
+	return false;
+}
+
+/* When timers run short, those of idle threads go to threads that run. */
 static void arm(struct sampler *sampler, struct thread *thread)
 {
+	struct thread_table *table = &sampler->threads;
+
 	if (!sampler_shared.cpu_interval_ns ||
-	    cpu_arm(&sampler->threads, thread, sampler_shared.signal) != -EAGAIN ||
-	    sampler->tracking.told_of_timers)
+	    cpu_arm(table, thread, sampler_shared.signal) != -EAGAIN)
+		return;
+
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC),
+		 cpu_ns = clock_ns(clock_of_thread(thread->tid));
+
+	if (cpu_ns - thread->timerless_cpu_ns < sampler_shared.cpu_interval_ns)
+		return;
+	thread->timerless_cpu_ns = cpu_ns;
+	thread->sampled_at_ns = now_ns;
+	if (take_back_a_timer(sampler, now_ns))
+		cpu_arm(table, thread, sampler_shared.signal);
+	if (sampler->tracking.told_of_timers)
 		return;
 	sampler->tracking.told_of_timers = true;
 	log_line("some threads stay unsampled for want of timers: raise `ulimit -i`");
@@ -78,6 +111,8 @@ static void note_listed(long tid, void *context)
 
 static int list_threads(struct sampler *sampler)
 {
+	sampler->tracking.next_donor = 0;
+
 	int err = tasks_list(note_listed, sampler);
 
 	threads_lock(&sampler->threads);
@@ -119,6 +154,8 @@ static size_t sweep(struct sampler *sampler, uint64_t now_ns)
 
 	threads_lock(table);
 	threads_for_each(thread) {
+		if (relaxed_load(thread->sampled_ns) != thread->swept_ns)
+			thread->sampled_at_ns = now_ns;
 		subtract_samples(&sampler->tracking, thread);
 		if (thread->life == THREAD_GONE && !perf_has_events(thread))
 			threads_remove(table, thread);

@@ -12,8 +12,8 @@ PART_OF = {r"arch/\w+/steps/": "walker", r"arch/\w+/tests/": "cli"}
 FIRST_WITH_JNI = "walker"
 # What only one folder may hold.
 SEAMS = {
-    "arch": (r"\bREG_(R[A-Z]{2}|R\d+|EFL|ERR|TRAPNO)\b|\b(gregs|greg_t|uc_mcontext)\b|\b(X86|A64)_|\b(DWARF|COLUMN)_[RX]"
-             r"(\d+|[A-Z]{2})\b|__x86_64__|__aarch64__|\b(__)?asm(__)? volatile",
+    "arch": (r"\bREG_(R[A-Z]{2}|R\d+|EFL|ERR|TRAPNO)\b|\b(gregs|greg_t|uc_mcontext)\b|\b(X86|A64)_|"
+             r"\b(DWARF|COLUMN)_[RX](\d+|[A-Z]{2})\b|__x86_64__|__aarch64__|\b(__)?asm(__)? volatile",
              "names a register or the processor"),
     "os": (r'"/proc\b|__GLIBC|\b_dl_\w+|\b_r_debug\b|<gnu/|\bprogram_invocation_', "is about /proc or one C library"),
 }

@@ -97,12 +97,15 @@ def bring_needed(library: Path, search: list[Path], mark: str, licences: Licence
             tool("patchelf", "--remove-needed", name, library)
         elif name.startswith("libresolv"):
             # musl has none. See os/release/unused.c.
+            for symbol in re.findall(r" U ((?:__res|ns)_\w+)", tool("nm", "-D", library)):
+                tool("patchelf", "--clear-symbol-version", symbol, library)
             tool("patchelf", "--replace-needed", name, "libc.so.6", library)
         elif not GLIBC.match(name):
             origin = next(each / name for each in search if (each / name).exists())
             bring(origin.resolve(), library.parent, mark, licences)
             tool("patchelf", "--replace-needed", name, private_name(name, mark), library)
-    tool("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", library)
+    if search:
+        tool("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN", library)
 
 
 def archive(folder: Path, output: Path) -> None:
@@ -134,6 +137,7 @@ def main(tree: Path, sysroot: Path, output: Path) -> None:
     licences = Licences(tree / "share/doc/sigwalk/licences")
     linked = {path.name: path.resolve() for path in sysroot.glob("lib/*")}
 
+    bring_needed(tree / "lib/libsigwalk.so", [], "sigwalk", licences)
     bring(linked[f"libunwind-{arch}.so"], tree / "lib", "sigwalk", licences)
     bring_needed(tree / "lib/libsigwalk-net.so", [path.parent for path in linked.values()], "sigwalk-net", licences)
     for name in linked:

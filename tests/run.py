@@ -18,7 +18,7 @@ def wanted(name):
 
 def run_unit_programs():
     passed = failed = 0
-    for source in sorted([*TESTS.glob("unit/*_test.c"), *harness.ROOT.glob(f"arch/{platform.machine()}/tests/*_test.c")]):
+    for source in harness.unit_sources(platform.machine()):
         if wanted(f"unit/{source.stem}"):
             run = subprocess.run([harness.BUILD / "asan/unit" / source.stem], capture_output=True, text=True,
                                  errors="replace")

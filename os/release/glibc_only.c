@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/param.h>
 #include <syslog.h>
 
@@ -32,6 +33,7 @@ SAME_AS(int, __poll_chk, poll, (struct pollfd * fds, nfds_t count, int ms), fds,
 SAME_AS(char *, __strdup, strdup, (char *text), text)
 SAME_AS(char *, __strndup, strndup, (char *text, size_t size), text, size)
 SAME_AS(char *, __strtok_r, strtok_r, (char *text, char *stops, char **rest), text, stops, rest)
+SAME_AS(unsigned long, __getauxval, getauxval, (unsigned long type), type)
 SAME_AS(void *, __rawmemchr, memchr, (void *bytes, int byte), bytes, byte, SSIZE_MAX)
 
 STAND_IN(long, __fdelt_chk, (long fd))

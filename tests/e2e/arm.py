@@ -37,7 +37,7 @@ def system():
 
 def tools():
     """What the unit tests are linked with, and what they run."""
-    return debian("bookworm", "tools", "check", "libunwind8", "gcc", "libc6-dev", "lld")
+    return debian("bookworm", "tools", "check", "gcc", "libc6-dev", "lld")
 
 
 def jdk(major):

@@ -109,6 +109,10 @@ def more_jdks(*names):
     return _those_found({name: find(name) for name in names}, needs_one=False)
 
 
+def unit_sources(arch):
+    return sorted([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob(f"arch/{arch}/tests/*_test.c")])
+
+
 def truth(stdout):
     """The figures that a workload printed as `truth NAME VALUE`."""
     return {name: float(value) for name, value in re.findall(r"^truth (\S+) (\S+)$", stdout, re.M)}

@@ -1,11 +1,11 @@
 """The release for AArch64, on emulators. `make accuracy-arm` runs every workload, for longer."""
 import concurrent.futures
-import shlex
+import shutil
 import sys
 
 import arm
 import release
-from harness import ALONE, BUILD, ROOT, Case, run
+from harness import ALONE, BUILD, ROOT, Case, run, unit_sources
 
 sys.path.insert(0, str(ROOT / "bench"))
 import emulated  # noqa: E402
@@ -21,10 +21,12 @@ class Arm(Case):
         run("make", "-s", "release-for-aarch64", "GOALS=unit-programs", f"BUILD={BUILD}", f"CHECK_ROOT={arm.tools()}",
             cwd=ROOT, env=ALONE, timeout=900)
         programs = BUILD / "release/aarch64/unit"
-        script = f"set -e; for test in {programs}/*; do $test; done"
+        # A release uses no other libunwind.
+        for path in self.tree.glob("lib/*-sigwalk.so.*"):
+            shutil.copy(path, programs)
+        script = f"cd {programs}; for test in *_test; do ./$test || status=1; done; exit $status"
         printed = arm.Machine(counts_instructions=False, root=arm.tools()).run(script, [programs], self.tmp / "out")
-        self.assertEqual(printed.count("Failures: 0, Errors: 0"),
-                         len([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob("arch/aarch64/tests/*_test.c")]))
+        self.assertEqual(printed.count("Failures: 0, Errors: 0"), len(unit_sources("aarch64")))
 
     def test_java_stacks_are_whole_and_true(self):
         def measure(major, machine, flags):
@@ -43,12 +45,12 @@ class Arm(Case):
         programs = [release.compile_c(release.ARM_CC, release.LIBC_MIX, self.tmp / name, *flags) for name, flags in (
             ("glibc", ["-mbranch-protection=standard", "-lm"]),
             ("musl", ["-nostdlib", "-nostdinc", f"-I{arm.system()}/usr/include/aarch64-linux-musl", musl / "Scrt1.o",
-                      musl / "libc.so", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
-        script = "set -e; grep KernelPageSize /proc/self/smaps\n" + "".join(
+                      f"-L{musl}", "-lc", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
+        script = "set -e; grep -m1 KernelPageSize /proc/self/smaps\n" + "".join(
             f"{self.tree}/bin/sigwalk record -i 1ms -o {each.name}.folded -- {each} 0.5\n" for each in programs)
         script += f"""{self.tree}/bin/sigwalk record --listen 6060 -- {programs[0]} 1 &
             until wget -q 'http://127.0.0.1:6060/debug/pprof/profile?seconds=0.5' -O scraped; do kill -0 $!; done
-            wait; {self.tree}/bin/sigwalk top --cum scraped"""
+            wait; {self.tree}/bin/sigwalk top --sort total -n 99 scraped"""
         printed = arm.Machine(page_kib=16, signs_pointers=True).run(script, [self.tree, *programs], self.tmp / "out")
         self.assertRegex(printed, r"(?s)PageSize: +16 kB.*sort_numbers")
         for each in programs:
@@ -60,9 +62,12 @@ class Arm(Case):
                 timeout=900)
 
         library, workload = self.tree / "lib/libsigwalk.so", truth.WORKLOADS["TinyCalls"]
-        emulate(*workload.command(arm.jdk(17), 15, [f"-agentpath:{library}=out=java.folded,threads,interval=4ms"]))
+        # More threads than that emulator has timers.
+        flags = [f"-agentpath:{library}=out=java.folded,threads,interval=4ms", "-XX:+UseParallelGC",
+                 "-XX:ParallelGCThreads=40", "-XX:-UseDynamicNumberOfGCThreads"]
+        emulate(*workload.command(arm.jdk(17), 10, flags))
         outcome = emulated.judge_workload(workload, self.tmp / "java.folded")
         self.assertTrue(outcome.is_met(), outcome)
         program = release.compile_c(release.ARM_CC, release.LIBC_MIX, self.tmp / "mix", "-lm")
-        emulate("-p", 65536, *shlex.split(f"-E LD_PRELOAD={library} -E SIGWALK_OPTIONS=out=mix.folded"), program, 3)
+        emulate("-E", f"LD_PRELOAD={library}", "-E", "SIGWALK_OPTIONS=out=mix.folded", program, 3)
         release.assert_libc_mix_is_whole(self, self.tmp / "mix.folded", parts=["work_at_exit"])

@@ -3,7 +3,7 @@ import base64
 import pathlib
 
 from always_on import HostCase, wait_for
-from harness import jdks, run
+from harness import jdks
 from pprof_reader import Profile
 from pyroscope import PATH, STALL, Pyroscope, self_signed
 

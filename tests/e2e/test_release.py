@@ -30,7 +30,8 @@ class Unpacked(HostCase):
         response = host.get("/debug/pprof/profile?seconds=0.5")
         self.assertEqual(response.status, 200)
         (self.tmp / "scraped.pb.gz").write_bytes(response.body)
-        self.assertIn(function, run(self.sigwalk, "top", "--cum", self.tmp / "scraped.pb.gz").stdout)
+        self.assertIn(function, run(self.sigwalk, "top", "--sort", "total", "-n", 99,
+                                    self.tmp / "scraped.pb.gz").stdout)
 
 
 class Contents(Unpacked):
@@ -143,9 +144,9 @@ class OldGlibc(Unpacked):
     def test_a_program_that_has_no_threads_of_its_own_is_profiled(self):
         (self.tmp / "spin.c").write_text("#include <time.h>\nint main(void) { while (clock() < 300000); }\n")
         run("gcc", f"--sysroot={OLD_LIBC}", f"-B{OLD_LIBC}/usr/lib64", f"-L{OLD_LIBC}/usr/lib64", "spin.c",
-            f"-Wl,--dynamic-linker={OLD_LIBC}/lib64/ld-linux-x86-64.so.2", cwd=self.tmp)
-        run(OLD_KERNEL, self.sigwalk, "record", "-o", "cpu.folded", "--", "./a.out", cwd=self.tmp,
-            env={"LD_LIBRARY_PATH": f"{OLD_LIBC}/lib64"})
+            f"-Wl,--dynamic-linker={OLD_LIBC}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{OLD_LIBC}/lib64",
+            cwd=self.tmp)
+        run(OLD_KERNEL, self.sigwalk, "record", "-o", "cpu.folded", "--", "./a.out", cwd=self.tmp)
         self.assertGreater(weight(read_folded(self.tmp / "cpu.folded"), "__libc_start_main", "main", "clock"), 10)
 
 
@@ -162,7 +163,7 @@ class Musl(Unpacked):
         self.assert_is_scraped(host, "sort_numbers")
         self.assertEqual(host.finish(), 0)
         release.assert_libc_mix_is_whole(self, self.tmp / "cpu.folded")
-        self.assertGreater(weight(read_folded(self.tmp / "wall.folded"), "main", "pthread_join"), 0)
+        self.assertGreater(weight(read_folded(self.tmp / "wall.folded"), "main", "join"), 0)
 
     def test_the_command_follows_a_shells_child(self):
         run(self.sigwalk, "record", "-o", "all.pb.gz", "--", "sh", "-c", f"{self.musl_mix()} 0.2; true", cwd=self.tmp)

@@ -369,7 +369,8 @@ START_TEST(no_descriptor_is_held)
 	take_walk(NULL);
 	for (size_t i = 0; i < walk.depth; i++)
 		name_at(i);
-	ck_assert_int_eq(count_descriptors(), descriptors_at_first);
+	/* A release's libunwind has a pipe, in a table that is not the host's. */
+	ck_assert_int_eq(count_descriptors(), descriptors_at_first + 2 * LIBC_CACHES_PID);
 }
 END_TEST
 

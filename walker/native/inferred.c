@@ -44,7 +44,8 @@ struct inference {
 	uint32_t *reached;
 	size_t reached_count, reached_capacity;
 	int alignment;	    /* of the stack pointer at the current guess's calls */
-	uint32_t body_end;  /* how far the current function is known to go */
+	uint32_t function;  /* the current one */
+	uint32_t body_end;  /* how far it is known to go */
 	uint16_t at_switch; /* the shape at the function's latest jump through a register */
 };
 
@@ -123,8 +124,9 @@ static bool reach(struct inference *inference, uint32_t at, uint16_t shape)
 		if (inference->reached_count > 0 || at >= inference->size)
 			return true;
 	}
+	/* Its cold part comes before all functions, and has been taken for one. */
 	if (inference->shape_at[at])
-		return agree(inference, shape, inference->shape_at[at]);
+		return at < inference->function || agree(inference, shape, inference->shape_at[at]);
 	if (!array_reserve(inference->reached, inference->reached_capacity,
 			   inference->reached_count + 1))
 		return false;
@@ -154,9 +156,9 @@ static bool follow(struct inference *inference, uint32_t at)
 	case FLOW_STOP:
 		return true;
 	case FLOW_JUMP:
-		if (number == ENTRY && next.target < inference->size &&
-		    next.target - at > MAX_LOCAL_JUMP)
-			inference->marks[next.target] |= IS_CALLED;
+		/* A tail call, or the end of a cold part. What it leads to gets its own turn. */
+		if (number == ENTRY && next.target - at > MAX_LOCAL_JUMP)
+			return true;
 		return !next.flow.is_direct || reach(inference, next.target, number);
 	case FLOW_BRANCH:
 		return reach(inference, next.target, number) && reach(inference, next.end, number);
@@ -230,7 +232,7 @@ static void find_shapes(struct inference *inference)
 		if (at < inference->body_end && !(inference->marks[at] & IS_CALLED))
 			continue;
 		inference->marks[at] |= STARTS_FUNCTION;
-		inference->body_end = 0;
+		inference->function = inference->body_end = at;
 		inference->at_switch = 0;
 		explore(inference, at, ENTRY, true);
 	}
@@ -257,7 +259,7 @@ static bool list_rows(const struct inference *inference, struct inferred_table *
 	for (uint32_t at = 0; at < inference->size; at++) {
 		uint16_t shape = inference->shape_at[at];
 
-		if (!(inference->marks[at] & STARTS_INSTRUCTION) && at > 0)
+		if (!shape && !(inference->marks[at] & STARTS_INSTRUCTION) && at > 0)
 			continue;
 		if (inference->marks[at] & STARTS_FUNCTION)
 			function = at;

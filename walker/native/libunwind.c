@@ -206,7 +206,7 @@ static int initialize_without_descriptors(void *space)
  * if need be. A host that unwinds with the same library would take our numbers for its own.
  * So that call is made, as posix_spawn would, by a child that shares our memory, and
  * whose limits let it open nothing. Its end sends the host no signal. */
-static void initialize(unw_addr_space_t space)
+static void initialize_apart(unw_addr_space_t space)
 {
 	alignas(16) char stack[16 << 10];
 	sigset_t all, blocked;
@@ -220,19 +220,19 @@ static void initialize(unw_addr_space_t space)
 	if (child > 0)
 		waitpid(child, NULL, (int)__WCLONE);
 	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-	unwind.set_caching_policy(space, UNW_CACHE_NONE);
 }
 
 #define FIND(library, name) (unwind.name = dlsym(library, "_U" ARCH_NAME "_" #name))
 
-static void *open_library(void)
+/* Local: as a dependency it would take over the host's _Unwind_* functions. */
+static void *open_systems(void)
 {
 	static const char *const files[] = { LIBUNWIND_FILES, NULL };
-	/* Local: as a dependency it would take over the host's _Unwind_* functions. */
-	void *shipped = objects_open_beside("libunwind-" ARCH_NAME "-sigwalk.so.8"),
-	     *library = shipped;
+	void *library = NULL;
 
-	for (const char *const *file = files; !shipped && *file; file++)
+	/* There the child that it takes would spoil our thread, and whichever gets its stack next.
+	 */
+	for (const char *const *file = files; !LIBC_CACHES_PID && *file; file++)
 		library = dlopen(*file, RTLD_NOW | RTLD_LOCAL);
 	return library;
 }
@@ -244,7 +244,9 @@ bool libunwind_load(void)
 					     .get_dyn_info_list_addr = find_no_dynamic_code,
 					     .access_mem = access_memory,
 					     .access_reg = access_register };
-	void *library = open_library();
+	/* No host shares a release's own. */
+	void *shipped = objects_open_beside("libunwind-" ARCH_NAME "-sigwalk.so.8");
+	void *library = shipped ?: open_systems();
 
 	if (!library || !FIND(library, create_addr_space) || !FIND(library, set_caching_policy) ||
 	    !FIND(library, init_remote) || !FIND(library, reg_states_iterate) ||
@@ -254,8 +256,10 @@ bool libunwind_load(void)
 
 	unw_addr_space_t space = unwind.create_addr_space(&accessors, 0);
 
+	if (space && !shipped)
+		initialize_apart(space);
 	if (space)
-		initialize(space);
+		unwind.set_caching_policy(space, UNW_CACHE_NONE);
 	unwind.space = space;
 	return space != NULL;
 }

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define ASSEMBLE(name, text)                                                                       \
-	extern const uint32_t name[], name##_end[];                                                \
+	__attribute__((visibility("hidden"))) extern const uint32_t name[], name##_end[];          \
 	__asm__(".pushsection .text; .balign 8\n" #name ":\n" text "\n" #name "_end: .popsection")
 
 enum {
