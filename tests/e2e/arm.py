@@ -13,7 +13,7 @@ from release import SYSROOTS
 SUITES = {25: "trixie", 21: "trixie", 17: "bookworm"}
 KERNELS = {4: "linux-image-cloud-arm64", 16: "linux-image-arm64-16k"}
 LIBRARIES = ("ld-linux*", "libc.so*", "libm.so*", "libdl.so*", "librt.so*", "libpthread.so*", "libgcc_s.so*",
-             "libstdc++.so*", "libz.so*", "libresolv.so*")
+             "libstdc++.so*", "libz.so*", "libresolv.so*", "libBrokenLocale.so*")
 INIT = """#!/box/busybox sh
 /box/busybox --install -s /box
 export PATH=/usr/bin:/box HOME=/tmp

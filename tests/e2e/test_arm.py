@@ -24,9 +24,16 @@ class Arm(Case):
         # A release uses no other libunwind.
         for path in self.tree.glob("lib/*-sigwalk.so.*"):
             shutil.copy(path, programs)
-        script = f"cd {programs}; for test in *_test; do ./$test || status=1; done; exit $status"
-        printed = arm.Machine(counts_instructions=False, root=arm.tools()).run(script, [programs], self.tmp / "out")
-        self.assertEqual(printed.count("Failures: 0, Errors: 0"), len(unit_sources("aarch64")))
+        tests = [source.stem for source in unit_sources("aarch64")]
+        # One runs a compiler again and again, and the others need a steady clock.
+        machines = {arm.Machine(counts_instructions=False, root=arm.tools()): ["native_test"],
+                    arm.Machine(): [name for name in tests if name != "native_test"]}
+        emulated.prepare(arm.Machine(), [], [])
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            printed = pool.map(lambda machine, names: machine.run(
+                f"set -e; cd {programs}; ./{'; ./'.join(names)}", [programs], self.tmp / names[0]),
+                machines, machines.values())
+        self.assertEqual("".join(printed).count("Failures: 0, Errors: 0"), len(tests))
 
     def test_java_stacks_are_whole_and_true(self):
         def measure(major, machine, flags):

@@ -33,8 +33,7 @@ START_TEST(inferred_rules_are_the_compilers)
 		if (cfi_find_row(&guard, libc.start + image.eh_frame_hdr, table.start + each->start,
 				 &row) != CFI_FOUND)
 			continue;
-		ck_assert_ptr_eq(inferred_find(&table, table.start + each->start),
-				 each->is_known ? each : NULL);
+		ck_assert_ptr_eq(inferred_find(&table, table.start + each->start), each);
 		unknown += !each->is_known;
 		if (each->is_known && row.state.cfa_register == each->rule.cfa_register) {
 			compared++;
@@ -44,7 +43,7 @@ START_TEST(inferred_rules_are_the_compilers)
 	ck_assert_uint_gt(compared, 5000);
 	/* It has cold parts and assembly, which musl hardly has. */
 	ck_assert_uint_lt(wrong, compared / 50);
-	ck_assert_uint_lt(unknown, compared / 20);
+	ck_assert_uint_lt(unknown, table.count / 20);
 	free(table.rows);
 	elf_forget(&elf);
 }

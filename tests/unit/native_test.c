@@ -258,7 +258,7 @@ END_TEST
 START_TEST(large_string_table_overwritten_later_lends_no_names)
 {
 	for (int i = 0; i < 2; i++)
-		shell("seq -f 'a_long_name_to_fill_the_string_table_%s_%%g: ret' 4000 >%d.s",
+		shell("seq 4000 | sed 's/.*/a_long_name_to_fill_the_string_table_%s_&: ret/' >%d.s",
 		      i ? "new" : "old", i);
 	build("lib.so", "alpha", 24, "-xassembler 0.s -Wl,-z,noexecstack");
 	build("new.so", "omega", 88, "-xassembler 1.s -Wl,-z,noexecstack");

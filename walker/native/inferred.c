@@ -25,6 +25,7 @@ static const struct shape entry_shape = { .sp = ARCH_CALL_PUSHES,
 enum {
 	ENTRY = 1, /* the number of that shape */
 	ANY_ALIGNMENT = -1,
+	MAX_STEPS_TO_TRAP = 4,
 	MAX_LOCAL_JUMP = 128, /* bytes, forward and with no frame */
 	/* Of a place. */
 	STARTS_INSTRUCTION = 1 << 0, /* other than padding */
@@ -95,7 +96,9 @@ static bool apply(struct shape *shape, const struct effect *effect)
 
 		if (column < COLUMN_COUNT && !shape->saved[column])
 			shape->saved[column] = shape->sp - effect->saves[i].offset;
-		else if (column == COLUMN_RETURN)
+		/* Another function's prologue, and not a spill. */
+		else if (column == COLUMN_RETURN &&
+			 (effect->growth || effect->saves[0].column == COLUMN_FP))
 			return false;
 	}
 	if (effect->sets_fp && shape->sp - effect->fp_offset == shape->saved[COLUMN_FP])
@@ -192,6 +195,19 @@ static bool guess(struct inference *inference, uint32_t at, uint16_t shape, bool
 	return holds;
 }
 
+/* As __stack_chk_fail does, whose call ends many a function. */
+static bool traps_at_once(const struct inference *inference, uint32_t at)
+{
+	for (unsigned i = 0; i < MAX_STEPS_TO_TRAP && at < inference->size; i++) {
+		struct instruction next = decode(inference, at);
+
+		if (next.flow.kind >= FLOW_CALL)
+			return next.flow.kind == FLOW_STOP;
+		at = next.end;
+	}
+	return false;
+}
+
 static bool explore(struct inference *inference, uint32_t at, uint16_t shape, bool is_function)
 {
 	inference->reached_count = 0;
@@ -202,7 +218,7 @@ static bool explore(struct inference *inference, uint32_t at, uint16_t shape, bo
 		shape = inference->shape_at[inference->reached[i]];
 		if (!agree(inference, shape, ENTRY))
 			inference->body_end = MAX(inference->body_end, next.end);
-		if (next.flow.kind == FLOW_CALL)
+		if (next.flow.kind == FLOW_CALL && !traps_at_once(inference, next.target))
 			guess(inference, next.end, shape, false);
 		else if (next.flow.kind == FLOW_JUMP && !next.flow.is_direct &&
 			 !agree(inference, shape, ENTRY))

@@ -26,8 +26,8 @@ extern const struct inferred_table *_Atomic inferred_table;
 /* Context: thread. `code` is all instructions and padding. False if there is no memory. */
 bool inferred_build(const uint8_t *code, size_t size, struct inferred_table *table);
 
-/* Context: signal. NULL if there is none. */
+/* Context: signal. NULL outside the table. */
 const struct inferred_row *inferred_find(const struct inferred_table *table, uintptr_t pc);
 
-/* Context: signal. Turns `frame` into its caller, or leaves it alone. */
-bool inferred_step(struct native_cursor *cursor, uintptr_t pc, struct frame *frame);
+/* Context: signal. Turns `frame` into its caller, or leaves it alone and says why not. */
+enum native_step inferred_step(struct native_cursor *cursor, uintptr_t pc, struct frame *frame);

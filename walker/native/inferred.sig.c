@@ -14,17 +14,21 @@ const struct inferred_row *inferred_find(const struct inferred_table *table, uin
 	for (size_t count = table->count; count > 1; count -= count / 2)
 		if (row[count / 2].start <= pc - table->start)
 			row += count / 2;
-	return row->is_known ? row : NULL;
+	return row;
 }
 
-bool inferred_step(struct native_cursor *cursor, uintptr_t pc, struct frame *frame)
+enum native_step inferred_step(struct native_cursor *cursor, uintptr_t pc, struct frame *frame)
 {
 	const struct inferred_row *row = inferred_find(inferred_table, pc);
 	struct frame caller = *frame;
 
-	if (!row || rule_apply(row->rule, cursor, &caller) != NATIVE_STEPPED ||
-	    !code_follows_call(cursor->guard, caller.pc, &(uintptr_t){ 0 }))
-		return false;
+	if (!row || !row->is_known || rule_apply(row->rule, cursor, &caller) != NATIVE_STEPPED)
+		return NATIVE_NO_RULE;
+	/* A program's entry may clear these two, and jump. */
+	if (!ARCH_CALL_PUSHES && !caller.pc && !caller.fp)
+		return NATIVE_ROOT;
+	if (!code_follows_call(cursor->guard, caller.pc, &(uintptr_t){ 0 }))
+		return NATIVE_NO_RULE;
 	*frame = caller;
-	return true;
+	return NATIVE_STEPPED;
 }

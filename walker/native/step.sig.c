@@ -173,8 +173,10 @@ SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
 		return row_leave_signal_frame(cursor->guard, frame);
 	if (scan_is_root(cursor->guard, frame))
 		return NATIVE_ROOT;
-	return inferred_step(cursor, pc, frame) || scan_step(cursor, frame) ? NATIVE_STEPPED
-									    : NATIVE_NO_RULE;
+
+	enum native_step inferred = inferred_step(cursor, pc, frame);
+
+	return inferred == NATIVE_NO_RULE && scan_step(cursor, frame) ? NATIVE_STEPPED : inferred;
 }
 
 static enum cfi_result find_row(struct guard *guard, const struct native_place *place, uintptr_t pc,
