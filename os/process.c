@@ -16,6 +16,8 @@
 #include "os/descriptors.h"
 #include "os/proc.h"
 
+#define SKIP_5 " %*s %*s %*s %*s %*s"
+
 FILE *process_file(const struct process *process, const char *name)
 {
 	int fd = openat(process->directory, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -48,7 +50,7 @@ static void read_status_line(struct process *process, char *line)
 	else if (strcmp(key, "State:") == 0)
 		process->state = *value;
 	else if (strcmp(key, "Tgid:") == 0)
-		process->pid = process->inner_pid = (pid_t)strtol(value, NULL, 10);
+		process->pid = (pid_t)strtol(value, NULL, 10);
 	else if (strcmp(key, "NStgid:") == 0)
 		process->inner_pid = (pid_t)strtol(last, NULL, 10);
 	else if (strcmp(key, "Uid:") == 0)
@@ -76,6 +78,52 @@ int process_refresh(struct process *process, struct error *error)
 	return 0;
 }
 
+/* Its name, start time and stack, which read the same from every pid namespace. */
+static bool read_identity(const struct process *process, const char *stat_path, char *text,
+			  size_t size)
+{
+	FILE *file = process_file(process, stat_path);
+	char line[1024], started[32], stack[32];
+	const char *name = file && fgets(line, sizeof(line), file) ? strchr(line, '(') : NULL;
+	const char *rest = name ? strrchr(name, ')') : NULL;
+
+	if (file)
+		fclose(file);
+	/* Fields 22 and 28. */
+	return rest &&
+	       sscanf(rest, ")" SKIP_5 SKIP_5 SKIP_5 " %*s %*s %*s %*s %31s" SKIP_5 " %31s",
+		      started, stack) == 2 &&
+	       snprintf(text, size, "%.*s %s %s", (int)(rest - name), name, started, stack) > 0;
+}
+
+struct inner_search {
+	const struct process *process;
+	char wanted[128];
+	pid_t found;
+};
+
+static void compare_identity(long pid, void *context)
+{
+	struct inner_search *search = context;
+	char path[48], identity[sizeof(search->wanted)];
+
+	snprintf(path, sizeof(path), "root/proc/%ld/stat", pid);
+	if (!search->found && read_identity(search->process, path, identity, sizeof(identity)) &&
+	    strcmp(identity, search->wanted) == 0)
+		search->found = (pid_t)pid;
+}
+
+pid_t process_search_inner_pid(const struct process *process)
+{
+	struct inner_search search = { .process = process };
+	int folder = openat(process->directory, "root/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder >= 0 && read_identity(process, "stat", search.wanted, sizeof(search.wanted)))
+		proc_list_numbers(folder, compare_identity, &search);
+	descriptors_close(&folder);
+	return search.found;
+}
+
 int process_open(struct process *process, pid_t pid, struct error *error)
 {
 	char path[32];
@@ -89,6 +137,10 @@ int process_open(struct process *process, pid_t pid, struct error *error)
 
 	if (err)
 		process_close(process);
+	else if (!process->inner_pid)
+		process->inner_pid =
+			(process_differs(process, "ns/pid") ? process_search_inner_pid(process) : 0)
+				?: process->pid;
 	return err;
 }
 

@@ -22,6 +22,9 @@ struct process {
 int process_open(struct process *process, pid_t pid, struct error *error);
 /* Reads its status again; fails once it has ended. */
 int process_refresh(struct process *process, struct error *error);
+/* Finds inner_pid in the process's own /proc, as Linux does not tell it before 4.1. Zero on
+ * failure. */
+pid_t process_search_inner_pid(const struct process *process);
 void process_close(struct process *process);
 
 /* A file of its /proc directory, or NULL with errno set. */

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -14,7 +15,7 @@ enum {
 	/* The oldest is reused: no handler is still between two of its own instructions after the
 	 * host has changed its action so often. */
 	COPIES = 4,
-	SMALLEST_SIGNAL_FRAME = 2048,
+	SMALLEST_SIGNAL_FRAME = MAX(2048, sizeof(siginfo_t) + sizeof(ucontext_t)),
 };
 
 static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };

@@ -5,7 +5,7 @@ import sys
 
 import arm
 import release
-from harness import ALONE, BUILD, ROOT, Case, run, unit_sources
+from harness import ALONE, BUILD, ROOT, Case, read_folded, run, unit_sources, weight
 
 sys.path.insert(0, str(ROOT / "bench"))
 import emulated  # noqa: E402
@@ -55,11 +55,15 @@ class Arm(Case):
                       f"-L{musl}", "-lc", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
         script = "set -e; grep -m1 KernelPageSize /proc/self/smaps\n" + "".join(
             f"{self.tree}/bin/sigwalk record -i 1ms -o {each.name}.folded -- {each} 0.5\n" for each in programs)
-        script += f"""{self.tree}/bin/sigwalk record --listen 6060 -- {programs[0]} 1 &
+        script += f"""{self.tree}/bin/sigwalk record -e wall -o wall.folded -- {programs[0]} 0.2
+            {self.tree}/bin/sigwalk record --listen 6060 -- {programs[0]} 1 &
             until wget -q 'http://127.0.0.1:6060/debug/pprof/profile?seconds=0.5' -O scraped; do kill -0 $!; done
             wait; {self.tree}/bin/sigwalk top --sort total -n 99 scraped"""
         printed = arm.Machine(page_kib=16, signs_pointers=True).run(script, [self.tree, *programs], self.tmp / "out")
         self.assertRegex(printed, r"(?s)PageSize: +16 kB.*sort_numbers")
+        asleep = read_folded(self.tmp / "out/wall.folded")
+        self.assertGreater(weight(asleep, "__libc_start_main", "main"), 0.1 * asleep.total())
+        self.assertEqual(weight(asleep, "[broken"), 0)
         for each in programs:
             release.assert_libc_mix_is_whole(self, self.tmp / f"out/{each.name}.folded")
 

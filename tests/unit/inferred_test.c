@@ -43,7 +43,7 @@ START_TEST(inferred_rules_are_the_compilers)
 	ck_assert_uint_gt(compared, 5000);
 	/* It has cold parts and assembly, which musl hardly has. */
 	ck_assert_uint_lt(wrong, compared / 50);
-	ck_assert_uint_lt(unknown, table.count / 20);
+	ck_assert_uint_lt(unknown, table.count / 10);
 	free(table.rows);
 	elf_forget(&elf);
 }

@@ -247,6 +247,27 @@ SLOW_PATH static void recover_fp(struct native_cursor *cursor, const struct nati
 		frame->fp = prologue_find_fp(cursor->guard, row.function, frame) ?: frame->fp;
 }
 
+/* A sleeper in a function that makes no calls, where calls leave the return address in a register.
+ */
+SLOW_PATH static bool leave_sleeping_leaf(struct native_cursor *cursor,
+					  const struct native_place *place, uintptr_t pc,
+					  struct frame *frame)
+{
+	struct row row;
+
+	if (find_row(cursor->guard, place, pc, &row) != CFI_FOUND || row.state.cfa_expression ||
+	    row.state.cfa_register != DWARF_SP ||
+	    row.state.saved[COLUMN_RETURN].where != SAME_VALUE)
+		return false;
+
+	uintptr_t sp = frame->sp + (uintptr_t)row.state.cfa_offset;
+	uintptr_t return_address = prologue_find_return(cursor->guard, row.function, sp);
+
+	if (return_address)
+		*frame = (struct frame){ return_address, sp, frame->fp, NULL };
+	return return_address;
+}
+
 EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct frame *frame,
 					  struct trace *trace)
 {
@@ -256,6 +277,11 @@ EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct f
 
 	if (!place)
 		return NATIVE_NOT_ELF;
+	if (!ARCH_CALL_PUSHES && frame->fp == FRAME_UNKNOWN_FP &&
+	    leave_sleeping_leaf(cursor, place, pc, frame)) {
+		record_frame(cursor, place, pc, trace);
+		return NATIVE_STEPPED;
+	}
 	if (frame->fp == FRAME_UNKNOWN_FP)
 		recover_fp(cursor, place, pc, frame);
 	/* Without trapping, a wrong hint would cost a system call. */

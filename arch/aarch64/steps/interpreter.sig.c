@@ -1,5 +1,6 @@
 #include "arch/aarch64/steps/sender.h"
 #include "walker/hotspot/layout.h"
+#include "walker/hotspot/method.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
@@ -52,6 +53,14 @@ uintptr_t interpreter_half_built_method(struct walk *walk, struct frame *caller)
 	return peek_slot(&walk->guard, walk->frame.fp, SLOT_METHOD);
 }
 
+/* A collector's barrier makes a frame of its own. This is for the one that it returns to. */
+static bool is_running_frame(struct guard *guard, uintptr_t fp)
+{
+	return !peek_slot(guard, fp, SLOT_LAST_SP) &&
+	       method_bci_of(guard, peek_slot(guard, fp, SLOT_METHOD),
+			     peek_slot(guard, fp, hotspot.bcp_slot)) >= 0;
+}
+
 bool interpreter_find_frameless_caller(struct walk *walk, struct frame *caller, uintptr_t *entered)
 {
 	struct emulator emulator = { 0 };
@@ -67,6 +76,12 @@ bool interpreter_find_frameless_caller(struct walk *walk, struct frame *caller, 
 		if (event == EMULATE_STUCK ||
 		    (event == EMULATE_INDIRECT && emulator.jumped_through == A64_DISPATCH_TARGET))
 			return false;
+		if (event == EMULATE_LEAVE) {
+			*caller = emulate_caller_at(&emulator, fp + SLOT_FRAME_TOP * sizeof(fp));
+			caller->pc = emulator.pc;
+			if (is_running_frame(&walk->guard, caller->fp))
+				return true;
+		}
 		/* The stack pointer may be lost by now: it depends on the method's locals. */
 		if (event == EMULATE_ENTER) {
 			*caller = (struct frame){ arch_code_address(

@@ -76,3 +76,10 @@ uintptr_t prologue_find_fp(struct guard *guard, uintptr_t function, const struct
 	}
 	return 0;
 }
+
+/* A call leaves it on the stack. */
+uintptr_t prologue_find_return(struct guard *guard, uintptr_t function, uintptr_t callers_sp)
+{
+	(void)guard, (void)function, (void)callers_sp;
+	return 0;
+}
