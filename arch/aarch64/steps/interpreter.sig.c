@@ -65,6 +65,8 @@ bool interpreter_find_frameless_caller(struct walk *walk, struct frame *caller, 
 {
 	struct emulator emulator = { 0 };
 
+	if (has_yet_to_store_sender(walk))
+		return false;
 	jumps_start_emulating(walk, &emulator);
 	for (unsigned steps = 0; steps < MAX_STEPS; steps++) {
 		if (code_at(&walk->guard, emulator.pc) == CLEAR_LAST_SP)
