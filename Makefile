@@ -1,5 +1,5 @@
 # `make` builds and installs nothing. Further targets are in mk/.
-VERSION := 0.2.0
+VERSION := 0.3.0
 BUILD ?= build
 # For its headers and javac: 17 or later.
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
@@ -42,7 +42,7 @@ include $(wildcard mk/*.mk)
 all: $(PRODUCTS)
 test-products: $(PRODUCTS) $(TEST_PRODUCTS)
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
+$(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(if $(filter %.sig.c,$<),$(SIGNAL_CFLAGS)) -MMD -MP -c -o $@ $<
 

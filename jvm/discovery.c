@@ -115,17 +115,18 @@ static bool start_waiter(list_vms_fn *list_vms)
 	return false;
 }
 
-static bool is_in(const void *address, const char *library)
+/* Empty if there is none. */
+static const char *library_at(const void *address)
 {
 	struct loaded_object object = objects_holding(address);
 
-	return object.name && strstr(*object.name, library);
+	return object.name ? *object.name : "";
 }
 
 static void note_if_jvm(const struct loaded_image *image, const void *unused)
 {
 	(void)unused;
-	if (is_in(image->segments, "libjvm.so"))
+	if (strstr(library_at(image->segments), "libjvm.so"))
 		discovery.loaded_before_us = image->segments;
 }
 
@@ -150,10 +151,11 @@ void discovery_look(void)
 
 bool discovery_on_new_thread(const void *start)
 {
+	const char *library = jvm_is_connected() ? "" : library_at(start);
 	pid_t nobody = 0;
 
 	/* OpenJ9 starts its threads in the second. */
-	if (jvm_is_connected() || !(is_in(start, "libjvm.so") || is_in(start, "libj9thr")))
+	if (!strstr(library, "libjvm.so") && !strstr(library, "libj9thr"))
 		return false;
 
 	bool is_first = atomic_compare_exchange_strong(&discovery.creator, &nobody, gettid());

@@ -12,10 +12,10 @@ release: $(ARCHES:%=release-for-%)
 
 release-tools:
 	scripts/install-packages build release
+	for arch in $(ARCHES); do scripts/install-sysroot $$arch $(SYSROOTS)/$$arch || exit; done
 
 # GOALS may name other targets of that build.
 release-for-%: release-tools
-	scripts/install-sysroot $* $(SYSROOTS)/$*
 	$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,$(JOBS)) BUILD=$(RELEASES)/$* ARCH=$* CC=$*-linux-gnu-gcc \
 		AR=$*-linux-gnu-ar CFLAGS=-O2 SYSROOT=$(SYSROOTS)/$* $(or $(GOALS),release-tree)
 

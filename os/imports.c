@@ -84,8 +84,17 @@ static void overwrite(const struct loaded_image *object, void *word, uintptr_t v
 		mprotect(page, size, protection);
 }
 
-/* Passes on each entry that the loader fills with a function's address. */
-static void list_slots(const struct loaded_image *object,
+static bool is_slot(const ElfW(Rela) * entry, bool with_pointers)
+{
+	unsigned type = ELF64_R_TYPE(entry->r_info);
+
+	return arch_relocation_is_import(type) ||
+	       (with_pointers && type == ARCH_POINTER_RELOCATION && !entry->r_addend);
+}
+
+/* Passes on each entry that the loader fills with a symbol's address, and perhaps pointers in data.
+ */
+static void list_slots(const struct loaded_image *object, bool with_pointers,
 		       void (*found)(const struct loaded_image *object, const char *name,
 				     void **slot, const void *context),
 		       const void *context)
@@ -100,8 +109,7 @@ static void list_slots(const struct loaded_image *object,
 
 		/* Those with no symbol come first, and are most of them. */
 		for (size_t i = table ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++)
-			if (arch_relocation_is_import(ELF64_R_TYPE(entries[i].r_info)) &&
-			    !entries[i].r_addend)
+			if (is_slot(&entries[i], with_pointers))
 				found(object,
 				      names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
 				      (void **)(object->base + entries[i].r_offset), context);
@@ -132,7 +140,7 @@ static void redirect_object(const struct loaded_image *object, const void *redir
 	if (!segment_holding(object, PT_LOAD, imports_redirect) &&
 	    !segment_holding(object, PT_LOAD, libc_address()) &&
 	    !segment_holding(object, PT_LOAD, libc_threads_address()))
-		list_slots(object, redirect_slot, redirection);
+		list_slots(object, false, redirect_slot, redirection);
 }
 
 /* The next symbol of that name after `previous`, which may be NULL. There is one for each version.
@@ -197,7 +205,7 @@ void imports_redirect_in(const void *address, const struct import *import)
 	struct loaded_image object = objects_image_holding(address);
 	const struct import table[] = { *import, { 0 } }, *tables[] = { table, NULL };
 
-	list_slots(&object, redirect_slot,
+	list_slots(&object, false, redirect_slot,
 		   &(struct redirection){ .tables = tables, .takes_any = true });
 }
 
@@ -255,5 +263,5 @@ void imports_bind_among(const char *mark)
 	family.libc = objects_image_holding(libc_address());
 	objects_list_images(add_if_marked, mark);
 	for (size_t i = 0; family.count > 1 && i < family.count; i++)
-		list_slots(&family.members[i], bind_within_family, NULL);
+		list_slots(&family.members[i], true, bind_within_family, NULL);
 }

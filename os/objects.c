@@ -124,15 +124,19 @@ struct loaded_object objects_program(void)
 	return object_of(first_entry());
 }
 
+/* NULL if there is none. */
+static const struct link_map *entry_holding(const void *address)
+{
+	uintptr_t name = (uintptr_t)objects_holding(address).name;
+
+	return name ? (const void *)(name - offsetof(struct link_map, l_name)) : NULL;
+}
+
 /* dlopen appends to the list, so all up to the loader's own entry came with the program. That part
  * never changes. */
 static const struct link_map *last_first_entry(void)
 {
-	const char *const *name =
-		object_list.first ? objects_holding((void *)object_list.first->debug.r_brk).name
-				  : NULL;
-
-	return name ? (const void *)((const char *)name - offsetof(struct link_map, l_name)) : NULL;
+	return object_list.first ? entry_holding((void *)object_list.first->debug.r_brk) : NULL;
 }
 
 void objects_list_first(void (*found)(const struct loaded_object *object))
@@ -152,16 +156,13 @@ void objects_list_first(void (*found)(const struct loaded_object *object))
 	}
 }
 
-static struct loaded_image image_of(struct loaded_object object)
+static struct loaded_image image_of(const struct link_map *entry)
 {
+	struct loaded_object object = object_of(entry);
 	const ElfW(Ehdr) *header = (const void *)object.start;
 
-	if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+	if (!entry || !header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
 		return (struct loaded_image){ 0 };
-
-	const struct link_map *entry =
-		(const void *)((const char *)object.name - offsetof(struct link_map, l_name));
-
 	if (entry == first_entry() && getauxval(AT_PHDR) - object.start < object.end - object.start)
 		return (struct loaded_image){ entry->l_addr, (const void *)getauxval(AT_PHDR),
 					      getauxval(AT_PHNUM) };
@@ -171,7 +172,7 @@ static struct loaded_image image_of(struct loaded_object object)
 
 struct loaded_image objects_image_holding(const void *address)
 {
-	return image_of(objects_holding(address));
+	return image_of(entry_holding(address));
 }
 
 /* glibc runs constructors under its lock. musl does not, but unloads only what failed to load, and
@@ -192,7 +193,7 @@ void objects_list_images(void (*found)(const struct loaded_image *image, const v
 			 const void *context)
 {
 	for (const struct link_map *entry = first_entry(); entry; entry = next_relocated(entry)) {
-		struct loaded_image image = image_of(object_of(entry));
+		struct loaded_image image = image_of(entry);
 
 		if (image.segment_count)
 			found(&image, context);
@@ -221,7 +222,7 @@ size_t objects_first_tls_size(void)
 	size_t sum = 0;
 
 	for (const struct link_map *entry = last_first_entry(); entry; entry = entry->l_prev) {
-		struct loaded_image image = image_of(object_of(entry));
+		struct loaded_image image = image_of(entry);
 
 		for (size_t i = 0; i < image.segment_count; i++)
 			if (image.segments[i].p_type == PT_TLS)

@@ -36,7 +36,8 @@ static bool holds(struct guard *guard, uintptr_t entry, uintptr_t address,
 
 static bool is_listed(struct guard *guard, uintptr_t entry)
 {
-	return FIELD(guard, FIELD(guard, entry, l_prev), l_next) == entry;
+	return entry == (uintptr_t)object_list.first->debug.r_map ||
+	       FIELD(guard, FIELD(guard, entry, l_prev), l_next) == entry;
 }
 
 /* Zero if there is none. The program comes last, as a library may lie between its segments. */

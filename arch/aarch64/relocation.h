@@ -7,12 +7,13 @@
 
 enum {
 	ARCH_RELATIVE_RELOCATION = R_AARCH64_RELATIVE,
+	ARCH_POINTER_RELOCATION = R_AARCH64_ABS64,
 	ARCH_HAS_MAPPING_SYMBOLS = true,
 };
 
 static inline bool arch_relocation_is_import(unsigned type)
 {
-	return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT || type == R_AARCH64_ABS64;
+	return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
 }
 
 /* Asks an indirect function's resolver for its choice, as the loader does. */

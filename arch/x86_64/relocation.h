@@ -6,12 +6,13 @@
 
 enum {
 	ARCH_RELATIVE_RELOCATION = R_X86_64_RELATIVE,
+	ARCH_POINTER_RELOCATION = R_X86_64_64,
 	ARCH_HAS_MAPPING_SYMBOLS = false,
 };
 
 static inline bool arch_relocation_is_import(unsigned type)
 {
-	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 }
 
 /* Asks an indirect function's resolver for its choice, as the loader does. */

@@ -97,7 +97,7 @@ APART static void *work_with_signals_blocked(void *unused)
 
 APART static void work_in_handler(int signo)
 {
-	work(NULL); /* NOLINT: it was raised, so it interrupts nothing. */
+	work(NULL);
 	sink += signo;
 }
 
@@ -122,7 +122,7 @@ int main(int argc, char **argv)
 	pthread_create(&threads[1], NULL, work_with_signals_blocked, NULL);
 	for (int i = 0; i < 2; i++)
 		pthread_join(threads[i], NULL);
-	signal(SIGUSR1, work_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = work_in_handler }, NULL);
 	raise(SIGUSR1);
 	atexit(work_at_exit);
 	return 0;
