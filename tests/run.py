@@ -2,6 +2,7 @@
 import pathlib
 import platform
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -53,6 +54,10 @@ class TimedResult(unittest.TextTestResult):
 
 
 def main():
+    # A background job starts with these ignored, and so would the programs that the tests run.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     for jdk in harness.JDKS:
         print(f"JDK {jdk.major}: {jdk.home}", flush=True)
     passed, failed = run_unit_programs()
