@@ -10,6 +10,7 @@
 #include "os/clock.h"
 #include "os/sanitizers.h"
 #include "sampler/labels.h"
+#include "sampler/spans.h"
 
 #include <errno.h>
 #include <jvmti.h>
@@ -64,6 +65,22 @@ void sigwalk_clear_labels(void)
 		first();
 	else
 		labels_clear(LABELS_OF_PLATFORM_THREAD);
+}
+
+sigwalk_span sigwalk_span_begin(const char *name, const char *trace_id)
+{
+	PASS_TO_FIRST_COPY(sigwalk_span_begin, name, trace_id);
+	return name ? spans_begin(LABELS_OF_PLATFORM_THREAD, name, trace_id) : 0;
+}
+
+void sigwalk_span_end(sigwalk_span span)
+{
+	void (*first)(sigwalk_span) = IN_FIRST_COPY(sigwalk_span_end);
+
+	if (first)
+		first(span);
+	else
+		spans_end(LABELS_OF_PLATFORM_THREAD, span);
 }
 
 /* Other events and walkers take an environment anyway, and with one they begin before main. */

@@ -5,8 +5,10 @@
 #include "jvm/names.h"
 #include "jvm/virtual.h"
 #include "sampler/labels.h"
+#include "sampler/spans.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Null for success. */
 static jstring failure(JNIEnv *jni, int err, const struct error *error)
@@ -121,4 +123,56 @@ JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_clearLabels0(JNIEnv *jni, jclass cla
 		first(jni, class, thread);
 	else
 		labels_clear((uint64_t)thread);
+}
+
+/* As much of the string as a span keeps, or more. A character takes up to three bytes. */
+struct span_text {
+	char bytes[3 * SPANS_NAME_SIZE + 1];
+};
+
+static const char *copy_span_text(JNIEnv *jni, jstring string, struct span_text *text)
+{
+	jsize length = (*jni)->GetStringLength(jni, string);
+
+	length = MIN(length, SPANS_NAME_SIZE);
+	/* Not every JVM ends it with a NUL. */
+	memset(text->bytes, 0, 3 * (size_t)length + 1);
+	(*jni)->GetStringUTFRegion(jni, string, 0, length, text->bytes);
+	return text->bytes;
+}
+
+/* Reading a Java string costs more than the rest of a span, so the class has a bounded number of
+ * names copied for good. Zero when out of memory. */
+JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_keepName0(JNIEnv *jni, jclass class, jstring name)
+{
+	struct span_text text;
+
+	(void)class;
+	return (jlong)(uintptr_t)strdup(copy_span_text(jni, name, &text));
+}
+
+JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_beginSpan0(JNIEnv *jni, jclass class, jlong thread,
+							jlong kept_name, jstring name,
+							jstring trace_id)
+{
+	struct span_text name_text, trace_text;
+
+	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_beginSpan0, jni, class, thread, kept_name, name,
+			   trace_id);
+	return (jlong)spans_begin((uint64_t)thread,
+				  kept_name ? (const char *)(uintptr_t)kept_name
+					    : copy_span_text(jni, name, &name_text),
+				  trace_id ? copy_span_text(jni, trace_id, &trace_text) : NULL);
+}
+
+JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_endSpan0(JNIEnv *jni, jclass class, jlong thread,
+						     jlong span)
+{
+	void (*first)(JNIEnv *, jclass, jlong, jlong) =
+		IN_FIRST_COPY(Java_sigwalk_Sigwalk_endSpan0);
+
+	if (first)
+		first(jni, class, thread, span);
+	else
+		spans_end((uint64_t)thread, (uint64_t)span);
 }

@@ -4,6 +4,8 @@
  * A writer remembers its first error, so callers check once, at the end. */
 #pragma once
 
+#include "base/varint.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -37,6 +39,13 @@ static inline void writer_byte(struct writer *writer, int byte)
 static inline void writer_text(struct writer *writer, const char *text)
 {
 	writer_put(writer, text, strlen(text));
+}
+
+static inline void writer_varint(struct writer *writer, uint64_t number)
+{
+	uint8_t bytes[VARINT_MAX_BYTES];
+
+	writer_put(writer, bytes, (size_t)(varint_put(bytes, number) - bytes));
 }
 
 void writer_printf(struct writer *writer, const char *format, ...)

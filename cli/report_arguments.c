@@ -1,6 +1,7 @@
 #include "cli/report_arguments.h"
 
 #include "cli/arguments.h"
+#include "options/units.h"
 #include "options/value.h"
 
 #include <errno.h>
@@ -60,6 +61,25 @@ static int parse_filter(const struct option_row *row, const char *text, void *ar
 	return filter_add(field_of(row, arguments), (enum filter_kind)row->least, text, error);
 }
 
+static int parse_slower_than(const struct option_row *row, const char *text, void *arguments,
+			     struct error *error)
+{
+	struct filter *filter = field_of(row, arguments);
+
+	filter->has_slower_than = true;
+	if (units_parse_time(text, 0, &filter->slower_than_ns))
+		return 0;
+	return value_refuse(row, text, "a time with its unit, such as 100ms or 1.5s", error);
+}
+
+static int parse_unit(const struct option_row *row, const char *text, void *arguments,
+		      struct error *error)
+{
+	if (!text[strspn(text, " \t")])
+		return value_refuse(row, text, "a unit, such as bytes, ns or requests", error);
+	return parse_word(row, text, arguments, error);
+}
+
 static int parse_event(const struct option_row *row, const char *text, void *arguments,
 		       struct error *error)
 {
@@ -96,6 +116,8 @@ static const struct option_row rows[] = {
 	  "total", .help = "What to scale OLD to" },
 	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
 	  .help = "The sample type, such as inuse_space", .parse = parse_word },
+	{ "unit", 0, ALL, OPTION_CUSTOM, FIELD(choice.unit), "NAME",
+	  .help = "What folded weights count: bytes, ns, ms or any word", .parse = parse_unit },
 	{ "focus", 0, ALL, FILTER(FILTER_FOCUS), .value = "REGEX",
 	  .help = "Keep stacks with a matching frame" },
 	{ "ignore", 0, ALL, FILTER(FILTER_IGNORE), .value = "REGEX",
@@ -104,6 +126,10 @@ static const struct option_row rows[] = {
 	  .help = "Keep threads whose name matches" },
 	{ "label", 0, ALL, FILTER(FILTER_LABEL), .value = "KEY=REGEX",
 	  .help = "Keep samples with such a label" },
+	{ "span", 0, ALL, FILTER(FILTER_SPAN), .value = "REGEX",
+	  .help = "Keep samples in a span of such a name, or trace id" },
+	{ "slower-than", 0, ALL, OPTION_CUSTOM, FIELD(filter), "TIME",
+	  .help = "Keep samples in a span that took longer", .parse = parse_slower_than },
 	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice),
 	  /* The text after its first bar. */
 	  .value = &(
@@ -133,7 +159,8 @@ static const struct help {
 			     "Merges profiles into one pprof file, folded file or flame "
 			     "graph." READS,
 			     "  sigwalk convert cpu.pb.gz --from +1.5s --to +2s -o cpu.html\n"
-			     "  sigwalk convert perf.folded --ignore epoll_wait -o perf.pb.gz\n"
+			     "  sigwalk convert app.pb.gz --span checkout --slower-than 100ms -o "
+			     "slow.folded\n"
 			     "  sigwalk convert /var/prof --from 14:00 --to 14:10 -o "
 			     "incident.html\n" },
 	[REPORT_DIFF] = { "Usage: sigwalk diff [OPTION]... OLD NEW\n\n"
@@ -197,6 +224,8 @@ void report_arguments_read(enum report_command command, char **argv,
 	while (arguments->paths[arguments->path_count])
 		arguments->path_count++;
 	arguments->table.by_total = arguments->order == ORDER_TOTAL;
+	arguments->filter.threads = arguments->threads;
+	arguments->filter.stable_names = command == REPORT_DIFF;
 	if (check(command, arguments, &error))
 		arguments_refuse(&error);
 }

@@ -4,6 +4,7 @@
 #include "cli/progress.h"
 #include "cli/report_arguments.h"
 #include "os/file.h"
+#include "report/describe.h"
 #include "report/html.h"
 #include "report/top.h"
 
@@ -14,6 +15,8 @@
 struct job {
 	struct report_arguments arguments;
 	struct profile *profiles[RANKING_SIDES];
+	struct profile *unfocused[RANKING_SIDES]; /* for the page of a diff */
+	bool has_spans;
 	struct error error;
 };
 
@@ -30,20 +33,46 @@ static int apply_filters(struct job *job, bool focus)
 	int err = 0;
 
 	progress_step("filtering");
-	for (size_t side = 0; side < RANKING_SIDES && job->profiles[side] && !err; side++)
+	for (size_t side = 0; side < RANKING_SIDES && job->profiles[side] && !err; side++) {
+		job->has_spans |= job->profiles[side]->spans.ids.count > 0;
 		err = filter_apply(&job->arguments.filter, focus, &job->profiles[side],
 				   &job->error);
+	}
 	return err;
+}
+
+static void warn_of_filters(const struct filter *filter)
+{
+	struct error flaw;
+
+	progress_end();
+	if (filter_check_patterns(filter, &flaw))
+		cli_say("%s", flaw.text);
+	if (filter->joined_ns)
+		cli_say("spans of up to %s were joined to save memory, and --slower-than leaves "
+			"those out",
+			describe_quantity((double)filter->joined_ns, "nanoseconds").text);
 }
 
 static int check_matched(struct job *job)
 {
-	for (size_t side = 0; side < RANKING_SIDES; side++)
-		if (job->profiles[side] && job->profiles[side]->samples.count)
+	const struct filter *filter = &job->arguments.filter;
+
+	if (filter_is_empty(filter))
+		return 0;
+	for (size_t side = 0; side < RANKING_SIDES; side++) {
+		if (job->profiles[side] && job->profiles[side]->samples.count) {
+			warn_of_filters(filter);
 			return 0;
-	return job->arguments.filter.count
-		       ? error_set(&job->error, ENOENT, "no sample passes the filters")
-		       : 0;
+		}
+	}
+	if (filter_picks_spans(filter) && !job->has_spans)
+		return error_set(
+			&job->error, ENOENT,
+			"no sample is in a span: a program marks those with Sigwalk.span or "
+			"sigwalk_span_begin, and only pprof with times keeps them");
+	return filter_check_patterns(filter, &job->error)
+		       ?: error_set(&job->error, ENOENT, "no sample passes the filters");
 }
 
 static int finish_printing(struct job *job, int err)
@@ -75,13 +104,13 @@ static int run_convert(struct job *job)
 {
 	const struct report_arguments *arguments = &job->arguments;
 	const char *output = arguments->choice.output;
-	struct output_style style = { arguments->threads, arguments->paths[0] };
+	struct output_style style = { .threads = arguments->threads, .title = arguments->paths[0] };
 	int err = load_all(job) ?: apply_filters(job, true) ?: check_matched(job);
 
 	if (err)
 		return err;
 	if (!arguments->keeps_times)
-		times_clear(&job->profiles[0]->times);
+		times_forget(job->profiles[0]);
 	if (arguments->to_stdout)
 		progress_end();
 	else
@@ -128,7 +157,8 @@ static void normalize(const struct job *job, struct diff *diff)
 		else
 			diff->scales[type] = ratio(new->info.duration_ns, old->info.duration_ns);
 	}
-	diff->scaled_to = normalization == NORMALIZE_TOTAL ? "total" : "duration";
+	if (normalization != NORMALIZE_NONE)
+		diff->scaled_to = normalization == NORMALIZE_TOTAL ? "total" : "duration";
 }
 
 static int save_diff(struct job *job, const struct diff *diff)
@@ -153,6 +183,20 @@ static int load_side(struct job *job, size_t side)
 				  &job->profiles[side], &job->error);
 }
 
+/* The page scales again when a thread or label is picked, and needs for that what --focus drops. */
+static int keep_unfocused(struct job *job, struct diff *diff)
+{
+	if (!job->arguments.choice.output || filter_is_empty(&job->arguments.filter))
+		return 0;
+	for (size_t side = 0; side < RANKING_SIDES; side++) {
+		diff->unfocused[side] = job->unfocused[side] = profile_copy_part(
+			job->profiles[side], &(struct profile_part){ .without_times = true });
+		if (!job->unfocused[side])
+			return profile_explain(-ENOMEM, &job->error);
+	}
+	return 0;
+}
+
 static int run_diff(struct job *job)
 {
 	const struct report_arguments *arguments = &job->arguments;
@@ -163,7 +207,7 @@ static int run_diff(struct job *job)
 		return err;
 	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
 	normalize(job, &diff);
-	err = apply_filters(job, true) ?: check_matched(job);
+	err = keep_unfocused(job, &diff) ?: apply_filters(job, true) ?: check_matched(job);
 	diff.profiles[DIFF_OLD] = job->profiles[DIFF_OLD];
 	diff.profiles[DIFF_NEW] = job->profiles[DIFF_NEW];
 	if (!err && arguments->choice.output)
@@ -192,8 +236,10 @@ static int run(enum report_command command, int (*work)(struct job *), char **ar
 	if (failed)
 		cli_say("%s", job.error.text);
 	filter_clear(&job.arguments.filter);
-	profile_free(job.profiles[DIFF_OLD]);
-	profile_free(job.profiles[DIFF_NEW]);
+	for (size_t side = 0; side < RANKING_SIDES; side++) {
+		profile_free(job.profiles[side]);
+		profile_free(job.unfocused[side]);
+	}
 	return failed;
 }
 

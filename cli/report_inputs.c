@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "os/clock.h"
 #include "report/describe.h"
+#include "report/folded.h"
 #include "report/input.h"
 #include "report/timeline.h"
 #include "store/journal.h"
@@ -24,27 +25,12 @@ struct loader {
 	bool only_surveys;
 	struct profile **kept;
 	struct timeline timeline;
+	struct spans later_ends; /* from profiles outside the chosen time */
 	char first_path[PATH_MAX];
 	size_t seen, of_event;
 	int64_t earliest_ns, latest_ns; /* of those of the event */
 	struct error *error;
 };
-
-static size_t type_index(const struct profile *profile, const char *name)
-{
-	size_t type = 0;
-
-	while (type < profile->type_count &&
-	       strcasecmp(profile_text(profile, profile->types[type].name), name) != 0)
-		type++;
-	return type;
-}
-
-static bool is_of_event(const struct profile *profile, enum event event)
-{
-	return type_index(profile, event_table[event].types[EVENT_MAIN_TYPE].name) <
-	       profile->type_count;
-}
 
 static bool has_span(const struct input_choice *choice)
 {
@@ -58,7 +44,7 @@ static int is_chosen(struct loader *loader, const char *path, const struct profi
 	int64_t start = profile->info.time_ns, end = profile_end_ns(&profile->info);
 
 	loader->seen++;
-	if (choice->has_event && !is_of_event(profile, choice->event))
+	if (choice->has_event && !profile_is_of_event(profile, choice->event))
 		return 0;
 	if (!loader->of_event++ || start < loader->earliest_ns)
 		loader->earliest_ns = start;
@@ -90,6 +76,8 @@ static int cut_to_span(struct loader *loader, struct profile **profile)
 
 	profile_free(whole);
 	if (*profile && !overlaps && !(*profile)->samples.count) {
+		if (!spans_merge_all(&loader->later_ends, &(*profile)->spans))
+			err = profile_explain(-ENOMEM, loader->error);
 		profile_free(*profile);
 		*profile = NULL;
 	}
@@ -126,10 +114,16 @@ static int read_profile(const char *path, struct profile **profile, struct error
 static int load_file(struct loader *loader, const char *path, struct profile **kept)
 {
 	struct profile *profile = kept ? *kept : NULL;
-	int err = profile ? 0 : read_profile(path, &profile, loader->error);
+	bool is_new = !profile;
+	int err = is_new ? read_profile(path, &profile, loader->error) : 0;
 
 	if (err)
 		return err;
+	if (is_new && loader->choice->unit && !folded_name_unit(profile, loader->choice->unit)) {
+		profile_free(profile);
+		return error_set(loader->error, EINVAL,
+				 "--unit is for folded stacks, and %s has units of its own", path);
+	}
 
 	int chosen = is_chosen(loader, path, profile);
 
@@ -225,7 +219,7 @@ static int explain_none(const struct loader *loader)
 
 static int choose_type(struct profile *profile, const char *name, struct error *error)
 {
-	size_t type = name ? type_index(profile, name) : profile->main_type;
+	size_t type = name ? profile_type_named(profile, name) : profile->main_type;
 	char types[PROFILE_TYPES_TEXT];
 
 	if (type == profile->type_count)
@@ -305,6 +299,9 @@ int report_inputs_load(char *const *paths, size_t count, const struct input_choi
 	int err = load_chosen(&loader, paths, count)
 			  ?: timeline_finish(&loader.timeline, profile, error);
 
+	if (!err)
+		spans_update(&(*profile)->spans, &loader.later_ends);
+	spans_clear(&loader.later_ends);
 	timeline_clear(&loader.timeline);
 	for (size_t i = 0; i < count; i++)
 		profile_free(loader.kept[i]);

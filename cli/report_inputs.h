@@ -11,6 +11,7 @@ struct input_choice {
 	/* These choose samples; where there are no times, any profile that overlaps. */
 	struct moment from, to;
 	const char *type;   /* becomes the main sample type */
+	const char *unit;   /* of inputs that only count samples, as folded stacks do */
 	const char *output; /* is no input, though it may be in a directory that is */
 };
 

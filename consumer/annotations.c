@@ -2,6 +2,12 @@
 
 #include "base/hash.h"
 #include "jvm/names.h"
+#include "os/clock.h"
+#include "pprof/model.h"
+#include "sampler/spans.h"
+
+#include <stdio.h>
+#include <sys/param.h>
 
 static const char *convert(struct writer *converted, void (*print)(struct writer *, struct span),
 			   const char *text)
@@ -55,4 +61,60 @@ size_t annotations_read(struct stack_reader *reader, struct slice *slice,
 		}
 	}
 	return count;
+}
+
+/* NULL if the entry is garbled. */
+static const char *trace_id_of(const struct span_entry *entry, const uint64_t *end_of_spans)
+{
+	const char *end = (const char *)MIN((const uint64_t *)entry + entry->words, end_of_spans);
+	const char *name_end =
+		end > entry->text ? memchr(entry->text, '\0', (size_t)(end - entry->text)) : NULL;
+
+	return name_end && memchr(name_end + 1, '\0', (size_t)(end - name_end - 1)) ? name_end + 1
+										    : NULL;
+}
+
+static uint32_t add_span(struct stack_reader *reader, struct slice *slice, struct marked_span span,
+			 const char *name, const char *trace_id)
+{
+	char copy[SPANS_NAME_SIZE];
+
+	snprintf(copy, sizeof(copy), "%s", as_utf8(&reader->text, name));
+	return spans_add(&slice->profile->spans, span, copy, as_utf8(&reader->text, trace_id));
+}
+
+uint32_t annotations_read_spans(struct stack_reader *reader, struct slice *slice,
+				const struct sample_header *header)
+{
+	if (!header->span_words || !slice->profile->times.resolution_ms)
+		return 0;
+
+	const uint64_t *words = sample_spans(header), *end = words + header->span_words;
+	const uint64_t *first_ended =
+		header->state == SAMPLE_STATE_SPAN_END ? words + header->serial : end;
+	uint64_t epoch_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
+	uint32_t innermost = 0;
+
+	spans_tidy(slice->profile);
+	spans_for_each(entry, words, header->span_words) {
+		const char *trace_id = trace_id_of(entry, end);
+		bool has_ended = (const uint64_t *)entry >= first_ended;
+
+		if (!trace_id || entry->id & SPANS_ENDED)
+			continue;
+
+		struct marked_span span = {
+			.id = entry->id + slice->span_salt,
+			.start_ns = (int64_t)((epoch_ns + entry->start_ns) & INT64_MAX),
+			.parent = innermost,
+			.state = has_ended ? SPAN_ENDED : SPAN_OPEN,
+		};
+		int64_t duration_ns =
+			has_ended ? (int64_t)(*end - entry->start_ns)
+				  : header->time_ms * (int64_t)MILLISECOND - span.start_ns;
+
+		span.duration_ns = MAX(duration_ns, 0);
+		innermost = add_span(reader, slice, span, entry->text, trace_id);
+	}
+	return innermost;
 }

@@ -1,5 +1,5 @@
-/* annotations.h - reads what a record holds before its trace: the program's labels, and the class
- * that was allocated or waited for. Context: the consumer. */
+/* annotations.h - reads what a record holds before its trace: the program's labels and spans, and
+ * the class that was allocated or waited for. Context: the consumer. */
 #pragma once
 
 #include "consumer/stack.h"
@@ -11,3 +11,7 @@
 size_t annotations_read(struct stack_reader *reader, struct slice *slice,
 			const struct sample_header *header, struct stack *stack,
 			struct profile_label *labels);
+
+/* Adds the spans of a record, or of a copy of it, to the slice. Returns the innermost, or 0. */
+uint32_t annotations_read_spans(struct stack_reader *reader, struct slice *slice,
+				const struct sample_header *header);

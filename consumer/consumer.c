@@ -1,6 +1,8 @@
 #include "consumer/consumer.h"
 
 #include "arch/guard.h"
+#include "base/hash.h"
+#include "consumer/annotations.h"
 #include "consumer/track.h"
 #include "jvm/collection.h"
 #include "os/clock.h"
@@ -37,6 +39,7 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 		     struct error *error)
 {
 	struct ringbuf *rings = ringbuf_create(ring_count(), RING_WORDS, RECORD_WORDS);
+	uint64_t span_salt = hash_word((uint64_t)getpid(), clock_ns(CLOCK_REALTIME));
 
 	if (!rings)
 		return error_set(error, ENOMEM, "out of memory for the rings");
@@ -45,8 +48,8 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		consumer->tracks[event] =
 			(struct track){ sources[event], consumer,
-					.slice.hides_leaf_stubs =
-						sources[event]->hides_leaf_stubs };
+					.slice.hides_leaf_stubs = sources[event]->hides_leaf_stubs,
+					.slice.span_salt = span_salt };
 	walker_tables_use(&consumer->tables, rings);
 	sampler_write_to(rings);
 	consumer->rings = rings;
@@ -63,8 +66,12 @@ static void read_record(const uint64_t *words, size_t count, void *context)
 	const struct sample_header *header = (const struct sample_header *)words;
 	struct track *track = &((struct consumer *)context)->tracks[header->event];
 
-	/* Otherwise it is a late tick of an event that is now off. */
-	if (track->slice.profile && !(track->source->take && track->source->take(track, header)))
+	/* A late record of an event that is now off. */
+	if (!track->slice.profile)
+		return;
+	if (header->state == SAMPLE_STATE_SPAN_END)
+		annotations_read_spans(&track->consumer->reader, &track->slice, header);
+	else if (!(track->source->take && track->source->take(track, header)))
 		track_add_record(track, words, count);
 }
 
@@ -166,7 +173,7 @@ static void match_track(struct track *track, enum event event, const struct samp
 	if (config->keeps_times)
 		times_set_resolution(slice->profile, 1);
 	else
-		times_clear(&slice->profile->times);
+		times_forget(slice->profile);
 }
 
 int consumer_configure(struct consumer *consumer, const struct sampling *config,

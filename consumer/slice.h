@@ -11,6 +11,7 @@ struct slice {
 	struct profile *profile; /* NULL while the event is off */
 	bool show_hidden, hides_leaf_stubs;
 	uint64_t started_ns;
+	uint64_t span_salt; /* keeps the ids of different processes' spans apart */
 	/* From a trace word to its struct placed, so that a frame is named once in a slice. */
 	struct map places;
 };

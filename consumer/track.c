@@ -16,6 +16,14 @@ static uint32_t marked_sample(struct profile *profile, const char *name)
 	return profile_add(profile, &marker, 1, NULL, 0, none) == 0 ? profile->last_sample : 0;
 }
 
+static void add_time(struct track *track, uint32_t sample, const struct sample_header *header)
+{
+	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
+	uint32_t span = annotations_read_spans(&track->consumer->reader, &track->slice, header);
+
+	times_add_in_span(track->slice.profile, sample, header->time_ms, span, values);
+}
+
 void track_extend(struct track *track, uint32_t sample, const struct sample_header *header)
 {
 	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
@@ -23,7 +31,7 @@ void track_extend(struct track *track, uint32_t sample, const struct sample_head
 	if (!sample)
 		return;
 	profile_add_to(track->slice.profile, sample, values);
-	times_add(track->slice.profile, sample, header->time_ms, values);
+	add_time(track, sample, header);
 }
 
 void track_lose(struct track *track, const struct sample_header *header)
@@ -59,17 +67,17 @@ static struct profile_label label(struct profile *profile, const char *key, cons
 				       profile_string(profile, value) };
 }
 
-static const char *state_name(enum sample_state state)
+static const char *state_name(const struct sample_header *header)
 {
-	if (state == SAMPLE_STATE_RUNNING)
+	if (header->state == SAMPLE_STATE_RUNNING)
 		return "running";
-	return state == SAMPLE_STATE_SLEEPING ? "sleeping" : NULL;
+	return sample_is_asleep(header) ? "sleeping" : NULL;
 }
 
 /* A trace has no name if it was taken during a collection, which stops every thread where it is. */
 static bool is_pinned(const struct sample_header *header, const struct stack *stack)
 {
-	return header->state == SAMPLE_STATE_SLEEPING && header->tid && stack->name.size &&
+	return sample_is_asleep(header) && header->tid && stack->name.size &&
 	       (stack->has_carrier || stack->name.is_virtual);
 }
 
@@ -78,8 +86,8 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 	struct consumer *consumer = track->consumer;
 	struct profile *profile = track->slice.profile;
 	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
-	const char *state = state_name(header->state);
-	struct profile_label labels[3 + LABELS_MOST];
+	const char *state = state_name(header);
+	struct profile_label labels[4 + LABELS_MOST];
 
 	labels[0] = label(profile, "thread",
 			  thread_names_of(&consumer->names, (pid_t)header->tid, stack));
@@ -89,11 +97,13 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 
 	if (state)
 		labels[label_count++] = label(profile, "state", state);
+	if (header->state == SAMPLE_STATE_BLOCKED)
+		labels[label_count++] = label(profile, "blocked", "true");
 	if (is_pinned(header, stack))
 		labels[label_count++] = label(profile, "pinned", "true");
 	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
 		return false;
-	times_add(profile, profile->last_sample, header->time_ms, values);
+	add_time(track, profile->last_sample, header);
 	if (track->source->added)
 		track->source->added(track, header);
 	return true;
@@ -111,7 +121,7 @@ void track_add_record(struct track *track, const uint64_t *words, size_t count)
 {
 	const struct sample_header *header = (const struct sample_header *)words;
 	struct consumer *consumer = track->consumer;
-	size_t skipped = SAMPLE_HEADER_WORDS + header->label_words;
+	size_t skipped = SAMPLE_HEADER_WORDS + header->label_words + header->span_words;
 	struct stack stack;
 
 	if (!stack_read(&consumer->reader, &track->slice, words + skipped, count - skipped,

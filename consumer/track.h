@@ -10,7 +10,7 @@ void track_add_record(struct track *track, const uint64_t *words, size_t count);
 /* A record with no trace, under its thread's name and a marker such as [unsampled]. */
 void track_add_marked(struct track *track, const struct sample_header *header, const char *marker);
 
-/* Adds a record's count and amount to a sample that is there. */
+/* Adds a record's count and amount, in its spans, to a sample that is there. */
 void track_extend(struct track *track, uint32_t sample, const struct sample_header *header);
 
 /* Counts it under [lost]. */

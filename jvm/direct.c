@@ -182,6 +182,8 @@ static void find_name_fields(JNIEnv *jni, jclass thread_class)
 	hotspot.heap.thread_name = field_offset(jni, thread_class, "name", "Ljava/lang/String;");
 	hotspot.heap.string_value =
 		field_offset(jni, string, "value", hotspot.version > 8 ? "[B" : "[C");
+	hotspot.thread.java_id = vmstructs_offset("JavaThread::_monitor_owner_id");
+	hotspot.heap.thread_id = field_offset(jni, thread_class, "tid", "J");
 	if (hotspot.version > 8)
 		hotspot.heap.string_coder = field_offset(jni, string, "coder", "B");
 }

@@ -26,13 +26,14 @@ bool event_record_is_muted(void)
 }
 
 static void write_record(const struct sample_header *header, const uint64_t *labels,
-			 const char *thread_name, const jvmtiFrameInfo *frames, size_t count,
-			 enum trace_mark mark_if_empty)
+			 const struct spans_open *spans, const char *thread_name,
+			 const jvmtiFrameInfo *frames, size_t count, enum trace_mark mark_if_empty)
 {
 	struct record record;
 
 	if (!record_begin(&record, header, labels))
 		return;
+	record_add_spans(&record, spans->words, spans->count);
 	method_ids_put_thread_name(&record.trace,
 				   thread_name && *thread_name ? thread_name : "virtual thread");
 	method_ids_put_frames(&record.trace, frames, count);
@@ -42,7 +43,8 @@ static void write_record(const struct sample_header *header, const uint64_t *lab
 }
 
 static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct sample_header *header,
-				 jthread thread, const uint64_t *labels)
+				 jthread thread, const uint64_t *labels,
+				 const struct spans_open *spans)
 {
 	/* One more than asked for: the consumer cuts, and so knows that it had to. */
 	jint room = (jint)relaxed_load(sampler_shared.depth) + 1, count = 0;
@@ -61,7 +63,7 @@ static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct samp
 	method_ids_name_frames(jvmti, jni, frames, (size_t)count);
 	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
 	/* A virtual thread has no frames until a carrier first runs it. */
-	write_record(header, labels, info.name, frames, (size_t)count,
+	write_record(header, labels, spans, info.name, frames, (size_t)count,
 		     thread && !failure ? MARK_NOT_STARTED : MARK_NONE);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
 	(*jni)->DeleteLocalRef(jni, info.thread_group);
@@ -90,24 +92,30 @@ void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 	static const sigset_t none_blocked;
 	uint64_t words[MAX_LABEL_WORDS] = { 0 };
 	size_t size = put_class(jvmti, class, (char *)words);
-	const struct labels *labels = labels_current(&none_blocked);
+	struct slots_current current = slots_current(&none_blocked);
+	const struct labels *labels = current.labels;
 
 	if (labels) {
 		memcpy((char *)words + size, labels->text, labels->size);
 		size += labels->size;
 	}
-	header.label_words = (uint16_t)trace_words_for(size);
+	header.label_words = (uint8_t)trace_words_for(size);
 	if (hotspot_reached(HOTSPOT_OBJECTS)) {
-		sampler_record_caller(header, words);
-	} else {
-		header.tid = (uint32_t)gettid();
-		record_through_jvmti(jvmti, jni, &header, NULL, words);
+		sampler_record_caller(header, words, current.with_spans);
+		return;
 	}
+
+	struct spans_open spans = { 0 };
+
+	if (current.with_spans)
+		spans_copy(current.with_spans, header.event, &spans);
+	header.tid = (uint32_t)gettid();
+	record_through_jvmti(jvmti, jni, &header, NULL, words, &spans);
 }
 
 void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jthread thread,
-			const struct labels *labels)
+			const struct slots_copy *copy)
 {
-	header.label_words = labels ? (uint16_t)trace_words_for(labels->size) : 0;
-	record_through_jvmti(jvmti, jni, &header, thread, labels ? labels->words : NULL);
+	header.label_words = (uint8_t)trace_words_for(copy->labels.size);
+	record_through_jvmti(jvmti, jni, &header, thread, copy->labels.words, &copy->spans);
 }

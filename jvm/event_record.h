@@ -1,8 +1,8 @@
 /* event_record.h - puts the events that the JVM reports into the rings. Context: a Java thread. */
 #pragma once
 
-#include "sampler/labels.h"
 #include "sampler/sampler.h"
+#include "sampler/slots.h"
 
 #include <jvmti.h>
 
@@ -10,10 +10,10 @@
 void event_record_mute(bool is_muted);
 bool event_record_is_muted(void);
 
-/* The calling thread's stack and labels, with `class` as the leaf frame. The class travels in the
- * record as the value of a label with no key. */
+/* The calling thread's stack, labels and spans, with `class` as the leaf frame. The class travels
+ * in the record as the value of a label with no key. */
 void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jclass class);
 
-/* Another thread's stack, as JVMTI gives it. `labels` may be NULL. */
+/* Another thread's stack, as JVMTI gives it. */
 void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jthread thread,
-			const struct labels *labels);
+			const struct slots_copy *copy);

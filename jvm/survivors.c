@@ -187,6 +187,16 @@ void survivors_forget_all(JNIEnv *jni)
 	current_age++;
 }
 
+bool survivors_have_seen_collection(void)
+{
+	pthread_mutex_lock(&lock);
+
+	bool has_seen = collected_age > 0;
+
+	pthread_mutex_unlock(&lock);
+	return has_seen;
+}
+
 bool survivors_weigh(uint32_t ticket, struct weight *in_use)
 {
 	const struct survivor *slot = &slots[ticket % SURVIVORS_SLOTS];

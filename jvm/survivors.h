@@ -30,6 +30,9 @@ void survivors_note_pause(void);
 void survivors_sweep(JNIEnv *jni);
 void survivors_forget_all(JNIEnv *jni);
 
+/* Context: any thread. Until then nothing can be in use. */
+bool survivors_have_seen_collection(void);
+
 /* Context: any thread; it never waits for the JVM. False once the object is no longer followed. The
  * weight is zero until it has survived a collection. */
 bool survivors_weigh(uint32_t ticket, struct weight *in_use);

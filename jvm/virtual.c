@@ -7,8 +7,6 @@
 #include "jvm/lookup.h"
 #include "os/clock.h"
 #include "os/random.h"
-#include "walker/hotspot/layout.h"
-#include "walker/hotspot/vmstructs.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>
@@ -161,19 +159,19 @@ static void record_thread(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, double i
 {
 	struct sample_header header = { .event = EVENT_WALL,
 					.count = (uint32_t)random_round(intervals) };
-	struct labels labels;
+	struct slots_copy copy;
 	jint state = 0;
 
 	(*jvmti)->GetThreadState(jvmti, thread, &state);
 	if (header.count == 0 || !(state & JVMTI_THREAD_STATE_ALIVE))
 		return;
 	header.amount = header.count * interval_ns;
-	header.state =
-		state & JVMTI_THREAD_STATE_RUNNABLE ? SAMPLE_STATE_RUNNING : SAMPLE_STATE_SLEEPING;
-
-	uint64_t id = (uint64_t)(*jni)->GetLongField(jni, thread, id_field);
-
-	event_record_other(jvmti, jni, header, thread, labels_copy(id, &labels) ? &labels : NULL);
+	header.state = state & JVMTI_THREAD_STATE_RUNNABLE ? SAMPLE_STATE_RUNNING
+		       : state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER
+			       ? SAMPLE_STATE_BLOCKED
+			       : SAMPLE_STATE_SLEEPING;
+	slots_copy((uint64_t)(*jni)->GetLongField(jni, thread, id_field), 0, EVENT_WALL, &copy);
+	event_record_other(jvmti, jni, header, thread, &copy);
 }
 
 static void sample_subset(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns, uint64_t interval_ns)
@@ -240,11 +238,6 @@ void virtual_prepare_labels(JNIEnv *jni)
 	};
 	static atomic_bool is_prepared;
 
-	if (is_prepared || atomic_exchange(&is_prepared, true) || !find_id_field(jni))
-		return;
-	if (hotspot_reached(HOTSPOT_OBJECTS)) {
-		hotspot.thread.java_id = vmstructs_offset("JavaThread::_monitor_owner_id");
-		hotspot.heap.thread_id = lookup_offset_of(id_field);
-	}
-	env_switch(&env, jni, true);
+	if (!is_prepared && !atomic_exchange(&is_prepared, true) && find_id_field(jni))
+		env_switch(&env, jni, true);
 }

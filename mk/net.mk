@@ -3,10 +3,6 @@ PRODUCTS += $(BUILD)/libsigwalk-net.so
 GENERATED += $(BUILD)/gen/push.pb-c.h
 NET_SOURCES := $(wildcard net/*.c) $(BUILD)/gen/push.pb-c.c
 
-$(BUILD)/gen/push.pb-c.c $(BUILD)/gen/push.pb-c.h &: net/push.proto
-	@mkdir -p $(@D)
-	protoc-c --c_out=$(@D) --proto_path=$(<D) $(<F)
-
 $(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcurl -lmicrohttpd

@@ -44,11 +44,12 @@ struct reply reply_error(unsigned status, const char *text)
 	return reply;
 }
 
-struct reply reply_profile(const struct profile *profile, enum output_format format)
+struct reply reply_profile(const struct profile *profile, enum output_format format,
+			   const struct output_style *style)
 {
 	struct error error = { "out of memory" };
 	struct writer out = { 0 };
-	bool written = !output_write(profile, format, &(struct output_style){ 0 }, &out, &error);
+	bool written = !output_write(profile, format, style, &out, &error);
 	const char *type = format == OUTPUT_HTML ? REPLY_HTML : "application/octet-stream";
 	struct reply reply = written ? reply_bytes(MHD_HTTP_OK, type, out.bytes, out.size)
 				     : reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);

@@ -15,4 +15,5 @@ struct reply {
 struct reply reply_text(const char *type, const char *text);
 struct reply reply_error(unsigned status, const char *text);
 /* As pprof or HTML. */
-struct reply reply_profile(const struct profile *profile, enum output_format format);
+struct reply reply_profile(const struct profile *profile, enum output_format format,
+			   const struct output_style *style);

@@ -152,7 +152,9 @@ static struct reply answer_query(const struct request *request, const struct que
 	} else {
 		identity_describe(profile, &recording->options);
 		show_type(profile, query->shown_type);
-		reply = reply_profile(profile, query->format);
+		reply = reply_profile(profile, query->format,
+				      &(struct output_style){
+					      .live_events = recording->options.sampling.events });
 		recording->net_counters.scrapes++;
 	}
 	bundle_clear(&bundle);

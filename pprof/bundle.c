@@ -58,7 +58,7 @@ void bundle_forget_times(struct bundle *bundle)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		if (bundle->profiles[event])
-			times_clear(&bundle->profiles[event]->times);
+			times_forget(bundle->profiles[event]);
 }
 
 void bundle_clear(struct bundle *bundle)

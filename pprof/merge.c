@@ -15,7 +15,7 @@ struct merger {
 	const struct profile *from;
 	const struct profile_part *part;
 	/* The id in `into` for each id in `from`; 0 until it is first needed. */
-	uint32_t *strings, *functions, *mappings, *locations;
+	uint32_t *strings, *functions, *mappings, *locations, *spans;
 	uint32_t *stack;
 	struct profile_line *lines;
 	struct profile_label *labels;
@@ -89,24 +89,27 @@ static uint32_t copy_location(struct merger *merger, uint32_t id)
 	return profile_marker(merger->into, profile_text(from, name));
 }
 
-static bool is_in_span(const struct occurrence *occurrence, const struct profile_span *span)
+static bool is_in_part(const struct occurrence *occurrence, const struct profile_part *part)
 {
-	/* By the middle of its millisecond, so that spans which meet share none and miss none. */
+	/* By the middle of its millisecond, so that ranges which meet share none and miss none. */
 	int64_t time_ns = occurrence->time_ms * MILLISECOND_NS + MILLISECOND_NS / 2;
 
-	return !span || (span->from_ns <= time_ns && time_ns < span->to_ns);
+	return (!part->span || (part->span->from_ns <= time_ns && time_ns < part->span->to_ns)) &&
+	       (!part->in_spans || part->in_spans[occurrence->span]);
 }
 
-/* What has no time counts whole if the profile overlaps the span. False if nothing counts. */
-static bool values_in_span(const struct profile *from, uint32_t sample,
-			   const struct profile_span *span, int64_t *values)
+/* What has no time is in no span, and counts whole if the profile overlaps the part's time. False
+ * if nothing counts. */
+static bool values_in_part(const struct profile *from, uint32_t sample,
+			   const struct profile_part *part, int64_t *values)
 {
-	bool overlaps = profile_overlaps(&from->info, span), any = false;
+	bool counts_whole = !part->in_spans && profile_overlaps(&from->info, part->span),
+	     any = false;
 
 	for (size_t type = 0; type < from->type_count; type++)
-		values[type] = overlaps ? profile_values_of(from, sample)[type] : 0;
+		values[type] = counts_whole ? profile_values_of(from, sample)[type] : 0;
 	times_for_each(each, &from->times, sample) {
-		int sign = is_in_span(each, span) - overlaps;
+		int sign = is_in_part(each, part) - counts_whole;
 
 		for (size_t type = 0; type < from->type_count; type++)
 			values[type] += sign * times_weight(&from->times, each)[type];
@@ -121,9 +124,30 @@ static void copy_times(struct merger *merger, uint32_t sample)
 	const struct times *times = &merger->from->times;
 
 	times_for_each(each, times, sample)
-		if (is_in_span(each, merger->part->span))
-			times_add(merger->into, merger->into->last_sample, each->time_ms,
-				  times_weight(times, each));
+		if (is_in_part(each, merger->part))
+			times_add_in_span(merger->into, merger->into->last_sample, each->time_ms,
+					  merger->spans[each->span], times_weight(times, each));
+}
+
+/* Those that the part's samples may be in. A span's end must be kept even where it has no samples,
+ * for those that it has in other profiles. */
+static bool copy_spans(struct merger *merger)
+{
+	const struct profile *from = merger->from;
+	const struct profile_part *part = merger->part;
+
+	for (uint32_t number = 1; number <= from->spans.ids.count; number++) {
+		const struct marked_span *span = spans_at(&from->spans, number);
+		struct profile_info time = { .time_ns = span->start_ns,
+					     .duration_ns = span->duration_ns };
+
+		merger->spans[number] = (!part->span || profile_overlaps(&time, part->span)) &&
+					(!part->in_spans || part->in_spans[number]);
+	}
+	for (size_t i = 0; i < from->times.count; i++)
+		merger->spans[from->times.occurrences[i].span] |=
+			is_in_part(&from->times.occurrences[i], part);
+	return spans_merge(&merger->into->spans, &from->spans, merger->spans);
 }
 
 static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
@@ -183,7 +207,8 @@ static void copy_comments(struct merger *merger)
 
 		if (into->comment_count == PROFILE_MAX_COMMENTS ||
 		    has_comment_like(into, own, text) ||
-		    (merger->part->without_times && strncmp(text, "times: ", 7) == 0))
+		    (merger->part->without_times &&
+		     (strncmp(text, "times: ", 7) == 0 || strncmp(text, "spans: ", 7) == 0)))
 			continue;
 
 		uint32_t comment = copy_string(merger, from->comments[i]);
@@ -232,7 +257,8 @@ static int copy_all(struct merger *merger)
 	int err = 0;
 
 	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
-	    !merger->stack)
+	    !merger->stack || !merger->spans ||
+	    (from->spans.ids.count && !part->without_times && !copy_spans(merger)))
 		return -ENOMEM;
 	/* The main binary stays first, even if no sample is in it. */
 	copy_mapping(merger, from->mappings.count ? 1 : 0);
@@ -244,11 +270,12 @@ static int copy_all(struct merger *merger)
 	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++) {
 		if (part->keep && !part->keep(sample, part->context))
 			continue;
-		if (!part->span)
+		if (!part->span && !part->in_spans)
 			err = copy_sample(merger, sample, profile_values_of(from, sample));
-		else if (values_in_span(from, sample, part->span, values))
+		else if (values_in_part(from, sample, part, values))
 			err = copy_sample(merger, sample, values);
 	}
+	spans_tidy(merger->into);
 	return err;
 }
 
@@ -275,6 +302,7 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 		.functions = new_ids(from->functions.count),
 		.mappings = new_ids(from->mappings.count),
 		.locations = new_ids(from->locations.count),
+		.spans = new_ids(from->spans.ids.count),
 		.stack = new_ids(from->deepest),
 	};
 	int err = copy_all(&merger);
@@ -283,6 +311,7 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 	free(merger.functions);
 	free(merger.mappings);
 	free(merger.locations);
+	free(merger.spans);
 	free(merger.stack);
 	free(merger.lines);
 	free(merger.labels);

@@ -1,6 +1,8 @@
 /* messages.h - short names for the messages generated from profile.proto. */
 #pragma once
 
+#include "base/writer.h"
+
 #include "profile.pb-c.h"
 
 typedef Perftools__Profiles__Profile pb_profile;
@@ -15,3 +17,11 @@ typedef Perftools__Profiles__Function pb_function;
 #define PB_DESCRIPTOR(message) (&perftools__profiles__##message##__descriptor)
 /* The first initialiser of a message. Zero is the default of every field that is used here. */
 #define PB_BASE(message) .base.descriptor = PB_DESCRIPTOR(message)
+
+static inline void pb_write(const ProtobufCMessage *message, struct writer *out)
+{
+	size_t size = protobuf_c_message_get_packed_size(message);
+
+	if (size <= out->capacity - out->size || writer_make_room(out, size))
+		out->size += protobuf_c_message_pack(message, (uint8_t *)out->bytes + out->size);
+}

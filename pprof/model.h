@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pprof/profile.h"
+#include "pprof/spans.h"
 #include "pprof/stacks.h"
 #include "pprof/times.h"
 
@@ -45,6 +46,7 @@ struct profile {
 	int64_t *values; /* type_count for each sample */
 	size_t value_capacity;
 	struct times times;
+	struct spans spans;
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
 	size_t deepest;	      /* locations in the longest stack */
@@ -69,6 +71,7 @@ struct profile_part {
 	const char *without_label; /* a key to leave off */
 	bool without_times;
 	const struct profile_span *span; /* NULL: all of its time */
+	const bool *in_spans;		 /* if given, by span: only the occurrences in those */
 	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */
 };
 
@@ -85,6 +88,9 @@ const char *profile_label_of(const struct profile *profile, uint32_t sample, con
 /* As in "samples/count, cpu/nanoseconds". Returns `text`. */
 const char *profile_describe_types(const struct profile *profile, char text[PROFILE_TYPES_TEXT]);
 bool profile_same_types(const struct profile *a, const struct profile *b);
+/* In any letter case. The count of types if there is none. */
+size_t profile_type_named(const struct profile *profile, const char *name);
+bool profile_is_of_event(const struct profile *profile, enum event event);
 /* Whether a sample type is a level, as inuse_space is, and so does not grow with time. */
 bool profile_type_is_level(const struct profile *profile, size_t type);
 /* As profile_merge, for a part of `from`. */

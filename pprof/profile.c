@@ -86,7 +86,7 @@ void profile_free(struct profile *profile)
 	intern_clear(&profile->label_sets);
 	intern_clear(&profile->stacks);
 	intern_clear(&profile->samples);
-	times_clear(&profile->times);
+	times_forget(profile);
 	free(profile->values);
 	free(profile->scratch);
 	free(profile);
@@ -108,7 +108,8 @@ static size_t memory_without_times(const struct profile *profile)
 
 size_t profile_memory(const struct profile *profile)
 {
-	return memory_without_times(profile) + times_memory(&profile->times);
+	return memory_without_times(profile) + times_memory(&profile->times) +
+	       spans_memory(&profile->spans);
 }
 
 void profile_set_limit(struct profile *profile, size_t bytes)
@@ -117,7 +118,7 @@ void profile_set_limit(struct profile *profile, size_t bytes)
 		profile->limit = bytes;
 }
 
-/* Times give way first, so they never make it full. */
+/* Times and spans give way first, so they never make it full. */
 bool profile_is_full(const struct profile *profile)
 {
 	return profile->full || (profile->limit && memory_without_times(profile) >= profile->limit);

@@ -43,6 +43,22 @@ bool profile_same_types(const struct profile *a, const struct profile *b)
 	return true;
 }
 
+size_t profile_type_named(const struct profile *profile, const char *name)
+{
+	size_t type = 0;
+
+	while (type < profile->type_count &&
+	       strcasecmp(profile_text(profile, profile->types[type].name), name) != 0)
+		type++;
+	return type;
+}
+
+bool profile_is_of_event(const struct profile *profile, enum event event)
+{
+	return profile_type_named(profile, event_table[event].types[EVENT_MAIN_TYPE].name) <
+	       profile->type_count;
+}
+
 bool profile_type_is_level(const struct profile *profile, size_t type)
 {
 	static const char prefix[] = "inuse_";

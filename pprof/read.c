@@ -7,6 +7,7 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/spans_codec.h"
 #include "pprof/times_codec.h"
 
 #include <errno.h>
@@ -280,6 +281,15 @@ static void read_sample(struct reader *reader, const void *item)
 		fail(reader, EINVAL, "corrupt: a sample's times do not fit its values");
 }
 
+static void read_span(struct reader *reader, const void *item)
+{
+	int err = spans_decode(reader->profile, item);
+
+	if (succeeded(reader, err != -ENOMEM) && err)
+		fail(reader, EINVAL,
+		     "corrupt: a span has an id, a time or a parent that cannot be");
+}
+
 #define BYTES (1U << WIRE_BYTES)
 #define VARINT (1U << WIRE_VARINT)
 
@@ -303,6 +313,16 @@ static const struct handler {
 	[FIELD_LOCATION] = { 3, BYTES, read_location, PB_DESCRIPTOR(location) },
 	[FIELD_SAMPLE] = { 4, BYTES, read_sample, PB_DESCRIPTOR(sample) },
 };
+
+static const struct handler *handler_for(const struct field *field)
+{
+	static const struct handler span_handler = { 3, BYTES, read_span,
+						     &sigwalk__span__descriptor };
+
+	if (field->number == SPANS_FIELD && field->wire_type == WIRE_BYTES)
+		return &span_handler;
+	return &handlers[field->number < FIELD_COUNT ? field->number : 0];
+}
 
 static bool next_field(const uint8_t **at, const uint8_t *end, struct field *field)
 {
@@ -353,8 +373,7 @@ static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int p
 	for (const uint8_t *at = bytes; !reader->err && at < bytes + size;) {
 		size_t offset = (size_t)(at - bytes);
 		bool whole = next_field(&at, bytes + size, &field);
-		const struct handler *handler =
-			&handlers[whole && field.number < FIELD_COUNT ? field.number : 0];
+		const struct handler *handler = whole ? handler_for(&field) : handlers;
 
 		/* After the comments, one of which it may replace. */
 		if (whole && pass == 3 && field.number == TIMES_FIELD_RESOLUTION &&

@@ -11,14 +11,15 @@
 struct profile;
 
 struct occurrence {
-	int64_t time_ms; /* since the epoch */
+	int64_t time_ms __attribute__((packed, aligned(4))); /* since the epoch */
 	uint32_t next;	 /* of the same sample; these ids count from 1 */
 	uint32_t weight; /* in `weights`: a value for each sample type */
+	uint32_t span;	 /* the innermost that it was in, or 0 */
 };
 
 struct times {
-	/* Occurrences within one such span are joined, under the time of the first. Zero while the
-	 * profile has no times. */
+	/* Occurrences within one such step and one span are joined, under the time of the first.
+	 * Zero while the profile has no times. */
 	uint32_t resolution_ms;
 	struct occurrence *occurrences;
 	struct occurrence_list {
@@ -31,10 +32,20 @@ struct times {
 
 /* Says that `values`, which are in the sample's already, belong to this time. Near the profile's
  * limit it coarsens the times. Out of memory, the values stay without one. */
-void times_add(struct profile *profile, uint32_t sample, int64_t time_ms, const int64_t *values);
+void times_add_in_span(struct profile *profile, uint32_t sample, int64_t time_ms, uint32_t span,
+		       const int64_t *values);
+
+static inline void times_add(struct profile *profile, uint32_t sample, int64_t time_ms,
+			     const int64_t *values)
+{
+	times_add_in_span(profile, sample, time_ms, 0, values);
+}
 
 /* Has the profile keep times, and no finer than this. */
 void times_set_resolution(struct profile *profile, uint32_t resolution_ms);
+
+/* Leaves the profile without times, and so without spans. */
+void times_forget(struct profile *profile);
 
 size_t times_memory(const struct times *times);
 void times_clear(struct times *times);

@@ -22,13 +22,6 @@ struct run {
 	for (const struct occurrence *(each) = (run)->first; (each) != (run)->end;                 \
 	     (each) = times_at((run)->times, (each)->next))
 
-static void put_number(struct writer *out, uint64_t number)
-{
-	uint8_t bytes[VARINT_MAX_BYTES];
-
-	writer_put(out, bytes, (size_t)(varint_put(bytes, number) - bytes));
-}
-
 /* protobuf-c wants an unknown field's length in front of its bytes. */
 static struct writer *begin_field(struct writer *out)
 {
@@ -97,7 +90,7 @@ static bool put_weights(struct times_encoder *encoder, const struct run *run, pb
 
 	run_for_each(each, run)
 		for (size_t type = 0; type < (field == TIMES_FIELD_COUNTS ? 1 : run->width); type++)
-			put_number(out, (uint64_t)times_weight(run->times, each)[type]);
+			writer_varint(out, (uint64_t)times_weight(run->times, each)[type]);
 	return end_field(out, field, message);
 }
 
@@ -108,11 +101,25 @@ static bool put_deltas(struct times_encoder *encoder, const struct run *run, int
 	int64_t time_ms = start_ms + encoder->previous_ms;
 
 	run_for_each(each, run) {
-		put_number(out, varint_zigzag(each->time_ms - time_ms));
+		writer_varint(out, varint_zigzag(each->time_ms - time_ms));
 		time_ms = each->time_ms;
 	}
 	encoder->previous_ms = run->first->time_ms - start_ms;
 	return end_field(out, TIMES_FIELD_DELTAS, message);
+}
+
+static bool put_spans(struct times_encoder *encoder, const struct run *run, pb_sample *message)
+{
+	struct writer *out = begin_field(&encoder->spans);
+	int64_t previous = 0;
+	bool has_spans = false;
+
+	run_for_each(each, run) {
+		writer_varint(out, varint_zigzag(each->span - previous));
+		previous = each->span;
+		has_spans |= each->span != 0;
+	}
+	return !has_spans || end_field(out, TIMES_FIELD_SPANS, message);
 }
 
 static void add_weights(int64_t *values, const struct run *run, int sign)
@@ -145,13 +152,14 @@ bool times_encode(struct times_encoder *encoder, const struct profile *profile, 
 	message->base.n_unknown_fields = 0;
 	return !run.first ||
 	       (put_deltas(encoder, &run, profile->info.time_ns / MILLISECOND_NS, message) &&
-		put_weights(encoder, &run, message));
+		put_weights(encoder, &run, message) && put_spans(encoder, &run, message));
 }
 
 void times_encoder_clear(struct times_encoder *encoder)
 {
 	writer_close(&encoder->deltas);
 	writer_close(&encoder->weights);
+	writer_close(&encoder->spans);
 }
 
 struct numbers {
@@ -211,15 +219,25 @@ static bool read_weight(struct weight_reader *reader, int64_t *weight)
 	return true;
 }
 
+static bool read_span(struct numbers *spans, const struct profile *profile, int64_t *span)
+{
+	uint64_t delta;
+
+	return !spans->at || (varint_get(&spans->at, spans->end, &delta) &&
+			      !__builtin_add_overflow(*span, varint_unzigzag(delta), span) &&
+			      *span >= 0 && *span <= profile->spans.ids.count);
+}
+
 bool times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms)
 {
 	struct numbers deltas = find_field(message, TIMES_FIELD_DELTAS);
+	struct numbers spans = find_field(message, TIMES_FIELD_SPANS);
 	struct weight_reader reader = { .message = message,
 					.counts = find_field(message, TIMES_FIELD_COUNTS),
 					.weights = find_field(message, TIMES_FIELD_WEIGHTS) };
 	int64_t start_ms = profile->info.time_ns / MILLISECOND_NS,
 		time_ms = start_ms + *previous_ms;
-	int64_t weight[PROFILE_MAX_TYPES];
+	int64_t weight[PROFILE_MAX_TYPES], span = 0;
 	uint64_t delta;
 
 	reader.whole = reader.counts.at ? message->value[0] : count_numbers(deltas);
@@ -227,11 +245,12 @@ bool times_decode(struct profile *profile, const pb_sample *message, int64_t *pr
 	for (bool is_first = true; deltas.at < deltas.end; is_first = false) {
 		if (!varint_get(&deltas.at, deltas.end, &delta) ||
 		    __builtin_add_overflow(time_ms, varint_unzigzag(delta), &time_ms) ||
-		    time_ms < 0 || time_ms > LATEST_MS || !read_weight(&reader, weight))
+		    time_ms < 0 || time_ms > LATEST_MS || !read_weight(&reader, weight) ||
+		    !read_span(&spans, profile, &span))
 			return false;
 		if (is_first)
 			*previous_ms = time_ms - start_ms;
-		times_add(profile, profile->last_sample, time_ms, weight);
+		times_add_in_span(profile, profile->last_sample, time_ms, (uint32_t)span, weight);
 	}
 	return true;
 }

@@ -13,14 +13,15 @@ enum {
 	TIMES_FIELD_DELTAS = 1001,
 	TIMES_FIELD_COUNTS = 1002,
 	TIMES_FIELD_WEIGHTS = 1003,
+	TIMES_FIELD_SPANS = 1004,
 };
 
 /* Starts zeroed, and serves one file's samples in their order. */
 struct times_encoder {
 	int64_t previous_ms; /* the first time of the last sample that had any, from the start */
 	int64_t values[PROFILE_MAX_TYPES];
-	struct writer deltas, weights;
-	ProtobufCMessageUnknownField fields[2];
+	struct writer deltas, weights, spans;
+	ProtobufCMessageUnknownField fields[3];
 };
 
 /* Gives `message` the values and times of the sample's occurrences from `*next` on, and advances

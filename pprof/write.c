@@ -6,6 +6,7 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/spans_codec.h"
 #include "pprof/times_codec.h"
 
 #include <errno.h>
@@ -34,13 +35,8 @@ struct symbols {
 static void emit(struct encoder *encoder, pb_profile part)
 {
 	part.base.descriptor = PB_DESCRIPTOR(profile);
-
-	size_t size = protobuf_c_message_get_packed_size(&part.base);
-	struct writer *out = encoder->out;
-
-	if (size <= out->capacity - out->size || writer_make_room(out, size))
-		out->size += protobuf_c_message_pack(&part.base, (uint8_t *)out->bytes + out->size);
-	encoder->err = encoder->err ?: -out->err;
+	pb_write(&part.base, encoder->out);
+	encoder->err = encoder->err ?: -encoder->out->err;
 }
 
 static bool reserve_parts(struct encoder *encoder, size_t count)
@@ -204,6 +200,7 @@ static int write_all(const struct profile *profile, struct writer *out)
 		encoder.err = ENOMEM;
 	write_header(&encoder);
 	write_resolution(&encoder);
+	spans_encode(profile, out);
 	for (uint32_t id = 1; locations && !encoder.err && id <= profile->samples.count; id++)
 		write_sample(&encoder, id, locations);
 	for (uint32_t id = 1; symbols && id <= profile->locations.count; id++)

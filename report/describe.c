@@ -49,6 +49,21 @@ struct quantity describe_quantity(double value, const char *unit)
 	return quantity;
 }
 
+const char *describe_known_unit(const char *text, size_t size, bool *is_time)
+{
+	for (const struct scale *scale = scales; scale < scales + ARRAY_COUNT(scales); scale++) {
+		/* The name may lack its plural's s. */
+		if ((size + 1 >= strlen(scale->unit) &&
+		     strncasecmp(text, scale->unit, size) == 0) ||
+		    (size == strlen(scale->symbol) &&
+		     strncasecmp(text, scale->symbol, size) == 0)) {
+			*is_time = scale->is_time;
+			return scale->unit;
+		}
+	}
+	return NULL;
+}
+
 struct quantity describe_time(int64_t time_ns)
 {
 	time_t seconds = (time_t)(time_ns / (int64_t)SECOND);
@@ -64,13 +79,18 @@ static bool counts_samples(const struct profile *profile)
 	return strcmp(profile_text(profile, profile->types[0].name), "samples") == 0;
 }
 
+int64_t describe_period(const struct profile *profile, size_t type)
+{
+	return profile->types[type].unit == profile->period_type.unit && profile->info.period > 1
+		       ? profile->info.period
+		       : 0;
+}
+
 double describe_sample_weight(const struct profile *profile, size_t type)
 {
 	if (counts_samples(profile) && profile->magnitudes[0])
 		return (double)profile->magnitudes[type] / (double)profile->magnitudes[0];
-	if (profile->types[type].unit == profile->period_type.unit && profile->info.period > 1)
-		return (double)profile->info.period;
-	return 0;
+	return (double)describe_period(profile, type);
 }
 
 static void print_share(const char *what, int64_t part, int64_t whole, FILE *out)

@@ -11,6 +11,8 @@ struct quantity {
 
 /* To four digits, in a unit that suits the size: "12.34s", "1.500MiB". Counts stay whole. */
 struct quantity describe_quantity(double value, const char *unit);
+/* pprof's name for a unit of time or size, from its name or symbol in any letter case; or NULL. */
+const char *describe_known_unit(const char *text, size_t size, bool *is_time);
 /* As "2025-01-31 23:59:00 UTC". */
 struct quantity describe_time(int64_t time_ns);
 
@@ -19,6 +21,8 @@ static inline const char *describe_unit(const struct profile *profile)
 	return profile_text(profile, profile->types[profile->main_type].unit);
 }
 
+/* The sampling period in a type's unit; 0 if the profile does not tell. */
+int64_t describe_period(const struct profile *profile, size_t type);
 /* What one sample adds to a type on average, for judging noise; 0 if the profile does not tell. */
 double describe_sample_weight(const struct profile *profile, size_t type);
 

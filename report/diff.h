@@ -18,8 +18,15 @@ struct diff {
 	const char *titles[RANKING_SIDES];
 	/* For each sample type, what the old values are multiplied by to compare with the new. */
 	double scales[PROFILE_MAX_TYPES];
-	const char *scaled_to; /* what a scale other than 1 makes equal */
+	const char *scaled_to;				/* what a scale other than 1 makes equal */
+	const struct profile *unfocused[RANKING_SIDES]; /* what they come from, if not `profiles` */
 };
+
+/* A page of one profile has it as the old side, alone. */
+static inline size_t diff_side_count(const struct diff *diff)
+{
+	return diff->profiles[DIFF_NEW] ? RANKING_SIDES : 1;
+}
 
 /* Prints the largest changes. Returns 0 or -ENOMEM. */
 int diff_print(const struct diff *diff, const struct ranking_style *style, FILE *out);

@@ -1,12 +1,17 @@
 #include "report/filter.h"
 
+#include "base/array.h"
+#include "base/writer.h"
+#include "report/describe.h"
 #include "report/frames.h"
+#include "report/names.h"
+#include "report/pattern.h"
 
 #include <errno.h>
-#include <regex.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	MAX_RULES = 64 /* a bit for each in a uint64_t */
@@ -15,50 +20,39 @@ enum {
 struct filter_rule {
 	enum filter_kind kind;
 	char key[128]; /* of the label, if the rule is about one */
-	const char *text, *pattern;
-	bool is_regex;
-	regex_t regex;
+	const char *text;
+	struct pattern pattern;
 	uint64_t group; /* the bit of the first rule that this is an alternative to */
 };
 
 struct run {
-	const struct filter *filter;
+	struct filter *filter;
 	struct frames frames;
-	uint64_t *name_groups;	/* by text: the groups that a frame of that name satisfies */
+	uint64_t *name_groups; /* by text - 1: the groups that a frame of that name satisfies */
+	size_t name_count, name_capacity;
 	uint64_t *label_groups; /* by label set */
+	bool *in_spans;
 	uint64_t required, forbidden;
 	bool focus, out_of_memory;
 };
 
+#define for_each_rule(rule, filter)                                                                \
+	for (struct filter_rule * (rule) = (filter)->rules;                                        \
+	     (rule) && (rule) < (filter)->rules + (filter)->count; (rule)++)
+
 static int parse_rule(struct filter_rule *rule, const char *text, struct error *error)
 {
 	size_t key_size = strcspn(text, "=");
-	char reason[128];
 
-	rule->text = rule->pattern = text;
+	rule->text = text;
 	if (rule->kind == FILTER_THREAD)
 		strncpy(rule->key, "thread", sizeof(rule->key));
-	if (rule->kind == FILTER_LABEL) {
-		if (!key_size || !text[key_size] || key_size >= sizeof(rule->key))
-			return error_set(error, EINVAL, "a label filter is KEY=VALUE, not '%s'",
-					 text);
-		memcpy(rule->key, text, key_size);
-		rule->pattern = text + key_size + 1;
-	}
-
-	size_t size = strlen(rule->pattern);
-
-	/* As a regular expression, [unsampled] would match nearly every name. */
-	rule->is_regex = size == 0 || rule->pattern[0] != '[' ||
-			 strchr(rule->pattern, ']') != rule->pattern + size - 1;
-
-	int status = rule->is_regex ? regcomp(&rule->regex, rule->pattern, REG_EXTENDED) : 0;
-
-	if (status == 0)
-		return 0;
-	regerror(status, &rule->regex, reason, sizeof(reason));
-	return error_set(error, EINVAL, "'%s' is not a regular expression: %s", rule->pattern,
-			 reason);
+	if (rule->kind != FILTER_LABEL)
+		return pattern_init(&rule->pattern, text, false, error);
+	if (!key_size || !text[key_size] || key_size >= sizeof(rule->key))
+		return error_set(error, EINVAL, "a label filter is KEY=VALUE, not '%s'", text);
+	memcpy(rule->key, text, key_size);
+	return pattern_init(&rule->pattern, text + key_size + 1, true, error);
 }
 
 int filter_add(struct filter *filter, enum filter_kind kind, const char *text, struct error *error)
@@ -84,42 +78,42 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text, s
 	return 0;
 }
 
-/* A pattern also matches as plain text, so that a name like Outer$Inner can be pasted. */
-static bool matches(const struct filter_rule *rule, const char *text)
-{
-	bool whole = rule->kind == FILTER_LABEL;
-	regmatch_t match;
-
-	if (whole ? strcmp(text, rule->pattern) == 0 : strstr(text, rule->pattern) != NULL)
-		return true;
-	return rule->is_regex && regexec(&rule->regex, text, whole, &match, 0) == 0 &&
-	       (!whole || (match.rm_so == 0 && !text[match.rm_eo]));
-}
-
 /* The groups that a label satisfies, or a frame's name if `key` is "". */
 static uint64_t groups_of(const struct filter *filter, const char *key, const char *text)
 {
 	uint64_t groups = 0;
 
-	for (size_t i = 0; i < filter->count; i++)
-		if (strcmp(filter->rules[i].key, key) == 0 && matches(&filter->rules[i], text))
-			groups |= filter->rules[i].group;
+	for_each_rule(rule, filter)
+		if (rule->kind != FILTER_SPAN && strcmp(rule->key, key) == 0 &&
+		    pattern_matches(&rule->pattern, text))
+			groups |= rule->group;
 	return groups;
 }
 
-static bool prepare(struct run *run, const struct profile *profile)
+/* Frames that stand for threads are named as they come. */
+static bool match_new_names(struct run *run)
 {
-	const struct intern *sets = &profile->label_sets;
+	if (!array_reserve(run->name_groups, run->name_capacity, run->frames.texts.count))
+		return false;
+	for (; run->name_count < run->frames.texts.count; run->name_count++) {
+		char *name = strdup(frames_text(&run->frames, (uint32_t)run->name_count + 1));
 
-	if (!frames_use(&run->frames, profile) || !frames_add_text(&run->frames, "[unknown]"))
-		return false;
-	run->name_groups = calloc((size_t)run->frames.texts.count + 1, sizeof(uint64_t));
-	run->label_groups = calloc((size_t)sets->count + 1, sizeof(uint64_t));
-	if (!run->name_groups || !run->label_groups)
-		return false;
-	for (uint32_t id = 1; id <= run->frames.texts.count; id++)
-		run->name_groups[id] = groups_of(run->filter, "", frames_text(&run->frames, id));
-	for (uint32_t set = 1; set <= sets->count; set++) {
+		if (!name)
+			return false;
+		run->name_groups[run->name_count] = groups_of(run->filter, "", name);
+		if (run->filter->stable_names) {
+			names_make_stable(name);
+			run->name_groups[run->name_count] |= groups_of(run->filter, "", name);
+		}
+		free(name);
+	}
+	return true;
+}
+
+static bool match_labels(struct run *run, const struct profile *profile)
+{
+	run->label_groups = calloc((size_t)profile->label_sets.count + 1, sizeof(uint64_t));
+	for (uint32_t set = 1; run->label_groups && set <= profile->label_sets.count; set++) {
 		size_t count;
 		const struct profile_label *labels = profile_label_set(profile, set, &count);
 
@@ -129,15 +123,68 @@ static bool prepare(struct run *run, const struct profile *profile)
 					groups_of(run->filter, profile_text(profile, labels[i].key),
 						  profile_label_text(profile, &labels[i]));
 	}
-	for (size_t i = 0; i < run->filter->count; i++) {
-		const struct filter_rule *rule = &run->filter->rules[i];
+	return run->label_groups;
+}
 
+static bool is_named(const struct filter *filter, const struct spans *spans,
+		     const struct marked_span *span)
+{
+	bool has_rules = false;
+
+	for_each_rule(rule, filter) {
+		if (rule->kind != FILTER_SPAN)
+			continue;
+		if (pattern_matches(&rule->pattern, spans_text(spans, span->name)) ||
+		    (span->trace_id &&
+		     strcasecmp(rule->text, spans_text(spans, span->trace_id)) == 0))
+			return true;
+		has_rules = true;
+	}
+	return !has_rules;
+}
+
+static bool is_slow(struct filter *filter, const struct marked_span *span)
+{
+	if (!filter->has_slower_than)
+		return true;
+	if ((uint64_t)span->duration_ns <= filter->slower_than_ns)
+		return false;
+	if (span->state == SPAN_SUMMARY)
+		filter->joined_ns = MAX(filter->joined_ns, span->duration_ns);
+	return span->state != SPAN_SUMMARY;
+}
+
+static bool match_spans(struct run *run, const struct spans *spans)
+{
+	run->in_spans = calloc((size_t)spans->ids.count + 1, sizeof(*run->in_spans));
+	for (uint32_t number = 1; run->in_spans && number <= spans->ids.count; number++) {
+		const struct marked_span *span = spans_at(spans, number);
+
+		run->in_spans[number] =
+			run->in_spans[span->parent] ||
+			(is_named(run->filter, spans, span) && is_slow(run->filter, span));
+	}
+	return run->in_spans;
+}
+
+bool filter_picks_spans(const struct filter *filter)
+{
+	for_each_rule(rule, filter)
+		if (rule->kind == FILTER_SPAN)
+			return true;
+	return filter->has_slower_than;
+}
+
+static bool prepare(struct run *run, const struct profile *profile)
+{
+	for_each_rule(rule, run->filter) {
 		if (rule->kind == FILTER_IGNORE)
 			run->forbidden |= rule->group;
-		else if (rule->kind != FILTER_FOCUS || run->focus)
+		else if (rule->kind != FILTER_SPAN && (rule->kind != FILTER_FOCUS || run->focus))
 			run->required |= rule->group;
 	}
-	return true;
+	return frames_use(&run->frames, profile) && match_labels(run, profile) &&
+	       (!filter_picks_spans(run->filter) || match_spans(run, &profile->spans));
 }
 
 static bool passes(uint32_t sample, void *context)
@@ -147,38 +194,44 @@ static bool passes(uint32_t sample, void *context)
 		run->label_groups[profile_sample_at(run->frames.profile, sample)->label_set];
 	size_t depth = frames_expand(&run->frames, sample);
 
-	run->out_of_memory |= !depth;
-	while (depth--)
-		groups |= run->name_groups[run->frames.stack[depth]];
+	run->out_of_memory |= !depth || !match_new_names(run);
+	while (!run->out_of_memory && depth--)
+		groups |= run->name_groups[run->frames.stack[depth] - 1];
 	return (groups & run->required) == run->required && !(groups & run->forbidden);
 }
 
 /* Leaves a note, lest the part be taken for the whole. */
 static void describe(const struct filter *filter, struct profile *profile)
 {
-	static const char *const names[] = { "focus", "ignore", "thread", "label" };
-	char text[512];
-	size_t used = 0;
+	static const char *const names[] = { "focus", "ignore", "thread", "label", "span" };
+	struct writer text = { 0 };
 
-	for (size_t i = 0; i < filter->count && used < sizeof(text); i++)
-		used += (size_t)snprintf(text + used, sizeof(text) - used, "%s--%s %s",
-					 i ? " " : "", names[filter->rules[i].kind],
-					 filter->rules[i].text);
-	profile_comment(profile, "filter", text);
+	for_each_rule(rule, filter)
+		writer_printf(&text, "%s--%s %.512s", text.size ? " " : "", names[rule->kind],
+			      rule->text);
+	if (filter->has_slower_than)
+		writer_printf(
+			&text, "%s--slower-than %s", text.size ? " " : "",
+			describe_quantity((double)filter->slower_than_ns, "nanoseconds").text);
+	profile_comment(profile, "filter", writer_string(&text));
+	writer_close(&text);
 }
 
-int filter_apply(const struct filter *filter, bool focus, struct profile **profile,
-		 struct error *error)
+int filter_apply(struct filter *filter, bool focus, struct profile **profile, struct error *error)
 {
-	if (!filter->count)
+	if (filter_is_empty(filter))
 		return 0;
 
-	struct run run = { .filter = filter, .focus = focus, .frames.detail = FRAMES_BY_NAME };
-	struct profile_part part = { .keep = passes, .context = &run };
+	struct run run = { .filter = filter,
+			   .focus = focus,
+			   .frames = { .detail = FRAMES_BY_NAME, .threads = filter->threads } };
 	struct profile *kept = profile_new_like(*profile);
 	int err = 0;
 
 	run.out_of_memory = !kept || !prepare(&run, *profile);
+
+	struct profile_part part = { .keep = passes, .context = &run, .in_spans = run.in_spans };
+
 	if (!run.out_of_memory)
 		err = profile_merge_part(kept, *profile, &part, error);
 	if (run.out_of_memory)
@@ -186,6 +239,7 @@ int filter_apply(const struct filter *filter, bool focus, struct profile **profi
 	frames_clear(&run.frames);
 	free(run.name_groups);
 	free(run.label_groups);
+	free(run.in_spans);
 	if (err) {
 		profile_free(kept);
 		return err;
@@ -196,11 +250,21 @@ int filter_apply(const struct filter *filter, bool focus, struct profile **profi
 	return 0;
 }
 
+int filter_check_patterns(const struct filter *filter, struct error *error)
+{
+	for_each_rule(rule, filter)
+		if (*rule->pattern.flaw && !rule->pattern.has_matched)
+			return error_set(error, EINVAL,
+					 "no name holds '%s', and it is "
+					 "not a regular expression: %s",
+					 rule->pattern.text, rule->pattern.flaw);
+	return 0;
+}
+
 void filter_clear(struct filter *filter)
 {
-	for (size_t i = 0; i < filter->count; i++)
-		if (filter->rules[i].is_regex)
-			regfree(&filter->rules[i].regex);
+	for_each_rule(rule, filter)
+		pattern_clear(&rule->pattern);
 	free(filter->rules);
 	*filter = (struct filter){ 0 };
 }

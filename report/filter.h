@@ -1,4 +1,4 @@
-/* filter.h - picks samples by their frames and labels. Context: thread. */
+/* filter.h - picks samples by their frames, labels and spans. Context: thread. */
 #pragma once
 
 #include "pprof/profile.h"
@@ -8,17 +8,29 @@ enum filter_kind {
 	FILTER_IGNORE, /* no frame matches */
 	FILTER_THREAD, /* the thread's name matches */
 	FILTER_LABEL,  /* KEY=PATTERN matches a whole value */
+	FILTER_SPAN,   /* a span around it has a matching name, or that very trace id */
 };
 
 /* Zeroed, it keeps everything. Rules of one kind, or for one label, are alternatives. */
 struct filter {
 	struct filter_rule *rules;
 	size_t count;
+	bool has_slower_than; /* a span around it, that same one for FILTER_SPAN, took longer */
+	uint64_t slower_than_ns;
+	bool threads, stable_names; /* names also match as a report with these shows them */
+	int64_t joined_ns; /* set if spans up to this long were joined, so that they cannot pass */
 };
+
+static inline bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->count && !filter->has_slower_than;
+}
 
 /* `text` must outlive the filter. */
 int filter_add(struct filter *filter, enum filter_kind kind, const char *text, struct error *error);
 /* Replaces the profile with the part of it that passes, leaving out FILTER_FOCUS unless `focus`. */
-int filter_apply(const struct filter *filter, bool focus, struct profile **profile,
-		 struct error *error);
+int filter_apply(struct filter *filter, bool focus, struct profile **profile, struct error *error);
+bool filter_picks_spans(const struct filter *filter);
+/* After filter_apply: fails for a pattern that is no regular expression and matched no text. */
+int filter_check_patterns(const struct filter *filter, struct error *error);
 void filter_clear(struct filter *filter);

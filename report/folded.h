@@ -12,3 +12,5 @@ int folded_write(const struct profile *profile, bool threads, struct writer *out
 
 /* Reads anyone's folded stacks as samples/count. The error does not name the source. */
 int folded_read(FILE *in, struct profile **profile, struct error *error);
+/* Says what the weights count. False if the profile has other types than folded stacks give. */
+bool folded_name_unit(struct profile *profile, const char *unit);

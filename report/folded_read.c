@@ -3,7 +3,9 @@
 #include "base/array.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
+#include "report/describe.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -103,11 +105,25 @@ static uint32_t location_of(struct reader *reader, struct span name)
 	return reader->locations[id];
 }
 
+/* As in [libz.so], [libz.so.1] and [libz.so+0x10], but not [io.socket-1]. */
+static bool is_library(struct span root)
+{
+	const char *end = root.text + root.size - 1;
+
+	for (const char *at = root.text; (at = memmem(at, (size_t)(end - at), ".so", 3));) {
+		at += 3;
+		if (at == end || *at == '+' || *at == ' ' ||
+		    (*at == '.' && isdigit((unsigned char)at[1])))
+			return true;
+	}
+	return false;
+}
+
 /* A root in brackets names the thread, unless it is a marker or perf's name for a library. */
 static bool thread_label(struct reader *reader, struct span root, struct profile_label *label)
 {
 	if (root.size < 3 || root.text[0] != '[' || root.text[root.size - 1] != ']' ||
-	    is_marker(root) || memmem(root.text, root.size, ".so", 3))
+	    is_marker(root) || is_library(root))
 		return false;
 	label->key = profile_string(reader->profile, "thread");
 	label->value = profile_string_of_size(reader->profile, root.text + 1, root.size - 2);
@@ -258,4 +274,19 @@ int folded_read(FILE *in, struct profile **profile, struct error *error)
 	free(reader.locations);
 	free(reader.stack);
 	return err;
+}
+
+bool folded_name_unit(struct profile *profile, const char *unit)
+{
+	struct profile_type *type = profile->types;
+	struct span word = trimmed(unit, unit + strlen(unit));
+	bool is_time;
+	const char *known = describe_known_unit(word.text, word.size, &is_time);
+
+	if (profile->type_count != 1 || strcmp(profile_text(profile, type->name), "samples") != 0)
+		return false;
+	type->name = known ? profile_string(profile, is_time ? "time" : "space")
+			   : profile_string_of_size(profile, word.text, word.size);
+	type->unit = profile_string(profile, known ?: "count");
+	return true;
 }

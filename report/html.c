@@ -1,15 +1,14 @@
-/* Writes the page's markup and code, then the data that page/data.js describes and reads. */
+/* Writes the page's markup and code around its data, within the limit on its size. */
 #include "report/html.h"
 
-#include "base/array.h"
 #include "base/base64.h"
 #include "base/text.h"
 #include "pprof/gzip.h"
 #include "report/describe.h"
+#include "report/page_data.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define EMBED(name, includes)                                                                      \
@@ -19,209 +18,151 @@
 
 EMBED(page_style, PAGE_FILE("page.css"));
 EMBED(page_body, PAGE_FILE("body.html"));
-EMBED(page_script, PAGE_FILE("format.js") PAGE_FILE("data.js") PAGE_FILE("tree.js")
-			   PAGE_FILE("colours.js") PAGE_FILE("graph.js") PAGE_FILE("table.js")
-				   PAGE_FILE("panels.js") PAGE_FILE("app.js"));
+/* clang-format off */
+EMBED(page_script,
+      PAGE_FILE("format.js") PAGE_FILE("pattern.js") PAGE_FILE("data.js") PAGE_FILE("choice.js")
+      PAGE_FILE("tree.js") PAGE_FILE("ranking.js") PAGE_FILE("colours.js") PAGE_FILE("graph.js")
+      PAGE_FILE("table.js") PAGE_FILE("panels.js") PAGE_FILE("tooltip.js") PAGE_FILE("heat.js")
+      PAGE_FILE("timeline.js") PAGE_FILE("spans.js") PAGE_FILE("download.js") PAGE_FILE("live.js")
+      PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
+/* clang-format on */
 
-struct page {
-	const struct diff *sides; /* with no new side, unless the page is a diff */
-	size_t side_count;
-	struct frames frames;
-	uint64_t frames_written;
-	struct writer *out;
+enum {
+	MAX_SHORT_TEXT = 1024
 };
 
-/* Escapes "<" too, so that no text can end the script element. */
-static void print_string(struct writer *out, const char *text)
+/* For what no folding could shrink. A path need not be UTF-8, and a cut may split a character. */
+static void print_short(struct writer *out, const char *text)
 {
-	writer_byte(out, '"');
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-		if (*at < ' ' || *at == '"' || *at == '\\' || *at == '<')
-			writer_printf(out, "\\u%04x", *at);
-		else
-			writer_byte(out, *at);
-	writer_byte(out, '"');
+	char repaired[3 * MAX_SHORT_TEXT + 1];
+
+	repaired[text_repair(repaired, text, strnlen(text, MAX_SHORT_TEXT))] = '\0';
+	page_data_string(out, repaired);
 }
 
-static void print_pair(struct writer *out, bool first, const char *left, const char *right)
+static void print_side(const struct profile *profile, const char *title, struct writer *out)
 {
-	writer_text(out, first ? "[" : ",[");
-	print_string(out, left);
-	writer_byte(out, ',');
-	print_string(out, right);
-	writer_byte(out, ']');
-}
-
-/* Not printf's %g, whose decimal point is that of the host's locale. */
-static void print_real(struct writer *out, double value)
-{
-	int exponent = 0;
-
-	for (; value > 0 && value < 1e17; exponent--)
-		value *= 10;
-	writer_printf(out, "%.0fe%d", value, exponent);
-}
-
-static bool write_samples(struct page *page, const struct profile *profile, struct writer *stream)
-{
-	uint8_t *bytes = NULL;
-	size_t capacity = 0;
-	bool done = frames_use(&page->frames, profile);
-
-	for (uint32_t sample = 1; done && sample <= profile->samples.count; sample++) {
-		size_t depth = frames_expand(&page->frames, sample);
-
-		done = depth &&
-		       array_reserve(bytes, capacity,
-				     (2 + profile->type_count + depth) * VARINT_MAX_BYTES) &&
-		       bytes;
-		if (!done)
-			break;
-
-		uint8_t *at = varint_put(bytes, profile_sample_at(profile, sample)->label_set);
-
-		for (size_t type = 0; type < profile->type_count; type++)
-			at = varint_put(at,
-					varint_zigzag(profile_values_of(profile, sample)[type]));
-		at = varint_put(at, depth);
-		page->frames_written += depth;
-		while (depth--)
-			at = varint_put(at, page->frames.stack[depth]);
-		writer_put(stream, bytes, (size_t)(at - bytes));
-	}
-	free(bytes);
-	return done;
-}
-
-static bool print_samples(struct page *page)
-{
-	struct base64 text;
-	struct writer stream = gzip_open(base64_open(&text, page->out));
-	bool done = true;
-
-	for (size_t side = 0; done && side < page->side_count; side++)
-		done = write_samples(page, page->sides->profiles[side], &stream);
-	done &= gzip_close(&stream) != -ENOMEM;
-	return writer_close(&text.in) != -ENOMEM && done;
-}
-
-static void print_label_sets(const struct profile *profile, struct writer *out)
-{
-	writer_text(out, "[[]");
-	for (uint32_t set = 1; set <= profile->label_sets.count; set++) {
-		size_t count;
-		const struct profile_label *labels = profile_label_set(profile, set, &count);
-
-		writer_text(out, ",[");
-		for (size_t i = 0; i < count; i++)
-			print_pair(out, i == 0, profile_text(profile, labels[i].key),
-				   profile_label_text(profile, &labels[i]));
-		writer_byte(out, ']');
-	}
-	writer_byte(out, ']');
-}
-
-/* A path need not be UTF-8. */
-static void print_title(const char *title, struct writer *out)
-{
-	char repaired[3 * 256 + 1];
-
-	repaired[text_repair(repaired, title, strnlen(title, 256))] = '\0';
-	print_string(out, repaired);
-}
-
-static void print_side(const struct page *page, size_t side)
-{
-	const struct profile *profile = page->sides->profiles[side];
-	struct writer *out = page->out;
-
-	writer_text(out, side ? ",{\"title\":" : "{\"title\":");
-	print_title(page->sides->titles[side] ?: "", out);
-	writer_printf(out, ",\"samples\":%" PRIu32 ",\"time\":%" PRId64 ",\"duration\":%" PRId64,
-		      profile->samples.count, profile->info.time_ns, profile->info.duration_ns);
-	writer_text(out, ",\"comments\":[");
+	writer_text(out, "{\"title\":");
+	print_short(out, title ?: "");
+	writer_printf(out, ",\"time\":%" PRId64 ",\"duration\":%" PRId64 ",\"comments\":[",
+		      profile->info.time_ns, profile->info.duration_ns);
 	for (size_t i = 0; i < profile->comment_count; i++) {
 		writer_text(out, i ? "," : "");
-		print_string(out, profile_text(profile, profile->comments[i]));
+		print_short(out, profile_text(profile, profile->comments[i]));
 	}
-	writer_text(out, "],\"types\":[");
-	for (size_t type = 0; type < profile->type_count; type++) {
-		writer_text(out, type ? ",{\"scale\":" : "{\"scale\":");
-		print_real(out, side + 1 < page->side_count ? page->sides->scales[type] : 1);
-		writer_text(out, ",\"sampleWeight\":");
-		print_real(out, describe_sample_weight(profile, type));
-		writer_byte(out, '}');
-	}
-	writer_text(out, "],\"labelSets\":");
-	print_label_sets(profile, out);
-	writer_byte(out, '}');
+	writer_text(out, "],\"periods\":[");
+	for (size_t type = 0; type < profile->type_count; type++)
+		writer_printf(out, "%s%" PRId64, type ? "," : "", describe_period(profile, type));
+	writer_text(out, "]}");
 }
 
-static void print_tables(const struct page *page)
+static void print_types(const struct profile *profile, struct writer *out)
 {
-	const struct profile *profile = page->sides->profiles[0];
-	const struct frames *frames = &page->frames;
-	struct writer *out = page->out;
+	writer_printf(out, "\"mainType\":%zu,\"types\":[", profile->main_type);
+	for (size_t i = 0; i < profile->type_count; i++) {
+		writer_text(out, i ? ",[" : "[");
+		print_short(out, profile_text(profile, profile->types[i].name));
+		writer_byte(out, ',');
+		print_short(out, profile_text(profile, profile->types[i].unit));
+		writer_printf(out, ",%d]", profile_type_is_level(profile, i));
+	}
+	writer_byte(out, ']');
+}
+
+static void print_events(const struct profile *profile, unsigned live_events, struct writer *out)
+{
+	writer_text(out, "\"events\":[");
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		writer_printf(
+			out, "%s{\"name\":\"%s\",\"isShown\":%d,\"isLive\":%d,\"needsJvm\":%d}",
+			event ? "," : "", event_name(event), profile_is_of_event(profile, event),
+			(live_events & EVENT_BIT(event)) != 0, event_table[event].first_jdk > 0);
+	writer_byte(out, ']');
+}
+
+static void print_tables(const struct page_content *content, unsigned live_events, size_t limit,
+			 struct writer *out)
+{
+	const struct diff *sides = content->sides;
+	const struct profile *first = sides->profiles[0];
 
 	writer_printf(out,
-		      "{\"mainType\":%zu,\"stackFrames\":%" PRIu64 ",\"sigmas\":%d,\"scaledTo\":",
-		      profile->main_type, page->frames_written, DIFF_SIGMAS);
-	print_string(out, page->sides->scaled_to ?: "");
-	writer_text(out, ",\"types\":[");
-	for (size_t i = 0; i < profile->type_count; i++)
-		print_pair(out, i == 0, profile_text(profile, profile->types[i].name),
-			   profile_text(profile, profile->types[i].unit));
-	writer_text(out, "],\"sides\":[");
-	for (size_t side = 0; side < page->side_count; side++)
-		print_side(page, side);
-	writer_text(out, "],\n\"texts\":[\"\"");
-	for (uint32_t id = 1; id <= frames->texts.count; id++) {
-		writer_byte(out, ',');
-		print_string(out, frames_text(frames, id));
-	}
-	writer_text(out, "],\n\"frames\":[0,0,0,0");
-	for (uint32_t id = 1; id <= frames->table.count; id++) {
-		const struct report_frame *frame = intern_key(&frames->table, id);
-
-		writer_printf(out, ",%" PRIu32 ",%" PRIu32 ",%" PRId32 ",%" PRIu32, frame->name,
-			      frame->file, frame->line, frame->kind);
+		      "{\"sigmas\":%d,\"step\":%" PRId64 ",\"resolution\":%" PRIu32
+		      ",\"limit\":%zu,"
+		      "\"lost\":{\"callerLines\":%d,\"frames\":%d,\"labels\":%d,\"threads\":%d},"
+		      "\"scaledTo\":",
+		      DIFF_SIGMAS, content->step_ms, first->times.resolution_ms, limit,
+		      content->tree.lacks_caller_lines, content->tree.is_folded,
+		      content->labels.is_cut, content->pools);
+	page_data_string(out, sides->scaled_to ?: "");
+	writer_byte(out, ',');
+	print_types(first, out);
+	writer_byte(out, ',');
+	print_events(first, live_events, out);
+	writer_text(out, ",\"sides\":[");
+	for (size_t side = 0; side < diff_side_count(sides); side++) {
+		writer_text(out, side ? "," : "");
+		print_side(sides->profiles[side], sides->titles[side], out);
 	}
 	writer_text(out, "]}");
 }
 
-static int write_page(const struct diff *sides, size_t side_count, bool threads, struct writer *out)
+static bool print_page(const struct page_content *content, unsigned live_events, size_t limit,
+		       struct writer *out)
 {
-	struct page page = {
-		.sides = sides,
-		.side_count = side_count,
-		.frames = { .detail = FRAMES_BY_LINE,
-			    .threads = threads,
-			    .stable_names = side_count > 1 },
-		.out = out,
-	};
+	struct base64 text;
 
 	writer_printf(out,
 		      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
 		      "<style>\n%s</style>\n%s<script id=\"samples\" type=\"text/plain\">",
 		      page_style, page_body);
 
-	bool done = print_samples(&page);
+	struct writer stream = gzip_open(base64_open(&text, out));
+	bool done = page_data_write(content, &stream);
 
+	done &= gzip_close(&stream) == 0;
+	done &= writer_close(&text.in) == 0;
 	writer_text(out, "</script>\n<script id=\"tables\" type=\"application/json\">");
-	print_tables(&page);
+	print_tables(content, live_events, limit, out);
 	writer_printf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n",
 		      page_script);
-	frames_clear(&page.frames);
+	return done && !out->err;
+}
+
+static int write_page(const struct diff *sides, const struct output_style *style,
+		      struct writer *out)
+{
+	struct page_content content = { .sides = sides,
+					.tree.frames = { .detail = FRAMES_BY_LINE,
+							 .threads = style->threads,
+							 .stable_names =
+								 diff_side_count(sides) > 1 } };
+	size_t limit = style->live_events ? HTML_MAX_LIVE_BYTES : HTML_MAX_BYTES, aim = limit;
+	struct writer page = { 0 };
+	bool done;
+
+	/* Only compressing it tells how large it is. Each try aims lower by a wider margin. */
+	for (double margin = 0.9;; margin *= margin) {
+		done = page_content_choose(&content, aim) &&
+		       print_page(&content, style->live_events, limit, writer_rewind(&page));
+		if (!done || page.size <= limit || aim == 0)
+			break;
+		aim = (size_t)((double)aim * margin * (double)limit / (double)page.size);
+	}
+	page_content_clear(&content);
+	if (done)
+		writer_put(out, page.bytes, page.size);
+	writer_close(&page);
 	return done ? 0 : -ENOMEM;
 }
 
-int html_write(const struct profile *profile, const char *title, bool threads, struct writer *out)
+int html_write(const struct profile *profile, const struct output_style *style, struct writer *out)
 {
-	return write_page(&(struct diff){ .profiles = { profile }, .titles = { title } }, 1,
-			  threads, out);
+	return write_page(&(struct diff){ .profiles = { profile }, .titles = { style->title } },
+			  style, out);
 }
 
 int html_write_diff(const struct diff *diff, bool threads, struct writer *out)
 {
-	return write_page(diff, RANKING_SIDES, threads, out);
+	return write_page(diff, &(struct output_style){ .threads = threads }, out);
 }

@@ -40,7 +40,7 @@ int output_write(const struct profile *profile, enum output_format format,
 		return pprof_write(profile, out, true, error);
 
 	int err = format == OUTPUT_HTML
-			  ? -html_write(profile, style ? style->title : NULL, threads, out)
+			  ? -html_write(profile, style ?: &(struct output_style){ 0 }, out)
 			  : -folded_write(profile, threads, out);
 
 	err = err ?: -out->err;

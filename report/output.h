@@ -11,8 +11,9 @@ enum output_format {
 };
 
 struct output_style {
-	bool threads;	   /* folded and HTML stacks start with [thread name] */
-	const char *title; /* for a page whose profile does not say what it is of; may be NULL */
+	bool threads;	      /* folded and HTML stacks start with [thread name] */
+	const char *title;    /* for a page whose profile does not say what it is of; may be NULL */
+	unsigned live_events; /* for a page that a server made: the EVENT_BITs that are on */
 };
 
 /* By the ending, in any letter case. The error lists the endings that there are. */

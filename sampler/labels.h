@@ -1,10 +1,7 @@
-/* labels.h - the labels that a program puts on its threads.
- *
- * Only a thread itself changes its labels. Those of a virtual thread are kept under its Java id,
- * and looked up when it is sampled, so nothing happens when it moves between carriers. */
+/* labels.h - the labels that a program puts on its threads. Only a thread itself changes its own.
+ */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,14 +40,9 @@ int labels_set(uint64_t thread, const char *key, const char *value);
 const char *labels_get(uint64_t thread, const char *key);
 void labels_clear(uint64_t thread);
 
-/* Context: signal. Those of the calling thread, or of the virtual thread that it carries; NULL if
- * it has none. `blocked` is its signal mask. */
-const struct labels *labels_current(const sigset_t *blocked);
+struct slot;
 
-/* Context: any thread, for these three. A copy fails if it has none, or is changing them. */
-bool labels_are_on_virtual_threads(void);
-bool labels_copy(uint64_t thread, struct labels *copy);
-bool labels_copy_of_platform_thread(pid_t tid, struct labels *copy);
-
-/* Context: the child of a fork, whose thread has a new tid. */
-void labels_keep_after_fork(void);
+/* Context: its owner. */
+void labels_publish(struct slot *slot, const struct labels *labels);
+/* Context: any thread. False if they are being changed. */
+bool labels_copy(const struct slot *slot, struct labels *copy);

@@ -8,6 +8,8 @@ enum {
 	HANDLER_STACK_BYTES = 4096
 };
 
+struct slot;
+
 struct record {
 	struct ringbuf_claim claim;
 	struct trace trace;
@@ -16,6 +18,11 @@ struct record {
 /* Claims a ring and writes all that precedes the trace. False after counting the loss. */
 bool record_begin(struct record *record, const struct sample_header *header,
 		  const uint64_t *labels);
+
+/* Straight after record_begin. */
+void record_add_spans(struct record *record, const uint64_t *spans, size_t words);
+/* The same, for the spans that are open on the calling thread. `slot` may be NULL. */
+void record_add_own_spans(struct record *record, struct slot *slot);
 
 /* As record_begin, for the thread that the handler interrupted. */
 bool record_begin_interrupted(struct record *record, const struct sample_header *header,

@@ -1,6 +1,6 @@
 #include "sampler/record.h"
 #include "arch/hot.h"
-#include "sampler/labels.h"
+#include "sampler/slots.h"
 #include "walker/walk.h"
 
 #include <sched.h>
@@ -21,11 +21,11 @@ static bool lose(const struct sample_header *header)
 	return false;
 }
 
-static uint64_t *copy_labels(uint64_t *to, const uint64_t *labels, size_t words)
+static uint64_t *copy_words(uint64_t *to, const uint64_t *from, size_t words)
 {
-	if (!labels)
+	if (!from)
 		return to;
-	memcpy(to, labels, words * sizeof(*labels));
+	memcpy(to, from, words * sizeof(*from));
 	return to + words;
 }
 
@@ -50,10 +50,24 @@ EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header
 	memcpy(claim->words, header, sizeof(*header));
 	((struct sample_header *)claim->words)->time_ms = now_ms();
 	record->trace = (struct trace){
-		.at = copy_labels(claim->words + SAMPLE_HEADER_WORDS, labels, header->label_words),
+		.at = copy_words(claim->words + SAMPLE_HEADER_WORDS, labels, header->label_words),
 		.end = claim->words + claim->room,
 	};
 	return true;
+}
+
+void record_add_spans(struct record *record, const uint64_t *spans, size_t words)
+{
+	((struct sample_header *)record->claim.words)->span_words = (uint8_t)words;
+	record->trace.at = copy_words(record->trace.at, spans, words);
+}
+
+EVERY_SAMPLE void record_add_own_spans(struct record *record, struct slot *slot)
+{
+	if (!slot)
+		return;
+	spans_note_sample(slot, ((struct sample_header *)record->claim.words)->event, &slot->spans);
+	record_add_spans(record, slot->spans.words, slot->spans.count);
 }
 
 /* An alternate stack has no guard page: what lies below it is the host's data. */
@@ -71,11 +85,15 @@ EVERY_SAMPLE bool record_begin_interrupted(struct record *record,
 	if (alternate_stack_is_short(context))
 		return lose(header);
 
-	const struct labels *labels = labels_current(&context->uc_sigmask);
+	struct slots_current current = slots_current(&context->uc_sigmask);
+	const struct labels *labels = current.labels;
 	struct sample_header labelled = *header;
 
-	labelled.label_words = labels ? (uint16_t)trace_words_for(labels->size) : 0;
-	return record_begin(record, &labelled, labels ? labels->words : NULL);
+	labelled.label_words = labels ? (uint8_t)trace_words_for(labels->size) : 0;
+	if (!record_begin(record, &labelled, labels ? labels->words : NULL))
+		return false;
+	record_add_own_spans(record, current.with_spans);
+	return true;
 }
 
 EVERY_SAMPLE void record_walk(struct record *record, const ucontext_t *context)

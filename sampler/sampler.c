@@ -5,9 +5,9 @@
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/kernel.h"
-#include "sampler/labels.h"
 #include "sampler/perf.h"
 #include "sampler/record.h"
+#include "sampler/slots.h"
 #include "sampler/threads.h"
 #include "sampler/tracking.h"
 #include "sampler/wall.h"
@@ -36,7 +36,7 @@ void sampler_abandon(void)
 	sampler_shared.rings = NULL;
 	memset(sampler_shared.cpu_rings, 0, sizeof(sampler_shared.cpu_rings));
 	threads_abandon();
-	labels_keep_after_fork();
+	slots_keep_after_fork();
 }
 
 void sampler_write_to(struct ringbuf *rings)
@@ -191,13 +191,15 @@ unsigned sampler_threads(struct sampler *sampler)
 	return (unsigned)alive;
 }
 
-bool sampler_record_caller(struct sample_header header, const uint64_t *labels)
+bool sampler_record_caller(struct sample_header header, const uint64_t *labels,
+			   struct slot *with_spans)
 {
 	struct record record;
 
 	header.tid = (uint32_t)gettid();
 	if (!record_begin(&record, &header, labels))
 		return false;
+	record_add_own_spans(&record, with_spans);
 	walk_caller(sampler_shared.depth, &record.trace);
 	record_commit(&record);
 	return true;

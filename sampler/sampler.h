@@ -108,5 +108,8 @@ void sampler_thread_started(const char *name);
 void sampler_thread_ending(void);
 
 /* Context: a Java thread, after sampler_configure. Records the caller's stack under the event,
- * count and amount in `header`, with its `label_words` of `labels`. False if counted as lost. */
-bool sampler_record_caller(struct sample_header header, const uint64_t *labels);
+ * count and amount in `header`, with its `label_words` of `labels` and the spans of a slot, which
+ * may be NULL. False if counted as lost. */
+struct slot;
+bool sampler_record_caller(struct sample_header header, const uint64_t *labels,
+			   struct slot *with_spans);

@@ -1,36 +1,34 @@
 #include "sampler/sleepers.h"
 
 #include "os/clock.h"
-#include "sampler/labels.h"
 #include "sampler/record.h"
+#include "sampler/slots.h"
+#include "walker/hotspot/thread_list.h"
 #include "walker/walk.h"
 
 enum {
 	MAX_WALKS = 3
 };
 
-static bool copy_labels(pid_t tid, const struct sleeper *sleeper, struct labels *labels)
-{
-	return (labels_are_on_virtual_threads() &&
-		labels_copy(walk_sleepers_id(sleeper), labels)) ||
-	       labels_copy_of_platform_thread(tid, labels);
-}
-
 /* False, with nothing recorded, if the thread has run since its clock stood at `*cpu_ns`. */
 static bool record_if_still(struct sample_header header, const struct sleeper *sleeper,
 			    uint64_t *cpu_ns)
 {
-	struct labels labels;
-	bool has_labels = copy_labels((pid_t)header.tid, sleeper, &labels);
 	uint64_t before_ns = *cpu_ns;
+	struct slots_copy copy;
 	struct record record;
 
-	header.label_words = has_labels ? (uint16_t)trace_words_for(labels.size) : 0;
-	if (!record_begin(&record, &header, has_labels ? labels.words : NULL)) {
+	slots_copy(relaxed_load(slot_table.has_virtual_threads) ? walk_sleepers_id(sleeper) : 0,
+		   (pid_t)header.tid, EVENT_WALL, &copy);
+	header.label_words = (uint8_t)trace_words_for(copy.labels.size);
+	if (thread_list_is_blocked(sleeper->copies, sleeper->java_thread))
+		header.state = SAMPLE_STATE_BLOCKED;
+	if (!record_begin(&record, &header, copy.labels.words)) {
 		/* It is counted as lost, and must be walked again. */
 		*cpu_ns = 0;
 		return true;
 	}
+	record_add_spans(&record, copy.spans.words, copy.spans.count);
 	walk_sleeper(sleeper, sampler_shared.depth, &record.trace);
 	*cpu_ns = clock_ns(clock_of_thread((pid_t)header.tid));
 	if (*cpu_ns != before_ns)

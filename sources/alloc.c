@@ -114,6 +114,8 @@ static void note_origin(struct track *track, const struct sample_header *header)
 static void add_levels(struct track *track)
 {
 	live_add_levels(track->state, track->slice.profile);
+	if (survivors_have_seen_collection())
+		profile_comment(track->slice.profile, "garbage", "collected");
 }
 
 static void forget_origins(struct track *track)

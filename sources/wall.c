@@ -19,6 +19,7 @@ enum {
 struct sleep {
 	uint32_t sample; /* in the open slice; zero if unknown */
 	struct sample_header waiting;
+	struct sample_header *in_spans; /* if it is in any: a record that has only those */
 	bool has_waited, is_over;
 };
 
@@ -57,13 +58,46 @@ static struct sleep *sleep_of(struct track *track, const struct sample_header *h
 	return NULL;
 }
 
+static struct sample_header *copy_spans(const struct sample_header *header)
+{
+	size_t size = header->span_words * sizeof(uint64_t);
+	struct sample_header *copy = size ? malloc(sizeof(*copy) + size) : NULL;
+
+	if (copy) {
+		*copy = (struct sample_header){ .span_words = header->span_words };
+		memcpy(copy + 1, sample_spans(header), size);
+	}
+	return copy;
+}
+
+static void add_time(struct track *track, struct sleep *sleep, const struct sample_header *header)
+{
+	struct sample_header *in_spans = sleep->in_spans;
+
+	if (in_spans) {
+		in_spans->count = header->count;
+		in_spans->amount = header->amount;
+		in_spans->time_ms = header->time_ms;
+	}
+	track_extend(track, sleep->sample, in_spans ?: header);
+}
+
+static void free_sleep(struct sleep *sleep)
+{
+	free(sleep->in_spans);
+	free(sleep);
+}
+
 static void remember_sleep(struct track *track, const struct sample_header *header)
 {
-	bool is_asleep = header->state == SAMPLE_STATE_SLEEPING && header->tid;
+	bool is_asleep = sample_is_asleep(header) && header->tid;
 	struct sleep *sleep = is_asleep ? sleep_of(track, header) : NULL;
 
-	if (sleep)
-		sleep->sample = track->slice.profile->last_sample;
+	if (!sleep)
+		return;
+	sleep->sample = track->slice.profile->last_sample;
+	free(sleep->in_spans);
+	sleep->in_spans = copy_spans(header);
 }
 
 static void extend_sleep(struct track *track, const struct sample_header *header)
@@ -73,7 +107,7 @@ static void extend_sleep(struct track *track, const struct sample_header *header
 	if (!sleep) {
 		track_lose(track, header);
 	} else if (sleep->sample) {
-		track_extend(track, sleep->sample, header);
+		add_time(track, sleep, header);
 	} else {
 		sleep->waiting.count += header->count;
 		sleep->waiting.amount += header->amount;
@@ -95,7 +129,7 @@ static void add_waiting(struct track *track, struct sleep *sleep)
 	if (!sleep->sample)
 		track_lose(track, &sleep->waiting);
 	else if (sleep->waiting.count)
-		track_extend(track, sleep->sample, &sleep->waiting);
+		add_time(track, sleep, &sleep->waiting);
 	sleep->waiting = (struct sample_header){ 0 };
 }
 
@@ -107,7 +141,7 @@ static bool drop_if_over(uint64_t key, void *value, void *track)
 	if (!sleep->is_over)
 		return false;
 	add_waiting(track, sleep);
-	free(sleep);
+	free_sleep(sleep);
 	return true;
 }
 
@@ -129,7 +163,7 @@ static void settle_sleeps(struct track *track)
 static void forget_sleeps(struct track *track)
 {
 	map_for_each(entry, sleeps_of(track))
-		free(entry->value);
+		free_sleep(entry->value);
 	map_clear(sleeps_of(track));
 }
 

@@ -1,10 +1,11 @@
 package sigwalk;
 
 import java.util.Objects;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Lets a program profile itself and label its threads' work.
+ * Lets a program profile itself, label its threads' work and mark its requests.
  *
  * <p>The agent does the work. While it is not loaded every method does nothing, and one that is
  * attached later is noticed within a second.
@@ -12,13 +13,16 @@ import java.util.concurrent.TimeUnit;
 public final class Sigwalk {
     private static final long LOOK_AGAIN_NANOS = TimeUnit.SECONDS.toNanos(1);
     private static final Class<?> VIRTUAL_THREAD = findVirtualThread();
+    private static final int MOST_KEPT_NAMES = 1024;
+    private static final ConcurrentHashMap<String, Long> KEPT_NAMES = new ConcurrentHashMap<>();
 
     private static volatile boolean loaded;
+    private static volatile boolean predatesSpans;
     private static volatile long lookAgainAt = System.nanoTime();
 
     private Sigwalk() {}
 
-    /** Puts a label back as it was. Close it on the thread that opened it. */
+    /** Ends a span, or puts a label back as it was. Close a label's on the thread that set it. */
     public interface Scope extends AutoCloseable {
         @Override
         void close();
@@ -95,6 +99,41 @@ public final class Sigwalk {
         }
     }
 
+    /** As {@link #span(String, String)}, with no trace id. */
+    public static Scope span(String name) {
+        return span(name, null);
+    }
+
+    /**
+     * Marks a request on the current thread until the scope is closed. Spans nest, and follow a
+     * virtual thread between carriers.
+     *
+     * @param name of which 127 bytes are kept
+     * @param traceId of which 63 bytes are kept; may be null
+     */
+    public static Scope span(String name, String traceId) {
+        Objects.requireNonNull(name, "name");
+        long span = takesLabels() && !predatesSpans ? beginSpan(name, traceId) : 0;
+        return () -> {
+            if (span != 0) {
+                endSpan0(virtualThreadId(), span);
+            }
+        };
+    }
+
+    private static long beginSpan(String name, String traceId) {
+        try {
+            Long kept = KEPT_NAMES.get(name);
+            if (kept == null && KEPT_NAMES.size() < MOST_KEPT_NAMES) {
+                kept = KEPT_NAMES.computeIfAbsent(name, Sigwalk::keepName0);
+            }
+            return beginSpan0(virtualThreadId(), kept == null ? 0 : kept, name, traceId);
+        } catch (UnsatisfiedLinkError olderAgent) {
+            predatesSpans = true;
+            return 0;
+        }
+    }
+
     /** Looking for the agent costs an exception, which is too much for every label. */
     private static boolean takesLabels() {
         return loaded || (System.nanoTime() - lookAgainAt >= 0 && isLoaded());
@@ -129,4 +168,7 @@ public final class Sigwalk {
     private static native boolean setLabel0(long thread, String key, String value);
     private static native String getLabel0(long thread, String key);
     private static native void clearLabels0(long thread);
+    private static native long keepName0(String name);
+    private static native long beginSpan0(long thread, long keptName, String name, String traceId);
+    private static native void endSpan0(long thread, long span);
 }

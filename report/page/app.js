@@ -1,77 +1,61 @@
-// Keeps the view in the URL fragment, and turns clicks and keys into changes of it.
+// Shows a view, and turns clicks into changes of it.
 
-const DEFAULT_VIEW = {
-	type: "", thread: "", label: "", callers: "", focus: "",
-	zoom: "", search: "", mark: "", sort: "self", table: "1", theme: "",
-};
-/** @typedef {typeof DEFAULT_VIEW} View */
-
-/** With more in view, the graph is painted first and the table follows. */
-const SAMPLES_RANKED_AT_ONCE = 5000;
+/** In a larger profile the graph is painted first, and the table follows. */
+const NODES_DRAWN_AT_ONCE = 50000;
+/** A match is zoomed to until it has this share of the width. */
+const NARROWEST_MATCH = 1 / 200;
 const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 
-/** @returns {View} */
-function readFragment() {
-	return { ...DEFAULT_VIEW, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
-}
-
-/** @param {View} view */
-function fragmentOf(view) {
-	const changed = Object.entries(view)
-		.filter(([key, value]) => value !== DEFAULT_VIEW[/** @type {keyof View} */ (key)]);
-	return `#${new URLSearchParams(changed)}`;
-}
-
-/**
- * By the rule of report/filter.c, and blind to letter case unless the query has capitals.
- * @param {string} query
- * @returns {(name: string) => boolean}
- */
-function matcherFor(query) {
-	const heedsCase = /(?<!\\)[A-Z]/.test(query);
-	const holds = (/** @type {string} */ name) => (heedsCase ? name : name.toLowerCase()).includes(query);
-
-	try {
-		const regex = new RegExp(query, heedsCase ? "" : "i");
-		return /^\[[^\]]*]$/.test(query) ? holds : name => holds(name) || regex.test(name);
-	} catch {
-		return holds;
-	}
-}
-
 class App {
-	/** @param {Profile} profile */
-	constructor(profile) {
+	/**
+	 * @param {Profile} profile
+	 * @param {Document | null} livePage
+	 */
+	constructor(profile, livePage) {
 		this.profile = profile;
 		this.view = readFragment();
 		this.palette = new Palette(false);
+		this.clock = new Clock(false);
+		this.choice = new Choice(profile, this.view);
+		/** All samples of the chosen type. */
+		this.everything = this.choice.tallies[0];
 		this.tree = this.buildTree();
 		this.zoom = this.tree.root;
+		/** @type {{node: TreeNode, ranking: Ranking} | null} */
+		this.ranked = null;
 		/** @type {Uint8Array | null} By name: those that the search matches. */
 		this.searched = null;
 		/** @type {Uint8Array | null} Those highlighted: by the search, or by a row of the table. */
 		this.picked = null;
 		this.graph = new Graph(this);
 		this.table = new Table(this);
+		this.heat = new HeatMap(this);
+		this.timeline = new Timeline(this);
+		this.spans = new SpanList(this);
+		this.live = new Live(this, livePage);
 		this.listen();
 		this.show(this.view, null);
+		this.graph.reveal(this.zoom.depth);
 	}
 
 	buildTree() {
-		const { profile, view } = this, { types, mainType } = profile.tables;
-		const type = types.findIndex(([name]) => name === view.type);
-		const kept = profile.labelSets.map(labels =>
-			(!view.thread || labels.some(([key, value]) =>
-				key === "thread" && (value === view.thread || poolOf(value) === view.thread))) &&
-			(!view.label || labels.some(([key, value]) => `${key}=${value}` === view.label)));
+		return new Tree(this.choice, Boolean(this.view.callers), this.profile.texts.indexOf(this.view.focus));
+	}
 
-		return new Tree(profile, type < 0 ? mainType : type, Boolean(view.callers),
-			profile.texts.indexOf(view.focus), kept);
+	/**
+	 * Shows a later profile in the same view.
+	 * @param {Profile} profile
+	 */
+	replace(profile) {
+		this.profile = profile;
+		this.choice = new Choice(profile, this.view);
+		this.tree = this.buildTree();
+		this.show(this.view, null);
 	}
 
 	/** @param {TreeNode} node */
 	nameOf(node) {
-		return node.name ? this.profile.texts[node.name] : this.view.thread || "all";
+		return node.name ? this.profile.texts[node.name] : this.choice.opened?.name || this.view.thread || "all";
 	}
 
 	/**
@@ -101,7 +85,38 @@ class App {
 
 	/** @param {number} name */
 	focusOn(name) {
-		this.change({ focus: this.profile.texts[name], zoom: "", mark: "" });
+		if (name)
+			this.change({ focus: this.profile.texts[name], zoom: "", mark: "" });
+	}
+
+	/** @param {boolean} backwards */
+	goToMatch(backwards) {
+		const { graph, picked, zoom } = this, match = picked && this.tree.nextMatch(graph.cursor ?? zoom, picked, backwards);
+
+		graph.scroller.focus();
+		if (!match)
+			return;
+		const path = match.path(), shows = (/** @type {TreeNode} */ node) => match.width >= node.width * NARROWEST_MATCH;
+		if (!zoom.path().includes(match) && !(path.includes(zoom) && shows(zoom)))
+			this.zoomTo(path.find(shows) ?? match);
+		graph.moveTo(match);
+	}
+
+	/**
+	 * @param {TimeRange} range
+	 * @param {boolean} isSecond It also is if the Compare button is down.
+	 */
+	chooseRange(range, isSecond) {
+		this.change(this.choice.range && (isSecond || this.view.versus === "next")
+			? { versus: range.join("-"), rest: "" } : { range: range.join("-"), versus: "" });
+	}
+
+	/**
+	 * The time that the heat map covers.
+	 * @param {TimeRange} extent
+	 */
+	window(extent) {
+		return parseRange(this.view.window) ?? extent;
 	}
 
 	/** @param {Partial<View>} changes */
@@ -111,57 +126,102 @@ class App {
 		if (fragmentOf(view) === fragmentOf(this.view))
 			return;
 		// Typing is not worth a step of history for each letter.
-		const typing = view.search && this.view.search && view.search !== this.view.search;
+		const typing = /** @type {const} */ (["search", "slower"])
+			.some(key => view[key] && this.view[key] && view[key] !== this.view[key]);
 		this.show(view, this.view);
 		history[typing ? "replaceState" : "pushState"](null, "", fragmentOf(view));
 	}
 
 	/**
 	 * @param {View} view
-	 * @param {View | null} before
+	 * @param {View | null} before Null if the profile is new.
 	 */
 	show(view, before) {
 		const differs = (/** @type {(keyof View)[]} */ ...keys) => keys.some(key => view[key] !== before?.[key]);
-		const reshaped = differs("type", "thread", "label", "callers", "focus");
+		const filtered = differs("type", "thread", "label", "span", "slower", "open");
+		const chosen = filtered || differs("range", "versus", "rest"), reshaped = chosen || differs("callers", "focus");
+		const searched = differs("search", "case", "mark");
 
 		this.view = view;
 		this.palette = new Palette(view.theme ? view.theme === "dark" : PREFERS_DARK.matches);
+		this.clock = new Clock(view.zone === "local");
+		if (chosen && before)
+			this.choice = new Choice(this.profile, view);
 		if (reshaped && before)
 			this.tree = this.buildTree();
+		if (!before)
+			this.spans.survey();
 		if (differs("type")) {
-			drawHeader(this.profile, this.tree.type);
-			drawMenus(this.profile, this.tree.type);
+			this.everything = new Part(this.profile, this.profile.entries.sources.slice(0, 2)).tally(this.choice.type);
+			drawMenus(this);
 		}
-		if (differs("search", "mark"))
+		if (searched)
 			this.pick();
 		this.zoom = this.findZoom();
-		const matchDepth = this.drawMatched();
+		drawHeader(this);
+		drawEmpty(this);
 		this.drawControls();
-		this.graph.point(null, 0, 0);
-		this.graph.prepare();
-		if (reshaped || differs("zoom"))
-			this.graph.reveal(this.zoom.depth);
-		if (matchDepth && differs("search", "mark"))
-			this.graph.reveal(matchDepth);
-		this.graph.draw();
-		if (this.zoom.end - this.zoom.begin <= SAMPLES_RANKED_AT_ONCE)
-			this.drawRanking();
-		else
-			this.drawRankingAfterPaint();
+		if (filtered)
+			this.timeline.chooseLanes();
+		this.drawTimes(filtered || searched || differs("window"), chosen || differs("window", "zone", "timeline"));
+		this.drawGraph(Boolean(before) && (reshaped || differs("zoom")), searched && !(view.follow && !before));
+		this.drawRankingSoon();
+		this.live.follow();
 	}
 
-	drawRankingAfterPaint() {
-		const { view } = this;
+	/**
+	 * @param {boolean} hasMoved
+	 * @param {boolean} hasSearched
+	 */
+	drawGraph(hasMoved, hasSearched) {
+		const { graph } = this, matchDepth = this.drawMatched();
+
+		graph.point(null, 0, 0);
+		graph.prepare();
+		if (hasMoved)
+			graph.reveal(this.zoom.depth);
+		if (matchDepth && hasSearched)
+			graph.reveal(matchDepth);
+		graph.draw();
+	}
+
+	/**
+	 * @param {boolean} hasNewHeat
+	 * @param {boolean} hasNewLanes
+	 */
+	drawTimes(hasNewHeat, hasNewLanes = true) {
+		const { extent } = this.profile;
+
+		if (hasNewHeat)
+			this.heat.measure();
+		this.heat.draw();
+		if (hasNewLanes)
+			this.spans.draw();
+		byId("timeline").hidden = !this.view.timeline || !this.timeline.lanes.length;
+		if (hasNewLanes && extent && !byId("timeline").hidden)
+			this.timeline.draw(extent);
+	}
+
+	ranking() {
+		if (this.ranked?.node !== this.zoom)
+			this.ranked = { node: this.zoom, ranking: new Ranking(this.tree, this.zoom) };
+		return this.ranked.ranking;
+	}
+
+	drawRankingSoon() {
+		const { view, profile } = this;
+		const draw = () => {
+			drawFooter(this, this.ranking());
+			if (view.table)
+				this.table.draw(this.ranking());
+			byId("table").ariaBusy = "false";
+		};
 
 		byId("table").ariaBusy = "true";
-		requestAnimationFrame(() => setTimeout(() => this.view === view && this.drawRanking()));
-	}
-
-	drawRanking() {
-		drawFooter(this);
-		if (this.view.table)
-			this.table.draw();
-		byId("table").ariaBusy = "false";
+		if (profile.stacks.count <= NODES_DRAWN_AT_ONCE)
+			draw();
+		else
+			requestAnimationFrame(() => setTimeout(() => this.view === view && draw()));
 	}
 
 	pick() {
@@ -169,111 +229,92 @@ class App {
 		const where = (/** @type {(name: string) => boolean} */ test) =>
 			Uint8Array.from(this.profile.texts, text => Number(text !== "" && test(text)));
 
-		this.searched = search ? where(matcherFor(search)) : null;
+		this.searched = search ? where(matcherFor(search, Boolean(this.view.case))) : null;
 		this.picked = mark ? where(text => text === mark) : this.searched;
 	}
 
-	/** Returns the depth at which most matches are, or 0. */
+	/** Returns the depth at which most matches in view are, or 0. */
 	drawMatched() {
-		const { tree, zoom, picked } = this, found = picked && tree.search(zoom, picked);
-		const ofView = found && !this.profile.isDiff && zoom.width < tree.whole
-			? `, ${formatShare(found.value, zoom.width)} of view` : "";
+		const { tree, zoom, picked, choice } = this;
+		const anywhere = picked && tree.search(tree.root, picked);
+		const found = picked && zoom.parent ? tree.search(zoom, picked) : anywhere;
+		const ofView = !found?.width ? ", none in view" : choice.isDiff || zoom.width >= choice.whole * (1 - 1e-9) ? ""
+			: `, ${formatShare(found.value, zoom.width)} of view`;
 
-		byId("matched").textContent = !found ? "" : !found.width ? "No match"
-			: `${describeShare(tree, found)} of all${ofView}`;
+		byId("matched").textContent = !anywhere ? "" : !anywhere.width ? "No match"
+			: `${describeShare(choice, anywhere)} of all${ofView}`;
 		return found?.depth ?? 0;
 	}
 
 	drawControls() {
-		const { view, tree, palette } = this;
+		const { view, choice, palette, clock, profile } = this, versus = choice.range && parseRange(view.versus);
 		const pressed = {
-			"callees": !view.callers, "callers": view.callers,
-			"toggle-table": view.table, "toggle-theme": palette.dark,
+			"callees": !view.callers, "callers": view.callers, "toggle-case": view.case, "toggle-table": view.table,
+			"toggle-theme": palette.dark, "toggle-timeline": view.timeline, "toggle-zone": view.zone, "follow": view.follow,
+			"compare": view.versus, "magnify": view.window, "rest": choice.compares === "spans",
 		};
 		const shown = {
-			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent,
-			table: view.table, empty: !tree.root.width,
+			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent, unopen: view.open, table: view.table,
+			time: profile.extent, unrange: choice.range, compare: choice.range, magnify: choice.range || view.window,
+			hint: !choice.range,
 		};
 		const values = {
-			type: this.profile.tables.types[tree.type][0],
-			thread: view.thread, label: view.label, search: view.search,
+			type: profile.tables.types[choice.type][0],
+			thread: view.thread, label: view.label, search: view.search, span: view.span, slower: view.slower,
+		};
+		const texts = {
+			unfocus: `× Focus: ${splitName(view.focus)[0]}`, unmark: `× ${splitName(view.mark)[0]}`,
+			unopen: `× Span: ${choice.opened?.name ?? "not in this profile"}`,
+			unrange: choice.range ? `× ${clock.range(choice.range)}` : "",
+			compare: versus ? `× against ${clock.range(versus)}` : view.versus ? "Drag the second range" : "Compare",
 		};
 
 		document.documentElement.classList.toggle("dark", palette.dark);
 		Object.entries(pressed).forEach(([id, on]) => byId(id).ariaPressed = String(Boolean(on)));
 		Object.entries(shown).forEach(([id, on]) => byId(id).hidden = !on);
-		Object.entries(values).forEach(([id, value]) => controlById(id).value = value);
-		byId("unfocus").textContent = `× Focus: ${splitName(view.focus)[0]}`;
-		byId("unmark").textContent = `× ${splitName(view.mark)[0]}`;
+		Object.entries(values).forEach(([id, value]) => setControl(id, value));
+		Object.entries(texts).forEach(([id, text]) => byId(id).textContent = text);
 	}
 
 	listen() {
+		const toggle = (/** @type {keyof View} */ key, on = "1") => () => this.change({ [key]: this.view[key] ? "" : on });
 		const clicks = {
 			"callees": () => this.view.callers && this.change({ callers: "", zoom: "" }),
 			"callers": () => this.view.callers || this.change({ callers: "1", zoom: "" }),
 			"unfocus": () => this.change({ focus: "", zoom: "" }),
-			"unmark": () => this.change({ mark: "" }),
-			"unzoom": () => this.change({ zoom: "" }),
-			"toggle-table": () => this.change({ table: this.view.table ? "" : "1" }),
+			"unmark": toggle("mark"), "unzoom": toggle("zoom"), "unopen": toggle("open"),
+			"unrange": () => this.change({ range: "", versus: "" }),
+			"compare": toggle("versus", "next"), "follow": toggle("follow"),
+			"magnify": () => this.change({ window: this.view.window ? "" : this.view.range }),
+			"rest": () => this.spans.toggleComparison(),
+			"toggle-case": toggle("case"), "toggle-table": toggle("table"), "toggle-timeline": toggle("timeline"),
+			"toggle-zone": toggle("zone", "local"),
 			"toggle-theme": () => this.change({ theme: this.palette.dark ? "light" : "dark" }),
 			"toggle-help": () => /** @type {HTMLDialogElement} */ (byId("help")).showModal(),
+			"toggle-download": () => /** @type {HTMLDialogElement} */ (byId("download")).showModal(),
 		};
 
 		Object.entries(clicks).forEach(([id, act]) => byId(id).addEventListener("click", act));
 		for (const id of ["type", "thread", "label"])
 			byId(id).addEventListener("change", () => this.change({ [id]: controlById(id).value }));
-		byId("search").addEventListener("input", () =>
-			this.change({ search: controlById("search").value, mark: "" }));
+		byId("span").addEventListener("change", () => this.change({ span: controlById("span").value, open: "" }));
+		byId("slower").addEventListener("input", () => this.change({ slower: controlById("slower").value, open: "" }));
+		byId("search").addEventListener("input", () => this.change({ search: controlById("search").value, mark: "" }));
+		byId("download").querySelectorAll("button").forEach(button =>
+			button.addEventListener("click", () => button.value && download(this, button.value)));
 		addEventListener("hashchange", () => this.show(readFragment(), this.view));
 		PREFERS_DARK.addEventListener("change", () => this.show(this.view, this.view));
 		addEventListener("keydown", event => {
-			const act = this.actionFor(event);
+			const act = actionFor(this, event);
 			if (act && !event.ctrlKey && !event.metaKey && !event.altKey) {
 				event.preventDefault();
 				act();
 			}
 		});
 	}
-
-	/**
-	 * @param {KeyboardEvent} event
-	 * @returns {(() => void) | undefined}
-	 */
-	actionFor({ key, target }) {
-		const { view, graph, zoom } = this, { cursor } = graph;
-		const within = (/** @type {string} */ selector) => target instanceof Element && target.closest(selector);
-		const click = (/** @type {string} */ id) => () => byId(id).click();
-		const toGraph = () => graph.scroller.focus();
-		const escape = () => {
-			toGraph();
-			this.change(view.search || view.mark ? { search: "", mark: "" }
-				: zoom.parent ? { zoom: "" } : { focus: "", zoom: "" });
-		};
-
-		if (within("select, dialog"))
-			return undefined;
-		if (within("input"))
-			return { Escape: escape, Enter: toGraph }[key];
-		if (key.startsWith("Arrow"))
-			return within("aside") ? undefined : () => {
-				toGraph();
-				graph.move(key);
-			};
-		return {
-			"Enter": cursor && !within("button, tr") ? () => this.zoomTo(cursor) : undefined,
-			"Backspace": () => this.zoomTo(zoom.parent ?? zoom),
-			"Escape": escape,
-			"/": () => byId("search").focus(),
-			"f": () => cursor && this.focusOn(cursor.name),
-			"i": click(view.callers ? "callees" : "callers"),
-			"t": click("toggle-table"),
-			"d": click("toggle-theme"),
-			"?": click("toggle-help"),
-		}[key];
-	}
 }
 
-Profile.load().then(profile => new App(profile)).catch(error => {
+Profile.load(document).then(profile => new App(profile, Live.keepPage())).catch(error => {
 	byId("header").textContent = `This profile cannot be shown: ${error}`;
 	throw error;
 });

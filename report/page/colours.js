@@ -1,6 +1,6 @@
 // What colours mean.
 
-/** In the order of enum frame_kind. */
+/** In the order of enum frame_kind, with one more. */
 const KINDS = [
 	{ name: "Other", hue: 38, saturation: 70 },
 	{ name: "Interpreted", hue: 214, saturation: 62 },
@@ -11,8 +11,21 @@ const KINDS = [
 	{ name: "Native", hue: 24, saturation: 85 },
 	{ name: "Kernel", hue: 355, saturation: 70 },
 	{ name: "Marker", hue: 220, saturation: 6 },
+	{ name: "Class", hue: 38, saturation: 85 },
 ];
+const CLASS_KIND = KINDS.length - 1;
 const MATCH_HUE = 310, MORE_HUE = 6, LESS_HUE = 214;
+
+/** @typedef {[red: number, green: number, blue: number]} Rgb */
+/** @type {{name: string, rgb: Rgb}[]} What a thread does. */
+const STATES = [
+	{ name: "Running", rgb: [46, 160, 90] },
+	{ name: "Waiting for a lock", rgb: [222, 62, 50] },
+	{ name: "Sleeping", rgb: [150, 170, 200] },
+];
+const RUNNING = 0, WAITING = 1, SLEEPING = 2;
+/** @type {Record<string, Rgb>} */
+const HEAT = { usual: [235, 120, 20], burst: [175, 30, 215] };
 
 class Palette {
 	/** @param {boolean} dark */
@@ -54,13 +67,13 @@ class Palette {
 
 	/**
 	 * In a diff, what could be noise fades to grey.
-	 * @param {Tree} tree
+	 * @param {Choice} choice
 	 * @param {Amount & {kind: number, name: number}} node
 	 */
-	ofNode(tree, node) {
-		if (!tree.profile.isDiff)
-			return node.name ? this.ofKind(node.kind, tree.profile.texts[node.name]) : this.neutral;
+	ofNode(choice, node) {
+		if (!choice.isDiff)
+			return node.name ? this.ofKind(node.kind, choice.profile.texts[node.name]) : this.neutral;
 		const change = (node.value - node.old) / Math.max(Math.abs(node.value), Math.abs(node.old));
-		return this.ofChange((change || 0) * Math.min(1, tree.significance(node)) ** 3);
+		return this.ofChange((change || 0) * Math.min(1, choice.significance(node)) ** 3);
 	}
 }

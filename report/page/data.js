@@ -1,32 +1,61 @@
-// Reads what report/html.c wrote.
+// Reads what report/html.c and report/page_data.c wrote.
 //
-// #samples is base64 of gzip of varints. For each sample: its label set, a zigzag value for each
-// type, its depth, and its frames from the root. A diff has the old profile's samples first.
+// #samples is base64 of gzip of: the Names as JSON, a NUL, and then varints.
+// - The count of frames, and for each its name, file, line and kind.
+// - The count of nodes in the tree of stacks. In preorder, how far up from the node before each one's
+//   parent is; then each one's frame.
+// - The count of entries from each of four sources: the old and new side, then the same before --focus.
+//   Column by column: time, as a step from -1, which is none; node; label set; span; weight.
+// - The count of weights, and for each sample type their zigzag values.
 
 /** @typedef {[key: string, value: string][]} LabelSet */
+/** @typedef {[from: number, to: number]} TimeRange Milliseconds since the epoch; `to` is just outside. */
+/** @typedef {[begin: number, end: number]} Run Of entries. */
 
 /**
  * @typedef {object} Side One profile.
  * @property {string} title
- * @property {number} samples
  * @property {number} time Nanoseconds since the epoch, or 0.
  * @property {number} duration
  * @property {string[]} comments
- * @property {{scale: number, sampleWeight: number}[]} types
- * @property {LabelSet[]} labelSets
+ * @property {number[]} periods By type; 0 if unknown.
  */
 
 /**
  * @typedef {object} Tables The JSON in #tables.
- * @property {[name: string, unit: string][]} types
+ * @property {[name: string, unit: string, isLevel: number][]} types
  * @property {number} mainType
  * @property {Side[]} sides One, or the old and the new.
  * @property {string} scaledTo
  * @property {number} sigmas
- * @property {number} stackFrames In all samples together.
- * @property {string[]} texts
- * @property {number[]} frames Four numbers each: name, file, line, kind.
+ * @property {number} step Milliseconds that the page rounds times down to; 0 if it has none.
+ * @property {number} resolution Of the profile's own times.
+ * @property {number} limit On the page's size.
+ * @property {{callerLines: number, frames: number, labels: number, threads: number}} lost To that limit.
+ * @property {{name: string, isShown: number, isLive: number, needsJvm: number}[]} events
  */
+
+/**
+ * @typedef {object} Names
+ * @property {string[]} texts
+ * @property {LabelSet} labels
+ * @property {number[][]} labelSets
+ * @property {[id: string, name: string, traceId: string, start: number, duration: number, parent: number,
+ *   state: number][]} spans
+ */
+
+/** In the order of enum span_state. */
+const SPAN_OPEN = 0, SPAN_SUMMARY = 2;
+
+/** What a stack holds, as bits. */
+const MARKS = { broken: 1, lost: 2, unsampled: 4, folded: 8, lockWait: 16 };
+/** @type {[number, RegExp][]} */
+const MARKED_NAMES = [
+	[MARKS.broken, /^\[broken/], [MARKS.lost, /^\[lost]$/], [MARKS.unsampled, /^\[unsampled]$/],
+	[MARKS.folded, /^\[small frames]$/],
+	[MARKS.lockWait, /^java\.util\.concurrent\.locks\.(Reentrant|Stamped)[\w$]*\.\w*[lL]ock|^ObjectMonitor::[eE]nter/],
+	[MARKS.lockWait, /^_*(GI_+)?(pthread_(mutex|rwlock)_(timed|clock)?(rd|wr)?lock|lll_lock_wait)/],
+];
 
 /**
  * @param {string} encoded
@@ -44,121 +73,247 @@ function fromBase64(encoded) {
 	return bytes;
 }
 
+class VarintReader {
+	/** @param {Uint8Array} bytes */
+	constructor(bytes) {
+		this.bytes = bytes;
+		this.at = 0;
+	}
+
+	/** Not with shifts, which would stop at 32 bits. */
+	next() {
+		let value = 0, place = 1;
+		for (; this.bytes[this.at] >= 128; place *= 128)
+			value += (this.bytes[this.at++] - 128) * place;
+		return value + this.bytes[this.at++] * place;
+	}
+
+	/** The sign is in the first byte: a large value has no room for it. */
+	nextSigned() {
+		const isNegative = this.bytes[this.at] & 1, size = Math.ceil(this.next() / 2);
+		return isNegative ? -size : size;
+	}
+
+	/**
+	 * Nearly all of the data comes this way.
+	 * @param {number} count
+	 * @param {number} first The index of the first that is read.
+	 */
+	column(count, first = 0) {
+		const { bytes } = this, column = new Int32Array(count);
+		let { at } = this;
+
+		for (let i = first; i < count; i++) {
+			let byte = bytes[at++], value = byte & 127;
+			for (let shift = 7; byte > 127; shift += 7)
+				value |= ((byte = bytes[at++]) & 127) << shift;
+			column[i] = value;
+		}
+		this.at = at;
+		return column;
+	}
+}
+
+/** The tree of all stacks, in preorder. Node 0 is the root, and has frame 0. */
+class Stacks {
+	/**
+	 * @param {VarintReader} reader
+	 * @param {Int32Array} frameNames
+	 * @param {string[]} texts
+	 */
+	constructor(reader, frameNames, texts) {
+		const count = this.count = reader.next() + 1, stepsUp = reader.column(count, 1);
+		const frames = this.frames = reader.column(count, 1);
+		const parents = this.parents = new Int32Array(count), depths = this.depths = new Int32Array(count);
+		const names = this.names = new Int32Array(count), marks = this.marks = new Uint8Array(count);
+		/** A node's subtree is the nodes from it up to this one. */
+		const ends = this.ends = new Int32Array(count).fill(count);
+		const nameMarks = Uint8Array.from(texts, text =>
+			MARKED_NAMES.reduce((bits, [bit, regex]) => regex.test(text) ? bits | bit : bits, 0));
+
+		for (let node = 1; node < count; node++) {
+			let parent = node - 1;
+			for (let steps = stepsUp[node]; steps > 0; steps--, parent = parents[parent])
+				ends[parent] = node;
+			parents[node] = parent;
+			depths[node] = depths[parent] + 1;
+			names[node] = frameNames[frames[node]];
+			marks[node] = marks[parent] | nameMarks[names[node]];
+		}
+		this.nameCount = texts.length;
+		this.outermost = this.outermostUnder([0]);
+	}
+
+	/**
+	 * By node: whether it is in one of these subtrees, and the first of its name on the way there.
+	 * @param {number[]} roots
+	 */
+	outermostUnder(roots) {
+		const { names, ends } = this;
+		const outermost = new Uint8Array(this.count), coveredTo = new Int32Array(this.nameCount);
+
+		for (const root of roots) {
+			for (let node = root; node < ends[root]; node++) {
+				if (node >= coveredTo[names[node]]) {
+					outermost[node] = 1;
+					coveredTo[names[node]] = ends[node];
+				}
+			}
+		}
+		return outermost;
+	}
+
+	/**
+	 * By node: whether its stack holds a picked name.
+	 * @param {Uint8Array} picked
+	 */
+	holding(picked) {
+		const { names, parents } = this, holds = new Uint8Array(this.count);
+
+		for (let node = 1; node < this.count; node++)
+			holds[node] = picked[names[node]] | holds[parents[node]];
+		return holds;
+	}
+}
+
+/** Values with their stack, labels, span and time. Those of one source are in order of time. */
+class Entries {
+	/**
+	 * @param {VarintReader} reader
+	 * @param {number} typeCount
+	 */
+	constructor(reader, typeCount) {
+		let count = 0;
+		/** @type {Run[]} */
+		this.sources = [0, 1, 2, 3].map(() => [count, count += reader.next()]);
+		this.count = count;
+		this.times = new Float64Array(count);
+		for (let entry = 0, time = -1; entry < count; entry++)
+			this.times[entry] = time += reader.next();
+		this.nodes = reader.column(count);
+		this.labels = reader.column(count);
+		this.spans = reader.column(count);
+		this.weights = reader.column(count);
+
+		const length = reader.next();
+		/** By type and weight. */
+		this.values = Array.from({ length: typeCount }, () => Float64Array.from({ length }, () => reader.nextSigned()));
+		this.firstTimed = this.firstFrom(0);
+	}
+
+	/** @param {number} time */
+	firstFrom(time) {
+		let low = 0, high = this.count;
+		while (low < high) {
+			const middle = (low + high) >>> 1;
+			if (this.times[middle] < time)
+				low = middle + 1;
+			else
+				high = middle;
+		}
+		return low;
+	}
+
+	/**
+	 * @param {TimeRange} range
+	 * @returns {Run}
+	 */
+	within([from, to]) {
+		return [this.firstFrom(Math.max(from, 0)), this.firstFrom(Math.max(to, 0))];
+	}
+}
+
 class Profile {
 	/**
 	 * @param {Tables} tables
 	 * @param {Uint8Array} bytes
 	 */
 	constructor(tables, bytes) {
-		const column = (/** @type {number} */ at) => Int32Array.from(
-			{ length: tables.frames.length / 4 }, (_, frame) => tables.frames[4 * frame + at]);
+		const namesEnd = bytes.indexOf(0), reader = new VarintReader(bytes.subarray(namesEnd + 1));
+		/** @type {Names} */
+		const { texts, labels, labelSets, spans } = JSON.parse(new TextDecoder().decode(bytes.subarray(0, namesEnd)));
+		const frames = reader.column(4 * (reader.next() + 1), 4);
+		const column = (/** @type {number} */ at) => frames.filter((_, index) => index % 4 === at);
 
 		this.tables = tables;
-		this.texts = tables.texts;
-		this.isDiff = tables.sides.length === 2;
-		this.count = tables.sides.reduce((sum, side) => sum + side.samples, 0);
-		/** Samples before this one are of the old profile. */
-		this.firstNew = this.isDiff ? tables.sides[0].samples : 0;
-		this.labelSets = tables.sides.flatMap(side => side.labelSets);
+		this.texts = texts;
+		this.event = tables.events.find(event => event.isShown);
+		this.labelSets = labelSets.map(set => set.map(label => labels[label]));
+		/** Numbered from 1. The start is a time, and the duration is in nanoseconds. */
+		this.spans = spans.map(([id, name, traceId, start, duration, parent, state], index) =>
+			({ number: index + 1, id, name, traceId, start, duration, parent, state }));
 
 		// By frame.
 		this.names = column(0);
 		this.files = column(1);
 		this.lines = column(2);
-		this.kinds = column(3);
+		this.kinds = column(3).map((kind, frame) => this.isClass(frame, kind) ? CLASS_KIND : kind);
 
-		// By sample. Old values are already scaled.
-		this.labels = new Uint32Array(this.count);
-		this.values = tables.types.map(() => new Float64Array(this.count));
-		this.starts = new Uint32Array(this.count + 1);
-		this.stacks = new (this.names.length <= 2 ** 16 ? Uint16Array : Uint32Array)(tables.stackFrames);
-		this.decode(bytes);
+		this.stacks = new Stacks(reader, this.names, texts);
+		this.entries = new Entries(reader, tables.types.length);
+		this.extent = this.findExtent();
 
 		/** Each text's place in alphabetical order. */
-		this.ranks = new Uint32Array(this.texts.length);
-		[...this.texts.keys()].sort((a, b) => this.texts[a] < this.texts[b] ? -1 : 1)
-			.forEach((text, rank) => this.ranks[text] = rank);
+		this.ranks = new Uint32Array(texts.length);
+		[...texts.keys()].sort((a, b) => texts[a] < texts[b] ? -1 : 1).forEach((text, rank) => this.ranks[text] = rank);
+		/** @type {Map<string, Float64Array>} */
+		this.scratches = new Map();
 	}
 
-	static async load() {
-		const packed = fromBase64(byId("samples").textContent ?? "");
+	/** @param {Document} page */
+	static async load(page) {
+		const textOf = (/** @type {string} */ id) => page.getElementById(id)?.textContent ?? "";
 		// @ts-ignore: TypeScript 4 does not know DecompressionStream.
 		const gunzip = new DecompressionStream("gzip");
-		const bytes = await new Response(new Response(packed).body?.pipeThrough(gunzip)).arrayBuffer();
-		return new Profile(JSON.parse(byId("tables").textContent ?? ""), new Uint8Array(bytes));
-	}
-
-	/** @param {Uint8Array} bytes */
-	decode(bytes) {
-		const { stacks } = this;
-		let at = 0, used = 0, sample = 0, firstLabelSet = 0;
-		// Not with shifts, which would stop at 32 bits.
-		const next = () => {
-			let value = 0, place = 1;
-			for (; bytes[at] >= 128; place *= 128)
-				value += (bytes[at++] - 128) * place;
-			return value + bytes[at++] * place;
-		};
-
-		for (const side of this.tables.sides) {
-			for (const end = sample + side.samples; sample < end; sample++) {
-				this.labels[sample] = firstLabelSet + next();
-				for (let type = 0; type < side.types.length; type++) {
-					const zigzag = next();
-					const value = zigzag % 2 ? -(zigzag + 1) / 2 : zigzag / 2;
-					this.values[type][sample] = value * side.types[type].scale;
-				}
-				for (const stop = used + next(); used < stop; used++) {
-					// Nearly all of the data: frames fit in 32 bits.
-					let byte = bytes[at++], frame = byte & 127;
-					for (let shift = 7; byte > 127; shift += 7)
-						frame |= ((byte = bytes[at++]) & 127) << shift;
-					stacks[used] = frame;
-				}
-				this.starts[sample + 1] = used;
-			}
-			firstLabelSet += side.labelSets.length;
-		}
+		const bytes = await new Response(new Response(fromBase64(textOf("samples"))).body?.pipeThrough(gunzip))
+			.arrayBuffer();
+		return new Profile(JSON.parse(textOf("tables")), new Uint8Array(bytes));
 	}
 
 	/**
-	 * The magnitude of each side's samples that hold a frame whose name is picked, or of them all.
-	 * @param {number} type
-	 * @param {RegExp} [names]
+	 * What was allocated or waited for is a leaf with no kind and no file.
+	 * @param {number} frame
+	 * @param {number} kind
 	 */
-	sums(type, names) {
-		const picked = names && Uint8Array.from(this.names, name => Number(names.test(this.texts[name])));
-		const sums = this.tables.sides.map(() => 0);
-		const { stacks, starts } = this;
+	isClass(frame, kind) {
+		return this.event?.needsJvm && frame && !kind && !this.files[frame] && this.texts[this.names[frame]][0] !== "[";
+	}
 
-		if (picked && !picked.includes(1))
-			return sums;
-		for (let sample = 0; sample < this.count; sample++) {
-			let at = starts[sample];
-			const end = starts[sample + 1];
-			while (picked && at < end && !picked[stacks[at]])
-				at++;
-			if (at < end)
-				sums[sample < this.firstNew ? 0 : sums.length - 1] += Math.abs(this.values[type][sample]);
-		}
-		return sums;
+	/** @returns {TimeRange | null} */
+	findExtent() {
+		const { times, firstTimed, count } = this.entries, { sides: [{ time, duration }], step } = this.tables;
+
+		return firstTimed === count ? null : [Math.min(times[firstTimed], Math.floor(time / 1e6) || Infinity),
+			Math.max(times[count - 1] + step, Math.floor((time + duration) / 1e6))];
 	}
 
 	/**
-	 * For each label key, the magnitude of each of its values.
+	 * A zeroed number for each node. Fresh memory costs more than the sums do, so it is that of the
+	 * last call for the same purpose.
+	 * @param {string} purpose
+	 */
+	scratch(purpose) {
+		const numbers = this.scratches.get(purpose)?.fill(0) ?? new Float64Array(this.stacks.count);
+
+		this.scratches.set(purpose, numbers);
+		return numbers;
+	}
+
+	/**
 	 * @param {number} type
+	 * @returns {Map<string, Map<string, number>>} For each label key, the magnitude of each of its values.
 	 */
 	labelSums(type) {
-		const bySet = new Float64Array(this.labelSets.length);
-		/** @type {Map<string, Map<string, number>>} */
-		const sums = new Map();
+		const { labels, weights, values, sources } = this.entries;
+		const bySet = new Float64Array(this.labelSets.length), sums = new Map();
 
-		this.values[type].forEach((value, sample) => bySet[this.labels[sample]] += Math.abs(value));
-		this.labelSets.forEach((labels, set) => {
-			for (const [key, value] of labels) {
-				const values = sums.get(key) ?? new Map();
-				addTo(values, value, bySet[set]);
-				sums.set(key, values);
+		for (let entry = 0; entry < sources[1][1]; entry++)
+			bySet[labels[entry]] += Math.abs(values[type][weights[entry]]);
+		this.labelSets.forEach((set, index) => {
+			for (const [key, value] of bySet[index] ? set : []) {
+				if (!sums.has(key))
+					sums.set(key, new Map());
+				addTo(sums.get(key), value, bySet[index]);
 			}
 		});
 		return sums;

@@ -46,14 +46,80 @@ function signed(value, text) {
 }
 
 /**
- * Splits java.util.HashMap.get into "HashMap.get" and "java.util".
+ * Splits java.util.HashMap.get into "HashMap.get" and "java.util", and a class's name likewise.
  * @param {string} name
  * @returns {[short: string, scope: string]}
  */
 function splitName(name) {
 	const parts = /^((?:[a-z][\w-]*[./])+)([A-Z$][^./]*\.[^/]+)$/.exec(name) ??
-		/^((?:[a-z][\w.-]*\/)+)([^/]+)$/.exec(name);
+		/^((?:[a-z][\w.-]*\/)+)([^/]+)$/.exec(name) ?? /^((?:[a-z]\w*\.)+)([A-Z$][^.]*)$/.exec(name);
 	return parts ? [parts[2], parts[1].slice(0, -1)] : [name, ""];
+}
+
+/**
+ * The name that the threads of a pool share: worker-* for worker-12.
+ * @param {string} thread
+ */
+function poolOf(thread) {
+	return thread.replace(/\d+/g, "*");
+}
+
+/**
+ * Nanoseconds from text such as 100ms or 1.5 s; NaN if it has no unit.
+ * @param {string} text
+ */
+function parseDuration(text) {
+	const [, number, unit] = /^(\d+\.?\d*|\.\d+) *(\D+)$/.exec(text.trim().toLowerCase()) ?? [];
+	const sizes = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, min: 6e10, h: 36e11 };
+
+	return Math.round(Number(number) * Reflect.get(sizes, unit));
+}
+
+/** Tells times, which are milliseconds since the epoch, in UTC or in the browser's zone. */
+class Clock {
+	/** @param {boolean} isLocal */
+	constructor(isLocal) {
+		this.isLocal = isLocal;
+	}
+
+	/** @param {number} time */
+	minutesEast(time) {
+		return this.isLocal ? -new Date(time).getTimezoneOffset() : 0;
+	}
+
+	/** @param {number} time */
+	zone(time) {
+		const minutes = this.minutesEast(time), offset = new Date(Math.abs(minutes) * 6e4).toISOString();
+		return minutes ? `UTC${minutes > 0 ? "+" : "-"}${offset.slice(11, 16)}` : "UTC";
+	}
+
+	/**
+	 * A part of 2025-01-31 14:03:07.250; by default the time of day.
+	 * @param {number} time
+	 */
+	part(time, begin = 11, end = 23) {
+		return new Date(time + this.minutesEast(time) * 6e4).toISOString().replace("T", " ").slice(begin, end);
+	}
+
+	/** @param {number} time */
+	moment(time, begin = 11, end = 23) {
+		return `${this.part(time, begin, end)} ${this.zone(time)}`;
+	}
+
+	/** @param {TimeRange} range */
+	range([from, to]) {
+		const begin = to - from < 864e5 ? 11 : 0;
+		return `${this.part(from, begin)} – ${this.moment(to, begin)} (${formatValue(to - from, "milliseconds")})`;
+	}
+}
+
+/**
+ * The nearest of the indexes below `count`.
+ * @param {number} index
+ * @param {number} count
+ */
+function clamp(index, count) {
+	return Math.max(Math.min(index, count - 1), 0);
 }
 
 /**
@@ -94,6 +160,20 @@ function controlById(id) {
 }
 
 /**
+ * A menu gets an entry for a value that it does not list.
+ * @param {string} id
+ * @param {string} value
+ */
+function setControl(id, value) {
+	const control = controlById(id);
+
+	if (control.options && ![...control.options].some(option => option.value === value))
+		control.append(new Option(value, value));
+	if (control.value !== value)
+		control.value = value;
+}
+
+/**
  * @template Key
  * @param {Map<Key, number>} sums
  * @param {Key} key
@@ -109,4 +189,46 @@ function addTo(sums, key, amount) {
  */
 function largestFirst(sums) {
 	return [...sums].sort((a, b) => b[1] - a[1]);
+}
+
+/**
+ * Replaces the items of a list that is one stop for Tab, and keeps its place. The arrows move in it.
+ * @param {HTMLElement} list
+ * @param {[key: string, item: HTMLElement][]} items
+ */
+function fillList(list, items) {
+	const hadFocus = list.contains(document.activeElement);
+	const [, current] = items.find(([key]) => key === list.dataset.current) ?? items[0] ?? [];
+
+	list.replaceChildren();
+	for (const [key, item] of items) {
+		item.tabIndex = item === current ? 0 : -1;
+		item.addEventListener("focus", () => {
+			list.querySelector("[tabindex='0']")?.setAttribute("tabindex", "-1");
+			item.tabIndex = 0;
+			list.dataset.current = key;
+		});
+		list.append(item);
+	}
+	if (hadFocus)
+		current?.focus();
+}
+
+/**
+ * Sizes and clears a canvas, so that a unit is a CSS pixel.
+ * @param {HTMLCanvasElement} canvas
+ * @param {number} width
+ * @param {number} height
+ */
+function prepareCanvas(canvas, width, height) {
+	const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+
+	canvas.style.width = `${width}px`;
+	canvas.style.height = `${height}px`;
+	canvas.width = Math.round(width * devicePixelRatio);
+	canvas.height = Math.round(height * devicePixelRatio);
+	context.scale(devicePixelRatio, devicePixelRatio);
+	context.font = "12px system-ui, sans-serif";
+	context.textBaseline = "middle";
+	return context;
 }

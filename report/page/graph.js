@@ -16,6 +16,8 @@ class Graph {
 		this.cursor = null;
 
 		this.scroller.addEventListener("scroll", () => this.draw());
+		this.scroller.addEventListener("focus", () => this.draw());
+		this.scroller.addEventListener("blur", () => this.cursor ? this.point(null, 0, 0) : this.draw());
 		new ResizeObserver(() => this.draw()).observe(this.scroller);
 		this.canvas.addEventListener("mousemove", event =>
 			this.point(this.nodeAt(event.offsetX, event.offsetY), event.clientX, event.clientY));
@@ -90,6 +92,11 @@ class Graph {
 			ArrowRight: siblings[siblings.indexOf(from) + 1],
 		}[key] ?? from;
 
+		this.moveTo(target);
+	}
+
+	/** @param {TreeNode} target */
+	moveTo(target) {
 		this.reveal(target.depth);
 		const box = this.boxOf(target), corner = this.canvas.getBoundingClientRect();
 		this.point(target, corner.left + box.x, corner.top + box.y + ROW_HEIGHT / 2);
@@ -106,19 +113,13 @@ class Graph {
 
 	/** Sizes and clears the canvas. */
 	prepare() {
-		const { canvas, context, app } = this, extent = byId("extent");
+		const { app } = this, extent = byId("extent");
 		const rows = app.tree.deepestIn(app.zoom) + 1;
 
 		this.height = this.scroller.clientHeight;
 		extent.style.height = `${Math.max(this.height, rows * ROW_HEIGHT + 2 * GRAPH_MARGIN)}px`;
 		this.width = extent.clientWidth;
-		canvas.style.width = `${this.width}px`;
-		canvas.style.height = `${this.height}px`;
-		canvas.width = Math.round(this.width * devicePixelRatio);
-		canvas.height = Math.round(this.height * devicePixelRatio);
-		context.scale(devicePixelRatio, devicePixelRatio);
-		context.font = "12px system-ui, sans-serif";
-		context.textBaseline = "middle";
+		prepareCanvas(this.canvas, this.width, this.height);
 	}
 
 	draw() {
@@ -136,8 +137,9 @@ class Graph {
 				this.drawChildren(node, depth >= first, next);
 			row = next;
 		}
-		if (this.cursor) {
-			const { x, y, width } = this.boxOf(this.cursor);
+		const marked = this.cursor ?? (this.scroller.matches(":focus-visible") && zoom);
+		if (marked) {
+			const { x, y, width } = this.boxOf(marked);
 			this.context.globalAlpha = 1;
 			this.context.strokeStyle = this.app.palette.text;
 			this.context.strokeRect(x + 0.5, y - 0.5, Math.max(width - 1, 1), ROW_HEIGHT);
@@ -177,14 +179,14 @@ class Graph {
 
 	/** @param {TreeNode} node */
 	drawNode(node) {
-		const { context } = this, { tree, zoom, palette, picked } = this.app;
+		const { context } = this, { choice, zoom, palette, picked } = this.app;
 		const { x, y, width } = this.boxOf(node), matches = picked?.[node.name];
 		const faded = picked ? !matches : node.depth < zoom.depth;
 
 		context.globalAlpha = faded ? 0.4 : 1;
-		context.fillStyle = matches && !tree.profile.isDiff ? palette.match : palette.ofNode(tree, node);
+		context.fillStyle = matches && !choice.isDiff ? palette.match : palette.ofNode(choice, node);
 		context.fillRect(x, y, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
-		if (matches && tree.profile.isDiff) {
+		if (matches && choice.isDiff) {
 			context.fillStyle = palette.match;
 			context.fillRect(x, y + ROW_HEIGHT - 4, width, 3);
 		}

@@ -1,6 +1,6 @@
-// What surrounds the graph: the header, the menus, the legend and the tooltip.
+// What surrounds the graph: the header, the menus and the legend.
 
-const MOST_MENU_ENTRIES = 300, MOST_TOOLTIP_LINES = 4;
+const MOST_MENU_ENTRIES = 300;
 /** Comments worth a place beside the title. Its tooltip has them all. */
 const HEADER_COMMENTS = ["jvm", "host", "pid", "engine"];
 
@@ -48,45 +48,96 @@ function titleRow(sides, typeName) {
 }
 
 /**
- * @param {Profile} profile
- * @param {number} type
+ * @param {Choice} choice
+ * @param {ReturnType<Part["tally"]>} tally
+ * @param {string} label
+ * @param {HTMLElement[]} when
  */
-function drawHeader(profile, type) {
-	const { sides, types, scaledTo } = profile.tables, [name, unit] = types[type];
-	const totals = profile.sums(type);
-	const losses = Object.entries({ broken: /^\[broken/, lost: /^\[lost]$/, unsampled: /^\[unsampled]$/ })
-		.map(([what, names]) => ({ what, sums: profile.sums(type, names) }));
+function tallyFacts({ profile: { tables: { types } }, type, unit }, tally, label, when) {
+	const losses = Object.entries({ broken: MARKS.broken, lost: MARKS.lost, unsampled: MARKS.unsampled })
+		.map(([what, mark]) => ({ what, sum: tally.marked(mark) })).filter(({ what, sum }) => sum || what !== "unsampled");
 
-	const lines = sides.map((side, index) => {
-		const { scale } = side.types[type], time = new Date(side.time / 1e6).toISOString();
-		const facts = [fact(profile.isDiff ? ["Old: ", "New: "][index] : "",
-			formatValue(totals[index] / scale, unit), ` ${name}`)];
-
-		if (types[0][0] === "samples" && type)
-			facts.push(fact("", formatValue(profile.sums(0)[index] / side.types[0].scale, ""), " samples"));
-		if (side.duration)
-			facts.push(fact("over ", formatValue(side.duration, "nanoseconds"), ""));
-		if (side.time)
-			facts.push(fact("from ", `${time.slice(0, 10)} ${time.slice(11, 19)} UTC`, ""));
-		for (const { what, sums } of losses)
-			if (sums[index] || what !== "unsampled")
-				facts.push(fact("", formatShare(sums[index], totals[index]), ` ${what}`,
-					sums[index] > 0.02 * totals[index] ? "worse" : ""));
-		if (commentOf(side, "filter"))
-			facts.push(fact("only ", commentOf(side, "filter") ?? "", ""));
-		if (scale !== 1)
-			facts.push(fact("multiplied by ", String(Number(scale.toPrecision(4))), ` to the same ${scaledTo}`));
-		return element("div", "facts", ...facts);
-	});
-	byId("header").replaceChildren(titleRow(sides, name), ...lines);
+	return [fact(label, formatValue(tally.all, unit), ` ${types[type][0]}`),
+		...types[0][0] === "samples" && type ? [fact("", formatValue(tally.samples, ""), " samples")] : [], ...when,
+		...losses.map(({ what, sum }) =>
+			fact("", formatShare(sum, tally.all), ` ${what}`, sum > 0.02 * tally.all ? "worse" : ""))];
 }
 
 /**
- * The name that the threads of a pool share: worker-* for worker-12.
- * @param {string} thread
+ * @param {Side} side
+ * @param {Clock} clock
  */
-function poolOf(thread) {
-	return thread.replace(/\d+/g, "*");
+function sideFacts(side, clock) {
+	const filter = commentOf(side, "filter");
+
+	return [side.duration && fact("over ", formatValue(side.duration, "nanoseconds"), ""),
+		side.time && fact("from ", clock.moment(side.time / 1e6, 0, 19), ""),
+		filter && fact("only ", filter, "")].flatMap(made => made || []);
+}
+
+/**
+ * What was given up to keep the page within its size.
+ * @param {App} app
+ */
+function sizeNotice({ profile: { tables: { lost, step, limit } }, everything }) {
+	const given = [
+		lost.frames && `the smallest frames, in ${formatShare(everything.marked(MARKS.folded), everything.all)} of ` +
+			"the whole, are folded into [small frames], so their totals read low",
+		lost.callerLines && "callers have no line numbers",
+		step > 1 && `times are rounded to ${formatValue(step, "milliseconds")}`,
+		lost.threads ? "threads are joined into pools" : lost.labels && "the rarest threads and labels are not named",
+	].filter(Boolean);
+
+	return given.length ? [element("div", "notice", `To keep this page under ${limit / 1e6} MB, ${given.join("; ")}.`)] : [];
+}
+
+/** @param {App} app */
+function drawHeader(app) {
+	const { profile, choice, clock } = app, { sides, types } = profile.tables;
+	const labels = choice.compares === "spans" ? ["The rest: ", choice.opened ? "This span: " : "Slow spans: "]
+		: choice.compares === "ranges" ? ["First range: ", "Second range: "] : ["Old: ", "New: "];
+	const lines = choice.compares === "files" ? [] : [tallyFacts(choice, app.everything, "", sideFacts(sides[0], clock))];
+
+	for (const [index, tally] of choice.isDiff ? choice.tallies.entries() : []) {
+		const facts = tallyFacts(choice, tally, labels[index],
+			choice.compares === "files" ? sideFacts(sides[index], clock) : []);
+		if (!index && choice.scale !== 1)
+			facts.push(fact("multiplied by ", String(Number(choice.scale.toPrecision(4))), ` to the same ${choice.scaledTo}`));
+		lines.push(facts);
+	}
+	byId("header").replaceChildren(titleRow(sides, types[choice.type][0]),
+		...lines.map(facts => element("div", "facts", ...facts)), ...sizeNotice(app));
+}
+
+/**
+ * Why a profile has nothing of a sample type, if that can be told.
+ * @param {Choice} choice
+ */
+function whyNoSamples({ profile: { event, tables: { sides, types } }, type }) {
+	const has = (/** @type {string} */ key) => sides.some(side => commentOf(side, key));
+
+	if (event?.needsJvm && has("pid") && !has("jvm"))
+		return `The ${event.name} event needs a JVM, and this process has none.`;
+	if (event?.name === "lock")
+		return "No thread waited for a lock.";
+	if (!event || !has("pid"))
+		return "";
+	if (types[type][2])
+		return has("garbage") ? "No sampled object has survived a garbage collection."
+			: "No garbage collection has run yet, so nothing is known to be in use.";
+	return event.name === "alloc" ? "Too little was allocated for a sample to be taken."
+		: "No thread ran for as long as the time between samples.";
+}
+
+/** @param {App} app */
+function drawEmpty({ tree, choice, everything, view }) {
+	const picks = Object.entries({
+		"thread": view.thread, "label": view.label, "range": choice.range, "span": choice.keptSpans, "focus": view.focus,
+	}).flatMap(([what, isPicked]) => isPicked ? what : []);
+
+	byId("nothing").hidden = tree.root.width > 0;
+	byId("empty").textContent = !everything.all && whyNoSamples(choice) || "There are no samples to show.";
+	byId("advice").textContent = everything.all && picks.length ? `None has the chosen ${picks.join(" and ")}.` : "";
 }
 
 /**
@@ -102,12 +153,9 @@ function fillMenu(id, everything, sums, whole) {
 	byId(id).hidden = sums.size === 0;
 }
 
-/**
- * @param {Profile} profile
- * @param {number} type
- */
-function drawMenus(profile, type) {
-	const sums = profile.labelSums(type), whole = profile.sums(type).reduce((a, b) => a + b);
+/** @param {App} app */
+function drawMenus({ profile, choice, everything: { all: whole } }) {
+	const sums = profile.labelSums(choice.type);
 	const threads = sums.get("thread") ?? new Map();
 	const pools = new Map(), poolSizes = new Map(), labels = new Map();
 
@@ -116,7 +164,7 @@ function drawMenus(profile, type) {
 		addTo(poolSizes, poolOf(thread), 1);
 	});
 	fillMenu("thread", "All threads",
-		new Map([...[...pools].filter(([pool]) => poolSizes.get(pool) > 1), ...threads]), whole);
+		new Map([...threads, ...[...pools].filter(([pool]) => poolSizes.get(pool) > 1)]), whole);
 	sums.delete("thread");
 	sums.forEach((values, key) => values.forEach((sum, value) => labels.set(`${key}=${value}`, sum)));
 	fillMenu("label", "All labels", labels, whole);
@@ -125,105 +173,38 @@ function drawMenus(profile, type) {
 }
 
 /**
- * How much of the whole something is; in a diff, before and after.
- * @param {Tree} tree
+ * How much of the whole something is; in a comparison, before and after.
+ * @param {Choice} choice
  * @param {Amount} amount
  */
-function describeShare(tree, { value, old }) {
-	return `${tree.profile.isDiff ? `${formatShare(old, tree.whole)} → ` : ""}${formatShare(value, tree.whole)}`;
+function describeShare({ isDiff, whole }, { value, old }) {
+	return `${isDiff ? `${formatShare(old, whole)} → ` : ""}${formatShare(value, whole)}`;
 }
 
-/** @param {App} app */
-function drawFooter({ tree, zoom, palette, profile }) {
-	const { selfByKind, kinds } = tree.rankingOf(zoom);
+/**
+ * @param {App} app
+ * @param {Ranking} ranking
+ */
+function drawFooter({ choice, zoom, palette }, { selfByKind, kinds }) {
 	/** @type {[number, string][]} */
 	const changes = [[-1, "Gone"], [-0.3, "Less"], [0, "Same, or within noise"], [0.3, "More"], [1, "New"]];
-	const entries = profile.isDiff
+	const shown = [...KINDS.keys()].filter(kind => selfByKind[kind] || kind && kinds.includes(kind));
+	const entries = choice.isDiff
 		? [...changes.map(([change, text]) => element("span", "", swatch(palette.ofChange(change)), text)),
 			element("span", "", "Width is old and new together")]
-		: KINDS.flatMap(({ name }, kind) => selfByKind[kind] || kind && kinds.includes(kind)
-			? element("span", "", swatch(palette.ofKind(kind)),
-				`${name} ${formatShare(selfByKind[kind], zoom.width)}`) : []);
+		: (shown.some(Boolean) ? shown : []).map(kind => element("span", "", swatch(palette.ofKind(kind)),
+			KINDS[kind].name, kind === CLASS_KIND ? "" : ` ${formatShare(selfByKind[kind], zoom.width)}`));
 
 	byId("legend").replaceChildren(...entries);
-	byId("legend").title = profile.isDiff ? "" : "Frame kinds, with their share of the self value in view";
-	byId("status").textContent =
-		`In view: ${formatValue(zoom.value, tree.unit)}, ${describeShare(tree, zoom)} of all`;
+	byId("legend").title = choice.isDiff ? "" : "Frame kinds, with their share of the self value in view";
+	byId("status").textContent = `In view: ${formatValue(zoom.value, choice.unit)}, ${describeShare(choice, zoom)} of ` +
+		(choice.range && !choice.isDiff ? "the range" : "all");
 }
 
 /**
- * @param {Tree} tree
+ * @param {Choice} choice
  * @param {Amount} amount
  */
-function changeClass(tree, amount) {
-	return tree.significance(amount) <= 1 ? "noise" : amount.value > amount.old ? "worse" : "better";
-}
-
-/**
- * @param {App} app
- * @param {Amount} amount
- */
-function describeAmount({ tree, zoom }, amount) {
-	const { value, old } = amount, change = value - old;
-	const share = `${describeShare(tree, amount)} of all`;
-
-	if (!tree.profile.isDiff)
-		return [`${formatValue(value, tree.unit)} · ${share}`,
-			zoom.width < tree.whole && value <= zoom.value ? ` · ${formatShare(value, zoom.width)} of view` : ""];
-	const verdict = !value ? "gone" : !old ? "new" : signed(change, formatShare(change, old));
-	const noise = tree.significance(amount) <= 1 ? ", within noise" : "";
-	return [`${formatValue(old, tree.unit)} → ${formatValue(value, tree.unit)} · ${share}`,
-		change ? element("b", changeClass(tree, amount), ` ${verdict}${noise}`) : ""];
-}
-
-/**
- * The largest parts of a whole, with their shares if there are several.
- * @param {Map<string, number>} sums
- * @param {number} whole
- */
-function describeParts(sums, whole) {
-	return largestFirst(sums).slice(0, MOST_TOOLTIP_LINES)
-		.map(([text, sum]) => sums.size > 1 ? `${text} (${formatShare(sum, whole)})` : text);
-}
-
-/**
- * @param {App} app
- * @param {TreeNode | null} node
- */
-function fillTooltip(app, node) {
-	byId("tooltip").hidden = !node;
-	if (!node)
-		return;
-
-	const { texts, files, lines, kinds } = app.profile, { self, frames } = app.tree.details(node);
-	const byKind = new Map(), bySource = new Map(), list = element("dl", "");
-	const add = (/** @type {string} */ term, /** @type {(string | Node)[]} */ ...parts) =>
-		list.append(element("dt", "", term), element("dd", "", ...parts));
-
-	frames.forEach((width, frame) => {
-		if (kinds[frame])
-			addTo(byKind, KINDS[kinds[frame]].name, width);
-		if (files[frame])
-			addTo(bySource, `${texts[files[frame]]}${lines[frame] > 0 ? `:${lines[frame]}` : ""}`, width);
-	});
-	add("Total", ...describeAmount(app, node));
-	if (self.width)
-		add("Self", ...describeAmount(app, self));
-	if (byKind.size)
-		add("Kind", describeParts(byKind, node.width).join(", "));
-	if (bySource.size)
-		add("Source", describeParts(bySource, node.width).join("\n"));
-	byId("tooltip").replaceChildren(element("h2", "", app.nameOf(node).slice(0, 2000)), list);
-}
-
-/**
- * Beside a point, and inside the window.
- * @param {number} x
- * @param {number} y
- */
-function placeTooltip(x, y) {
-	const { style, offsetWidth, offsetHeight } = byId("tooltip"), gap = 16;
-
-	style.left = `${Math.max(0, Math.min(x + gap, innerWidth - offsetWidth - gap))}px`;
-	style.top = `${y + gap + offsetHeight < innerHeight ? y + gap : Math.max(0, y - gap - offsetHeight)}px`;
+function changeClass(choice, amount) {
+	return choice.significance(amount) <= 1 ? "noise" : amount.value > amount.old ? "worse" : "better";
 }

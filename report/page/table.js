@@ -17,13 +17,8 @@ class Table {
 				app.change({ sort: app.view.sort === column ? `-${column}` : column }));
 		byId("more").addEventListener("click", () => {
 			this.limit *= 4;
-			this.draw();
+			this.draw(app.ranking());
 		});
-		if (app.profile.isDiff) {
-			byId("table").className = "diff";
-			byId("sort-self").children[0].prepend("Δ ");
-			byId("sort-total").children[0].prepend("Δ ");
-		}
 	}
 
 	/** @param {number} name */
@@ -31,36 +26,59 @@ class Table {
 		this.rows.forEach((row, rowName) => row.classList.toggle("hovered", rowName === name));
 	}
 
+	/** The name whose row has the keyboard's focus, or 0. */
+	focused() {
+		return [...this.rows].find(([, row]) => row.contains(document.activeElement))?.[0] ?? 0;
+	}
+
 	/**
-	 * The names that the search leaves, in the chosen order.
+	 * By name: 1 where a comparison shows no more than chance could do.
 	 * @param {Ranking} ranking
+	 * @param {number[]} names
 	 */
-	sortedNames({ self, total }) {
-		const { profile, view, searched } = this.app;
-		const reversed = view.sort.startsWith("-"), column = view.sort.slice(Number(reversed));
-		const [first, second] = (column === "total" ? [total, self] : [self, total])
-			.map(({ value, old }) => value.map((now, name) => Math.abs(now - old[name])));
-		const names = [...profile.texts.keys()]
-			.filter(name => (total.value[name] || total.old[name]) && (searched?.[name] ?? true))
-			.sort((a, b) => (column === "name" ? 0 : first[b] - first[a] || second[b] - second[a]) ||
-				profile.ranks[a] - profile.ranks[b]);
+	findNoise(ranking, names) {
+		const { choice } = this.app, noise = new Uint8Array(ranking.kinds.length);
+
+		for (const name of choice.isDiff ? names : [])
+			noise[name] = Number(ranking.amountsOf(name).every(amount => choice.significance(amount) <= 1));
+		return noise;
+	}
+
+	/**
+	 * In the chosen order. Changes that stand out come before the noise, as in `sigwalk diff`.
+	 * @param {Ranking} ranking
+	 * @param {number[]} names
+	 * @param {Uint8Array} noise
+	 */
+	sort({ self, total }, names, noise) {
+		const { profile: { ranks }, view, choice } = this.app;
+		const reversed = view.sort.startsWith("-"), column = view.sort.slice(Number(reversed)), sign = reversed ? -1 : 1;
+		const [first, second] = (column === "total" ? [total, self] : [self, total]).map(({ value, old }) =>
+			value.map((now, name) => Math.abs(choice.changeOf({ value: now, old: old[name] }))));
 
 		for (const heading of ["name", "self", "total"])
 			byId(`sort-${heading}`).ariaSort = heading !== column ? null
 				: reversed === (column === "name") ? "descending" : "ascending";
-		return reversed ? names.reverse() : names;
+		names.sort((a, b) => column === "name" ? sign * (ranks[a] - ranks[b])
+			: noise[a] - noise[b] || sign * (first[b] - first[a] || second[b] - second[a] || ranks[a] - ranks[b]));
 	}
 
-	draw() {
-		const ranking = this.app.tree.rankingOf(this.app.zoom), names = this.sortedNames(ranking);
-		const [focused] = [...this.rows].find(([, row]) => row === document.activeElement) ?? [0];
+	/** @param {Ranking} ranking */
+	draw(ranking) {
+		const { profile, searched, choice, view } = this.app, { total } = ranking;
+		const names = [...profile.texts.keys()]
+			.filter(name => (total.value[name] || total.old[name]) && (searched?.[name] ?? true));
+		const noise = this.findNoise(ranking, names);
 
-		this.fullBars = [ranking.self, ranking.total].map(({ value, old }) =>
+		this.sort(ranking, names, noise);
+		this.fullBars = [ranking.self, total].map(({ value, old }) =>
 			names.reduce((most, name) => Math.max(most, Math.abs(value[name] - old[name])), 0));
 		this.rows = new Map(names.slice(0, this.limit).map(name => [name, this.row(ranking, name)]));
-		byId("rows").replaceChildren();
-		this.rows.forEach(row => byId("rows").append(row));
-		this.rows.get(focused)?.focus();
+		if (!view.sort.endsWith("name"))
+			this.rows.get(names.find(name => noise[name]) ?? 0)?.classList.add("first-noise");
+		fillList(byId("rows"), [...this.rows].map(([name, row]) => [profile.texts[name], row]));
+		byId("table").className = choice.isDiff ? "diff" : "";
+		byId("sort-name").children[0].textContent = profile.kinds.includes(CLASS_KIND) ? "Class or method" : "Function";
 		byId("more").hidden = names.length <= this.limit;
 		byId("more").textContent = `${formatValue(names.length - this.limit, "")} more`;
 	}
@@ -71,24 +89,21 @@ class Table {
 	 */
 	row(ranking, name) {
 		const { app } = this, text = app.profile.texts[name], [short, scope] = splitName(text);
-		const [self, total] = [ranking.self, ranking.total]
-			.map(({ value, old }) => ({ value: value[name], old: old[name] }));
-		const colour = app.palette.ofNode(app.tree, { ...total, name, kind: ranking.kinds[name] });
+		const [self, total] = ranking.amountsOf(name);
+		const colour = app.palette.ofNode(app.choice, { ...total, name, kind: ranking.kinds[name] });
+		const fate = !app.choice.isDiff || total.value && total.old ? [] : [total.value
+			? element("span", "fate worse", "new") : element("span", "fate better", "gone")];
 		const focus = element("button", "", "Focus");
-		const label = element("div", "", swatch(colour), short, element("span", "faint", scope));
+		const label = element("div", "", swatch(colour), ...fate, short, element("span", "faint", scope));
 		const row = element("tr", app.view.mark === text ? "marked" : "",
 			element("td", "", label, focus), this.cell(self, this.fullBars[0]),
 			this.cell(total, this.fullBars[1]));
 
 		row.title = text;
-		row.tabIndex = 0;
-		focus.title = "Join every call of this function";
+		focus.title = "Join every call of this function (f)";
+		focus.tabIndex = -1;
 		row.addEventListener("click", event => event.target === focus ? app.focusOn(name)
 			: app.change({ mark: app.view.mark === text ? "" : text }));
-		row.addEventListener("keydown", event => {
-			if (event.key === "Enter" && event.target === row)
-				row.click();
-		});
 		return row;
 	}
 
@@ -97,11 +112,11 @@ class Table {
 	 * @param {number} fullBar
 	 */
 	cell(amount, fullBar) {
-		const { tree, profile } = this.app, value = amount.value - amount.old;
-		const texts = [formatValue(value, tree.unit), formatShare(value, tree.whole)];
-		const [size, share] = profile.isDiff ? texts.map(text => signed(value, text)) : texts;
+		const { choice } = this.app, value = choice.changeOf(amount);
+		const texts = [formatValue(value, choice.unit), formatShare(value, choice.whole)];
+		const [size, share] = choice.isDiff ? texts.map(text => signed(value, text)) : texts;
 		const cell = element("td", "", element("span", "faint", size),
-			element("span", `share ${profile.isDiff ? changeClass(tree, amount) : ""}`, share));
+			element("span", `share ${choice.isDiff ? changeClass(choice, amount) : ""}`, share));
 
 		cell.style.setProperty("--bar", `${92 * Math.abs(value) / (fullBar || 1)}%`);
 		return cell;

@@ -1,11 +1,5 @@
-// The call tree. A node is a range of samples, split among its children only when somebody looks
-// at them, so the cost follows what is on the screen and not the size of the profile.
-
-/**
- * @typedef {object} Amount
- * @property {number} value In a diff, of the new profile.
- * @property {number} old
- */
+// The tree that the graph shows. A node joins the stacks' nodes of one name, and is split among its
+// children only when somebody looks at them, so the cost follows what is on the screen.
 
 class TreeNode {
 	/**
@@ -17,9 +11,10 @@ class TreeNode {
 		this.name = name;
 		/** @type {number} */
 		this.depth = parent ? parent.depth + 1 : 0;
-		/** Its samples are Tree.order[begin] up to Tree.order[end]. */
-		this.begin = 0;
-		this.end = 0;
+		/** @type {number[]} The nodes of the stacks that it stands for. */
+		this.at = [];
+		/** @type {number[]} In a tree of callers, the node that each of those was reached from. */
+		this.from = [];
 		/** In the values' unit. Old and new add up, so that vanished code keeps a width. */
 		this.left = 0;
 		this.width = 0;
@@ -42,106 +37,45 @@ class TreeNode {
 	}
 }
 
-/** Self and total values by name, of the samples in a node. */
-class Ranking {
-	/** @param {number} size */
-	constructor(size) {
-		const columns = () => ({ value: new Float64Array(size), old: new Float64Array(size) });
-
-		this.self = columns();
-		this.total = columns();
-		/** The kind that most of the name's frames have. */
-		this.kinds = new Uint8Array(size);
-		this.selfByKind = new Float64Array(KINDS.length);
-	}
-
-	/**
-	 * @param {Profile} profile
-	 * @param {Float64Array} frameWidths
-	 */
-	chooseKinds({ names, kinds }, frameWidths) {
-		const widths = new Float64Array(this.kinds.length * KINDS.length);
-
-		frameWidths.forEach((width, frame) => {
-			const name = names[frame], row = name * KINDS.length;
-			widths[row + kinds[frame]] += width;
-			if (widths[row + kinds[frame]] > widths[row + this.kinds[name]])
-				this.kinds[name] = kinds[frame];
-		});
-	}
-}
-
 class Tree {
 	/**
-	 * @param {Profile} profile
-	 * @param {number} type
+	 * @param {Choice} choice
 	 * @param {boolean} callers
 	 * @param {number} focus The name that stacks start from, or 0.
-	 * @param {boolean[]} keptLabelSets
 	 */
-	constructor(profile, type, callers, focus, keptLabelSets) {
+	constructor(choice, callers, focus) {
+		const { profile, self } = choice, { stacks } = profile;
+
+		this.choice = choice;
 		this.profile = profile;
-		this.type = type;
-		this.unit = profile.tables.types[type][1];
-		this.values = profile.values[type];
-		/** What shares are of. */
-		this.whole = Math.max(...profile.sums(type));
-		/** A sample's frames, as shown, are stacks[firsts[sample] + step * i] for i < lengths[sample]. */
-		this.step = callers ? -1 : 1;
-		this.firsts = new Uint32Array(profile.count);
-		this.lengths = new Uint32Array(profile.count);
-		this.order = new Uint32Array(profile.count);
+		this.callers = callers;
+		this.focus = focus;
+		/** What a node of the stacks adds to the tree: its subtree, or for callers what starts there. */
+		this.amounts = callers && !focus ? self
+			: new Sums(profile, "tree", self.isPlain).copy(self, 0, stacks.count).addUp(stacks, callers ? focus : -1);
+		/** The nodes of the stacks that the first row stands for. */
+		this.firsts = this.findFirsts();
+		/** By node of the stacks: whether it counts for its name's total. */
+		this.counted = focus && !callers ? stacks.outermostUnder(this.firsts) : stacks.outermost;
 		this.root = new TreeNode(null, 0);
-		/** @type {WeakMap<TreeNode, Ranking>} */
-		this.rankings = new WeakMap();
+		this.firsts.forEach(node => this.amounts.addTo(node, this.root));
 		/** Scratch for split: by name, 1 + the index of its child. */
 		this.slots = new Uint32Array(profile.texts.length);
+		/** @type {{node: TreeNode, ending: Sums, total: Sums} | null} */
+		this.lastSums = null;
+	}
 
-		for (let sample = 0; sample < profile.count; sample++) {
-			if (this.values[sample] && keptLabelSets[profile.labels[sample]] && this.cut(sample, focus)) {
-				this.order[this.root.end++] = sample;
-				this.count(this.root, sample);
-			}
+	findFirsts() {
+		const { names, ends, count } = this.profile.stacks, { callers, focus, amounts: { width } } = this;
+		const firsts = [];
+
+		for (let node = 1; node < count;) {
+			const isFirst = width[node] !== 0 && (!focus || names[node] === focus);
+			if (isFirst)
+				firsts.push(node);
+			node = !callers && (isFirst || width[node] === 0) ? ends[node] : node + 1;
 		}
-	}
-
-	/**
-	 * Finds the part of a stack that is shown. False if there is none.
-	 * @param {number} sample
-	 * @param {number} focus
-	 */
-	cut(sample, focus) {
-		const { starts, stacks, names } = this.profile;
-		let length = starts[sample + 1] - starts[sample];
-		let first = this.step > 0 ? starts[sample] : starts[sample + 1] - 1;
-
-		for (; focus && length && names[stacks[first]] !== focus; length--)
-			first += this.step;
-		this.firsts[sample] = first;
-		this.lengths[sample] = length;
-		return length > 0;
-	}
-
-	/**
-	 * @param {TreeNode} node
-	 * @param {number} sample
-	 */
-	count(node, sample) {
-		node.width += Math.abs(this.values[sample]);
-		if (sample < this.profile.firstNew)
-			node.old += this.values[sample];
-		else
-			node.value += this.values[sample];
-	}
-
-	/**
-	 * The frame of a sample in the row of nodes at `depth`, or 0 if its stack ends before that.
-	 * @param {number} sample
-	 * @param {number} depth
-	 */
-	frameAt(sample, depth) {
-		return depth <= this.lengths[sample]
-			? this.profile.stacks[this.firsts[sample] + this.step * (depth - 1)] : 0;
+		return firsts;
 	}
 
 	/**
@@ -149,61 +83,57 @@ class Tree {
 	 * @param {TreeNode} node
 	 */
 	childrenOf(node) {
-		return node.children ??= node.end - node.begin === 1 ? this.onlyChild(node) : this.split(node);
+		return node.children ??= this.split(node);
 	}
 
 	/** @param {TreeNode} node */
-	onlyChild(node) {
-		const frame = this.frameAt(this.order[node.begin], node.depth + 1);
-		if (!frame)
-			return [];
-		const { begin, end, left, width, value, old } = node;
-		return [Object.assign(new TreeNode(node, this.profile.names[frame]),
-			{ begin, end, left, width, value, old, kind: this.profile.kinds[frame] })];
-	}
-
-	/**
-	 * A counting sort of the node's samples by their next frame's name. Those that end here gather
-	 * under the name 0, which is then left out.
-	 * @param {TreeNode} node
-	 */
 	split(node) {
-		const { names, kinds, ranks } = this.profile;
-		const samples = this.order.slice(node.begin, node.end);
-		const frames = samples.map(sample => this.frameAt(sample, node.depth + 1));
+		const { ranks, stacks: { names, parents, ends } } = this.profile, { slots, amounts, callers } = this;
 		/** @type {TreeNode[]} */
 		const children = [];
-		/** @type {number[]} */
-		const kindWidths = [];
+		const add = (/** @type {number} */ at, /** @type {number} */ from) => {
+			slots[names[at]] ||= children.push(new TreeNode(node, names[at]));
+			const child = children[slots[names[at]] - 1];
+			child.at.push(at);
+			if (callers)
+				child.from.push(from);
+			amounts.addTo(from, child);
+		};
 
-		for (let i = 0; i < samples.length; i++) {
-			const name = names[frames[i]];
-			if (!this.slots[name]) {
-				this.slots[name] = children.push(new TreeNode(node, name));
-				KINDS.forEach(() => kindWidths.push(0));
-			}
-			const slot = this.slots[name] - 1, child = children[slot], kind = kinds[frames[i]];
-			const widths = slot * KINDS.length;
-			child.end++;
-			this.count(child, samples[i]);
-			kindWidths[widths + kind] += Math.abs(this.values[samples[i]]);
-			if (kindWidths[widths + kind] > kindWidths[widths + child.kind])
-				child.kind = kind;
-		}
+		if (!node.parent)
+			this.firsts.forEach(first => add(first, first));
+		node.at.forEach((at, index) => {
+			if (callers && parents[at])
+				add(parents[at], node.from[index]);
+			for (let next = at + 1; !callers && next < ends[at]; next = ends[next])
+				if (amounts.width[next] !== 0)
+					add(next, next);
+		});
 
-		const sorted = [...children].sort((a, b) => ranks[a.name] - ranks[b.name]);
-		let { begin, left } = node;
-		for (const child of sorted) {
-			const size = child.end;
-			child.begin = child.end = begin;
+		let { left } = node;
+		for (const child of children.sort((a, b) => ranks[a.name] - ranks[b.name])) {
+			slots[child.name] = 0;
+			child.kind = this.kindOf(child);
 			child.left = left;
-			begin += size;
-			left += child.name ? child.width : 0;
+			left += child.width;
 		}
-		for (let i = 0; i < samples.length; i++)
-			this.order[children[this.slots[names[frames[i]]] - 1].end++] = samples[i];
-		children.forEach(child => this.slots[child.name] = 0);
-		return sorted.filter(child => child.name);
+		return children;
+	}
+
+	/** @param {TreeNode} node */
+	startsOf(node) {
+		return !node.parent ? this.firsts : this.callers ? node.from : node.at;
+	}
+
+	/** @param {TreeNode} node */
+	kindOf(node) {
+		const { kinds, stacks: { frames } } = this.profile, starts = this.startsOf(node);
+
+		if (starts.length === 1)
+			return kinds[frames[node.at[0]]];
+		const widths = KINDS.map(() => 0);
+		node.at.forEach((at, index) => widths[kinds[frames[at]]] += this.amounts.width[starts[index]]);
+		return widths.indexOf(Math.max(...widths));
 	}
 
 	/**
@@ -211,60 +141,64 @@ class Tree {
 	 * @param {TreeNode} node
 	 */
 	details(node) {
-		const self = new TreeNode(null, 0);
+		const self = new TreeNode(null, 0), starts = this.startsOf(node);
 		/** @type {Map<number, number>} */
 		const frames = new Map();
 
-		for (const sample of node.depth ? this.order.subarray(node.begin, node.end) : []) {
-			const at = this.firsts[sample] + this.step * (node.depth - 1);
-			addTo(frames, this.profile.stacks[at], Math.abs(this.values[sample]));
-			if (at === this.profile.starts[sample + 1] - 1)
-				this.count(self, sample);
-		}
+		node.at.forEach((at, index) => {
+			addTo(frames, this.profile.stacks.frames[at], this.amounts.width[starts[index]]);
+			if (at === starts[index])
+				this.choice.self.addTo(at, self);
+		});
 		return { self, frames };
 	}
 
 	/** @param {TreeNode} node */
 	deepestIn(node) {
-		return node.deepest ||= this.order.subarray(node.begin, node.end)
-			.reduce((deepest, sample) => Math.max(deepest, this.lengths[sample]), 0);
-	}
+		const { depths, ends } = this.profile.stacks, { width } = this.amounts;
 
-	/** @param {TreeNode} node */
-	rankingOf(node) {
-		// An only child has the same samples as its parent.
-		while (node.parent?.begin === node.begin && node.parent.end === node.end)
-			node = node.parent;
-		const ranking = this.rankings.get(node) ?? this.rank(node);
-		this.rankings.set(node, ranking);
-		return ranking;
-	}
-
-	/** @param {TreeNode} node */
-	rank(node) {
-		const { stacks, starts, names, kinds, texts, firstNew } = this.profile;
-		const ranking = new Ranking(texts.length);
-		const lastSample = new Int32Array(texts.length).fill(-1), frameWidths = new Float64Array(names.length);
-
-		for (const sample of this.order.subarray(node.begin, node.end)) {
-			const value = this.values[sample], side = sample < firstNew ? "old" : "value";
-			const total = ranking.total[side], length = this.lengths[sample], width = Math.abs(value);
-			const start = this.step > 0 ? this.firsts[sample] : this.firsts[sample] - length + 1;
-
-			for (let at = start; at < start + length; at++) {
-				const name = names[stacks[at]];
-				if (lastSample[name] !== sample)
-					total[name] += value;
-				frameWidths[stacks[at]] += width;
-				lastSample[name] = sample;
-			}
-			const leaf = stacks[starts[sample + 1] - 1];
-			if (start + length === starts[sample + 1])
-				ranking.self[side][names[leaf]] += value;
-			ranking.selfByKind[kinds[leaf]] += width;
+		for (const start of node.deepest ? [] : this.startsOf(node)) {
+			const above = this.callers ? 0 : depths[start] - Math.max(node.depth, 1);
+			let deepest = depths[start];
+			for (let at = start; !this.callers && at < ends[start]; at = width[at] === 0 ? ends[at] : at + 1)
+				if (width[at] !== 0 && depths[at] > deepest)
+					deepest = depths[at];
+			node.deepest = Math.max(node.deepest, deepest - above);
 		}
-		ranking.chooseKinds(this.profile, frameWidths);
-		return ranking;
+		return node.deepest;
+	}
+
+	/**
+	 * For the samples in a node: where the part of their stacks that is shown ends, and the totals of
+	 * that. They last until the next call.
+	 * @param {TreeNode} node
+	 */
+	sumsIn(node) {
+		const { profile, amounts, callers, choice: { self } } = this, { stacks } = profile;
+
+		if (!node.parent && !callers && !this.focus)
+			return { ending: self, total: amounts };
+		if (this.lastSums?.node === node)
+			return this.lastSums;
+		const ending = new Sums(profile, "ending", self.isPlain);
+		for (const start of this.startsOf(node))
+			ending.copy(callers ? amounts : self, start, callers ? start + 1 : stacks.ends[start]);
+		const total = new Sums(profile, "total", self.isPlain).copy(ending, 0, stacks.count).addUp(stacks);
+		return this.lastSums = { node, ending, total };
+	}
+
+	/**
+	 * By node of the stacks: whether the samples that end there are in a node of the tree.
+	 * @param {TreeNode} node
+	 */
+	leavesIn(node) {
+		const { names, parents, count } = this.profile.stacks, leaves = new Uint8Array(count);
+
+		this.startsOf(node).forEach(start => leaves[start] = 1);
+		for (let at = 1; at < count; at++)
+			if (!this.callers || this.focus && names[at] !== this.focus)
+				leaves[at] |= leaves[parents[at]];
+		return leaves;
 	}
 
 	/**
@@ -273,19 +207,19 @@ class Tree {
 	 * @param {Uint8Array} picked By name.
 	 */
 	search(node, picked) {
-		const { stacks, names } = this.profile;
-		const pickedFrames = Uint8Array.from(names, name => picked[name]);
+		const { names, depths, ends, count } = this.profile.stacks, { callers, counted } = this;
+		const { ending, total } = this.sumsIn(node), found = new TreeNode(null, 0);
 		const byDepth = new Float64Array(this.deepestIn(node) + 1);
-		const found = new TreeNode(null, 0);
+		// By depth, on the way to the current node: that of the first frame shown, and of the match.
+		const tops = [0], matches = [0];
 
-		for (const sample of this.order.subarray(node.begin, node.end)) {
-			const length = this.lengths[sample];
-			let depth = 1;
-			for (let at = this.firsts[sample]; depth <= length && !pickedFrames[stacks[at]]; depth++)
-				at += this.step;
-			if (depth <= length) {
-				this.count(found, sample);
-				byDepth[depth] += Math.abs(this.values[sample]);
+		for (let at = 1; at < count; at = total.width[at] === 0 ? ends[at] : at + 1) {
+			const depth = depths[at], top = tops[depth] = tops[depth - 1] || counted[at] && depth;
+			const own = top && picked[names[at]] && depth;
+			const match = matches[depth] = callers ? own || matches[depth - 1] : matches[depth - 1] || own;
+			if (match && ending.width[at] !== 0) {
+				ending.addTo(at, found);
+				byDepth[1 + (callers ? depth - match : match - top)] += ending.width[at];
 			}
 		}
 		found.depth = byDepth.indexOf(byDepth.reduce((a, b) => Math.max(a, b)));
@@ -293,15 +227,50 @@ class Tree {
 	}
 
 	/**
-	 * A change as a multiple of what chance could do, by the rule in report/diff.c.
-	 * @param {Amount} amount
+	 * By node of the stacks: whether the tree has a picked name there or further on.
+	 * @param {Uint8Array} picked
 	 */
-	significance({ value, old }) {
-		const { sides, sigmas } = this.profile.tables;
-		const [oldWeight, newWeight] = sides.map(side => side.types[this.type])
-			.map(type => type.sampleWeight * type.scale);
-		const noise = sigmas * Math.sqrt(Math.abs(old) * newWeight + Math.abs(value) * oldWeight);
+	leadingTo(picked) {
+		const { stacks } = this.profile, { names, parents, count } = stacks;
+		const leads = this.callers ? stacks.holding(picked) : new Uint8Array(count);
 
-		return Math.abs(value - old) / noise || 0;
+		for (let at = count - 1; !this.callers && at > 0; at--)
+			leads[parents[at]] |= leads[at] |= this.amounts.width[at] === 0 ? 0 : picked[names[at]];
+		return leads;
+	}
+
+	/**
+	 * The next node with a picked name, in the order of reading, and round again. Null if there is none.
+	 * @param {TreeNode} from
+	 * @param {Uint8Array} picked
+	 * @param {boolean} backwards
+	 */
+	nextMatch(from, picked, backwards) {
+		const leads = this.leadingTo(picked);
+		const onward = (/** @type {TreeNode[]} */ nodes) => nodes.filter(node => node.at.some(at => leads[at]));
+		const beside = (/** @type {TreeNode} */ node) => onward((node.parent?.children ?? []).filter(sibling =>
+			Math.sign(this.profile.ranks[sibling.name] - this.profile.ranks[node.name]) === (backwards ? -1 : 1)));
+		const lastUnder = (/** @type {TreeNode} */ node) => {
+			for (let child; (child = onward(this.childrenOf(node)).pop());)
+				node = child;
+			return node;
+		};
+		const before = (/** @type {TreeNode} */ node) => {
+			const sibling = beside(node).pop();
+			return sibling || !node.parent ? lastUnder(sibling ?? node) : node.parent;
+		};
+		const after = (/** @type {TreeNode} */ node) => {
+			let [next] = onward(this.childrenOf(node));
+			for (; !next && node.parent; node = node.parent)
+				[next] = beside(node);
+			return next ?? this.root;
+		};
+
+		if (!onward(this.childrenOf(this.root)).length)
+			return null;
+		do
+			from = backwards ? before(from) : after(from);
+		while (!picked[from.name]);
+		return from;
 	}
 }

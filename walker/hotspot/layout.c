@@ -206,6 +206,7 @@ static void read_thread(void)
 	hotspot.list.length = vmstructs_offset("ThreadsList::_length");
 	hotspot.list.elements = vmstructs_offset("ThreadsList::_threads");
 	hotspot.list.next = vmstructs_offset("JavaThread::_next");
+	hotspot.list.state = vmstructs_offset("OSThread::_state");
 	hotspot.list.os_thread = vmstructs_offset("JavaThread::_osthread Thread::_osthread");
 	hotspot.list.tid = vmstructs_offset("OSThread::_thread_id");
 

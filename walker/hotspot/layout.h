@@ -61,7 +61,7 @@ struct hotspot_layout {
 		pthread_key_t key;
 		int env, anchor, stack_base, stack_size, deopt_array;
 		int object, virtual_object, continuation_entry;
-		int java_id; /* from JDK 24; like heap.thread_id, known once labels need it */
+		int java_id; /* from JDK 24; known with heap.thread_id */
 		bool object_is_handle;
 		uintptr_t jni_functions;
 	} thread;
@@ -147,7 +147,7 @@ struct hotspot_layout {
 	 */
 	struct {
 		uintptr_t address;
-		int length, elements, next, os_thread, tid;
+		int length, elements, next, os_thread, tid, state;
 	} list;
 
 	int version;

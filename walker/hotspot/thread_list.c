@@ -11,6 +11,7 @@ enum {
 	MAX_LISTED = 1 << 17,
 	MAX_ENV_DISTANCE = 64,
 	MAX_THREAD_BYTES = 1 << 16,
+	MONITOR_WAIT = 3, /* of the VM's enum ThreadState */
 };
 
 static bool is_array(void)
@@ -86,6 +87,15 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 		read_list(list, &guard, listed);
 	list->version = version;
 	return recall(list, &guard, tid);
+}
+
+bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread)
+{
+	struct guard guard = guard_for_bystander(copies);
+
+	return thread && hotspot.list.state >= 0 &&
+	       peek_u32(&guard, peek(&guard, thread + hotspot.list.os_thread) +
+					hotspot.list.state) == MONITOR_WAIT;
 }
 
 unsigned thread_list_count(unsigned most)

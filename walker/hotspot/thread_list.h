@@ -17,6 +17,9 @@ struct thread_list {
 /* Zero if it is no Java thread. */
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid);
 
+/* Whether it waits to enter a monitor. `thread` may be zero. */
+bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread);
+
 /* How many there are, up to `most`. */
 unsigned thread_list_count(unsigned most);
 

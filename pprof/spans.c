@@ -1,0 +1,218 @@
+#include "pprof/model.h"
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+	MAX_TEXT = 1024,
+	/* However few spans are kept, this many names are. */
+	FEWEST_SUMMARIES = 64,
+	PARTS_OF_LIMIT = 8,
+};
+
+static bool add_text(struct spans *spans, const char *text, uint32_t *id)
+{
+	char repaired[3 * MAX_TEXT + 1];
+	size_t size = text_repair(repaired, text, strnlen(text, MAX_TEXT));
+
+	repaired[size] = '\0';
+	*id = size ? intern_add(&spans->texts, repaired, size + 1) : 0;
+	return *id || !size;
+}
+
+static uint32_t update_known(struct spans *spans, const struct marked_span *span)
+{
+	uint32_t number = intern_find(&spans->ids, &span->id, sizeof(span->id));
+	struct marked_span *known = number ? &spans->all[number - 1] : NULL;
+
+	if (!known || span->state < known->state)
+		return number;
+	if (span->state > known->state || span->duration_ns > known->duration_ns)
+		known->duration_ns = span->duration_ns;
+	known->state = span->state;
+	return number;
+}
+
+uint32_t spans_add(struct spans *spans, struct marked_span span, const char *name,
+		   const char *trace_id)
+{
+	uint32_t number = update_known(spans, &span);
+
+	if (number || !array_reserve(spans->all, spans->capacity, (size_t)spans->ids.count + 1) ||
+	    !add_text(spans, name, &span.name) || !add_text(spans, trace_id, &span.trace_id))
+		return number;
+	spans->all[spans->ids.count] = span;
+	return intern_add(&spans->ids, &span.id, sizeof(span.id));
+}
+
+static uint32_t copy_span(struct spans *into, const struct spans *from, uint32_t number,
+			  const uint32_t *numbers)
+{
+	struct marked_span span = *spans_at(from, number);
+
+	span.parent = span.parent ? numbers[span.parent] : 0;
+	return spans_add(into, span, spans_text(from, span.name), spans_text(from, span.trace_id));
+}
+
+bool spans_merge(struct spans *into, const struct spans *from, uint32_t *numbers)
+{
+	for (uint32_t number = from->ids.count; number; number--)
+		numbers[spans_at(from, number)->parent] |= numbers[number];
+	numbers[0] = 0;
+	for (uint32_t number = 1; number <= from->ids.count; number++)
+		if (numbers[number] && !(numbers[number] = copy_span(into, from, number, numbers)))
+			return false;
+	return true;
+}
+
+bool spans_merge_all(struct spans *into, const struct spans *from)
+{
+	size_t size = ((size_t)from->ids.count + 1) * sizeof(uint32_t);
+	uint32_t *numbers = malloc(size);
+	bool merged = numbers && spans_merge(into, from, memset(numbers, 1, size));
+
+	free(numbers);
+	return merged;
+}
+
+void spans_update(struct spans *into, const struct spans *from)
+{
+	for (uint32_t number = 1; number <= from->ids.count; number++)
+		update_known(into, spans_at(from, number));
+}
+
+static int64_t rank_of(const struct marked_span *span, bool may_go_on)
+{
+	if (span->state == SPAN_SUMMARY)
+		return -1;
+	return may_go_on && span->state == SPAN_OPEN ? INT64_MAX : span->duration_ns;
+}
+
+static int highest_first(const void *left, const void *right)
+{
+	const int64_t *a = left, *b = right;
+
+	return (*a < *b) - (*a > *b);
+}
+
+/* The rank of the last span that is kept, and how many of that rank are. */
+struct cutoff {
+	int64_t rank;
+	size_t ties;
+};
+
+static bool find_cutoff(const struct spans *spans, size_t most, bool may_go_on,
+			struct cutoff *cutoff)
+{
+	size_t count = spans->ids.count;
+	int64_t *ranks = calloc(count + 1, sizeof(*ranks));
+
+	if (!ranks)
+		return false;
+	for (size_t i = 0; i < count; i++)
+		ranks[i] = rank_of(&spans->all[i], may_go_on);
+	qsort(ranks, count, sizeof(*ranks), highest_first);
+	most = MIN(most, count);
+	*cutoff = (struct cutoff){ .rank = most ? ranks[most - 1] : INT64_MAX };
+	while (most && ranks[--most] == cutoff->rank)
+		cutoff->ties++;
+	free(ranks);
+	return true;
+}
+
+/* Names and parents may be endless too, so `*room` is how many new summaries there may be. */
+static uint32_t add_summary(struct spans *into, const char *name, uint32_t parent,
+			    int64_t duration_ns, size_t *room)
+{
+	struct marked_span summary = {
+		.id = hash_bytes(parent ? spans_at(into, parent)->id : 0, name, strlen(name)),
+		.duration_ns = duration_ns,
+		.parent = parent,
+		.state = SPAN_SUMMARY,
+	};
+	uint32_t known = update_known(into, &summary);
+
+	if (known)
+		return known;
+	if (*room == 0) {
+		summary.id = summary.parent = 0;
+		return spans_add(into, summary, "[other spans]", "");
+	}
+	--*room;
+	return spans_add(into, summary, name, "");
+}
+
+bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, struct spans *into,
+		     uint32_t *numbers)
+{
+	size_t room = MAX(most, FEWEST_SUMMARIES);
+	struct cutoff cutoff;
+
+	if (!find_cutoff(from, most, may_go_on, &cutoff))
+		return false;
+	numbers[0] = 0;
+	for (uint32_t number = 1; number <= from->ids.count; number++) {
+		const struct marked_span *span = spans_at(from, number);
+		int64_t rank = rank_of(span, may_go_on);
+		bool is_tie = rank == cutoff.rank && cutoff.ties;
+
+		cutoff.ties -= is_tie;
+		numbers[number] =
+			span->state != SPAN_SUMMARY && (rank > cutoff.rank || is_tie)
+				? copy_span(into, from, number, numbers)
+				: add_summary(into, spans_text(from, span->name),
+					      numbers[span->parent], span->duration_ns, &room);
+		if (!numbers[number])
+			return false;
+	}
+	return true;
+}
+
+/* Times of different spans cannot be joined, so spans may also be what keeps those large. */
+static bool is_crowded(const struct profile *profile)
+{
+	return profile->limit && profile->spans.ids.count > 2 * FEWEST_SUMMARIES &&
+	       (spans_memory(&profile->spans) > profile->limit / PARTS_OF_LIMIT ||
+		profile->times.coarsened_to > profile->limit / 2);
+}
+
+void spans_tidy(struct profile *profile)
+{
+	if (!is_crowded(profile))
+		return;
+
+	struct spans *spans = &profile->spans, fewer = { 0 };
+	struct times *times = &profile->times;
+	uint32_t *numbers = calloc((size_t)spans->ids.count + 1, sizeof(*numbers));
+
+	if (numbers && spans_summarise(spans, spans->ids.count / 3, true, &fewer, numbers)) {
+		for (size_t i = 0; i < times->count; i++)
+			times->occurrences[i].span = numbers[times->occurrences[i].span];
+		spans_clear(spans);
+		*spans = fewer;
+		times->coarsened_to = MIN(times->coarsened_to, profile->limit / 3);
+		profile_comment(profile, "spans", "the quickest were joined to save memory");
+	} else {
+		spans_clear(&fewer);
+	}
+	free(numbers);
+}
+
+size_t spans_memory(const struct spans *spans)
+{
+	return intern_memory(&spans->ids) + intern_memory(&spans->texts) +
+	       spans->ids.count * sizeof(*spans->all);
+}
+
+void spans_clear(struct spans *spans)
+{
+	intern_clear(&spans->ids);
+	intern_clear(&spans->texts);
+	free(spans->all);
+	*spans = (struct spans){ 0 };
+}

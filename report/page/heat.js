@@ -1,0 +1,299 @@
+// The heat map: a column for each second, or for longer, and rows within it. Ranges are chosen here.
+
+const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, WIDEST_COLUMN = 60, AXIS_SPACING = 130;
+const COLUMN_SECONDS = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 86400];
+const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
+/** A function or stack bursts where a column has this many samples of it, and so many times its average. */
+const BURST_SAMPLES = 8, BURST_FACTOR = 6;
+
+/** Cells are numbered in order of time. */
+class Grid {
+	/**
+	 * @param {TimeRange} extent
+	 * @param {Tables} tables
+	 * @param {number} width In pixels.
+	 */
+	constructor([from, to], { step, resolution }, width) {
+		const least = Math.max((to - from) / Math.max(width / NARROWEST_COLUMN - 1, 1), resolution);
+		const suits = (/** @type {number} */ ms) => ms % step === 0 && ms >= resolution;
+
+		this.columnMs = COLUMN_SECONDS.map(seconds => 1000 * seconds).find(ms => ms >= least && suits(ms)) ??
+			Math.ceil(least / step) * step;
+		this.rows = ROW_COUNTS.find(rows => suits(this.columnMs / rows)) ?? 1;
+		this.cellMs = this.columnMs / this.rows;
+		this.start = from - from % this.columnMs;
+		this.columns = Math.max(Math.ceil((to - this.start) / this.columnMs), 1);
+		this.count = this.columns * this.rows;
+		this.columnWidth = Math.min(width / this.columns, WIDEST_COLUMN);
+		this.rowHeight = HEAT_HEIGHT / this.rows;
+	}
+
+	/**
+	 * The times of two cells, and of those between.
+	 * @param {number} one
+	 * @param {number} other
+	 * @returns {TimeRange}
+	 */
+	rangeOf(one, other) {
+		return [this.start + Math.min(one, other) * this.cellMs, this.start + (Math.max(one, other) + 1) * this.cellMs];
+	}
+
+	/** @param {number} time */
+	cellOf(time) {
+		return Math.floor((time - this.start) / this.cellMs);
+	}
+
+	/**
+	 * @param {number} x
+	 * @param {number} y
+	 */
+	cellAt(x, y) {
+		return clamp(Math.floor(x / this.columnWidth), this.columns) * this.rows +
+			clamp(Math.floor(y / this.rowHeight), this.rows);
+	}
+}
+
+class HeatMap {
+	/** @param {App} app */
+	constructor(app) {
+		this.app = app;
+		this.canvas = /** @type {HTMLCanvasElement} */ (byId("heat"));
+		this.cells = document.createElement("canvas");
+		this.width = 0;
+		/** @type {Grid | null} */
+		this.grid = null;
+		this.values = new Float64Array();
+		this.bursts = new Float64Array();
+		/** Times, not cells, which move as a live page follows. The anchor is the other end of a drag. */
+		this.cursor = 0;
+		this.anchor = 0;
+		this.listen();
+	}
+
+	listen() {
+		const { canvas } = this;
+		const follow = (/** @type {PointerEvent} */ event, /** @type {boolean} */ extending) => {
+			const { left, top } = canvas.getBoundingClientRect();
+			this.moveTo(this.grid?.cellAt(event.clientX - left, event.clientY - top) ?? 0, extending);
+		};
+
+		canvas.addEventListener("pointerdown", event => {
+			if (event.button !== 0)
+				return;
+			canvas.setPointerCapture(event.pointerId);
+			follow(event, false);
+			this.anchor = this.cursor;
+		});
+		canvas.addEventListener("pointermove", event => follow(event, canvas.hasPointerCapture(event.pointerId)));
+		canvas.addEventListener("pointerup", event => {
+			if (!canvas.hasPointerCapture(event.pointerId))
+				return;
+			follow(event, true);
+			this.choose(event.shiftKey);
+		});
+		canvas.addEventListener("focus", () => this.cursor || this.move("", false));
+		for (const leaving of ["pointerleave", "blur"])
+			canvas.addEventListener(leaving, () => {
+				this.anchor = 0;
+				byId("moment").textContent = "";
+				this.draw();
+			});
+		new ResizeObserver(() => this.width !== byId("times").clientWidth && this.app.drawTimes(true))
+			.observe(byId("times"));
+	}
+
+	/**
+	 * @param {number} cell
+	 * @param {boolean} extending
+	 */
+	moveTo(cell, extending) {
+		const { grid, app: { clock, choice } } = this;
+		if (!grid)
+			return;
+
+		const at = clamp(cell, grid.count), time = grid.rangeOf(at, at)[0];
+		this.anchor = extending ? this.anchor || this.cursor || time : 0;
+		this.cursor = time;
+		byId("moment").textContent = this.anchor ? clock.range(this.pending(grid))
+			: `${clock.moment(time)} · ${formatValue(this.values[at], choice.unit)}`;
+		this.draw();
+	}
+
+	/**
+	 * @param {string} key
+	 * @param {boolean} extending
+	 */
+	move(key, extending) {
+		const { grid, app } = this, rows = grid?.rows ?? 0;
+		const steps = {
+			ArrowUp: -1, ArrowDown: 1, ArrowLeft: -rows, ArrowRight: rows,
+			PageUp: -10 * rows, PageDown: 10 * rows, Home: -Infinity, End: Infinity,
+		};
+
+		if (grid)
+			this.moveTo(clamp(grid.cellOf(this.cursor || (app.choice.range?.[0] ?? 0)), grid.count) +
+				(Reflect.get(steps, key) ?? 0), extending);
+	}
+
+	/** @param {Grid} grid */
+	pending(grid) {
+		return grid.rangeOf(grid.cellOf(this.anchor || this.cursor), grid.cellOf(this.cursor));
+	}
+
+	/** @param {boolean} isSecond */
+	choose(isSecond) {
+		const range = this.grid && this.pending(this.grid);
+
+		this.anchor = 0;
+		if (range)
+			this.app.chooseRange(range, isSecond);
+	}
+
+	/** Adds up the samples that the view chooses, at any time. */
+	measure() {
+		const { profile, choice, view, picked } = this.app, { entries } = profile, { times, nodes, weights } = entries;
+
+		this.width = byId("times").clientWidth;
+		const grid = this.grid = profile.extent && new Grid(this.app.window(profile.extent), profile.tables, this.width);
+		if (!grid)
+			return;
+		const part = new Part(profile, [], choice.keptSets, choice.keptSpans), holds = picked && profile.stacks.holding(picked);
+		const [begin, end] = entries.within(grid.rangeOf(0, grid.count - 1)), kept = new Int32Array(end - begin);
+		// Under wall every thread is in every cell.
+		const skipsSleep = profile.event?.name === "wall" && !view.label && !picked && !choice.keptSpans;
+		const ofType = entries.values[choice.type], states = this.app.timeline.states;
+		let count = 0;
+
+		this.values = new Float64Array(grid.count);
+		for (let entry = begin; entry < end; entry++) {
+			if (!part.keeps(entry) || holds && !holds[nodes[entry]])
+				continue;
+			kept[count++] = entry;
+			if (!skipsSleep || states.of(entry) !== SLEEPING)
+				this.values[grid.cellOf(times[entry])] += Math.abs(ofType[weights[entry]]);
+		}
+		this.bursts = this.findBursts(grid, kept.subarray(0, count));
+		byId("heat-legend").replaceChildren(
+			element("span", "", swatch(`rgb(${HEAT.usual})`),
+				`${picked ? "Matches" : skipsSleep ? "Not asleep" : "Samples"} per ${formatValue(grid.cellMs, "milliseconds")}`),
+			element("span", "", swatch(`rgb(${HEAT.burst})`), "A burst of rare code"));
+		this.paintCells(grid);
+	}
+
+	/**
+	 * A stall need not change how busy a process is, only what it does.
+	 * @param {Grid} grid
+	 * @param {Int32Array} kept Entries.
+	 */
+	findBursts(grid, kept) {
+		const { profile, choice } = this.app, { times, nodes, weights, values } = profile.entries;
+		const { names } = profile.stacks, bursts = new Float64Array(grid.count);
+		const counts = profile.tables.types[0][0] === "samples" ? values[0] : values[0].map(() => 1);
+		const ofStack = profile.scratch("heat"), ofStackHere = profile.scratch("heat in a column");
+		const ofName = new Float64Array(profile.texts.length), ofNameHere = new Float64Array(profile.texts.length);
+		const add = (/** @type {Int32Array} */ entries, /** @type {Float64Array} */ byStack,
+			/** @type {Float64Array} */ byName, /** @type {number} */ sign) => entries.forEach(entry => {
+			byStack[nodes[entry]] += sign * counts[weights[entry]];
+			byName[names[nodes[entry]]] += sign * counts[weights[entry]];
+		});
+		const isBurst = (/** @type {number} */ here, /** @type {number} */ all) =>
+			here >= BURST_SAMPLES && here * grid.columns > BURST_FACTOR * all;
+
+		add(kept, ofStack, ofName, 1);
+		for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
+			while (end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs)
+				end++;
+			const entries = kept.subarray(begin, end);
+			add(entries, ofStackHere, ofNameHere, 1);
+			entries.forEach(entry => {
+				const node = nodes[entry], name = names[node];
+				if (isBurst(ofStackHere[node], ofStack[node]) || isBurst(ofNameHere[name], ofName[name]))
+					bursts[grid.cellOf(times[entry])] += Math.abs(values[choice.type][weights[entry]]);
+			});
+			add(entries, ofStackHere, ofNameHere, -1);
+		}
+		return bursts;
+	}
+
+	/** @param {Grid} grid */
+	paintCells(grid) {
+		const { values, bursts } = this, image = new ImageData(grid.columns, grid.rows);
+		// Not the very largest, lest one cell leave all the others pale.
+		const sorted = values.filter(Boolean).sort(), full = sorted[Math.floor(sorted.length * 0.998)];
+
+		values.forEach((value, cell) => {
+			const isBurst = bursts[cell] > 0 && bursts[cell] >= value / 5;
+			const strength = isBurst ? 1 : value && 0.08 + 0.82 * Math.min(value / full, 1);
+			image.data.set([...isBurst ? HEAT.burst : HEAT.usual, 255 * strength],
+				4 * (cell % grid.rows * grid.columns + Math.floor(cell / grid.rows)));
+		});
+		Object.assign(this.cells, { width: grid.columns, height: grid.rows }).getContext("2d")?.putImageData(image, 0, 0);
+	}
+
+	draw() {
+		const { grid, app: { choice, view, palette } } = this;
+		if (!grid)
+			return;
+
+		const context = prepareCanvas(this.canvas, this.width, HEAT_HEIGHT + AXIS_HEIGHT);
+		const showsCursor = this.cursor && (this.anchor || this.canvas.matches(":hover, :focus-visible"));
+		context.fillStyle = "#8882";
+		context.fillRect(0, 0, grid.columns * grid.columnWidth, HEAT_HEIGHT);
+		context.imageSmoothingEnabled = false;
+		context.drawImage(this.cells, 0, 0, grid.columns * grid.columnWidth, HEAT_HEIGHT);
+		this.outline(context, grid, choice.range, "#2f6fed");
+		this.outline(context, grid, choice.compares === "ranges" ? parseRange(view.versus) : null, "#e02424");
+		this.outline(context, grid, showsCursor ? this.pending(grid) : null, palette.text);
+		this.drawAxis(context, grid);
+	}
+
+	/**
+	 * @param {CanvasRenderingContext2D} context
+	 * @param {Grid} grid
+	 * @param {TimeRange | null} range
+	 * @param {string} colour
+	 */
+	outline(context, grid, range, colour) {
+		if (!range || grid.cellOf(range[1] - 1) < 0 || grid.cellOf(range[0]) >= grid.count)
+			return;
+		const corner = (/** @type {number} */ time) => {
+			const cell = clamp(grid.cellOf(time), grid.count);
+			return [Math.floor(cell / grid.rows) * grid.columnWidth, cell % grid.rows * grid.rowHeight];
+		};
+		const [left, top] = corner(range[0]), [x, y] = corner(range[1] - 1);
+		const right = x + grid.columnWidth, bottom = y + grid.rowHeight, second = left + grid.columnWidth;
+		const points = left === x ? [[left, top], [right, top], [right, bottom], [left, bottom]]
+			: [[left, top], [second, top], [second, 0], [right, 0], [right, bottom], [x, bottom],
+				[x, HEAT_HEIGHT], [left, HEAT_HEIGHT]];
+
+		context.beginPath();
+		points.forEach(([across, down]) => context.lineTo(across, down));
+		context.closePath();
+		context.fillStyle = context.strokeStyle = colour;
+		context.lineWidth = 1.5;
+		context.stroke();
+		context.globalAlpha = 0.2;
+		context.fill();
+		context.globalAlpha = 1;
+	}
+
+	/**
+	 * @param {CanvasRenderingContext2D} context
+	 * @param {Grid} grid
+	 */
+	drawAxis(context, grid) {
+		const { clock, palette } = this.app, least = AXIS_SPACING / grid.columnWidth * grid.columnMs;
+		const every = COLUMN_SECONDS.map(seconds => 1000 * seconds).find(ms => ms >= least && ms % grid.columnMs === 0) ??
+			Math.ceil(least / grid.columnMs) * grid.columnMs;
+		const [begin, end] = grid.columns * grid.columnMs > 864e5 ? [5, 16] : [11, 19];
+		const first = Math.ceil(grid.start / every) * every, stop = grid.start + grid.columns * grid.columnMs;
+
+		context.fillStyle = palette.text;
+		context.globalAlpha = 0.7;
+		for (let time = first < stop ? first : grid.start; time < stop; time += every) {
+			const x = (time - grid.start) / grid.columnMs * grid.columnWidth;
+			context.fillRect(x, HEAT_HEIGHT, 1, 12);
+			context.fillText(clock.moment(time, begin, end), x + 4, HEAT_HEIGHT + AXIS_HEIGHT / 2 + 1);
+		}
+	}
+}

@@ -1,0 +1,164 @@
+// A lane for each thread or pool, over the chosen range, coloured by what its threads were doing.
+
+const LANE_HEIGHT = 13, LANE_NAME_WIDTH = 190, MOST_LANES = 60, MOST_LANES_WITHOUT_POOLS = 12;
+const OTHER_THREADS = "Other threads";
+
+/** Tells what the thread of an entry was doing. */
+class States {
+	/** @param {Profile} profile */
+	constructor({ labelSets, event, entries, stacks }) {
+		const has = (/** @type {LabelSet} */ set, /** @type {string} */ label) => set.some(pair => pair.join("=") === label);
+
+		this.entries = entries;
+		this.marks = stacks.marks;
+		this.bySet = Uint8Array.from(labelSets, set => event?.name === "lock" ? WAITING
+			: !has(set, "state=sleeping") ? RUNNING : has(set, "blocked=true") ? WAITING : SLEEPING);
+	}
+
+	/** @param {number} entry */
+	of(entry) {
+		const state = this.bySet[this.entries.labels[entry]];
+		return state === SLEEPING && this.marks[this.entries.nodes[entry]] & MARKS.lockWait ? WAITING : state;
+	}
+}
+
+class Timeline {
+	/** @param {App} app */
+	constructor(app) {
+		this.app = app;
+		this.states = new States(app.profile);
+		/** @type {string[]} */
+		this.lanes = [];
+		/** By label set; -1 if it is not shown. */
+		this.laneOf = new Int32Array();
+		/** @type {TimeRange} */
+		this.range = [0, 1];
+		this.width = 1;
+	}
+
+	/** The busiest come first. A pool that is picked opens into its threads. */
+	chooseLanes() {
+		const { profile, choice, view } = this.app, { labels, weights, values, firstTimed, count } = profile.entries;
+		const threads = profile.labelSets.map(set => set.find(([key]) => key === "thread")?.[1] ?? "");
+		const part = new Part(profile, [], null, choice.keptSpans), busy = new Float64Array(threads.length);
+		const states = this.states = new States(profile), ofType = values[choice.type];
+
+		for (let entry = firstTimed; entry < count; entry++)
+			if (part.keeps(entry))
+				busy[labels[entry]] += Math.abs(ofType[weights[entry]]) * (states.of(entry) === SLEEPING ? 1e-6 : 1);
+
+		const sampled = new Set(threads.filter((thread, set) => thread && busy[set])), poolSizes = new Map();
+		sampled.forEach(thread => addTo(poolSizes, poolOf(thread), 1));
+		const opened = poolSizes.get(view.thread) > 1 ? view.thread : "";
+		const names = threads.map(thread => {
+			const pool = poolOf(thread);
+			if (opened)
+				return pool === opened ? thread : "";
+			return sampled.size > MOST_LANES_WITHOUT_POOLS && poolSizes.get(pool) > 1 && thread !== view.thread ? pool : thread;
+		});
+		/** @type {Map<string, number>} */
+		const sums = new Map();
+		names.forEach((name, set) => name && busy[set] && addTo(sums, name, busy[set]));
+
+		const lanes = new Map(largestFirst(sums).slice(0, MOST_LANES).map(([name], lane) => [name, lane]));
+		this.lanes = [...lanes.keys(), ...sums.size > lanes.size ? [OTHER_THREADS] : []];
+		this.laneOf = Int32Array.from(names, name => lanes.get(name) ?? (sums.has(name) ? MOST_LANES : -1));
+	}
+
+	/** By lane, pixel and state: how much there is. A time that is sampled lies before its sample. */
+	measure() {
+		const { profile, choice, view } = this.app, { times, labels, weights, values, count } = profile.entries;
+		const { range: [from, to], width, laneOf, states } = this, { step, resolution } = profile.tables;
+		const sums = new Float32Array(this.lanes.length * width * STATES.length), scale = width / (to - from);
+		const part = new Part(profile, [], view.label ? choice.keptSets : null, choice.keptSpans);
+		const isWait = profile.event?.name === "lock", cell = Math.max(step, resolution);
+		const lengths = profile.tables.types[1]?.[1] === "nanoseconds" && (isWait || cell === 1) ? values[1] : null;
+		// A wait may end long after the range.
+		const end = isWait ? count : profile.entries.firstFrom(to + 1000), ofType = values[choice.type];
+
+		for (let entry = profile.entries.firstFrom(from - cell); entry < end; entry++) {
+			const lane = laneOf[labels[entry]], stop = (times[entry] + cell - from) * scale;
+			const length = Math.max(lengths ? lengths[weights[entry]] / 1e6 : 0, cell) * scale;
+			if (lane < 0 || !part.keeps(entry))
+				continue;
+			const density = Math.abs(ofType[weights[entry]]) / length, first = lane * width * STATES.length + states.of(entry);
+			for (let x = Math.max(Math.floor(stop - length), 0); x < stop && x < width; x++)
+				sums[first + x * STATES.length] += density * (Math.min(x + 1, stop) - Math.max(x, stop - length));
+		}
+		return sums;
+	}
+
+	/** @param {TimeRange} extent */
+	draw(extent) {
+		const { choice: { range, opened }, clock, view } = this.app;
+
+		this.range = range ?? (opened ? timeOfSpan(opened) : this.app.window(extent));
+		this.width = Math.max(byId("lanes").clientWidth - LANE_NAME_WIDTH, 1);
+		const sums = this.measure(), size = this.width * STATES.length;
+		fillList(byId("lanes"), this.lanes.map((name, lane) =>
+			[name, this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), name === view.thread)]));
+		byId("lanes-legend").replaceChildren(element("span", "", clock.range(this.range)),
+			...STATES.map(({ name, rgb }) => element("span", "", swatch(`rgb(${rgb})`), name)));
+	}
+
+	/**
+	 * @param {string} name
+	 * @param {Float32Array} sums By pixel and state.
+	 * @param {boolean} isPicked
+	 */
+	drawLane(name, sums, isPicked) {
+		const { width, app } = this, image = new ImageData(width, LANE_HEIGHT), { data } = image;
+		const totals = STATES.map(() => 0);
+		let most = 0;
+
+		for (let at = 0; at < sums.length; at += STATES.length)
+			most = Math.max(most, sums[at + RUNNING] + sums[at + WAITING] + sums[at + SLEEPING]);
+		for (let x = 0; x < width; x++) {
+			for (let state = 0, y = LANE_HEIGHT; state < STATES.length; state++) {
+				const sum = sums[x * STATES.length + state], { rgb } = STATES[state];
+				totals[state] += sum;
+				for (let rows = sum && Math.max(Math.round(sum / most * LANE_HEIGHT), 1); rows > 0 && y > 0; rows--) {
+					const at = 4 * (--y * width + x);
+					data[at] = rgb[0];
+					data[at + 1] = rgb[1];
+					data[at + 2] = rgb[2];
+					data[at + 3] = 255;
+				}
+			}
+		}
+
+		const canvas = Object.assign(document.createElement("canvas"), { width, height: LANE_HEIGHT });
+		const lane = element("div", "lane", element("span", "", name), canvas), all = totals.reduce((a, b) => a + b);
+		canvas.getContext("2d")?.putImageData(image, 0, 0);
+		lane.setAttribute("role", "option");
+		lane.ariaSelected = String(isPicked);
+		lane.title = [name, ...STATES.flatMap((state, index) =>
+			totals[index] ? `${state.name} ${formatShare(totals[index], all)}` : [])].join(" · ");
+		lane.addEventListener("click", () => name !== OTHER_THREADS && app.change({ thread: isPicked ? "" : name }));
+		this.listenForDrags(canvas);
+		return lane;
+	}
+
+	/** @param {HTMLCanvasElement} canvas */
+	listenForDrags(canvas) {
+		const { range: [from, to], width } = this;
+		let start = 0;
+		const ends = (/** @type {MouseEvent} */ { offsetX }) => [start, clamp(offsetX, width + 1)].sort((a, b) => a - b);
+
+		canvas.addEventListener("pointerdown", event => {
+			canvas.setPointerCapture(event.pointerId);
+			start = event.offsetX;
+		});
+		canvas.addEventListener("pointermove", event => {
+			const [left, right] = canvas.hasPointerCapture(event.pointerId) ? ends(event) : [0, 0];
+			canvas.style.background = `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
+		});
+		canvas.addEventListener("click", event => {
+			const [left, right] = ends(event), timeAt = (/** @type {number} */ x) => from + x / width * (to - from);
+			if (right - left < 3)
+				return;
+			event.stopPropagation();
+			this.app.chooseRange([Math.floor(timeAt(left)), Math.ceil(timeAt(right))], event.shiftKey);
+		});
+	}
+}

@@ -1,0 +1,31 @@
+// What the page shows is a view, and the address holds it.
+
+const DEFAULT_VIEW = {
+	type: "", thread: "", label: "", callers: "", focus: "",
+	zoom: "", search: "", case: "", mark: "", sort: "self", table: "1", theme: "",
+	range: "", versus: "", window: "", zone: "", timeline: "1",
+	span: "", slower: "", open: "", rest: "", follow: "",
+};
+/** @typedef {typeof DEFAULT_VIEW} View */
+
+/** A page that was saved starts from the view that it had. @returns {View} */
+function readFragment() {
+	const fragment = location.href.includes("#") ? location.hash : document.documentElement.dataset.view ?? "";
+	return { ...DEFAULT_VIEW, ...Object.fromEntries(new URLSearchParams(fragment.slice(1))) };
+}
+
+/** @param {View} view */
+function fragmentOf(view) {
+	const changed = Object.entries(view)
+		.filter(([key, value]) => value !== DEFAULT_VIEW[/** @type {keyof View} */ (key)]);
+	return `#${new URLSearchParams(changed)}`;
+}
+
+/**
+ * @param {string} text Two times with a hyphen between.
+ * @returns {TimeRange | null}
+ */
+function parseRange(text) {
+	const [, from, to] = /^(\d{1,13})-(\d{1,13})$/.exec(text)?.map(Number) ?? [];
+	return from < to ? [from, to] : null;
+}
