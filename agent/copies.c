@@ -8,7 +8,7 @@
 /* No program refers to it, so only a copy has it. */
 #define MARK "Java_sigwalk_Sigwalk_loaded0"
 
-static bool is_later_copy;
+bool copies_is_later;
 static void *first_copy;
 
 static bool leads_elsewhere(void *handle)
@@ -23,20 +23,20 @@ bool copies_check_first(void)
 {
 	/* One that came with the program. dlopen would run its constructor under the loader's lock.
 	 */
-	is_later_copy = leads_elsewhere(RTLD_DEFAULT);
+	copies_is_later = leads_elsewhere(RTLD_DEFAULT);
 
 	/* The loader matches the soname, which a copy keeps whatever its file is called. */
-	void *opened = is_later_copy ? NULL : dlopen("libsigwalk.so", RTLD_LAZY | RTLD_NOLOAD);
+	void *opened = copies_is_later ? NULL : dlopen("libsigwalk.so", RTLD_LAZY | RTLD_NOLOAD);
 
 	if (opened)
-		is_later_copy = leads_elsewhere(opened);
+		copies_is_later = leads_elsewhere(opened);
 	dlerror(); /* leaves no stale error for the host to find */
-	return !is_later_copy;
+	return !copies_is_later;
 }
 
 void *copies_find(const char *name, void *_Atomic *kept)
 {
-	if (is_later_copy && !*kept)
+	if (!*kept)
 		*kept = dlsym(first_copy, name);
 	return *kept;
 }

@@ -7,14 +7,16 @@
 /* In the constructor. False if another copy was loaded first. */
 bool copies_check_first(void);
 
-/* The first copy's function of that name, or NULL if this is the first. */
+extern bool copies_is_later;
+
+/* In a later copy: the first copy's function of that name. */
 void *copies_find(const char *name, void *_Atomic *kept);
 
-/* The same, for an entry point. It enters the loader only once. */
+/* The same for an entry point, or NULL in the first copy. It enters the loader only once. */
 #define IN_FIRST_COPY(function)                                                                    \
 	({                                                                                         \
 		static void *_Atomic kept;                                                         \
-		(__typeof__(function) *)copies_find(#function, &kept);                             \
+		(__typeof__(function) *)(copies_is_later ? copies_find(#function, &kept) : NULL);  \
 	})
 
 /* Opens an entry point that returns a value. */

@@ -7,6 +7,7 @@
 #include "jvm/collection.h"
 #include "os/clock.h"
 #include "pprof/model.h"
+#include "walker/hotspot/layout.h"
 #include "walker/rcu.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ enum {
 /* A ring that fills up ends a pause early. */
 #define PAUSE_AFTER_SAMPLES (100 * MILLISECOND)
 #define PAUSE_WHEN_IDLE SECOND
+#define LONGEST_JVM_START (2 * SECOND)
 #define PAUSE_WHEN_OFF (3600 * SECOND)
 
 static unsigned ring_count(void)
@@ -108,22 +110,40 @@ static void tend_tables(struct consumer *consumer)
 			slice_forget(&track->slice);
 }
 
-uint64_t consumer_round(struct consumer *consumer)
+/* Until a JVM is up its threads have only the kernel's names, so their samples wait if they can. */
+static bool awaits_jvm(struct consumer *consumer)
+{
+	if (!hotspot_reached(HOTSPOT_TYPES) || hotspot_reached(HOTSPOT_OBJECTS))
+		return false;
+
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	consumer->jvm_noticed_ns = consumer->jvm_noticed_ns ?: now_ns;
+	return now_ns - consumer->jvm_noticed_ns < LONGEST_JVM_START &&
+	       !ringbuf_is_filling(consumer->rings);
+}
+
+uint64_t consumer_round(struct consumer *consumer, bool must_read)
 {
 	uint64_t samples_before = consumer->counters.samples;
 
 	if (!consumer->config.events)
 		return PAUSE_WHEN_OFF;
-	drain(consumer);
+
+	bool reads = must_read || !awaits_jvm(consumer);
+
+	if (reads)
+		drain(consumer);
 	count_losses(consumer);
 
 	uint64_t wanted = sampler_maintain(&consumer->sampler);
-	uint64_t pause = consumer->counters.samples != samples_before ? PAUSE_AFTER_SAMPLES
-								      : PAUSE_WHEN_IDLE;
+	uint64_t pause = !reads || consumer->counters.samples != samples_before
+				 ? PAUSE_AFTER_SAMPLES
+				 : PAUSE_WHEN_IDLE;
 
 	walkers_maintain(&consumer->walkers);
 	for_each_open_track(track, consumer)
-		if (track->source->after_round)
+		if (reads && track->source->after_round)
 			track->source->after_round(track);
 	if (native_maintain())
 		pause = MILLISECOND;

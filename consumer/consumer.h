@@ -25,6 +25,7 @@ struct consumer {
 	struct thread_names names;
 	struct track tracks[EVENT_COUNT];
 	struct consumer_counters counters;
+	uint64_t jvm_noticed_ns;
 };
 
 /* Context: any thread, before the rest. */
@@ -36,8 +37,9 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		       struct error *error);
 
-/* Reads the rings, and tends the threads and tables. Returns how long it may rest. */
-uint64_t consumer_round(struct consumer *consumer);
+/* Reads the rings, and tends the threads and tables. Returns how long it may rest. While a JVM
+ * starts it leaves samples for later, unless it `must_read`. */
+uint64_t consumer_round(struct consumer *consumer, bool must_read);
 
 /* Hands over what was read since the last cut, for each event that is on. Every sample is in
  * exactly one slice. It never calls into a JVM, so it is safe at exit. */

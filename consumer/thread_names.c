@@ -1,9 +1,12 @@
 #include "consumer/thread_names.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "jvm/names.h"
 #include "os/clock.h"
 #include "sampler/sampler.h"
+#include "walker/hotspot/layout.h"
+#include "walker/walk.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,7 +20,7 @@ enum {
 struct kept_name {
 	uint64_t hash; /* of the Java string, to see a rename without converting it */
 	bool used;
-	char text[];
+	char text[]; /* "" if it is no Java thread */
 };
 
 static const char *convert(struct thread_names *names, const struct stack *stack)
@@ -42,17 +45,45 @@ static const char *keep(struct thread_names *names, pid_t tid, uint64_t hash, co
 	return text;
 }
 
+/* The kernel cuts a name at 15 bytes, so a thread that was sampled before the JVM was up, or during
+ * a collection, would go by two. */
+static const char *look_up(struct thread_names *names, pid_t tid)
+{
+	uint64_t words[2 + TRACE_NAME_MAX / sizeof(uint64_t)];
+	struct trace trace = { .at = words, .end = words + ARRAY_COUNT(words) };
+	struct sleeper thread = { .copies = &names->java_threads.copies };
+
+	if (!tid || !hotspot_reached(HOTSPOT_OBJECTS))
+		return "";
+	thread.java_thread = thread_list_find(&names->java_threads, tid);
+	if (!thread.java_thread)
+		return keep(names, tid, 0, "");
+	walk_sleepers_name(&thread, &trace);
+	if (trace.at == words)
+		return "";
+	return keep(names, tid, 0,
+		    convert(names, &(struct stack){ .name = trace_name_of(words[0]),
+						    .name_bytes = (const char *)&words[1] }));
+}
+
+static const char *name_without_trace(struct thread_names *names, pid_t tid,
+				      const struct kept_name *name)
+{
+	const char *text = name ? name->text : look_up(names, tid);
+
+	if (*text)
+		return text;
+	if (!sampler_thread_name(names->sampler, tid, names->given, sizeof(names->given)))
+		snprintf(names->given, sizeof(names->given), "thread %d", (int)tid);
+	return names->given;
+}
+
 const char *thread_names_of(struct thread_names *names, pid_t tid, const struct stack *stack)
 {
 	struct kept_name *name = map_get(&names->kept, (uint64_t)tid);
 
-	if (stack->name.size == 0 && name)
-		return name->text;
-	if (stack->name.size == 0) {
-		if (!sampler_thread_name(names->sampler, tid, names->given, sizeof(names->given)))
-			snprintf(names->given, sizeof(names->given), "thread %d", (int)tid);
-		return names->given;
-	}
+	if (stack->name.size == 0)
+		return name_without_trace(names, tid, name);
 	if (stack->name.is_virtual)
 		return convert(names, stack);
 

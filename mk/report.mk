@@ -1,6 +1,14 @@
 # The assembler embeds the page's files, so the compiler does not list them as prerequisites.
 $(BUILD)/obj/report/html.o: $(wildcard report/page/*)
 
-.PHONY: bench-reports
+# Debian has no driver for Firefox.
+GECKODRIVER ?= $(SYSROOTS)/geckodriver/bin/geckodriver
+%/geckodriver/bin/geckodriver:
+	micromamba create -y -q -p $*/geckodriver -c conda-forge --no-deps geckodriver
+check: $(GECKODRIVER)
+
+.PHONY: bench-reports bench-page bench-spans
 bench-reports: all
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/reports.py
+bench-page bench-spans: bench-%: all $(GECKODRIVER)
+	SIGWALK_BUILD=$(abspath $(BUILD)) GECKODRIVER=$(GECKODRIVER) PYTHONPATH=tests/e2e $(PYTHON) bench/$*.py

@@ -12,7 +12,8 @@ test:
 
 check:
 	$(MAKE) $(JOBS) test-products unit-tests release
-	SIGWALK_BUILD=$(abspath $(BUILD)) SYSROOTS=$(SYSROOTS) $(PYTHON) tests/run.py $(ONLY)
+	SIGWALK_BUILD=$(abspath $(BUILD)) SYSROOTS=$(SYSROOTS) GECKODRIVER=$(GECKODRIVER) \
+		$(PYTHON) tests/run.py $(ONLY)
 
 unit-tests:
 	$(MAKE) BUILD=$(BUILD)/asan CFLAGS='$(SANITIZE)' unit-programs

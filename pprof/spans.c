@@ -125,7 +125,8 @@ static bool find_cutoff(const struct spans *spans, size_t most, bool may_go_on,
 	return true;
 }
 
-/* Names and parents may be endless too, so `*room` is how many new summaries there may be. */
+/* Names and parents may be endless too, so `*room` is how many new summaries there may be. Past
+ * that a span counts as its parent. */
 static uint32_t add_summary(struct spans *into, const char *name, uint32_t parent,
 			    int64_t duration_ns, size_t *room)
 {
@@ -140,8 +141,8 @@ static uint32_t add_summary(struct spans *into, const char *name, uint32_t paren
 	if (known)
 		return known;
 	if (*room == 0) {
-		summary.id = summary.parent = 0;
-		return spans_add(into, summary, "[other spans]", "");
+		summary.id = 0;
+		return parent ?: spans_add(into, summary, "[other spans]", "");
 	}
 	--*room;
 	return spans_add(into, summary, name, "");
@@ -150,7 +151,8 @@ static uint32_t add_summary(struct spans *into, const char *name, uint32_t paren
 bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, struct spans *into,
 		     uint32_t *numbers)
 {
-	size_t room = MAX(most, FEWEST_SUMMARIES);
+	/* For those inside a span that is kept, and for the others. */
+	size_t rooms[2] = { most, MAX(most, FEWEST_SUMMARIES) };
 	struct cutoff cutoff;
 
 	if (!find_cutoff(from, most, may_go_on, &cutoff))
@@ -160,13 +162,15 @@ bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, stru
 		const struct marked_span *span = spans_at(from, number);
 		int64_t rank = rank_of(span, may_go_on);
 		bool is_tie = rank == cutoff.rank && cutoff.ties;
+		uint32_t parent = numbers[span->parent];
+		size_t *room = &rooms[!parent || spans_at(into, parent)->state == SPAN_SUMMARY];
 
 		cutoff.ties -= is_tie;
-		numbers[number] =
-			span->state != SPAN_SUMMARY && (rank > cutoff.rank || is_tie)
-				? copy_span(into, from, number, numbers)
-				: add_summary(into, spans_text(from, span->name),
-					      numbers[span->parent], span->duration_ns, &room);
+		if (span->state != SPAN_SUMMARY && (rank > cutoff.rank || is_tie))
+			numbers[number] = copy_span(into, from, number, numbers);
+		else
+			numbers[number] = add_summary(into, spans_text(from, span->name), parent,
+						      span->duration_ns, room);
 		if (!numbers[number])
 			return false;
 	}
@@ -190,7 +194,7 @@ void spans_tidy(struct profile *profile)
 	struct times *times = &profile->times;
 	uint32_t *numbers = calloc((size_t)spans->ids.count + 1, sizeof(*numbers));
 
-	if (numbers && spans_summarise(spans, spans->ids.count / 3, true, &fewer, numbers)) {
+	if (numbers && spans_summarise(spans, spans->ids.count / 4, true, &fewer, numbers)) {
 		for (size_t i = 0; i < times->count; i++)
 			times->occurrences[i].span = numbers[times->occurrences[i].span];
 		spans_clear(spans);

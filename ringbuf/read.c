@@ -81,6 +81,14 @@ size_t ringbuf_drain(struct ringbuf *set, ringbuf_read_fn *read, void *context)
 	return records;
 }
 
+bool ringbuf_is_filling(const struct ringbuf *set)
+{
+	for (const struct ring *ring = set->rings; ring < set->rings + set->ring_count; ring++)
+		if (ring_is_filling(ring, ring->head, ring->tail))
+			return true;
+	return false;
+}
+
 uint64_t ringbuf_take_lost(struct ringbuf *set, unsigned tag)
 {
 	/* Relaxed: a statistic. */

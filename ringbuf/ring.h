@@ -32,6 +32,11 @@ struct ringbuf {
 	_Atomic uint64_t lost[RINGBUF_LOSS_TAGS];
 };
 
+static inline bool ring_is_filling(const struct ring *ring, uint64_t head, uint64_t tail)
+{
+	return head - tail > ring->wrap / 4;
+}
+
 /* The position after a record of `count` words. One that runs into the slack ends its lap. */
 static inline uint64_t ring_advance(const struct ring *ring, uint64_t position, size_t count)
 {

@@ -44,6 +44,9 @@ typedef void ringbuf_read_fn(const uint64_t *words, size_t count, void *context)
 /* Context: the reader. Passes on every record committed before the call; returns how many. */
 size_t ringbuf_drain(struct ringbuf *set, ringbuf_read_fn *read, void *context);
 
+/* Context: the reader. Whether a ring is so full that its writers would wake it. */
+bool ringbuf_is_filling(const struct ringbuf *set);
+
 /* Context: the reader. Sleeps until a ring fills up, ringbuf_wake is called or the time is over. */
 void ringbuf_wait(struct ringbuf *set, uint64_t timeout_ns);
 /* Context: signal. Ends the current wait, or else the next. */

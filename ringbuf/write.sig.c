@@ -52,7 +52,7 @@ EVERY_SAMPLE void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *clai
 	atomic_store_explicit(&ring->sequence, sequence + 1, memory_order_release);
 	/* Relaxed: it keeps the line shared while a wake is due, and the next commit looks again.
 	 */
-	if (head - tail > ring->wrap / 4 &&
+	if (ring_is_filling(ring, head, tail) &&
 	    !atomic_load_explicit(&set->woken, memory_order_relaxed))
 		ringbuf_wake(set);
 }

@@ -72,6 +72,8 @@ static struct slot *claim(uint64_t owner)
 			continue;
 		if (!*number)
 			*number = new_slot();
+		if (way >= SLOTS_FRONT_WAYS && !slot_table.has_outgrown_front)
+			slot_table.has_outgrown_front = true;
 		slot = slots_at(*number);
 		if (slot) {
 			slot->number = *number;
@@ -126,11 +128,14 @@ static struct slot *claim_for_platform_thread(void)
 
 struct slot *slots_claim(uint64_t thread)
 {
-	if (!thread)
-		return claim_for_platform_thread();
-	if (!relaxed_load(slot_table.has_virtual_threads))
+	if (thread && !relaxed_load(slot_table.has_virtual_threads))
 		relaxed_store(slot_table.has_virtual_threads, true);
-	return claim(thread);
+
+	struct slot *slot = thread ? claim(thread) : claim_for_platform_thread();
+
+	if (slot)
+		relaxed_store(slot->holder, slots_holder(thread));
+	return slot;
 }
 
 void slots_release_if_empty(uint64_t thread, struct slot *slot)
@@ -163,7 +168,7 @@ void slots_copy(uint64_t virtual_thread, pid_t tid, enum event event, struct slo
 void slots_keep_after_fork(void)
 {
 	struct slot *old = slots_of(LABELS_OF_PLATFORM_THREAD);
-	struct slot *slot = old ? claim_for_platform_thread() : NULL;
+	struct slot *slot = old ? slots_claim(LABELS_OF_PLATFORM_THREAD) : NULL;
 
 	if (!slot)
 		return;

@@ -28,6 +28,7 @@ struct slot {
 	_Atomic uint32_t version; /* of the labels; odd meanwhile */
 	uint32_t number;
 	_Atomic uint64_t *claim; /* its entry in `owners` */
+	_Atomic uint64_t holder; /* as slots_holder gives it */
 
 	_Atomic uint64_t newest_span; /* changes before `spans` is written */
 	/* The innermost span at each event's last sample. Older ones that are open hold it too. */
@@ -37,7 +38,7 @@ struct slot {
 };
 
 extern struct slot_table {
-	_Atomic bool has_virtual_threads;
+	_Atomic bool has_virtual_threads, has_outgrown_front;
 	struct thread_word own; /* the number of a platform thread's slot */
 	_Atomic uint32_t count;
 	struct slot *_Atomic chunks[SLOTS_MOST / SLOTS_CHUNK];
@@ -54,8 +55,21 @@ static inline size_t slots_entry(uint64_t owner, size_t way)
 	return SLOTS_CHUNK + owner % SLOTS_BUCKETS * SLOTS_BUCKET_WAYS + way - SLOTS_FRONT_WAYS;
 }
 
+/* Tells a thread whether a slot is its own, sooner than looking for that would. */
+static inline uint64_t slots_holder(uint64_t thread)
+{
+	return thread ?: ~(uint64_t)pthread_self();
+}
+
 /* Context: signal, for these three. NULL if there is none. */
-struct slot *slots_at(uintptr_t number);
+static inline struct slot *slots_at(uintptr_t number)
+{
+	struct slot *chunk =
+		number - 1 < SLOTS_MOST ? slot_table.chunks[(number - 1) / SLOTS_CHUNK] : NULL;
+
+	return chunk ? &chunk[(number - 1) % SLOTS_CHUNK] : NULL;
+}
+
 /* `thread` is a virtual thread's id, or LABELS_OF_PLATFORM_THREAD for the caller. */
 struct slot *slots_of(uint64_t thread);
 

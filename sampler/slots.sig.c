@@ -5,19 +5,14 @@
 
 struct slot_table slot_table;
 
-struct slot *slots_at(uintptr_t number)
-{
-	struct slot *chunk =
-		number - 1 < SLOTS_MOST ? slot_table.chunks[(number - 1) / SLOTS_CHUNK] : NULL;
-
-	return chunk ? &chunk[(number - 1) % SLOTS_CHUNK] : NULL;
-}
-
 struct slot *slots_of(uint64_t thread)
 {
 	if (!thread)
 		return slots_at((uintptr_t)thread_word_get(&slot_table.own));
-	for (size_t way = 0; way < SLOTS_WAYS; way++) {
+
+	size_t ways = relaxed_load(slot_table.has_outgrown_front) ? SLOTS_WAYS : SLOTS_FRONT_WAYS;
+
+	for (size_t way = 0; way < ways; way++) {
 		size_t entry = slots_entry(thread, way);
 
 		/* Pairs with claim's exchange: the slot was emptied by its last owner. */

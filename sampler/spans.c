@@ -60,13 +60,16 @@ static size_t length_within(const char *text, size_t size)
 
 static char *put_text(char *to, const char *text, size_t length)
 {
-	memcpy(to, text, length);
+	if (length)
+		memcpy(to, text, length);
 	to[length] = '\0';
 	return to + length + 1;
 }
 
 uint64_t spans_begin(uint64_t thread, const char *name, const char *trace_id)
 {
+	/* First, since reading the clock waits for all that comes before it. */
+	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
 	struct slot *slot = slots_of(thread) ?: slots_claim(thread);
 
 	if (!slot)
@@ -91,8 +94,8 @@ uint64_t spans_begin(uint64_t thread, const char *name, const char *trace_id)
 	atomic_thread_fence(memory_order_release);
 	relaxed_store(entry->id, id);
 	entry->words = (uint8_t)words;
-	put_text(put_text(entry->text, name, name_length), trace_id ?: "", trace_length);
-	entry->start_ns = clock_ns(CLOCK_MONOTONIC);
+	put_text(put_text(entry->text, name, name_length), trace_id, trace_length);
+	entry->start_ns = start_ns;
 	/* Pairs with the acquires of the count. */
 	atomic_store_explicit(&slot->spans.count, place + words, memory_order_release);
 	return id;
@@ -120,35 +123,40 @@ bool spans_copy(struct slot *slot, enum event event, struct spans_open *copy)
 	return relaxed_load(slot->spans.count) >= relaxed_load(copy->count);
 }
 
-/* For each event that sampled them, tells that those from `id` to the end of `count` words end. */
-static void record_end(const struct slot *slot, uint64_t id, const uint64_t *words, size_t count)
+/* Tells that those from `id` on have ended, as far as they were sampled. */
+__attribute__((noinline)) static void write_end(enum event event, uint64_t id, uint64_t sampled,
+						const uint64_t *words, size_t count)
+{
+	struct sample_header header = { .event = event,
+					.state = SAMPLE_STATE_SPAN_END,
+					.serial = (uint32_t)place_of(id) };
+	uint64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+	struct record record;
+	size_t told = 0;
+
+	if (!record_begin(&record, &header, NULL))
+		return;
+	spans_for_each(entry, words, count)
+		if ((relaxed_load(entry->id) & ~SPANS_ENDED) <= sampled)
+			told += entry->words;
+	record_add_spans(&record, words, MIN(told, count));
+	*record.trace.at++ = end_ns;
+	record_commit(&record);
+}
+
+static inline void record_end(const struct slot *slot, uint64_t id, const uint64_t *words,
+			      size_t count)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		uint64_t sampled = relaxed_load(slot->sampled_spans[event]);
-		struct sample_header header = { .event = event,
-						.state = SAMPLE_STATE_SPAN_END,
-						.serial = (uint32_t)place_of(id) };
-		size_t told = 0;
-		struct record record;
 
-		if (sampled < id)
-			continue;
-
-		uint64_t end_ns = clock_ns(CLOCK_MONOTONIC);
-
-		if (!record_begin(&record, &header, NULL))
-			continue;
-		spans_for_each(entry, words, count)
-			if ((relaxed_load(entry->id) & ~SPANS_ENDED) <= sampled)
-				told += entry->words;
-		record_add_spans(&record, words, MIN(told, count));
-		*record.trace.at++ = end_ns;
-		record_commit(&record);
+		if (sampled >= id)
+			write_end(event, id, sampled, words, count);
 	}
 }
 
 /* Its thread may be doing anything, so only the id is touched. */
-static void end_from_elsewhere(struct slot *slot, uint64_t id)
+__attribute__((noinline)) static void end_from_elsewhere(struct slot *slot, uint64_t id)
 {
 	struct span_entry *entry = (struct span_entry *)&slot->spans.words[place_of(id)];
 	struct spans_open copy;
@@ -170,7 +178,7 @@ void spans_end(uint64_t thread, uint64_t id)
 	if (place >= count ||
 	    relaxed_load(((struct span_entry *)&slot->spans.words[place])->id) != id)
 		return;
-	if (slot != slots_of(thread)) {
+	if (relaxed_load(slot->holder) != slots_holder(thread)) {
 		end_from_elsewhere(slot, id);
 		return;
 	}

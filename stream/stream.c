@@ -203,8 +203,16 @@ static void await_collection(struct stream *stream)
 	while (!events_has_served(round) && !stream->is_closed &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		ringbuf_wait(stream->consumer.rings, COLLECTION_POLL);
-		consumer_round(&stream->consumer);
+		consumer_round(&stream->consumer, false);
 	}
+}
+
+/* Sinks take slices all the time, and can get a sample in the next one. */
+static bool only_take(const struct stream_request *requests)
+{
+	while (requests && requests->kind == STREAM_TAKE)
+		requests = requests->next;
+	return !requests;
 }
 
 static void *run(void *argument)
@@ -221,9 +229,10 @@ static void *run(void *argument)
 			await_collection(stream);
 
 		bool is_closed = stream->is_closed, was_on = stream->subscriptions;
-		uint64_t pause = consumer_round(&stream->consumer);
+		bool is_due = is_closed || next_end(stream) <= now_ns;
+		uint64_t pause = consumer_round(&stream->consumer, is_due || !only_take(requests));
 
-		if (requests || is_closed || next_end(stream) <= now_ns)
+		if (requests || is_due)
 			cut(stream);
 		publish_status(stream);
 		end_those_due(stream, now_ns, is_closed);

@@ -22,11 +22,13 @@ struct sleeper {
 	struct guard_copies *copies;
 };
 
-/* Context: a thread that leaves the fault signals open, for these two. The sleeper may wake or end
- * at any moment. That does no harm, but the answer then means nothing. */
+/* Context: a thread that leaves the fault signals open, for these three. The sleeper may wake or
+ * end at any moment. That does no harm, but the answer then means nothing. */
 
 /* Holding a ring claim. */
 void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *trace);
+/* Puts only its Java name, if that can be read. It need not be asleep. */
+void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace);
 /* As walk_java_thread_id. */
 uint64_t walk_sleepers_id(const struct sleeper *sleeper);
 

@@ -231,3 +231,12 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
 	/* The caller looks next at whether the thread slept throughout. */
 	atomic_thread_fence(memory_order_acquire);
 }
+
+void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace)
+{
+	struct walk walk = { .guard = guard_for_bystander(sleeper->copies),
+			     .heap_epoch = heap_epoch(),
+			     .trace = trace };
+
+	put_thread_name(&walk, sleeper->java_thread);
+}

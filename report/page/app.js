@@ -236,13 +236,13 @@ class App {
 	/** Returns the depth at which most matches in view are, or 0. */
 	drawMatched() {
 		const { tree, zoom, picked, choice } = this;
-		const anywhere = picked && tree.search(tree.root, picked);
-		const found = picked && zoom.parent ? tree.search(zoom, picked) : anywhere;
+		const found = picked && tree.search(zoom, picked);
+		const told = picked && !found?.width && zoom.parent ? tree.search(tree.root, picked) : found;
 		const ofView = !found?.width ? ", none in view" : choice.isDiff || zoom.width >= choice.whole * (1 - 1e-9) ? ""
 			: `, ${formatShare(found.value, zoom.width)} of view`;
 
-		byId("matched").textContent = !anywhere ? "" : !anywhere.width ? "No match"
-			: `${describeShare(choice, anywhere)} of all${ofView}`;
+		byId("matched").textContent = !told ? "" : !told.width ? "No match"
+			: `${describeShare(choice, told)} of all${ofView}`;
 		return found?.depth ?? 0;
 	}
 

@@ -164,6 +164,18 @@ class Stacks {
 	}
 
 	/**
+	 * By node: a hash of its stack's names, which a new line or a new compilation does not change.
+	 * @param {number} bits
+	 */
+	pathHashes(bits) {
+		const { names, parents } = this, hashes = new Int32Array(this.count);
+
+		for (let node = 1; node < this.count; node++)
+			hashes[node] = Math.imul(hashes[parents[node]] ^ hashes[parents[node]] >>> 15 ^ names[node], 0x9e3779b1);
+		return hashes.map(hash => hash >>> 32 - bits);
+	}
+
+	/**
 	 * By node: whether its stack holds a picked name.
 	 * @param {Uint8Array} picked
 	 */

@@ -1,10 +1,11 @@
 // The heat map: a column for each second, or for longer, and rows within it. Ranges are chosen here.
 
-const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, WIDEST_COLUMN = 60, AXIS_SPACING = 130;
+const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, WIDEST_COLUMN = 100, AXIS_SPACING = 130;
 const COLUMN_SECONDS = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 86400];
 const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
 /** A function or stack bursts where a column has this many samples of it, and so many times its average. */
 const BURST_SAMPLES = 8, BURST_FACTOR = 6;
+const PATH_BITS = 21;
 
 /** Cells are numbered in order of time. */
 class Grid {
@@ -187,31 +188,28 @@ class HeatMap {
 	 */
 	findBursts(grid, kept) {
 		const { profile, choice } = this.app, { times, nodes, weights, values } = profile.entries;
-		const { names } = profile.stacks, bursts = new Float64Array(grid.count);
 		const counts = profile.tables.types[0][0] === "samples" ? values[0] : values[0].map(() => 1);
-		const ofStack = profile.scratch("heat"), ofStackHere = profile.scratch("heat in a column");
-		const ofName = new Float64Array(profile.texts.length), ofNameHere = new Float64Array(profile.texts.length);
-		const add = (/** @type {Int32Array} */ entries, /** @type {Float64Array} */ byStack,
-			/** @type {Float64Array} */ byName, /** @type {number} */ sign) => entries.forEach(entry => {
-			byStack[nodes[entry]] += sign * counts[weights[entry]];
-			byName[names[nodes[entry]]] += sign * counts[weights[entry]];
-		});
-		const isBurst = (/** @type {number} */ here, /** @type {number} */ all) =>
-			here >= BURST_SAMPLES && here * grid.columns > BURST_FACTOR * all;
+		const isBurst = new Uint8Array(kept.length), bursts = new Float64Array(grid.count);
 
-		add(kept, ofStack, ofName, 1);
-		for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
-			while (end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs)
-				end++;
-			const entries = kept.subarray(begin, end);
-			add(entries, ofStackHere, ofNameHere, 1);
-			entries.forEach(entry => {
-				const node = nodes[entry], name = names[node];
-				if (isBurst(ofStackHere[node], ofStack[node]) || isBurst(ofNameHere[name], ofName[name]))
-					bursts[grid.cellOf(times[entry])] += Math.abs(values[choice.type][weights[entry]]);
-			});
-			add(entries, ofStackHere, ofNameHere, -1);
+		for (const keyOf of [profile.stacks.names, profile.stacks.pathHashes(PATH_BITS)]) {
+			const keys = kept.map(entry => keyOf[nodes[entry]]), size = Math.max(2 ** PATH_BITS, profile.texts.length);
+			const all = new Float32Array(size), here = new Float32Array(size);
+
+			kept.forEach((entry, index) => all[keys[index]] += counts[weights[entry]]);
+			for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
+				for (; end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs; end++)
+					here[keys[end]] += counts[weights[kept[end]]];
+				for (let index = begin; index < end; index++)
+					if (here[keys[index]] >= BURST_SAMPLES && here[keys[index]] * grid.columns > BURST_FACTOR * all[keys[index]])
+						isBurst[index] = 1;
+				for (let index = begin; index < end; index++)
+					here[keys[index]] = 0;
+			}
 		}
+		kept.forEach((entry, index) => {
+			if (isBurst[index])
+				bursts[grid.cellOf(times[entry])] += Math.abs(values[choice.type][weights[entry]]);
+		});
 		return bursts;
 	}
 

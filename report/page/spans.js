@@ -51,7 +51,7 @@ class SpanList {
 		const hasSlow = view.open || !Number.isNaN(parseDuration(view.slower));
 
 		app.change(view.rest ? { rest: "" }
-			: { rest: "1", versus: "", slower: hasSlow ? view.slower : `${Number((typical / 1e6).toPrecision(2))}ms` });
+			: { rest: "1", versus: "", sort: "total", slower: hasSlow ? view.slower : `${Number((typical / 1e6).toPrecision(2))}ms` });
 	}
 
 	draw() {

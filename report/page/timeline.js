@@ -31,6 +31,10 @@ class Timeline {
 		this.lanes = [];
 		/** By label set; -1 if it is not shown. */
 		this.laneOf = new Int32Array();
+		/** By label set: a number for its thread. */
+		this.threadOf = new Int32Array();
+		/** @type {Map<string, number>} By lane: how many threads it has. */
+		this.sizes = new Map();
 		/** @type {TimeRange} */
 		this.range = [0, 1];
 		this.width = 1;
@@ -62,6 +66,9 @@ class Timeline {
 
 		const lanes = new Map(largestFirst(sums).slice(0, MOST_LANES).map(([name], lane) => [name, lane]));
 		this.lanes = [...lanes.keys(), ...sums.size > lanes.size ? [OTHER_THREADS] : []];
+		const firstSets = new Map(threads.map((thread, set) => [thread, set]));
+		this.threadOf = Int32Array.from(threads, thread => firstSets.get(thread) ?? 0);
+		this.sizes = poolSizes;
 		this.laneOf = Int32Array.from(names, name => lanes.get(name) ?? (sums.has(name) ? MOST_LANES : -1));
 	}
 
@@ -76,12 +83,20 @@ class Timeline {
 		// A wait may end long after the range.
 		const end = isWait ? count : profile.entries.firstFrom(to + 1000), ofType = values[choice.type];
 
+		// Wall samples come at random moments, so each reaches back to its thread's last.
+		const lastStops = profile.event?.name === "wall" && lengths ? new Float64Array(laneOf.length).fill(-Infinity) : null;
+
 		for (let entry = profile.entries.firstFrom(from - cell); entry < end; entry++) {
 			const lane = laneOf[labels[entry]], stop = (times[entry] + cell - from) * scale;
-			const length = Math.max(lengths ? lengths[weights[entry]] / 1e6 : 0, cell) * scale;
+			let length = Math.max(lengths ? lengths[weights[entry]] / 1e6 : 0, cell) * scale;
+			const density = Math.abs(ofType[weights[entry]]) / length, first = lane * width * STATES.length + states.of(entry);
+			if (lastStops) {
+				const thread = this.threadOf[labels[entry]], gap = stop - lastStops[thread];
+				length = gap < 3 * length ? gap : length;
+				lastStops[thread] = stop;
+			}
 			if (lane < 0 || !part.keeps(entry))
 				continue;
-			const density = Math.abs(ofType[weights[entry]]) / length, first = lane * width * STATES.length + states.of(entry);
 			for (let x = Math.max(Math.floor(stop - length), 0); x < stop && x < width; x++)
 				sums[first + x * STATES.length] += density * (Math.min(x + 1, stop) - Math.max(x, stop - length));
 		}
@@ -109,15 +124,19 @@ class Timeline {
 	drawLane(name, sums, isPicked) {
 		const { width, app } = this, image = new ImageData(width, LANE_HEIGHT), { data } = image;
 		const totals = STATES.map(() => 0);
+		const sumAt = (/** @type {number} */ x) => sums[3 * x + RUNNING] + sums[3 * x + WAITING] + sums[3 * x + SLEEPING];
 		let most = 0;
 
-		for (let at = 0; at < sums.length; at += STATES.length)
-			most = Math.max(most, sums[at + RUNNING] + sums[at + WAITING] + sums[at + SLEEPING]);
+		for (let x = 0; x < width; x++)
+			most = Math.max(most, sumAt(x));
+		// Samples overlap, but a thread has no more time than the clock.
+		if (app.choice.unit === "nanoseconds" && name !== OTHER_THREADS)
+			most = Math.min(most, (this.sizes.get(name) ?? 1) * (this.range[1] - this.range[0]) * 1e6 / width);
 		for (let x = 0; x < width; x++) {
 			for (let state = 0, y = LANE_HEIGHT; state < STATES.length; state++) {
 				const sum = sums[x * STATES.length + state], { rgb } = STATES[state];
 				totals[state] += sum;
-				for (let rows = sum && Math.max(Math.round(sum / most * LANE_HEIGHT), 1); rows > 0 && y > 0; rows--) {
+				for (let rows = sum && Math.max(Math.round(sum / Math.max(most, sumAt(x)) * LANE_HEIGHT), 1); rows > 0 && y > 0; rows--) {
 					const at = 4 * (--y * width + x);
 					data[at] = rgb[0];
 					data[at + 1] = rgb[1];

@@ -1,63 +1,10 @@
 """The flame graph page, used as a person would use it."""
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.select import Select
+from selenium.webdriver import Keys
 
 import browser
-from harness import SIGWALK, Case, jdks, run
-from pprof_file import SECOND, PprofFile
-
-ROW_HEIGHT, MARGIN = 19, 8
-
-
-class PageCase(Case):
-    @classmethod
-    def setUpClass(cls):
-        cls.driver = browser.start()
-        cls.addClassCleanup(cls.driver.quit)
-
-    def tearDown(self):
-        self.assertEqual([entry for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"], [])
-
-    def open(self, *profiles):
-        files = [profile.save(self.tmp / f"{index}.pb.gz") for index, profile in enumerate(profiles)]
-        run(SIGWALK, "convert" if len(files) == 1 else "diff", *files, "-o", self.tmp / "page.html")
-        browser.load(self.driver, (self.tmp / "page.html").as_uri())
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def text(self, selector):
-        return " ".join(self.find(selector).text.split())
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def choose(self, menu, value):
-        Select(self.find(menu)).select_by_value(value)
-
-    def point(self, share, depth):
-        """Moves the pointer to a share of the graph's width, in a row."""
-        box = self.find("#canvas").rect
-        actions = ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(int(box["x"] + share * box["width"]),
-                                                            int(box["y"] + MARGIN + (depth + 0.5) * ROW_HEIGHT))
-        return actions
-
-    def tooltip(self, share, depth):
-        self.point(share, depth).perform()
-        return self.text("#tooltip")
-
-    def colour(self, share, depth):
-        return tuple(self.driver.execute_script(
-            "const c = document.getElementById('canvas');"
-            "return [...c.getContext('2d').getImageData(arguments[0] * c.width, arguments[1], 1, 1).data]",
-            share, MARGIN + depth * ROW_HEIGHT + 2))
-
-    def rows(self):
-        """The table, as (name, self share, total share)."""
-        return [tuple(row) for row in self.driver.execute_script(
-            "return [...document.querySelectorAll('#rows tr')].map("
-            "row => [row.title, ...[...row.querySelectorAll('.share')].map(cell => cell.textContent)])")]
+from harness import SIGWALK, jdks, run
+from page import ROW_HEIGHT, PageCase, in_firefox_too
+from pprof_file import ALLOC, SECOND, PprofFile
 
 
 def example():
@@ -71,6 +18,7 @@ def example():
     return profile.cpu([profile.location("[lost]", mapping="[marker]")], 30)
 
 
+@in_firefox_too
 class FlameGraph(PageCase):
     def test_header_tooltip_and_legend_tell_the_truth(self):
         self.open(example())
@@ -94,7 +42,7 @@ class FlameGraph(PageCase):
             self.assertEqual(self.text("#status"), "In view: 500 ms, 50.0% of all")
             self.assertEqual(self.text("#matched"), "20.0% of all, 40.0% of view")
             self.assertIn("memcpy Total 300 ms · 30.0% of all · 60.0% of view", self.tooltip(0.95, 3))
-            browser.load(self.driver, self.driver.current_url)
+            self.load(self.driver.current_url)
         self.point(0.5, 0).click().perform()
         self.assertEqual(self.text("#status"), "In view: 1 s, 100.0% of all")
         self.driver.back()
@@ -177,7 +125,7 @@ class FlameGraph(PageCase):
     def test_the_agent_writes_a_page(self):
         page = self.tmp / "agent.html"
         run(*jdks()[-1].command("Lambdas", 0.3, 0, agent=f"out={page},interval=1ms,threads"))
-        browser.load(self.driver, f"{page.as_uri()}#focus=[worker-0]&sort=total")
+        self.load(f"{page.as_uri()}#focus=[worker-0]&sort=total")
         self.assertRegex(self.text("#header"), r"Lambdas.* cpu .* samples over .* broken .* lost")
         self.assertIn("Lambdas.burn", [row[0] for row in self.rows()])
         self.assertRegex(self.tooltip(0.5, 1), r"^\[worker-0] Total [\d.]+ ms")
@@ -186,7 +134,7 @@ class FlameGraph(PageCase):
         source = self.tmp / "large.folded"
         source.write_text("".join(f"main;{'ab'[i % 2]};f{i} 1\n" for i in range(70000)))
         run(SIGWALK, "convert", source, "-o", self.tmp / "page.html")
-        browser.load(self.driver, f"{(self.tmp / 'page.html').as_uri()}#search=f69999$")
+        self.load(f"{(self.tmp / 'page.html').as_uri()}#search=f69999$")
         self.assertEqual(self.rows(), [("f69999", "0.00%", "0.00%")])
         self.point(0.25, 2).click().perform()
         browser.wait(self.driver, lambda: self.text("#status") == "In view: 35,000, 50.0% of all")
@@ -209,3 +157,91 @@ class FlameGraph(PageCase):
         self.assertLess(abs(same[0] - same[2]), 15)
         self.press("/", "gone")
         self.assertEqual(self.text("#matched"), "40.0% → 0.00% of all")
+
+    def test_diff_is_scaled_again_for_a_thread(self):
+        old, new = self.tmp / "old.folded", self.tmp / "new.folded"
+        old.write_text("[A];f 1000\n[B];g 1000\n")
+        new.write_text("[A];f 1000\n[B];g 3000\n")
+        self.open(old, new)
+        self.assertIn(("f", "-25.0%", "-25.0%"), self.rows())
+        self.choose("#thread", "A")
+        self.assertIn(("f", "0.00%", "0.00%"), self.rows())
+        self.assertNotIn("multiplied", self.text("#header"))
+
+    def test_what_vanished_is_marked_and_comes_before_the_noise(self):
+        self.open(PprofFile().cpu("main;big", 100000).cpu("main;other", 100000).cpu("main;gone;leaf", 60),
+                  PprofFile().cpu("main;big", 100400).cpu("main;other", 99660))
+        self.assertEqual([row[0] for row in self.rows()], ["leaf", "gone", "big", "other", "main"])
+        self.assertEqual(self.text("tr[title=gone] .fate"), "gone")
+        self.assertEqual(self.find(".first-noise").get_attribute("title"), "big")
+
+    def test_a_match_outside_the_zoom_is_counted_and_reached(self):
+        self.open(example())
+        self.point(0.2, 2).click().perform()
+        self.press("/", "memcpy")
+        self.assertEqual(self.text("#matched"), "30.0% of all, none in view")
+        self.press(Keys.ENTER)
+        self.assertIn("memcpy Total 300 ms", self.text("#tooltip"))
+
+    def test_n_goes_through_the_matches_and_round_again(self):
+        for view, expected in ("", ["Util.hash Total 300", "Util.hash Total 200", "memcpy"]), \
+                              ("callers=1&", ["Util.hash Total 500", "memcpy"]):
+            self.open(example(), view=f"{view}search=hash|memcpy")
+            for keys, order in ("n", expected + expected[:1]), ("N", expected[::-1]):
+                for start in order:
+                    self.press(keys)
+                    self.assertTrue(self.text("#tooltip").startswith(start), (keys, start, self.text("#tooltip")))
+
+    def test_the_table_is_one_stop_for_tab_and_takes_the_arrows(self):
+        self.open(example())
+        self.find("#sort-total button").send_keys(Keys.TAB)
+        self.assertEqual(self.focused().get_attribute("title"), "Util.hash")
+        self.press(Keys.DOWN, Keys.DOWN)
+        self.assertEqual(self.focused().get_attribute("title"), "App.parse")
+        self.press_shifted(Keys.TAB)
+        self.assertEqual(self.focused().text, "Total")
+        self.press(Keys.TAB)
+        self.point(0.6, 2).perform()
+        self.press("f")
+        self.assertEqual(self.view(), {"focus": "App.parse"})
+        self.assertEqual(self.focused().get_attribute("title"), "App.parse")
+
+    def test_the_graph_shows_that_it_has_the_focus(self):
+        self.open(example())
+        plain = self.find("#canvas").screenshot_as_png
+        self.find("#toggle-help").send_keys(Keys.TAB)
+        self.assertEqual(self.focused().get_attribute("id"), "graph")
+        self.assertNotEqual(self.focused().value_of_css_property("outline-style"), "none")
+        self.assertNotEqual(self.find("#canvas").screenshot_as_png, plain)
+
+    def test_a_class_is_shown_as_one(self):
+        out = self.tmp / "lock.pb.gz"
+        run(*jdks(17)[0].command("LockWaits", 5, "platform", agent=f"event=lock,out={out}"))
+        self.open(out)
+        self.assertEqual(self.text("#sort-name"), "Class or method")
+        self.assertEqual(self.text("tr[title$='ReentrantLock$FairSync'] div"),
+                         "ReentrantLock$FairSyncjava.util.concurrent.locks")
+        self.assertRegex(self.text("#legend"), r"^Interpreted [\d.]+% .*Class$")
+
+    def test_folded_stacks_take_a_unit(self):
+        source = self.tmp / "in.folded"
+        source.write_text("[io.socket-1];main;byte[] 3145728\n[libz.so.1];deflate 1048576\n")
+        self.open(source, options=["--unit", " Bytes"], view="thread=io.socket-1")
+        self.assertEqual(self.text("#status"), "In view: 3 MiB, 75.0% of all")
+        self.assertEqual((self.text("#legend"), len(self.find("#thread").text.strip().splitlines())), ("", 2))
+
+    def test_an_empty_page_gives_the_reason(self):
+        out = self.tmp / "out.pb.gz"
+        run(*jdks(17)[0].command("AllocSites", 5, agent=f"event=alloc,out={out}",
+                                 flags=["-XX:+DisableExplicitGC", "-Xmn200m"]))
+        self.open(out, view="type=inuse_space")
+        self.assertIn("No garbage collection has run yet", self.text("#empty"))
+        self.open(PprofFile((("contentions", "count"), ("delay", "nanoseconds")), comments=["pid: 1", "jvm: any"]))
+        self.assertEqual(self.text("#empty"), "No thread waited for a lock.")
+        self.open(PprofFile(ALLOC, comments=["pid: 1", "jvm: any", "garbage: collected"]), view="type=inuse_space")
+        self.assertIn("has survived", self.text("#empty"))
+        run(SIGWALK, "record", "-e", "lock", "-o", out, "--", "sleep", 0.1)
+        self.open(out)
+        self.assertEqual(self.text("#empty"), "The lock event needs a JVM, and this process has none.")
+        self.open(example(), view="thread=main&label=state=a")
+        self.assertEqual(self.text("#advice"), "None has the chosen thread and label.")

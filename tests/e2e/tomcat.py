@@ -27,7 +27,7 @@ class Tomcat:
 
 def _make_base(base):
     for folder in ("conf", "temp", "webapps/ROOT"):
-        (base / folder).mkdir(parents=True)
+        (base / folder).mkdir(parents=True, exist_ok=True)
     for name in ("web.xml", "catalina.properties"):
         shutil.copy(HOME / "etc" / name, base / "conf")
     (base / "conf/server.xml").write_text(SERVER_XML)

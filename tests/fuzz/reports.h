@@ -19,6 +19,7 @@ static inline void check_pprof_round_trip(const struct profile *profile)
 	assert(pprof_read(out.bytes, out.size, &copy, &error) == 0);
 	assert(profile_totals(copy).all == profile_totals(profile).all);
 	assert(copy->times.count == profile->times.count);
+	assert(copy->spans.ids.count == profile->spans.ids.count);
 	profile_free(copy);
 	writer_close(&out);
 }
@@ -59,6 +60,7 @@ static inline void check_reports(struct profile *profile)
 	assert(top_print(profile, 1, &style, nowhere) == 0);
 	assert(diff_print(&diff, &style, nowhere) == 0);
 	assert(html_write_diff(&diff, false, &page) == 0);
+	assert(html_write(profile, &(struct output_style){ .threads = true }, &page) == 0);
 	writer_close(&page);
 	profile_free(profile_copy_part(profile, &(struct profile_part){ .span = &span }));
 	fclose(nowhere);

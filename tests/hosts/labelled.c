@@ -1,4 +1,5 @@
-/* A native program that labels its work, through the preloaded library. argv[1] names what it does.
+/* A native program that labels its work and marks spans, through the preloaded library. argv[1]
+ * names what it does.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -6,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +18,8 @@
 
 static int (*set_label)(const char *key, const char *value);
 static void (*clear_labels)(void);
+static uint64_t (*span_begin)(const char *name, const char *trace_id);
+static void (*span_end)(uint64_t span);
 
 static void require(int holds, const char *what)
 {
@@ -100,15 +104,114 @@ static void limits(void)
 			"a thread runs");
 }
 
+/* With `spans` false it only reads the clock, which on some machines is a system call. */
+static void spans_without_system_calls(int spans)
+{
+	struct timespec now;
+
+	forbid_system_calls();
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	for (int i = 0; spans && i < 100000; i++) {
+		uint64_t outer = span_begin("outer", "4bf92f3577b34da6a3ce929d0e0e4736");
+
+		if (!outer || !span_begin("inner", NULL))
+			_exit(1);
+		span_end(outer);
+	}
+	_exit(0);
+}
+
+#define BURNER(name)                                                                               \
+	__attribute__((noinline)) static void name(void)                                           \
+	{                                                                                          \
+		for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)                  \
+			for (volatile int i = 0; i < 100000 + __LINE__; i++)                       \
+				;                                                                  \
+	}
+
+BURNER(in_outer)
+BURNER(in_inner)
+BURNER(in_long_name)
+BURNER(in_later)
+BURNER(in_none)
+
+static void *end_span(void *span)
+{
+	span_end(*(uint64_t *)span);
+	return NULL;
+}
+
+/* Each function is named after the span that it runs in. */
+static void spans(void)
+{
+	char text[1000];
+	pthread_t thread;
+	uint64_t outer = span_begin("outer", "Trace-1");
+
+	in_outer();
+
+	uint64_t forgotten = span_begin("inner", NULL);
+
+	in_inner();
+	span_end(outer);
+	in_none();
+
+	uint64_t handed_over = span_begin(repeated(text, 'n', 999), text);
+
+	span_end(forgotten);
+	span_end(outer);
+	span_end(0);
+	in_long_name();
+
+	uint64_t later = span_begin("later", NULL);
+
+	require(pthread_create(&thread, NULL, end_span, &handed_over) == 0 &&
+			pthread_join(thread, NULL) == 0,
+		"a thread runs");
+	in_later();
+	span_end(later);
+	in_none();
+
+	int depth = 0;
+
+	outer = span_begin("deep", NULL);
+	while (span_begin("deep", NULL))
+		depth++;
+	require(depth == 31 && !span_begin(NULL, NULL), "the room is free again, and has a limit");
+	span_end(outer);
+}
+
+/* Handlers land in the middle of its changes. */
+static void flip_spans(void)
+{
+	char long_name[101];
+
+	repeated(long_name, 'b', 100);
+	while (clock() < CLOCKS_PER_SEC) {
+		for (int i = 0; i < 10000; i++) {
+			span_end(span_begin("a", "trace"));
+			span_end(span_begin(long_name, NULL));
+		}
+	}
+}
+
 int main(int count, char **arguments)
 {
 	set_label = dlsym(RTLD_DEFAULT, "sigwalk_set_label");
 	clear_labels = dlsym(RTLD_DEFAULT, "sigwalk_clear_labels");
+	span_begin = dlsym(RTLD_DEFAULT, "sigwalk_span_begin");
+	span_end = dlsym(RTLD_DEFAULT, "sigwalk_span_end");
 	require(count == 2 && set_label && clear_labels, "there is an argument, and the library");
 	if (strcmp(arguments[1], "flip") == 0)
 		flip();
 	else if (strcmp(arguments[1], "limits") == 0)
 		limits();
+	else if (strcmp(arguments[1], "spans") == 0)
+		spans();
+	else if (strcmp(arguments[1], "flip-spans") == 0)
+		flip_spans();
+	else if (strcmp(arguments[1], "silent-spans") == 0 || strcmp(arguments[1], "clock") == 0)
+		spans_without_system_calls(arguments[1][0] == 's');
 	else
 		without_system_calls();
 	return 0;

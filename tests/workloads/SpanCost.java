@@ -1,10 +1,11 @@
-// Prints the nanoseconds that an empty span takes, on a virtual thread if args[0] says so.
+// Prints the nanoseconds that an empty span and a reading of the clock take, on a virtual thread if args[0] says so.
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import sigwalk.Sigwalk;
 
 public class SpanCost {
     static final int SPANS = 2_000_000, ROUNDS = 7;
+    static long sink;
 
     static void mark(String traceId) {
         for (int i = 0; i < SPANS; i++) {
@@ -12,11 +13,17 @@ public class SpanCost {
         }
     }
 
-    static void measure(String name, String traceId) {
+    static void readClock() {
+        for (int i = 0; i < SPANS; i++) {
+            sink = System.nanoTime();
+        }
+    }
+
+    static void measure(String name, Runnable work) {
         double[] nanos = new double[ROUNDS];
         for (int round = 0; round < ROUNDS; round++) {
             long start = System.nanoTime();
-            mark(traceId);
+            work.run();
             nanos[round] = (System.nanoTime() - start) / (double) SPANS;
         }
         java.util.Arrays.sort(nanos);
@@ -27,8 +34,9 @@ public class SpanCost {
         ExecutorService pool = args[0].equals("virtual")
                 ? (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null)
                 : Executors.newSingleThreadExecutor();
-        pool.submit(() -> measure("plain", null)).get();
-        pool.submit(() -> measure("traced", "4bf92f3577b34da6a3ce929d0e0e4736")).get();
+        pool.submit(() -> measure("clock", SpanCost::readClock)).get();
+        pool.submit(() -> measure("plain", () -> mark(null))).get();
+        pool.submit(() -> measure("traced", () -> mark("4bf92f3577b34da6a3ce929d0e0e4736"))).get();
         pool.shutdown();
     }
 }
