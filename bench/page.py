@@ -49,7 +49,7 @@ def record(folder: pathlib.Path) -> pathlib.Path:
     seconds = SAMPLES * INTERVAL_US / 1e6 / 2
     options = f"dir={folder / 'windows'},every=5s,engine=perf,interval={INTERVAL_US}us"
     for process in [subprocess.Popen(jdks()[-1].command("CompileLoop", seconds, WORKLOADS, agent=options),
-                                     stdout=subprocess.DEVNULL) for _ in range(2)]:
+                                     stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for _ in range(2)]:
         process.wait()
     return folder / "windows"
 

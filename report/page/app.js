@@ -38,6 +38,10 @@ class App {
 		this.graph.reveal(this.zoom.depth);
 	}
 
+	get isLarge() {
+		return this.profile.stacks.count > NODES_DRAWN_AT_ONCE;
+	}
+
 	buildTree() {
 		return new Tree(this.choice, Boolean(this.view.callers), this.profile.texts.indexOf(this.view.focus));
 	}
@@ -209,7 +213,7 @@ class App {
 	}
 
 	drawRankingSoon() {
-		const { view, profile } = this;
+		const { view } = this;
 		const draw = () => {
 			drawFooter(this, this.ranking());
 			if (view.table)
@@ -218,10 +222,10 @@ class App {
 		};
 
 		byId("table").ariaBusy = "true";
-		if (profile.stacks.count <= NODES_DRAWN_AT_ONCE)
-			draw();
-		else
+		if (this.isLarge)
 			requestAnimationFrame(() => setTimeout(() => this.view === view && draw()));
+		else
+			draw();
 	}
 
 	pick() {

@@ -32,19 +32,26 @@ class Sums {
 			for (let node = begin; node < end; node++)
 				to[node] = column[node];
 		}
-		return this;
 	}
 
 	/**
-	 * Adds each node to its parent.
+	 * Gives each node the sum of its subtree.
+	 * @param {Sums} from
 	 * @param {Stacks} stacks
 	 * @param {number} stop A name that passes nothing on.
 	 */
-	addUp({ parents, names, count }, stop = -1) {
-		for (const column of this.columns)
-			for (let node = count - 1; node > 0; node--)
-				if (column[node] !== 0 && names[node] !== stop)
-					column[parents[node]] += column[node];
+	addUp(from, { parents, names, count }, stop = -1) {
+		for (let index = 0; index < this.columns.length; index++) {
+			const sums = this.columns[index], own = from.columns[index];
+			for (let node = count - 1; node > 0; node--) {
+				const sum = sums[node] + own[node];
+				if (sum === 0 && sums[node] === 0)
+					continue;
+				sums[node] = sum;
+				if (stop < 0 || names[node] !== stop)
+					sums[parents[node]] += sum;
+			}
+		}
 		return this;
 	}
 
@@ -70,7 +77,6 @@ class Part {
 	 */
 	constructor(profile, runs, keptSets = null, keptSpans = null) {
 		this.entries = profile.entries;
-		this.marks = profile.stacks.marks;
 		this.runs = runs;
 		this.keptSets = keptSets;
 		this.keptSpans = keptSpans;
@@ -88,19 +94,19 @@ class Part {
 	 * @param {Float64Array} [byNode] Gets the values.
 	 */
 	tally(type, byNode) {
-		const { nodes, weights, values } = this.entries, { marks } = this, ofType = values[type], counts = values[0];
-		const byMarks = new Float64Array(2 * MARKS.lockWait);
+		const { nodes, weights, values, marks } = this.entries, ofType = values[type], counts = values[0];
+		const keepsAll = !this.keptSets && !this.keptSpans, byMarks = new Float64Array(2 * MARKS.lockWait);
 		let samples = 0;
 
 		for (const [begin, end] of this.runs) {
 			for (let entry = begin; entry < end; entry++) {
-				if (!this.keeps(entry))
+				if (!keepsAll && !this.keeps(entry))
 					continue;
-				const node = nodes[entry], value = ofType[weights[entry]];
-				byMarks[marks[node]] += Math.abs(value);
+				const value = ofType[weights[entry]];
+				byMarks[marks[entry]] += Math.abs(value);
 				samples += Math.abs(counts[weights[entry]]);
 				if (byNode)
-					byNode[node] += value;
+					byNode[nodes[entry]] += value;
 			}
 		}
 		const marked = (/** @type {number} */ mark) =>

@@ -193,8 +193,9 @@ class Entries {
 	/**
 	 * @param {VarintReader} reader
 	 * @param {number} typeCount
+	 * @param {Uint8Array} marks By node.
 	 */
-	constructor(reader, typeCount) {
+	constructor(reader, typeCount, marks) {
 		let count = 0;
 		/** @type {Run[]} */
 		this.sources = [0, 1, 2, 3].map(() => [count, count += reader.next()]);
@@ -206,6 +207,9 @@ class Entries {
 		this.labels = reader.column(count);
 		this.spans = reader.column(count);
 		this.weights = reader.column(count);
+		this.marks = new Uint8Array(count);
+		for (let entry = 0; entry < count; entry++)
+			this.marks[entry] = marks[this.nodes[entry]];
 
 		const length = reader.next();
 		/** By type and weight. */
@@ -262,7 +266,7 @@ class Profile {
 		this.kinds = column(3).map((kind, frame) => this.isClass(frame, kind) ? CLASS_KIND : kind);
 
 		this.stacks = new Stacks(reader, this.names, texts);
-		this.entries = new Entries(reader, tables.types.length);
+		this.entries = new Entries(reader, tables.types.length, this.stacks.marks);
 		this.extent = this.findExtent();
 
 		/** Each text's place in alphabetical order. */

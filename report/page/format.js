@@ -222,12 +222,16 @@ function fillList(list, items) {
  */
 function prepareCanvas(canvas, width, height) {
 	const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+	const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
 
-	canvas.style.width = `${width}px`;
-	canvas.style.height = `${height}px`;
-	canvas.width = Math.round(width * devicePixelRatio);
-	canvas.height = Math.round(height * devicePixelRatio);
-	context.scale(devicePixelRatio, devicePixelRatio);
+	// Setting a size, even the same, makes a new bitmap.
+	if (canvas.width !== size.width || canvas.height !== size.height) {
+		Object.assign(canvas, size);
+		Object.assign(canvas.style, { width: `${width}px`, height: `${height}px` });
+	}
+	context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+	context.clearRect(0, 0, width + 1, height + 1);
+	context.globalAlpha = 1;
 	context.font = "12px system-ui, sans-serif";
 	context.textBaseline = "middle";
 	return context;

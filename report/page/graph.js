@@ -77,7 +77,8 @@ class Graph {
 			fillTooltip(this.app, node);
 			this.draw();
 		}
-		placeTooltip(x, y);
+		if (node)
+			placeTooltip(x, y);
 	}
 
 	/** @param {string} key An arrow. */

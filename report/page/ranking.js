@@ -26,7 +26,9 @@ class Ranking {
 	sum(tree, node) {
 		const { kinds, stacks: { names, frames, parents, ends, count } } = tree.profile;
 		const { counted, choice: { self } } = tree, { ending, total } = tree.sumsIn(node);
-		const frameWidths = new Float64Array(kinds.length), { width, value, old } = total;
+		const frameWidths = new Float64Array(kinds.length), { width, value, old } = total, endings = ending.width;
+		const { self: { value: selfValues, old: selfOlds }, total: { value: totalValues, old: totalOlds }, selfByKind } = this;
+		const { value: ownValue, old: ownOld } = self;
 
 		for (let at = 1; at < count; at++) {
 			if (width[at] === 0) {
@@ -34,18 +36,18 @@ class Ranking {
 				continue;
 			}
 			const name = names[at];
-			if (counted[at]) {
-				this.total.value[name] += value[at];
+			if (counted[at] === 1) {
+				totalValues[name] += value[at];
 				if (old)
-					this.total.old[name] += old[at];
+					totalOlds[name] += old[at];
 				frameWidths[frames[at]] += width[at];
 			}
-			if (ending.width[at] !== 0) {
+			if (endings[at] !== 0) {
 				const kind = kinds[frames[at]];
-				this.self.value[name] += self.value[at];
-				if (self.old)
-					this.self.old[name] += self.old[at];
-				this.selfByKind[kind === CLASS_KIND ? kinds[frames[parents[at]]] : kind] += ending.width[at];
+				selfValues[name] += ownValue[at];
+				if (ownOld)
+					selfOlds[name] += ownOld[at];
+				selfByKind[kind === CLASS_KIND ? kinds[frames[parents[at]]] : kind] += endings[at];
 			}
 		}
 		return frameWidths;

@@ -1,12 +1,13 @@
 // Self and total values by function, for the samples in the zoomed frame.
 
-const ROWS_AT_A_TIME = 100;
+/** Laying rows out takes time, so a large profile starts with little more than a screenful. */
+const FIRST_ROWS = 100, FIRST_ROWS_IF_LARGE = 45;
 
 class Table {
 	/** @param {App} app */
 	constructor(app) {
 		this.app = app;
-		this.limit = ROWS_AT_A_TIME;
+		this.limit = app.isLarge ? FIRST_ROWS_IF_LARGE : FIRST_ROWS;
 		/** @type {Map<number, HTMLElement>} By name. */
 		this.rows = new Map();
 		/** The values that get a full bar, in the self and the total column. */

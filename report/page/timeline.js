@@ -6,11 +6,10 @@ const OTHER_THREADS = "Other threads";
 /** Tells what the thread of an entry was doing. */
 class States {
 	/** @param {Profile} profile */
-	constructor({ labelSets, event, entries, stacks }) {
+	constructor({ labelSets, event, entries }) {
 		const has = (/** @type {LabelSet} */ set, /** @type {string} */ label) => set.some(pair => pair.join("=") === label);
 
 		this.entries = entries;
-		this.marks = stacks.marks;
 		this.bySet = Uint8Array.from(labelSets, set => event?.name === "lock" ? WAITING
 			: !has(set, "state=sleeping") ? RUNNING : has(set, "blocked=true") ? WAITING : SLEEPING);
 	}
@@ -18,7 +17,7 @@ class States {
 	/** @param {number} entry */
 	of(entry) {
 		const state = this.bySet[this.entries.labels[entry]];
-		return state === SLEEPING && this.marks[this.entries.nodes[entry]] & MARKS.lockWait ? WAITING : state;
+		return state === SLEEPING && this.entries.marks[entry] & MARKS.lockWait ? WAITING : state;
 	}
 }
 
@@ -38,6 +37,8 @@ class Timeline {
 		/** @type {TimeRange} */
 		this.range = [0, 1];
 		this.width = 1;
+		/** @type {HTMLElement[]} By lane. */
+		this.elements = [];
 	}
 
 	/** The busiest come first. A pool that is picked opens into its threads. */
@@ -70,6 +71,23 @@ class Timeline {
 		this.threadOf = Int32Array.from(threads, thread => firstSets.get(thread) ?? 0);
 		this.sizes = poolSizes;
 		this.laneOf = Int32Array.from(names, name => lanes.get(name) ?? (sums.has(name) ? MOST_LANES : -1));
+		this.elements = this.lanes.map(name => this.laneElement(name, name === view.thread));
+		fillList(byId("lanes"), this.lanes.map((name, lane) => [name, this.elements[lane]]));
+	}
+
+	/**
+	 * @param {string} name
+	 * @param {boolean} isPicked
+	 */
+	laneElement(name, isPicked) {
+		const canvas = Object.assign(document.createElement("canvas"), { height: LANE_HEIGHT });
+		const lane = element("div", "lane", element("span", "", name), canvas);
+
+		lane.setAttribute("role", "option");
+		lane.ariaSelected = String(isPicked);
+		lane.addEventListener("click", () => name !== OTHER_THREADS && this.app.change({ thread: isPicked ? "" : name }));
+		this.listenForDrags(canvas);
+		return lane;
 	}
 
 	/** By lane, pixel and state: how much there is. A time that is sampled lies before its sample. */
@@ -105,13 +123,12 @@ class Timeline {
 
 	/** @param {TimeRange} extent */
 	draw(extent) {
-		const { choice: { range, opened }, clock, view } = this.app;
+		const { choice: { range, opened }, clock } = this.app;
 
 		this.range = range ?? (opened ? timeOfSpan(opened) : this.app.window(extent));
 		this.width = Math.max(byId("lanes").clientWidth - LANE_NAME_WIDTH, 1);
 		const sums = this.measure(), size = this.width * STATES.length;
-		fillList(byId("lanes"), this.lanes.map((name, lane) =>
-			[name, this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), name === view.thread)]));
+		this.lanes.forEach((name, lane) => this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), this.elements[lane]));
 		byId("lanes-legend").replaceChildren(element("span", "", clock.range(this.range)),
 			...STATES.map(({ name, rgb }) => element("span", "", swatch(`rgb(${rgb})`), name)));
 	}
@@ -119,9 +136,9 @@ class Timeline {
 	/**
 	 * @param {string} name
 	 * @param {Float32Array} sums By pixel and state.
-	 * @param {boolean} isPicked
+	 * @param {HTMLElement} lane
 	 */
-	drawLane(name, sums, isPicked) {
+	drawLane(name, sums, lane) {
 		const { width, app } = this, image = new ImageData(width, LANE_HEIGHT), { data } = image;
 		const totals = STATES.map(() => 0);
 		const sumAt = (/** @type {number} */ x) => sums[3 * x + RUNNING] + sums[3 * x + WAITING] + sums[3 * x + SLEEPING];
@@ -133,7 +150,7 @@ class Timeline {
 		if (app.choice.unit === "nanoseconds" && name !== OTHER_THREADS)
 			most = Math.min(most, (this.sizes.get(name) ?? 1) * (this.range[1] - this.range[0]) * 1e6 / width);
 		for (let x = 0; x < width; x++) {
-			for (let state = 0, y = LANE_HEIGHT; state < STATES.length; state++) {
+			for (let state = 0, y = LANE_HEIGHT; sumAt(x) > 0 && state < STATES.length; state++) {
 				const sum = sums[x * STATES.length + state], { rgb } = STATES[state];
 				totals[state] += sum;
 				for (let rows = sum && Math.max(Math.round(sum / Math.max(most, sumAt(x)) * LANE_HEIGHT), 1); rows > 0 && y > 0; rows--) {
@@ -146,23 +163,18 @@ class Timeline {
 			}
 		}
 
-		const canvas = Object.assign(document.createElement("canvas"), { width, height: LANE_HEIGHT });
-		const lane = element("div", "lane", element("span", "", name), canvas), all = totals.reduce((a, b) => a + b);
+		const canvas = /** @type {HTMLCanvasElement} */ (lane.lastChild), all = totals.reduce((a, b) => a + b);
+		if (canvas.width !== width)
+			canvas.width = width;
 		canvas.getContext("2d")?.putImageData(image, 0, 0);
-		lane.setAttribute("role", "option");
-		lane.ariaSelected = String(isPicked);
 		lane.title = [name, ...STATES.flatMap((state, index) =>
 			totals[index] ? `${state.name} ${formatShare(totals[index], all)}` : [])].join(" · ");
-		lane.addEventListener("click", () => name !== OTHER_THREADS && app.change({ thread: isPicked ? "" : name }));
-		this.listenForDrags(canvas);
-		return lane;
 	}
 
 	/** @param {HTMLCanvasElement} canvas */
 	listenForDrags(canvas) {
-		const { range: [from, to], width } = this;
 		let start = 0;
-		const ends = (/** @type {MouseEvent} */ { offsetX }) => [start, clamp(offsetX, width + 1)].sort((a, b) => a - b);
+		const ends = (/** @type {MouseEvent} */ { offsetX }) => [start, clamp(offsetX, this.width + 1)].sort((a, b) => a - b);
 
 		canvas.addEventListener("pointerdown", event => {
 			canvas.setPointerCapture(event.pointerId);
@@ -170,10 +182,12 @@ class Timeline {
 		});
 		canvas.addEventListener("pointermove", event => {
 			const [left, right] = canvas.hasPointerCapture(event.pointerId) ? ends(event) : [0, 0];
-			canvas.style.background = `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
+			canvas.style.background = left === right ? "" : `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
 		});
 		canvas.addEventListener("click", event => {
-			const [left, right] = ends(event), timeAt = (/** @type {number} */ x) => from + x / width * (to - from);
+			const [left, right] = ends(event), { range: [from, to], width } = this;
+			const timeAt = (/** @type {number} */ x) => from + x / width * (to - from);
+			canvas.style.background = "";
 			if (right - left < 3)
 				return;
 			event.stopPropagation();

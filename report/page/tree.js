@@ -52,7 +52,7 @@ class Tree {
 		this.focus = focus;
 		/** What a node of the stacks adds to the tree: its subtree, or for callers what starts there. */
 		this.amounts = callers && !focus ? self
-			: new Sums(profile, "tree", self.isPlain).copy(self, 0, stacks.count).addUp(stacks, callers ? focus : -1);
+			: new Sums(profile, "tree", self.isPlain).addUp(self, stacks, callers ? focus : -1);
 		/** The nodes of the stacks that the first row stands for. */
 		this.firsts = this.findFirsts();
 		/** By node of the stacks: whether it counts for its name's total. */
@@ -183,7 +183,7 @@ class Tree {
 		const ending = new Sums(profile, "ending", self.isPlain);
 		for (const start of this.startsOf(node))
 			ending.copy(callers ? amounts : self, start, callers ? start + 1 : stacks.ends[start]);
-		const total = new Sums(profile, "total", self.isPlain).copy(ending, 0, stacks.count).addUp(stacks);
+		const total = new Sums(profile, "total", self.isPlain).addUp(ending, stacks);
 		return this.lastSums = { node, ending, total };
 	}
 
