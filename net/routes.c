@@ -23,7 +23,7 @@
 /* The links are relative, for a proxy that serves these pages under a prefix. */
 static const char index_page[] =
 	"<!doctype html><title>sigwalk</title><h1>sigwalk</h1><ul>\n"
-	"<li><a href='../../flamegraph'>flamegraph</a>: the last five minutes; takes"
+	"<li><a href='../../flamegraph'>flamegraph</a>: a live page of the last five minutes; takes"
 	" <code>event</code>, and <code>last</code> or <code>seconds</code>\n"
 	"<li><a href=profile>profile</a>, <a href=wall>wall</a>: CPU and wall-clock time over the"
 	" next <code>seconds</code> (30)\n"

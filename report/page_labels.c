@@ -50,7 +50,8 @@ static float *weight_of(struct builder *builder, const char *key, const char *va
 {
 	uint32_t known = builder->all.count;
 
-	if (!array_reserve(builder->weights, builder->weight_capacity, (size_t)known + 1)) {
+	if (!array_reserve(builder->weights, builder->weight_capacity, (size_t)known + 1) ||
+	    !builder->weights) {
 		builder->out_of_memory = true;
 		return NULL;
 	}

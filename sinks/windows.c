@@ -53,12 +53,13 @@ static void tick(struct sink *sink, struct store *store, bool ends_window)
 {
 	struct chunk *encoded[EVENT_COUNT] = { 0 };
 	struct bundle slices = take_slices(sink, encoded);
-	bool has_samples[EVENT_COUNT] = { 0 };
+	bool has_news[EVENT_COUNT] = { 0 };
 
 	for (enum event event = 0; store && event < EVENT_COUNT; event++) {
 		if (!slices.profiles[event])
 			continue;
-		has_samples[event] = slices.profiles[event]->samples.count > 0;
+		has_news[event] = slices.profiles[event]->samples.count > 0 ||
+				  slices.profiles[event]->spans.ids.count > 0;
 		store_add(store, event, slices.profiles[event]);
 		slices.profiles[event] = NULL;
 	}
@@ -66,7 +67,7 @@ static void tick(struct sink *sink, struct store *store, bool ends_window)
 	if (store && ends_window)
 		store_rotate(store);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		if (has_samples[event])
+		if (has_news[event])
 			store_journal(store, event, encoded[event]);
 		free(encoded[event]);
 	}

@@ -95,7 +95,8 @@ class App {
 
 	/** @param {boolean} backwards */
 	goToMatch(backwards) {
-		const { graph, picked, zoom } = this, match = picked && this.tree.nextMatch(graph.cursor ?? zoom, picked, backwards);
+		const { graph, picked, zoom } = this;
+		const match = picked && this.tree.nextMatch(graph.cursor ?? zoom, picked, backwards);
 
 		graph.scroller.focus();
 		if (!match)
@@ -254,8 +255,8 @@ class App {
 		const { view, choice, palette, clock, profile } = this, versus = choice.range && parseRange(view.versus);
 		const pressed = {
 			"callees": !view.callers, "callers": view.callers, "toggle-case": view.case, "toggle-table": view.table,
-			"toggle-theme": palette.dark, "toggle-timeline": view.timeline, "toggle-zone": view.zone, "follow": view.follow,
-			"compare": view.versus, "magnify": view.window, "rest": choice.compares === "spans",
+			"toggle-theme": palette.dark, "toggle-timeline": view.timeline, "toggle-zone": view.zone,
+			"follow": view.follow, "compare": view.versus, "magnify": view.window, "rest": choice.compares === "spans",
 		};
 		const shown = {
 			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent, unopen: view.open, table: view.table,
@@ -281,7 +282,8 @@ class App {
 	}
 
 	listen() {
-		const toggle = (/** @type {keyof View} */ key, on = "1") => () => this.change({ [key]: this.view[key] ? "" : on });
+		const toggle = (/** @type {keyof View} */ key, on = "1") =>
+			() => this.change({ [key]: this.view[key] ? "" : on });
 		const clicks = {
 			"callees": () => this.view.callers && this.change({ callers: "", zoom: "" }),
 			"callers": () => this.view.callers || this.change({ callers: "1", zoom: "" }),

@@ -164,15 +164,24 @@ class Stacks {
 	}
 
 	/**
-	 * By node: a hash of its stack's names, which a new line or a new compilation does not change.
-	 * @param {number} bits
+	 * By node: the name in its stack that has the lowest total, of those that reach `least`; or 0.
+	 * @param {Float64Array} counts By node. They become the sums of the subtrees.
+	 * @param {number} least
 	 */
-	pathHashes(bits) {
-		const { names, parents } = this, hashes = new Int32Array(this.count);
+	rarestNames(counts, least) {
+		const { names, parents, outermost } = this;
+		const totals = new Float64Array(this.nameCount), rarest = new Int32Array(this.count);
 
-		for (let node = 1; node < this.count; node++)
-			hashes[node] = Math.imul(hashes[parents[node]] ^ hashes[parents[node]] >>> 15 ^ names[node], 0x9e3779b1);
-		return hashes.map(hash => hash >>> 32 - bits);
+		for (let node = this.count - 1; node > 0; node--) {
+			counts[parents[node]] += counts[node];
+			totals[names[node]] += outermost[node] * counts[node];
+		}
+		totals[0] = Infinity;
+		for (let node = 1; node < this.count; node++) {
+			const total = totals[names[node]], above = rarest[parents[node]];
+			rarest[node] = total >= least && total <= totals[above] ? names[node] : above;
+		}
+		return rarest;
 	}
 
 	/**

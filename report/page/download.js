@@ -67,7 +67,8 @@ function samplesInView({ profile, choice, tree, zoom }) {
 			if (!part.keeps(entry) || !leaves[nodes[entry]])
 				continue;
 			const key = nodes[entry] * profile.labelSets.length + labels[entry];
-			const sample = samples.get(key) ?? { frames: [], labels: profile.labelSets[labels[entry]], values: values.map(() => 0) };
+			const sample = samples.get(key) ??
+				{ frames: [], labels: profile.labelSets[labels[entry]], values: values.map(() => 0) };
 			for (let node = sample.frames.length ? 0 : nodes[entry]; node; node = parents[node])
 				sample.frames.push(frames[node]);
 			values.forEach((ofType, type) => sample.values[type] += ofType[weights[entry]]);

@@ -3,9 +3,8 @@
 const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, WIDEST_COLUMN = 100, AXIS_SPACING = 130;
 const COLUMN_SECONDS = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 86400];
 const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
-/** A function or stack bursts where a column has this many samples of it, and so many times its average. */
+/** A function bursts where a column has this many samples of it, and so many times its average. */
 const BURST_SAMPLES = 8, BURST_FACTOR = 6;
-const PATH_BITS = 21;
 
 /** Cells are numbered in order of time. */
 class Grid {
@@ -158,7 +157,8 @@ class HeatMap {
 		const grid = this.grid = profile.extent && new Grid(this.app.window(profile.extent), profile.tables, this.width);
 		if (!grid)
 			return;
-		const part = new Part(profile, [], choice.keptSets, choice.keptSpans), holds = picked && profile.stacks.holding(picked);
+		const part = new Part(profile, [], choice.keptSets, choice.keptSpans);
+		const holds = picked && profile.stacks.holding(picked);
 		const [begin, end] = entries.within(grid.rangeOf(0, grid.count - 1)), kept = new Int32Array(end - begin);
 		// Under wall every thread is in every cell.
 		const skipsSleep = profile.event?.name === "wall" && !view.label && !picked && !choice.keptSpans;
@@ -174,42 +174,42 @@ class HeatMap {
 				this.values[grid.cellOf(times[entry])] += Math.abs(ofType[weights[entry]]);
 		}
 		this.bursts = this.findBursts(grid, kept.subarray(0, count));
+		const counted = picked ? "Matches" : skipsSleep ? "Not asleep" : "Samples";
 		byId("heat-legend").replaceChildren(
-			element("span", "", swatch(`rgb(${HEAT.usual})`),
-				`${picked ? "Matches" : skipsSleep ? "Not asleep" : "Samples"} per ${formatValue(grid.cellMs, "milliseconds")}`),
+			element("span", "", swatch(`rgb(${HEAT.usual})`), `${counted} per ${formatValue(grid.cellMs, "milliseconds")}`),
 			element("span", "", swatch(`rgb(${HEAT.burst})`), "A burst of rare code"));
 		this.paintCells(grid);
 	}
 
 	/**
-	 * A stall need not change how busy a process is, only what it does.
+	 * A stall need not change how busy a process is, only what it does. Each sample counts for the rarest
+	 * function in its stack that could burst, whatever that calls.
 	 * @param {Grid} grid
 	 * @param {Int32Array} kept Entries.
 	 */
 	findBursts(grid, kept) {
 		const { profile, choice } = this.app, { times, nodes, weights, values } = profile.entries;
-		const counts = profile.tables.types[0][0] === "samples" ? values[0] : values[0].map(() => 1);
-		const isBurst = new Uint8Array(kept.length), bursts = new Float64Array(grid.count);
+		// A late tick stands for many intervals, but is one sighting. Coarse times have joined several.
+		const { types, step, resolution } = profile.tables;
+		const most = types[0][0] === "samples" ? Math.max(step, resolution) / 10 : 1;
+		const counts = values[0].map(count => Math.max(Math.min(count, most), 1));
+		const bursts = new Float64Array(grid.count), byNode = profile.scratch("heat");
+		const all = new Float64Array(profile.texts.length), here = new Float64Array(profile.texts.length);
+		const isBurst = (/** @type {number} */ name) =>
+			here[name] >= BURST_SAMPLES && here[name] * grid.columns > BURST_FACTOR * all[name];
 
-		for (const keyOf of [profile.stacks.names, profile.stacks.pathHashes(PATH_BITS)]) {
-			const keys = kept.map(entry => keyOf[nodes[entry]]), size = Math.max(2 ** PATH_BITS, profile.texts.length);
-			const all = new Float32Array(size), here = new Float32Array(size);
-
-			kept.forEach((entry, index) => all[keys[index]] += counts[weights[entry]]);
-			for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
-				for (; end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs; end++)
-					here[keys[end]] += counts[weights[kept[end]]];
-				for (let index = begin; index < end; index++)
-					if (here[keys[index]] >= BURST_SAMPLES && here[keys[index]] * grid.columns > BURST_FACTOR * all[keys[index]])
-						isBurst[index] = 1;
-				for (let index = begin; index < end; index++)
-					here[keys[index]] = 0;
-			}
+		kept.forEach(entry => byNode[nodes[entry]] += counts[weights[entry]]);
+		const rarest = profile.stacks.rarestNames(byNode, BURST_SAMPLES), keys = kept.map(entry => rarest[nodes[entry]]);
+		kept.forEach((entry, index) => all[keys[index]] += counts[weights[entry]]);
+		for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
+			for (; end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs; end++)
+				here[keys[end]] += counts[weights[kept[end]]];
+			for (let index = begin; index < end; index++)
+				if (isBurst(keys[index]))
+					bursts[grid.cellOf(times[kept[index]])] += Math.abs(values[choice.type][weights[kept[index]]]);
+			for (let index = begin; index < end; index++)
+				here[keys[index]] = 0;
 		}
-		kept.forEach((entry, index) => {
-			if (isBurst[index])
-				bursts[grid.cellOf(times[entry])] += Math.abs(values[choice.type][weights[entry]]);
-		});
 		return bursts;
 	}
 

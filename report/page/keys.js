@@ -32,7 +32,7 @@ function heatAction({ heat }, { key, shiftKey }) {
  * Undoes the narrowest choice.
  * @param {App} app
  */
-function escape(app) {
+function undo(app) {
 	const { view, zoom } = app;
 	/** @type {[unknown, Partial<View>][]} */
 	const steps = [
@@ -63,7 +63,8 @@ function actionFor(app, event) {
 	if (within("select, dialog"))
 		return undefined;
 	if (within("input"))
-		return { Escape: () => escape(app), Enter: within("#search") ? () => app.goToMatch(event.shiftKey) : undefined }[key];
+		return key === "Escape" ? () => undo(app)
+			: key === "Enter" && within("#search") ? () => app.goToMatch(event.shiftKey) : undefined;
 	if (local || item && key.startsWith("Arrow"))
 		return local;
 	if (key.startsWith("Arrow"))
@@ -74,7 +75,7 @@ function actionFor(app, event) {
 	return {
 		"Enter": cursor && !within("button") ? () => app.zoomTo(cursor) : undefined,
 		"Backspace": () => app.zoomTo(zoom.parent ?? zoom),
-		"Escape": () => escape(app),
+		"Escape": () => undo(app),
 		"/": () => byId("search").focus(),
 		"n": () => app.goToMatch(false),
 		"N": () => app.goToMatch(true),

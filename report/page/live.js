@@ -40,13 +40,15 @@ class Live {
 				...event?.isLive && (time || isNew) ? { last: time || DEFAULT_LAST } : { seconds: RECORDING_SECONDS },
 			});
 			byId("live-note").textContent = next.has("seconds") ? `Recording for ${RECORDING_SECONDS} s…` : "";
-			location.assign(`?${next}${fragmentOf({ ...this.app.view, window: "", ...isNew && { type: "", zoom: "", label: "" } })}`);
+			const view = { ...this.app.view, window: "", ...isNew && { type: "", zoom: "", label: "" } };
+			location.assign(`?${next}${fragmentOf(view)}`);
 		};
 
 		controlById("event").append(...events.map(({ name, isLive, isShown }) => new Option(
 			isLive ? name : `${name} (off: record ${RECORDING_SECONDS} s)`, name, false, Boolean(isShown))));
 		controlById("last").append(...seconds ? [new Option(`Recorded for ${seconds} s`, "")] : [],
-			...[...new Set([...LAST_CHOICES, last])].map(time => new Option(`Last ${time}`, time, false, !seconds && time === last)));
+			...[...new Set([...LAST_CHOICES, last])].map(time =>
+				new Option(`Last ${time}`, time, false, !seconds && time === last)));
 		controlById("last").disabled = !shown?.isLive;
 		controlById("follow").disabled = Boolean(seconds);
 		["event", "last"].forEach(id => byId(id).addEventListener("change", open));
@@ -83,7 +85,8 @@ class Live {
 			}
 			return taken;
 		} catch (error) {
-			byId("live-note").textContent = `No new samples; trying again. ${error instanceof Error ? error.message : error}`;
+			const reason = error instanceof Error ? error.message : error;
+			byId("live-note").textContent = `No new samples; trying again. ${reason}`;
 			return 0;
 		}
 	}

@@ -55,7 +55,8 @@ function titleRow(sides, typeName) {
  */
 function tallyFacts({ profile: { tables: { types } }, type, unit }, tally, label, when) {
 	const losses = Object.entries({ broken: MARKS.broken, lost: MARKS.lost, unsampled: MARKS.unsampled })
-		.map(([what, mark]) => ({ what, sum: tally.marked(mark) })).filter(({ what, sum }) => sum || what !== "unsampled");
+		.map(([what, mark]) => ({ what, sum: tally.marked(mark) }))
+		.filter(({ what, sum }) => sum || what !== "unsampled");
 
 	return [fact(label, formatValue(tally.all, unit), ` ${types[type][0]}`),
 		...types[0][0] === "samples" && type ? [fact("", formatValue(tally.samples, ""), " samples")] : [], ...when,
@@ -88,7 +89,8 @@ function sizeNotice({ profile: { tables: { lost, step, limit } }, everything }) 
 		lost.threads ? "threads are joined into pools" : lost.labels && "the rarest threads and labels are not named",
 	].filter(Boolean);
 
-	return given.length ? [element("div", "notice", `To keep this page under ${limit / 1e6} MB, ${given.join("; ")}.`)] : [];
+	return given.length
+		? [element("div", "notice", `To keep this page under ${limit / 1e6} MB, ${given.join("; ")}.`)] : [];
 }
 
 /** @param {App} app */
@@ -102,7 +104,8 @@ function drawHeader(app) {
 		const facts = tallyFacts(choice, tally, labels[index],
 			choice.compares === "files" ? sideFacts(sides[index], clock) : []);
 		if (!index && choice.scale !== 1)
-			facts.push(fact("multiplied by ", String(Number(choice.scale.toPrecision(4))), ` to the same ${choice.scaledTo}`));
+			facts.push(fact("multiplied by ", String(Number(choice.scale.toPrecision(4))),
+				` to the same ${choice.scaledTo}`));
 		lines.push(facts);
 	}
 	byId("header").replaceChildren(titleRow(sides, types[choice.type][0]),

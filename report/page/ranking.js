@@ -27,8 +27,8 @@ class Ranking {
 		const { kinds, stacks: { names, frames, parents, ends, count } } = tree.profile;
 		const { counted, choice: { self } } = tree, { ending, total } = tree.sumsIn(node);
 		const frameWidths = new Float64Array(kinds.length), { width, value, old } = total, endings = ending.width;
-		const { self: { value: selfValues, old: selfOlds }, total: { value: totalValues, old: totalOlds }, selfByKind } = this;
-		const { value: ownValue, old: ownOld } = self;
+		const { value: selfValues, old: selfOlds } = this.self, { value: totalValues, old: totalOlds } = this.total;
+		const { value: ownValue, old: ownOld } = self, { selfByKind } = this;
 
 		for (let at = 1; at < count; at++) {
 			if (width[at] === 0) {

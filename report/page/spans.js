@@ -31,7 +31,8 @@ class SpanList {
 		this.sampled = spans.filter(span => isSampled[span.number]).sort((a, b) => b.duration - a.duration);
 		byId("spans").hidden = !this.sampled.length;
 		controlById("span").replaceChildren(new Option("All spans", ""),
-			...[...new Set(this.sampled.map(span => span.name))].slice(0, MOST_MENU_ENTRIES).map(name => new Option(name, name)));
+			...[...new Set(this.sampled.map(span => span.name))].slice(0, MOST_MENU_ENTRIES)
+				.map(name => new Option(name, name)));
 	}
 
 	/**
@@ -41,7 +42,8 @@ class SpanList {
 	candidates(view) {
 		const [from, to] = this.app.choice.range ?? [0, Infinity];
 
-		return this.sampled.filter(span => span.state !== SPAN_SUMMARY && (view.span ? span.name === view.span : !span.parent) &&
+		return this.sampled.filter(span => span.state !== SPAN_SUMMARY &&
+			(view.span ? span.name === view.span : !span.parent) &&
 			span.start < to && span.start + span.duration / 1e6 >= from);
 	}
 
@@ -49,15 +51,14 @@ class SpanList {
 		const { app } = this, { view } = app, spans = this.candidates(view);
 		const typical = spans[Math.min(Math.ceil(spans.length * SLOW_SHARE), spans.length - 1)]?.duration ?? 0;
 		const hasSlow = view.open || !Number.isNaN(parseDuration(view.slower));
+		const slower = hasSlow ? view.slower : `${Number((typical / 1e6).toPrecision(2))}ms`;
 
-		app.change(view.rest ? { rest: "" }
-			: { rest: "1", versus: "", sort: "total", slower: hasSlow ? view.slower : `${Number((typical / 1e6).toPrecision(2))}ms` });
+		app.change(view.rest ? { rest: "" } : { rest: "1", versus: "", sort: "total", slower });
 	}
 
 	draw() {
-		const { view, choice: { opened }, profile } = this.app, least = parseDuration(view.slower);
+		const { view, choice: { opened }, profile } = this.app;
 		const slow = this.candidates(view).filter(spanTest(view));
-		const joined = this.sampled.find(span => span.state === SPAN_SUMMARY && (!view.span || span.name === view.span));
 		const inside = opened && spansWithin(profile, span => span === opened);
 		const family = inside ? this.sampled.filter(span => inside[span.number]).sort((a, b) => a.start - b.start ||
 			a.number - b.number) : [];
@@ -65,11 +66,23 @@ class SpanList {
 		const place = opened ? listed.indexOf(opened) : -1;
 
 		listed.splice(Math.max(place, 0), Number(place >= 0), ...family.slice(0, MOST_LISTED_SPANS));
-		fillList(byId("span-list"), listed.map(span => [span.id, this.row(span, span !== opened && family.includes(span))]));
-		byId("slower").setAttribute("aria-invalid", String(view.slower.trim() !== "" && Number.isNaN(least)));
-		byId("span-note").textContent = view.slower.trim() && Number.isNaN(least) ? "Give a time with its unit, such as 100ms."
-			: `${formatValue(slow.length, "")} with samples, slowest first.${joined && !(least >= joined.duration)
-				? ` Those of up to ${formatValue(joined.duration, "nanoseconds")} were joined, and never count as slow.` : ""}`;
+		fillList(byId("span-list"), listed.map(span =>
+			[span.id, this.row(span, span !== opened && family.includes(span))]));
+		this.drawNote(slow.length);
+	}
+
+	/** @param {number} count */
+	drawNote(count) {
+		const { view } = this.app, least = parseDuration(view.slower);
+		const isInvalid = view.slower.trim() !== "" && Number.isNaN(least);
+		const joined = this.sampled.find(({ state, name, duration }) =>
+			state === SPAN_SUMMARY && (!view.span || name === view.span) && !(least >= duration));
+		const warning = joined
+			? ` Those of up to ${formatValue(joined.duration, "nanoseconds")} were joined, and never count as slow.` : "";
+
+		byId("slower").setAttribute("aria-invalid", String(isInvalid));
+		byId("span-note").textContent = isInvalid ? "Give a time with its unit, such as 100ms."
+			: `${formatValue(count, "")} with samples, slowest first.${warning}`;
 	}
 
 	/**
@@ -81,7 +94,8 @@ class SpanList {
 		const bound = isSummary ? "≤ " : span.state === SPAN_OPEN ? "≥ " : "";
 		const row = element("div", isInner ? "span inner" : "span",
 			element("b", "", bound + formatValue(span.duration, "nanoseconds")), element("span", "", span.name),
-			element("span", "faint", span.traceId), element("span", "faint", isSummary ? "joined" : app.clock.moment(span.start)));
+			element("span", "faint", span.traceId),
+			element("span", "faint", isSummary ? "joined" : app.clock.moment(span.start)));
 
 		row.setAttribute("role", "option");
 		row.ariaSelected = String(isOpened);

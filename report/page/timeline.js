@@ -7,7 +7,8 @@ const OTHER_THREADS = "Other threads";
 class States {
 	/** @param {Profile} profile */
 	constructor({ labelSets, event, entries }) {
-		const has = (/** @type {LabelSet} */ set, /** @type {string} */ label) => set.some(pair => pair.join("=") === label);
+		const has = (/** @type {LabelSet} */ set, /** @type {string} */ label) =>
+			set.some(pair => pair.join("=") === label);
 
 		this.entries = entries;
 		this.bySet = Uint8Array.from(labelSets, set => event?.name === "lock" ? WAITING
@@ -59,7 +60,8 @@ class Timeline {
 			const pool = poolOf(thread);
 			if (opened)
 				return pool === opened ? thread : "";
-			return sampled.size > MOST_LANES_WITHOUT_POOLS && poolSizes.get(pool) > 1 && thread !== view.thread ? pool : thread;
+			return sampled.size > MOST_LANES_WITHOUT_POOLS && poolSizes.get(pool) > 1 && thread !== view.thread
+				? pool : thread;
 		});
 		/** @type {Map<string, number>} */
 		const sums = new Map();
@@ -102,12 +104,14 @@ class Timeline {
 		const end = isWait ? count : profile.entries.firstFrom(to + 1000), ofType = values[choice.type];
 
 		// Wall samples come at random moments, so each reaches back to its thread's last.
-		const lastStops = profile.event?.name === "wall" && lengths ? new Float64Array(laneOf.length).fill(-Infinity) : null;
+		const lastStops = profile.event?.name === "wall" && lengths
+			? new Float64Array(laneOf.length).fill(-Infinity) : null;
 
 		for (let entry = profile.entries.firstFrom(from - cell); entry < end; entry++) {
 			const lane = laneOf[labels[entry]], stop = (times[entry] + cell - from) * scale;
 			let length = Math.max(lengths ? lengths[weights[entry]] / 1e6 : 0, cell) * scale;
-			const density = Math.abs(ofType[weights[entry]]) / length, first = lane * width * STATES.length + states.of(entry);
+			const density = Math.abs(ofType[weights[entry]]) / length;
+			const first = lane * width * STATES.length + states.of(entry);
 			if (lastStops) {
 				const thread = this.threadOf[labels[entry]], gap = stop - lastStops[thread];
 				length = gap < 3 * length ? gap : length;
@@ -128,7 +132,8 @@ class Timeline {
 		this.range = range ?? (opened ? timeOfSpan(opened) : this.app.window(extent));
 		this.width = Math.max(byId("lanes").clientWidth - LANE_NAME_WIDTH, 1);
 		const sums = this.measure(), size = this.width * STATES.length;
-		this.lanes.forEach((name, lane) => this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), this.elements[lane]));
+		this.lanes.forEach((name, lane) =>
+			this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), this.elements[lane]));
 		byId("lanes-legend").replaceChildren(element("span", "", clock.range(this.range)),
 			...STATES.map(({ name, rgb }) => element("span", "", swatch(`rgb(${rgb})`), name)));
 	}
@@ -153,7 +158,8 @@ class Timeline {
 			for (let state = 0, y = LANE_HEIGHT; sumAt(x) > 0 && state < STATES.length; state++) {
 				const sum = sums[x * STATES.length + state], { rgb } = STATES[state];
 				totals[state] += sum;
-				for (let rows = sum && Math.max(Math.round(sum / Math.max(most, sumAt(x)) * LANE_HEIGHT), 1); rows > 0 && y > 0; rows--) {
+				const height = sum && Math.max(Math.round(sum / Math.max(most, sumAt(x)) * LANE_HEIGHT), 1);
+				for (let rows = height; rows > 0 && y > 0; rows--) {
 					const at = 4 * (--y * width + x);
 					data[at] = rgb[0];
 					data[at + 1] = rgb[1];
@@ -174,7 +180,8 @@ class Timeline {
 	/** @param {HTMLCanvasElement} canvas */
 	listenForDrags(canvas) {
 		let start = 0;
-		const ends = (/** @type {MouseEvent} */ { offsetX }) => [start, clamp(offsetX, this.width + 1)].sort((a, b) => a - b);
+		const ends = (/** @type {MouseEvent} */ { offsetX }) =>
+			[start, clamp(offsetX, this.width + 1)].sort((a, b) => a - b);
 
 		canvas.addEventListener("pointerdown", event => {
 			canvas.setPointerCapture(event.pointerId);
@@ -182,7 +189,8 @@ class Timeline {
 		});
 		canvas.addEventListener("pointermove", event => {
 			const [left, right] = canvas.hasPointerCapture(event.pointerId) ? ends(event) : [0, 0];
-			canvas.style.background = left === right ? "" : `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
+			canvas.style.background = left === right ? ""
+				: `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
 		});
 		canvas.addEventListener("click", event => {
 			const [left, right] = ends(event), { range: [from, to], width } = this;

@@ -3,6 +3,7 @@ import os
 import shutil
 
 from selenium import webdriver
+from selenium.common.exceptions import JavascriptException
 from selenium.webdriver.support.wait import WebDriverWait
 
 from harness import TIMEOUT
@@ -46,7 +47,8 @@ def start(kind=chromium, downloads=os.devnull):
 
 
 def wait(driver, condition):
-    return WebDriverWait(driver, TIMEOUT, poll_frequency=0.02).until(lambda _: condition())
+    """A script fails if its page is left meanwhile."""
+    return WebDriverWait(driver, TIMEOUT, 0.02, [JavascriptException]).until(lambda _: condition())
 
 
 def load(driver, url):

@@ -3,7 +3,7 @@ from selenium.webdriver import Keys
 
 import browser
 from harness import SIGWALK, jdks, run
-from page import ROW_HEIGHT, PageCase, in_firefox_too
+from page_case import ROW_HEIGHT, PageCase, in_firefox_too
 from pprof_file import ALLOC, SECOND, PprofFile
 
 

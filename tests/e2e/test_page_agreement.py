@@ -4,15 +4,15 @@ import re
 import urllib.parse
 
 from harness import SIGWALK, run
-from page import PageCase, in_firefox_too
+from page_case import PageCase, in_firefox_too
 from pprof_file import ALLOC, CPU, SECOND, PprofFile
 from test_reports import top
 
 START_MS = 1735732800000
 NAMES = ["main", "byte[]", "sha1", "sha256", "shad", "Outer$Inner.run", "operator()", "operator++", "a{b", "f(int",
          "[lost]", "int[][]", "naïve", "A$$Lambda/0x00007f120c001a00.run", "x.y", "x-y", "SHA", "a\\d", "two words"]
-PIECES = [*"ash12.*+?|()^$[]{}-", "\\d", "\\D", "\\w", "\\s", "\\b", "\\<", "\\.", "\\[", "[[:digit:]]", "[^a-m]", "[\\d]",
-          "[]a]", "{2}", "{,1}", "(?:", "sha", "ï", "byte", "[[:upper:]]", "[a-]", "\\$"]
+PIECES = [*"ash12.*+?|()^$[]{}-", "\\d", "\\D", "\\w", "\\s", "\\b", "\\<", "\\.", "\\[", "[[:digit:]]", "[^a-m]",
+          "[\\d]", "[]a]", "{2}", "{,1}", "(?:", "sha", "ï", "byte", "[[:upper:]]", "[a-]", "\\$"]
 THREADS, SPANS = ["web-1", "web-2", "gc", "io.socket-1"], ["request", "lookup", "render"]
 SHOW = """
 const [fragment, done] = arguments;

@@ -5,7 +5,7 @@ import threading
 
 import browser
 from harness import read_folded
-from page import PageCase, in_firefox_too
+from page_case import PageCase, in_firefox_too
 
 PREFIX = "/ops/shop"
 

@@ -4,7 +4,7 @@ import random
 from selenium.webdriver import ActionChains, Keys
 
 from harness import SIGWALK, jdks, read_folded, run, truth
-from page import PageCase, in_firefox_too
+from page_case import PageCase, in_firefox_too
 from pprof_file import SECOND, WALL, PprofFile
 from test_reports import top
 
@@ -52,14 +52,15 @@ class Times(PageCase):
         if shift:
             actions.key_down(Keys.SHIFT)
         for cell, act in (first, actions.click_and_hold), (last, actions.release):
-            actions.w3c_actions.pointer_action.move_to_location(
-                int(box["x"] + (cell // 50 + 0.5) * min(box["width"] / columns, 100)), int(box["y"] + cell % 50 * 2 + 1))
+            x = box["x"] + (cell // 50 + 0.5) * min(box["width"] / columns, 100)
+            actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + cell % 50 * 2 + 1))
             actions.w3c_actions.key_action.pause()
             act()
         (actions.key_up(Keys.SHIFT) if shift else actions).perform()
 
     def bursts(self, columns):
-        return [cell for cell, colour in enumerate(self.driver.execute_script(CELLS, columns)) if tuple(colour) == BURST]
+        colours = self.driver.execute_script(CELLS, columns)
+        return [cell for cell, colour in enumerate(colours) if tuple(colour) == BURST]
 
     def lanes(self):
         return [lane.get_attribute("title") for lane in self.driver.find_elements("css selector", ".lane")]
@@ -82,6 +83,14 @@ class Times(PageCase):
         self.assertIn("from 2025-01-01 17:30:00 UTC+05:30", self.text("#header"))
         self.find("#unrange").click()
         self.assertEqual(self.text("#status"), "In view: 120 s, 100.0% of all")
+
+    def test_a_stall_stands_out_whatever_it_calls(self):
+        made = profile(60)
+        for helper in range(20):
+            made.ticks(f"main;work;helper{helper}", [ms for ms in range(10 * helper, 60000, 200) if ms // 200 != 152])
+            made.ticks(f"main;stall;helper{helper}", [30400 + 10 * helper])
+        self.open(made)
+        self.assertEqual(self.bursts(60), list(range(1520, 1530)))
 
     def test_a_real_stall_is_found_in_the_heat_map(self):
         out = self.tmp / "out.pb.gz"

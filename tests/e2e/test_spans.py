@@ -19,6 +19,10 @@ class Marking(EventCase, HostCase):
     def functions(self, path, *filters):
         return {name for name in top(path, *filters) if name.startswith("in_")}
 
+    def assert_nearly_all(self, part, whole):
+        """A virtual thread cannot be told while it mounts, nor on JDK 21 during a collection."""
+        self.assertGreater(part, 0.95 * whole)
+
     def test_slow_requests_are_their_detour(self):
         for jdk, threads in [(jdks(8)[0], "platform")] + [(jdk, "virtual") for jdk in jdks(since=21)]:
             with self.subTest(jdk=jdk.major, threads=threads):
@@ -26,7 +30,8 @@ class Marking(EventCase, HostCase):
                 everything, slow = self.stacks(out), self.stacks(out, "--span", "request", "--slower-than", "100ms")
                 self.assertGreater(weight(slow, "Requests.detour"), 0.9 * slow.total())
                 for span, function in ("lookup", "Requests.detour"), ("render", "Requests.render"):
-                    self.assertEqual(weight(self.stacks(out, "--span", span), function), weight(everything, function))
+                    self.assert_nearly_all(weight(self.stacks(out, "--span", span), function),
+                                           weight(everything, function))
                 self.assertEqual(weight(self.stacks(out, "--span", "lookup|render"), "Requests.parse"), 0)
                 one = weight(self.stacks(out, "--span", f"{39:032X}"), "Requests.detour")
                 self.assertTrue(0 < one < weight(everything, "Requests.detour") / 2)
@@ -38,7 +43,8 @@ class Marking(EventCase, HostCase):
                 wall, alloc = self.tmp / "wall.pb.gz", self.tmp / "alloc.pb.gz"
                 asleep = ["Requests.hang", "sleep"]
                 self.assertGreater(weight(self.stacks(wall, "--span", "😀", "--slower-than", "300ms"), *asleep), 10)
-                self.assertEqual(weight(self.stacks(wall, "--span", "😀"), *asleep), weight(self.stacks(wall), *asleep))
+                self.assert_nearly_all(weight(self.stacks(wall, "--span", "😀"), *asleep),
+                                       weight(self.stacks(wall), *asleep))
                 self.assertGreater(weight(self.stacks(alloc, "--span", "lookup", "--slower-than", "50ms"), "byte[]"), 0)
 
     def test_spans_survive_rotation_and_a_kill(self):
@@ -55,7 +61,7 @@ class Marking(EventCase, HostCase):
         os.kill(host.pid, signal.SIGKILL)
         host.process.wait(TIMEOUT)
         self.assertEqual([path.suffix for path in self.dir.glob("[!.]*")], [".journal"])
-        self.assertEqual(in_span("--span", "stuck|lookup"), in_span())
+        self.assert_nearly_all(in_span("--span", "stuck|lookup"), in_span())
         self.assertGreater(in_span("--span", "stuck"), 0)
 
     def test_native_spans_nest_and_end_in_any_order(self):

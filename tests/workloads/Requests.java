@@ -44,6 +44,11 @@ public class Requests {
         sink = burn(sink, stepsPerMilli);
     }
 
+    static Void rest() throws InterruptedException {
+        Thread.sleep(2);
+        return null;
+    }
+
     static Void serve(int number) throws InterruptedException {
         try (Sigwalk.Scope request = Sigwalk.span("request", String.format("%032x", number))) {
             parse();
@@ -74,6 +79,8 @@ public class Requests {
                 ? (ExecutorService) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null)
                 : Executors.newCachedThreadPool();
         calibrate();
+        // So that loading classes does not make the first request slow.
+        pool.submit(Requests::rest).get();
         if (args.length > 2) {
             pool.submit(Requests::hang);
         }

@@ -14,7 +14,8 @@ public class VirtualSpans {
     static volatile long sink;
 
     static long dataKibibytes() throws Exception {
-        return Long.parseLong(Files.readString(Path.of("/proc/self/status")).replaceAll("(?s).*VmData:\\s*(\\d+).*", "$1"));
+        String status = Files.readString(Path.of("/proc/self/status"));
+        return Long.parseLong(status.replaceAll("(?s).*VmData:\\s*(\\d+).*", "$1"));
     }
 
     static void churn(ExecutorService pool, int threads, boolean elsewhere) throws Exception {
