@@ -10,12 +10,15 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
 	MAX_KEPT = 4096
 };
 
 #define KEPT_FOR (10 * SECOND)
+/* Where threads come and go, each look reads the VM's whole list. */
+#define LOOKING_PER_KEPT_FOR (20 * MILLISECOND)
 
 struct kept_name {
 	uint64_t hash; /* of the Java string, to see a rename without converting it */
@@ -53,9 +56,13 @@ static const char *look_up(struct thread_names *names, pid_t tid)
 	struct trace trace = { .at = words, .end = words + ARRAY_COUNT(words) };
 	struct sleeper thread = { .copies = &names->java_threads.copies };
 
-	if (!tid || !hotspot_reached(HOTSPOT_OBJECTS))
+	if (!tid || !hotspot_reached(HOTSPOT_OBJECTS) || names->looking_ns > LOOKING_PER_KEPT_FOR)
 		return "";
+
+	uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
 	thread.java_thread = thread_list_find(&names->java_threads, tid);
+	names->looking_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	if (!thread.java_thread)
 		return keep(names, tid, 0, "");
 	walk_sleepers_name(&thread, &trace);
@@ -111,6 +118,8 @@ void thread_names_expire(struct thread_names *names, uint64_t now_ns)
 {
 	if (now_ns - names->expired_at_ns < (names->kept.count < MAX_KEPT ? KEPT_FOR : SECOND / 10))
 		return;
+	names->looking_ns -= MIN(names->looking_ns, (now_ns - names->expired_at_ns) /
+							    (KEPT_FOR / LOOKING_PER_KEPT_FOR));
 	names->expired_at_ns = now_ns;
 	map_remove_if(&names->kept, drop_if_unused, NULL);
 	map_for_each(entry, &names->kept)

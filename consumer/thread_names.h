@@ -9,7 +9,7 @@
 struct thread_names {
 	struct sampler *sampler;
 	struct map kept; /* by tid */
-	uint64_t expired_at_ns;
+	uint64_t expired_at_ns, looking_ns;
 	struct thread_list java_threads;
 	struct writer converted;
 	char given[3 * TRACE_NAME_MAX + 1]; /* a Latin-1 byte may become three */
