@@ -5,6 +5,8 @@ const COLUMN_SECONDS = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600
 const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
 /** A function bursts where a column has this many samples of it, and so many times its average. */
 const BURST_SAMPLES = 8, BURST_FACTOR = 6;
+/** In a program that goes from phase to phase, only the sharpest bursts are marked. */
+const MOST_BURSTING = 0.15;
 
 /** Cells are numbered in order of time. */
 class Grid {
@@ -195,8 +197,7 @@ class HeatMap {
 		const counts = values[0].map(count => Math.max(Math.min(count, most), 1));
 		const bursts = new Float64Array(grid.count), byNode = profile.scratch("heat");
 		const all = new Float64Array(profile.texts.length), here = new Float64Array(profile.texts.length);
-		const isBurst = (/** @type {number} */ name) =>
-			here[name] >= BURST_SAMPLES && here[name] * grid.columns > BURST_FACTOR * all[name];
+		const sharpness = new Float64Array(grid.count);
 
 		kept.forEach(entry => byNode[nodes[entry]] += counts[weights[entry]]);
 		const rarest = profile.stacks.rarestNames(byNode, BURST_SAMPLES), keys = kept.map(entry => rarest[nodes[entry]]);
@@ -204,13 +205,19 @@ class HeatMap {
 		for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
 			for (; end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs; end++)
 				here[keys[end]] += counts[weights[kept[end]]];
-			for (let index = begin; index < end; index++)
-				if (isBurst(keys[index]))
-					bursts[grid.cellOf(times[kept[index]])] += Math.abs(values[choice.type][weights[kept[index]]]);
+			for (let index = begin; index < end; index++) {
+				const name = keys[index], factor = here[name] < BURST_SAMPLES ? 0 : here[name] * grid.columns / all[name];
+				if (factor <= BURST_FACTOR)
+					continue;
+				const cell = grid.cellOf(times[kept[index]]);
+				bursts[cell] += Math.abs(values[choice.type][weights[kept[index]]]);
+				sharpness[cell] = Math.max(sharpness[cell], factor);
+			}
 			for (let index = begin; index < end; index++)
 				here[keys[index]] = 0;
 		}
-		return bursts;
+		const usual = sharpness.slice().sort()[Math.floor(grid.count * (1 - MOST_BURSTING))];
+		return bursts.map((value, cell) => sharpness[cell] > 1.5 * usual ? value : 0);
 	}
 
 	/** @param {Grid} grid */

@@ -90,7 +90,7 @@ function sizeNotice({ profile: { tables: { lost, step, limit } }, everything }) 
 	].filter(Boolean);
 
 	return given.length
-		? [element("div", "notice", `To keep this page under ${limit / 1e6} MB, ${given.join("; ")}.`)] : [];
+		? [element("div", "notice", `To keep this page quick and under ${limit / 1e6} MB, ${given.join("; ")}.`)] : [];
 }
 
 /** @param {App} app */

@@ -92,6 +92,13 @@ class Times(PageCase):
         self.open(made)
         self.assertEqual(self.bursts(60), list(range(1520, 1530)))
 
+    def test_phases_are_no_bursts(self):
+        made = profile(60).ticks("main;stall", range(30405, 30600, 10))
+        for phase in range(12):
+            made.ticks(f"main;phase{phase}", range(5000 * phase, 5000 * (phase + 1), 10))
+        self.open(made)
+        self.assertEqual(self.bursts(60), list(range(1520, 1530)))
+
     def test_a_real_stall_is_found_in_the_heat_map(self):
         out = self.tmp / "out.pb.gz"
         times = truth(run(*jdks(17)[0].command("Stall", 14, agent=f"out={out},interval=2ms")).stdout)
