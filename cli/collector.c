@@ -1,7 +1,6 @@
 #include "cli/collector.h"
 
 #include "cli/cli.h"
-#include "cli/family.h"
 #include "control/acceptor.h"
 #include "control/channel.h"
 #include "control/wire.h"
@@ -25,7 +24,8 @@ struct collector {
 	bool is_finishing;
 };
 
-int collector_open(struct options *options, struct collector **collector, struct error *error)
+int collector_open(struct options *options, bool merges, struct collector **collector,
+		   struct error *error)
 {
 	struct collector *opened = calloc(1, sizeof(*opened));
 	char name[CHANNEL_NAME_SIZE], value[sizeof(options->collector)];
@@ -44,6 +44,7 @@ int collector_open(struct options *options, struct collector **collector, struct
 		return err;
 	}
 	opened->family.options = options;
+	opened->family.merges = merges;
 	*collector = opened;
 	return 0;
 }
@@ -175,12 +176,12 @@ static void receive_the_rest(struct collector *collector)
 	acceptor_await_clients(&collector->acceptor);
 }
 
-int collector_finish(struct collector *collector, uint64_t cpu_ns, struct error *error)
+int collector_finish(struct collector *collector, struct family_usage usage, struct error *error)
 {
 	if (collector->is_started)
 		receive_the_rest(collector);
 
-	int err = family_finish(&collector->family, cpu_ns, error);
+	int err = family_finish(&collector->family, usage, error);
 
 	map_for_each(entry, &collector->sockets)
 		close((int)entry->key - 1);

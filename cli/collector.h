@@ -2,18 +2,20 @@
  * and writes their files. */
 #pragma once
 
-#include "options/options.h"
+#include "cli/family.h"
 
 #include <sys/types.h>
 
 struct collector;
 
-/* Opens its socket, and sets the option that leads processes to it. */
-int collector_open(struct options *options, struct collector **collector, struct error *error);
+/* Opens its socket, and sets the option that leads processes to it. With `merges`, all go into one
+ * profile. */
+int collector_open(struct options *options, bool merges, struct collector **collector,
+		   struct error *error);
 
 /* Starts its threads. `first` is the command's process. */
 int collector_start(struct collector *collector, pid_t first, struct error *error);
 
-/* Writes the files with their summary, and frees. `cpu_ns` is what the first process used in all.
+/* Writes the files with their summary, and frees.
  * -ENODATA, and no sentence, if no process sent anything. */
-int collector_finish(struct collector *collector, uint64_t cpu_ns, struct error *error);
+int collector_finish(struct collector *collector, struct family_usage usage, struct error *error);

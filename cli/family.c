@@ -4,6 +4,7 @@
 #include "cli/summary.h"
 #include "control/wire.h"
 #include "os/process.h"
+#include "pprof/model.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -88,7 +89,9 @@ static int save(struct family *family, struct member *member, struct error *erro
 	if (!*options->out || member->is_saved ||
 	    (target.needs_pid && bundle_samples(&member->bundle) == 0))
 		return 0;
-	if (family->members.count > 1)
+	if (member == &family->all)
+		snprintf(note, sizeof(note), " (%zu merged)", family->members.count);
+	else if (family->members.count > 1)
 		snprintf(note, sizeof(note), " (%s%s)", member->name,
 			 is_running(member) ? ", so far: it is still running" : "");
 
@@ -99,18 +102,84 @@ static int save(struct family *family, struct member *member, struct error *erro
 	return err;
 }
 
+static int64_t cpu_ns_of(const struct member *member)
+{
+	const struct profile *cpu = member->bundle.profiles[EVENT_CPU];
+
+	return member->merged_cpu_ns + (cpu ? cpu->magnitudes[EVENT_MAIN_TYPE] : 0);
+}
+
+/* Not the process's name, which may have changed since by exec. */
+static const char *program_of(const struct bundle *bundle)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (bundle->profiles[event])
+			return profile_comment_of(bundle->profiles[event], "command") ?: "";
+	return "";
+}
+
+/* Empties the member's bundle into the family's. Levels add up, each process with its last. */
+static void merge(struct family *family, struct member *member)
+{
+	const char *program = program_of(&member->bundle);
+	struct profile_part part = { .process = *program ? program : member->name };
+	struct error error;
+
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		struct profile *own = member->bundle.profiles[event];
+		struct profile **all = &family->all.bundle.profiles[event];
+
+		if (!own)
+			continue;
+		*all = *all ?: profile_new_like(own);
+		cli_status(*all ? profile_merge_part(*all, own, &part, &error)
+				: profile_explain(-ENOMEM, &error),
+			   &error);
+		if (*all && member->pid == family->first)
+			profile_comment(*all, "command", part.process);
+	}
+	member->merged_cpu_ns = cpu_ns_of(member);
+	bundle_clear(&member->bundle);
+}
+
+static void merge_all(struct family *family)
+{
+	char pid[16];
+
+	map_for_each(entry, &family->members)
+		merge(family, entry->value);
+	snprintf(pid, sizeof(pid), "%d", family->first);
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (family->all.bundle.profiles[event])
+			profile_comment(family->all.bundle.profiles[event], "pid", pid);
+	family->all.pid = family->first;
+	family->namesake = &family->all;
+}
+
 void family_add(struct family *family, struct member *member, struct bundle slices,
 		const char *state)
 {
+	bool is_last = strcmp(state, WIRE_SLICE) != 0;
 	struct error error;
 
+	if (family->merges && bundle_events(&slices) &&
+	    strcmp(program_of(&slices), program_of(&member->bundle)) != 0)
+		merge(family, member);
 	cli_status(bundle_adopt_all(&member->bundle, slices, &error), &error);
 	read_name(member);
-	member->is_complete |= strcmp(state, WIRE_SLICE) != 0;
+	member->is_complete |= is_last;
+	if (family->merges && is_last)
+		merge(family, member);
+	if (strcmp(state, WIRE_TIME_UP) != 0)
+		return;
 	/* Its `duration` is over, while the command runs on. */
-	if (strcmp(state, WIRE_TIME_UP) == 0) {
+	family->time_is_up = true;
+	if (!family->merges) {
 		choose_namesake(family, true);
 		cli_status(save(family, member, &error), &error);
+	} else if (member->pid == family->first) {
+		merge_all(family);
+		cli_status(save(family, &family->all, &error), &error);
 	}
 }
 
@@ -118,25 +187,50 @@ void family_add(struct family *family, struct member *member, struct bundle slic
 static void count_unsent(struct member *member, uint64_t cpu_ns)
 {
 	struct profile *cpu = member->bundle.profiles[EVENT_CPU];
+	int64_t values[] = { 0, (int64_t)cpu_ns - cpu_ns_of(member) };
 
-	if (member->is_complete || !cpu)
-		return;
-
-	int64_t values[] = { 0, (int64_t)cpu_ns - profile_totals(cpu).all };
-
-	if (values[1] > 0)
+	if (!member->is_complete && cpu && values[1] > 0)
 		profile_add(cpu, (uint32_t[]){ profile_marker(cpu, "[unsampled]") }, 1, NULL, 0,
 			    values);
 }
 
-int family_finish(struct family *family, uint64_t cpu_ns, struct error *error)
+/* Short programs end before their first sample, and others cannot be profiled. One that is still
+ * running is not in the usage. */
+static void count_rest_of_tree(struct family *family, struct family_usage usage)
+{
+	struct profile *cpu =
+		family->namesake ? family->namesake->bundle.profiles[EVENT_CPU] : NULL;
+	int64_t rest_ns = (int64_t)usage.with_descendants;
+
+	if (!cpu || family->time_is_up || cpu->info.period <= 0 ||
+	    rest_ns - (int64_t)usage.own < cpu->info.period)
+		return;
+	map_for_each(entry, &family->members) {
+		struct member *member = entry->value;
+
+		if (member->pid == family->first || !is_running(member))
+			rest_ns -= cpu_ns_of(member);
+	}
+
+	int64_t count = rest_ns / cpu->info.period;
+	uint32_t stack[] = { profile_marker(cpu, "[unsampled]"),
+			     profile_marker(cpu, "[rest of the process tree]") };
+
+	if (count > 0)
+		profile_add(cpu, stack, 2, NULL, 0, (int64_t[]){ count, count * cpu->info.period });
+}
+
+int family_finish(struct family *family, struct family_usage usage, struct error *error)
 {
 	struct member *first = map_get(&family->members, (uint64_t)family->first);
 	int err = 0;
 
 	if (first)
-		count_unsent(first, cpu_ns);
+		count_unsent(first, usage.own);
+	if (family->merges && family->members.count)
+		merge_all(family);
 	choose_namesake(family, false);
+	count_rest_of_tree(family, usage);
 	if (family->namesake)
 		err = save(family, family->namesake, error);
 	map_for_each(entry, &family->members) {
@@ -150,6 +244,7 @@ int family_finish(struct family *family, uint64_t cpu_ns, struct error *error)
 		free(entry->value);
 	}
 	map_clear(&family->members);
+	bundle_clear(&family->all.bundle);
 	if (family->files > MAX_LISTED)
 		cli_say("and the profiles of %u more processes", family->files - MAX_LISTED);
 	return family->files || !*family->options->out ? err : -ENODATA;

@@ -12,7 +12,8 @@ struct member {
 	pid_t pid;
 	char name[32];
 	struct bundle bundle;
-	bool is_complete; /* it sent its last slice, rather than vanishing */
+	int64_t merged_cpu_ns; /* what has gone from its bundle to the family's */
+	bool is_complete;      /* it sent its last slice, rather than vanishing */
 	bool is_saved;
 	atomic_uint senders; /* its open connections */
 };
@@ -24,6 +25,14 @@ struct family {
 	struct member
 		*namesake; /* gets `out` as it stands; chosen when the first file is written */
 	unsigned files;
+	bool time_is_up; /* for some member, so that the tree has run on unprofiled */
+	bool merges;
+	struct member all; /* has the merged profiles */
+};
+
+/* Nanoseconds that the command has used. */
+struct family_usage {
+	uint64_t own, with_descendants; /* those that were waited for */
 };
 
 /* Finds or adds one. `name` is what it called itself, for it may be gone. NULL when out of memory.
@@ -35,4 +44,4 @@ void family_add(struct family *family, struct member *member, struct bundle slic
 		const char *state);
 
 /* As collector_finish. */
-int family_finish(struct family *family, uint64_t cpu_ns, struct error *error);
+int family_finish(struct family *family, struct family_usage usage, struct error *error);

@@ -14,6 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -131,11 +133,23 @@ static void forward_signals_until_end(const struct launch *launch, pid_t child)
 	}
 }
 
-static uint64_t cpu_time_of(pid_t pid)
+static uint64_t nanoseconds_in(struct timeval time)
 {
+	return (uint64_t)time.tv_sec * SECOND + (uint64_t)time.tv_usec * MICROSECOND;
+}
+
+/* Only the system call itself gives the usage of a child that stays a zombie. */
+static struct family_usage usage_of(pid_t child)
+{
+	struct rusage tree = { 0 };
+	siginfo_t info;
 	clockid_t clock;
 
-	return clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
+	syscall(SYS_waitid, P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT, &tree);
+	return (struct family_usage){
+		.own = clock_getcpuclockid(child, &clock) == 0 ? clock_ns(clock) : 0,
+		.with_descendants = nanoseconds_in(tree.ru_utime) + nanoseconds_in(tree.ru_stime),
+	};
 }
 
 /* A shell tells death by a signal from an exit status, and stops a loop only for the first. */
@@ -158,7 +172,7 @@ static int end_as(int status)
 static bool finish(const struct launch *launch, struct collector *collector, pid_t child)
 {
 	struct error error;
-	int err = collector_finish(collector, cpu_time_of(child), &error);
+	int err = collector_finish(collector, usage_of(child), &error);
 
 	if (err != -ENODATA)
 		return cli_status(err, &error) == EXIT_SUCCESS;
@@ -168,7 +182,7 @@ static bool finish(const struct launch *launch, struct collector *collector, pid
 	return false;
 }
 
-int launch(char **command, struct options *options)
+int launch(char **command, struct options *options, bool merges)
 {
 	struct launch launch = { .command = command, .options = options };
 	struct collector *collector = NULL;
@@ -178,7 +192,7 @@ int launch(char **command, struct options *options)
 	int err = cli_find_library(launch.library, &error);
 
 	if (!err)
-		err = collector_open(options, &collector, &error);
+		err = collector_open(options, merges, &collector, &error);
 	if (err)
 		return cli_status(err, &error);
 	program_inspect(command[0], &launch.program);

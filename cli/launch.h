@@ -4,4 +4,4 @@
 #include "options/options.h"
 
 /* Returns the command's exit status, or dies of the signal that killed it. */
-int launch(char **command, struct options *options);
+int launch(char **command, struct options *options, bool merges);

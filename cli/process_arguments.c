@@ -28,6 +28,8 @@ const struct option_row process_rows[] = {
 	  .help = "The recording, as start and status name it; else the newest" },
 	{ "last", 0, TAKES_LAST, OPTION_SPAN, FIELD(last_ns), "TIME", .least = 1,
 	  .most = UINT64_MAX, .help = "This much of the past, from a process that keeps it" },
+	{ "merge", 0, TAKES_MERGE, OPTION_FLAG, FIELD(merges),
+	  .help = "One profile of the command and all its children" },
 	{ "json", 0, TAKES_JSON, OPTION_FLAG, FIELD(json), .help = "Print JSON" },
 	{ 0 },
 };

@@ -11,6 +11,7 @@ enum {
 	TAKES_JSON = 1 << 1,
 	TAKES_LAST = 1 << 2,
 	TAKES_ID = 1 << 3,
+	TAKES_MERGE = 1 << 4,
 };
 
 extern const struct option_row process_rows[];
@@ -19,7 +20,7 @@ struct arguments {
 	struct options options; /* not finished */
 	pid_t pid;
 	unsigned id; /* of a recording; zero for the newest */
-	bool json;
+	bool json, merges;
 	uint64_t last_ns;
 	char **command; /* NULL if there is none */
 };

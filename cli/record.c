@@ -20,10 +20,11 @@ static const struct syntax syntax = {
 		 "sigwalk-PID.pb.gz unless you name one. Ctrl-C ends a recording early.",
 	.examples = "  sigwalk record -o cpu.html -- java -jar app.jar\n"
 		    "  sigwalk record -e cpu+alloc -i 1ms -o %e.pb.gz -- ./start.sh\n"
+		    "  sigwalk record --merge -o build.html -- make -j8\n"
 		    "  sigwalk record -p 1234 -d 30s -o cpu.pb.gz\n",
 	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS,
 	.own = process_rows,
-	.own_groups = TAKES_PID,
+	.own_groups = TAKES_PID | TAKES_MERGE,
 	.operands = OPERANDS_COMMAND,
 };
 
@@ -103,6 +104,10 @@ static int check(struct arguments *arguments, struct error *error)
 		return error_set(error, EINVAL,
 				 "log and control outlast this command: use 'sigwalk start -p'");
 	options_default_out(options);
+	if (arguments->merges && (arguments->pid || !*options->out))
+		return error_set(error, EINVAL,
+				 "merge makes one file of a command's processes: it needs -- "
+				 "COMMAND, and -o beside dir, listen or push");
 
 	int err = options_finish(options, error);
 
@@ -122,7 +127,7 @@ int command_record(char **argv)
 	if (cli_status(check(&arguments, &error), &error))
 		return EXIT_USAGE;
 	if (arguments.command)
-		return launch(arguments.command, &arguments.options);
+		return launch(arguments.command, &arguments.options, arguments.merges);
 
 	int err = target_open(&target, arguments.pid, &error)
 			  ?: record_running(&target, &arguments.options, &error);

@@ -4,6 +4,7 @@
 #include "base/array.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -17,6 +18,8 @@ struct merger {
 	/* The id in `into` for each id in `from`; 0 until it is first needed. */
 	uint32_t *strings, *functions, *mappings, *locations, *spans;
 	uint32_t *stack;
+	uint32_t process_frame;
+	struct profile_label process_label;
 	struct profile_line *lines;
 	struct profile_label *labels;
 	size_t line_capacity, label_capacity;
@@ -164,7 +167,7 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 			return -ENOMEM;
 		merger->stack[depth++] = merger->locations[id];
 	}
-	if (!array_reserve(merger->labels, merger->label_capacity, label_count))
+	if (!array_reserve(merger->labels, merger->label_capacity, label_count + 1))
 		return -ENOMEM;
 	for (size_t i = 0; i < label_count; i++) {
 		uint32_t number = labels[i].value & PROFILE_LABEL_NUMBER;
@@ -174,6 +177,10 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 		merger->labels[kept].key = copy_string(merger, labels[i].key);
 		merger->labels[kept++].value =
 			copy_label_string(merger, labels[i].value ^ number) | number;
+	}
+	if (merger->part->process) {
+		merger->stack[depth++] = merger->process_frame;
+		merger->labels[kept++] = merger->process_label;
 	}
 
 	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept, values);
@@ -248,6 +255,16 @@ static struct profile_info time_covered(const struct profile *from, const struct
 	return info;
 }
 
+static void name_process(struct merger *merger, const char *name)
+{
+	char frame[256];
+
+	snprintf(frame, sizeof(frame), "[%.250s]", name);
+	merger->process_frame = profile_marker(merger->into, frame);
+	merger->process_label.key = profile_string(merger->into, "process");
+	merger->process_label.value = profile_string(merger->into, name);
+}
+
 static int copy_all(struct merger *merger)
 {
 	const struct profile *from = merger->from;
@@ -263,6 +280,8 @@ static int copy_all(struct merger *merger)
 	/* The main binary stays first, even if no sample is in it. */
 	copy_mapping(merger, from->mappings.count ? 1 : 0);
 	copy_comments(merger);
+	if (part->process)
+		name_process(merger, part->process);
 	widen_span(&merger->into->info, &covered);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
 	if (!part->without_times)
@@ -303,7 +322,7 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 		.mappings = new_ids(from->mappings.count),
 		.locations = new_ids(from->locations.count),
 		.spans = new_ids(from->spans.ids.count),
-		.stack = new_ids(from->deepest),
+		.stack = new_ids(from->deepest + 1),
 	};
 	int err = copy_all(&merger);
 

@@ -69,6 +69,7 @@ struct profile_part {
 	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
 	void *context;
 	const char *without_label; /* a key to leave off */
+	const char *process;	   /* if given: a label for every sample, and a frame at its root */
 	bool without_times;
 	const struct profile_span *span; /* NULL: all of its time */
 	const bool *in_spans;		 /* if given, by span: only the occurrences in those */
