@@ -1,6 +1,6 @@
 // Shows a view, and turns clicks into changes of it.
 
-/** In a larger profile the graph is painted first, and the table follows. */
+/** In a larger profile the graph is painted first, and the table and the timeline follow. */
 const NODES_DRAWN_AT_ONCE = 50000;
 /** A match is zoomed to until it has this share of the width. */
 const NARROWEST_MATCH = 1 / 200;
@@ -23,6 +23,7 @@ class App {
 		this.zoom = this.tree.root;
 		/** @type {{node: TreeNode, ranking: Ranking} | null} */
 		this.ranked = null;
+		this.hasStaleLanes = false;
 		/** @type {Uint8Array | null} By name: those that the search matches. */
 		this.searched = null;
 		/** @type {Uint8Array | null} Those highlighted: by the search, or by a row of the table. */
@@ -165,12 +166,18 @@ class App {
 		this.zoom = this.findZoom();
 		drawHeader(this);
 		drawEmpty(this);
-		this.drawControls();
 		if (filtered)
 			this.timeline.chooseLanes();
-		this.drawTimes(filtered || searched || differs("window"), chosen || differs("window", "zone", "timeline"));
+		this.drawControls();
+		if (filtered || searched || differs("window"))
+			this.heat.measure();
+		this.heat.draw();
+		if (chosen || differs("window", "zone", "timeline")) {
+			this.spans.draw();
+			this.hasStaleLanes = true;
+		}
 		this.drawGraph(Boolean(before) && (reshaped || differs("zoom")), searched && !(view.follow && !before));
-		this.drawRankingSoon();
+		this.drawTheRestSoon();
 		this.live.follow();
 	}
 
@@ -190,21 +197,10 @@ class App {
 		graph.draw();
 	}
 
-	/**
-	 * @param {boolean} hasNewHeat
-	 * @param {boolean} hasNewLanes
-	 */
-	drawTimes(hasNewHeat, hasNewLanes = true) {
-		const { extent } = this.profile;
-
-		if (hasNewHeat)
-			this.heat.measure();
-		this.heat.draw();
-		if (hasNewLanes)
-			this.spans.draw();
-		byId("timeline").hidden = !this.view.timeline || !this.timeline.lanes.length;
-		if (hasNewLanes && extent && !byId("timeline").hidden)
-			this.timeline.draw(extent);
+	drawTimeline() {
+		if (this.profile.extent && !byId("timeline").hidden)
+			this.timeline.draw(this.profile.extent);
+		this.hasStaleLanes = false;
 	}
 
 	ranking() {
@@ -213,9 +209,11 @@ class App {
 		return this.ranked.ranking;
 	}
 
-	drawRankingSoon() {
+	drawTheRestSoon() {
 		const { view } = this;
 		const draw = () => {
+			if (this.hasStaleLanes)
+				this.drawTimeline();
 			drawFooter(this, this.ranking());
 			if (view.table)
 				this.table.draw(this.ranking());
@@ -261,7 +259,7 @@ class App {
 		const shown = {
 			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent, unopen: view.open, table: view.table,
 			time: profile.extent, unrange: choice.range, compare: choice.range, magnify: choice.range || view.window,
-			hint: !choice.range,
+			hint: !choice.range, timeline: view.timeline && this.timeline.lanes.length,
 		};
 		const values = {
 			type: profile.tables.types[choice.type][0],

@@ -100,8 +100,13 @@ class HeatMap {
 				byId("moment").textContent = "";
 				this.draw();
 			});
-		new ResizeObserver(() => this.width !== byId("times").clientWidth && this.app.drawTimes(true))
-			.observe(byId("times"));
+		new ResizeObserver(() => {
+			if (this.width === byId("times").clientWidth)
+				return;
+			this.measure();
+			this.draw();
+			this.app.drawTimeline();
+		}).observe(byId("times"));
 	}
 
 	/**
