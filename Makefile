@@ -20,6 +20,7 @@ ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-l
 LIBRARY_LDFLAGS := -Wl,-rpath,'$$ORIGIN'
 COMMAND_LDFLAGS := -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib'
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
+COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a
 
 # In dependency order: a folder uses only those before it.
 MODULES := base arch os ringbuf pprof report options control store walker attach sampler asgct jvm \
@@ -59,7 +60,8 @@ $(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wil
 	$(CHECK_SIGNAL_SAFETY)
 
 $(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
-	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
+	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+		$(COMMAND_LIBS) $(LIBS)
 
 clean:
 	rm -rf $(BUILD)

@@ -24,7 +24,7 @@ struct collector {
 	bool is_finishing;
 };
 
-int collector_open(struct options *options, bool merges, struct collector **collector,
+int collector_open(struct options *options, struct family_style style, struct collector **collector,
 		   struct error *error)
 {
 	struct collector *opened = calloc(1, sizeof(*opened));
@@ -44,7 +44,7 @@ int collector_open(struct options *options, bool merges, struct collector **coll
 		return err;
 	}
 	opened->family.options = options;
-	opened->family.merges = merges;
+	opened->family.style = style;
 	*collector = opened;
 	return 0;
 }

@@ -8,9 +8,8 @@
 
 struct collector;
 
-/* Opens its socket, and sets the option that leads processes to it. With `merges`, all go into one
- * profile. */
-int collector_open(struct options *options, bool merges, struct collector **collector,
+/* Opens its socket, and sets the option that leads processes to it. */
+int collector_open(struct options *options, struct family_style style, struct collector **collector,
 		   struct error *error);
 
 /* Starts its threads. `first` is the command's process. */

@@ -89,6 +89,8 @@ static int save(struct family *family, struct member *member, struct error *erro
 	if (!*options->out || member->is_saved ||
 	    (target.needs_pid && bundle_samples(&member->bundle) == 0))
 		return 0;
+	if (family->style.adds_lines)
+		lines_add_to_all(&family->lines, &member->bundle);
 	if (member == &family->all)
 		snprintf(note, sizeof(note), " (%zu merged)", family->members.count);
 	else if (family->members.count > 1)
@@ -162,19 +164,19 @@ void family_add(struct family *family, struct member *member, struct bundle slic
 	bool is_last = strcmp(state, WIRE_SLICE) != 0;
 	struct error error;
 
-	if (family->merges && bundle_events(&slices) &&
+	if (family->style.merges && bundle_events(&slices) &&
 	    strcmp(program_of(&slices), program_of(&member->bundle)) != 0)
 		merge(family, member);
 	cli_status(bundle_adopt_all(&member->bundle, slices, &error), &error);
 	read_name(member);
 	member->is_complete |= is_last;
-	if (family->merges && is_last)
+	if (family->style.merges && is_last)
 		merge(family, member);
 	if (strcmp(state, WIRE_TIME_UP) != 0)
 		return;
 	/* Its `duration` is over, while the command runs on. */
 	family->time_is_up = true;
-	if (!family->merges) {
+	if (!family->style.merges) {
 		choose_namesake(family, true);
 		cli_status(save(family, member, &error), &error);
 	} else if (member->pid == family->first) {
@@ -227,7 +229,7 @@ int family_finish(struct family *family, struct family_usage usage, struct error
 
 	if (first)
 		count_unsent(first, usage.own);
-	if (family->merges && family->members.count)
+	if (family->style.merges && family->members.count)
 		merge_all(family);
 	choose_namesake(family, false);
 	count_rest_of_tree(family, usage);
@@ -245,6 +247,7 @@ int family_finish(struct family *family, struct family_usage usage, struct error
 	}
 	map_clear(&family->members);
 	bundle_clear(&family->all.bundle);
+	lines_clear(&family->lines);
 	if (family->files > MAX_LISTED)
 		cli_say("and the profiles of %u more processes", family->files - MAX_LISTED);
 	return family->files || !*family->options->out ? err : -ENODATA;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "cli/lines.h"
 #include "options/options.h"
 #include "pprof/bundle.h"
 
@@ -18,6 +19,10 @@ struct member {
 	atomic_uint senders; /* its open connections */
 };
 
+struct family_style {
+	bool merges, adds_lines;
+};
+
 struct family {
 	const struct options *options;
 	pid_t first;
@@ -26,7 +31,8 @@ struct family {
 		*namesake; /* gets `out` as it stands; chosen when the first file is written */
 	unsigned files;
 	bool time_is_up; /* for some member, so that the tree has run on unprofiled */
-	bool merges;
+	struct family_style style;
+	struct lines lines;
 	struct member all; /* has the merged profiles */
 };
 

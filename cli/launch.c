@@ -182,7 +182,7 @@ static bool finish(const struct launch *launch, struct collector *collector, pid
 	return false;
 }
 
-int launch(char **command, struct options *options, bool merges)
+int launch(char **command, struct options *options, struct family_style style)
 {
 	struct launch launch = { .command = command, .options = options };
 	struct collector *collector = NULL;
@@ -192,7 +192,7 @@ int launch(char **command, struct options *options, bool merges)
 	int err = cli_find_library(launch.library, &error);
 
 	if (!err)
-		err = collector_open(options, merges, &collector, &error);
+		err = collector_open(options, style, &collector, &error);
 	if (err)
 		return cli_status(err, &error);
 	program_inspect(command[0], &launch.program);

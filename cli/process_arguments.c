@@ -28,8 +28,10 @@ const struct option_row process_rows[] = {
 	  .help = "The recording, as start and status name it; else the newest" },
 	{ "last", 0, TAKES_LAST, OPTION_SPAN, FIELD(last_ns), "TIME", .least = 1,
 	  .most = UINT64_MAX, .help = "This much of the past, from a process that keeps it" },
-	{ "merge", 0, TAKES_MERGE, OPTION_FLAG, FIELD(merges),
+	{ "merge", 0, RECORDS, OPTION_FLAG, FIELD(style.merges),
 	  .help = "One profile of the command and all its children" },
+	{ "lines", 0, RECORDS, OPTION_FLAG, FIELD(style.adds_lines),
+	  .help = "Add lines and inlined calls to native frames, from their binaries" },
 	{ "json", 0, TAKES_JSON, OPTION_FLAG, FIELD(json), .help = "Print JSON" },
 	{ 0 },
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "cli/family.h"
 
 #include <sys/types.h>
 
@@ -11,7 +12,7 @@ enum {
 	TAKES_JSON = 1 << 1,
 	TAKES_LAST = 1 << 2,
 	TAKES_ID = 1 << 3,
-	TAKES_MERGE = 1 << 4,
+	RECORDS = 1 << 4,
 };
 
 extern const struct option_row process_rows[];
@@ -20,7 +21,8 @@ struct arguments {
 	struct options options; /* not finished */
 	pid_t pid;
 	unsigned id; /* of a recording; zero for the newest */
-	bool json, merges;
+	bool json;
+	struct family_style style;
 	uint64_t last_ns;
 	char **command; /* NULL if there is none */
 };

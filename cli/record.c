@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -24,7 +25,7 @@ static const struct syntax syntax = {
 		    "  sigwalk record -p 1234 -d 30s -o cpu.pb.gz\n",
 	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS,
 	.own = process_rows,
-	.own_groups = TAKES_PID | TAKES_MERGE,
+	.own_groups = TAKES_PID | RECORDS,
 	.operands = OPERANDS_COMMAND,
 };
 
@@ -64,8 +65,22 @@ static int receive_slices(int socket, int interrupts, struct bundle *bundle, str
 	return err == -ECONNRESET ? 0 : err;
 }
 
-static int record_running(struct target *target, const struct options *options, struct error *error)
+/* A process in a container has its own files, for as long as it runs. */
+static void add_lines(pid_t pid, struct bundle *bundle)
 {
+	struct lines lines = { 0 };
+
+	snprintf(lines.root, sizeof(lines.root), "/proc/%d/root", pid);
+	if (access(lines.root, X_OK) != 0)
+		*lines.root = '\0';
+	lines_add_to_all(&lines, bundle);
+	lines_clear(&lines);
+}
+
+static int record_running(struct target *target, const struct arguments *arguments,
+			  struct error *error)
+{
+	const struct options *options = &arguments->options;
 	pid_t pid = target->process.pid;
 	struct bundle_target file = { options->out, pid, .threads = options->threads };
 	struct bundle bundle = { 0 };
@@ -86,6 +101,8 @@ static int record_running(struct target *target, const struct options *options, 
 					    "process %d ended before its first samples", pid);
 	if (!options->sampling.keeps_times)
 		bundle_forget_times(&bundle);
+	if (arguments->style.adds_lines)
+		add_lines(pid, &bundle);
 	/* What came before a failure is still worth having. */
 	err = summary_save(&bundle, &file, "", error) ?: err;
 	bundle_clear(&bundle);
@@ -104,7 +121,7 @@ static int check(struct arguments *arguments, struct error *error)
 		return error_set(error, EINVAL,
 				 "log and control outlast this command: use 'sigwalk start -p'");
 	options_default_out(options);
-	if (arguments->merges && (arguments->pid || !*options->out))
+	if (arguments->style.merges && (arguments->pid || !*options->out))
 		return error_set(error, EINVAL,
 				 "merge makes one file of a command's processes: it needs -- "
 				 "COMMAND, and -o beside dir, listen or push");
@@ -127,10 +144,10 @@ int command_record(char **argv)
 	if (cli_status(check(&arguments, &error), &error))
 		return EXIT_USAGE;
 	if (arguments.command)
-		return launch(arguments.command, &arguments.options, arguments.merges);
+		return launch(arguments.command, &arguments.options, arguments.style);
 
 	int err = target_open(&target, arguments.pid, &error)
-			  ?: record_running(&target, &arguments.options, &error);
+			  ?: record_running(&target, &arguments, &error);
 
 	target_close(&target);
 	return cli_status(err, &error);

@@ -116,6 +116,8 @@ static const struct option_row rows[] = {
 	  "total", .help = "What to scale OLD to" },
 	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
 	  .help = "The sample type, such as inuse_space", .parse = parse_word },
+	{ "lines", 0, ALL, OPTION_FLAG, FIELD(choice.adds_lines),
+	  .help = "Add lines and inlined calls to native frames, from their binaries" },
 	{ "unit", 0, ALL, OPTION_CUSTOM, FIELD(choice.unit), "NAME",
 	  .help = "What folded weights count: bytes, ns, ms or any word", .parse = parse_unit },
 	{ "focus", 0, ALL, FILTER(FILTER_FOCUS), .value = "REGEX",

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
+#include "cli/lines.h"
 #include "cli/progress.h"
 #include "os/clock.h"
 #include "report/describe.h"
@@ -286,6 +287,15 @@ static void warn_of_coarse_times(const struct profile *profile)
 		profile->times.resolution_ms);
 }
 
+static int add_lines(struct profile **profile, struct error *error)
+{
+	struct lines lines = { 0 };
+	int err = lines_add(&lines, profile, error);
+
+	lines_clear(&lines);
+	return err;
+}
+
 int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
 		       struct profile **profile, struct error *error)
 {
@@ -308,5 +318,6 @@ int report_inputs_load(char *const *paths, size_t count, const struct input_choi
 	free(loader.kept);
 	if (!err && has_span(choice))
 		warn_of_coarse_times(*profile);
-	return err ?: choose_type(*profile, choice->type, error);
+	err = err ?: choose_type(*profile, choice->type, error);
+	return err || !choice->adds_lines ? err : add_lines(profile, error);
 }

@@ -6,7 +6,7 @@
 
 /* Which of the profiles count. Zeroed, all do. */
 struct input_choice {
-	bool has_event;
+	bool has_event, adds_lines;
 	enum event event;
 	/* These choose samples; where there are no times, any profile that overlaps. */
 	struct moment from, to;

@@ -13,4 +13,4 @@ libsigwalk.so: $(wildcard *.a)
 
 sigwalk: $(wildcard *.a)
 	$(LINK) -static-pie -Wl,--wrap=dlopen,--wrap=getpwuid \
-		-Wl,--whole-archive libcommand.a -Wl,--no-whole-archive libmodules.a $(LIBS)
+		-Wl,--whole-archive libcommand.a -Wl,--no-whole-archive libmodules.a -ldw -lelf -llzma -lbz2 $(LIBS)

@@ -162,7 +162,8 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 
 	for (uint32_t id; (id = stacks_next(&stack));) {
 		if (!merger->locations[id])
-			merger->locations[id] = copy_location(merger, id);
+			merger->locations[id] = copy_location(
+				merger, merger->part->stand_ins ? merger->part->stand_ins[id] : id);
 		if (!merger->locations[id])
 			return -ENOMEM;
 		merger->stack[depth++] = merger->locations[id];

@@ -70,6 +70,7 @@ struct profile_part {
 	void *context;
 	const char *without_label; /* a key to leave off */
 	const char *process;	   /* if given: a label for every sample, and a frame at its root */
+	const uint32_t *stand_ins; /* if given, by location: the one to copy in its place */
 	bool without_times;
 	const struct profile_span *span; /* NULL: all of its time */
 	const bool *in_spans;		 /* if given, by span: only the occurrences in those */

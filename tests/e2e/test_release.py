@@ -6,6 +6,7 @@ import shutil
 import sys
 
 import release
+import test_lines
 from always_on import HostCase, wait_for
 from harness import ALONE, BUILD, ROOT, jdks, read_folded, run, weight
 from hosts import names, needs_root
@@ -53,6 +54,11 @@ class Contents(Unpacked):
             for name in run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split():
                 self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk)")
             run(sys.executable, ROOT / "scripts/check-signal-safety.py", library)
+
+    def test_the_static_command_adds_lines(self):
+        run("g++", "-O2", "-g", "-o", self.tmp / "program", test_lines.SOURCE)
+        run(self.sigwalk, "record", "--lines", "-o", self.tmp / "out.pb.gz", "--", self.tmp / "program")
+        test_lines.assert_has_hot_line(self, self.tmp / "out.pb.gz")
 
     def test_the_objects_link_again(self):
         run("tar", "-xf", *RELEASES.glob("*-x86_64-objects.tar.xz"), "--strip-components=1", cwd=self.tmp)

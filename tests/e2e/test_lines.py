@@ -1,0 +1,141 @@
+"""Lines and inlined calls for native frames, against addr2line."""
+import http.server
+import os
+import random
+import re
+import shutil
+import threading
+
+from always_on import HostCase, environment, wait_for
+from harness import LIBRARY, SIGWALK, WORKLOADS, pprof, run
+from pprof_file import PprofFile, field, message
+
+SOURCE = WORKLOADS / "native/inlined_mix.cpp"
+HOT = next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1) if line.endswith("// HOT"))
+LOADED_AT = 0x7f0000000000
+
+
+def build_id(binary):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", binary).stdout)[1]
+
+
+def profile_of(binary, count):
+    """With no names, at random addresses of its code. Returns it and those, as addr2line counts them."""
+    fields = re.search(r"\.text +PROGBITS +(\w+) (\w+) (\w+)", run("readelf", "-SW", binary).stdout).groups()
+    start, offset, size = (int(text, 16) for text in fields)
+    made, addresses = PprofFile(), random.Random(1).sample(range(start, start + size), count)
+    made.parts.append(field(3, message(1, LOADED_AT + start, LOADED_AT + start + size, offset,
+                                       made.string(str(binary)), made.string(build_id(binary)))))
+    for number, address in enumerate(addresses, 1):
+        made.parts.append(field(4, message(number, 1, LOADED_AT + address)))
+        made.add([number], 1, 1)
+    return made, addresses
+
+
+def places(pattern, text):
+    return [(os.path.basename(path), int(line)) for path, line in re.findall(pattern, text, re.M) if int(line)]
+
+
+def lines_in(profile):
+    """For each address, the file's name and the line of each frame, from the innermost."""
+    text = pprof("-raw", "-symbolize=none", profile).split("Locations")[1].split("Mappings")[0]
+    return {int(entry.split()[0], 16) - LOADED_AT: places(r" (\S+):(\d+) s=", entry)
+            for entry in re.split(r"\n *\d+: ", text)[1:]}
+
+
+def lines_by_addr2line(tool, binary, addresses):
+    text = run(tool, "-a", "-i", "-e", binary, input="".join(f"{address:#x}\n" for address in addresses)).stdout
+    return {int(entry.split()[0], 16): places(r"^(\S+):(\d+)", entry)
+            for entry in re.split(r"^0x", text, flags=re.M)[1:]}
+
+
+def assert_has_hot_line(case, profile):
+    traces = pprof("-traces", "-lines", "-symbolize=none", "-focus=hashing::mix", profile)
+    case.assertRegex(traces, rf"hashing::mix {re.escape(str(SOURCE))}:{HOT} \(inline\)\n"
+                             r" +hashing::round_of \S+ \(inline\)\n +work ")
+
+
+class Lines(HostCase):
+    def compile(self, *command):
+        binary = self.tmp / "program"
+        run(*command, "-g", "-o", binary, cwd=self.tmp)
+        return binary
+
+    def with_lines(self, source, **variables):
+        """Returns the new file, and the command's messages."""
+        out = self.tmp / "lines.pb.gz"
+        return out, run(SIGWALK, "convert", source, "--lines", "-o", out, env=environment(**variables)).stderr
+
+    def serve(self, files):
+        """Answers as a debuginfod server does."""
+        class Handler(http.server.SimpleHTTPRequestHandler):
+            def translate_path(self, path):
+                return str(files.get(path, os.devnull + "/none"))
+
+            def log_message(self, *_):
+                pass
+
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever).start()
+        self.addCleanup(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def test_lines_equal_addr2lines(self):
+        rust = WORKLOADS / "native/rust_mix.rs"
+        # GNU's 2.40 misses inlined calls in clang's output.
+        for tool, *command in (("addr2line", "g++", "-O2", SOURCE),
+                               ("addr2line", "g++", "-O2", "-no-pie", "-gz", SOURCE),
+                               ("llvm-addr2line-14", "clang++", "-O2", "-fuse-ld=lld", "-Wl,--build-id", SOURCE),
+                               ("addr2line", "rustc", "-O", rust)):
+            with self.subTest(command=command):
+                binary = self.compile(*command)
+                made, addresses = profile_of(binary, 10000)
+                ours = lines_in(self.with_lines(made.save(self.tmp / "bare.pb"))[0])
+                theirs = lines_by_addr2line(tool, binary, addresses)
+                self.assertGreater(sum(len(lines) > 1 for lines in theirs.values()), 1000)
+                differing = [(hex(at), ours[at], theirs[at]) for at in addresses if ours[at] != theirs[at]]
+                self.assertEqual(differing[:3], [])
+
+    def test_a_launch_and_an_attach_get_them(self):
+        binary, out = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz"
+        run(SIGWALK, "record", "--lines", "-o", out, "--", binary)
+        assert_has_hot_line(self, out)
+        host = self.launch([binary, "endless"], LD_PRELOAD=str(LIBRARY), SIGWALK_OPTIONS="idle")
+        wait_for(lambda: run(SIGWALK, "status", "-p", host.pid, check=False).returncode == 0)
+        run(SIGWALK, "record", "--lines", "-p", host.pid, "-d", "500ms", "-o", out)
+        assert_has_hot_line(self, out)
+
+    def test_debug_files_are_found_and_other_builds_refused(self):
+        binary, out, debug = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz", self.tmp / "elsewhere.dbg"
+        identity = build_id(binary)
+        run("objcopy", "--only-keep-debug", binary, debug)
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", binary)
+        run(SIGWALK, "record", "-o", out, "--", binary)
+        assert_has_hot_line(self, self.with_lines(out)[0])
+
+        by_id = self.tmp / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
+        by_id.parent.mkdir(parents=True)
+        debug.rename(by_id)
+        self.assertNotIn("hashing", run(SIGWALK, "top", "--lines", out, env=environment(DEBUGINFOD_URLS="")).stdout)
+        assert_has_hot_line(self, self.with_lines(out, SIGWALK_DEBUG_DIR=str(self.tmp / "debug"))[0])
+
+        shutil.copy(binary, by_id.parent)
+        self.compile("g++", "-O1", SOURCE)
+        bare, messages = self.with_lines(out, DEBUGINFOD_URLS="")
+        self.assertIn(f"no lines for {binary}: no file with the build id {identity}", messages)
+        self.assertNotIn("hashing", run(SIGWALK, "top", bare).stdout)
+
+        url = self.serve({f"/buildid/{identity}/debuginfo": by_id,
+                          f"/buildid/{identity}/executable": by_id.parent / "program"})
+        served, _ = self.with_lines(out, DEBUGINFOD_URLS=url, DEBUGINFOD_CACHE_PATH=str(self.tmp / "cache"))
+        assert_has_hot_line(self, served)
+
+    def test_a_stripped_function_gets_its_name_from_gnu_debugdata(self):
+        binary, out, symbols = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz", self.tmp / "symbols"
+        run("objcopy", "--only-keep-debug", binary, symbols)
+        run("objcopy", "--strip-debug", symbols)
+        run("xz", symbols)
+        run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={symbols}.xz", binary)
+        run(SIGWALK, "record", "-o", out, "--", binary)
+        self.assertNotIn("%  work\n", run(SIGWALK, "top", out).stdout)
+        self.assertIn("%  work\n", run(SIGWALK, "top", "--lines", out).stdout)
