@@ -10,6 +10,7 @@
 #include "jvm/events.h"
 #include "os/libc.h"
 #include "os/sanitizers.h"
+#include "sampler/handler.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -130,6 +131,9 @@ __attribute__((constructor)) static void preload(void)
 	discovery_prepare();
 	imports_redirect(
 		(const struct import *[]){ signal_hooks, thread_hooks, privilege_hooks, NULL });
+	/* Threads that were here first may have alternate stacks of any size. */
+	if (!program_has("sigwalk_start"))
+		handler_note_alternate_stack(&(stack_t){ 0 });
 	environment_claim_stderr();
 	/* Not in a setuid program, whose caller must not choose files for it to write. */
 	is_active = (secure_getenv(OPTIONS_VARIABLE) ||

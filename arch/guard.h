@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 /* The bytes of user space, after its first page. */
 #define GUARD_ANYWHERE ((UINT64_C(1) << ARCH_USER_ADDRESS_BITS) - ARCH_PAGE)
@@ -23,6 +24,9 @@ enum {
 struct guard_copies {
 	uintptr_t at[GUARD_BLOCKS]; /* zero before a walk */
 	unsigned char bytes[GUARD_BLOCKS][GUARD_BLOCK];
+	/* If set, it is the memory of this thread's process, but for one block of the reader's. */
+	pid_t stranger;
+	uintptr_t own_block;
 };
 
 /* What one walk knows to be readable. Zeroed, it knows nothing. */

@@ -58,12 +58,14 @@ static const unsigned char *copy_of_byte(struct guard_copies *copies, uintptr_t 
 	struct iovec local = { copies->bytes[index], GUARD_BLOCK },
 		     remote = { (void *)start, GUARD_BLOCK };
 
-	/* Not by the process's id: its first thread may have ended. */
-	if (copies->at[index] != start)
-		copies->at[index] = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &local, 1,
-					    &remote, 1, 0) == GUARD_BLOCK
-					    ? start
-					    : 0;
+	if (copies->at[index] != start) {
+		/* Not by the process's id: its first thread may have ended. */
+		long tid = copies->stranger && start != copies->own_block ? copies->stranger
+									  : syscall(SYS_gettid);
+		long size = syscall(SYS_process_vm_readv, tid, &local, 1, &remote, 1, 0);
+
+		copies->at[index] = size == GUARD_BLOCK ? start : 0;
+	}
 	return copies->at[index] ? &copies->bytes[index][address - start] : NULL;
 }
 

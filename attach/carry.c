@@ -65,6 +65,12 @@ int carry_library(const struct process *process, int tmp, const char *library, b
 		return 0;
 	}
 
+	if (tmp < 0)
+		return error_set(
+			error, ENOENT,
+			"process %d can neither see the library nor has a /tmp to copy it to",
+			process->pid);
+
 	int err = channel_secret(secret, error);
 
 	if (err)

@@ -13,7 +13,7 @@ struct carry {
 	struct kit kit;
 };
 
-/* `tmp` is the process's /tmp. Call carry_remove afterwards, on failure too. */
+/* `tmp` is the process's /tmp, or -1. Call carry_remove afterwards, on failure too. */
 int carry_library(const struct process *process, int tmp, const char *library, bool with_plugin,
 		  struct carry *carry, struct error *error);
 

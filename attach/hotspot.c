@@ -1,5 +1,6 @@
 #include "attach/hotspot.h"
 
+#include "attach/interrupt.h"
 #include "base/array.h"
 #include "os/clock.h"
 #include "os/proc.h"
@@ -56,11 +57,7 @@ int hotspot_check(struct process *process, struct error *error)
 				 "root with CAP_SYS_PTRACE",
 				 process->pid, process->uid);
 	if (!mapped)
-		return error_set(
-			error, ENOTSUP,
-			"process %d (%s) is not a JVM: start it with 'sigwalk record --', or "
-			"with LD_PRELOAD=/path/to/libsigwalk.so SIGWALK_OPTIONS=idle",
-			process->pid, process->name);
+		return error_set(error, ENOEXEC, "process %d is not a JVM", process->pid);
 	if (process_maps(process, "/libj9vm", NULL, 0) > 0)
 		return error_set(error, ENOTSUP, "process %d is OpenJ9, not HotSpot: " INSTEAD,
 				 process->pid);
@@ -199,15 +196,6 @@ static int start_listener(struct process *process, int tmp, struct error *error)
 	return jvm;
 }
 
-/* The caller blocks signals, so as to clean up. */
-static bool is_interrupted(void)
-{
-	sigset_t pending;
-
-	sigpending(&pending);
-	return sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM);
-}
-
 /* Returns a socket, or -errno. */
 static int reach_jvm(struct process *process, int tmp, struct error *error)
 {
@@ -232,7 +220,7 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 		if (reduces_signals && process_has_thread(process, "Attach Listener") &&
 		    deadline > clock_ns(CLOCK_MONOTONIC) + 2 * SECOND)
 			deadline = clock_ns(CLOCK_MONOTONIC) + 2 * SECOND;
-	} while (!is_interrupted() && wait_a_little(process, deadline, error));
+	} while (!interrupt_is_pending() && wait_a_little(process, deadline, error));
 
 	if (process_refresh(process, error))
 		return -ESRCH;

@@ -9,8 +9,7 @@
 
 #define HOTSPOT_LIBRARY "/libjvm.so"
 
-/* Zero if the process is a HotSpot JVM, or on its way to being one. Else says what to do instead.
- */
+/* Zero if the process is a HotSpot JVM, or on its way to being one; -ENOEXEC if it is no JVM. */
 int hotspot_check(struct process *process, struct error *error);
 
 /* Loads an agent. `tmp` is the process's /tmp, and `library` a path as it sees them. */

@@ -56,7 +56,7 @@ static struct binary *binary_of(struct lines *lines, struct profile *profile, ui
 
 	profile->out_of_memory |= !id;
 	if (id > known)
-		read_binary(&lines->binaries[id - 1], lines->root, path, build_id);
+		read_binary(&lines->binaries[id - 1], lines->root.text, path, build_id);
 	return id ? &lines->binaries[id - 1] : NULL;
 }
 

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "base/intern.h"
+#include "os/proc.h"
 #include "pprof/bundle.h"
 
 /* Zeroed, it has read no binary. It keeps them, for the next profile. */
 struct lines {
-	char root[32]; /* in front of every path; "" for none */
+	struct proc_path root; /* in front of every path; "" for none */
 	struct intern build_ids;
 	struct binary *binaries; /* by those - 1 */
 	size_t capacity;

@@ -68,11 +68,8 @@ static int receive_slices(int socket, int interrupts, struct bundle *bundle, str
 /* A process in a container has its own files, for as long as it runs. */
 static void add_lines(pid_t pid, struct bundle *bundle)
 {
-	struct lines lines = { 0 };
+	struct lines lines = { .root = process_root(pid) };
 
-	snprintf(lines.root, sizeof(lines.root), "/proc/%d/root", pid);
-	if (access(lines.root, X_OK) != 0)
-		*lines.root = '\0';
 	lines_add_to_all(&lines, bundle);
 	lines_clear(&lines);
 }

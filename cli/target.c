@@ -2,6 +2,7 @@
 
 #include "attach/carry.h"
 #include "attach/hotspot.h"
+#include "attach/inject.h"
 #include "cli/cli.h"
 #include "control/file_rights.h"
 #include "os/clock.h"
@@ -93,13 +94,14 @@ static int load_and_ask(struct target *target, int tmp, const struct client_requ
 	if (!err)
 		err = carry_library(process, tmp, library, needs_plugin, &carry, error);
 	if (!err)
-		err = hotspot_load(process, tmp, carry.path, "idle", error);
-	if (!err) {
+		err = target->is_jvm ? hotspot_load(process, tmp, carry.path, "idle", error)
+				     : inject_by_helper(process, carry.path, error);
+	if (!err && target->is_jvm)
 		cli_say("attached to %d. Code compiled before now has coarser inlining data: start "
 			"the JVM with -agentpath:...=idle to avoid that",
 			process->pid);
+	if (!err)
 		err = ask(target, request, NULL, answer, error);
-	}
 	carry_remove(process, tmp, &carry);
 	return err;
 }
@@ -110,12 +112,14 @@ static int attach_and_ask(struct target *target, const struct client_request *re
 	sigset_t every, before;
 	int err = hotspot_check(&target->process, error);
 
-	if (err)
+	target->is_jvm = err != -ENOEXEC;
+	if (err && target->is_jvm)
 		return err;
 
 	int tmp = openat(target->process.directory, "root/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
-	if (tmp < 0)
+	/* Other processes need one only for a copy of the library. */
+	if (tmp < 0 && target->is_jvm)
 		return error_from_errno(error, "cannot open the /tmp of process %d",
 					target->process.pid);
 	/* Ctrl-C waits until our files are out of the process's /tmp. */
@@ -123,7 +127,7 @@ static int attach_and_ask(struct target *target, const struct client_request *re
 	sigprocmask(SIG_BLOCK, &every, &before);
 	err = load_and_ask(target, tmp, request, needs_plugin, answer, error);
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	close(tmp);
+	descriptors_close(&tmp);
 	return err;
 }
 

@@ -7,6 +7,7 @@
 struct target {
 	struct process process;
 	int socket;
+	bool is_jvm; /* known only during an attach */
 };
 
 /* Call target_close afterwards, on failure too. */
@@ -17,6 +18,6 @@ void target_close(struct target *target);
 int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,
 	       char **answer, struct error *error);
 
-/* Sends WIRE_START or WIRE_RECORD, after loading the library if the target is a JVM without it. */
+/* Sends WIRE_START or WIRE_RECORD, after loading the library if the target lacks it. */
 int target_begin(struct target *target, enum wire_type type, const struct options *options,
 		 char **answer, struct error *error);

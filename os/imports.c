@@ -1,6 +1,7 @@
 #include "os/imports.h"
 
 #include "arch/arch.h"
+#include "os/dynamic.h"
 #include "os/libc.h"
 #include "os/objects.h"
 
@@ -36,25 +37,16 @@ static const ElfW(Phdr) *
 	return NULL;
 }
 
-static uintptr_t dynamic_value(const struct loaded_image *object, long tag)
-{
-	const ElfW(Dyn) *entry = NULL;
+/* Nothing is unloaded meanwhile, so nothing need be probed. */
+#define DIRECT (&(struct guard){ .trapped = GUARD_ANYWHERE })
 
+static struct dynamic dynamic_of(const struct loaded_image *object)
+{
 	for (size_t i = 0; i < object->segment_count; i++)
 		if (object->segments[i].p_type == PT_DYNAMIC)
-			entry = (const void *)(object->base + object->segments[i].p_vaddr);
-	for (; entry && entry->d_tag != DT_NULL; entry++)
-		if (entry->d_tag == tag)
-			return entry->d_un.d_val;
-	return 0;
-}
-
-/* The loader has added the base, unless the section is read-only. */
-static void *dynamic_table(const struct loaded_image *object, long tag)
-{
-	uintptr_t address = dynamic_value(object, tag);
-
-	return (void *)(address && address < object->base ? object->base + address : address);
+			return dynamic_read(DIRECT, object->base,
+					    object->base + object->segments[i].p_vaddr);
+	return (struct dynamic){ 0 };
 }
 
 static int protection_of(const struct loaded_image *object, const void *word)
@@ -100,15 +92,17 @@ static void list_slots(const struct loaded_image *object, bool with_pointers,
 		       const void *context)
 {
 	static const long tags[][2] = { { DT_RELA, DT_RELASZ }, { DT_JMPREL, DT_PLTRELSZ } };
-	const ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
-	const char *names = dynamic_table(object, DT_STRTAB);
+	struct dynamic dynamic = dynamic_of(object);
+	const ElfW(Sym) *symbols = (const void *)dynamic.symbols;
+	const char *names = (const char *)dynamic.names;
 
-	for (size_t table = 0; table < 2; table++) {
-		const ElfW(Rela) *entries = dynamic_table(object, tags[table][0]);
-		size_t count = dynamic_value(object, tags[table][1]) / sizeof(*entries);
+	for (size_t table = 0; symbols && table < 2; table++) {
+		const ElfW(Rela) *entries = (void *)dynamic_table(DIRECT, &dynamic, tags[table][0]);
+		size_t count = dynamic_value(DIRECT, &dynamic, tags[table][1]) / sizeof(*entries);
 
 		/* Those with no symbol come first, and are most of them. */
-		for (size_t i = table ? 0 : dynamic_value(object, DT_RELACOUNT); i < count; i++)
+		for (size_t i = table ? 0 : dynamic_value(DIRECT, &dynamic, DT_RELACOUNT);
+		     i < count; i++)
 			if (is_slot(&entries[i], with_pointers))
 				found(object,
 				      names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
@@ -148,24 +142,9 @@ static void redirect_object(const struct loaded_image *object, const void *redir
 static ElfW(Sym) *
 	find_symbol(const struct loaded_image *object, const char *name, const ElfW(Sym) * previous)
 {
-	const uint32_t *header = dynamic_table(object, DT_GNU_HASH);
-	const char *names = dynamic_table(object, DT_STRTAB);
-	ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
-	uint32_t hash = 5381;
+	struct dynamic dynamic = dynamic_of(object);
 
-	if (!header)
-		return NULL;
-	for (const char *at = name; *at; at++)
-		hash = hash * 33 + (unsigned char)*at;
-
-	const uint32_t *buckets = header + 4 + header[2] * (sizeof(uintptr_t) / sizeof(uint32_t));
-	const uint32_t *chains = buckets + header[0];
-
-	for (uint32_t i = buckets[hash % header[0]]; i; i = chains[i - header[1]] & 1 ? 0 : i + 1)
-		if ((!previous || &symbols[i] > previous) &&
-		    strcmp(names + symbols[i].st_name, name) == 0)
-			return &symbols[i];
-	return NULL;
+	return (void *)dynamic_find(DIRECT, &dynamic, name, (uintptr_t)previous, &(Elf64_Sym){ 0 });
 }
 
 static void redirect_definition(const struct loaded_image *libc, const struct import *import)
@@ -251,7 +230,7 @@ static void bind_within_family(const struct loaded_image *object, const char *na
 
 		if (segment_holding(member, PT_LOAD, *slot))
 			return;
-		if (!own && symbol && symbol->st_shndx != SHN_UNDEF)
+		if (!own && symbol)
 			own = member->base + symbol->st_value;
 	}
 	if (own)

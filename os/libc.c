@@ -10,7 +10,6 @@
 
 int (*libc_sigaction)(int, const struct sigaction *, struct sigaction *) = sigaction;
 
-/* These two are too obscure for any program to replace. */
 const void *libc_address(void)
 {
 	return a64l;

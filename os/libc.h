@@ -23,6 +23,23 @@ struct kernel_sigaction {
 /* The C library's own once imports have been redirected, whoever has replaced sigaction. */
 extern int (*libc_sigaction)(int signo, const struct sigaction *action, struct sigaction *old);
 
+/* Functions of the C library and of its thread library that are too obscure for any program to
+ * replace. */
+#define LIBC_MARK "a64l"
+#define LIBC_THREADS_MARK "pthread_getconcurrency"
+/* Before glibc 2.34 a program may have neither that library nor dlopen, but has this in its place,
+ * which takes these flags. */
+#define LIBC_THREADS_FILE "libpthread.so.0"
+#define LIBC_INNER_DLOPEN "__libc_dlopen_mode"
+#define LIBC_INNER_DLOPEN_FLAGS (0x80000000U | RTLD_NOW)
+
+/* The signal by which the C library has every thread change its ids, while it holds a lock that
+ * pthread_create needs. musl is its own loader. */
+static inline int libc_broadcast_signal(bool is_own_loader)
+{
+	return is_own_loader ? 34 : 33;
+}
+
 /* Context: thread, for the rest. */
 
 /* Some address inside the C library, and one inside its thread library. Those are two objects only

@@ -60,6 +60,13 @@ bool proc_read_text(const char *path, char *text, size_t size)
 	return length > 0;
 }
 
+const char *proc_field(const char *text, const char *key)
+{
+	const char *at = strstr(text, key);
+
+	return at ? at + strlen(key) : "";
+}
+
 bool proc_read_lines(const char *path, bool (*take)(char *line, void *context), void *context)
 {
 	char bytes[4 * PATH_MAX];
@@ -124,12 +131,17 @@ static bool check_mapping(char *line, void *context)
 	return false;
 }
 
-bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link)
+bool proc_find_mapping_in(const char *maps, uintptr_t start, char path[PATH_MAX],
+			  struct proc_path *link)
 {
 	*path = '\0';
-	proc_read_lines(proc_own("maps").text, check_mapping,
-			&(struct mapping_search){ start, path, link });
+	proc_read_lines(maps, check_mapping, &(struct mapping_search){ start, path, link });
 	return *path;
+}
+
+bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link)
+{
+	return proc_find_mapping_in(proc_own("maps").text, start, path, link);
 }
 
 /* Zero if it is not known. */

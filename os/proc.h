@@ -25,6 +25,8 @@ struct proc_path proc_path_of(int fd);
 /* Reads the start of a small file as text. False if there is none. */
 bool proc_read_text(const char *path, char *text, size_t size);
 
+/* What follows the key in such a text, or "". */
+const char *proc_field(const char *text, const char *key);
 /* Passes on each line, without its newline, while `take` returns true. Long ones are cut short.
  * False if the file cannot be opened. */
 bool proc_read_lines(const char *path, bool (*take)(char *line, void *context), void *context);
@@ -36,6 +38,9 @@ int proc_open_own_descriptors(void);
 /* The file that is mapped at `start`: its name now, and a link that root can open even if it has
  * none. False if there is no such mapping. */
 bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *link);
+/* The same, by another process's list of mappings. */
+bool proc_find_mapping_in(const char *maps, uintptr_t start, char path[PATH_MAX],
+			  struct proc_path *link);
 
 /* Whether two open directories are the same, on the same mount. */
 bool proc_same_place(int fd, int other);

@@ -1,6 +1,5 @@
 #include "os/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -14,7 +13,6 @@
 #include <unistd.h>
 
 #include "os/descriptors.h"
-#include "os/proc.h"
 
 #define SKIP_5 " %*s %*s %*s %*s %*s"
 
@@ -124,14 +122,35 @@ pid_t process_search_inner_pid(const struct process *process)
 	return search.found;
 }
 
-int process_open(struct process *process, pid_t pid, struct error *error)
+static int open_directory(long tid)
 {
 	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%d", pid);
-	*process = (struct process){ .pid = pid, .directory = open(path, O_PATH | O_CLOEXEC) };
+	snprintf(path, sizeof(path), "/proc/%ld", tid);
+	return open(path, O_PATH | O_CLOEXEC);
+}
+
+/* Once the first thread has ended, only the others' directories show the process. */
+static void move_to_live_thread(long tid, void *context)
+{
+	struct process *process = context;
+	struct process_thread thread;
+
+	if (process_read_thread(process->tid, &thread) && thread.state == 'Z' &&
+	    process_read_thread((pid_t)tid, &thread) && thread.state != 'Z') {
+		close(process->directory);
+		process->tid = (pid_t)tid;
+		process->directory = open_directory(tid);
+	}
+}
+
+int process_open(struct process *process, pid_t pid, struct error *error)
+{
+	*process = (struct process){ .pid = pid, .tid = pid, .directory = open_directory(pid) };
 	if (process->directory < 0)
 		return error_set(error, ESRCH, "there is no process %d: see 'sigwalk list'", pid);
+	if (faccessat(process->directory, "root", F_OK, 0) != 0 && errno == ENOENT)
+		process_list_threads(process, move_to_live_thread, process);
 
 	int err = process_refresh(process, error);
 
@@ -169,33 +188,104 @@ int process_maps(const struct process *process, const char *text, char *path, si
 	return found;
 }
 
-static bool thread_is_named(const struct process *process, const char *tid, const char *name)
+int process_open_mapped(const struct process *process, uintptr_t start)
 {
-	char path[NAME_MAX + 16], line[32];
+	char maps[32], path[PATH_MAX], rooted[PATH_MAX + 8];
 
-	snprintf(path, sizeof(path), "task/%s/comm", tid);
+	snprintf(maps, sizeof(maps), "/proc/%d/maps", process->tid);
+	if (!proc_find_mapping_in(maps, start, path, &(struct proc_path){ 0 }))
+		return -1;
+	snprintf(rooted, sizeof(rooted), "root%s", path);
+	return openat(process->directory, rooted, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
 
-	FILE *comm = process_file(process, path);
-	bool same =
-		comm && fgets(line, sizeof(line), comm) && strncmp(line, name, strlen(name)) == 0;
+void process_list_threads(const struct process *process, void (*found)(long tid, void *context),
+			  void *context)
+{
+	int folder = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (comm)
-		fclose(comm);
-	return same;
+	if (folder >= 0)
+		proc_list_numbers(folder, found, context);
+	descriptors_close(&folder);
+}
+
+static bool read_text(long tid, const char *entry, char *text, size_t size)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%ld/task/%ld/%s", tid, tid, entry);
+	return proc_read_text(tid ? path : proc_own(entry).text, text, size);
+}
+
+struct name_search {
+	const char *name;
+	bool is_found;
+};
+
+static void compare_name(long tid, void *context)
+{
+	struct name_search *search = context;
+	char line[32];
+
+	search->is_found =
+		search->is_found || (read_text(tid, "comm", line, sizeof(line)) &&
+				     strncmp(line, search->name, strlen(search->name)) == 0);
 }
 
 bool process_has_thread(const struct process *process, const char *name)
 {
-	int fd = openat(process->directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *tasks = fd < 0 ? NULL : fdopendir(fd);
-	bool found = false;
+	struct name_search search = { .name = name };
 
-	if (!tasks)
+	process_list_threads(process, compare_name, &search);
+	return search.is_found;
+}
+
+bool process_read_thread(pid_t tid, struct process_thread *thread)
+{
+	char text[16384];
+
+	if (!read_text(tid, "status", text, sizeof(text)))
 		return false;
-	for (struct dirent *task; !found && (task = readdir(tasks));)
-		found = *task->d_name != '.' && thread_is_named(process, task->d_name, name);
-	closedir(tasks);
-	return found;
+	*thread = (struct process_thread){
+		.state = *proc_field(text, "\nState:\t"),
+		.tracer = (pid_t)strtol(proc_field(text, "\nTracerPid:"), NULL, 10),
+		.pending = strtoull(proc_field(text, "\nSigPnd:"), NULL, 16),
+		.blocked = strtoull(proc_field(text, "\nSigBlk:"), NULL, 16),
+		.ignored = strtoull(proc_field(text, "\nSigIgn:"), NULL, 16),
+		.caught = strtoull(proc_field(text, "\nSigCgt:"), NULL, 16),
+		.seccomp_mode = (int)strtol(proc_field(text, "\nSeccomp:"), NULL, 10),
+		.seccomp_filters = (int)strtol(proc_field(text, "\nSeccomp_filters:"), NULL, 10),
+		.has_shadow_stack = strstr(text, "Thread_features:\tshstk"),
+	};
+	return true;
+}
+
+bool process_read_call(pid_t tid, long *number, uintptr_t *first_argument)
+{
+	char text[256], *rest;
+
+	if (!read_text(tid, "syscall", text, sizeof(text)))
+		return false;
+	*number = strtol(text, &rest, 10);
+	*first_argument = strtoull(rest, NULL, 16);
+	return rest != text && *number >= 0;
+}
+
+int process_ptrace_scope(void)
+{
+	char text[8];
+
+	return proc_read_text("/proc/sys/kernel/yama/ptrace_scope", text, sizeof(text))
+		       ? (int)strtol(text, NULL, 10)
+		       : 0;
+}
+
+struct proc_path process_root(pid_t pid)
+{
+	struct proc_path root;
+
+	snprintf(root.text, sizeof(root.text), "/proc/%d/root", pid);
+	return access(root.text, X_OK) == 0 ? root : (struct proc_path){ "" };
 }
 
 bool process_differs(const struct process *process, const char *entry)

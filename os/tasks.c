@@ -65,21 +65,14 @@ void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE])
 		snprintf(name, KERNEL_NAME_SIZE, "%.*s", (int)strlen(line) - 1, line);
 }
 
-static const char *value_after(const char *text, const char *key)
-{
-	const char *at = strstr(text, key);
-
-	return at ? at + strlen(key) : "";
-}
-
 bool tasks_read_status(pid_t tid, struct task_status *status)
 {
 	char text[8192];
 
 	if (!read_text(tid, "status", text, sizeof(text)))
 		return false;
-	status->state = *value_after(text, "\nState:\t");
-	status->blocked_signals = strtoull(value_after(text, "\nSigBlk:"), NULL, 16);
+	status->state = *proc_field(text, "\nState:\t");
+	status->blocked_signals = strtoull(proc_field(text, "\nSigBlk:"), NULL, 16);
 	return true;
 }
 
@@ -112,7 +105,7 @@ bool tasks_is_filtered(void)
 	char text[8192];
 
 	return !read_text(gettid(), "status", text, sizeof(text)) ||
-	       strtol(value_after(text, "\nSeccomp:"), NULL, 10) != 0;
+	       strtol(proc_field(text, "\nSeccomp:"), NULL, 10) != 0;
 }
 
 int tasks_id_rights(pid_t tid)
