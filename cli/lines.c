@@ -6,6 +6,7 @@
 #include "cli/debug_file.h"
 #include "cli/progress.h"
 #include "cli/source_map.h"
+#include "os/process.h"
 #include "pprof/model.h"
 #include "walker/native/demangle.h"
 
@@ -20,12 +21,12 @@ struct binary {
 	Dwarf_Addr dwarf_bias;
 };
 
-static void read_binary(struct binary *binary, const char *root, const char *path,
+static void read_binary(const struct lines *lines, struct binary *binary, const char *path,
 			const char *build_id)
 {
 	progress_step("reading %s", basename(path));
 	*binary = (struct binary){ 0 };
-	binary->is_found = debug_file_open(&binary->file, root, path, build_id);
+	binary->is_found = debug_file_open(&binary->file, lines->root.text, path, build_id);
 
 	Dwarf *dwarf = binary->is_found
 			       ? dwfl_module_getdwarf(binary->file.module, &binary->dwarf_bias)
@@ -33,7 +34,7 @@ static void read_binary(struct binary *binary, const char *root, const char *pat
 
 	if (dwarf)
 		source_map_read(&binary->map, dwarf);
-	if (binary->is_found)
+	if (binary->is_found || !lines->tells_of_missing)
 		return;
 	progress_end();
 	cli_say("no lines for %s: no file with the build id %s is here", path, build_id);
@@ -56,7 +57,7 @@ static struct binary *binary_of(struct lines *lines, struct profile *profile, ui
 
 	profile->out_of_memory |= !id;
 	if (id > known)
-		read_binary(&lines->binaries[id - 1], lines->root.text, path, build_id);
+		read_binary(lines, &lines->binaries[id - 1], path, build_id);
 	return id ? &lines->binaries[id - 1] : NULL;
 }
 
@@ -185,6 +186,14 @@ void lines_add_to_all(struct lines *lines, struct bundle *bundle)
 		progress_end();
 		cli_status(err, &error);
 	}
+}
+
+void lines_add_from_process(pid_t pid, struct bundle *bundle)
+{
+	struct lines lines = { .root = process_root(pid) };
+
+	lines_add_to_all(&lines, bundle);
+	lines_clear(&lines);
 }
 
 void lines_clear(struct lines *lines)

@@ -30,8 +30,8 @@ const struct option_row process_rows[] = {
 	  .most = UINT64_MAX, .help = "This much of the past, from a process that keeps it" },
 	{ "merge", 0, RECORDS, OPTION_FLAG, FIELD(style.merges),
 	  .help = "One profile of the command and all its children" },
-	{ "lines", 0, RECORDS, OPTION_FLAG, FIELD(style.adds_lines),
-	  .help = "Add lines and inlined calls to native frames, from their binaries" },
+	{ "lines", 0, WRITES, OPTION_FLAG, FIELD(style.adds_lines), .initial = "on",
+	  .help = "Give native frames their lines and inlined calls; --lines=off does not" },
 	{ "json", 0, TAKES_JSON, OPTION_FLAG, FIELD(json), .help = "Print JSON" },
 	{ 0 },
 };

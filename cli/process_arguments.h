@@ -13,6 +13,7 @@ enum {
 	TAKES_LAST = 1 << 2,
 	TAKES_ID = 1 << 3,
 	RECORDS = 1 << 4,
+	WRITES = 1 << 5,
 };
 
 extern const struct option_row process_rows[];

@@ -25,7 +25,7 @@ static const struct syntax syntax = {
 		    "  sigwalk record -p 1234 -d 30s -o cpu.pb.gz\n",
 	.groups = OPTIONS_OUTPUT | OPTIONS_SAMPLING | OPTIONS_CONTINUOUS | OPTIONS_PROCESS,
 	.own = process_rows,
-	.own_groups = TAKES_PID | RECORDS,
+	.own_groups = TAKES_PID | RECORDS | WRITES,
 	.operands = OPERANDS_COMMAND,
 };
 
@@ -65,15 +65,6 @@ static int receive_slices(int socket, int interrupts, struct bundle *bundle, str
 	return err == -ECONNRESET ? 0 : err;
 }
 
-/* A process in a container has its own files, for as long as it runs. */
-static void add_lines(pid_t pid, struct bundle *bundle)
-{
-	struct lines lines = { .root = process_root(pid) };
-
-	lines_add_to_all(&lines, bundle);
-	lines_clear(&lines);
-}
-
 static int record_running(struct target *target, const struct arguments *arguments,
 			  struct error *error)
 {
@@ -99,7 +90,7 @@ static int record_running(struct target *target, const struct arguments *argumen
 	if (!options->sampling.keeps_times)
 		bundle_forget_times(&bundle);
 	if (arguments->style.adds_lines)
-		add_lines(pid, &bundle);
+		lines_add_from_process(pid, &bundle);
 	/* What came before a failure is still worth having. */
 	err = summary_save(&bundle, &file, "", error) ?: err;
 	bundle_clear(&bundle);

@@ -31,7 +31,7 @@ static const struct syntax stop_syntax = {
 		    "  sigwalk stop -p 1234 --id 2\n",
 	.groups = OPTIONS_OUTPUT,
 	.own = process_rows,
-	.own_groups = TAKES_PID | TAKES_ID,
+	.own_groups = TAKES_PID | TAKES_ID | WRITES,
 	.operands = OPERANDS_ANYWHERE,
 };
 
@@ -42,7 +42,7 @@ static const struct syntax dump_syntax = {
 		    "  sigwalk dump -p 1234 --last 5m -o incident.html\n",
 	.groups = OPTIONS_OUTPUT,
 	.own = process_rows,
-	.own_groups = TAKES_PID | TAKES_ID | TAKES_LAST,
+	.own_groups = TAKES_PID | TAKES_ID | TAKES_LAST | WRITES,
 	.operands = OPERANDS_ANYWHERE,
 };
 
@@ -80,6 +80,8 @@ static int ask_about_recording(struct target *target, const struct arguments *ar
 
 	if (!arguments->options.sampling.keeps_times)
 		bundle_forget_times(bundle);
+	if (arguments->style.adds_lines)
+		lines_add_from_process(target->process.pid, bundle);
 	if (err && strncmp(error->text, WIRE_UNKNOWN_REQUEST, strlen(WIRE_UNKNOWN_REQUEST)) == 0)
 		return error_set(error, ENOTSUP,
 				 "process %d runs an older sigwalk, whose recordings have no ids: "

@@ -289,7 +289,7 @@ static void warn_of_coarse_times(const struct profile *profile)
 
 static int add_lines(struct profile **profile, struct error *error)
 {
-	struct lines lines = { 0 };
+	struct lines lines = { .tells_of_missing = true };
 	int err = lines_add(&lines, profile, error);
 
 	lines_clear(&lines);

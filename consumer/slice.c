@@ -206,6 +206,17 @@ struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob
 	return place_named(slice->profile, FRAME_STUB, name);
 }
 
+struct placed slice_place_generated(struct slice *slice, const char *list, uintptr_t start,
+				    const char *name)
+{
+	struct profile *profile = slice->profile;
+	struct profile_mapping mapping = { .limit = UINT64_MAX,
+					   .file = profile_string(profile, list) };
+
+	return place_function(profile, profile_mapping(profile, &mapping), start,
+			      profile_function(profile, name, "", ""));
+}
+
 struct placed slice_place_marker(struct slice *slice, const char *name)
 {
 	return (struct placed){ profile_marker(slice->profile, name), 1 };

@@ -36,4 +36,6 @@ struct placed slice_place_java(struct slice *slice, struct chain chain, bool int
 struct placed slice_place_native(struct slice *slice, const struct native_frame *frame);
 struct placed slice_place_kernel(struct slice *slice, uint64_t address);
 struct placed slice_place_stub(struct slice *slice, uintptr_t pc, uintptr_t blob_name);
+struct placed slice_place_generated(struct slice *slice, const char *list, uintptr_t start,
+				    const char *name);
 struct placed slice_place_marker(struct slice *slice, const char *name);

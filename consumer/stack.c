@@ -232,6 +232,33 @@ static void read_stub(struct reader *reader, uint64_t word)
 	append(reader, placed);
 }
 
+static void read_generated(struct reader *reader, size_t words)
+{
+	const struct generated_note *note = (const void *)reader->at;
+	struct perf_map *map = &reader->kept->perf_map;
+	const struct perf_map_entry *entry = reader->closed ? NULL : perf_map_find(map, note->pc);
+	struct placed placed;
+
+	reader->at += words;
+	if (entry && !note->is_in_file) {
+		uint64_t key = trace_word(TRACE_GENERATED, entry->id);
+
+		if (!slice_recall(reader->slice, key, &placed))
+			placed = slice_remember(reader->slice, key,
+						slice_place_generated(reader->slice, map->path,
+								      entry->start, entry->name));
+		append(reader, placed);
+	}
+	if (entry && perf_map_confirms(map, entry, note))
+		return;
+	/* If the handler took no step, its own mark follows. */
+	if (entry || note->evidence != GENERATED_NO_STEP) {
+		append_mark(reader,
+			    entry || note->is_in_file ? MARK_NO_UNWIND_RULE : MARK_UNKNOWN_CODE);
+		reader->closed = true;
+	}
+}
+
 static void read_item(struct reader *reader)
 {
 	uint64_t word = *reader->at++, payload = trace_payload_of(word);
@@ -265,6 +292,9 @@ static void read_item(struct reader *reader)
 		break;
 	case TRACE_STUB:
 		read_stub(reader, word);
+		break;
+	case TRACE_GENERATED:
+		read_generated(reader, payload);
 		break;
 	case TRACE_THREAD_NAME:
 		reader->stack->name = trace_name_of(word);

@@ -5,6 +5,7 @@
 #include "base/writer.h"
 #include "consumer/inlined.h"
 #include "consumer/slice.h"
+#include "walker/native/perf_map.h"
 
 /* Zeroed but for its methods, it is ready. The rest is kept between samples, to save allocating. */
 struct stack_reader {
@@ -15,6 +16,7 @@ struct stack_reader {
 	size_t location_capacity, copy_capacity, scope_capacity;
 	struct writer text;
 	struct inlined_finder finder;
+	struct perf_map perf_map;
 };
 
 struct stack {

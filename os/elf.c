@@ -69,15 +69,27 @@ bool elf_read_string(const struct elf *elf, size_t table, uint64_t offset, char 
 	return *text;
 }
 
-const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name)
+static const Elf64_Shdr *find_section(const struct elf *elf, const char *name,
+				      uint64_t without_flags)
 {
 	char found[64];
 
 	elf_for_each_section(section, elf) {
-		if (elf_read_string(elf, elf->header.e_shstrndx, section->sh_name, found,
+		if (!(section->sh_flags & without_flags) &&
+		    elf_read_string(elf, elf->header.e_shstrndx, section->sh_name, found,
 				    sizeof(found)) &&
 		    strcmp(found, name) == 0)
 			return section;
 	}
 	return NULL;
+}
+
+const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name)
+{
+	return find_section(elf, name, 0);
+}
+
+const Elf64_Shdr *elf_unloaded_section_named(const struct elf *elf, const char *name)
+{
+	return find_section(elf, name, SHF_ALLOC);
 }

@@ -27,6 +27,8 @@ bool elf_read_at(const struct elf *elf, uint64_t at, void *to, size_t size);
 const Elf64_Shdr *elf_section(const struct elf *elf, size_t index);
 const Elf64_Shdr *elf_section_of_type(const struct elf *elf, uint32_t type);
 const Elf64_Shdr *elf_section_named(const struct elf *elf, const char *name);
+/* Quicker, since most sections are loaded. */
+const Elf64_Shdr *elf_unloaded_section_named(const struct elf *elf, const char *name);
 
 /* Reads from the string table in section `table`. False if the string is empty or missing. */
 bool elf_read_string(const struct elf *elf, size_t table, uint64_t offset, char *text, size_t size);

@@ -111,6 +111,56 @@ int proc_open_own_descriptors(void)
 	return open(proc_own("fd").text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
+/* start-end rwxp offset major:minor inode */
+struct proc_mapping proc_parse_mapping(const char *line)
+{
+	char *at;
+	struct proc_mapping mapping = { .start = strtoull(line, &at, 16) };
+
+	mapping.end = strtoull(at + 1, &at, 16);
+	mapping.is_code = at[3] == 'x';
+	mapping.offset = strtoull(at + 5, &at, 16);
+	mapping.inode = strtoull(strchrnul(at + 1, ' '), NULL, 10);
+	return mapping;
+}
+
+struct twin_search {
+	uintptr_t address;
+	struct proc_mapping holder;
+	struct proc_twin twin;
+};
+
+static bool find_holder(char *line, void *context)
+{
+	struct twin_search *search = context;
+
+	search->holder = proc_parse_mapping(line);
+	return search->holder.end <= search->address;
+}
+
+static bool find_other(char *line, void *context)
+{
+	struct twin_search *search = context;
+	struct proc_mapping other = proc_parse_mapping(line), *holder = &search->holder;
+	uint64_t within = holder->offset - other.offset;
+
+	if (other.is_code && other.inode == holder->inode && other.start != holder->start &&
+	    within < other.end - other.start)
+		search->twin =
+			(struct proc_twin){ holder->start, holder->end, other.start + within };
+	return !search->twin.start;
+}
+
+struct proc_twin proc_find_twin(uintptr_t address)
+{
+	struct twin_search search = { .address = address };
+
+	proc_read_lines(proc_own("maps").text, find_holder, &search);
+	if (search.holder.inode && search.holder.start <= address && address < search.holder.end)
+		proc_read_lines(proc_own("maps").text, find_other, &search);
+	return search.twin;
+}
+
 struct mapping_search {
 	uintptr_t start;
 	char *path;
@@ -120,14 +170,14 @@ struct mapping_search {
 static bool check_mapping(char *line, void *context)
 {
 	struct mapping_search *search = context;
-	char *rest, *path = strchr(line, '/');
+	struct proc_mapping mapping = proc_parse_mapping(line);
+	const char *path = strchr(line, '/');
 
-	if (strtoull(line, &rest, 16) != search->start || !path)
+	if (mapping.start != search->start || !path)
 		return true;
 	snprintf(search->path, PATH_MAX, "%s", path);
 	snprintf(search->link->text, sizeof(search->link->text),
-		 "/proc/self/map_files/%" PRIxPTR "-%llx", search->start,
-		 strtoull(rest + 1, NULL, 16));
+		 "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, mapping.start, mapping.end);
 	return false;
 }
 

@@ -42,6 +42,22 @@ bool proc_find_mapping(uintptr_t start, char path[PATH_MAX], struct proc_path *l
 bool proc_find_mapping_in(const char *maps, uintptr_t start, char path[PATH_MAX],
 			  struct proc_path *link);
 
+/* A part of a file that is mapped as code at a second address too. */
+struct proc_twin {
+	uintptr_t start, end;
+	uintptr_t other_start;
+};
+/* Of the mapping that holds the address. Zeroed if it has none. */
+struct proc_twin proc_find_twin(uintptr_t address);
+
+/* The fields at the start of a line of a process's list of mappings. */
+struct proc_mapping {
+	uintptr_t start, end;
+	uint64_t offset, inode;
+	bool is_code;
+};
+struct proc_mapping proc_parse_mapping(const char *line);
+
 /* Whether two open directories are the same, on the same mount. */
 bool proc_same_place(int fd, int other);
 /* The root directory of a process. Opening it takes the right to read all its files. */

@@ -62,29 +62,23 @@ uintptr_t stranger_file_at(const struct stranger *stranger, uintptr_t address)
 static bool read_mappings(struct stranger *stranger)
 {
 	FILE *maps = process_file(stranger->process, "maps");
-	unsigned long long file = 0, inode;
+	uint64_t file = 0;
 	uintptr_t file_start = 0;
-	char *line = NULL, *at;
+	char *line = NULL;
 
 	stranger->mapping_count = 0;
 	for (size_t size = 0; maps && getline(&line, &size, maps) > 0 &&
 			      array_reserve(stranger->mappings, stranger->mapping_capacity,
 					    stranger->mapping_count + 1);) {
-		/* start-end rwxp offset major:minor inode */
-		struct stranger_mapping mapping = { .start = strtoull(line, &at, 16) };
+		struct proc_mapping listed = proc_parse_mapping(line);
+		struct stranger_mapping mapping = { listed.start, listed.end, 0, listed.is_code };
 
-		mapping.end = strtoull(at + 1, &at, 16);
-		mapping.is_code = at[3] == 'x';
-
-		bool is_at_start = strtoull(at + 5, &at, 16) == 0;
-
-		inode = strtoull(strchrnul(at + 1, ' '), NULL, 10);
 		/* A small file's code may begin in its first page too. */
-		if (inode && is_at_start && (inode != file || !mapping.is_code)) {
-			file = inode;
-			file_start = mapping.start;
+		if (listed.inode && !listed.offset && (listed.inode != file || !listed.is_code)) {
+			file = listed.inode;
+			file_start = listed.start;
 		}
-		mapping.file_start = inode && inode == file ? file_start : 0;
+		mapping.file_start = listed.inode && listed.inode == file ? file_start : 0;
 		if (mapping.start == stranger->vdso)
 			mapping.file_start = mapping.start;
 		stranger->mappings[stranger->mapping_count++] = mapping;

@@ -13,13 +13,19 @@ enum native_step {
 	NATIVE_NOT_ELF,	  /* not recorded: no loaded module holds the pc */
 };
 
+/* The indexes that the consumer has made for a module. Either may be NULL. */
+struct own_indexes {
+	struct cfi_index *eh_frame; /* for want of the linker's */
+	struct cfi_index *_Atomic debug_frame;
+};
+
 /* Where a module is loaded. */
 struct native_place {
 	uintptr_t base;
 	uint32_t size;
 	uint32_t id;			   /* zero until the consumer has heard of the module */
 	uint32_t eh_frame_hdr;		   /* from the base; zero if absent */
-	const struct cfi_index *own_index; /* in its stead; may be NULL */
+	const struct own_indexes *indexes; /* may be NULL */
 	bool cacheable; /* the id pins down the code, so rules may be kept under it */
 };
 

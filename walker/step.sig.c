@@ -2,6 +2,7 @@
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
+#include "walker/native/generated.h"
 
 EVERY_SAMPLE struct anchor walk_read_anchor(struct guard *guard, uintptr_t address)
 {
@@ -65,6 +66,13 @@ static bool anchor_takes_over(struct walk *walk)
 	       continuation_is_entry(&walk->guard, anchored);
 }
 
+/* In a JVM, code that is in no file is the VM's own. */
+static bool step_generated(struct walk *walk, bool is_in_file)
+{
+	return walk->trace && !hotspot_reached(HOTSPOT_TYPES) &&
+	       generated_step(&walk->native, &walk->frame, is_in_file, walk->trace);
+}
+
 static void step_native(struct walk *walk, struct found *found)
 {
 	*found = (struct found){ .kind = FOUND_NATIVE, .pc = walk->frame.pc };
@@ -83,12 +91,15 @@ static void step_native(struct walk *walk, struct found *found)
 		}
 		break;
 	case NATIVE_NO_RULE:
-		walk_break(walk, MARK_NO_UNWIND_RULE);
+		if (!step_generated(walk, true))
+			walk_break(walk, MARK_NO_UNWIND_RULE);
 		break;
 	case NATIVE_BAD_STACK:
 		walk_break(walk, MARK_BAD_STACK);
 		break;
 	case NATIVE_NOT_ELF:
+		if (step_generated(walk, false))
+			break;
 		found->kind = FOUND_NOTHING;
 		walk_break(walk, !walk->has_java && hotspot_reached(HOTSPOT_TYPES)
 					 ? MARK_VM_STARTING

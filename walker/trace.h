@@ -21,6 +21,7 @@ enum trace_tag {
 	TRACE_METHOD_ID,
 	TRACE_THREAD_NAME,
 	TRACE_CARRIER,
+	TRACE_GENERATED, /* a step that the consumer must confirm: see native/generated.h */
 };
 
 /* Why frames are missing at this point of a stack. */

@@ -23,6 +23,12 @@ enum {
 	SLOT_FRAME_TOP = 2,
 };
 
+/* How code sets up such a frame: stp x29, x30, [sp, #-16]!; mov x29, sp. */
+#define ARCH_FRAME_PROLOGUES                                                                       \
+	{                                                                                          \
+		"\xfd\x7b\xbf\xa9\xfd\x03\x00\x91", 8                                              \
+	}
+
 /* Slots of HotSpot's interpreted frames and entry frames, in words from their frame pointer. */
 enum {
 	SLOT_SENDER_SP = -1,

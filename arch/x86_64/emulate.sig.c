@@ -195,7 +195,7 @@ static enum emulate_event do_one_byte(struct emulator *emulator, const struct x8
 		emulator->pc += op->immediate;
 		return EMULATE_JUMP;
 	}
-	if (opcode == 0xc3)
+	if (opcode == 0xc3 || opcode == 0xc2)
 		return EMULATE_RETURN;
 	if (opcode == 0xc2 || opcode == 0xcc || opcode == 0xf4)
 		return EMULATE_STUCK;

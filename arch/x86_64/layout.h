@@ -23,6 +23,13 @@ enum {
 	SLOT_FRAME_TOP = 2,
 };
 
+/* How code sets up such a frame: push rbp, and mov rbp, rsp in either of its encodings. */
+#define ARCH_FRAME_PROLOGUES                                                                       \
+	{ "\x55\x48\x89\xe5", 4 },                                                                 \
+	{                                                                                          \
+		"\x55\x48\x8b\xec", 4                                                              \
+	}
+
 /* Slots of HotSpot's interpreted frames and entry frames, in words from their frame pointer. */
 enum {
 	SLOT_SENDER_SP = -1,

@@ -36,3 +36,10 @@ static inline enum cfi_result cfi_find_row(struct guard *guard, uintptr_t eh_fra
 {
 	return cfi_find_row_by(guard, eh_frame_hdr, eh_frame_hdr, pc, row);
 }
+
+/* Context: signal. In what debug_frame_load has made, for a module that is loaded at `base`. */
+enum cfi_result cfi_find_debug_row(struct guard *guard, const struct cfi_index *index,
+				   uintptr_t base, uintptr_t pc, struct row *row);
+
+/* Context: thread. */
+void cfi_sort_entries(struct cfi_index_entry *entries, size_t count);

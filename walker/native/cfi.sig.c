@@ -152,12 +152,14 @@ static void read_cie_header(struct decoder *decoder)
 
 	for (unsigned shift = 0; (letter = reader_byte(code)) && shift < 64; shift += 8)
 		letters |= letter << shift;
+	if (version == 4) /* the sizes of an address and a segment */
+		reader_skip(code, 2);
 	decoder->code_unit = reader_uleb(code);
 	decoder->data_unit = (uint64_t)reader_sleb(code);
 	decoder->address_encoding = ENCODED_WORD;
 	decoder->has_augmentation_data = (char)letters == 'z';
-	if (reader_uleb(code) != DWARF_RETURN || id != 0 || (version != 1 && version != 3) ||
-	    letter)
+	if (reader_uleb(code) != DWARF_RETURN || id != 0 ||
+	    (version != 1 && version != 3 && version != 4) || letter)
 		code->failed = true;
 	if (decoder->has_augmentation_data)
 		read_augmentation_data(decoder, letters >> 8);
@@ -332,16 +334,36 @@ static enum cfi_result decode_fde(struct guard *guard, uintptr_t pc, struct row 
 	return CFI_FOUND;
 }
 
-enum cfi_result cfi_find_row_by(struct guard *guard, uintptr_t index, uintptr_t origin,
-				uintptr_t pc, struct row *row)
+/* An entry's function counts from one origin, and its FDE from the other. */
+static enum cfi_result find_row(struct guard *guard, uintptr_t index, uintptr_t code_origin,
+				uintptr_t fde_origin, uintptr_t pc, struct row *row)
 {
-	uintptr_t address = search_index(guard, index, origin, pc), entry;
+	uintptr_t address = search_index(guard, index, code_origin, pc), entry;
 
 	if (!address || !guard_load(guard, address, &entry))
 		return CFI_NOT_COVERED;
-	*row = (struct row){ .origin = origin + (uintptr_t)((intptr_t)entry >> 32),
-			     .function = origin + (uintptr_t)(int32_t)entry,
+	*row = (struct row){ .origin = fde_origin + (uintptr_t)((intptr_t)entry >> 32),
+			     .function = code_origin + (uintptr_t)(int32_t)entry,
 			     .index_entry = address,
 			     .state.cfa_register = UINT32_MAX };
 	return decode_fde(guard, pc, row);
+}
+
+enum cfi_result cfi_find_row_by(struct guard *guard, uintptr_t index, uintptr_t origin,
+				uintptr_t pc, struct row *row)
+{
+	return find_row(guard, index, origin, origin, pc, row);
+}
+
+enum cfi_result cfi_find_debug_row(struct guard *guard, const struct cfi_index *index,
+				   uintptr_t base, uintptr_t pc, struct row *row)
+{
+	enum cfi_result result =
+		find_row(guard, (uintptr_t)index, 0, (uintptr_t)index, pc - base, row);
+
+	if (result == CFI_FOUND) {
+		row->function += base;
+		row->index_entry = 0;
+	}
+	return result;
 }

@@ -14,13 +14,6 @@ enum {
 	SMALLEST_FDE = 16,
 };
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct cfi_index_entry *a = left, *b = right;
-
-	return (a->function > b->function) - (a->function < b->function);
-}
-
 /* Takes every function's address to have the usual encoding. A walk reads the FDE properly, and
  * refuses one that does not hold its pc. */
 static uint32_t list_fdes(const char *bytes, size_t size, uint32_t offset,
@@ -41,7 +34,7 @@ static uint32_t list_fdes(const char *bytes, size_t size, uint32_t offset,
 				.fde = (int32_t)(offset + at)
 			};
 	}
-	qsort(entries, count, sizeof(*entries), compare_entries);
+	cfi_sort_entries(entries, count);
 	return count;
 }
 

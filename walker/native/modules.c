@@ -4,6 +4,7 @@
 #include "os/libc.h"
 #include "os/objects.h"
 #include "os/proc.h"
+#include "walker/native/debug_frame.h"
 #include "walker/native/memory.h"
 #include "walker/native/missing.h"
 #include "walker/native/symbolize.h"
@@ -120,7 +121,9 @@ static struct module *add(const struct image *image, const char *name, const uin
 		return NULL;
 	}
 	if (!image->eh_frame_hdr)
-		module->own_index = missing_index(module);
+		module->indexes.eh_frame = missing_index(module);
+	if (debug_frame_seems_needed(module))
+		debug_frame_load(module);
 	table()->directory_is_stale = true;
 	return module;
 }
@@ -197,7 +200,7 @@ static uint32_t list_modules(struct directory_entry *entries, bool residents)
 				.key = residents ? image->base : image->fingerprint,
 				.size = image->size,
 				.eh_frame_hdr = image->eh_frame_hdr,
-				.own_index = module->own_index,
+				.indexes = &module->indexes,
 				.id = module->id,
 			};
 	}
@@ -286,7 +289,8 @@ void modules_maintain(void)
 
 		table()->released = module->next_released;
 		symbolize_forget(module);
-		free(module->own_index);
+		free(module->indexes.eh_frame);
+		free(module->indexes.debug_frame);
 		free(module);
 	}
 	if (now >= table()->next_sweep_ns) {

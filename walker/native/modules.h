@@ -14,10 +14,11 @@ struct module {
 	uint32_t id;
 	bool is_resident, is_retired;
 	unsigned idle_sweeps;
-	uint64_t file_stamp;	     /* of the file that was last found to be the module's */
-	struct cfi_index *own_index; /* see missing_index */
-	struct symbols *symbols;     /* NULL until a name is wanted */
-	struct map names;	     /* by offset + 1 */
+	uint64_t file_stamp; /* of the file that was last found to be the module's */
+	struct own_indexes indexes;
+	bool has_sought_debug_frame;
+	struct symbols *symbols; /* NULL until a name is wanted */
+	struct map names;	 /* by offset + 1 */
 	struct module *next_released;
 	char build_id[2 * IMAGE_MAX_BUILD_ID + 1];
 	char path[];

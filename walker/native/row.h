@@ -31,7 +31,7 @@ struct row_state {
 struct row {
 	uintptr_t start, end, origin;
 	uintptr_t function;
-	uintptr_t index_entry; /* the function's entry in .eh_frame_hdr */
+	uintptr_t index_entry; /* the function's entry in .eh_frame_hdr; zero for .debug_frame */
 	bool is_signal_frame;
 	bool lands_exceptions; /* see landing.h */
 	struct row_state state;

@@ -1,3 +1,4 @@
+#include "arch/emulate.h"
 #include "arch/hot.h"
 #include "os/objects.h"
 #include "walker/native.h"
@@ -91,7 +92,7 @@ SLOW_PATH static bool find_unloadable(struct native_cursor *cursor, uintptr_t pc
 						    .size = image.size,
 						    .id = known ? entry->id : 0,
 						    .eh_frame_hdr = image.eh_frame_hdr,
-						    .own_index = known ? entry->own_index : NULL,
+						    .indexes = known ? entry->indexes : NULL,
 						    .cacheable = known && image.has_build_id };
 	cursor->unloadable_fingerprint = image.fingerprint;
 	cursor->unloadable_described =
@@ -115,7 +116,7 @@ static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 						  .size = entry->size,
 						  .id = entry->id,
 						  .eh_frame_hdr = entry->eh_frame_hdr,
-						  .own_index = entry->own_index,
+						  .indexes = entry->indexes,
 						  .cacheable = true };
 	return true;
 }
@@ -182,11 +183,32 @@ SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
 static enum cfi_result find_row(struct guard *guard, const struct native_place *place, uintptr_t pc,
 				struct row *row)
 {
-	if (place->eh_frame_hdr)
-		return cfi_find_row(guard, place->base + place->eh_frame_hdr, pc, row);
-	return place->own_index
-		       ? cfi_find_row_by(guard, (uintptr_t)place->own_index, place->base, pc, row)
-		       : CFI_NOT_COVERED;
+	const struct own_indexes *own = place->indexes ?: &(const struct own_indexes){ 0 };
+	uintptr_t header = place->eh_frame_hdr ? place->base + place->eh_frame_hdr : 0;
+	enum cfi_result result = cfi_find_row_by(guard, header ?: (uintptr_t)own->eh_frame,
+						 header ?: place->base, pc, row);
+	/* Pairs with debug_frame_load's store. */
+	struct cfi_index *debug = atomic_load_explicit(&own->debug_frame, memory_order_acquire);
+
+	return result == CFI_NOT_COVERED && debug
+		       ? cfi_find_debug_row(guard, debug, place->base, pc, row)
+		       : result;
+}
+
+/* No exception relies on these rules, and Go's pass over its changes of stack. So each answer is
+ * checked, and none is kept. */
+static enum native_step apply_debug_row(const struct row *row, struct native_cursor *cursor,
+					struct frame *frame)
+{
+	struct frame caller = *frame;
+	enum native_step result = row_apply(row, cursor, &caller);
+
+	if (result == NATIVE_STEPPED &&
+	    !code_follows_call(cursor->guard, caller.pc, &(uintptr_t){ 0 }) &&
+	    !scan_is_signal_trampoline(cursor->guard, &caller))
+		return NATIVE_NO_RULE;
+	*frame = caller;
+	return result;
 }
 
 SLOW_PATH static enum native_step step_without_table(struct native_cursor *cursor,
@@ -204,6 +226,8 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 		     trace);
 	if (result == CFI_UNREADABLE)
 		return NATIVE_NO_RULE;
+	if (!row.index_entry)
+		return apply_debug_row(&row, cursor, frame);
 	if (!row_pack(&row, &rule))
 		return row_apply(&row, cursor, frame);
 	note_miss(place, pc, &row, rule, trace);

@@ -1,6 +1,7 @@
 #include "walker/native/symbolize.h"
 
 #include "os/libc.h"
+#include "walker/native/debug_frame.h"
 #include "walker/native/demangle.h"
 #include "walker/native/inferred.h"
 #include "walker/native/plt.h"
@@ -145,6 +146,7 @@ static bool load_symbols(struct module *module)
 {
 	struct symbols *symbols = symbols_load(module);
 
+	debug_frame_load(module);
 	if (symbols) {
 		symbols_free(module->symbols);
 		module->symbols = symbols;

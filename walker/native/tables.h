@@ -40,7 +40,7 @@ struct rule_entry {
 struct directory_entry {
 	uint64_t key;
 	uint32_t size, eh_frame_hdr, id;
-	const struct cfi_index *own_index;
+	const struct own_indexes *indexes;
 };
 
 /* Modules that never unload, sorted by base address; then the others, sorted by fingerprint. */

@@ -157,14 +157,17 @@ static bool run_to_return(struct path *path)
 	return false;
 }
 
-/* The ABI aligns the stack at every call. */
+/* The ABI aligns the stack at every call, though generated code may not. */
 static bool can_be_caller(struct guard *guard, const struct frame *frame,
 			  const struct frame *caller, bool passed_a_call)
 {
 	uintptr_t callee;
 
-	return caller->pc && caller->sp > frame->sp && caller->sp % 16 == 0 &&
-	       (!passed_a_call || code_follows_call(guard, caller->pc, &callee));
+	if (!caller->pc || caller->sp <= frame->sp)
+		return false;
+	if (caller->sp % 16 == 0)
+		return !passed_a_call || code_follows_call(guard, caller->pc, &callee);
+	return !passed_a_call && code_follows_call(guard, caller->pc, &callee);
 }
 
 /* Keeps track of the registers that the path left as they were. Instructions and DWARF give these
