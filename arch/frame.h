@@ -18,13 +18,22 @@ static inline saved_register *context_registers(const ucontext_t *context)
 	return (saved_register *)((uintptr_t)context + CONTEXT_REGISTERS_AT);
 }
 
-static inline struct frame frame_interrupted(const ucontext_t *context)
+static inline struct frame frame_of_registers(const saved_register *registers)
 {
-	const saved_register *registers = context_registers(context);
-
 	return (struct frame){ (uintptr_t)registers[SAVED_PC], (uintptr_t)registers[SAVED_SP],
 			       (uintptr_t)registers[SAVED_FP], registers };
 }
+
+static inline struct frame frame_interrupted(const ucontext_t *context)
+{
+	return frame_of_registers(context_registers(context));
+}
+
+/* The frame that has called the function in which this stands. */
+#define FRAME_OF_CALLER()                                                                          \
+	((struct frame){ arch_code_address((uintptr_t)__builtin_return_address(0)),                \
+			 (uintptr_t)__builtin_dwarf_cfa(),                                         \
+			 *(uintptr_t *)__builtin_frame_address(0), NULL })
 
 /* Makes it look as if `frame` had been interrupted. */
 static inline void frame_put_in_context(const struct frame *frame, ucontext_t *context)

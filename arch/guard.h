@@ -27,6 +27,10 @@ struct guard_copies {
 	/* If set, it is the memory of this thread's process, but for one block of the reader's. */
 	pid_t stranger;
 	uintptr_t own_block;
+	/* If set, what a stack held a moment ago, from `stack_at` up. */
+	const unsigned char *stack;
+	uintptr_t stack_at, stack_size;
+	bool may_trap; /* for all else */
 };
 
 /* What one walk knows to be readable. Zeroed, it knows nothing. */

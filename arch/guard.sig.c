@@ -73,7 +73,17 @@ __attribute__((noinline)) static struct guard_word read_copy(struct guard_copies
 							     uintptr_t address)
 {
 	struct guard_word word = { 0 };
+	uintptr_t within = address - copies->stack_at;
 
+	/* What lay just below a copied stack has changed since. */
+	if (copies->stack && within + ARCH_PAGE < copies->stack_size + ARCH_PAGE) {
+		word.failed = within > copies->stack_size - sizeof(word.value);
+		if (!word.failed)
+			memcpy(&word.value, copies->stack + within, sizeof(word.value));
+		return word;
+	}
+	if (copies->may_trap && address - ARCH_PAGE < GUARD_ANYWHERE)
+		return guard_try(address);
 	for (unsigned i = 0; i < sizeof(word.value); i++) {
 		const unsigned char *byte = copy_of_byte(copies, address + i);
 

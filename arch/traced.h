@@ -29,6 +29,7 @@ struct traced {
 struct traced_call {
 	long number;
 	uintptr_t arguments[TRACED_ARGUMENTS];
+	uintptr_t pc; /* only of one that was seen from outside */
 };
 
 /* As ptrace, whose old headers lack the newer requests. */
@@ -54,16 +55,9 @@ struct traced_call traced_call_of(const struct traced *registers);
 /* Has it make another, with the same arguments. */
 bool traced_swap_call(pid_t tid, struct traced *registers, long number);
 
-enum traced_certainty {
-	TRACED_NO_CALL,
-	TRACED_UNLESS_HANDLED, /* it may instead be back from a handler that cut that call short */
-	TRACED_CERTAIN,
-};
-/* At the first stop: the call that the thread has just finished. `read_first_argument` gets that
- * from the kernel, for a thread that is in a call. */
-enum traced_certainty traced_finished_call(pid_t tid, const struct traced *registers,
-					   bool (*read_first_argument)(pid_t tid, uintptr_t *value),
-					   struct traced_call *call);
+/* At the first stop: the call that the thread has just finished. On entry `call` is the one that it
+ * was seen asleep in a moment ago. False if there is none, or it is not known. */
+bool traced_finished_call(const struct traced *registers, struct traced_call *call);
 /* At that stop: has the thread make the call again. */
 void traced_repeat(struct traced *registers, const struct traced_call *call);
 

@@ -3,6 +3,8 @@
 #include "attach/inject.h"
 #include "attach/interrupt.h"
 #include "os/clock.h"
+#include "os/perf_event.h"
+#include "os/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,6 +48,13 @@ static _Noreturn void help(struct process *process, const char *library)
 	for (int fd = 0, nothing = open("/dev/null", O_RDWR); fd <= STDERR_FILENO; fd++)
 		if (fd != report && fd != process->directory)
 			dup2(nothing, fd);
+	/* A breakpoint is a perf event, and the first on a quiet system takes 10 ms or more: better
+	 * now than in the process's pause. */
+	if (!tasks_is_filtered())
+		perf_event_open(&(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+							   .config = PERF_COUNT_SW_DUMMY,
+							   .exclude_kernel = 1 },
+				0, -1);
 	outcome.err = inject(process, library, command_is_waiting, &outcome.error);
 	(void)!write(report, &outcome, sizeof(outcome));
 	_exit(0);

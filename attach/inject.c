@@ -71,7 +71,6 @@ static void consider_thread(long tid, void *context)
 	struct search *search = context;
 	struct process_thread thread;
 	struct tracee tracee;
-	long call;
 
 	if (search->result != -EAGAIN || clock_ns(CLOCK_MONOTONIC) > search->deadline_ns ||
 	    !process_read_thread((pid_t)tid, &thread) || thread.state == 'Z')
@@ -90,9 +89,8 @@ static void consider_thread(long tid, void *context)
 		return;
 	}
 
-	bool is_asleep = thread.state == 'S' &&
-			 process_read_call((pid_t)tid, &call, &(uintptr_t){ 0 }) &&
-			 safe_point_is_wait(call);
+	bool is_asleep =
+		thread.state == 'S' && safe_point_is_wait(process_read_call((pid_t)tid).number);
 	int err = -EAGAIN;
 
 	if (search->wants_sleepers ? is_asleep : thread.state == 'R') {

@@ -96,9 +96,10 @@ static int create_thread(struct load *load, bool has_threads)
 static int start_loader_thread(struct load *load, bool has_threads)
 {
 	struct loan *host = &load->host;
-	struct traced_call memory = { SYS_mmap,
-				      { 0, STACK_BYTES, PROT_READ | PROT_WRITE,
-					MAP_PRIVATE | MAP_ANONYMOUS, UINTPTR_MAX, 0 } };
+	struct traced_call memory = {
+		SYS_mmap, .arguments = { 0, STACK_BYTES, PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, UINTPTR_MAX, 0 }
+	};
 	long stack = loan_system_call(host, memory);
 	uintptr_t own_sp = host->sp;
 	int saved_errno = 0;
@@ -116,8 +117,8 @@ static int start_loader_thread(struct load *load, bool has_threads)
 	tracee_pause(host->tracee);
 	stranger_write(load->stranger, errno_at, &saved_errno, sizeof(saved_errno));
 	host->sp = own_sp;
-	loan_system_call(host,
-			 (struct traced_call){ SYS_munmap, { (uintptr_t)stack, STACK_BYTES } });
+	loan_system_call(host, (struct traced_call){ SYS_munmap, .arguments = { (uintptr_t)stack,
+										STACK_BYTES } });
 	return err;
 }
 

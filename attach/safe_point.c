@@ -105,8 +105,6 @@ bool safe_point_is_wait(long number)
 		SYS_recvmsg,
 		SYS_read,
 		SYS_readv,
-		SYS_write,
-		SYS_sendto,
 		SYS_msgrcv,
 		SYS_semop,
 		SYS_semtimedop,
@@ -116,6 +114,8 @@ bool safe_point_is_wait(long number)
 		__NR_io_uring_enter,
 	};
 
+	if (number == SYS_write || number == SYS_sendto)
+		return TRACED_KEEPS_ARGUMENTS;
 	return is_among(number, waits, ARRAY_COUNT(waits));
 }
 

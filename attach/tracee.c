@@ -11,12 +11,12 @@
 
 /* A thread stops only once it can be woken, which in a disk's wait it cannot. */
 #define STOP_PATIENCE (5 * SECOND)
+#define WATCH_NS (10 * MILLISECOND)
 
 enum {
 	SYSCALL_STOP = SIGTRAP | 0x80,
 	EVENT_STOP = 128, /* PTRACE_EVENT_STOP */
 	TRAP_BIT = 1 << (SIGTRAP - 1),
-	STANDARD_SIGNALS = 0x7fffffff,
 };
 
 static bool read_registers(struct tracee *tracee)
@@ -186,53 +186,44 @@ static void mend_call(struct tracee *tracee)
 	}
 }
 
-static bool read_first_argument(pid_t tid, uintptr_t *value)
+/* At the first pause. A call that is only likely to be the one is not worth a wrong write. */
+static void mend_finished_call(struct tracee *tracee)
 {
-	return process_read_call(tid, &(long){ 0 }, value);
-}
-
-static bool has_handlers(pid_t tid)
-{
-	struct process_thread thread;
-
-	return !process_read_thread(tid, &thread) || thread.caught & STANDARD_SIGNALS;
-}
-
-/* At the first pause. `asleep_in` has what was seen just before, if anything. */
-static void mend_finished_call(struct tracee *tracee, const struct traced_call *asleep_in)
-{
-	struct traced_call *call = &tracee->call;
-	enum traced_certainty certainty =
-		traced_finished_call(tracee->tid, &tracee->registers, read_first_argument, call);
-
-	if (certainty == TRACED_NO_CALL ||
-	    (certainty == TRACED_UNLESS_HANDLED &&
-	     (call->number != asleep_in->number || *call->arguments != *asleep_in->arguments) &&
-	     has_handlers(tracee->tid)))
+	if (!traced_finished_call(&tracee->registers, &tracee->call))
 		return;
 	if (was_cut_short(tracee)) {
-		traced_repeat(&tracee->registers, call);
+		traced_repeat(&tracee->registers, &tracee->call);
 		tracee_write_registers(tracee, &tracee->registers);
-	} else if (has_written_part(tracee)) {
+	} else if (TRACED_KEEPS_ARGUMENTS && has_written_part(tracee)) {
 		write_the_rest(tracee);
 	}
 }
 
+/* A thread that runs may be about to enter a call, whose arguments the stop would then lose. */
+static struct traced_call watch_for_call(pid_t tid)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + WATCH_NS;
+	struct traced_call call;
+
+	do
+		call = process_read_call(tid);
+	while (call.number < 0 && clock_ns(CLOCK_MONOTONIC) < deadline_ns);
+	return call;
+}
+
 int tracee_seize(struct tracee *tracee, pid_t tid)
 {
-	struct traced_call asleep_in = { .number = -1 };
-
 	*tracee = (struct tracee){ .tid = tid };
+	if (!TRACED_KEEPS_ARGUMENTS)
+		tracee->call = watch_for_call(tid);
 	if (traced_ask(PTRACE_SEIZE, tid, 0, PTRACE_O_TRACESYSGOOD) != 0)
 		return -errno;
-	if (!process_read_call(tid, &asleep_in.number, asleep_in.arguments))
-		asleep_in.number = -1;
 	tracee->state = TRACEE_RUNNING;
 	interrupt(tracee);
 	if (step_soon(tracee) == TRACEE_RUNNING)
 		return -ETIMEDOUT;
 	if (tracee->state == TRACEE_PAUSED)
-		mend_finished_call(tracee, &asleep_in);
+		mend_finished_call(tracee);
 	return tracee->state == TRACEE_PAUSED ? 0 : -EAGAIN;
 }
 

@@ -1,10 +1,12 @@
 #include "base/event.h"
 
+#include "base/spelling.h"
+
 #include <stdio.h>
 #include <string.h>
 
 const struct event_info event_table[EVENT_COUNT] = {
-#define EVENT(id, word, option, ...) { .name = #word, __VA_ARGS__ },
+#define EVENT(id, source, text, option, ...) { .name = text, __VA_ARGS__ },
 #include "base/events.def"
 #undef EVENT
 };
@@ -13,7 +15,7 @@ enum event event_named(const char *name)
 {
 	enum event event = 0;
 
-	while (event < EVENT_COUNT && strcasecmp(name, event_name(event)) != 0)
+	while (event < EVENT_COUNT && !spelling_matches(name, event_name(event)))
 		event++;
 	return event;
 }

@@ -33,6 +33,9 @@ struct event_info {
 	bool follows_interval;	    /* its own interval defaults to the option `interval` */
 	int first_jdk;		    /* zero if it needs no JVM */
 
+	bool has_class_leaf; /* a stack ends in what was allocated or waited for */
+	/* Its profiles say so, since an earlier event has the same types. */
+	bool is_named_in_comment;
 	struct event_type period, types[EVENT_MAX_TYPES];
 	int64_t fixed_period; /* if its period is not its interval */
 
@@ -52,11 +55,11 @@ static inline const char *event_name(enum event event)
 	return event_table[event].name;
 }
 
-/* In any letter case. EVENT_COUNT if there is none. */
+/* In any letter case, with _ for -. EVENT_COUNT if there is none. */
 enum event event_named(const char *name);
 
 struct event_list {
-	char text[128];
+	char text[256];
 };
 
 /* As in "cpu, wall or lock", given ", " and " or ". */

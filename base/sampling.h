@@ -20,6 +20,7 @@ enum walker {
 struct sampling {
 	unsigned events; /* EVENT_BITs; zero stops sampling */
 	uint64_t interval[EVENT_COUNT];
+	char tracepoint[96]; /* as GROUP:NAME */
 	unsigned depth;
 	enum engine_kind engine;
 	enum walker walker;
@@ -33,6 +34,9 @@ static inline bool sampling_has(const struct sampling *sampling, enum event even
 {
 	return sampling->events & EVENT_BIT(event);
 }
+
+/* As the option `event` takes them. */
+struct event_list sampling_list(const struct sampling *sampling);
 
 static inline bool sampling_collects(const struct sampling *sampling)
 {

@@ -48,3 +48,12 @@ void spelling_consider(struct spelling *spelling, const char *word)
 		spelling->distance = distance;
 	}
 }
+
+bool spelling_matches(const char *typed, const char *name)
+{
+	while (*name && *name == (*typed == '_' ? '-' : tolower((unsigned char)*typed))) {
+		name++;
+		typed++;
+	}
+	return !*name && !*typed;
+}

@@ -49,7 +49,7 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 	consumer->reader.methods = &consumer->methods;
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		consumer->tracks[event] =
-			(struct track){ sources[event], consumer,
+			(struct track){ sources[event], consumer, event,
 					.slice.hides_leaf_stubs = sources[event]->hides_leaf_stubs,
 					.slice.span_salt = span_salt };
 	walker_tables_use(&consumer->tables, rings);
@@ -132,6 +132,9 @@ uint64_t consumer_round(struct consumer *consumer, bool must_read)
 
 	bool reads = must_read || !awaits_jvm(consumer);
 
+	for_each_open_track(track, consumer)
+		if (track->source->before_round)
+			track->source->before_round(track);
 	if (reads)
 		drain(consumer);
 	count_losses(consumer);
@@ -185,15 +188,35 @@ static void match_track(struct track *track, enum event event, const struct samp
 	if (slice->show_hidden != config->show_hidden)
 		slice_forget(slice);
 	slice->show_hidden = config->show_hidden;
-	if (!track->state)
-		track->state = calloc(1, track->source->state_size ?: 1);
-	if (!track->state || (!slice->profile && !slice_open(slice, event, (uint64_t)period)))
+	if (!slice->profile && !slice_open(slice, event, (uint64_t)period))
 		return;
 	slice->profile->info.period = period;
 	if (config->keeps_times)
 		times_set_resolution(slice->profile, 1);
 	else
 		times_forget(slice->profile);
+}
+
+static int configure_track(struct track *track, const struct sampling *config, struct error *error)
+{
+	track->state = track->state ?: calloc(1, track->source->state_size ?: 1);
+	if (!track->state)
+		return error_set(error, ENOMEM, "out of memory");
+	return track->source->configure ? track->source->configure(track, config, error) : 0;
+}
+
+static int configure_sources(struct consumer *consumer, const struct sampling *config,
+			     struct error *error)
+{
+	int err = configure_signals(consumer, config, error);
+
+	for (enum event event = 0; !err && event < EVENT_COUNT; event++)
+		if (sampling_has(config, event))
+			err = configure_track(&consumer->tracks[event], config, error);
+	for (enum event event = 0; !err && event < EVENT_COUNT; event++)
+		if (!sampling_has(config, event))
+			stop_track(&consumer->tracks[event]);
+	return err;
 }
 
 int consumer_configure(struct consumer *consumer, const struct sampling *config,
@@ -208,9 +231,13 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		drain(consumer);
 		count_losses(consumer);
 	}
-	err = err ?: configure_signals(consumer, config, error);
 	if (err)
 		return err;
+	err = configure_sources(consumer, config, error);
+	if (err) {
+		configure_sources(consumer, &consumer->config, &(struct error){ "" });
+		return err;
+	}
 	consumer->config = *config;
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		struct track *track = &consumer->tracks[event];
@@ -219,8 +246,6 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 			       config->interval[event]);
 		if (sampling_has(config, event))
 			match_track(track, event, config);
-		else
-			stop_track(track);
 	}
 	collection_want_at_exit(config->collects);
 	events_apply();

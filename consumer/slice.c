@@ -36,6 +36,8 @@ bool slice_open(struct slice *slice, enum event event, uint64_t period)
 	profile_set_limit(slice->profile, PROFILE_LIMIT_BYTES);
 	profile_info(slice->profile)->time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
 	slice->started_ns = clock_ns(CLOCK_MONOTONIC);
+	if (event_table[event].is_named_in_comment)
+		profile_comment(slice->profile, "event", event_name(event));
 	if (program)
 		mapping_of(slice->profile, program);
 	return true;

@@ -12,6 +12,7 @@ struct consumer;
 struct track {
 	const struct source *source;
 	struct consumer *consumer;
+	enum event event;
 	struct slice slice;
 	void *state; /* the source's own, zeroed whenever the event comes on; NULL while it is off
 		      */
@@ -24,9 +25,14 @@ struct source {
 	 */
 	bool hides_leaf_stubs;
 
-	/* What makes its records: signals, a job inside the JVM, or both. */
+	const char *hidden_leaves; /* how their names begin */
+
+	/* What makes its records: signals, a job inside the JVM, or whatever `configure` starts. */
 	void (*ask_for_signals)(struct sampler_config *signals, uint64_t interval);
 	const struct jvm_job *job;
+	/* Whenever sampling changes while the event is wanted. `stop` follows, on failure too. */
+	int (*configure)(struct track *track, const struct sampling *config, struct error *error);
+	void (*before_round)(struct track *track);
 
 	/* True if it has dealt with the record. Otherwise that is a sample, with a trace. */
 	bool (*take)(struct track *track, const struct sample_header *header);
@@ -36,6 +42,6 @@ struct source {
 	void (*before_cut)(struct track *track);
 	/* The next slice is open and empty, or NULL when out of memory. */
 	void (*after_cut)(struct track *track, const struct profile *closed);
-	/* Frees what its state points to. */
+	/* Ends what it has started, and frees what its state points to. */
 	void (*stop)(struct track *track);
 };

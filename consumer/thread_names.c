@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "jvm/names.h"
 #include "os/clock.h"
+#include "os/tasks.h"
 #include "sampler/sampler.h"
 #include "walker/hotspot/layout.h"
 #include "walker/walk.h"
@@ -80,9 +81,12 @@ static const char *name_without_trace(struct thread_names *names, pid_t tid,
 
 	if (*text)
 		return text;
-	if (!sampler_thread_name(names->sampler, tid, names->given, sizeof(names->given)))
-		snprintf(names->given, sizeof(names->given), "thread %d", (int)tid);
-	return names->given;
+	if (sampler_thread_name(names->sampler, tid, names->given, sizeof(names->given)))
+		return names->given;
+	/* The sampler knows the threads only while it sends them signals. */
+	snprintf(names->given, sizeof(names->given), "thread %d", (int)tid);
+	tasks_read_name(tid, names->given);
+	return tid ? keep(names, tid, 0, names->given) : names->given;
 }
 
 const char *thread_names_of(struct thread_names *names, pid_t tid, const struct stack *stack)

@@ -81,6 +81,21 @@ static bool is_pinned(const struct sample_header *header, const struct stack *st
 	       (stack->has_carrier || stack->name.is_virtual);
 }
 
+static void hide_leaves(struct stack *stack, const struct profile *profile, const char *start)
+{
+	while (start && stack->count > 1 && *stack->locations != PROFILE_NO_ROOM &&
+	       *stack->locations) {
+		const struct profile_location *leaf =
+			profile_location_at(profile, *stack->locations);
+		uint32_t name = profile_function_at(profile, leaf->lines[0].function)->name;
+
+		if (strncmp(profile_text(profile, name), start, strlen(start)) != 0)
+			break;
+		stack->locations++;
+		stack->count--;
+	}
+}
+
 static bool add_sample(struct track *track, const struct sample_header *header, struct stack *stack)
 {
 	struct consumer *consumer = track->consumer;
@@ -89,6 +104,7 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 	const char *state = state_name(header);
 	struct profile_label labels[4 + LABELS_MOST];
 
+	hide_leaves(stack, profile, track->source->hidden_leaves);
 	labels[0] = label(profile, "thread",
 			  thread_names_of(&consumer->names, (pid_t)header->tid, stack));
 

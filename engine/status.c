@@ -9,9 +9,8 @@ static void print_sampling(const struct sampling *config, struct writer *out)
 	static const char *const engines[] = { "auto", "perf", "timer" };
 	static const char *const walkers[] = { "auto", "direct", "asgct", "jvmti" };
 
-	writer_printf(out, "events %s\nengine %s\nwalker %s\n",
-		      event_list(config->events, "+", "+").text, engines[config->engine],
-		      walkers[config->walker]);
+	writer_printf(out, "events %s\nengine %s\nwalker %s\n", sampling_list(config).text,
+		      engines[config->engine], walkers[config->walker]);
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		if (sampling_has(config, event))
 			writer_printf(out, "%s %" PRIu64 "\n", event_table[event].interval_field,
@@ -48,7 +47,7 @@ static void print_recording(const struct recording *recording, struct writer *ou
 
 	writer_printf(out, "recording %u %s %s", recording->id,
 		      recording_is_running(recording) ? "running" : "ended",
-		      event_list(options->sampling.events, "+", "+").text);
+		      sampling_list(&options->sampling).text);
 	print_output("out", options->out, out);
 	print_output("dir", options->dir, out);
 	print_output("listen", options->listen, out);

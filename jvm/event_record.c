@@ -2,16 +2,12 @@
 
 #include "asgct/method_ids.h"
 #include "os/thread_word.h"
+#include "sampler/own_sample.h"
 #include "sampler/record.h"
 #include "walker/hotspot/layout.h"
 
 #include <stdlib.h>
 #include <unistd.h>
-
-enum {
-	MAX_SIGNATURE = 510,
-	MAX_LABEL_WORDS = (LABELS_SIZE + MAX_SIGNATURE + 2) / sizeof(uint64_t),
-};
 
 static struct thread_word muted;
 
@@ -71,35 +67,17 @@ static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct samp
 	free(frames);
 }
 
-/* Returns how many bytes it put. */
-static size_t put_class(jvmtiEnv *jvmti, jclass class, char *text)
-{
-	char *signature;
-
-	if ((*jvmti)->GetClassSignature(jvmti, class, &signature, NULL) != JVMTI_ERROR_NONE)
-		return 0;
-
-	size_t length = strnlen(signature, MAX_SIGNATURE);
-
-	memcpy(text + 1, signature, length);
-	(*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
-	return length + 2;
-}
-
 void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jclass class)
 {
 	/* The VM never lets a Java thread block its fault signals. */
 	static const sigset_t none_blocked;
-	uint64_t words[MAX_LABEL_WORDS] = { 0 };
-	size_t size = put_class(jvmti, class, (char *)words);
+	uint64_t words[OWN_SAMPLE_LABEL_WORDS];
 	struct slots_current current = slots_current(&none_blocked);
-	const struct labels *labels = current.labels;
+	char *signature = NULL;
 
-	if (labels) {
-		memcpy((char *)words + size, labels->text, labels->size);
-		size += labels->size;
-	}
-	header.label_words = (uint8_t)trace_words_for(size);
+	(*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
+	header.label_words = own_sample_labels(words, signature, current.labels);
+	(*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
 	if (hotspot_reached(HOTSPOT_OBJECTS)) {
 		sampler_record_caller(header, words, current.with_spans);
 		return;

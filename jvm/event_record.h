@@ -10,8 +10,7 @@
 void event_record_mute(bool is_muted);
 bool event_record_is_muted(void);
 
-/* The calling thread's stack, labels and spans, with `class` as the leaf frame. The class travels
- * in the record as the value of a label with no key. */
+/* The calling thread's stack, labels and spans, with `class` as the leaf frame. */
 void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jclass class);
 
 /* Another thread's stack, as JVMTI gives it. */

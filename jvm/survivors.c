@@ -55,17 +55,6 @@ static struct survivor *lightest_rival(void)
 	return lightest;
 }
 
-/* Of two samples one stays, with a chance in proportion to its bytes, and then stands for the bytes
- * of both. So each keeps its expected weight. True if `newcomer` stays. */
-static bool duel(struct weight *newcomer, struct weight *rival)
-{
-	double both = newcomer->bytes + rival->bytes;
-	struct weight *winner = random_fraction() * both < newcomer->bytes ? newcomer : rival;
-
-	*winner = (struct weight){ winner->objects * both / winner->bytes, both };
-	return winner == newcomer;
-}
-
 /* Returns the ticket, and leaves in `*object` the reference that is left over, if any. */
 static uint32_t insert(jweak *object, uint32_t age, struct weight weight)
 {
@@ -75,7 +64,7 @@ static uint32_t insert(jweak *object, uint32_t age, struct weight weight)
 		return 0;
 	if (!slot) {
 		slot = lightest_rival();
-		if (!duel(&weight, &slot->weight))
+		if (!weight_duel(&weight, &slot->weight))
 			return 0;
 	}
 

@@ -4,17 +4,14 @@
  * is one, so the proof is that some object of its own age or younger has died. */
 #pragma once
 
+#include "sampler/weight.h"
+
 #include <jni.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 enum {
 	SURVIVORS_SLOTS = 8192
-};
-
-/* What a sampled object stands for. */
-struct weight {
-	double objects, bytes;
 };
 
 /* Context: the thread that allocated it. Returns a ticket, or zero if the object is not followed.

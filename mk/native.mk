@@ -2,7 +2,7 @@
 NATIVE := $(BUILD)/native
 NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
 NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
-	busy_handler plugin_churn unsuspecting libplugin-a.so libplugin-b.so libeager.so)
+	busy_handler plugin_churn unsuspecting leaky contended libplugin-a.so libplugin-b.so libeager.so)
 TEST_PRODUCTS += $(NATIVE_WORKLOADS) $(NATIVE)/compare_rules
 ifeq ($(ARCH),x86_64)
 TEST_PRODUCTS += $(addprefix $(NATIVE)/,single_step libscenes.so libscenes-lld.so)
@@ -41,7 +41,10 @@ $(NATIVE)/single_step $(NATIVE)/compare_rules: $(BUILD)/libmodules.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
-.PHONY: native-soak
+.PHONY: bench-native native-soak
+bench-native: $(PRODUCTS) $(NATIVE_WORKLOADS)
+	$(MEASURE) bench/native.py $(ARGS)
+
 native-soak: $(PRODUCTS) $(NATIVE_WORKLOADS)
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/native_soak.py
 

@@ -28,6 +28,7 @@ static const char index_page[] =
 	"<li><a href=profile>profile</a>, <a href=wall>wall</a>: CPU and wall-clock time over the"
 	" next <code>seconds</code> (30)\n"
 	"<li><a href=allocs>allocs</a>, <a href=heap>heap</a>: allocation, and what is in use\n"
+	"<li><a href=malloc>malloc</a>: the same for native memory\n"
 	"<li><a href=mutex>mutex</a>, <a href=block>block</a>: waiting for locks\n"
 	"<li><a href='../../metrics'>metrics</a>: the profiler's own cost and losses\n"
 	"</ul>\n";
@@ -191,7 +192,7 @@ static struct reply answer_flame_graph(const struct request *request)
 		event ? event_named(event)
 		      : (enum event)__builtin_ctz(recording_of(request)->options.sampling.events);
 	if (query.event == EVENT_COUNT) {
-		char text[160];
+		char text[sizeof(struct event_list) + 16];
 
 		snprintf(text, sizeof(text), "event is %s",
 			 event_list(EVENT_ALL, ", ", " or ").text);

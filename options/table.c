@@ -4,7 +4,6 @@
 #include "base/spelling.h"
 #include "os/clock.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #define FIELD(member) OPTION_FIELD(struct options, member)
@@ -20,15 +19,12 @@ const struct option_row option_table[] = {
 	{ "times", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(sampling.keeps_times), "on|off", "on",
 	  .help = "Keep the time of each sample, for --from and --to" },
 
-	{ "event", 'e', OPTIONS_SAMPLING, OPTION_EVENTS, FIELD(sampling.events), "EVENTS", "cpu",
-	  .help = "Any of these, joined by +:"
-#define EVENT(id, word, ...) " " #word
-#include "base/events.def"
-#undef EVENT
-	},
+	{ "event", 'e', OPTIONS_SAMPLING, OPTION_EVENTS, FIELD(sampling), "EVENTS", "cpu",
+	  .help = "cpu, wall, alloc, lock, malloc, a counter below or GROUP:TRACEPOINT; join with "
+		  "+" },
 	{ "duration", 'd', OPTIONS_SAMPLING, OPTION_SPAN, FIELD(duration_ns), "TIME", NULL,
 	  MILLISECOND, TEN_YEARS, .help = "Stop after this long, rather than at exit" },
-#define EVENT(id, word, option, ...)                                                               \
+#define EVENT(id, source, text, option, ...)                                                       \
 	{ .group = OPTIONS_SAMPLING, FIELD(sampling.interval[EVENT_##id]), UNWRAP option },
 #include "base/events.def"
 #undef EVENT
@@ -85,19 +81,10 @@ const struct option_row option_table[] = {
 	{ 0 },
 };
 
-static bool is_spelling_of(const char *typed, const char *name)
-{
-	while (*name && *name == (*typed == '_' ? '-' : tolower((unsigned char)*typed))) {
-		name++;
-		typed++;
-	}
-	return !*name && !*typed;
-}
-
 const struct option_row *option_named(const struct option_row *table, const char *name)
 {
 	for (const struct option_row *row = table; row->name; row++)
-		if (is_spelling_of(name, row->name))
+		if (spelling_matches(name, row->name))
 			return row;
 	return NULL;
 }
@@ -114,7 +101,7 @@ const char *option_nearest(const char *name)
 	struct spelling spelling = { .typed = name };
 
 	for (size_t i = 0; i < ARRAY_COUNT(synonyms); i++)
-		if (is_spelling_of(name, synonyms[i][0]))
+		if (spelling_matches(name, synonyms[i][0]))
 			return synonyms[i][1];
 	for (const struct option_row *row = option_table; row->name; row++)
 		if (row->group != OPTIONS_INTERNAL)

@@ -80,7 +80,7 @@ static int parse_number(const struct option_row *row, const char *text, void *fi
 		return error_set(error, EINVAL, "bad value '%.100s' for %s: expected %s to %s",
 				 text, row->name, format_number(row, row->least).text,
 				 format_number(row, row->most).text);
-	if (row->kind == OPTION_COUNT)
+	if (row->size == sizeof(unsigned))
 		*(unsigned *)field = (unsigned)number;
 	else
 		*(uint64_t *)field = number;
@@ -109,22 +109,42 @@ static int parse_choice(const struct option_row *row, const char *text, unsigned
 	return 0;
 }
 
-static int parse_events(const struct option_row *row, char *text, unsigned *events,
+static bool is_tracepoint(const char *name)
+{
+	size_t group = strspn(name, LETTERS DIGITS "_-");
+
+	return group > 0 && name[group] == ':' && name[group + 1] &&
+	       !name[group + 1 + strspn(name + group + 1, LETTERS DIGITS "_")];
+}
+
+static int parse_events(const struct option_row *row, char *text, struct sampling *sampling,
 			struct error *error)
 {
+	const char *tracepoint = NULL;
 	unsigned chosen = 0;
 
 	while (text) {
 		const char *name = value_trim(strsep(&text, "+,"));
 		enum event event = event_named(name);
 
-		if (event == EVENT_COUNT)
-			return error_set(error, EINVAL,
-					 "bad value '%.100s' for %s: expected %s, joined by +",
-					 name, row->name, event_list(EVENT_ALL, ", ", " or ").text);
+		if (is_tracepoint(name) && strlen(name) < sizeof(sampling->tracepoint)) {
+			if (tracepoint)
+				return value_refuse(row, name, "one tracepoint at most", error);
+			tracepoint = name;
+			event = EVENT_TRACEPOINT;
+		} else if (event == EVENT_COUNT || event == EVENT_TRACEPOINT) {
+			return error_set(
+				error, EINVAL,
+				"bad value '%.100s' for %s: expected %s or a tracepoint such as "
+				"sched:sched_switch, joined by +",
+				name, row->name,
+				event_list(EVENT_ALL & ~EVENT_BIT(EVENT_TRACEPOINT), ", ", ", ")
+					.text);
+		}
 		chosen |= EVENT_BIT(event);
 	}
-	*events = chosen;
+	sampling->events = chosen;
+	snprintf(sampling->tracepoint, sizeof(sampling->tracepoint), "%s", tracepoint ?: "");
 	return 0;
 }
 
@@ -328,7 +348,7 @@ void value_print(const struct option_row *row, const struct options *options, st
 		print_choice(row->value, *(const unsigned *)field, out);
 		break;
 	case OPTION_EVENTS:
-		writer_text(out, event_list(*(const unsigned *)field, "+", "+").text);
+		writer_text(out, sampling_list(field).text);
 		break;
 	case OPTION_LABEL:
 		print_labels(options, out);
@@ -339,12 +359,11 @@ void value_print(const struct option_row *row, const struct options *options, st
 	case OPTION_HOSTS:
 		print_escaped(field, out);
 		break;
-	case OPTION_COUNT:
-	case OPTION_SIGNAL:
-		writer_printf(out, "%u", *(const unsigned *)field);
-		break;
 	default:
-		writer_text(out, format_number(row, *(const uint64_t *)field).text);
+		writer_text(out, format_number(row, row->size == sizeof(unsigned)
+							    ? *(const unsigned *)field
+							    : *(const uint64_t *)field)
+					 .text);
 	}
 	writer_byte(out, ',');
 }

@@ -103,6 +103,11 @@ __attribute__((constructor(101))) static void find_list(void)
 	errno = saved_errno;
 }
 
+bool objects_never_unload(void)
+{
+	return &_dl_debug_addr;
+}
+
 struct loaded_object objects_holding(const void *address)
 {
 	struct loaded_object object;
@@ -181,7 +186,7 @@ static const struct link_map *next_relocated(const struct link_map *entry)
 {
 	for (const struct link_map *next;
 	     (next = *(struct link_map *const volatile *)&entry->l_next);) {
-		if (&_dl_debug_addr)
+		if (objects_never_unload())
 			dladdr(entry, &(Dl_info){ 0 });
 		if (next == *(struct link_map *const volatile *)&entry->l_next)
 			return next;

@@ -19,6 +19,9 @@ bool objects_find(struct guard *guard, uintptr_t address, struct loaded_object *
 
 /* Context: thread, for the rest. */
 
+/* As with musl. */
+bool objects_never_unload(void);
+
 /* Zeroed if no object holds the address. */
 struct loaded_object objects_holding(const void *address);
 

@@ -26,12 +26,12 @@ FILE *process_file(const struct process *process, const char *name)
 	return file;
 }
 
-static unsigned long second_number(const char *text)
+static unsigned long second_number(const char *text, int base)
 {
 	char *rest;
 
-	strtoul(text, &rest, 10);
-	return strtoul(rest, NULL, 10);
+	strtoul(text, &rest, base);
+	return strtoul(rest, NULL, base);
 }
 
 static void read_status_line(struct process *process, char *line)
@@ -52,9 +52,9 @@ static void read_status_line(struct process *process, char *line)
 	else if (strcmp(key, "NStgid:") == 0)
 		process->inner_pid = (pid_t)strtol(last, NULL, 10);
 	else if (strcmp(key, "Uid:") == 0)
-		process->uid = (uid_t)second_number(value);
+		process->uid = (uid_t)second_number(value, 10);
 	else if (strcmp(key, "Gid:") == 0)
-		process->gid = (gid_t)second_number(value);
+		process->gid = (gid_t)second_number(value, 10);
 	else if (strcmp(key, "SigCgt:") == 0)
 		process->catches_quit = strtoull(value, NULL, 16) & 1U << (SIGQUIT - 1);
 	else if (strcmp(key, "Threads:") == 0 && process->state == 'Z' && strcmp(value, "1") != 0)
@@ -260,15 +260,19 @@ bool process_read_thread(pid_t tid, struct process_thread *thread)
 	return true;
 }
 
-bool process_read_call(pid_t tid, long *number, uintptr_t *first_argument)
+/* "running", or a number, the arguments, sp and pc. */
+struct traced_call process_read_call(pid_t tid)
 {
+	struct traced_call call = { .number = -1 };
 	char text[256], *rest;
 
-	if (!read_text(tid, "syscall", text, sizeof(text)))
-		return false;
-	*number = strtol(text, &rest, 10);
-	*first_argument = strtoull(rest, NULL, 16);
-	return rest != text && *number >= 0;
+	if (!read_text(tid, "syscall", text, sizeof(text)) || *text == 'r')
+		return call;
+	call.number = strtol(text, &rest, 10);
+	for (size_t i = 0; i < TRACED_ARGUMENTS; i++)
+		call.arguments[i] = strtoull(rest, &rest, 16);
+	call.pc = second_number(rest, 16);
+	return call;
 }
 
 int process_ptrace_scope(void)

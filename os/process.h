@@ -1,6 +1,7 @@
 /* process.h - another process, as /proc shows it. Context: the command line. */
 #pragma once
 
+#include "arch/traced.h"
 #include "base/error.h"
 #include "os/proc.h"
 
@@ -53,8 +54,8 @@ struct process_thread {
 };
 /* Of any process, or with zero of the caller. False if it is gone. */
 bool process_read_thread(pid_t tid, struct process_thread *thread);
-/* The system call that a thread is asleep or stopped in. False if there is none. */
-bool process_read_call(pid_t tid, long *number, uintptr_t *first_argument);
+/* The system call that a thread is asleep in. Its number is -1 if there is none. */
+struct traced_call process_read_call(pid_t tid);
 /* Yama's setting, or zero. */
 int process_ptrace_scope(void);
 

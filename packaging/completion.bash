@@ -11,7 +11,7 @@ _sigwalk() {
 	elif [[ $previous == -p || $previous == --pid ]]; then
 		words=$("$program" list | awk 'NR > 1 { print $1 }')
 	elif [[ $previous == -e || $previous == --event ]]; then
-		words="cpu wall alloc lock"
+		words="cpu wall alloc lock malloc page-faults context-switches cycles instructions cache-misses branch-misses"
 	elif [[ $word == -* ]]; then
 		words=$("$program" help "$command" 2>/dev/null | sed -n 's/^ \+\(-., \)\?\(--[a-z-]*\).*/\2/p')
 	else

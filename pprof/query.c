@@ -55,8 +55,13 @@ size_t profile_type_named(const struct profile *profile, const char *name)
 
 bool profile_is_of_event(const struct profile *profile, enum event event)
 {
-	return profile_type_named(profile, event_table[event].types[EVENT_MAIN_TYPE].name) <
-	       profile->type_count;
+	const char *named = profile_comment_of(profile, "event");
+
+	if (named && event_named(named) != EVENT_COUNT)
+		return event_named(named) == event;
+	return !event_table[event].is_named_in_comment &&
+	       profile_type_named(profile, event_table[event].types[EVENT_MAIN_TYPE].name) <
+		       profile->type_count;
 }
 
 bool profile_type_is_level(const struct profile *profile, size_t type)

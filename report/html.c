@@ -73,10 +73,13 @@ static void print_events(const struct profile *profile, unsigned live_events, st
 {
 	writer_text(out, "\"events\":[");
 	for (enum event event = 0; event < EVENT_COUNT; event++)
-		writer_printf(
-			out, "%s{\"name\":\"%s\",\"isShown\":%d,\"isLive\":%d,\"needsJvm\":%d}",
-			event ? "," : "", event_name(event), profile_is_of_event(profile, event),
-			(live_events & EVENT_BIT(event)) != 0, event_table[event].first_jdk > 0);
+		writer_printf(out,
+			      "%s{\"name\":\"%s\",\"isShown\":%d,\"isLive\":%d,\"needsJvm\":%d,"
+			      "\"hasClass\":%d}",
+			      event ? "," : "", event_name(event),
+			      profile_is_of_event(profile, event),
+			      (live_events & EVENT_BIT(event)) != 0,
+			      event_table[event].first_jdk > 0, event_table[event].has_class_leaf);
 	writer_byte(out, ']');
 }
 

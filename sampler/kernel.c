@@ -1,12 +1,11 @@
 #include "sampler/kernel.h"
 
 #include "os/clock.h"
+#include "os/perf_event.h"
 
-#include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define IDLE_NS (5 * SECOND)
@@ -29,7 +28,6 @@ static size_t mapped_bytes(void)
 struct perf_event_mmap_page *kernel_ring_open(pid_t tid, int cpu)
 {
 	struct perf_event_attr event = {
-		.size = sizeof(event),
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = sampler_shared.cpu_interval_ns,
@@ -41,7 +39,7 @@ struct perf_event_mmap_page *kernel_ring_open(pid_t tid, int cpu)
 		.exclude_callchain_user = 1,
 		.write_backward = 1,
 	};
-	int number = (int)syscall(SYS_perf_event_open, &event, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int number = perf_event_open(&event, tid, cpu);
 
 	if (number < 0)
 		return NULL;

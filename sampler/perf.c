@@ -2,15 +2,14 @@
 
 #include "os/clock.h"
 #include "os/descriptors.h"
+#include "os/perf_event.h"
 #include "sampler/kernel.h"
 #include "sampler/threads.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* How long a thread keeps its events without ticking, when they are scarce. */
@@ -24,18 +23,12 @@ enum {
 
 static struct perf_event_attr clock_event(uint64_t period_ns)
 {
-	return (struct perf_event_attr){ .size = sizeof(struct perf_event_attr),
-					 .type = PERF_TYPE_SOFTWARE,
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
 					 .config = PERF_COUNT_SW_CPU_CLOCK,
 					 .sample_period = period_ns,
 					 .disabled = 1,
 					 .exclude_kernel = 1,
 					 .remove_on_exec = 1 };
-}
-
-static int open_event(struct perf_event_attr *event, pid_t tid)
-{
-	return (int)syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 /* The kernel checks permission before it looks for the thread, and is slow only after that. */
@@ -44,7 +37,7 @@ static bool is_allowed(bool in_kernel)
 	struct perf_event_attr event = clock_event(SECOND);
 
 	event.exclude_kernel = !in_kernel;
-	return open_event(&event, INT_MAX) < 0 && errno == ESRCH;
+	return perf_event_open(&event, INT_MAX, -1) < 0 && errno == ESRCH;
 }
 
 int perf_check_allowed(struct error *error)
@@ -62,7 +55,7 @@ static void start(struct perf *perf)
 	struct perf_event_attr event = clock_event(SECOND);
 
 	*perf = (struct perf){ .is_started = true,
-			       .keeper = open_event(&event, 0),
+			       .keeper = perf_event_open(&event, 0, -1),
 			       .kernel_allowed = is_allowed(true),
 			       .max_events = descriptors_affordable(DESCRIPTOR_SHARE, MAX_EVENTS) };
 }
@@ -80,7 +73,8 @@ static void open_ticking(struct perf *perf, struct thread *thread)
 {
 	struct f_owner_ex owner = { .type = F_OWNER_TID, .pid = thread->tid };
 	struct perf_event_attr event = clock_event(sampler_shared.cpu_interval_ns);
-	int number = perf->events < perf->max_events ? open_event(&event, thread->tid) : -1;
+	int number =
+		perf->events < perf->max_events ? perf_event_open(&event, thread->tid, -1) : -1;
 
 	if (number < 0)
 		return;

@@ -15,6 +15,9 @@ struct record {
 	struct trace trace;
 };
 
+/* Counts its values under [lost], and returns false. */
+bool record_lose(const struct sample_header *header);
+
 /* Claims a ring and writes all that precedes the trace. False after counting the loss. */
 bool record_begin(struct record *record, const struct sample_header *header,
 		  const uint64_t *labels);

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static bool lose(const struct sample_header *header)
+bool record_lose(const struct sample_header *header)
 {
 	struct ringbuf *rings = relaxed_load(sampler_shared.rings);
 
@@ -46,7 +46,7 @@ EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header
 	struct ringbuf_claim *claim = &record->claim;
 
 	if (!rings || !ringbuf_claim(rings, (unsigned)sched_getcpu(), claim))
-		return lose(header);
+		return record_lose(header);
 	memcpy(claim->words, header, sizeof(*header));
 	((struct sample_header *)claim->words)->time_ms = now_ms();
 	record->trace = (struct trace){
@@ -83,7 +83,7 @@ EVERY_SAMPLE bool record_begin_interrupted(struct record *record,
 					   const ucontext_t *context)
 {
 	if (alternate_stack_is_short(context))
-		return lose(header);
+		return record_lose(header);
 
 	struct slots_current current = slots_current(&context->uc_sigmask);
 	const struct labels *labels = current.labels;

@@ -106,6 +106,17 @@ static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
 	return config->is_on ? SWEEP_PERIOD : THREAD_FOR_EVER;
 }
 
+static int configure(struct track *track, const struct sampling *config, struct error *error)
+{
+	struct live *live = track->state;
+
+	(void)config;
+	(void)error;
+	live->slots = SURVIVORS_SLOTS;
+	live->weigh = survivors_weigh;
+	return 0;
+}
+
 static void note_origin(struct track *track, const struct sample_header *header)
 {
 	live_note(track->state, header->serial, track->slice.profile);
@@ -127,6 +138,7 @@ const struct source alloc_source = {
 	.state_size = sizeof(struct live),
 	.hides_leaf_stubs = true,
 	.job = &(const struct jvm_job){ .run = run_job },
+	.configure = configure,
 	.added = note_origin,
 	.before_cut = add_levels,
 	.stop = forget_origins,

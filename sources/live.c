@@ -7,24 +7,25 @@
 #include <string.h>
 
 enum {
-	INUSE_OBJECTS = 2,
-	INUSE_SPACE = 3,
 	/* `kept` is rebuilt once it has this many samples more than twice the objects. */
 	SLACK = 256,
 };
 
 #define for_each_origin(origin, live)                                                              \
 	for (struct origin * (origin) = (live)->origins;                                           \
-	     (origin) < (live)->origins + (live)->origin_count; (origin)++)                        \
+	     (origin) && (origin) < (live)->origins + (live)->origin_count; (origin)++)            \
 		if ((origin)->ticket)
 
 void live_note(struct live *live, uint32_t ticket, const struct profile *slice)
 {
-	size_t slot = ticket % SURVIVORS_SLOTS;
+	size_t slot = ticket % live->slots;
 	struct weight unused;
 
 	/* A record may be read after that of the next object in its slot. */
-	if (!ticket || !survivors_weigh(ticket, &unused))
+	if (!ticket || !live->weigh(ticket, &unused))
+		return;
+	live->origins = live->origins ?: calloc(live->slots, sizeof(*live->origins));
+	if (!live->origins)
 		return;
 	live->origins[slot] = (struct origin){ .ticket = ticket, .sample = slice->last_sample };
 	if (slot >= live->origin_count)
@@ -37,7 +38,7 @@ static size_t weigh_origins(struct live *live)
 	size_t count = 0;
 
 	for_each_origin(origin, live) {
-		if (survivors_weigh(origin->ticket, &origin->in_use))
+		if (live->weigh(origin->ticket, &origin->in_use))
 			count++;
 		else
 			origin->ticket = 0;
@@ -99,14 +100,14 @@ static void set_levels(struct live *live)
 	for_each_origin(origin, live) {
 		int64_t *values = profile_values_of(live->kept, origin->sample);
 
-		values[INUSE_OBJECTS] += llround(origin->in_use.objects);
-		values[INUSE_SPACE] += llround(origin->in_use.bytes);
+		values[LIVE_OBJECTS] += llround(origin->in_use.objects);
+		values[LIVE_SPACE] += llround(origin->in_use.bytes);
 	}
 }
 
 static bool is_in_use(uint32_t sample, void *profile)
 {
-	return profile_values_of(profile, sample)[INUSE_SPACE] > 0;
+	return profile_values_of(profile, sample)[LIVE_SPACE] > 0;
 }
 
 void live_add_levels(struct live *live, struct profile *slice)
@@ -129,4 +130,5 @@ void live_add_levels(struct live *live, struct profile *slice)
 void live_clear(struct live *live)
 {
 	profile_free(live->kept);
+	free(live->origins);
 }

@@ -2,11 +2,21 @@
  * Context: the consumer. */
 #pragma once
 
-#include "jvm/survivors.h"
 #include "pprof/profile.h"
+#include "sampler/weight.h"
 
-/* A zeroed one knows of none. */
+/* The sample types. */
+enum {
+	LIVE_OBJECTS = 2,
+	LIVE_SPACE = 3,
+};
+
+/* Zeroed but for the first two, it knows of none. */
 struct live {
+	/* The tickets of objects that are followed at one time differ modulo this. */
+	size_t slots;
+	bool (*weigh)(uint32_t ticket, struct weight *in_use); /* false once it is not followed */
+
 	size_t origin_count;
 	struct profile *kept; /* the stacks and labels of objects that have outlived their slice */
 	struct origin {
@@ -14,10 +24,10 @@ struct live {
 		uint32_t sample;
 		bool is_kept; /* the sample is in `kept`, not in the open slice */
 		struct weight in_use;
-	} origins[SURVIVORS_SLOTS];
+	} * origins;
 };
 
-/* After adding an object's sample to the open slice. `ticket` is from survivors_add. */
+/* After adding an object's sample to the open slice. */
 void live_note(struct live *live, uint32_t ticket, const struct profile *slice);
 
 /* Before the slice is closed: gives it the in-use values of all objects, however old. */

@@ -1,21 +1,29 @@
-/* lock.c - the lock event: waits for monitors and java.util.concurrent locks.
+/* lock.c - the lock event: waits for monitors and java.util.concurrent locks or, in a native
+ * program, for pthread locks.
  *
  * The start of a wait is kept in JVMTI's thread-local storage, which follows a virtual thread to
  * whichever carrier it wakes on. */
 #include "base/array.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
+#include "jvm/jvm.h"
 #include "jvm/lookup.h"
 #include "jvm/park.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "os/random.h"
 #include "os/thread.h"
+#include "sources/lock_hooks.h"
 #include "sources/sources.h"
+#include "sources/waits.h"
+#include "walker/hotspot/layout.h"
 
 #include <stdatomic.h>
 
 #define LOCKS "java/util/concurrent/locks/"
+
+enum {
+	FIRST_JDK = 8
+};
 
 /* These may be held for reading, with no owner. */
 static const char *const lock_class_names[] = {
@@ -34,21 +42,11 @@ static struct env monitor_env;
 
 static void record_wait(JNIEnv *jni, jobject lock, uint64_t started_ns)
 {
-	uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - started_ns;
-	uint64_t threshold_ns = sampling_threshold_ns;
-	struct sample_header header = { .event = EVENT_LOCK, .count = 1, .amount = waited_ns };
+	struct sample_header header =
+		waits_draw(clock_ns(CLOCK_MONOTONIC) - started_ns, sampling_threshold_ns);
 
-	if (started_ns < on_since_ns || event_record_is_muted())
-		return;
-	if (waited_ns < threshold_ns) {
-		double chance = (double)waited_ns / (double)threshold_ns;
-
-		if (random_fraction() >= chance)
-			return;
-		header.count = (uint32_t)random_round(1 / chance);
-		header.amount = threshold_ns;
-	}
-	event_record_own(monitor_env.jvmti, jni, header, (*jni)->GetObjectClass(jni, lock));
+	if (header.count > 0 && started_ns >= on_since_ns && !event_record_is_muted())
+		event_record_own(monitor_env.jvmti, jni, header, (*jni)->GetObjectClass(jni, lock));
 }
 
 static void start_timing(jvmtiEnv *jvmti)
@@ -192,7 +190,36 @@ static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
 	return THREAD_FOR_EVER;
 }
 
+/* A JVM's own mutexes lie under the program's waits, and under its idle threads. */
+static bool is_in_jvm(void)
+{
+	return jvm_is_connected() || hotspot_reached(HOTSPOT_TYPES);
+}
+
+static int configure(struct track *track, const struct sampling *config, struct error *error)
+{
+	(void)track;
+	(void)error;
+	lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]);
+	return 0;
+}
+
+static void unhook(struct track *track)
+{
+	(void)track;
+	lock_hooks_switch(false, 0);
+}
+
+static void leave_to_jvm(struct track *track)
+{
+	if (is_in_jvm())
+		unhook(track);
+}
+
 const struct source lock_source = {
 	.hides_leaf_stubs = true,
-	.job = &(const struct jvm_job){ .run = run_job },
+	.job = &(const struct jvm_job){ FIRST_JDK, run_job },
+	.configure = configure,
+	.after_round = leave_to_jvm,
+	.stop = unhook,
 };

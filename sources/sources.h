@@ -3,7 +3,7 @@
 
 #include "consumer/source.h"
 
-#define EVENT(id, word, ...) extern const struct source word##_source;
+#define EVENT(id, name, ...) extern const struct source name##_source;
 #include "base/events.def"
 #undef EVENT
 

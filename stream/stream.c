@@ -28,6 +28,8 @@ static struct sampling combined_wants(const struct stream *stream)
 			    (!sampling_has(&all, event) ||
 			     wants->interval[event] < all.interval[event]))
 				all.interval[event] = wants->interval[event];
+		if (sampling_has(wants, EVENT_TRACEPOINT))
+			memcpy(all.tracepoint, wants->tracepoint, sizeof(all.tracepoint));
 		all.events |= wants->events;
 		all.depth = MAX(all.depth, wants->depth);
 		all.keeps_times |= wants->keeps_times;
@@ -113,8 +115,14 @@ static void cut(struct stream *stream)
 
 static int subscribe(struct stream *stream, struct subscription *subscription, struct error *error)
 {
+	const char *traced = stream->consumer.config.tracepoint;
+
 	if (stream->is_closed)
 		return error_set(error, ESHUTDOWN, "the process is exiting");
+	if (sampling_has(&subscription->wants, EVENT_TRACEPOINT) && *traced &&
+	    strcmp(traced, subscription->wants.tracepoint) != 0)
+		return error_set(error, EBUSY,
+				 "%s is being recorded, and only one tracepoint can be", traced);
 	subscription->next = stream->subscriptions;
 	stream->subscriptions = subscription;
 

@@ -116,6 +116,29 @@ uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,
 	return thread;
 }
 
+uintptr_t walk_start_from(struct walk *walk, const struct frame *frame, const sigset_t *blocked,
+			  struct trace *trace)
+{
+	*walk = (struct walk){ .frame = *frame };
+	guard_allow_trap(&walk->guard, blocked);
+	return start(walk, frame->sp, trace);
+}
+
+/* The thread has gone on, so its anchor is of no use. */
+void walk_start_copy(struct walk *walk, const saved_register *registers,
+		     struct guard_copies *copies, struct trace *trace)
+{
+	*walk = (struct walk){ .frame = frame_of_registers(registers),
+			       .interrupted = registers,
+			       .is_of_copy = true,
+			       .guard = guard_for_bystander(copies),
+			       .has_java = hotspot_reached(HOTSPOT_CODE),
+			       .trace = trace };
+	copies->may_trap = walk->guard.trapped;
+	walk->guard.trapped = 0;
+	walk->native.guard = &walk->guard;
+}
+
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
 {
 	*walk = (struct walk){ .frame = { sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL },

@@ -25,7 +25,8 @@ struct walk {
 	struct frame frame;		   /* the next to report */
 	const saved_register *interrupted; /* the first frame's registers, if it has any */
 	enum arrival arrival;
-	bool has_java; /* the VM's code is known */
+	bool has_java;	 /* the VM's code is known */
+	bool is_of_copy; /* of a stack: see guard_copies */
 	bool ended;
 	enum trace_mark gap; /* frames are missing after the one just reported */
 
@@ -68,6 +69,10 @@ struct found {
 /* Initialisers. Each returns the VM's thread, or zero, for the caller's own use. */
 uintptr_t walk_start_interrupted(struct walk *walk, const ucontext_t *context, struct trace *trace);
 uintptr_t walk_start_caller(struct walk *walk, struct trace *trace);
+uintptr_t walk_start_from(struct walk *walk, const struct frame *frame, const sigset_t *blocked,
+			  struct trace *trace);
+void walk_start_copy(struct walk *walk, const saved_register *registers,
+		     struct guard_copies *copies, struct trace *trace);
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace);
 /* As the first two, by whether there is a context, for whoever holds no ring claim and has these
  * signals blocked. The walk then records nothing and uses no table. */

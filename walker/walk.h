@@ -1,6 +1,7 @@
 /* walk.h - the one stack walker. It is given a state, never a thread. */
 #pragma once
 
+#include "arch/guard.h"
 #include "walker/trace.h"
 
 #include <ucontext.h>
@@ -14,6 +15,16 @@ void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *t
 
 /* Context: thread, holding a ring claim. Walks the calling Java thread from its last Java frame. */
 void walk_caller(unsigned depth, struct trace *trace);
+
+/* Context: thread, holding a ring claim, with the fault signals as `blocked` has them. Walks the
+ * calling thread from a frame further up its stack. */
+void walk_from(const struct frame *frame, const sigset_t *blocked, unsigned depth,
+	       struct trace *trace);
+
+/* Context: a thread that leaves the fault signals open, holding a ring claim. Walks a stack that
+ * was copied a moment ago, as far as the copy goes. */
+void walk_copy(const saved_register *registers, struct guard_copies *copies, unsigned depth,
+	       struct trace *trace);
 
 /* Another thread, which is blocked in the kernel. */
 struct sleeper {

@@ -133,6 +133,27 @@ static enum trace_mark put_frame(struct recorder *recorder, const struct found *
 	return MARK_NONE;
 }
 
+/* Beyond the copy of a stack lies the stack as it is now. So a step that leads there counts for
+ * nothing, but for a native frame, which is known by its pc alone. */
+__attribute__((noinline)) static bool leaves_copy(struct walk *walk, uintptr_t fp,
+						  const struct found *found)
+{
+	const struct guard_copies *copies = walk->guard.copies;
+	uintptr_t saved_at = (uintptr_t)walk->frame.registers - copies->stack_at;
+	bool has_left = walk->frame.sp - copies->stack_at > copies->stack_size ||
+			(found->kind == FOUND_INTERPRETED &&
+			 fp + SLOT_FRAME_TOP * sizeof(fp) - copies->stack_at > copies->stack_size);
+
+	if (walk->frame.registers && walk->frame.registers != walk->interrupted) {
+		has_left |=
+			saved_at >= copies->stack_size ||
+			copies->stack_size - saved_at < SAVED_REGISTERS * sizeof(saved_register);
+		walk->frame.registers = (const void *)(copies->stack + (has_left ? 0 : saved_at));
+		walk->interrupted = walk->frame.registers;
+	}
+	return has_left;
+}
+
 /* Returns why the trace stops short of the root, if it does. */
 static enum trace_mark put_frames(struct walk *walk, struct recorder *recorder, unsigned depth)
 {
@@ -149,7 +170,12 @@ static enum trace_mark put_frames(struct walk *walk, struct recorder *recorder, 
 			return MARK_TRUNCATED;
 		if (walk->frame.sp >= forecast_to && range_holds(hotspot.code, walk->frame.pc))
 			forecast_to = forecast_frames(walk) ?: forecast_to;
+
+		uintptr_t fp = walk->frame.fp;
+
 		walk_step(walk, &found, depth + 1 - frames);
+		if (walk->is_of_copy && leaves_copy(walk, fp, &found))
+			return MARK_TRUNCATED;
 
 		enum trace_mark failure = put_frame(recorder, &found);
 
@@ -220,6 +246,23 @@ void walk_caller(unsigned depth, struct trace *trace)
 	struct walk walk;
 
 	record(&walk, walk_start_caller(&walk, trace), depth, trace);
+}
+
+void walk_from(const struct frame *frame, const sigset_t *blocked, unsigned depth,
+	       struct trace *trace)
+{
+	struct walk walk;
+
+	record(&walk, walk_start_from(&walk, frame, blocked, trace), depth, trace);
+}
+
+void walk_copy(const saved_register *registers, struct guard_copies *copies, unsigned depth,
+	       struct trace *trace)
+{
+	struct walk walk;
+
+	walk_start_copy(&walk, registers, copies, trace);
+	record(&walk, 0, depth, trace);
 }
 
 void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *trace)

@@ -32,3 +32,15 @@ static inline bool interrupted_same_entry(const ucontext_t *context,
 	return recorded[2] == context->uc_mcontext.pc && recorded[1] == context->uc_mcontext.sp &&
 	       recorded[0] == context->uc_mcontext.regs[1];
 }
+
+/* All that a walk needs, in perf's order. */
+#define INTERRUPTED_ALL_PERF_REGISTERS ((UINT64_C(1) << INTERRUPTED_ALL_PERF_WORDS) - 1)
+enum {
+	INTERRUPTED_ALL_PERF_WORDS = PERF_REG_ARM64_PC + 1
+};
+
+static inline void interrupted_from_perf(const uint64_t *recorded, saved_register *registers)
+{
+	for (size_t i = 0; i < INTERRUPTED_ALL_PERF_WORDS; i++)
+		registers[i] = recorded[i];
+}

@@ -27,36 +27,20 @@ struct traced_call traced_call_of(const struct traced *registers)
 	return call;
 }
 
-static bool set_call_number(pid_t tid, int number)
-{
-	return traced_transfer(PTRACE_SETREGSET, tid, SYSTEM_CALL_SET, &number, sizeof(number));
-}
-
 bool traced_swap_call(pid_t tid, struct traced *registers, long number)
 {
 	(void)registers;
-	return set_call_number(tid, (int)number);
+	return traced_transfer(PTRACE_SETREGSET, tid, SYSTEM_CALL_SET, &(int){ (int)number },
+			       sizeof(int));
 }
 
-/* By now the kernel has forgotten the call, and its result has replaced its first argument. A copy
- * of that is left, which shows only while the thread seems to be in a call. */
-enum traced_certainty traced_finished_call(pid_t tid, const struct traced *registers,
-					   bool (*read_first_argument)(pid_t tid, uintptr_t *value),
-					   struct traced_call *call)
+/* By now its result has replaced its first argument, and the kernel does not tell what that was. */
+bool traced_finished_call(const struct traced *registers, struct traced_call *call)
 {
-	uintptr_t around = 0;
-
-	traced_ask(PTRACE_PEEKTEXT, tid, registers->words[TRACED_PC] - A64_SIZE,
-		   (uintptr_t)&around);
-	if ((uint32_t)around != A64_SVC)
-		return TRACED_NO_CALL;
-	*call = traced_call_of(registers);
-
-	bool is_known = set_call_number(tid, (int)call->number) &&
-			read_first_argument(tid, &call->arguments[0]);
-
-	set_call_number(tid, -1);
-	return is_known ? TRACED_UNLESS_HANDLED : TRACED_NO_CALL;
+	return call->number == (long)registers->words[CALL_NUMBER] &&
+	       call->pc == registers->words[TRACED_PC] &&
+	       memcmp(call->arguments + 1, registers->words + 1,
+		      sizeof(call->arguments) - sizeof(*call->arguments)) == 0;
 }
 
 void traced_repeat(struct traced *registers, const struct traced_call *call)

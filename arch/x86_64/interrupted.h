@@ -66,3 +66,20 @@ static inline bool interrupted_same_entry(const ucontext_t *context,
 	       (recorded[0] == (uint64_t)registers[REG_RDI] ||
 		!interrupted_syscall_returns(context));
 }
+
+/* All that a walk needs, in perf's order. */
+enum {
+	INTERRUPTED_ALL_PERF_REGISTERS = 0xff03ff,
+	INTERRUPTED_ALL_PERF_WORDS = 18,
+};
+
+static inline void interrupted_from_perf(const uint64_t *recorded, greg_t *registers)
+{
+	static const int order[INTERRUPTED_ALL_PERF_WORDS] = {
+		REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_RIP,
+		REG_EFL, REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+	};
+
+	for (size_t i = 0; i < INTERRUPTED_ALL_PERF_WORDS; i++)
+		registers[order[i]] = (greg_t)recorded[i];
+}

@@ -35,14 +35,10 @@ bool traced_swap_call(pid_t tid, struct traced *registers, long number)
 	return traced_transfer(PTRACE_SETREGSET, tid, NT_PRSTATUS, registers, sizeof(*registers));
 }
 
-enum traced_certainty traced_finished_call(pid_t tid, const struct traced *registers,
-					   bool (*read_first_argument)(pid_t tid, uintptr_t *value),
-					   struct traced_call *call)
+bool traced_finished_call(const struct traced *registers, struct traced_call *call)
 {
-	(void)tid;
-	(void)read_first_argument;
 	*call = traced_call_of(registers);
-	return call->number < 0 ? TRACED_NO_CALL : TRACED_CERTAIN;
+	return call->number >= 0;
 }
 
 void traced_repeat(struct traced *registers, const struct traced_call *call)

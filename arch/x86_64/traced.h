@@ -6,7 +6,7 @@
 
 #define TRACED_SYSCALL "\x0f\x05"
 /* The first of these that the kernel has holds all vector and floating-point state. */
-#define TRACED_VECTOR_SETS NT_X86_XSTATE, NT_PRFPREG
+#define TRACED_VECTOR_SETS NT_X86_XSTATE, NT_FPREGSET
 #define TRACED_AUDIT_ARCH AUDIT_ARCH_X86_64
 /* The older system calls, which only this processor has. */
 #define TRACED_OLD_WAITS SYS_poll, SYS_select, SYS_epoll_wait, SYS_pause,
@@ -18,4 +18,5 @@ enum {
 	TRACED_SP = RSP,
 	TRACED_RESULT = RAX,
 	TRACED_RED_ZONE = 128,
+	TRACED_KEEPS_ARGUMENTS = true, /* of a call that has ended */
 };

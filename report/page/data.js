@@ -32,7 +32,7 @@
  * @property {number} resolution Of the profile's own times.
  * @property {number} limit On the page's size.
  * @property {{callerLines: number, frames: number, labels: number, threads: number}} lost To that limit.
- * @property {{name: string, isShown: number, isLive: number, needsJvm: number}[]} events
+ * @property {{name: string, isShown: number, isLive: number, needsJvm: number, hasClass: number}[]} events
  */
 
 /**
@@ -301,7 +301,7 @@ class Profile {
 	 * @param {number} kind
 	 */
 	isClass(frame, kind) {
-		return this.event?.needsJvm && frame && !kind && !this.files[frame] && this.texts[this.names[frame]][0] !== "[";
+		return this.event?.hasClass && frame && !kind && !this.files[frame] && this.texts[this.names[frame]][0] !== "[";
 	}
 
 	/** @returns {TimeRange | null} */

@@ -128,7 +128,7 @@ function whyNoSamples({ profile: { event, tables: { sides, types } }, type }) {
 	if (types[type][2])
 		return has("garbage") ? "No sampled object has survived a garbage collection."
 			: "No garbage collection has run yet, so nothing is known to be in use.";
-	return event.name === "alloc" ? "Too little was allocated for a sample to be taken."
+	return event.name.endsWith("alloc") ? "Too little was allocated for a sample to be taken."
 		: "No thread ran for as long as the time between samples.";
 }
 

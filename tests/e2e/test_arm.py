@@ -5,6 +5,7 @@ import sys
 
 import arm
 import release
+import unsuspecting
 from harness import ALONE, BUILD, ROOT, Case, read_folded, run, unit_sources, weight
 
 sys.path.insert(0, str(ROOT / "bench"))
@@ -16,6 +17,33 @@ class Arm(Case):
     def setUp(self):
         super().setUp()
         self.tree = release.unpack("aarch64", self.tmp)
+
+    def for_both_libcs(self, source):
+        musl = arm.system() / "usr/lib/aarch64-linux-musl"
+        return [release.compile_c(release.ARM_CC, source, self.tmp / name, *flags) for name, flags in (
+            ("glibc", ["-mbranch-protection=standard", "-lm"]),
+            ("musl", ["-nostdlib", "-nostdinc", f"-I{arm.system()}/usr/include/aarch64-linux-musl", musl / "Scrt1.o",
+                      f"-L{musl}", "-lc", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
+
+    def test_running_programs_are_attached_to(self):
+        programs, plugin = self.for_both_libcs(unsuspecting.SOURCE), self.tmp / "empty.so"
+        run(release.ARM_CC, "-shared", "-nostdlib", "-xc", "/dev/null", "-o", plugin)
+        places = [place for place in unsuspecting.BUSY + unsuspecting.ASLEEP
+                  if place not in ("alternate-stack", "writes")]
+        script = f"""set -e; mkfifo said
+            for program in {" ".join(map(str, programs))}; do for place in {" ".join(places)}; do
+                $program $place {plugin} >said & exec 3<said; read line <&3
+                {self.tree}/bin/sigwalk record -p $! -e cpu+malloc+page-faults --malloc-interval 64k -d 100ms \\
+                    -o ${{program##*/}}-$place-%e.folded
+                kill $!; wait $!; cat <&3
+            done; done; rm said"""
+        printed = arm.Machine(signs_pointers=True, counts_instructions=False).run(
+            script, [self.tree, plugin, *programs], self.tmp / "out")
+        self.assertEqual(printed.count("\nfine "), 2 * len(places), printed)
+        for program in programs:
+            for name, function in ("malloc-malloc", "in_malloc"), ("forks-page-faults", "in_forks"):
+                stacks = read_folded(self.tmp / f"out/{program.name}-{name}.folded")
+                self.assertGreater(weight(stacks, "main", function), 0, stacks)
 
     def test_the_unit_tests_pass(self):
         run("make", "-s", "release-for-aarch64", "GOALS=unit-programs", f"BUILD={BUILD}", f"CHECK_ROOT={arm.tools()}",
@@ -48,11 +76,7 @@ class Arm(Case):
                 self.assertEqual([each for each in outcomes if not each.is_met()], [])
 
     def test_native_stacks_are_whole_with_large_pages_and_signed_pointers(self):
-        musl = arm.system() / "usr/lib/aarch64-linux-musl"
-        programs = [release.compile_c(release.ARM_CC, release.LIBC_MIX, self.tmp / name, *flags) for name, flags in (
-            ("glibc", ["-mbranch-protection=standard", "-lm"]),
-            ("musl", ["-nostdlib", "-nostdinc", f"-I{arm.system()}/usr/include/aarch64-linux-musl", musl / "Scrt1.o",
-                      f"-L{musl}", "-lc", "-Wl,--dynamic-linker=/lib/ld-musl-aarch64.so.1"]))]
+        programs = self.for_both_libcs(release.LIBC_MIX)
         script = "set -e; grep -m1 KernelPageSize /proc/self/smaps\n" + "".join(
             f"{self.tree}/bin/sigwalk record -i 1ms -o {each.name}.folded -- {each} 0.5\n" for each in programs)
         script += f"""{self.tree}/bin/sigwalk record -e wall -o wall.folded -- {programs[0]} 0.2

@@ -105,9 +105,6 @@ class Jvm(Attach):
             self.assert_refused(jvm, re.escape(flag) + ".*-agentpath")
             self.assertEqual(tell(jvm, "burn 0"), "ready")
 
-    def test_a_process_that_is_no_jvm_is_refused(self):
-        self.assert_refused(self.start_host([OBEDIENT, "pause"]), "not a JVM.*LD_PRELOAD")
-
     def test_a_stopped_jvm_is_refused(self):
         jvm = self.start_jvm()
         jvm.send_signal(signal.SIGSTOP)

@@ -7,7 +7,8 @@ import shutil
 import threading
 
 from always_on import HostCase, environment, wait_for
-from harness import LIBRARY, SIGWALK, WORKLOADS, pprof, run
+from harness import SIGWALK, WORKLOADS, pprof, run
+from hosts import status
 from pprof_file import PprofFile, field, message
 
 SOURCE = WORKLOADS / "native/inlined_mix.cpp"
@@ -98,11 +99,14 @@ class Lines(HostCase):
 
     def test_a_launch_and_an_attach_get_them(self):
         binary, out = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz"
-        run(SIGWALK, "record", "--lines", "-o", out, "--", binary)
+        run(SIGWALK, "record", "-o", out, "--", binary)
         assert_has_hot_line(self, out)
-        host = self.launch([binary, "endless"], LD_PRELOAD=str(LIBRARY), SIGWALK_OPTIONS="idle")
-        wait_for(lambda: run(SIGWALK, "status", "-p", host.pid, check=False).returncode == 0)
-        run(SIGWALK, "record", "--lines", "-p", host.pid, "-d", "500ms", "-o", out)
+        host = self.launch([binary, "endless"])
+        run(SIGWALK, "record", "-p", host.pid, "-d", "500ms", "-o", out)
+        assert_has_hot_line(self, out)
+        run(SIGWALK, "start", "-p", host.pid)
+        wait_for(lambda: status(host.pid)["samples"] > 100)
+        run(SIGWALK, "stop", "-p", host.pid, "-o", out)
         assert_has_hot_line(self, out)
 
     def test_debug_files_are_found_and_other_builds_refused(self):
@@ -110,7 +114,8 @@ class Lines(HostCase):
         identity = build_id(binary)
         run("objcopy", "--only-keep-debug", binary, debug)
         run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", binary)
-        run(SIGWALK, "record", "-o", out, "--", binary)
+        run(SIGWALK, "record", "--lines=off", "-o", out, "--", binary)
+        self.assertNotIn("hashing", run(SIGWALK, "top", out).stdout)
         assert_has_hot_line(self, self.with_lines(out)[0])
 
         by_id = self.tmp / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug"
@@ -136,6 +141,6 @@ class Lines(HostCase):
         run("objcopy", "--strip-debug", symbols)
         run("xz", symbols)
         run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={symbols}.xz", binary)
-        run(SIGWALK, "record", "-o", out, "--", binary)
+        run(SIGWALK, "record", "--lines=off", "-o", out, "--", binary)
         self.assertNotIn("%  work\n", run(SIGWALK, "top", out).stdout)
         self.assertIn("%  work\n", run(SIGWALK, "top", "--lines", out).stdout)

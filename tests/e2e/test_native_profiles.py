@@ -4,7 +4,8 @@ import random
 import re
 import sys
 
-from harness import BUILD, LIBRARY, WORKLOADS, Case, pprof, read_folded, run, truth, weight
+import release
+from harness import BUILD, LIBRARY, SIGWALK, WORKLOADS, Case, pprof, read_folded, run, truth, weight
 
 NATIVE = BUILD / "native"
 PLUGINS = NATIVE / "libplugin-a.so", NATIVE / "libplugin-b.so"
@@ -42,6 +43,34 @@ class NativeProfiles(Case):
         for plugin, caller in ("a", "use_first"), ("b", "use_second"):
             self.assertGreater(weight(stacks, f"burn_{plugin}"), 0)
             self.assertEqual(weight(stacks, f"burn_{plugin}"), weight(stacks, f"burn_{plugin}", caller))
+
+    def test_rules_that_are_only_in_debug_frame(self):
+        program = self.tmp / "mix"
+        for compiler, flags in ("gcc", []), ("clang", ["-gz"]), ("gcc", ["-no-pie", "apart"]):
+            release.compile_c(compiler, release.LIBC_MIX, program, "-g", "-fno-asynchronous-unwind-tables", "-lm",
+                              *flags[:1])
+            if "apart" in flags:
+                run("objcopy", "--only-keep-debug", program, f"{program}.debug")
+                run("objcopy", "--strip-debug", program)
+            self.profile(program, 0.3)
+            release.assert_libc_mix_is_whole(self, self.tmp / "cpu.folded")
+
+    def test_generated_code_is_named_and_walked_only_where_that_is_sure(self):
+        self.profile(release.compile_c("gcc", WORKLOADS / "native/generating.c", self.tmp / "generating", "-O0"))
+        callers = {stack[max(0, stack.index("burn") - 3):stack.index("burn")]
+                   for stack in read_folded(self.tmp / "cpu.folded") if "burn" in stack}
+        self.assertEqual(callers, {("main", "run", "with a frame"), ("main", "run", "in its place"),
+                                   ("[broken: no unwind rule]", "opaque"), ("[broken: unknown code]",)})
+
+    def test_node(self):
+        (self.tmp / "busy.js").write_text("""function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+            while (process.cpuUsage().user < 1e6) fib(25);
+            process.on("exit", () => console.log(process.pid));""")
+        done = run(SIGWALK, "record", "-o", "cpu.folded", "--", "node", "--perf-basic-prof", "busy.js", cwd=self.tmp)
+        os.unlink(f"/tmp/perf-{int(done.stdout)}.map")
+        stacks = read_folded(self.tmp / "cpu.folded")
+        self.assertGreater(weight(stacks, "node::Start", "fib"), 0.7 * weight(stacks, "fib"))
+        self.assertGreater(weight(stacks, "fib"), 30)
 
     def test_exception_storm(self):
         stacks = self.whole_stacks(NATIVE / "exception_storm", 1.5)

@@ -1,0 +1,8 @@
+/* lock_hooks.h - times the host's waits for pthread mutexes and read-write locks.
+ * Context: the consumer. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void lock_hooks_switch(bool on, uint64_t threshold_ns);
