@@ -1,5 +1,7 @@
 #include "cli/debug_file.h"
 
+#include "base/array.h"
+
 #include <ctype.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -88,6 +90,7 @@ bool debug_file_open(struct debug_file *file, const char *root, const char *path
 void debug_file_close(struct debug_file *file)
 {
 	dwfl_end(file->session);
+	free(file->symbols);
 }
 
 bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Addr *address)
@@ -103,4 +106,58 @@ bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Ad
 		}
 	}
 	return false;
+}
+
+struct debug_symbol {
+	Dwarf_Addr start, end;
+	const char *name;
+};
+
+static int by_start(const void *left, const void *right)
+{
+	const struct debug_symbol *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+static int by_holding(const void *address, const void *entry)
+{
+	const struct debug_symbol *symbol = entry;
+
+	return (*(const Dwarf_Addr *)address >= symbol->end) -
+	       (*(const Dwarf_Addr *)address < symbol->start);
+}
+
+/* libdw's own search reads the whole table for each address. */
+static void read_symbols(struct debug_file *file)
+{
+	size_t capacity = 0;
+	GElf_Sym entry;
+	GElf_Addr start;
+
+	file->has_symbols = true;
+	for (int i = 0, count = dwfl_module_getsymtab(file->module); i < count; i++) {
+		const char *name =
+			dwfl_module_getsym_info(file->module, i, &entry, &start, NULL, NULL, NULL);
+
+		if (name && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_size &&
+		    array_reserve(file->symbols, capacity, file->symbol_count + 1))
+			file->symbols[file->symbol_count++] =
+				(struct debug_symbol){ start, start + entry.st_size, name };
+	}
+	if (file->symbols)
+		qsort(file->symbols, file->symbol_count, sizeof(*file->symbols), by_start);
+}
+
+const char *debug_file_symbol(struct debug_file *file, Dwarf_Addr address)
+{
+	if (!file->has_symbols)
+		read_symbols(file);
+
+	const struct debug_symbol *found =
+		file->symbols ? bsearch(&address, file->symbols, file->symbol_count,
+					sizeof(*file->symbols), by_holding)
+			      : NULL;
+
+	return found ? found->name : NULL;
 }

@@ -8,6 +8,9 @@
 struct debug_file {
 	Dwfl *session;
 	Dwfl_Module *module;
+	struct debug_symbol *symbols;
+	size_t symbol_count;
+	bool has_symbols;
 };
 
 /* Takes the file at `path` under `root`, or else any with that build id, which is in hexadecimal.
@@ -18,3 +21,6 @@ void debug_file_close(struct debug_file *file);
 
 /* From an offset in the binary to the module's address. False if no segment has it. */
 bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Addr *address);
+
+/* Of the function at such an address, or NULL. */
+const char *debug_file_symbol(struct debug_file *file, Dwarf_Addr address);

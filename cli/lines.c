@@ -87,22 +87,19 @@ static void name_function(struct profile *profile, struct profile_function *func
 
 /* Code that had no symbol where it ran may have one here, in .gnu_debugdata for one. */
 static struct profile_function outermost_function(struct profile *profile, uint32_t id,
-						  const struct binary *binary, Dwarf_Addr address)
+						  struct binary *binary, Dwarf_Addr address)
 {
 	const struct profile_location *location = profile_location_at(profile, id);
 	struct profile_function function = { 0 };
-	GElf_Sym entry;
-	GElf_Off offset;
 
 	if (location->line_count)
 		function = *profile_function_at(profile, location->lines[0].function);
 	if (function.name && !strstr(profile_text(profile, function.name), "+0x"))
 		return function;
 
-	const char *symbol = dwfl_module_addrinfo(binary->file.module, address, &offset, &entry,
-						  NULL, NULL, NULL);
+	const char *symbol = debug_file_symbol(&binary->file, address);
 
-	if (symbol && offset < entry.st_size)
+	if (symbol)
 		name_function(profile, &function, symbol);
 	return function;
 }

@@ -19,7 +19,7 @@ static const struct command {
 	{ "stop", command_stop, "Stop it, and write the profile" },
 	{ "dump", command_dump, "Write the profile so far, or the recent past" },
 	{ "status", command_status, "Show what a process is sampling, with counters" },
-	{ "list", command_list, "List the processes that you can profile" },
+	{ "list", command_list, "List JVMs, and processes that have sigwalk loaded" },
 	{ "top", command_top, "Print the functions that cost most in profiles" },
 	{ "convert", command_convert, "Merge profiles into pprof, folded stacks or a flame graph" },
 	{ "diff", command_diff, "Compare two profiles" },

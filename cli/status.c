@@ -31,8 +31,8 @@ static const struct syntax status_syntax = {
 
 static const struct syntax list_syntax = {
 	.about = "Usage: sigwalk list\n\n"
-		 "Lists the JVMs that you may attach to, and other processes that have sigwalk "
-		 "loaded.",
+		 "Lists your JVMs, and other processes that have sigwalk loaded. Any other\n"
+		 "dynamically linked process can be attached to as well.",
 	.examples = "  sigwalk list\n",
 };
 

@@ -42,7 +42,7 @@ bool loader_lock_run(void (*work)(void *argument), void *argument)
 	if (objects_never_unload())
 		run_pending();
 	else if (self)
-		dlsym(self, "sigwalk_private_loader_lock");
+		(void)dlsym(self, "sigwalk_private_loader_lock");
 
 	bool has_run = !pending;
 

@@ -186,7 +186,7 @@ static void stay_in_handler(int signo)
 
 static void in_handler(void)
 {
-	signal(SIGUSR1, stay_in_handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = stay_in_handler }, NULL);
 	raise(SIGUSR1);
 }
 
