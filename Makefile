@@ -23,7 +23,7 @@ LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
 COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a
 
 # In dependency order: a folder uses only those before it.
-MODULES := base arch os ringbuf pprof report options control store walker attach sampler asgct jvm \
+MODULES := base arch os ringbuf pprof jfr imports report options control store walker attach sampler asgct jvm \
 	consumer sources stream sinks engine
 MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) walker/*/*.c arch/$(ARCH)/*.c arch/$(ARCH)/steps/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -2,6 +2,7 @@
 
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* The length of the well-formed sequence that starts the bytes, or 0 (Unicode, table 3-7). The C
@@ -74,4 +75,29 @@ bool text_has_ending(const char *text, const char *ending)
 	size_t size = strlen(text), ending_size = strlen(ending);
 
 	return size >= ending_size && strcasecmp(text + size - ending_size, ending) == 0;
+}
+
+void text_put_json(struct writer *out, const char *text)
+{
+	writer_byte(out, '"');
+	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+		if (*at < ' ' || *at == '"' || *at == '\\' || *at == '<')
+			writer_printf(out, "\\u%04x", *at);
+		else
+			writer_byte(out, *at);
+	writer_byte(out, '"');
+}
+
+/* A file's name may hold any bytes. */
+void text_print_json(FILE *out, const char *text)
+{
+	char *repaired = calloc(3 * strlen(text) + 1, 1);
+	struct writer quoted = { 0 };
+
+	if (repaired)
+		text_repair(repaired, text, strlen(text));
+	text_put_json(&quoted, repaired ?: text);
+	fputs(writer_string(&quoted), out);
+	writer_close(&quoted);
+	free(repaired);
 }

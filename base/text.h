@@ -17,5 +17,9 @@ void text_escape(struct writer *out, const char *text, char separator);
 /* The same, for the command's own streams. */
 void text_print(FILE *out, const char *text);
 
+/* UTF-8 as a JSON string, which cannot end a script element either. */
+void text_put_json(struct writer *out, const char *text);
+void text_print_json(FILE *out, const char *text);
+
 /* In any letter case. */
 bool text_has_ending(const char *text, const char *ending);

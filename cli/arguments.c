@@ -120,6 +120,7 @@ static int set(struct reader *reader, const struct option_row *row, const char *
 	if (row->letter == 'h')
 		print_help(reader);
 	if (!value && row->value && *reader->next &&
+	    (row->kind != OPTION_SWITCH || **reader->next != '-') &&
 	    (reader->syntax->operands != OPERANDS_COMMAND || strcmp(*reader->next, "--") != 0))
 		value = *reader->next++;
 	if (row < reader->rows + reader->own_count)

@@ -6,7 +6,8 @@
 #include <limits.h>
 
 enum {
-	EXIT_USAGE = 2
+	EXIT_USAGE = 2,
+	EXIT_REGRESSION = 3,
 };
 
 /* argv[0] is the command's name. Each answers --help, and returns the exit status. */

@@ -24,7 +24,7 @@ static bool parse_build_id(const char *text, struct build_id *id)
 	     text += 2)
 		id->bytes[id->size++] =
 			(unsigned char)strtoul((char[]){ text[0], text[1], 0 }, NULL, 16);
-	return id->size && !*text;
+	return !*text;
 }
 
 /* A profile may name any path, so what is no plain file is not even opened. */
@@ -36,8 +36,9 @@ static int open_if_it_has(const char *path, const struct build_id *id)
 			 : -1;
 	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
 	const void *own = NULL;
-	bool matches = elf && dwelf_elf_gnu_build_id(elf, &own) == (ssize_t)id->size &&
-		       memcmp(own, id->bytes, id->size) == 0;
+	bool matches =
+		elf && (!id->size || (dwelf_elf_gnu_build_id(elf, &own) == (ssize_t)id->size &&
+				      memcmp(own, id->bytes, id->size) == 0));
 
 	elf_end(elf);
 	if (fd >= 0 && !matches)
@@ -79,7 +80,7 @@ bool debug_file_open(struct debug_file *file, const char *root, const char *path
 		file->module = dwfl_report_elf(file->session, rooted, rooted, fd, 0, true);
 		if (!file->module)
 			close(fd);
-	} else {
+	} else if (id.size) {
 		file->module = dwfl_report_module(file->session, basename(path), 0, INT64_MAX);
 		dwfl_module_report_build_id(file->module, id.bytes, id.size, 0);
 	}

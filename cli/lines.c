@@ -34,25 +34,33 @@ static void read_binary(const struct lines *lines, struct binary *binary, const 
 
 	if (dwarf)
 		source_map_read(&binary->map, dwarf);
-	if (binary->is_found || !lines->tells_of_missing)
+	if ((binary->is_found && *build_id) || !lines->tells_of_missing)
 		return;
 	progress_end();
-	cli_say("no lines for %s: no file with the build id %s is here", path, build_id);
+	if (*build_id)
+		cli_say("no lines for %s: no file with the build id %s is here", path, build_id);
+	else if (binary->is_found)
+		cli_say("the profile has no build id for %s: names are wrong if it has changed",
+			path);
+	else
+		cli_say("no names for %s: it is not here", path);
 }
 
-/* NULL if the mapping names none. */
-static struct binary *binary_of(struct lines *lines, struct profile *profile, uint32_t mapping_id)
+/* NULL if the mapping names none. Older formats have neither names nor build ids. */
+static struct binary *binary_of(struct lines *lines, struct profile *profile, uint32_t mapping_id,
+				bool has_name)
 {
 	const struct profile_mapping *mapping = profile_mapping_at(profile, mapping_id);
 	const char *path = profile_text(profile, mapping->file);
 	const char *build_id = profile_text(profile, mapping->build_id);
+	const char *key = *build_id ? build_id : path;
 	uint32_t known = lines->build_ids.count;
 
-	if (*path != '/' || !*build_id)
+	if (*path != '/' || (!*build_id && (has_name || !lines->tells_of_missing)))
 		return NULL;
 
 	uint32_t id = array_reserve(lines->binaries, lines->capacity, (size_t)known + 1)
-			      ? intern_add(&lines->build_ids, build_id, strlen(build_id))
+			      ? intern_add(&lines->build_ids, key, strlen(key))
 			      : 0;
 
 	profile->out_of_memory |= !id;
@@ -115,7 +123,7 @@ static uint32_t with_lines(struct lines *lines, struct profile *profile, uint32_
 	    (location->line_count && location->lines[0].line))
 		return id;
 
-	struct binary *binary = binary_of(lines, profile, mapping_id);
+	struct binary *binary = binary_of(lines, profile, mapping_id, location->line_count > 0);
 	const struct profile_mapping *mapping = profile_mapping_at(profile, mapping_id);
 	struct source_frame frames[SOURCE_MAP_MAX_FRAMES] = { 0 };
 	struct profile_line found[SOURCE_MAP_MAX_FRAMES];

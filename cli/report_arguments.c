@@ -1,6 +1,8 @@
 #include "cli/report_arguments.h"
 
 #include "cli/arguments.h"
+#include "imports/text_lines.h"
+#include "jfr/jfr.h"
 #include "options/units.h"
 #include "options/value.h"
 
@@ -9,8 +11,9 @@
 #include <string.h>
 
 #define FIELD(member) OPTION_FIELD(struct report_arguments, member)
+#define DEFAULT_LEAST_SHARE 0.01
 #define NO_FORMAT ((enum output_format)(-1))
-#define READS "\nReads pprof and folded stacks from any profiler, gzipped or not; - is stdin."
+#define READS "\nReads pprof, JFR, folded stacks and perf script, gzipped or not; - is stdin."
 
 enum {
 	DEFAULT_ROWS = 30,
@@ -85,11 +88,27 @@ static int parse_event(const struct option_row *row, const char *text, void *arg
 {
 	struct input_choice *choice = field_of(row, arguments);
 
-	choice->has_event = true;
 	choice->event = event_named(text);
-	return choice->event == EVENT_COUNT
-		       ? value_refuse(row, text, event_list(EVENT_ALL, ", ", " or ").text, error)
-		       : 0;
+	choice->has_event = choice->event < EVENT_COUNT;
+	choice->event_name = choice->has_event ? NULL : text;
+	if (choice->has_event || jfr_reads_event(text) || strchr(text, ':'))
+		return 0;
+	return value_refuse(row, text, event_list(EVENT_ALL, ", ", " or ").text, error);
+}
+
+/* Without its sign, 0.2 could be a fifth or a five-hundredth. */
+static int parse_share(const struct option_row *row, const char *text, void *arguments,
+		       struct error *error)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	const char *rest = end;
+
+	if (end == text || !text_take(&rest, "%") || rest[strspn(rest, " \t\r")] ||
+	    !(percent >= 0 && percent <= 1e6))
+		return value_refuse(row, text, "a percentage with its sign, such as 20%", error);
+	*(double *)field_of(row, arguments) = percent / 100;
+	return 0;
 }
 
 #define FILTER(kind) OPTION_CUSTOM, FIELD(filter), .least = (kind), .parse = parse_filter
@@ -97,10 +116,10 @@ static int parse_event(const struct option_row *row, const char *text, void *arg
 /* Choices are in the order of their enums. */
 static const struct option_row rows[] = {
 	{ "out", 'o', REPORT_CONVERT, OPTION_CUSTOM, FIELD(choice.output), "FILE",
-	  .help = ".pb.gz, .pprof, .folded or .html; - for stdout", .parse = parse_word },
+	  .help = ".jfr, .pb.gz, .pprof, .folded or .html; - for stdout", .parse = parse_word },
 	{ "out", 'o', REPORT_DIFF, OPTION_CUSTOM, FIELD(choice.output), "FILE.html",
 	  .help = "Also draw a differential flame graph", .parse = parse_word },
-	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), "pprof|folded|html",
+	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), "pprof|folded|html|jfr",
 	  .help = "Whatever the ending" },
 	{ "threads", 0, FILES, OPTION_FLAG, FIELD(threads),
 	  .help = "Start folded and HTML stacks with [thread name]" },
@@ -112,6 +131,13 @@ static const struct option_row rows[] = {
 	  .help = "The column to sort by" },
 	{ "exact", 0, TABLES, OPTION_FLAG, FIELD(table.exact),
 	  .help = "Whole numbers in the profile's own unit" },
+	{ "json", 0, TABLES, OPTION_FLAG, FIELD(table.json),
+	  .help = "Print JSON, with all rows unless -n is given" },
+	{ "fail-above", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.growth), "PERCENT",
+	  .help = "Exit with 3 if a function's own cost grew by more", .parse = parse_share },
+	{ "min-share", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.least_share), "PERCENT",
+	  .help = "What such a function must have of the whole; 1% by default",
+	  .parse = parse_share },
 	{ "normalize", 0, REPORT_DIFF, OPTION_CHOICE, FIELD(normalization), "total|duration|none",
 	  "total", .help = "What to scale OLD to" },
 	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
@@ -132,14 +158,8 @@ static const struct option_row rows[] = {
 	  .help = "Keep samples in a span of such a name, or trace id" },
 	{ "slower-than", 0, ALL, OPTION_CUSTOM, FIELD(filter), "TIME",
 	  .help = "Keep samples in a span that took longer", .parse = parse_slower_than },
-	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice),
-	  /* The text after its first bar. */
-	  .value = &(
-#define EVENT(id, word, ...) "|" #word
-#include "base/events.def"
-#undef EVENT
-		  )[1],
-	  .help = "Read only this event's profiles", .parse = parse_event },
+	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice), "EVENT",
+	  .help = "Read only this one: cpu, wall, alloc, lock, or another", .parse = parse_event },
 	{ "from", 0, SUMS, OPTION_CUSTOM, FIELD(choice.from), "TIME",
 	  .help = "15m (ago), +1.5s (after the start), 14:05 or 2025-01-31T14:05Z",
 	  .parse = parse_moment },
@@ -158,7 +178,7 @@ static const struct help {
 			 "  sigwalk top cpu.pb.gz --thread '^http-' --sort total -n 50\n"
 			 "  sigwalk top /var/prof --event alloc --type inuse_space --from 15m\n" },
 	[REPORT_CONVERT] = { "Usage: sigwalk convert [OPTION]... FILE|DIRECTORY... -o OUT\n\n"
-			     "Merges profiles into one pprof file, folded file or flame "
+			     "Merges profiles into one pprof, JFR or folded file, or a flame "
 			     "graph." READS,
 			     "  sigwalk convert cpu.pb.gz --from +1.5s --to +2s -o cpu.html\n"
 			     "  sigwalk convert app.pb.gz --span checkout --slower-than 100ms -o "
@@ -170,6 +190,7 @@ static const struct help {
 			  "them." READS,
 			  "  sigwalk diff before.pb.gz after.pb.gz\n"
 			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
+			  "  sigwalk diff main.pb.gz branch.pb.gz --fail-above 20% --json\n"
 			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
 };
 
@@ -208,7 +229,24 @@ static int check(enum report_command command, struct report_arguments *arguments
 	if (choice->from.is_given && choice->to.is_given &&
 	    choice->from.is_offset == choice->to.is_offset && choice->from.ns >= choice->to.ns)
 		return error_set(error, EINVAL, "--from must be earlier than --to");
-	return check_output(command, arguments, error);
+	if (arguments->gate.least_share >= 0 && arguments->gate.growth < 0)
+		return error_set(error, EINVAL, "--min-share has no effect without --fail-above");
+	if (arguments->gate.least_share > 1)
+		return error_set(error, EINVAL, "--min-share is at most 100%%");
+
+	int err = check_output(command, arguments, error);
+
+	if (!err && arguments->table.json && arguments->to_stdout)
+		return error_set(error, EINVAL, "--json needs stdout to itself: give -o a file");
+	return err;
+}
+
+static bool uses_times(const struct report_arguments *arguments)
+{
+	const struct input_choice *choice = &arguments->choice;
+
+	return choice->from.is_given || choice->to.is_given ||
+	       (arguments->keeps_times && choice->output && arguments->format != OUTPUT_FOLDED);
 }
 
 void report_arguments_read(enum report_command command, char **argv,
@@ -221,7 +259,7 @@ void report_arguments_read(enum report_command command, char **argv,
 				       .operands = OPERANDS_ANYWHERE };
 	struct error error;
 
-	*arguments = (struct report_arguments){ .table.rows = DEFAULT_ROWS, .format = NO_FORMAT };
+	*arguments = (struct report_arguments){ .format = NO_FORMAT, .gate = { -1, -1 } };
 	arguments->paths = arguments_read(&syntax, argv, arguments, NULL);
 	while (arguments->paths[arguments->path_count])
 		arguments->path_count++;
@@ -230,4 +268,10 @@ void report_arguments_read(enum report_command command, char **argv,
 	arguments->filter.stable_names = command == REPORT_DIFF;
 	if (check(command, arguments, &error))
 		arguments_refuse(&error);
+	arguments->table.rows = arguments->table.rows
+					?: arguments->table.json ? SIZE_MAX
+								 : DEFAULT_ROWS;
+	if (arguments->gate.least_share < 0)
+		arguments->gate.least_share = DEFAULT_LEAST_SHARE;
+	arguments->choice.without_times = !uses_times(arguments);
 }

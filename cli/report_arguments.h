@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/report_inputs.h"
+#include "report/diff.h"
 #include "report/filter.h"
 #include "report/output.h"
 #include "report/ranking.h"
@@ -29,6 +30,7 @@ struct report_arguments {
 		ORDER_TOTAL
 	} order;
 	enum normalization normalization;
+	struct gate gate;
 	enum output_format format;
 	bool to_stdout, threads, keeps_times;
 };

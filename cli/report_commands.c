@@ -9,6 +9,7 @@
 #include "report/top.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* One command at work. */
@@ -16,7 +17,7 @@ struct job {
 	struct report_arguments arguments;
 	struct profile *profiles[RANKING_SIDES];
 	struct profile *unfocused[RANKING_SIDES]; /* for the page of a diff */
-	bool has_spans;
+	bool has_spans, has_regressed;
 	struct error error;
 };
 
@@ -118,24 +119,47 @@ static int run_convert(struct job *job)
 	return output_save_as(job->profiles[0], output, arguments->format, &style, &job->error);
 }
 
+/* Where the types differ, the one that is shown must be the same. Others that both have stay. */
+static int share_types(struct job *job)
+{
+	char *const *paths = job->arguments.paths;
+	struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
+	char old_types[PROFILE_TYPES_TEXT], new_types[PROFILE_TYPES_TEXT];
+	bool shares_any = false;
+
+	if (profile_same_types(old, new))
+		return 0;
+	if (profile_type_like(old, new, new->main_type) == old->main_type)
+		return profile_keep_types_of(old, new) && profile_keep_types_of(new, old)
+			       ? 0
+			       : profile_explain(-ENOMEM, &job->error);
+	for (size_t type = 0; type < new->type_count; type++)
+		shares_any |= profile_type_like(old, new, type) < old->type_count;
+	return error_set(&job->error, EINVAL,
+			 "cannot compare different types: %s holds %s, but %s holds %s%s",
+			 paths[DIFF_OLD], profile_describe_types(old, old_types), paths[DIFF_NEW],
+			 profile_describe_types(new, new_types),
+			 shares_any ? "; --type picks one that both have" : "");
+}
+
+/* A gate must not pass because nothing was profiled. */
 static int check_comparable(struct job *job)
 {
 	char *const *paths = job->arguments.paths;
-	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
-	char old_types[PROFILE_TYPES_TEXT], new_types[PROFILE_TYPES_TEXT];
 
-	if (!profile_same_types(old, new))
-		return error_set(&job->error, EINVAL,
-				 "cannot compare different types: %s holds %s, but %s holds %s",
-				 paths[DIFF_OLD], profile_describe_types(old, old_types),
-				 paths[DIFF_NEW], profile_describe_types(new, new_types));
+	for (size_t side = 0; side < RANKING_SIDES; side++)
+		if (job->arguments.gate.growth >= 0 &&
+		    !job->profiles[side]->magnitudes[job->profiles[side]->main_type])
+			return error_set(&job->error, EINVAL,
+					 "%s has no samples, so --fail-above cannot judge",
+					 paths[side]);
 	for (size_t side = 0; side < RANKING_SIDES; side++)
 		if (job->arguments.normalization == NORMALIZE_DURATION &&
 		    !job->profiles[side]->info.duration_ns)
 			return error_set(&job->error, EINVAL,
 					 "%s does not say how long it ran: use --normalize total",
 					 paths[side]);
-	return 0;
+	return share_types(job);
 }
 
 static double ratio(int64_t after, int64_t before)
@@ -200,7 +224,8 @@ static int keep_unfocused(struct job *job, struct diff *diff)
 static int run_diff(struct job *job)
 {
 	const struct report_arguments *arguments = &job->arguments;
-	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] } };
+	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] },
+			     .gate = arguments->gate.growth >= 0 ? &arguments->gate : NULL };
 	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job) ?: apply_filters(job, false);
 
 	if (err)
@@ -213,7 +238,13 @@ static int run_diff(struct job *job)
 	if (!err && arguments->choice.output)
 		err = save_diff(job, &diff);
 	progress_end();
-	return err ?: finish_printing(job, diff_print(&diff, &arguments->table, stdout));
+	if (err)
+		return err;
+
+	int culprits = diff_print(&diff, &arguments->table, stdout);
+
+	job->has_regressed = culprits > 0;
+	return finish_printing(job, culprits < 0 ? culprits : 0);
 }
 
 /* Before the reading, which may be long. */
@@ -240,7 +271,7 @@ static int run(enum report_command command, int (*work)(struct job *), char **ar
 		profile_free(job.profiles[side]);
 		profile_free(job.unfocused[side]);
 	}
-	return failed;
+	return failed ? EXIT_FAILURE : job.has_regressed ? EXIT_REGRESSION : 0;
 }
 
 int command_top(char **argv)

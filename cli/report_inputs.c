@@ -30,6 +30,7 @@ struct loader {
 	char first_path[PATH_MAX];
 	size_t seen, of_event;
 	int64_t earliest_ns, latest_ns; /* of those of the event */
+	struct error lack;		/* why a file of several events did not count */
 	struct error *error;
 };
 
@@ -85,7 +86,7 @@ static int cut_to_span(struct loader *loader, struct profile **profile)
 	return err;
 }
 
-static int check_types(struct loader *loader, const char *path, const struct profile *profile)
+static int check_types(struct loader *loader, const char *path, struct profile *profile)
 {
 	const struct profile *first = loader->timeline.merged;
 	char ours[PROFILE_TYPES_TEXT], theirs[PROFILE_TYPES_TEXT];
@@ -94,6 +95,15 @@ static int check_types(struct loader *loader, const char *path, const struct pro
 		snprintf(loader->first_path, sizeof(loader->first_path), "%s", path);
 	if (!first || profile_same_types(first, profile))
 		return 0;
+
+	size_t type = loader->choice->type ? profile_type_named(first, loader->choice->type)
+					   : first->type_count;
+
+	if (type < first->type_count &&
+	    profile_type_like(profile, first, type) < profile->type_count)
+		return timeline_share_types(&loader->timeline, profile)
+			       ? 0
+			       : profile_explain(-ENOMEM, loader->error);
 	return error_set(loader->error, EINVAL,
 			 "cannot add different types: %s holds %s, but %s holds %s%s",
 			 loader->first_path, profile_describe_types(first, ours), path,
@@ -101,13 +111,37 @@ static int check_types(struct loader *loader, const char *path, const struct pro
 			 loader->choice->has_event ? "" : "; --event picks one event");
 }
 
-static int read_profile(const char *path, struct profile **profile, struct error *error)
+static void say_notes(const char *path, struct writer *notes)
 {
-	char finished[PATH_MAX];
+	for (const char *note = writer_string(notes), *end; (end = strchr(note, '\n'));
+	     note = end + 1) {
+		progress_end();
+		cli_say("%s: %.*s", path, (int)(end - note), note);
+	}
+}
 
-	if (journal_finished_path(path, finished))
-		return journal_read(path, profile, error);
-	return input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, profile, error);
+/* Gives no profile, and no error, for a file that lacks the event which was asked for. */
+static int read_profile(struct loader *loader, const char *path, struct profile **profile)
+{
+	const struct input_choice *choice = loader->choice;
+	struct reading reading = { choice->has_event, choice->event, choice->event_name,
+				   choice->type, .without_times = choice->without_times };
+	char finished[PATH_MAX];
+	int err = journal_finished_path(path, finished)
+			  ? journal_read(path, profile, loader->error)
+			  : input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &reading,
+				       profile, loader->error);
+
+	say_notes(path, &reading.notes);
+	writer_close(&reading.notes);
+	if (!err && choice->event_name && !reading.has_chosen) {
+		profile_free(*profile);
+		*profile = NULL;
+	}
+	if (err != -READING_LACKS_EVENT || !reading_names_event(&reading))
+		return err;
+	loader->lack = *loader->error;
+	return 0;
 }
 
 /* `kept` may be NULL. Otherwise the first pass leaves the profile there, and the second takes it.
@@ -116,10 +150,12 @@ static int load_file(struct loader *loader, const char *path, struct profile **k
 {
 	struct profile *profile = kept ? *kept : NULL;
 	bool is_new = !profile;
-	int err = is_new ? read_profile(path, &profile, loader->error) : 0;
+	int err = is_new ? read_profile(loader, path, &profile) : 0;
 
-	if (err)
+	if (err || !profile) {
+		loader->seen += !err;
 		return err;
+	}
 	if (is_new && loader->choice->unit && !folded_name_unit(profile, loader->choice->unit)) {
 		profile_free(profile);
 		return error_set(loader->error, EINVAL,
@@ -204,15 +240,17 @@ static int load_directory(struct loader *loader, const char *directory)
 	free(entries);
 	if (!err && loader->seen == seen)
 		return error_set(loader->error, ENOENT,
-				 "%s holds no profiles (.pb.gz, .pprof, .folded)", directory);
+				 "%s holds no profiles (.pb.gz, .pprof, .folded, .jfr)", directory);
 	return err;
 }
 
 static int explain_none(const struct loader *loader)
 {
+	if (!loader->of_event && *loader->lack.text)
+		return error_set(loader->error, ENOENT, "%s", loader->lack.text);
 	if (!loader->of_event)
 		return error_set(loader->error, ENOENT, "no profile is of the event %s",
-				 event_name(loader->choice->event));
+				 loader->choice->event_name ?: event_name(loader->choice->event));
 	return error_set(
 		loader->error, ENOENT, "no profile is of that time; they run from %s to %s",
 		describe_time(loader->earliest_ns).text, describe_time(loader->latest_ns).text);
@@ -274,7 +312,8 @@ static int load_chosen(struct loader *loader, char *const *paths, size_t count)
 					      resolve(loader, &choice->to, INT64_MAX) };
 	if (!err && loader->span.from_ns >= loader->span.to_ns)
 		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
-	err = err ?: load_paths(loader, paths, count);
+	if (!err && (loader->of_event || !loader->seen))
+		err = load_paths(loader, paths, count);
 	return err || loader->timeline.merged ? err : explain_none(loader);
 }
 

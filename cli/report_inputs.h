@@ -6,8 +6,9 @@
 
 /* Which of the profiles count. Zeroed, all do. */
 struct input_choice {
-	bool has_event, adds_lines;
+	bool has_event, adds_lines, without_times;
 	enum event event;
+	const char *event_name; /* instead, as JFR or perf names it */
 	/* These choose samples; where there are no times, any profile that overlaps. */
 	struct moment from, to;
 	const char *type;   /* becomes the main sample type */

@@ -36,18 +36,6 @@ static const struct syntax list_syntax = {
 	.examples = "  sigwalk list\n",
 };
 
-static void print_json_string(const char *text)
-{
-	putchar('"');
-	for (; *text; text++) {
-		if (*text == '"' || *text == '\\' || (unsigned char)*text < ' ')
-			printf("\\u%04x", *text);
-		else
-			putchar(*text);
-	}
-	putchar('"');
-}
-
 static void print_field(const char *name, const char *value, bool json)
 {
 	if (!json) {
@@ -58,12 +46,12 @@ static void print_field(const char *name, const char *value, bool json)
 		return;
 	}
 	fputs(", ", stdout);
-	print_json_string(name);
+	text_print_json(stdout, name);
 	fputs(": ", stdout);
 	if (*value && !value[strspn(value, "0123456789")])
 		fputs(value, stdout);
 	else
-		print_json_string(value);
+		text_print_json(stdout, value);
 }
 
 /* From "ID STATE EVENTS OUTPUTS". */

@@ -146,8 +146,7 @@ int target_begin(struct target *target, enum wire_type type, const struct option
 	int err = ask(target, &request, NULL, answer, error);
 
 	if (err == -ENOENT)
-		err = attach_and_ask(target, &request, *options->listen || *options->push, answer,
-				     error);
+		err = attach_and_ask(target, &request, options_use_network(options), answer, error);
 	descriptors_close_list(&request.files);
 	free(text);
 	return err;

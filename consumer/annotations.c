@@ -1,7 +1,7 @@
 #include "consumer/annotations.h"
 
 #include "base/hash.h"
-#include "jvm/names.h"
+#include "base/java_names.h"
 #include "os/clock.h"
 #include "pprof/model.h"
 #include "sampler/spans.h"

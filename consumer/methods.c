@@ -1,7 +1,7 @@
 #include "consumer/methods.h"
 
 #include "base/ids.h"
-#include "jvm/names.h"
+#include "base/java_names.h"
 #include "os/clock.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"

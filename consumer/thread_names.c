@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
-#include "jvm/names.h"
+#include "base/java_names.h"
 #include "os/clock.h"
 #include "os/tasks.h"
 #include "sampler/sampler.h"

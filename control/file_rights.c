@@ -89,6 +89,14 @@ static bool has_read(const struct descriptor_list *shown, const char *path)
 	return false;
 }
 
+static bool has_otlp_secret(void)
+{
+	return getenv("OTEL_EXPORTER_OTLP_HEADERS") ||
+	       getenv("OTEL_EXPORTER_OTLP_PROFILES_HEADERS") ||
+	       getenv("OTEL_EXPORTER_OTLP_CLIENT_KEY") ||
+	       getenv("OTEL_EXPORTER_OTLP_PROFILES_CLIENT_KEY");
+}
+
 int file_rights_check(const struct options *options, const struct ucred *peer,
 		      const struct descriptor_list *shown, struct error *error)
 {
@@ -111,5 +119,9 @@ int file_rights_check(const struct options *options, const struct ucred *peer,
 		return error_set(error, EACCES,
 				 "push would send the process's " OPTIONS_PUSH_AUTH_VARIABLE
 				 ": run sigwalk in the process's container, or as root");
+	if (!sees && *options->otlp && strcmp(options->otlp, "on") != 0 && has_otlp_secret())
+		return error_set(error, EACCES,
+				 "otlp would use the process's credentials for another server: run "
+				 "sigwalk in the process's container, or as root");
 	return 0;
 }

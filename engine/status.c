@@ -52,7 +52,7 @@ static void print_recording(const struct recording *recording, struct writer *ou
 	print_output("dir", options->dir, out);
 	print_output("listen", options->listen, out);
 	/* Not the URL, which may hold a secret. */
-	writer_text(out, *options->push ? " push\n" : "\n");
+	writer_printf(out, "%s%s\n", *options->push ? " push" : "", *options->otlp ? " otlp" : "");
 }
 
 static void print_obstacles(const struct engine *engine, struct writer *out)

@@ -1,7 +1,7 @@
-# The plug-in for `listen` and `push`, which alone links libcurl and libmicrohttpd.
+# The plug-in for `listen`, `push` and `otlp`, which alone links libcurl and libmicrohttpd.
 PRODUCTS += $(BUILD)/libsigwalk-net.so
-GENERATED += $(BUILD)/gen/push.pb-c.h
-NET_SOURCES := $(wildcard net/*.c) $(BUILD)/gen/push.pb-c.c
+GENERATED += $(BUILD)/gen/push.pb-c.h $(BUILD)/gen/otlp.pb-c.h
+NET_SOURCES := $(wildcard net/*.c) $(BUILD)/gen/push.pb-c.c $(BUILD)/gen/otlp.pb-c.c
 
 $(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ \

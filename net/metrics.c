@@ -52,9 +52,14 @@ void metrics_format(struct metrics *metrics, const struct recording *recording)
 		{ "write_failures_total", store->write_failures,
 		  "Failed writes of a window or journal." },
 		{ "scrapes_total", net->scrapes, "Profiles served." },
-		{ "pushes_total", net->pushed, "Profiles that the server accepted." },
-		{ "push_failures_total", net->push_failures, "Attempts to push that failed." },
-		{ "push_dropped_total", net->push_dropped, "Profiles given up on." },
+		{ "pushes_total", net->push.accepted, "Profiles that the server accepted." },
+		{ "push_failures_total", net->push.failures, "Attempts to push that failed." },
+		{ "push_dropped_total", net->push.dropped, "Profiles given up on." },
+		{ "otlp_pushes_total", net->otlp.accepted,
+		  "Requests that the Collector accepted." },
+		{ "otlp_failures_total", net->otlp.failures,
+		  "Attempts to send by OTLP that failed." },
+		{ "otlp_dropped_total", net->otlp.dropped, "OTLP requests given up on." },
 	};
 
 	metrics->text[0] = '\0';

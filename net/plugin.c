@@ -15,4 +15,5 @@ __attribute__((visibility("default"))) const struct plugin sigwalk_net = {
 	.runtime_current = &runtime_current,
 	.listen = &listen_sink,
 	.push = &push_sink,
+	.otlp = &otlp_sink,
 };

@@ -1,8 +1,6 @@
 #include "net/post.h"
 
 #include "base/array.h"
-#include "net/pyroscope.h"
-#include "net/secret.h"
 #include "os/clock.h"
 #include "os/objects.h"
 #include "os/runtime.h"
@@ -19,14 +17,13 @@
 #include <unistd.h>
 
 #define TIMEOUT_MS 10000L
+#define LONGEST_RETRY_SECONDS 3600
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
 
 struct post {
-	const struct options *options;
+	const struct post_target *target;
 	const struct chunk *body;
-	struct secret credentials;
 	curl_off_t bytes_moved;
-	char answer[200]; /* the start of the response's body */
 	struct post_result result;
 };
 
@@ -54,19 +51,19 @@ static bool has_part(CURLU *url, CURLUPart which, const char *value)
 }
 
 /* The server's address may have a prefix, or already be that of the endpoint. */
-static bool add_endpoint(CURLU *url)
+static bool add_endpoint(CURLU *url, const char *endpoint)
 {
 	char *given = NULL, *path = NULL;
 
 	if (curl_url_get(url, CURLUPART_PATH, &given, 0))
 		return false;
 
-	const char *end = strstr(given, PYROSCOPE_PATH) ?: given + strlen(given);
+	const char *end = strstr(given, endpoint) ?: given + strlen(given);
 
 	while (end > given && end[-1] == '/')
 		end--;
 
-	bool made = asprintf(&path, "%.*s" PYROSCOPE_PATH, (int)(end - given), given) >= 0;
+	bool made = asprintf(&path, "%.*s%s", (int)(end - given), given, endpoint) >= 0;
 	bool added = made && !curl_url_set(url, CURLUPART_PATH, path, 0);
 
 	if (made)
@@ -76,50 +73,45 @@ static bool add_endpoint(CURLU *url)
 }
 
 /* No message quotes the URL, which may hold a password. */
-static int parse_url(CURLU *url, const char *text, struct error *error)
+static int parse_url(CURLU *url, const struct post_target *target, struct error *error)
 {
-	CURLUcode code = curl_url_set(url, CURLUPART_URL, text, CURLU_GUESS_SCHEME);
+	CURLUcode code = curl_url_set(url, CURLUPART_URL, target->url, CURLU_GUESS_SCHEME);
 
 	if (code)
-		return error_set(error, EINVAL,
-				 "push takes a URL such as http://pyroscope:4040: %s",
-				 curl_url_strerror(code));
+		return error_set(error, EINVAL, "%s takes a URL such as %s: %s", target->source,
+				 target->example, curl_url_strerror(code));
 	if (!has_part(url, CURLUPART_SCHEME, "http") && !has_part(url, CURLUPART_SCHEME, "https"))
-		return error_set(error, EINVAL, "push takes an http or https URL");
+		return error_set(error, EINVAL, "%s takes an http or https URL", target->source);
 	if (has_part(url, CURLUPART_USER, NULL) || has_part(url, CURLUPART_PASSWORD, NULL))
-		return error_set(
-			error, EINVAL,
-			"push: other users can read a command line, so move the credentials "
-			"from the URL to push-auth-file or " OPTIONS_PUSH_AUTH_VARIABLE);
-	return add_endpoint(url) ? 0 : error_set(error, ENOMEM, "push: out of memory");
+		return error_set(error, EINVAL,
+				 "%s: other users can read a command line, so move the credentials "
+				 "from the URL to %s",
+				 target->source, target->secret_place);
+	if (target->path && !add_endpoint(url, target->path))
+		return error_set(error, ENOMEM, "%s: out of memory", target->source);
+	return 0;
 }
 
-int post_check(const struct options *options, struct error *error)
+int post_check(const struct post_target *target, struct error *error)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	struct secret credentials;
 
 	pthread_once(&once, init_curl);
-	for (const char *at = options->tenant; *at; at++)
-		if (*at <= ' ' || *at > '~')
-			return error_set(error, EINVAL,
-					 "tenant takes printable ASCII with no spaces");
 
 	CURLU *url = curl_url();
-	int err = parse_url(url, options->push, error);
+	int err = parse_url(url, target, error);
 
 	curl_url_cleanup(url);
-	return err
-		       ?: secret_read(&credentials, options->push_auth_file,
-				      OPTIONS_PUSH_AUTH_VARIABLE, error);
+	return err;
 }
 
 static size_t keep_answer(char *bytes, size_t size, size_t count, void *context)
 {
-	struct post *post = context;
-	size_t used = strlen(post->answer);
+	struct post_result *result = &((struct post *)context)->result;
+	size_t kept = MIN(size * count, sizeof(result->answer) - 1 - result->answer_size);
 
-	memcpy(post->answer + used, bytes, MIN(size * count, sizeof(post->answer) - 1 - used));
+	memcpy(result->answer + result->answer_size, bytes, kept);
+	result->answer_size += kept;
 	return size * count;
 }
 
@@ -135,19 +127,21 @@ static int note_progress(void *context, curl_off_t to_receive, curl_off_t receiv
 	return 0;
 }
 
-static struct curl_slist *make_headers(const struct options *options)
+static struct curl_slist *make_headers(const char *lines)
 {
-	char tenant[sizeof(options->tenant) + 32];
-	struct curl_slist *headers = curl_slist_append(NULL, "Content-Type: application/proto");
+	/* An empty Expect saves a round trip. Appending to a list keeps its head. */
+	struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
 
-	snprintf(tenant, sizeof(tenant), "X-Scope-OrgID: %s", options->tenant);
-	/* Appending to a list keeps its head. An empty Expect saves a round trip. */
-	if (headers && curl_slist_append(headers, "Connect-Protocol-Version: 1") &&
-	    curl_slist_append(headers, "Expect:") &&
-	    (!*options->tenant || curl_slist_append(headers, tenant)))
-		return headers;
-	curl_slist_free_all(headers);
-	return NULL;
+	for (const char *end; headers && (end = strchr(lines, '\n')); lines = end + 1) {
+		char *line = strndup(lines, (size_t)(end - lines));
+
+		if (!line || !curl_slist_append(headers, line)) {
+			curl_slist_free_all(headers);
+			headers = NULL;
+		}
+		free(line);
+	}
+	return headers;
 }
 
 /* NULL to leave it to libcurl. A release's own does not know where this system keeps them. */
@@ -156,11 +150,8 @@ static const char *find_authorities(CURL *curl)
 	static const char *const usual[] = { "/etc/ssl/certs/ca-certificates.crt",
 					     "/etc/pki/tls/certs/ca-bundle.crt",
 					     "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem" };
-	const char *named = getenv("SSL_CERT_FILE");
 	char *built_in = NULL;
 
-	if (named && *named)
-		return named;
 	curl_easy_getinfo(curl, CURLINFO_CAINFO, &built_in);
 	if (!built_in || access(built_in, R_OK) == 0)
 		return NULL;
@@ -170,9 +161,23 @@ static const char *find_authorities(CURL *curl)
 	return NULL;
 }
 
+/* A file that is named takes the place of the system's authorities, in their folder too. */
+static void configure_tls(CURL *curl, const struct post_target *target)
+{
+	const char *named = target->authorities ?: getenv("SSL_CERT_FILE") ?: "";
+	const char *authorities = *named ? named : find_authorities(curl);
+
+	if (authorities)
+		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+	if (*named)
+		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+	curl_easy_setopt(curl, CURLOPT_SSLCERT, target->certificate);
+	curl_easy_setopt(curl, CURLOPT_SSLKEY, target->key);
+}
+
 static void configure(CURL *curl, struct post *post)
 {
-	const char *credentials = post->credentials.text, *authorities = find_authorities(curl);
+	const char *credentials = post->target->credentials ?: "";
 
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDS, (const char *)post->body->bytes);
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)post->body->size);
@@ -182,11 +187,10 @@ static void configure(CURL *curl, struct post *post)
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, note_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, post);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, TIMEOUT_MS);
+	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, post->target->timeout_ms ?: TIMEOUT_MS);
 	/* Leaves the host's dispositions alone. This thread blocks SIGPIPE, as all of ours do. */
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-	if (authorities)
-		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+	configure_tls(curl, post->target);
 	if (strchr(credentials, ':')) {
 		curl_easy_setopt(curl, CURLOPT_USERPWD, credentials);
 	} else if (*credentials) {
@@ -195,59 +199,36 @@ static void configure(CURL *curl, struct post *post)
 	}
 }
 
-static void judge_response(CURL *curl, struct post *post)
+static void read_status(CURL *curl, struct post_result *result)
 {
-	struct post_result *result = &post->result;
 	curl_off_t retry_after = 0;
-	long status = 0;
 
-	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &result->status);
 	curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &retry_after);
-
-	bool is_invalid = status == 400 || status == 413 || status == 415 || status == 422;
-
-	if (status / 100 == 2)
-		result->outcome = POST_ACCEPTED;
-	else if (is_invalid)
-		result->outcome = POST_REFUSED;
-	result->retry_after_ns = MIN(MAX(retry_after, 0), PYROSCOPE_MAX_AGE_SECONDS) * SECOND;
-	/* Pyroscope's JSON names the limit that was hit. Other pages might echo our headers. */
-	post->answer[strcspn(post->answer, "\r\n")] = '\0';
-	if ((!is_invalid && status != 429) || post->answer[0] != '{')
-		post->answer[0] = '\0';
-	error_set(&result->error, EIO, "the server answered %ld%s%s", status,
-		  *post->answer ? " " : "", post->answer);
+	result->retry_after_ns = MIN(MAX(retry_after, 0), LONGEST_RETRY_SECONDS) * SECOND;
+	error_set(&result->error, EIO, "the server answered %ld", result->status);
 }
 
-static void transfer(struct post *post)
+struct post_result post_send(const struct post_target *target, const struct chunk *body)
 {
-	struct curl_slist *headers = make_headers(post->options);
+	struct post post = { .target = target, .body = body };
+	struct curl_slist *headers = make_headers(target->headers);
 	CURLU *url = curl_url();
 	CURL *curl = curl_easy_init();
 	CURLcode code = CURLE_OUT_OF_MEMORY;
 
-	if (headers && curl && !parse_url(url, post->options->push, &post->result.error)) {
-		configure(curl, post);
+	if (headers && curl && !parse_url(url, target, &post.result.error)) {
+		configure(curl, &post);
 		curl_easy_setopt(curl, CURLOPT_CURLU, url);
 		curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
 		code = curl_easy_perform(curl);
 	}
 	if (code == CURLE_OK)
-		judge_response(curl, post);
+		read_status(curl, &post.result);
 	else
-		error_set(&post->result.error, EIO, "%s", curl_easy_strerror(code));
+		error_set(&post.result.error, EIO, "%s", curl_easy_strerror(code));
 	curl_easy_cleanup(curl);
 	curl_url_cleanup(url);
 	curl_slist_free_all(headers);
-}
-
-struct post_result post_send(const struct options *options, const struct chunk *body)
-{
-	struct post post = { .options = options, .body = body, .result.outcome = POST_FAILED };
-
-	/* Each time, as secrets are rotated. */
-	if (!secret_read(&post.credentials, options->push_auth_file, OPTIONS_PUSH_AUTH_VARIABLE,
-			 &post.result.error))
-		transfer(&post);
 	return post.result;
 }

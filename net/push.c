@@ -1,137 +1,105 @@
+/* The sink for `push`, which sends to Pyroscope. */
 #include "net/push.h"
 
-#include "base/hash.h"
-#include "net/post.h"
+#include "net/pusher.h"
 #include "net/pyroscope.h"
-#include "os/outage.h"
+#include "net/secret.h"
+#include "os/clock.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/param.h>
 
-#define LONGEST_PERIOD_NS (15 * SECOND)
-#define LONGEST_BACKOFF_NS (60 * SECOND)
-#define QUEUE_BYTES ((size_t)8 << 20)
+static struct post_target target_of(const struct options *options)
+{
+	return (struct post_target){ .url = options->push,
+				     .path = PYROSCOPE_PATH,
+				     .source = "push",
+				     .example = "http://pyroscope:4040",
+				     .secret_place =
+					     "push-auth-file or " OPTIONS_PUSH_AUTH_VARIABLE };
+}
 
-struct pusher {
-	const struct options *options;
-	struct net_counters *counters;
-	struct chunk_queue queue; /* request bodies */
-	uint64_t period_ns, backoff_ns, next_attempt;
-	struct outage failures, refusals;
-};
+static int read_credentials(const struct options *options, struct secret *credentials,
+			    struct error *error)
+{
+	return secret_read(credentials, options->push_auth_file, OPTIONS_PUSH_AUTH_VARIABLE, error);
+}
 
 static int check_settings(struct sink *sink, struct error *error)
 {
 	const struct options *options = &sink->recording->options;
+	struct post_target target = target_of(options);
+	struct secret credentials;
 
-	*(struct pusher *)sink->state =
-		(struct pusher){ options, &sink->recording->net_counters,
-				 .period_ns = MIN(options->every_ns, LONGEST_PERIOD_NS) };
-	return post_check(options, error) ?: pyroscope_check_labels(options, error);
+	for (const char *at = options->tenant; *at; at++)
+		if (*at <= ' ' || *at > '~')
+			return error_set(error, EINVAL,
+					 "tenant takes printable ASCII with no spaces");
+	return post_check(&target, error) ?: read_credentials(options, &credentials, error) ?: pyroscope_check_labels(options, error);
 }
 
-static void drop_oldest(struct pusher *pusher)
+static bool encode(struct sink *sink, const struct profile *profile, enum event event,
+		   struct chunk_queue *requests)
 {
-	chunk_queue_drop(&pusher->queue);
-	pusher->counters->push_dropped++;
+	return pyroscope_encode(profile, event, &sink->recording->options, requests);
 }
 
-static bool is_too_old(const struct chunk *request)
+static enum push_outcome judge(struct post_result *result)
 {
-	/* With a minute to spare for the server's clock. */
-	return request->time_ns + (PYROSCOPE_MAX_AGE_SECONDS - 60) * SECOND <
-	       clock_ns(CLOCK_REALTIME);
+	long status = result->status;
+	bool is_invalid = status == 400 || status == 413 || status == 415 || status == 422;
+
+	/* Pyroscope's JSON names the limit that was hit. Other pages might echo our headers. */
+	result->answer[strcspn(result->answer, "\r\n")] = '\0';
+	if ((is_invalid || status == 429) && result->answer[0] == '{')
+		error_set(&result->error, EIO, "the server answered %ld %.200s", status,
+			  result->answer);
+	return status / 100 == 2 ? PUSH_ACCEPTED : is_invalid ? PUSH_REFUSED : PUSH_FAILED;
 }
 
-static void enqueue(struct pusher *pusher, struct bundle bundle)
+static enum push_outcome send_body(struct sink *sink, const struct chunk *body,
+				   struct post_result *result)
 {
-	struct chunk_queue *queue = &pusher->queue;
+	const struct options *options = &sink->recording->options;
+	struct post_target target = target_of(options);
+	char headers[sizeof(options->tenant) + 128];
+	struct secret credentials;
 
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (bundle.profiles[event] &&
-		    !pyroscope_encode(bundle.profiles[event], event, pusher->options, queue))
-			pusher->counters->push_dropped++;
-	bundle_clear(&bundle);
-	while (queue->oldest && (queue->bytes > QUEUE_BYTES || is_too_old(queue->oldest)))
-		drop_oldest(pusher);
-}
-
-/* Doubles the wait, and takes a random part of it so that a fleet does not come back at once. */
-static void back_off(struct pusher *pusher, uint64_t at_least_ns)
-{
-	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
-	pusher->backoff_ns = pusher->backoff_ns ? MIN(2 * pusher->backoff_ns, LONGEST_BACKOFF_NS)
-						: MIN(pusher->period_ns, SECOND);
-
-	uint64_t half = pusher->backoff_ns / 2;
-
-	pusher->next_attempt = now + MAX(at_least_ns, half + hash_word(0, now) % half);
-}
-
-/* False if the request is still in the queue. */
-static bool send_oldest(struct pusher *pusher)
-{
-	struct post_result result = post_send(pusher->options, pusher->queue.oldest);
-	struct net_counters *counters = pusher->counters;
-	char text[sizeof(result.error.text) + 32];
-
-	if (result.outcome == POST_ACCEPTED) {
-		counters->pushed++;
-		chunk_queue_drop(&pusher->queue);
-		pusher->backoff_ns = 0;
-		return true;
-	}
-	counters->push_failures++;
-	snprintf(text, sizeof(text), "cannot push: %s", result.error.text);
-	if (result.outcome == POST_REFUSED) {
-		outage_report(&pusher->refusals, text, "such profiles are dropped");
-		drop_oldest(pusher);
-		return true;
-	}
-	outage_report(&pusher->failures, text, "profiles wait in a bounded queue");
-	back_off(pusher, result.retry_after_ns);
-	return false;
+	*result = (struct post_result){ 0 };
+	/* Each time, as secrets are rotated. */
+	if (read_credentials(options, &credentials, &result->error))
+		return PUSH_FAILED;
+	snprintf(headers, sizeof(headers),
+		 "Content-Type: application/proto\nConnect-Protocol-Version: 1\n%s%s%s",
+		 *options->tenant ? "X-Scope-OrgID: " : "", options->tenant,
+		 *options->tenant ? "\n" : "");
+	target.headers = headers;
+	target.credentials = credentials.text;
+	*result = post_send(&target, body);
+	return judge(result);
 }
 
 static void run(struct sink *sink)
 {
-	struct pusher *pusher = sink->state;
-	uint64_t next_batch = clock_ns(CLOCK_MONOTONIC) + pusher->period_ns;
+	static const struct push_protocol protocol = { "cannot push", encode, send_body };
 
-	while (sink_rest(sink, pusher->queue.oldest ? MIN(next_batch, pusher->next_attempt)
-						    : next_batch)) {
-		uint64_t now = clock_ns(CLOCK_MONOTONIC);
-
-		if (now >= next_batch) {
-			stream_collect(&sink->recording->subscription);
-			enqueue(pusher, sink_take(sink));
-			next_batch = now + pusher->period_ns;
-		}
-		if (pusher->queue.oldest && now >= pusher->next_attempt)
-			send_oldest(pusher);
-	}
-	/* What is left goes for as long as the server takes it. */
-	enqueue(pusher, sink_take(sink));
-	while (pusher->queue.oldest && send_oldest(pusher))
-		continue;
-	chunk_queue_clear(&pusher->queue);
+	pusher_run(sink, &protocol, &sink->recording->net_counters.push);
 }
 
 /* Not the URL, which may hold a secret. */
 static void print_status(const struct sink *sink, struct writer *out)
 {
-	const struct net_counters *counters = &sink->recording->net_counters;
+	const struct push_counters *counters = &sink->recording->net_counters.push;
 
 	writer_printf(out,
 		      "pushed %" PRIu64 "\npush_failures %" PRIu64 "\npush_dropped %" PRIu64 "\n",
-		      counters->pushed, counters->push_failures, counters->push_dropped);
+		      counters->accepted, counters->failures, counters->dropped);
 }
 
 const struct sink_kind push_sink = {
 	.name = "sigwalk-push",
-	.state_size = sizeof(struct pusher),
+	.state_size = 1,
 	.stop_patience_ns = 3 * SECOND,
 	.open = check_settings,
 	.run = run,

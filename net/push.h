@@ -3,4 +3,4 @@
 
 #include "sinks/sink.h"
 
-extern const struct sink_kind push_sink;
+extern const struct sink_kind push_sink, otlp_sink;

@@ -13,7 +13,6 @@ enum {
 	/* Uncompressed. The server takes 4 MiB, but its rate limit never passes more than its burst
 	 * of 2 MiB at once. */
 	PYROSCOPE_MAX_BYTES = 1 << 20,
-	PYROSCOPE_MAX_AGE_SECONDS = 3600,
 };
 
 /* Refuses a label that would clash with those that name a series. */

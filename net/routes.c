@@ -2,12 +2,14 @@
 
 #include "net/metrics.h"
 #include "options/units.h"
+#include "options/value.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "pprof/model.h"
 #include "sinks/identity.h"
 #include "sinks/recent.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -39,6 +41,7 @@ struct query {
 	uint64_t next_ns, last_ns;
 	const char *shown_type;
 	enum output_format format;
+	bool keeps_threads;
 };
 
 static const char *parameter(const struct request *request, const char *name)
@@ -120,6 +123,22 @@ static void show_type(struct profile *profile, const char *name)
 			profile->main_type = type;
 }
 
+/* Alloy knows a location by its address. Totals are those of this moment, and a server would file
+ * them under their start. NULL when out of memory. */
+static struct profile *copy_for_scraper(const struct profile *profile, const struct query *query)
+{
+	struct profile *copy = profile_copy_part(
+		profile,
+		&(struct profile_part){ .without_label = query->keeps_threads ? NULL : "thread",
+					.makes_addresses = true });
+
+	if (copy && !query->next_ns) {
+		copy->info.time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+		copy->info.duration_ns = 0;
+	}
+	return copy;
+}
+
 static struct reply answer_query(const struct request *request, const struct query *query)
 {
 	struct recording *recording = recording_of(request);
@@ -148,6 +167,12 @@ static struct reply answer_query(const struct request *request, const struct que
 	struct profile *profile = bundle.profiles[query->event];
 	struct reply reply;
 
+	if (!err && profile && query->format == OUTPUT_PPROF) {
+		bundle.profiles[query->event] = copy_for_scraper(profile, query);
+		profile_free(profile);
+		profile = bundle.profiles[query->event];
+		err = profile ? 0 : profile_explain(-ENOMEM, &error);
+	}
 	if (err || !profile) {
 		reply = reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
 	} else {
@@ -167,11 +192,17 @@ static struct reply answer_query(const struct request *request, const struct que
 static struct reply answer_pprof(const struct request *request, enum event event,
 				 const struct event_route *route)
 {
+	static const struct option_row threads = { "threads", .kind = OPTION_FLAG,
+						   OPTION_FIELD(struct query, keeps_threads),
+						   .value = "off" };
 	struct query query = { .event = event,
 			       .next_ns = time_parameter(request, "seconds"),
 			       .shown_type = route->shown_type,
 			       .format = OUTPUT_PPROF };
+	struct error error;
 
+	if (value_set(&threads, parameter(request, "threads") ?: "on", &query, &error))
+		return reply_error(MHD_HTTP_BAD_REQUEST, error.text);
 	if (!query.next_ns && !event_table[event].is_cumulative)
 		query.next_ns = DEFAULT_SCRAPE_NS;
 	return answer_query(request, &query);

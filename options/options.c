@@ -96,7 +96,12 @@ int options_parse(struct options *options, const char *text, struct error *error
 
 bool options_are_continuous(const struct options *options)
 {
-	return *options->dir || *options->listen || *options->push;
+	return *options->dir || options_use_network(options);
+}
+
+bool options_use_network(const struct options *options)
+{
+	return *options->listen || *options->push || *options->otlp;
 }
 
 bool options_are_first_process(const struct options *options)

@@ -51,6 +51,7 @@ struct options {
 	char push[1024];
 	char push_auth_file[PATH_MAX];
 	char tenant[256];
+	char otlp[1024]; /* a URL, or "on" */
 
 	char log[PATH_MAX];
 	bool has_control;
@@ -79,8 +80,9 @@ int options_finish(struct options *options, struct error *error);
 /* Gives `out` its default, unless the samples have somewhere else to go. Call before finishing. */
 void options_default_out(struct options *options);
 
-/* True if they ask for any of dir, listen and push. */
+/* True if they ask for any of dir, listen, push and otlp. */
 bool options_are_continuous(const struct options *options);
+bool options_use_network(const struct options *options);
 
 /* False in a process that a profiled one started. */
 bool options_are_first_process(const struct options *options);

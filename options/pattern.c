@@ -29,6 +29,11 @@ bool pattern_has(const char *pattern, char letter)
 	return false;
 }
 
+bool pattern_joins(const char *pattern, unsigned events)
+{
+	return !pattern_has(pattern, 'e') && output_holds_together(pattern, events);
+}
+
 static const char *ending_of(const char *pattern)
 {
 	size_t length = strlen(pattern), compound = strlen(".pb.gz");
@@ -78,7 +83,8 @@ int pattern_check_writable(const char *pattern, pid_t pid, unsigned events, stru
 {
 	struct pattern_values values = { .pid = pid,
 					 .time = time(NULL),
-					 .needs_event = __builtin_popcount(events) > 1 };
+					 .needs_event = __builtin_popcount(events) > 1 &&
+							!pattern_joins(pattern, events) };
 	char path[PATH_MAX];
 	int err = 0;
 

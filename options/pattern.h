@@ -23,6 +23,8 @@ int pattern_check(const char *pattern, struct error *error);
 /* True if it holds %`letter`. */
 bool pattern_has(const char *pattern, char letter);
 
+/* Whether several EVENT_BITs all go to one file. */
+bool pattern_joins(const char *pattern, unsigned events);
 int pattern_expand(const char *pattern, const struct pattern_values *values, char path[PATH_MAX],
 		   struct error *error);
 

@@ -13,7 +13,7 @@
 
 const struct option_row option_table[] = {
 	{ "out", 'o', OPTIONS_OUTPUT, OPTION_PATTERN, FIELD(out), "FILE",
-	  .help = "Where the profile goes: .pb.gz, .pprof, .folded or .html" },
+	  .help = "Where the profile goes: .jfr, .pb.gz, .pprof, .folded or .html" },
 	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
 	  .help = "Start folded and HTML stacks with the thread's name" },
 	{ "times", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(sampling.keeps_times), "on|off", "on",
@@ -67,6 +67,9 @@ const struct option_row option_table[] = {
 	  .help = "Holds the credentials for push", .is_secret = true },
 	{ "tenant", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(tenant), "ID",
 	  .help = "The tenant for push" },
+
+	{ "otlp", 0, OPTIONS_CONTINUOUS, OPTION_SWITCH, FIELD(otlp), "URL|on",
+	  .help = "Send profiles to this OpenTelemetry Collector, or as OTEL_* says" },
 
 	{ "log", 0, OPTIONS_PROCESS, OPTION_PATH, FIELD(log), "FILE",
 	  .help = "Add sigwalk's own messages to this file" },

@@ -13,6 +13,7 @@ enum option_kind {
 	OPTION_EVENTS,
 	OPTION_SIGNAL,
 	OPTION_TEXT,
+	OPTION_SWITCH, /* a text; or a flag, which is kept as "on" or "" */
 	OPTION_PATH,
 	OPTION_PATTERN, /* a path with %p, %t and %e */
 	OPTION_LABEL,

@@ -251,6 +251,16 @@ static int parse_hosts(const struct option_row *row, char *text, char *field, st
 	return writer_close(&hosts) ? error_set(error, ENOMEM, "out of memory") : err;
 }
 
+static int parse_switch(const struct option_row *row, const char *text, char *field,
+			struct error *error)
+{
+	bool is_on = false;
+
+	if (parse_flag(row, text, &is_on, error) == 0)
+		text = is_on ? "on" : "";
+	return copy_text(row->name, text, field, row->size, error);
+}
+
 static int parse(const struct option_row *row, char *text, void *target, struct error *error)
 {
 	void *field = (char *)target + row->offset;
@@ -272,6 +282,8 @@ static int parse(const struct option_row *row, char *text, void *target, struct 
 		if (pattern_check(text, error))
 			return -EINVAL;
 		return copy_text(row->name, text, field, row->size, error);
+	case OPTION_SWITCH:
+		return parse_switch(row, text, field, error);
 	case OPTION_TEXT:
 	case OPTION_PATH:
 		return copy_text(row->name, text, field, row->size, error);
@@ -282,7 +294,7 @@ static int parse(const struct option_row *row, char *text, void *target, struct 
 
 int value_set(const struct option_row *row, const char *text, void *target, struct error *error)
 {
-	if (!text && row->kind == OPTION_FLAG)
+	if (!text && (row->kind == OPTION_FLAG || row->kind == OPTION_SWITCH))
 		text = "true";
 	if (text && row->kind == OPTION_CUSTOM)
 		return row->parse(row, text, target, error);
@@ -352,6 +364,9 @@ void value_print(const struct option_row *row, const struct options *options, st
 		break;
 	case OPTION_LABEL:
 		print_labels(options, out);
+		break;
+	case OPTION_SWITCH:
+		print_escaped(*(const char *)field ? field : "off", out);
 		break;
 	case OPTION_TEXT:
 	case OPTION_PATH:

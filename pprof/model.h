@@ -72,6 +72,7 @@ struct profile_part {
 	const char *process;	   /* if given: a label for every sample, and a frame at its root */
 	const uint32_t *stand_ins; /* if given, by location: the one to copy in its place */
 	bool without_times;
+	bool makes_addresses; /* where there is none: a hash of the location's names and lines */
 	const struct profile_span *span; /* NULL: all of its time */
 	const bool *in_spans;		 /* if given, by span: only the occurrences in those */
 	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */
@@ -79,6 +80,8 @@ struct profile_part {
 
 /* With no sample types yet. */
 struct profile *profile_new(void);
+/* Before any sample. Returns its index. */
+size_t profile_add_type(struct profile *profile, const char *name, const char *unit);
 uint32_t profile_string_of_size(struct profile *profile, const char *text, size_t size);
 uint32_t profile_function_from(struct profile *profile, const struct profile_function *function);
 
@@ -92,6 +95,11 @@ const char *profile_describe_types(const struct profile *profile, char text[PROF
 bool profile_same_types(const struct profile *a, const struct profile *b);
 /* In any letter case. The count of types if there is none. */
 size_t profile_type_named(const struct profile *profile, const char *name);
+/* The one with the name and unit of another profile's type, or the count of types. */
+size_t profile_type_like(const struct profile *profile, const struct profile *other, size_t type);
+/* Keeps the types that `model` has too, in its order. There must be one. False when out of memory,
+ * after which the profile can only be freed. */
+bool profile_keep_types_of(struct profile *profile, const struct profile *model);
 bool profile_is_of_event(const struct profile *profile, enum event event);
 /* Whether a sample type is a level, as inuse_space is, and so does not grow with time. */
 bool profile_type_is_level(const struct profile *profile, size_t type);

@@ -30,6 +30,12 @@ static struct profile_type type_named(struct profile *profile, const char *name,
 	return (struct profile_type){ name_id, profile_string(profile, unit) };
 }
 
+size_t profile_add_type(struct profile *profile, const char *name, const char *unit)
+{
+	profile->types[profile->type_count] = type_named(profile, name, unit);
+	return profile->type_count++;
+}
+
 static struct profile *whole_or_null(struct profile *profile)
 {
 	if (!profile->out_of_memory)
@@ -46,8 +52,7 @@ struct profile *profile_new_for_event(enum event event, int64_t period)
 	if (!profile)
 		return NULL;
 	for (size_t i = 0; i < EVENT_MAX_TYPES && info->types[i].name; i++)
-		profile->types[profile->type_count++] =
-			type_named(profile, info->types[i].name, info->types[i].unit);
+		profile_add_type(profile, info->types[i].name, info->types[i].unit);
 	profile->period_type = type_named(profile, info->period.name, info->period.unit);
 	profile->main_type = EVENT_MAIN_TYPE;
 	profile->info.period = period;

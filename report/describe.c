@@ -88,7 +88,10 @@ int64_t describe_period(const struct profile *profile, size_t type)
 
 double describe_sample_weight(const struct profile *profile, size_t type)
 {
-	if (counts_samples(profile) && profile->magnitudes[0])
+	bool counts_waits =
+		strcmp(profile_text(profile, profile->types[0].name), "contentions") == 0;
+
+	if ((counts_samples(profile) || counts_waits) && profile->magnitudes[0])
 		return (double)profile->magnitudes[type] / (double)profile->magnitudes[0];
 	return (double)describe_period(profile, type);
 }
@@ -124,4 +127,21 @@ void describe_profile(const struct profile *profile, const char *prefix, FILE *o
 	print_share("lost", totals.lost, totals.all, out);
 	print_share("unsampled", totals.unsampled, totals.all, out);
 	fputc('\n', out);
+}
+
+void describe_as_json(const struct profile *profile, FILE *out)
+{
+	struct profile_totals totals = profile_totals(profile);
+
+	fputs("\"type\": ", out);
+	text_print_json(out, profile_text(profile, profile->types[profile->main_type].name));
+	fputs(", \"unit\": ", out);
+	text_print_json(out, describe_unit(profile));
+	if (counts_samples(profile))
+		fprintf(out, ", \"samples\": %" PRId64, totals.samples);
+	fprintf(out,
+		", \"total\": %" PRId64 ", \"broken\": %" PRId64 ", \"lost\": %" PRId64
+		", \"unsampled\": %" PRId64 ", \"time_ns\": %" PRId64 ", \"duration_ns\": %" PRId64,
+		totals.all, totals.broken, totals.lost, totals.unsampled, profile->info.time_ns,
+		profile->info.duration_ns);
 }

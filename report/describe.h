@@ -28,3 +28,5 @@ double describe_sample_weight(const struct profile *profile, size_t type);
 
 /* Prints what was profiled, when, and how much, each line after `prefix`. */
 void describe_profile(const struct profile *profile, const char *prefix, FILE *out);
+/* The same as members of a JSON object, with values in the profile's own unit. */
+void describe_as_json(const struct profile *profile, FILE *out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/writer.h"
+#include "imports/text_lines.h"
 #include "pprof/profile.h"
 
 #include <stdio.h>
@@ -12,5 +13,7 @@ int folded_write(const struct profile *profile, bool threads, struct writer *out
 
 /* Reads anyone's folded stacks as samples/count. The error does not name the source. */
 int folded_read(FILE *in, struct profile **profile, struct error *error);
+/* The same, from the current line on. */
+int folded_read_lines(struct text_lines *lines, struct profile **profile);
 /* Says what the weights count. False if the profile has other types than folded stacks give. */
 bool folded_name_unit(struct profile *profile, const char *unit);

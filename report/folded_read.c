@@ -10,11 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-	CHUNK = 1 << 16,
-	MAX_LINE = 64 << 20,
-};
-
 struct span {
 	const char *text;
 	size_t size;
@@ -22,8 +17,7 @@ struct span {
 
 struct reader {
 	struct profile *profile;
-	struct error *error;
-	size_t line;
+	struct text_lines *lines;
 	uint64_t frames;
 	/* Each spelling of a frame is parsed once. */
 	struct intern spellings;
@@ -130,12 +124,6 @@ static bool thread_label(struct reader *reader, struct span root, struct profile
 	return true;
 }
 
-static int over_limit(struct reader *reader, const char *what, int limit)
-{
-	return error_set(reader->error, EFBIG, "line %zu is past the limit of %d %s", reader->line,
-			 limit, what);
-}
-
 static int read_stack(struct reader *reader, struct span stack, int64_t weight)
 {
 	const char *end = stack.text + stack.size;
@@ -151,128 +139,74 @@ static int read_stack(struct reader *reader, struct span stack, int64_t weight)
 		if (!name.size)
 			continue;
 		if (name.size > READ_MAX_NAME)
-			return over_limit(reader, "bytes in a name", READ_MAX_NAME);
+			return text_lines_over_limit(reader->lines, "bytes in a name",
+						     READ_MAX_NAME);
 		if (depth == READ_MAX_DEPTH)
-			return over_limit(reader, "frames in a stack", READ_MAX_DEPTH);
+			return text_lines_over_limit(reader->lines, "frames in a stack",
+						     READ_MAX_DEPTH);
 		if (!array_reserve(reader->stack, reader->stack_capacity, depth + 1))
-			return profile_explain(-ENOMEM, reader->error);
+			return text_lines_check(reader->lines, -ENOMEM);
 		reader->stack[depth] = location_of(reader, name);
 		if (!reader->stack[depth++])
-			return profile_explain(-ENOMEM, reader->error);
+			return text_lines_check(reader->lines, -ENOMEM);
 		root = name;
 	}
 	reader->frames += depth;
 	if (reader->frames > READ_MAX_FRAMES)
-		return over_limit(reader, "frames in a file", READ_MAX_FRAMES);
+		return text_lines_over_limit(reader->lines, "frames in a file", READ_MAX_FRAMES);
 
 	bool has_thread = depth > 1 && thread_label(reader, root, &thread);
-	int err = profile_add(reader->profile, reader->stack, depth, &thread, has_thread, &weight);
-
-	return err ? profile_explain(err, reader->error) : 0;
+	return text_lines_check(reader->lines, profile_add(reader->profile, reader->stack, depth,
+							   &thread, has_thread, &weight));
 }
 
-/* The line is followed by a byte that is no digit. */
-static int read_line(struct reader *reader, const char *start, const char *end)
+static int read_line(struct reader *reader)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-	struct span line = trimmed(start, end);
+	struct text_lines *lines = reader->lines;
+	const char *end = lines->text + lines->size, *number = end;
+	int64_t weight;
 
-	/* Files that were joined have marks further down too. */
-	if (starts_with(line, byte_order_mark))
-		line = trimmed(line.text + strlen(byte_order_mark), end);
-	if (!line.size || starts_with(line, "# ") || (line.size == 1 && line.text[0] == '#'))
-		return 0;
-
-	const char *number = end = line.text + line.size;
-	char *parsed = NULL;
-
-	while (number > line.text && !is_blank(number[-1]))
+	while (number > lines->text && !is_blank(number[-1]))
 		number--;
-	errno = 0;
 
-	int64_t weight = *number > ' ' ? strtoll(number, &parsed, 10) : 0;
+	const char *parsed = number;
 
-	if (number == line.text || parsed != end || errno)
-		return error_set(reader->error, EINVAL,
+	if (number == lines->text || *number <= ' ' || !text_take_decimal(&parsed, &weight) ||
+	    parsed != end)
+		return error_set(lines->error, EINVAL,
 				 "line %zu does not end in a whole number: the file is truncated, "
 				 "corrupt, or not folded stacks (\"a;b;c 42\")",
-				 reader->line);
-	return read_stack(reader, trimmed(line.text, number), weight);
+				 lines->number);
+	return read_stack(reader, trimmed(lines->text, number), weight);
 }
 
-/* Reads the lines that end within the buffer, from `*start` on, and moves `*start` past them. */
-static int read_whole_lines(struct reader *reader, const char **start, const char *fresh,
-			    const char *end)
+int folded_read_lines(struct text_lines *lines, struct profile **profile)
 {
-	for (const char *newline; (newline = memchr(fresh, '\n', (size_t)(end - fresh)));) {
-		reader->line++;
-		/* A carriage return ends a line as well, alone or before a newline. */
-		while (*start < newline) {
-			const char *stop =
-				memchr(*start, '\r', (size_t)(newline - *start)) ?: newline;
-			int err = read_line(reader, *start, stop);
+	struct reader reader = { .profile = profile_new(), .lines = lines };
 
-			if (err)
-				return err;
-			*start = stop + 1;
-		}
-		*start = fresh = newline + 1;
-	}
-	return 0;
-}
-
-static int read_lines(struct reader *reader, FILE *in)
-{
-	char *buffer = NULL;
-	size_t capacity = 0, held = 0;
-	int err = 0;
-
-	for (bool more = true; more && !err;) {
-		if (!array_reserve(buffer, capacity, held + CHUNK)) {
-			err = profile_explain(-ENOMEM, reader->error);
-			break;
-		}
-
-		char *fresh = buffer + held, *end = fresh + fread(fresh, 1, CHUNK, in);
-		const char *start = buffer;
-
-		more = end > fresh;
-		if (!more)
-			*end++ = '\n';
-		err = ferror(in) ? error_from_errno(reader->error, "cannot be read")
-				 : read_whole_lines(reader, &start, fresh, end);
-		held = (size_t)(end - start);
-		if (start > buffer)
-			memmove(buffer, start, held);
-		if (!err && held > MAX_LINE) {
-			reader->line++;
-			err = over_limit(reader, "bytes in a line", MAX_LINE);
-		}
-	}
-	free(buffer);
-	return err;
+	if (!reader.profile)
+		return text_lines_check(lines, -ENOMEM);
+	profile_add_type(reader.profile, "samples", "count");
+	for (; lines->text; text_lines_next(lines))
+		lines->err = text_lines_is_comment(lines) ? 0 : read_line(&reader);
+	if (lines->err)
+		profile_free(reader.profile);
+	*profile = lines->err ? NULL : reader.profile;
+	intern_clear(&reader.spellings);
+	free(reader.locations);
+	free(reader.stack);
+	return lines->err;
 }
 
 int folded_read(FILE *in, struct profile **profile, struct error *error)
 {
-	struct reader reader = { .profile = profile_new(), .error = error };
+	struct text_lines lines = { .in = in, .error = error };
 
-	*profile = NULL;
-	if (!reader.profile)
-		return profile_explain(-ENOMEM, error);
-	reader.profile->types[0].name = profile_string(reader.profile, "samples");
-	reader.profile->types[0].unit = profile_string(reader.profile, "count");
-	reader.profile->type_count = 1;
+	text_lines_next(&lines);
 
-	int err = read_lines(&reader, in);
+	int err = folded_read_lines(&lines, profile);
 
-	if (err)
-		profile_free(reader.profile);
-	else
-		*profile = reader.profile;
-	intern_clear(&reader.spellings);
-	free(reader.locations);
-	free(reader.stack);
+	text_lines_clear(&lines);
 	return err;
 }
 

@@ -2,10 +2,12 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "report/describe.h"
 #include "report/frames.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,26 +32,42 @@ static bool fold_sample(struct folder *folder, uint32_t sample, int64_t value)
 	return true;
 }
 
-static int64_t unit_of_weight(const struct profile *profile)
+/* Whether the period is what a sample weighs. Some profilers state one that is not. */
+static bool fits_period(const struct folder *folder, const struct profile *profile)
+{
+	double period = (double)profile->info.period;
+	bool all_whole = true;
+
+	if (strcmp(profile_text(profile, profile->types[0].name), "samples") == 0 &&
+	    fabs(describe_sample_weight(profile, profile->main_type) - period) < period / 2)
+		return true;
+	for (uint32_t id = 1; all_whole && id <= folder->stacks.count; id++)
+		all_whole = folder->weights[id - 1] % profile->info.period == 0;
+	return all_whole;
+}
+
+static int64_t unit_of_weight(const struct folder *folder, const struct profile *profile)
 {
 	struct profile_type type = profile->types[profile->main_type];
 
 	if (type.name == profile->period_type.name && type.unit == profile->period_type.unit &&
 	    strcmp(profile_text(profile, type.unit), "nanoseconds") == 0 &&
-	    profile->info.period > 0)
+	    profile->info.period > 0 && fits_period(folder, profile))
 		return profile->info.period;
 	return 1;
 }
 
-/* Rounds to whole units. What is left over goes to the next line, so that the total stays true. */
+/* Rounds to whole units, but never to none. What is left over goes to the next line, so that the
+ * total stays true. */
 static int64_t whole_units(int64_t value, int64_t unit, __int128_t *left_over)
 {
-	*left_over += value % unit;
+	__int128_t owed = *left_over + value % unit;
+	int64_t units = value / unit + (2 * owed >= unit) - (2 * owed < -unit);
 
-	int64_t rounding = (2 * *left_over >= unit) - (2 * *left_over < -unit);
-
-	*left_over -= (__int128_t)rounding * unit;
-	return value / unit + rounding;
+	if (!units || !value || (units < 0) != (value < 0))
+		units = (value > 0) - (value < 0);
+	*left_over += value - (__int128_t)units * unit;
+	return units;
 }
 
 /* Escapes each name once. Name N runs from starts[N - 1] to starts[N] in the result. */
@@ -105,7 +123,7 @@ int folded_write(const struct profile *profile, bool threads, struct writer *out
 	for (uint32_t sample = 1; done && sample <= profile->samples.count; sample++)
 		done = fold_sample(&folder, sample,
 				   profile_values_of(profile, sample)[profile->main_type]);
-	done = done && print_lines(&folder, unit_of_weight(profile), out);
+	done = done && print_lines(&folder, unit_of_weight(&folder, profile), out);
 	frames_clear(&folder.frames);
 	intern_clear(&folder.stacks);
 	free(folder.weights);

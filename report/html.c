@@ -37,7 +37,7 @@ static void print_short(struct writer *out, const char *text)
 	char repaired[3 * MAX_SHORT_TEXT + 1];
 
 	repaired[text_repair(repaired, text, strnlen(text, MAX_SHORT_TEXT))] = '\0';
-	page_data_string(out, repaired);
+	text_put_json(out, repaired);
 }
 
 static void print_side(const struct profile *profile, const char *title, struct writer *out)
@@ -97,7 +97,7 @@ static void print_tables(const struct page_content *content, unsigned live_event
 		      DIFF_SIGMAS, content->step_ms, first->times.resolution_ms, limit,
 		      content->tree.lacks_caller_lines, content->tree.is_folded,
 		      content->labels.is_cut, content->pools);
-	page_data_string(out, sides->scaled_to ?: "");
+	text_put_json(out, sides->scaled_to ?: "");
 	writer_byte(out, ',');
 	print_types(first, out);
 	writer_byte(out, ',');

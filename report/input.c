@@ -2,6 +2,10 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "imports/legacy.h"
+#include "imports/other_formats.h"
+#include "imports/perf_script.h"
+#include "jfr/jfr.h"
 #include "os/file.h"
 #include "pprof/codec.h"
 #include "pprof/gzip.h"
@@ -11,66 +15,86 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
-	HEAD_BYTES = 64
+	HEAD_BYTES = 512,
+	TELLING_BYTES = 64,
 };
-
-/* Files that people mistake for profiles that can be read. */
-static const struct mistaken_format {
-	const char *magic, *advice;
-} mistaken_formats[] = {
-	{ "<!doctype", "it is a page; give the pprof or folded file instead" },
-	{ "<?xml", "it is a picture or other XML; give the pprof or folded file instead" },
-	{ "PERFILE2", "it is perf's own data; fold its stacks first" },
-	{ "\xff\xfe", "it is UTF-16 text; save it as UTF-8" },
-	{ "\xfe\xff", "it is UTF-16 text; save it as UTF-8" },
-};
-
-static const char *advice_on(const char *head, size_t size)
-{
-	if (size >= sizeof("FLR") && memcmp(head, "FLR", sizeof("FLR")) == 0)
-		return "it is a JFR recording; convert it to pprof or folded stacks first";
-	for (size_t i = 0; i < ARRAY_COUNT(mistaken_formats); i++)
-		if (size >= strlen(mistaken_formats[i].magic) &&
-		    strncasecmp(head, mistaken_formats[i].magic,
-				strlen(mistaken_formats[i].magic)) == 0)
-			return mistaken_formats[i].advice;
-	return NULL;
-}
 
 /* pprof's first bytes hold small tags and lengths, which text has no use for. */
 static bool is_text(const char *head, size_t size)
 {
-	for (size_t i = 0; i < size && i < HEAD_BYTES; i++)
+	for (size_t i = 0; i < size && i < TELLING_BYTES; i++)
 		if ((unsigned char)head[i] <= '\b')
 			return false;
-	return !gzip_detect(head, size) && !advice_on(head, size);
+	return !gzip_detect(head, size);
 }
 
-static int parse_plain(char *bytes, size_t size, struct profile **profile, struct error *error)
+static bool is_streamed(const char *head, size_t size)
 {
-	const char *advice = advice_on(bytes, size);
+	return is_text(head, size) || jfr_detect(head, size);
+}
 
-	if (advice)
-		return error_set(error, EINVAL, "%s", advice);
-	if (!is_text(bytes, size))
-		return pprof_read(bytes, size, profile, error);
+static int read_text(FILE *in, struct reading *reading, struct profile **profile,
+		     struct error *error)
+{
+	struct text_lines lines = { .in = in, .error = error };
+	int err;
 
-	FILE *in = fmemopen(bytes, size, "r");
+	while (text_lines_next(&lines) && text_lines_is_comment(&lines))
+		continue;
+	if (lines.text && legacy_detect_text(lines.text))
+		err = legacy_read_text(&lines, profile);
+	else if (lines.text && perf_script_detect(lines.text))
+		err = perf_script_read(&lines, reading, profile);
+	else
+		err = folded_read_lines(&lines, profile);
+	text_lines_clear(&lines);
+	return err;
+}
 
-	if (!in)
-		return error_from_errno(error, "cannot be read");
-
-	int err = folded_read(in, profile, error);
+/* Closes the stream. */
+static int read_stream(FILE *in, bool is_jfr, struct reading *reading, struct profile **profile,
+		       struct error *error)
+{
+	int err = (is_jfr ? jfr_read : read_text)(in, reading, profile, error);
 
 	fclose(in);
 	return err;
 }
 
+static int name_other_format(int err, const char *head, size_t size, struct error *error)
+{
+	const char *advice = err == -EINVAL || err == -EFBIG
+				     ? other_format_advice(head, MIN(size, HEAD_BYTES))
+				     : NULL;
+
+	return advice ? error_set(error, EINVAL, "%s", advice) : err;
+}
+
+int input_parse(const char *bytes, size_t size, struct reading *reading, struct profile **profile,
+		struct error *error)
+{
+	int err;
+
+	if (legacy_detect_binary(bytes, size))
+		return legacy_read_binary(bytes, size, reading, profile, error);
+	if (is_streamed(bytes, size)) {
+		FILE *in = fmemopen((void *)bytes, size, "r");
+
+		err = in ? read_stream(in, jfr_detect(bytes, size), reading, profile, error)
+			 : error_from_errno(error, "cannot be read");
+	} else {
+		err = pprof_read(bytes, size, profile, error);
+	}
+	return name_other_format(err, bytes, size, error);
+}
+
 /* Frees the bytes, as early as it can. */
-static int parse(char *bytes, size_t size, struct profile **profile, struct error *error)
+static int expand_and_parse(char *bytes, size_t size, struct reading *reading,
+			    struct profile **profile, struct error *error)
 {
 	int err = 0;
 
@@ -80,24 +104,21 @@ static int parse(char *bytes, size_t size, struct profile **profile, struct erro
 		err = gzip_expand(compressed, size, &bytes, &size, error);
 		free(compressed);
 	}
-	err = err ?: parse_plain(bytes, size, profile, error);
+	err = err ?: input_parse(bytes, size, reading, profile, error);
 	free(bytes);
 	return err;
 }
 
-/* Folded text is bulky, so a plain file of it is streamed. NULL for anything else. */
-static FILE *open_if_text(const char *path)
+/* Text and JFR are bulky, so a plain file of either is streamed. NULL for anything else. */
+static FILE *open_if_streamed(const char *path, char head[HEAD_BYTES], size_t *size)
 {
 	struct stat status;
-	char head[HEAD_BYTES];
 	FILE *in = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
 
 	if (!in)
 		return NULL;
-
-	size_t size = fread(head, 1, sizeof(head), in);
-
-	if (size && is_text(head, size) && fseek(in, 0, SEEK_SET) == 0)
+	*size = fread(head, 1, HEAD_BYTES, in);
+	if (*size && is_streamed(head, *size) && fseek(in, 0, SEEK_SET) == 0)
 		return in;
 	fclose(in);
 	return NULL;
@@ -112,17 +133,18 @@ static bool may_be_empty(const char *path)
 	return output_format_of(path, &format, &ignored) == 0 && format == OUTPUT_FOLDED;
 }
 
-int input_load(const char *path, struct profile **profile, struct error *error)
+int input_load(const char *path, struct reading *reading, struct profile **profile,
+	       struct error *error)
 {
-	FILE *in = open_if_text(path);
-	struct error cause;
-	char *bytes;
+	char head[HEAD_BYTES], *bytes;
 	size_t size;
+	FILE *in = open_if_streamed(path, head, &size);
+	struct error cause;
 	int err;
 
 	if (in) {
-		err = folded_read(in, profile, &cause);
-		fclose(in);
+		err = read_stream(in, jfr_detect(head, size), reading, profile, &cause);
+		err = name_other_format(err, head, size, &cause);
 	} else {
 		err = file_read(path, GZIP_MAX_BYTES, &bytes, &size, error);
 		if (err)
@@ -131,7 +153,7 @@ int input_load(const char *path, struct profile **profile, struct error *error)
 			free(bytes);
 			return error_set(error, EINVAL, "%s is empty", path);
 		}
-		err = parse(bytes, size, profile, &cause);
+		err = expand_and_parse(bytes, size, reading, profile, &cause);
 	}
 	return err ? error_set(error, -err, "%s: %s", path, cause.text) : 0;
 }
@@ -140,7 +162,8 @@ bool input_has_ending(const char *path)
 {
 	static const char *const endings[] = { ".pb.gz",     ".pb",	   ".pprof",
 					       ".pprof.gz",  ".prof",	   ".folded",
-					       ".folded.gz", ".collapsed", ".collapsed.gz" };
+					       ".folded.gz", ".collapsed", ".collapsed.gz",
+					       ".jfr",	     ".jfr.gz" };
 
 	for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
 		if (text_has_ending(path, endings[i]))

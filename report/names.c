@@ -10,6 +10,9 @@
 static const char *const numbered[] = {
 	"$$Lambda$",
 	"$$Lambda/",
+	"LambdaForm$MH.",
+	"LambdaForm$DMH.",
+	"LambdaForm$BMH.",
 	"LambdaForm$MH/",
 	"LambdaForm$DMH/",
 	"LambdaForm$BMH/",
@@ -32,6 +35,14 @@ static size_t address_length(const char *at)
 	return digits >= 12 ? 3 + digits : 0;
 }
 
+/* JDK 8 and 11 follow a lambda's number with a hash code, as JFR does a hidden class's address. */
+static size_t hash_length(const char *at)
+{
+	size_t digits = at[0] == '/' || at[0] == '.' ? strspn(at + 1, DIGITS) : 0;
+
+	return digits && at[1 + digits] != 'x' ? 1 + digits : 0;
+}
+
 /* Copies a prefix from `numbered` and skips its number. False if there is none at `*from`. */
 static bool drop_number(char **to, const char **from)
 {
@@ -42,13 +53,11 @@ static bool drop_number(char **to, const char **from)
 			continue;
 
 		const char *end = *from + size + strspn(*from + size, DIGITS);
-		size_t kept = size - (strchr("$/", numbered[i][size - 1]) != NULL);
+		size_t kept = size - (strchr("$/.", numbered[i][size - 1]) != NULL);
 
 		if (end == *from + size || *end == 'x')
 			continue;
-		/* JDK 8 and 11 follow a lambda's number with a hash code. */
-		if (end[0] == '/' && !address_length(end) && strspn(end + 1, DIGITS))
-			end += 1 + strspn(end + 1, DIGITS);
+		end += hash_length(end);
 		*to = (char *)memmove(*to, *from, kept) + kept;
 		*from = end;
 		return true;
@@ -62,7 +71,7 @@ void names_make_stable(char *name)
 
 	while (*from) {
 		if (address_length(from))
-			from += address_length(from);
+			from += address_length(from) + hash_length(from + address_length(from));
 		else if (!drop_number(&name, &from))
 			*name++ = *from++;
 	}

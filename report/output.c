@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "jfr/jfr.h"
 #include "os/file.h"
 #include "pprof/codec.h"
 #include "report/folded.h"
@@ -15,7 +16,7 @@ static const struct ending {
 	enum output_format format;
 } endings[] = {
 	{ ".pb.gz", OUTPUT_PPROF },	 { ".pprof", OUTPUT_PPROF }, { ".folded", OUTPUT_FOLDED },
-	{ ".collapsed", OUTPUT_FOLDED }, { ".html", OUTPUT_HTML },
+	{ ".collapsed", OUTPUT_FOLDED }, { ".html", OUTPUT_HTML },   { ".jfr", OUTPUT_JFR },
 };
 
 int output_format_of(const char *path, enum output_format *format, struct error *error)
@@ -26,9 +27,10 @@ int output_format_of(const char *path, enum output_format *format, struct error 
 			return 0;
 		}
 	}
-	return error_set(error, EINVAL,
-			 "cannot tell the format of %s: end it in .pb.gz, .pprof, .folded or .html",
-			 path);
+	return error_set(
+		error, EINVAL,
+		"cannot tell the format of %s: end it in .jfr, .pb.gz, .pprof, .folded or .html",
+		path);
 }
 
 int output_write(const struct profile *profile, enum output_format format,
@@ -38,6 +40,8 @@ int output_write(const struct profile *profile, enum output_format format,
 
 	if (format == OUTPUT_PPROF)
 		return pprof_write(profile, out, true, error);
+	if (format == OUTPUT_JFR)
+		return jfr_write(&profile, 1, out, error);
 
 	int err = format == OUTPUT_HTML
 			  ? -html_write(profile, style ?: &(struct output_style){ 0 }, out)
@@ -47,20 +51,23 @@ int output_write(const struct profile *profile, enum output_format format,
 	return err ? error_set(error, err, "%s", strerror(err)) : 0;
 }
 
+static int finish(struct file_draft *draft, int err, const struct error *cause, struct error *error)
+{
+	if (!err)
+		return file_commit(draft, error);
+	file_discard(draft);
+	return error_set(error, -err, "cannot write %s: %s", draft->path, cause->text);
+}
+
 int output_save_as(const struct profile *profile, const char *path, enum output_format format,
 		   const struct output_style *style, struct error *error)
 {
 	struct file_draft draft;
 	struct error cause;
-	int err = file_begin(&draft, path, error);
 
-	if (err)
-		return err;
-	err = output_write(profile, format, style, &draft.out, &cause);
-	if (!err)
-		return file_commit(&draft, error);
-	file_discard(&draft);
-	return error_set(error, -err, "cannot write %s: %s", path, cause.text);
+	return file_begin(&draft, path, error)
+		       ?: finish(&draft, output_write(profile, format, style, &draft.out, &cause),
+				 &cause, error);
 }
 
 int output_save(const struct profile *profile, const char *path, const struct output_style *style,
@@ -70,4 +77,21 @@ int output_save(const struct profile *profile, const char *path, const struct ou
 
 	return output_format_of(path, &format, error)
 		       ?: output_save_as(profile, path, format, style, error);
+}
+
+bool output_holds_together(const char *path, unsigned events)
+{
+	return text_has_ending(path, ".jfr") && jfr_holds_together(events);
+}
+
+int output_save_together(const struct bundle *bundle, const char *path, struct error *error)
+{
+	struct file_draft draft;
+	struct error cause;
+
+	return file_begin(&draft, path, error)
+		       ?: finish(&draft,
+				 jfr_write((const struct profile *const *)bundle->profiles,
+					   EVENT_COUNT, &draft.out, &cause),
+				 &cause, error);
 }

@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/writer.h"
-#include "pprof/profile.h"
+#include "pprof/bundle.h"
 
 enum output_format {
 	OUTPUT_PPROF,
 	OUTPUT_FOLDED,
 	OUTPUT_HTML,
+	OUTPUT_JFR,
 };
 
 struct output_style {
@@ -28,3 +29,7 @@ int output_save(const struct profile *profile, const char *path, const struct ou
 /* The same, whatever the ending. */
 int output_save_as(const struct profile *profile, const char *path, enum output_format format,
 		   const struct output_style *style, struct error *error);
+
+/* Whether one file of that name takes all of these EVENT_BITs, as only JFR can. */
+bool output_holds_together(const char *path, unsigned events);
+int output_save_together(const struct bundle *bundle, const char *path, struct error *error);

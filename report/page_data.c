@@ -1,6 +1,7 @@
 #include "report/page_data.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,17 +22,6 @@ struct encoder {
 	struct intern distinct_weights;
 	struct numbering frames, texts;
 };
-
-void page_data_string(struct writer *out, const char *text)
-{
-	writer_byte(out, '"');
-	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-		if (*at < ' ' || *at == '"' || *at == '\\' || *at == '<')
-			writer_printf(out, "\\u%04x", *at);
-		else
-			writer_byte(out, *at);
-	writer_byte(out, '"');
-}
 
 static uint32_t *new_ids(size_t highest)
 {
@@ -117,9 +107,9 @@ static void print_labels(const struct page_labels *labels, struct writer *out)
 		const char *key = intern_key(&labels->labels, id);
 
 		writer_text(out, ",[");
-		page_data_string(out, key);
+		text_put_json(out, key);
 		writer_byte(out, ',');
-		page_data_string(out, key + strlen(key) + 1);
+		text_put_json(out, key + strlen(key) + 1);
 		writer_byte(out, ']');
 	}
 	writer_text(out, "],\"labelSets\":[[]");
@@ -140,9 +130,9 @@ static void print_spans(const struct spans *spans, struct writer *out)
 		const struct marked_span *span = spans_at(spans, number);
 
 		writer_printf(out, "%s[\"%" PRIx64 "\",", number > 1 ? "," : "", span->id);
-		page_data_string(out, spans_text(spans, span->name));
+		text_put_json(out, spans_text(spans, span->name));
 		writer_byte(out, ',');
-		page_data_string(out, spans_text(spans, span->trace_id));
+		text_put_json(out, spans_text(spans, span->trace_id));
 		writer_printf(out, ",%" PRId64 ",%" PRId64 ",%" PRIu32 ",%d]",
 			      span->start_ns / 1000000, span->duration_ns, span->parent,
 			      span->state);
@@ -157,7 +147,7 @@ static void print_names(const struct encoder *encoder)
 	writer_text(out, "{\"texts\":[\"\"");
 	for (uint32_t text = 1; text <= encoder->texts.count; text++) {
 		writer_byte(out, ',');
-		page_data_string(
+		text_put_json(
 			out, frames_text(&encoder->content->tree.frames, encoder->texts.ids[text]));
 	}
 	writer_text(out, "],");

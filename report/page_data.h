@@ -4,8 +4,5 @@
 #include "base/writer.h"
 #include "report/page_content.h"
 
-/* Writes a JSON string that cannot end a script element. */
-void page_data_string(struct writer *out, const char *text);
-
 /* The bytes of #samples, before they are compressed. False when out of memory. */
 bool page_data_write(const struct page_content *content, struct writer *out);

@@ -24,6 +24,7 @@ struct ranking {
 struct ranking_style {
 	size_t rows; /* at most */
 	bool by_total;
+	bool json;
 	bool exact; /* values as they are in the file, without units */
 };
 

@@ -73,6 +73,17 @@ int timeline_add(struct timeline *timeline, struct profile *profile, struct erro
 	return 0;
 }
 
+bool timeline_share_types(struct timeline *timeline, struct profile *profile)
+{
+	bool narrowed = profile_keep_types_of(profile, timeline->merged) &&
+			profile_keep_types_of(timeline->merged, profile);
+
+	for (uint32_t i = 0; narrowed && i < timeline->processes.count; i++)
+		narrowed =
+			!timeline->latest[i] || profile_keep_types_of(timeline->latest[i], profile);
+	return narrowed;
+}
+
 static int by_start(const void *left, const void *right)
 {
 	const struct profile_info *a = left, *b = right;

@@ -16,6 +16,8 @@ struct timeline {
 
 /* Takes the profile, even on failure. */
 int timeline_add(struct timeline *timeline, struct profile *profile, struct error *error);
+/* Narrows both what it has and the profile to the types that they share. */
+bool timeline_share_types(struct timeline *timeline, struct profile *profile);
 /* Hands over the sum of at least one profile. Its duration leaves out gaps and overlaps. */
 int timeline_finish(struct timeline *timeline, struct profile **profile, struct error *error);
 void timeline_clear(struct timeline *timeline);

@@ -64,27 +64,56 @@ static void print_rows(const struct table *table, FILE *out)
 			listed - table->style->rows);
 }
 
+static void print_text(const struct table *table, const struct profile *profile, FILE *out)
+{
+	int64_t shown = profile->magnitudes[profile->main_type];
+
+	describe_profile(profile, "", out);
+	if ((double)shown != table->whole)
+		fprintf(out, "The filters keep %.2f%% of %s; shares are of that whole.\n",
+			100 * (double)shown / table->whole,
+			describe_quantity(table->whole, table->unit).text);
+	if (shown)
+		print_rows(table, out);
+}
+
+static void print_json(const struct table *table, const struct profile *profile, int64_t whole,
+		       FILE *out)
+{
+	const struct ranking *ranking = &table->ranking;
+	size_t listed = 0;
+
+	fputc('{', out);
+	describe_as_json(profile, out);
+	fprintf(out, ", \"whole\": %" PRId64 ",\n \"functions\": [", whole);
+	for (size_t i = 0; i < ranking->count && listed < table->style->rows; i++) {
+		const struct ranking_row *row = &ranking->rows[i];
+
+		if (!row->self[0] && !row->total[0])
+			continue;
+		fprintf(out, "%s\n  {\"name\": ", listed++ ? "," : "");
+		text_print_json(out, frames_text(&ranking->frames, row->name));
+		fprintf(out, ", \"self\": %" PRId64 ", \"total\": %" PRId64 "}", row->self[0],
+			row->total[0]);
+	}
+	fputs("]}\n", out);
+}
+
 int top_print(const struct profile *profile, int64_t whole, const struct ranking_style *style,
 	      FILE *out)
 {
 	struct table table = { .style = style,
 			       .unit = describe_unit(profile),
 			       .whole = (double)whole };
-	int64_t shown = profile->magnitudes[profile->main_type];
 	bool ranked = ranking_add(&table.ranking, profile, 0);
 
-	if (ranked) {
-		describe_profile(profile, "", out);
-		if (shown != whole)
-			fprintf(out, "The filters keep %.2f%% of %s; shares are of that whole.\n",
-				100 * (double)shown / table.whole,
-				describe_quantity(table.whole, table.unit).text);
-	}
-	if (ranked && shown) {
+	if (ranked && table.ranking.count)
 		qsort_r(table.ranking.rows, table.ranking.count, sizeof(*table.ranking.rows),
 			compare_rows, &table);
-		print_rows(&table, out);
-	}
+	if (ranked && style->json)
+		print_json(&table, profile, whole, out);
+	else if (ranked)
+		print_text(&table, profile, out);
 	ranking_clear(&table.ranking);
 	return ranked ? 0 : -ENOMEM;
 }

@@ -39,6 +39,8 @@ static void save(const struct options *options, const struct bundle *bundle,
 		    !bundle_path(bundle, event, &target, path, &result->error))
 			snprintf(result->files + used, sizeof(result->files) - used, "%s%.900s",
 				 used ? ", " : "", path);
+		if (*result->files && pattern_joins(options->out, bundle_events(bundle)))
+			break;
 	}
 }
 

@@ -1,5 +1,6 @@
-/* plugin.h - the sinks for `listen` and `push`, which are in a library of their own so that no
- * other host gets libcurl and libmicrohttpd. It links its own copy of the code that has no state.
+/* plugin.h - the sinks for `listen`, `push` and `otlp`, which are in a library of their own so that
+ * no other host gets libcurl and libmicrohttpd. It links its own copy of the code that has no
+ * state.
  */
 #pragma once
 
@@ -12,7 +13,7 @@
 struct plugin {
 	const char *version; /* first in every version */
 	struct runtime *_Atomic *runtime_current;
-	const struct sink_kind *listen, *push;
+	const struct sink_kind *listen, *push, *otlp;
 };
 
 /* Context: our own table. NULL on failure. */

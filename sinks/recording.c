@@ -87,13 +87,14 @@ static int add_sinks(struct recording *recording, struct error *error)
 		[SINK_WINDOWS] = options_are_continuous(options) ? &windows_sink : NULL,
 	};
 
-	if (*options->listen || *options->push) {
+	if (options_use_network(options)) {
 		const struct plugin *plugin = plugin_load(error);
 
 		if (!plugin)
 			return -ENOENT;
 		kinds[SINK_LISTEN] = *options->listen ? plugin->listen : NULL;
 		kinds[SINK_PUSH] = *options->push ? plugin->push : NULL;
+		kinds[SINK_OTLP] = *options->otlp ? plugin->otlp : NULL;
 	}
 	for (enum sink_place place = 0; place < SINK_PLACES; place++) {
 		const struct sink_kind *kind = kinds[place];

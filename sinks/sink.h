@@ -11,6 +11,7 @@ enum sink_place {
 	SINK_UPLINK,
 	SINK_FILE,
 	SINK_PUSH,
+	SINK_OTLP,
 	SINK_LISTEN,
 	SINK_WINDOWS,
 	SINK_PLACES,
@@ -46,9 +47,13 @@ struct sink_kind {
 	void (*print_status)(const struct sink *sink, struct writer *out);
 };
 
+struct push_counters {
+	_Atomic uint64_t accepted, failures, dropped;
+};
+
 struct net_counters {
 	_Atomic uint64_t scrapes;
-	_Atomic uint64_t pushed, push_failures, push_dropped;
+	struct push_counters push, otlp;
 };
 
 /* All that one set of options asked for, from its start to its files. */

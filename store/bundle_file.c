@@ -7,12 +7,17 @@
 int bundle_path(const struct bundle *bundle, enum event event, const struct bundle_target *target,
 		char path[PATH_MAX], struct error *error)
 {
+	unsigned events = bundle_events(bundle);
+
+	if (pattern_joins(target->pattern, events))
+		events = EVENT_BIT(event = (enum event)__builtin_ctz(events));
+
 	struct pattern_values values = {
 		.pid = target->pid,
 		.time = profile_info(bundle->profiles[event])->time_ns / (int64_t)SECOND,
 		.event = event,
 		.needs_pid = target->needs_pid,
-		.needs_event = bundle_events(bundle) != EVENT_BIT(event),
+		.needs_event = events != EVENT_BIT(event),
 	};
 
 	return pattern_expand(target->pattern, &values, path, error);
@@ -23,8 +28,12 @@ int bundle_save(const struct bundle *bundle, const struct bundle_target *target,
 {
 	struct output_style style = { .threads = target->threads };
 	char path[PATH_MAX];
+	unsigned events = bundle_events(bundle);
 	int result = 0;
 
+	if (events && pattern_joins(target->pattern, events))
+		return bundle_path(bundle, 0, target, path, error)
+			       ?: output_save_together(bundle, path, error);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		if (!bundle->profiles[event])
 			continue;

@@ -16,6 +16,6 @@ struct bundle_target {
 int bundle_path(const struct bundle *bundle, enum event event, const struct bundle_target *target,
 		char path[PATH_MAX], struct error *error);
 
-/* Writes a file for each event, and goes on after a failure. */
+/* Writes a file for each event, unless they share one, and goes on after a failure. */
 int bundle_save(const struct bundle *bundle, const struct bundle_target *target,
 		struct error *error);

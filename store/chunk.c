@@ -58,13 +58,18 @@ void chunk_queue_add(struct chunk_queue *queue, struct chunk *chunk)
 	queue->bytes += sizeof(*chunk) + chunk->size;
 }
 
-void chunk_queue_drop(struct chunk_queue *queue)
+struct chunk *chunk_queue_take(struct chunk_queue *queue)
 {
 	struct chunk *chunk = queue->oldest;
 
 	queue->oldest = chunk->next;
 	queue->bytes -= sizeof(*chunk) + chunk->size;
-	free(chunk);
+	return chunk;
+}
+
+void chunk_queue_drop(struct chunk_queue *queue)
+{
+	free(chunk_queue_take(queue));
 }
 
 void chunk_queue_clear(struct chunk_queue *queue)

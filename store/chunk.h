@@ -26,6 +26,7 @@ struct chunk_queue {
 };
 
 void chunk_queue_add(struct chunk_queue *queue, struct chunk *chunk);
-/* Frees the oldest chunk, of which there must be one. */
+/* Hands over, or frees, the oldest chunk, of which there must be one. */
+struct chunk *chunk_queue_take(struct chunk_queue *queue);
 void chunk_queue_drop(struct chunk_queue *queue);
 void chunk_queue_clear(struct chunk_queue *queue);

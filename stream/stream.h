@@ -9,7 +9,7 @@
 #include "consumer/consumer.h"
 
 enum {
-	SUBSCRIPTION_QUEUES = 5
+	SUBSCRIPTION_QUEUES = 6
 };
 
 /* Slices wait here, added up, until a sink takes them. Its profiles have a limit, so for a sink

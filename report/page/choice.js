@@ -179,7 +179,9 @@ class Choice {
 		this.whole = this.isDiff ? Math.max(this.tallies[0].all * this.scale, this.tallies[1].all)
 			: this.keptSets || this.keptSpans ? new Part(profile, this.parts[0].runs).tally(this.type).all
 				: this.tallies[0].all;
-		this.sampleWeights = this.tallies.map(({ all, samples }, side) => types[0][0] === "samples" && samples
+		const isCounted = ["samples", "contentions"].includes(types[0][0]);
+
+		this.sampleWeights = this.tallies.map(({ all, samples }, side) => isCounted && samples
 			? all / samples : (profile.tables.sides[side] ?? profile.tables.sides[0]).periods[this.type]);
 	}
 

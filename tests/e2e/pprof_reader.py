@@ -18,7 +18,7 @@ def fields(data):
     found, at = collections.defaultdict(list), 0
     while at < len(data):
         key, at = _varint(data, at)
-        value, at = _varint(data, at)
+        value, at = (int.from_bytes(data[at:at + 8], "little"), at + 8) if key & 7 == 1 else _varint(data, at)
         if key & 7 == 2:
             assert at + value <= len(data), "cut short"
             value, at = data[at:at + value], at + value
@@ -26,17 +26,17 @@ def fields(data):
     return found
 
 
-def _numbers(values):
+def numbers(values):
     """A repeated field, packed or not."""
-    numbers = []
+    found = []
     for value in values:
         at = 0
         if isinstance(value, int):
-            numbers.append(value)
+            found.append(value)
         while isinstance(value, bytes) and at < len(value):
             number, at = _varint(value, at)
-            numbers.append(number)
-    return numbers
+            found.append(number)
+    return found
 
 
 Sample = collections.namedtuple("Sample", "depth values labels")
@@ -52,10 +52,11 @@ class Profile:
         self.strings = [text.decode() for text in top[6]]
         self.types = [self.strings[fields(kind)[1][0]] for kind in top[1]]
         self.shown_type = self.strings[sum(top[14])]
-        self.comments = [self.strings[index] for index in _numbers(top[13])]
+        self.comments = [self.strings[index] for index in numbers(top[13])]
         self.start, self.duration = sum(top[9]) / 1e9, sum(top[10]) / 1e9
         self.end = self.start + self.duration
-        self.samples = [Sample(len(_numbers(sample[1])), _numbers(sample[2]), dict(map(self._label, sample[3])))
+        self.locations = [(sum(location[3]), len(location[4])) for location in map(fields, top[4])]
+        self.samples = [Sample(len(numbers(sample[1])), numbers(sample[2]), dict(map(self._label, sample[3])))
                         for sample in map(fields, top[2])]
 
     def _label(self, data):

@@ -60,6 +60,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             return
         try:
             push = _check(self.path, self.headers, body)
+            status = 429 if server.is_over_limit(push) else status
             if status == 200:
                 server.accepted.append(push)
         except Exception as error:
@@ -88,6 +89,7 @@ class Pyroscope(http.server.ThreadingHTTPServer):
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.thread = None
+        self.is_over_limit = lambda push: False
 
     def up(self):
         self.server_activate()

@@ -144,7 +144,9 @@ class Inject(Case):
 
     @needs_root
     def test_in_namespaces_of_its_own(self):
-        script = f"mount -t tmpfs none /tmp; mount --bind /dev/null {LIBRARY}; exec \"$0\" \"$@\""
+        # The build may be under /tmp itself.
+        script = (f"mount --bind /dev/null {LIBRARY}; cd {PROGRAM.parent}; mount -t tmpfs none /tmp; "
+                  f"exec ./{PROGRAM.name} \"$@\"")
         with Unsuspecting("malloc", command=["unshare", "-mpnf", "--kill-child", "--mount-proc", "sh", "-c", script,
                                              PROGRAM]) as box:
             pid = int(pathlib.Path(f"/proc/{box.pid}/task/{box.pid}/children").read_text())

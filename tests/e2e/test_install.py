@@ -75,5 +75,6 @@ class Install(Case):
 
     def test_the_demo_shows_javac_and_ends_with_a_flame_graph(self):
         shown = run("scripts/demo", BUILD, 1, cwd=ROOT).stdout
-        self.assertIn("com.sun.tools.javac", (BUILD / "demo/javac.html").read_text() + shown)
+        self.assertIn("com.sun.tools.javac", run(BUILD / "sigwalk", "top", "-n", 0, BUILD / "demo/javac.pb.gz").stdout)
+        self.assertIn("<canvas", (BUILD / "demo/javac.html").read_text())
         self.assertTrue(shown.endswith("demo/javac.html\n"))

@@ -4,6 +4,7 @@ import concurrent.futures
 import pathlib
 import re
 import socket
+import time
 
 from always_on import HostCase, wait_for
 from harness import SIGWALK, TIMEOUT, jdks, pprof, run
@@ -58,6 +59,31 @@ class ListenTest(HostCase):
         self.assertLessEqual(heap.total("inuse_space"), heap.total("alloc_space"))
         for path in ("mutex", "block"):
             self.assertEqual(Profile(host.get(f"/debug/pprof/{path}").body).types, ["contentions", "delay"])
+
+    def test_totals_can_be_differenced_by_address_and_are_filed_under_now(self):
+        host = self.launch(jdks(17)[0].command("ExceptionStorm", 1000, agent="listen=0,event=alloc"))
+
+        def scrape(query=""):
+            return Profile(host.get("/debug/pprof/allocs" + query).body)
+
+        first = wait_for(lambda: (profile := scrape()).total("alloc_space") and profile)
+        before = time.time()
+        second = scrape()
+        self.assertTrue(before <= second.start <= time.time())
+        self.assertEqual(second.duration, 0)
+        self.assertGreater(scrape("?seconds=0.1").duration, 0.09)
+        addresses = [address for address, _ in second.locations]
+        self.assertEqual(len(set(addresses) - {0}), len(addresses))
+        self.assertLessEqual(set(first.locations), set(second.locations))
+
+        self.assertTrue(any("thread" in sample.labels for sample in second.samples))
+        for query in "?threads=off", "?threads=False&seconds=0.2":
+            bare = wait_for(lambda: scrape(query).samples)
+            self.assertFalse(any("thread" in sample.labels for sample in bare))
+        self.assertEqual(host.get("/debug/pprof/allocs?threads=few").status, 400)
+        (self.tmp / "totals.pb.gz").write_bytes(host.get("/debug/pprof/allocs").body)
+        run(SIGWALK, "convert", self.tmp / "totals.pb.gz", "-o", self.tmp / "totals.html")
+        self.assertIn("ExceptionStorm", pprof("-top", self.tmp / "totals.pb.gz"))
 
     def test_a_token_guards_every_page(self):
         (self.tmp / "token").write_bytes(b"sesame\r\n")

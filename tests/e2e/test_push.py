@@ -1,9 +1,10 @@
 """Push, against a local server that enforces Pyroscope's contract."""
 import base64
 import pathlib
+import sys
 
-from always_on import HostCase, wait_for
-from harness import jdks
+from always_on import HostCase, environment, wait_for
+from harness import LIBRARY, jdks, run
 from pprof_reader import Profile
 from pyroscope import PATH, STALL, Pyroscope, self_signed
 
@@ -62,6 +63,46 @@ class PushTest(HostCase):
         self.assertEqual(host.metric("push_dropped_total"), 2)
         self.assertEqual(len(wait_for(host.messages)), 1)
         self.assertRegex(host.messages()[0], "400 .*as scripted")
+
+    def test_profiles_that_keep_getting_429_hold_up_no_others_and_are_kept(self):
+        server = self.server()
+        server.is_over_limit = lambda push: push.labels["__name__"] == "wall"
+        server.up()
+        host = self.puppet(f"push={server.url},every=100ms,event=cpu+wall,listen=0")
+        wait_for(lambda: len(server.accepted) > 30)
+        self.assertEqual(host.metric("push_dropped_total"), 0)
+        server.is_over_limit = lambda push: False
+        self.assertEqual(host.finish(), 0)
+        cpu, wall = (min(push.profile.start for push in server.accepted if push.labels["__name__"] == name)
+                     for name in ("process_cpu", "wall"))
+        self.assertLess(wall, cpu + 1)
+
+    def test_a_server_that_fails_everything_is_asked_less_and_less(self):
+        server = self.server()
+        server.is_over_limit = lambda push: True
+        server.up()
+        self.puppet(f"push={server.url},every=10ms,interval=1ms")
+        wait_for(lambda: len(server.attempts) > 12)
+        self.assertGreater(server.attempts[12] - server.attempts[9], 0.99)
+
+    def test_a_named_authority_takes_the_place_of_the_systems(self):
+        tls, certificate = self_signed(self.tmp)
+        (other := self.tmp / "other").mkdir()
+        (system := self.tmp / "system").mkdir()
+        for name in run("openssl", "x509", "-hash", "-noout", "-in", certificate).stdout.strip() + ".0", \
+                "ca-certificates.crt":
+            (system / name).write_bytes(certificate.read_bytes())
+        server = self.server(tls=tls).up()
+
+        def complaints(**variables):
+            return run("unshare", "-rm", "sh", "-c", f'mount --bind {system} /etc/ssl/certs && exec "$@"', "-", "env",
+                       f"LD_PRELOAD={LIBRARY}", f"SIGWALK_OPTIONS=push={server.url},interval=1ms", sys.executable,
+                       "-c", "sum(range(5_000_000))", env=environment(**variables)).stderr
+
+        self.assertIn("certificate", complaints(SSL_CERT_FILE=str(self_signed(other)[1])))
+        self.assertEqual(server.attempts, [])
+        self.assertEqual(complaints(), "")
+        self.assertTrue(server.accepted)
 
     def test_a_stalled_server_times_out_and_holds_up_neither_files_nor_exit(self):
         recovering, stuck = self.server(STALL).up(), self.server(*[STALL] * 100).up()

@@ -1,7 +1,7 @@
 /* The consumer's names and tables, against a code cache that the test lays out itself. */
 #include "base/array.h"
+#include "base/java_names.h"
 #include "consumer/methods.h"
-#include "jvm/names.h"
 #include "os/clock.h"
 #include "tests/unit/unit.h"
 #include "walker/hotspot/layout.h"

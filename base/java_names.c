@@ -1,4 +1,4 @@
-#include "jvm/names.h"
+#include "base/java_names.h"
 
 #include "base/array.h"
 

@@ -1,4 +1,4 @@
-/* names.h - the JVM's names as people read them. Context: thread.
+/* java_names.h - the JVM's names as people read them. Context: thread.
  *
  * Each function prints UTF-8, as far as its input was valid. */
 #pragma once

@@ -1,0 +1,28 @@
+/* reading.h - what is asked of a file that may hold several events. Context: thread. */
+#pragma once
+
+#include "base/writer.h"
+#include "pprof/profile.h"
+
+#include <errno.h>
+
+/* Zeroed, it takes the file's main event. */
+struct reading {
+	bool has_event;
+	enum event event;
+	const char *event_name; /* instead, as the file's own format names it */
+	const char *type;	/* a sample type that the event should have */
+	bool without_times;	/* they are of no use to the caller */
+
+	bool has_chosen;     /* set by a reader that has looked for the event itself */
+	struct writer notes; /* receives lines that the user should see */
+};
+
+/* NULL if it asks for none. */
+static inline const char *reading_names_event(const struct reading *reading)
+{
+	return reading->event_name ?: reading->has_event ? event_name(reading->event) : NULL;
+}
+
+/* The error of a file that is whole, but lacks what was asked for. */
+#define READING_LACKS_EVENT ENODATA
