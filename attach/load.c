@@ -169,8 +169,10 @@ static int open_library(struct load *load, const char *library)
 
 	int err = loan_await(loader, clock_ns(CLOCK_MONOTONIC) + LONGEST_PAUSE, &handle);
 
+	load->host.tracee->companion = loader->tracee;
 	loan_end(&load->host);
 	tracee_release(load->host.tracee);
+	load->host.tracee->companion = NULL;
 	if (err == -ETIMEDOUT)
 		err = loan_await(loader, THREAD_FOR_EVER, &handle);
 	if (err || stranger_refresh(load->stranger, load->error))

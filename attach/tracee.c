@@ -101,6 +101,26 @@ static enum tracee_state classify(struct tracee *tracee, int status)
 	return tracee->is_in_call ? TRACEE_ENTERING : TRACEE_LEAVING;
 }
 
+/* For any thread, since exec changes a thread's id. Zero if none has stopped. */
+static pid_t take_status(struct tracee *tracee, int *status)
+{
+	struct tracee *companion = tracee->companion;
+
+	if (tracee->has_status) {
+		tracee->has_status = false;
+		*status = tracee->status;
+		return tracee->tid;
+	}
+
+	pid_t tid = waitpid(-1, status, __WALL | WNOHANG);
+
+	if (!companion || tid != companion->tid)
+		return tid;
+	companion->has_status = true;
+	companion->status = *status;
+	return waitpid(-1, status, __WALL | WNOHANG);
+}
+
 enum tracee_state tracee_step(struct tracee *tracee, uint64_t deadline_ns)
 {
 	sigset_t children;
@@ -109,7 +129,7 @@ enum tracee_state tracee_step(struct tracee *tracee, uint64_t deadline_ns)
 	sigaddset(&children, SIGCHLD);
 	for (resume(tracee); tracee->state == TRACEE_RUNNING;) {
 		int status;
-		pid_t tid = waitpid(-1, &status, __WALL | WNOHANG);
+		pid_t tid = take_status(tracee, &status);
 		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 		struct timespec rest = clock_timespec(MIN(deadline_ns - now_ns, SECOND));
 

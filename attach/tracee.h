@@ -27,6 +27,11 @@ struct tracee {
 	int signal;
 	uintptr_t breakpoint;
 	pid_t child; /* the last thread that it started under PTRACE_O_TRACECLONE */
+	/* Another that runs meanwhile. A wait for this one may take its stop, and leaves it there.
+	 */
+	struct tracee *companion;
+	bool has_status;
+	int status;
 };
 
 /* Deadlines are of CLOCK_MONOTONIC. */

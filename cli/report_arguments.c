@@ -188,7 +188,6 @@ static const struct help {
 	[REPORT_DIFF] = { "Usage: sigwalk diff [OPTION]... OLD NEW\n\n"
 			  "Prints the largest changes between two profiles, or directories of "
 			  "them." READS,
-			  "  sigwalk diff before.pb.gz after.pb.gz\n"
 			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
 			  "  sigwalk diff main.pb.gz branch.pb.gz --fail-above 20% --json\n"
 			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
@@ -273,5 +272,5 @@ void report_arguments_read(enum report_command command, char **argv,
 								 : DEFAULT_ROWS;
 	if (arguments->gate.least_share < 0)
 		arguments->gate.least_share = DEFAULT_LEAST_SHARE;
-	arguments->choice.without_times = !uses_times(arguments);
+	arguments->choice.without_times = command != REPORT_DIFF && !uses_times(arguments);
 }

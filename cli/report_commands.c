@@ -226,8 +226,13 @@ static int run_diff(struct job *job)
 	const struct report_arguments *arguments = &job->arguments;
 	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] },
 			     .gate = arguments->gate.growth >= 0 ? &arguments->gate : NULL };
-	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job) ?: apply_filters(job, false);
+	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job);
 
+	for (size_t side = 0; !err && side < RANKING_SIDES; side++)
+		for (size_t type = 0; type < job->profiles[side]->type_count; type++)
+			diff.stack_weights[side][type] =
+				describe_stack_weight(job->profiles[side], type);
+	err = err ?: apply_filters(job, false);
 	if (err)
 		return err;
 	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;

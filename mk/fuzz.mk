@@ -17,3 +17,14 @@ fuzz-%: tests/fuzz/%_fuzz.c
 
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -pthread -o $@ $^ $(LIBS)
+
+# The JFR fuzzer starts from a file of ours and one of the JDK's.
+fuzz-jfr: $(BUILD)/fuzz/corpus/jfr/ours.jfr $(BUILD)/fuzz/corpus/jfr/jdk.jfr
+
+$(BUILD)/fuzz/corpus/jfr/ours.jfr: | $(BUILD)/libsigwalk.so
+	@mkdir -p $(@D)
+	$(JDK)/bin/java -agentpath:$(abspath $|)=event=cpu+wall+alloc+lock,out=$@ -version
+
+$(BUILD)/fuzz/corpus/jfr/jdk.jfr:
+	@mkdir -p $(@D)
+	$(JDK)/bin/java -XX:StartFlightRecording=settings=profile,filename=$@ tests/workloads/AllocSites.java 1

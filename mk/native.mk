@@ -2,7 +2,7 @@
 NATIVE := $(BUILD)/native
 NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
 NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
-	busy_handler plugin_churn unsuspecting leaky contended libplugin-a.so libplugin-b.so libeager.so)
+	busy_handler plugin_churn unsuspecting leaky contended ten_parts libplugin-a.so libplugin-b.so libeager.so)
 TEST_PRODUCTS += $(NATIVE_WORKLOADS) $(NATIVE)/compare_rules
 ifeq ($(ARCH),x86_64)
 TEST_PRODUCTS += $(addprefix $(NATIVE)/,single_step libscenes.so libscenes-lld.so)
@@ -20,6 +20,7 @@ $(NATIVE)/%: tests/workloads/native/%.rs
 	@mkdir -p $(@D)
 	MAKEFLAGS= rustc -O --edition 2021 -o $@ $<
 
+$(NATIVE)/ten_parts: NATIVE_FLAGS += -fno-ipa-icf
 $(NATIVE)/libplugin-a.so: NATIVE_FLAGS += -DBURN=burn_a -DFRAME_BYTES=256
 $(NATIVE)/libplugin-b.so: NATIVE_FLAGS += -DBURN=burn_b -DFRAME_BYTES=512
 $(NATIVE)/libplugin-%.so: tests/workloads/native/plugin.c

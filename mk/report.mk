@@ -12,3 +12,7 @@ bench-reports: all
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/reports.py
 bench-page bench-spans: bench-%: all $(GECKODRIVER)
 	SIGWALK_BUILD=$(abspath $(BUILD)) GECKODRIVER=$(GECKODRIVER) PYTHONPATH=tests/e2e $(PYTHON) bench/$*.py
+
+.PHONY: bench-formats
+bench-formats: all $(BUILD)/native/ten_parts
+	CONVERTER=$(abspath $(CONVERTER)) $(MEASURE) bench/formats.py $(ARGS)

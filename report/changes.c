@@ -42,6 +42,12 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order ?: strcmp(frames_text(frames, a->name), frames_text(frames, b->name));
 }
 
+static double weight_in(const struct diff *diff, enum diff_side side, size_t type)
+{
+	return fmax(describe_sample_weight(diff->profiles[side], type),
+		    diff->stack_weights[side][type]);
+}
+
 bool changes_find(struct changes *changes, const struct diff *diff,
 		  const struct ranking_style *style)
 {
@@ -55,8 +61,8 @@ bool changes_find(struct changes *changes, const struct diff *diff,
 		.ranking.frames.stable_names = true,
 		.scale = scale,
 		.whole = fmax((double)old->magnitudes[type] * scale, (double)new->magnitudes[type]),
-		.sample_weights = { describe_sample_weight(old, type) * scale,
-				    describe_sample_weight(new, type) },
+		.sample_weights = { weight_in(diff, DIFF_OLD, type) * scale,
+				    weight_in(diff, DIFF_NEW, type) },
 	};
 	if (!ranking_add(&changes->ranking, old, DIFF_OLD) ||
 	    !ranking_add(&changes->ranking, new, DIFF_NEW))

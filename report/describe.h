@@ -26,6 +26,11 @@ int64_t describe_period(const struct profile *profile, size_t type);
 /* What one sample adds to a type on average, for judging noise; 0 if the profile does not tell. */
 double describe_sample_weight(const struct profile *profile, size_t type);
 
+/* The same for one stack that was taken, by the profile's times; 0 if they do not tell. One stack
+ * counts for several samples if the interval is under the kernel's tick, and allocations and waits
+ * differ in size, so this is the mean in which each counts by its weight. */
+double describe_stack_weight(const struct profile *profile, size_t type);
+
 /* Prints what was profiled, when, and how much, each line after `prefix`. */
 void describe_profile(const struct profile *profile, const char *prefix, FILE *out);
 /* The same as members of a JSON object, with values in the profile's own unit. */

@@ -26,7 +26,8 @@ struct diff {
 	double scales[PROFILE_MAX_TYPES];
 	const char *scaled_to;				/* what a scale other than 1 makes equal */
 	const struct profile *unfocused[RANKING_SIDES]; /* what they come from, if not `profiles` */
-	const struct gate *gate;			/* may be NULL */
+	double stack_weights[RANKING_SIDES][PROFILE_MAX_TYPES]; /* from before any filter */
+	const struct gate *gate;				/* may be NULL */
 };
 
 /* A page of one profile has it as the old side, alone. */

@@ -40,10 +40,12 @@ static void print_short(struct writer *out, const char *text)
 	text_put_json(out, repaired);
 }
 
-static void print_side(const struct profile *profile, const char *title, struct writer *out)
+static void print_side(const struct diff *sides, size_t side, struct writer *out)
 {
+	const struct profile *profile = sides->profiles[side];
+
 	writer_text(out, "{\"title\":");
-	print_short(out, title ?: "");
+	print_short(out, sides->titles[side] ?: "");
 	writer_printf(out, ",\"time\":%" PRId64 ",\"duration\":%" PRId64 ",\"comments\":[",
 		      profile->info.time_ns, profile->info.duration_ns);
 	for (size_t i = 0; i < profile->comment_count; i++) {
@@ -53,6 +55,13 @@ static void print_side(const struct profile *profile, const char *title, struct 
 	writer_text(out, "],\"periods\":[");
 	for (size_t type = 0; type < profile->type_count; type++)
 		writer_printf(out, "%s%" PRId64, type ? "," : "", describe_period(profile, type));
+	writer_text(out, "],\"stackWeights\":[");
+	/* As whole numbers: the host's locale may have a decimal comma. */
+	for (size_t type = 0; type < profile->type_count; type++)
+		writer_printf(out, "%s%.0fe-3", type ? "," : "",
+			      1e3 * (diff_side_count(sides) > 1
+					     ? sides->stack_weights[side][type]
+					     : describe_stack_weight(profile, type)));
 	writer_text(out, "]}");
 }
 
@@ -105,7 +114,7 @@ static void print_tables(const struct page_content *content, unsigned live_event
 	writer_text(out, ",\"sides\":[");
 	for (size_t side = 0; side < diff_side_count(sides); side++) {
 		writer_text(out, side ? "," : "");
-		print_side(sides->profiles[side], sides->titles[side], out);
+		print_side(sides, side, out);
 	}
 	writer_text(out, "]}");
 }

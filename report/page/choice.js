@@ -181,8 +181,11 @@ class Choice {
 				: this.tallies[0].all;
 		const isCounted = ["samples", "contentions"].includes(types[0][0]);
 
-		this.sampleWeights = this.tallies.map(({ all, samples }, side) => isCounted && samples
-			? all / samples : (profile.tables.sides[side] ?? profile.tables.sides[0]).periods[this.type]);
+		this.sampleWeights = this.tallies.map(({ all, samples }, side) => {
+			const { periods, stackWeights } = profile.tables.sides[side] ?? profile.tables.sides[0];
+
+			return Math.max(isCounted && samples ? all / samples : periods[this.type], stackWeights[this.type]);
+		});
 	}
 
 	/**

@@ -19,6 +19,7 @@
  * @property {number} duration
  * @property {string[]} comments
  * @property {number[]} periods By type; 0 if unknown.
+ * @property {number[]} stackWeights Likewise: what one stack that was taken weighs, for judging noise.
  */
 
 /**

@@ -3,7 +3,7 @@ import json
 import random
 
 from harness import SIGWALK, Case, run
-from pprof_file import MS, PprofFile
+from pprof_file import MS, SECOND, PprofFile
 
 BEFORE = {"parse": 10000, "render": 60000, "rest": 29500, "tiny": 500}
 
@@ -44,6 +44,12 @@ class Gate(Case):
         for _ in range(20):
             draws = [chance.choices(names, k=1000) for _ in range(2)]
             self.assertEqual(self.culprits(*({name: draw.count(name) for name in names} for draw in draws)), [])
+
+    def test_a_stack_that_counts_for_many_samples_is_one_draw(self):
+        for count, status in (1, 3), (40, 0):
+            paths = [PprofFile(time=SECOND).add(["f"], ms, ms * MS, at=range(ms // count)).add(
+                ["g"], 8000, 8000 * MS, at=range(8000 // count)).save(self.tmp / f"{ms}.pb") for ms in (800, 1200)]
+            self.assertEqual(run(SIGWALK, "diff", *paths, "--fail-above", "20%", check=False).returncode, status)
 
     def test_one_long_wait_is_noise(self):
         paths = [PprofFile((("contentions", "count"), ("delay", "nanoseconds"))).add(["a"], 1, ms * MS)

@@ -154,6 +154,23 @@ class Inject(Case):
             self.assertGreater(weight(read_folded(self.tmp / "cpu.folded"), "in_malloc"), 0)
             self.assertEqual(os.listdir(f"/proc/{pid}/root/tmp"), [])
 
+    def test_a_load_that_outlasts_the_pause(self):
+        """With SIGTRAP ignored there is no breakpoint, so the loading thread stops at each system call."""
+        (self.tmp / "slow.c").write_text("""#include <link.h>
+            #include <string.h>
+            #include <unistd.h>
+            unsigned la_version(unsigned version) { return version; }
+            unsigned la_objopen(struct link_map *map, long space, uintptr_t *cookie) {
+                for (int i = 0; i < 30000 && strstr(map->l_name, "sigwalk"); i++) getppid();
+                return 0;
+            }""")
+        run("gcc", "-shared", "-fPIC", self.tmp / "slow.c", "-o", self.tmp / "slow.so")
+        script = f'trap "" TRAP; LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"'
+        for _ in range(3):
+            with Unsuspecting("poll", command=["sh", "-c", script, PROGRAM]) as host:
+                run(SIGWALK, "record", "-p", host.pid, "-d", "10ms", "-o", self.tmp / "cpu.folded")
+                host.finish()
+
     def test_one_whose_first_thread_has_ended(self):
         (self.tmp / "orphan.c").write_text("""#include <pthread.h>
             static void *spin(void *unused) { for (;;); }

@@ -1,6 +1,7 @@
 /* reports.h - puts a profile that a reader accepted through everything that may come next. */
 #pragma once
 
+#include "jfr/jfr.h"
 #include "pprof/codec.h"
 #include "report/folded.h"
 #include "report/html.h"
@@ -40,6 +41,32 @@ static inline void check_folded_reads_back(const struct profile *profile)
 	writer_close(&out);
 }
 
+/* Each count is an event, so large ones are left out. */
+static inline void check_jfr_reads_back(const struct profile *profile)
+{
+	struct reading reading = { 0 };
+	struct profile *copy;
+	struct error error;
+	struct writer out = { 0 };
+	bool is_small = true;
+
+	for (size_t type = 0; type < profile->type_count; type++)
+		is_small &= profile->magnitudes[type] < (type ? INT64_C(1) << 32 : 10000);
+	if (is_small &&
+	    (profile->type_count == 1 || profile->info.period > 1000000 ||
+	     profile_type_named(profile, "samples") == 0) &&
+	    jfr_write(&profile, 1, &out, &error) == 0) {
+		FILE *stream = fmemopen(out.bytes, out.size, "r");
+		int err = jfr_read(stream, &reading, &copy, &error);
+
+		assert(err == 0 || err == -READING_LACKS_EVENT);
+		fclose(stream);
+		profile_free(copy);
+	}
+	writer_close(&reading.notes);
+	writer_close(&out);
+}
+
 /* Frees the profile. */
 static inline void check_reports(struct profile *profile)
 {
@@ -53,6 +80,7 @@ static inline void check_reports(struct profile *profile)
 
 	check_pprof_round_trip(profile);
 	check_folded_reads_back(profile);
+	check_jfr_reads_back(profile);
 	profile_set_limit(merged, profile_memory(merged) + 512);
 	assert(profile_merge(merged, profile, &error) == 0);
 	assert(profile_totals(merged).all == profile_totals(profile).all);
