@@ -15,6 +15,9 @@ from harness import BUILD, ROOT, SIGWALK, jdks, run
 
 MEGABYTES = 100
 RUNS = 5
+# Ours, with or without the time of each sample, and the converter's nearest. Only its heat map has times.
+OUTPUTS = (("collapsed", "off", "collapsed"), ("pb.gz", "off", "pb.gz"), ("pb.gz", "on", "pb.gz"),
+           ("html", "off", "html"), ("html", "on", "heatmap"))
 
 
 def measure(*command: object) -> tuple[float, float, float, float]:
@@ -50,12 +53,13 @@ def jfr(folder: pathlib.Path) -> None:
     for writer in "jdk", "peer":
         small, large = (record(folder, writer, megabytes) for megabytes in (MEGABYTES // 10, MEGABYTES))
         print(f"{writer}'s file of {large.stat().st_size / 1e6:.0f} MB, and one of {small.stat().st_size / 1e6:.0f} MB")
-        for ending in "collapsed", "pb.gz", "html":
+        for ending, times, kind in OUTPUTS:
             out = folder / f"out.{ending}"
-            tenth, ours = (measure(SIGWALK, "convert", path, "--event", "alloc", "-o", out) for path in (small, large))
-            theirs = measure(java, "-jar", os.environ["CONVERTER"], "--alloc", "--total", "-o", ending, large, out)
+            tenth, ours = (measure(SIGWALK, "convert", path, "--event", "alloc", "--times", times, "-o", out)
+                           for path in (small, large))
+            theirs = measure(java, "-jar", os.environ["CONVERTER"], "--alloc", "--total", "-o", kind, large, out)
             growth = ours[0] / tenth[0] / (large.stat().st_size / small.stat().st_size)
-            print(f"  to {ending:9} " + "; ".join(
+            print(f"  to {ending:9} times {times:3} " + "; ".join(
                 f"{name} {seconds:.2f} s (spread {spread:.0%}), {cpu:.2f} CPU s, {peak:.0f} MiB"
                 for name, (seconds, spread, cpu, peak) in (("ours", ours), ("converter", theirs))) +
                 f"; {theirs[0] / ours[0]:.1f} times as fast; time per byte {growth:.2f} of the small one's", flush=True)

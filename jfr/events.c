@@ -1,6 +1,7 @@
 #include "jfr/events.h"
 
 #include "base/array.h"
+#include "jfr/batch.h"
 #include "jfr/jfr.h"
 #include "os/clock.h"
 
@@ -11,10 +12,6 @@
 /* What async-profiler means by an interval of zero. */
 #define DEFAULT_CPU_NS ((int64_t)(10 * MILLISECOND))
 #define DEFAULT_WALL_NS ((int64_t)(50 * MILLISECOND))
-
-enum {
-	MOST_STEPS = 32 /* into which a batch of samples is spread */
-};
 
 static const struct source {
 	const char *name;
@@ -116,7 +113,7 @@ static size_t source_with_id(const struct jfr_events *events, uint64_t id)
 	return source;
 }
 
-static int state_of(const struct jfr_events *events, const struct jfr_values *values)
+static enum jfr_state state_of(const struct jfr_events *events, const struct jfr_values *values)
 {
 	uint64_t key = values->of[ROLE_STATE];
 
@@ -296,76 +293,37 @@ static int64_t amount_of(const struct jfr_events *events, enum jfr_group group,
 	return ns ?: info->period;
 }
 
-/* A wait counts at its end, as ours do. A batch of samples is spread over its span. */
-static void add_times(const struct jfr_chunk *chunk, const struct jfr_values *values,
-		      struct profile *profile, uint32_t sample, int64_t count, int64_t amount)
-{
-	int64_t start_ms = jfr_time_ns(chunk, values->of[ROLE_START] + values->of[ROLE_DURATION]) /
-			   (int64_t)MILLISECOND;
-	int64_t span_ms = jfr_span_ns(chunk, values->of[ROLE_TIME_SPAN]) / (int64_t)MILLISECOND;
-	int64_t steps = span_ms ? MIN(count, MOST_STEPS) : 1;
-
-	for (int64_t step = 0; step < steps; step++) {
-		int64_t part = count * (step + 1) / steps - count * step / steps;
-
-		times_add(profile, sample, start_ms + span_ms * step / MAX(steps - 1, 1),
-			  (int64_t[]){ part, part * amount });
-	}
-}
-
-static int add_event(const struct jfr_events *events, size_t source, enum jfr_group group,
-		     const struct jfr_values *values, struct jfr_samples *samples)
-{
-	struct profile *profile = samples->profile;
-	struct jfr_sample_key key = { values->of[ROLE_STACK], values->of[ROLE_THREAD],
-				      values->of[ROLE_CLASS],
-				      group == GROUP_WALL ? state_of(events, values) : JFR_NO_STATE,
-				      sources[source].is_lost };
-	int64_t amount = amount_of(events, group, values, &profile->info);
-	int64_t sums[2] = { (uint32_t)values->of[ROLE_COUNT] };
-	uint32_t sample;
-
-	if (__builtin_mul_overflow(sums[0], amount, &sums[1]) ||
-	    sums[1] > INT64_MAX - profile->magnitudes[1] ||
-	    sums[0] > INT64_MAX - profile->magnitudes[0])
-		return -EOVERFLOW;
-
-	int err = jfr_sample_of(samples, &key, &sample);
-
-	if (err)
-		return err;
-	profile_add_to(profile, sample, sums);
-	if (profile->times.resolution_ms && sums[0] && group != GROUP_LIVE)
-		add_times(events->chunk, values, profile, sample, sums[0], amount);
-	return 0;
-}
-
 int jfr_events_add(const struct jfr_events *events, enum jfr_group group,
 		   struct jfr_samples *samples)
 {
-	struct jfr_cursor records = records_of(events->chunk), fields;
-	struct jfr_values values[JFR_SOURCES] = { 0 };
+	const struct jfr_chunk *chunk = events->chunk;
+	struct jfr_cursor records = records_of(chunk), fields;
+	struct jfr_values all[JFR_SOURCES] = { 0 };
+	struct jfr_batch batch = { .samples = samples, .are_timed = group != GROUP_LIVE };
 	bool counts[JFR_SOURCES + 1][2] = { 0 };
-	int err = 0;
 
 	for (size_t source = 0; source < JFR_SOURCES; source++) {
-		values[source].of[ROLE_COUNT] = 1;
+		all[source].of[ROLE_COUNT] = 1;
 		for (int is_wall = 0; is_wall < 2; is_wall++)
 			counts[source][is_wall] =
 				group_of(events, source, is_wall && !source) == group &&
 				is_wanted(events, source, group);
 	}
-	while (!err && records.at < records.end) {
+	while (!batch.err && records.at < records.end) {
 		size_t source = source_with_id(events, jfr_next_record(&records, &fields));
+		struct jfr_values *values = &all[source];
 
 		if (!counts[source][false] && !counts[source][true])
 			continue;
-		jfr_read_values(&events->chunk->metadata, events->types[source], &fields,
-				&values[source]);
+		jfr_read_values(&chunk->metadata, events->types[source], &fields, values);
 		if (fields.failed)
 			return -EINVAL;
-		if (counts[source][is_wall_sample(events, source, &values[source])])
-			err = add_event(events, source, group, &values[source], samples);
+		if (counts[source][is_wall_sample(events, source, values)])
+			jfr_batch_add(&batch, values,
+				      sources[source].is_lost ? JFR_LOST
+				      : group == GROUP_WALL   ? state_of(events, values)
+							      : JFR_NO_STATE,
+				      amount_of(events, group, values, &samples->profile->info));
 	}
-	return err;
+	return jfr_batch_flush(&batch);
 }

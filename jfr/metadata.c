@@ -143,7 +143,7 @@ static void add_type(struct parser *parser, const struct attributes *attributes)
 		jfr_fail(parser->cursor);
 	else
 		metadata->types[known] = (struct jfr_type){ attributes->name, attributes->id,
-							    metadata->field_count, 0 };
+							    metadata->field_count, 0, false };
 }
 
 static void add_field(struct parser *parser, const struct attributes *attributes)
@@ -190,6 +190,13 @@ static bool link_fields(struct jfr_metadata *metadata)
 			return false;
 		field->encoding =
 			field->is_pooled ? AS_NUMBER : meaning_of(primitives, field->type->name);
+	}
+	for (struct jfr_type *type = metadata->types; type < metadata->types + metadata->ids.count;
+	     type++) {
+		type->is_flat = type->field_count > 0;
+		for (size_t i = type->first_field; i < type->first_field + type->field_count; i++)
+			type->is_flat &= metadata->fields[i].encoding == AS_NUMBER &&
+					 !metadata->fields[i].is_array;
 	}
 	return true;
 }
@@ -274,8 +281,14 @@ static void read_struct(const struct jfr_metadata *metadata, const struct jfr_ty
 			continue;
 		}
 		values->of[field->role] = (uintptr_t)cursor->at;
-		for (size_t left = jfr_count(cursor); left > 0 && !cursor->failed; left--)
-			read_one(metadata, field, cursor, nesting);
+
+		size_t left = jfr_count(cursor);
+
+		if (field->encoding == AS_STRUCT && field->type->is_flat)
+			jfr_skip_numbers(cursor, left * field->type->field_count);
+		else
+			for (; left > 0 && !cursor->failed; left--)
+				read_one(metadata, field, cursor, nesting);
 	}
 }
 /* NOLINTEND(misc-no-recursion) */
@@ -283,6 +296,15 @@ static void read_struct(const struct jfr_metadata *metadata, const struct jfr_ty
 void jfr_read_values(const struct jfr_metadata *metadata, const struct jfr_type *type,
 		     struct jfr_cursor *cursor, struct jfr_values *values)
 {
+	if (type->is_flat) {
+		const struct jfr_field *field = &metadata->fields[type->first_field];
+		struct jfr_cursor own = *cursor; /* which stays in registers */
+
+		for (size_t left = type->field_count; left > 0 && !own.failed; left--)
+			values->of[field++->role] = jfr_number(&own);
+		*cursor = own;
+		return;
+	}
 	if (type->field_count) {
 		read_struct(metadata, type, cursor, values, 0);
 		return;

@@ -43,6 +43,7 @@ struct jfr_type {
 	const char *name;
 	uint64_t id;
 	size_t first_field, field_count;
+	bool is_flat; /* it has fields, and each is one number */
 };
 
 /* A zeroed one is empty. */

@@ -5,20 +5,16 @@
 #include "jfr/jfr.h"
 #include "pprof/codec.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-/* Where the key's id is kept, which is zero at first. NULL when out of memory. */
-static uint32_t *recall(struct jfr_memo *memo, const void *key, size_t size)
+static uint32_t remember(struct jfr_samples *samples, struct jfr_memo *memo, const uint64_t *key,
+			 size_t words, uint32_t id)
 {
-	uint32_t known = memo->keys.count, number = intern_add(&memo->keys, key, size);
-
-	if (!number || !array_reserve(memo->ids, memo->capacity, (size_t)number + 1))
-		return NULL;
-	if (number > known)
-		memo->ids[number] = 0;
-	return &memo->ids[number];
+	samples->profile->out_of_memory |= id && !jfr_memo_put(memo, key, words, id);
+	return id;
 }
 
 static enum frame_kind kind_of(struct jfr_samples *samples, uint64_t frame_type)
@@ -83,11 +79,12 @@ static uint32_t mapping_of(struct profile *profile, enum frame_kind kind, const 
 				 .file = profile_string_of_size(profile, text, starts.name - 1) });
 }
 
-static uint32_t add_location(struct jfr_samples *samples, const struct jfr_values *frame)
+/* A location of the method, with no line. */
+static uint32_t add_method(struct jfr_samples *samples, uint64_t method, uint64_t frame_type)
 {
 	struct profile *profile = samples->profile;
-	enum frame_kind kind = kind_of(samples, frame->of[ROLE_TYPE]);
-	struct method_text starts = print_method(samples, frame->of[ROLE_METHOD]);
+	enum frame_kind kind = kind_of(samples, frame_type);
+	struct method_text starts = print_method(samples, method);
 	struct profile_function function = { 0 };
 	char *text = samples->text.bytes;
 	uint32_t mapping;
@@ -107,22 +104,79 @@ static uint32_t add_location(struct jfr_samples *samples, const struct jfr_value
 		function.system_name = profile_string(profile, text);
 	}
 
-	struct profile_line line = { profile_function_from(profile, &function),
-				     MAX((int32_t)frame->of[ROLE_LINE], 0) };
+	struct profile_line line = { .function = profile_function_from(profile, &function) };
 
 	return profile_location(profile, mapping, 0, &line, 1);
 }
 
-static uint32_t location_of(struct jfr_samples *samples, const struct jfr_values *frame)
+static uint32_t read_frame(struct jfr_samples *samples, struct jfr_cursor *cursor)
 {
-	const uint64_t key[] = { frame->of[ROLE_METHOD],
-				 frame->of[ROLE_LINE] << 32 | (uint32_t)frame->of[ROLE_TYPE] };
-	uint32_t *location = recall(&samples->frames, key, sizeof(key));
+	struct jfr_values frame = { 0 };
 
-	if (location && !*location)
-		*location = add_location(samples, frame);
-	samples->profile->out_of_memory |= !location;
-	return location ? *location : 0;
+	jfr_read_values(&samples->chunk->metadata, samples->chunk->frame_type, cursor, &frame);
+
+	const uint64_t key[] = { frame.of[ROLE_METHOD], frame.of[ROLE_TYPE] };
+	uint32_t method = jfr_memo_get(&samples->methods, key, 2)
+				  ?: remember(samples, &samples->methods, key, 2,
+					      add_method(samples, key[0], key[1]));
+
+	if (!method || (int32_t)frame.of[ROLE_LINE] <= 0)
+		return method;
+
+	const struct profile_location *bare = profile_location_at(samples->profile, method);
+	struct profile_line line = { bare->lines[0].function, (int32_t)frame.of[ROLE_LINE] };
+
+	return profile_location(samples->profile, bare->mapping, 0, &line, 1);
+}
+
+/* The bytes of the next `count` numbers, if they are few. Returns how many, or zero. */
+static inline size_t spell(const struct jfr_cursor *cursor, size_t count, uint64_t spelling[2])
+{
+	if ((size_t)(cursor->end - cursor->at) < 2 * sizeof(*spelling))
+		return 0;
+	memcpy(spelling, cursor->at, 2 * sizeof(*spelling));
+	spelling[0] = le64toh(spelling[0]);
+	spelling[1] = le64toh(spelling[1]);
+
+	__uint128_t ends = (__uint128_t)jfr_ends_in(spelling[1]) << 64 | jfr_ends_in(spelling[0]);
+
+	while (--count > 0)
+		ends &= ends - 1;
+
+	__uint128_t kept = ends ^ (ends - 1);
+
+	spelling[0] &= (uint64_t)kept;
+	spelling[1] &= (uint64_t)(kept >> 64);
+	return ends ? jfr_count_ends(jfr_ends_in(~(uint64_t)kept)) +
+			       jfr_count_ends(jfr_ends_in(~(uint64_t)(kept >> 64)))
+		    : 0;
+}
+
+/* Equal bytes are the same frame, so most frames are never decoded. */
+static void read_frames(struct jfr_samples *samples, struct jfr_cursor cursor, uint32_t *locations,
+			size_t count)
+{
+	const struct jfr_type *type = samples->chunk->frame_type;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t spelling[2];
+		size_t size = type->is_flat && type->field_count <= sizeof(spelling)
+				      ? spell(&cursor, type->field_count, spelling)
+				      : 0;
+
+		if (size && (locations[i] = jfr_memo_get(&samples->spellings, spelling, 2))) {
+			cursor.at += size;
+			continue;
+		}
+
+		struct jfr_cursor after = cursor;
+
+		locations[i] = read_frame(samples, &after);
+		/* A number's ninth byte ends it whatever its top bit, which spell does not know. */
+		if (size && after.at == cursor.at + size)
+			remember(samples, &samples->spellings, spelling, 2, locations[i]);
+		cursor = after;
+	}
 }
 
 /* As the leaf of our own alloc and lock stacks is. Zero if the event names no class. */
@@ -149,10 +203,12 @@ static uint32_t class_location(struct jfr_samples *samples, uint64_t key)
 static ssize_t read_stack(struct jfr_samples *samples, const struct jfr_sample_key *key)
 {
 	struct jfr_chunk *chunk = samples->chunk;
-	struct jfr_values trace = jfr_constant(chunk, POOL_STACK, key->stack), frame = { 0 };
+	struct jfr_values trace = jfr_constant(chunk, POOL_STACK, key->stack);
 	struct jfr_cursor cursor = jfr_cursor_at(chunk, trace.of[ROLE_FRAMES]);
 	size_t count = chunk->frame_type ? jfr_count(&cursor) : 0, depth = 0;
-	uint32_t leaf = key->class ? class_location(samples, key->class) : 0;
+	uint32_t leaf = jfr_memo_get(&samples->classes, &key->class, 1)
+				?: remember(samples, &samples->classes, &key->class, 1,
+					    class_location(samples, key->class));
 
 	samples->frame_count += count;
 	if (count >= READ_MAX_DEPTH - 2 || samples->frame_count > READ_MAX_FRAMES)
@@ -161,15 +217,13 @@ static ssize_t read_stack(struct jfr_samples *samples, const struct jfr_sample_k
 		return -ENOMEM;
 	if (leaf)
 		samples->stack[depth++] = leaf;
-	for (size_t i = 0; i < count && !cursor.failed; i++) {
-		jfr_read_values(&chunk->metadata, chunk->frame_type, &cursor, &frame);
-		samples->stack[depth++] = location_of(samples, &frame);
-	}
+	read_frames(samples, cursor, samples->stack + depth, count);
+	depth += count;
 	if (trace.of[ROLE_TRUNCATED])
 		samples->stack[depth++] = profile_marker(samples->profile, "[truncated]");
 	else if (!count)
-		samples->stack[depth++] =
-			profile_marker(samples->profile, key->is_lost ? "[lost]" : "[unknown]");
+		samples->stack[depth++] = profile_marker(
+			samples->profile, key->state == JFR_LOST ? "[lost]" : "[unknown]");
 	return (ssize_t)depth;
 }
 
@@ -180,23 +234,37 @@ static struct profile_label label(struct profile *profile, const char *key, cons
 	return (struct profile_label){ key_string, profile_string(profile, value) };
 }
 
+/* A string of the profile's, or zero. */
+static uint32_t thread_name(struct jfr_samples *samples, uint64_t key)
+{
+	struct jfr_values thread = jfr_constant(samples->chunk, POOL_THREAD, key);
+	struct writer *name = writer_rewind(&samples->text);
+
+	jfr_print(samples->chunk, thread.of[ROLE_NAME], name);
+	if (!name->size)
+		jfr_print(samples->chunk, thread.of[ROLE_OS_NAME], name);
+	return strcmp(writer_string(name), JFR_NO_THREAD) != 0
+		       ? profile_string(samples->profile, writer_string(name))
+		       : 0;
+}
+
 static int add_sample(struct jfr_samples *samples, const struct jfr_sample_key *key)
 {
 	static const int64_t nothing[PROFILE_MAX_TYPES];
-	struct jfr_values thread = jfr_constant(samples->chunk, POOL_THREAD, key->thread);
 	ssize_t depth = read_stack(samples, key);
-	struct writer *name = writer_rewind(&samples->text);
+	uint32_t thread = jfr_memo_get(&samples->threads, &key->thread, 1)
+				  ?: remember(samples, &samples->threads, &key->thread, 1,
+					      thread_name(samples, key->thread));
 	struct profile_label labels[2];
 	size_t count = 0;
 
 	if (depth < 0)
 		return (int)depth;
-	jfr_print(samples->chunk, thread.of[ROLE_NAME], name);
-	if (!name->size)
-		jfr_print(samples->chunk, thread.of[ROLE_OS_NAME], name);
-	if (name->size && strcmp(writer_string(name), JFR_NO_THREAD) != 0)
-		labels[count++] = label(samples->profile, "thread", writer_string(name));
-	if (key->state)
+	if (thread)
+		labels[count++] =
+			(struct profile_label){ profile_string(samples->profile, "thread"),
+						thread };
+	if (key->state == JFR_RUNNING || key->state == JFR_SLEEPING)
 		labels[count++] = label(samples->profile, "state",
 					key->state == JFR_RUNNING ? "running" : "sleeping");
 	return profile_add(samples->profile, samples->stack, (size_t)depth, labels, count, nothing);
@@ -204,24 +272,25 @@ static int add_sample(struct jfr_samples *samples, const struct jfr_sample_key *
 
 int jfr_sample_of(struct jfr_samples *samples, const struct jfr_sample_key *key, uint32_t *sample)
 {
-	uint32_t *known = recall(&samples->samples, key, sizeof(*key));
-	int err = !known ? -ENOMEM : *known ? 0 : add_sample(samples, key);
+	*sample = jfr_memo_get(&samples->samples, key->words, JFR_KEY_WORDS);
+	if (*sample)
+		return 0;
+
+	int err = add_sample(samples, key);
 
 	if (!err)
-		*sample = *known = *known ?: samples->profile->last_sample;
+		*sample = remember(samples, &samples->samples, key->words, JFR_KEY_WORDS,
+				   samples->profile->last_sample);
 	return err;
-}
-
-static void forget(struct jfr_memo *memo)
-{
-	intern_clear(&memo->keys);
-	free(memo->ids);
 }
 
 void jfr_samples_clear(struct jfr_samples *samples)
 {
-	forget(&samples->samples);
-	forget(&samples->frames);
+	free(samples->samples.slots);
+	free(samples->spellings.slots);
+	free(samples->methods.slots);
+	free(samples->classes.slots);
+	free(samples->threads.slots);
 	writer_close(&samples->text);
 	free(samples->stack);
 }

@@ -3,17 +3,28 @@
 #pragma once
 
 #include "jfr/chunk.h"
+#include "jfr/memo.h"
 #include "pprof/model.h"
 
-/* The keys of an event's constants. A key of an intern table, so it has no padding. */
+enum jfr_state {
+	JFR_NO_STATE,
+	JFR_RUNNING,
+	JFR_SLEEPING,
+	JFR_LOST,
+};
+
+enum {
+	JFR_KEY_WORDS = 4
+};
+
+/* An event's constants. */
 struct jfr_sample_key {
-	uint64_t stack, thread, class;
-	enum {
-		JFR_NO_STATE,
-		JFR_RUNNING,
-		JFR_SLEEPING,
-	} state;
-	uint32_t is_lost;
+	union {
+		struct {
+			uint64_t stack, thread, class, state;
+		};
+		uint64_t words[JFR_KEY_WORDS];
+	};
 };
 
 /* Set the first two, and zero the rest. Keys mean nothing beyond their chunk. */
@@ -22,11 +33,7 @@ struct jfr_samples {
 	struct profile *profile;
 	uint64_t frame_count;
 
-	struct jfr_memo {
-		struct intern keys;
-		uint32_t *ids; /* by key */
-		size_t capacity;
-	} samples, frames;
+	struct jfr_memo samples, spellings, methods, classes, threads;
 	struct writer text;
 	uint32_t *stack;
 	size_t stack_capacity;

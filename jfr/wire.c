@@ -2,6 +2,29 @@
 
 #include "base/java_names.h"
 
+/* Most of a file is frames, so this takes whole words while each half of one ends a number. No
+ * number can then reach a ninth byte, whose top bit would say nothing. */
+void jfr_skip_numbers(struct jfr_cursor *cursor, size_t count)
+{
+	while (count > 0 && !cursor->failed) {
+		const uint8_t *at = cursor->at;
+
+		for (uint64_t word, ends;
+		     count > sizeof(word) && (size_t)(cursor->end - at) >= sizeof(word);
+		     at += sizeof(word), count -= jfr_count_ends(ends)) {
+			memcpy(&word, at, sizeof(word));
+			ends = jfr_ends_in(word);
+			if (!(uint32_t)ends || !(ends >> 32))
+				break;
+		}
+		while (at > cursor->at && at[-1] >= 0x80)
+			at--;
+		cursor->at = at;
+		jfr_number(cursor);
+		count--;
+	}
+}
+
 static void read_chars(struct jfr_cursor *cursor, struct writer *out)
 {
 	struct writer utf16 = { 0 };

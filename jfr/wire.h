@@ -80,6 +80,19 @@ static inline void jfr_skip(struct jfr_cursor *cursor, size_t size)
 		jfr_fail(cursor);
 }
 
+/* The top bit of each byte that has none, and so ends a number. */
+static inline uint64_t jfr_ends_in(uint64_t word)
+{
+	return ~word & UINT64_C(0x8080808080808080);
+}
+
+static inline size_t jfr_count_ends(uint64_t ends)
+{
+	return (ends >> 7) * UINT64_C(0x0101010101010101) >> 56;
+}
+
+void jfr_skip_numbers(struct jfr_cursor *cursor, size_t count);
+
 /* Adds a string to `out`, which may be NULL, as UTF-8. For a pooled one it adds nothing, and
  * leaves the cursor at its key. */
 enum jfr_string_encoding jfr_string(struct jfr_cursor *cursor, struct writer *out);
