@@ -1,4 +1,4 @@
-"""Rotates many times under class and thread churn with endless distinct stacks, and watches memory and descriptors."""
+"""Rotates many times under class and thread churn with endless distinct stacks, and watches what grows."""
 import argparse
 import dataclasses
 import json
@@ -12,6 +12,7 @@ import time
 
 from always_on import windows
 from harness import SIGWALK, jdks, run
+from hosts import footprint
 from pprof_reader import Profile
 
 MIB = 1 << 20
@@ -26,6 +27,7 @@ class Reading:
     rotations: int
     resident_mib: float
     descriptors: int
+    threads: int
 
 
 def resident_mib(pid: int, field: str = "VmRSS") -> float:
@@ -34,7 +36,8 @@ def resident_mib(pid: int, field: str = "VmRSS") -> float:
 
 def take_reading(pid: int) -> Reading:
     status = json.loads(run(SIGWALK, "status", "-p", pid, "--json").stdout)
-    return Reading(status["files_written"], resident_mib(pid), len(list(pathlib.Path(f"/proc/{pid}/fd").iterdir())))
+    held = footprint(pid)
+    return Reading(status["files_written"], resident_mib(pid), held.descriptors, held.threads)
 
 
 def baseline_mib() -> float:
@@ -62,8 +65,8 @@ def soak(options: str, rotations: int) -> tuple[list[Reading], float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rotations", type=int, default=1000)
-    parser.add_argument("--every", default="250ms")
+    parser.add_argument("--rotations", type=int, default=10000)
+    parser.add_argument("--every", default="30ms")
     parser.add_argument("--interval", default="100us", help="short, so that the recent past fills up early")
     arguments = parser.parse_args()
     baseline = baseline_mib()
@@ -77,14 +80,16 @@ def main() -> int:
     fifths = [readings[len(readings) * i // 5:len(readings) * (i + 1) // 5] for i in range(5)]
     memory = [statistics.median(reading.resident_mib for reading in fifth) - baseline for fifth in fifths]
     descriptors = [statistics.median(reading.descriptors for reading in fifth) for fifth in fifths]
-    print(f"{'rotations':>10}{'MiB added':>11}{'descriptors':>13}")
-    for fifth, added, held in zip(fifths, memory, descriptors):
-        print(f"{fifth[-1].rotations:>10}{added:>11.1f}{held:>13.0f}")
+    threads = [statistics.median(reading.threads for reading in fifth) for fifth in fifths]
+    print(f"{'rotations':>10}{'MiB added':>11}{'descriptors':>13}{'threads':>9}")
+    for fifth, added, held, running in zip(fifths, memory, descriptors, threads):
+        print(f"{fifth[-1].rotations:>10}{added:>11.1f}{held:>13.0f}{running:>9.0f}")
     print(f"peak {peak - baseline:.1f} MiB added to the JVM's {baseline:.1f}; {disk / MIB:.1f} MiB on disk")
     checks = {
         "memory stays under the cap": peak - baseline < CAP_MIB,
         "memory levels off": memory[4] - memory[3] < MAX_GROWTH_MIB,
         "descriptors level off": descriptors[4] <= descriptors[0] + 3,
+        "threads level off": threads[4] <= threads[0] + 3,
         "the disk stays within max-size": disk <= 16 * MIB,
         "windows meet": all(abs(a.end - b.start) < 0.0005 for a, b in zip(profiles, profiles[1:])),
     }

@@ -1,27 +1,19 @@
 /* Reads a file's chunks in turn, and keeps the best of the events that were asked for. */
 #include "jfr/jfr.h"
 
-#include "base/array.h"
 #include "jfr/events.h"
+#include "jfr/feed.h"
 #include "pprof/codec.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum {
-	MAX_CHUNK_BYTES = 1 << 30,
-	READ_STEP = 1 << 20,
-};
-
 struct reader {
-	FILE *in;
 	struct reading *reading;
 	struct error *error;
-	uint8_t *bytes; /* of the chunk */
-	size_t size, capacity, chunk_count;
+	size_t chunk_count;
 	uint64_t whole_bytes, frame_count;
 	bool is_cut_short;
 
@@ -35,52 +27,6 @@ struct reader {
 bool jfr_detect(const void *bytes, size_t size)
 {
 	return size >= sizeof(JFR_MAGIC) && memcmp(bytes, JFR_MAGIC, sizeof(JFR_MAGIC)) == 0;
-}
-
-/* In steps, so that a size which is a lie takes no memory. */
-static int read_up_to(struct reader *reader, size_t size)
-{
-	while (reader->size < size && !feof(reader->in)) {
-		size_t step = MIN(size - reader->size, READ_STEP);
-
-		if (!array_reserve(reader->bytes, reader->capacity, reader->size + step))
-			return profile_explain(-ENOMEM, reader->error);
-		reader->size += fread(reader->bytes + reader->size, 1, step, reader->in);
-		if (ferror(reader->in))
-			return error_from_errno(reader->error, "cannot be read");
-	}
-	return 0;
-}
-
-/* Returns 1 if there is another whole chunk, 0 if not, or an error. */
-static int load_chunk(struct reader *reader)
-{
-	struct jfr_header header;
-
-	reader->size = 0;
-
-	int err = read_up_to(reader, sizeof(header));
-
-	reader->is_cut_short = reader->size > 0;
-	if (err || reader->size < sizeof(header) || !jfr_detect(reader->bytes, reader->size))
-		return err;
-	memcpy(&header, reader->bytes, sizeof(header));
-
-	uint64_t size = be64toh(header.size);
-
-	if (be16toh(header.major) != 2)
-		return error_set(reader->error, EINVAL,
-				 "it is a JFR recording of version %u.%u; sigwalk reads version 2, "
-				 "which OpenJDK has written since 11 and 8u262",
-				 be16toh(header.major), be16toh(header.minor));
-	/* The writer was stopped before it filled these in. */
-	if (!header.metadata || !header.last_checkpoint || size <= sizeof(header))
-		return 0;
-	if (size > MAX_CHUNK_BYTES)
-		return error_set(reader->error, EFBIG,
-				 "a JFR chunk is larger than the limit of %d MiB",
-				 MAX_CHUNK_BYTES >> 20);
-	return read_up_to(reader, size) ?: reader->size == size;
 }
 
 static int add_events(struct reader *reader, const struct jfr_events *events)
@@ -107,20 +53,19 @@ static int add_events(struct reader *reader, const struct jfr_events *events)
 	return err ?: reader->profile->out_of_memory ? -ENOMEM : 0;
 }
 
-static int read_chunk(struct reader *reader)
+static int read_chunk(struct reader *reader, struct jfr_load *load)
 {
-	struct jfr_chunk chunk;
-	struct jfr_events events = { &chunk, &reader->settings, .reading = reader->reading };
-	int err = jfr_chunk_open(&chunk, reader->bytes, reader->size);
+	struct jfr_chunk *chunk = &load->chunk;
+	struct jfr_events events = { chunk, &reader->settings, .reading = reader->reading };
+	int err = load->err;
 
 	if (!err)
 		err = jfr_events_survey(&events) ? add_events(reader, &events) : -EINVAL;
 	reader->present |= events.present;
-	reader->start_ns = MIN(reader->start_ns, chunk.start_ns);
-	reader->end_ns = MAX(reader->end_ns, chunk.start_ns + chunk.duration_ns);
+	reader->start_ns = MIN(reader->start_ns, chunk->start_ns);
+	reader->end_ns = MAX(reader->end_ns, chunk->start_ns + chunk->duration_ns);
 	reader->chunk_count++;
-	jfr_chunk_close(&chunk);
-	if (err == -EINVAL || chunk.is_corrupt)
+	if (err == -EINVAL || chunk->is_corrupt)
 		return error_set(reader->error, EINVAL,
 				 "the JFR chunk that starts at byte %" PRIu64 " is corrupt",
 				 reader->whole_bytes);
@@ -128,7 +73,7 @@ static int read_chunk(struct reader *reader)
 		return error_set(reader->error, EFBIG,
 				 "more frames than the limit of %d in a stack, or %d in a file",
 				 READ_MAX_DEPTH, READ_MAX_FRAMES);
-	reader->whole_bytes += reader->size;
+	reader->whole_bytes += load->size;
 	return err ? profile_explain(err, reader->error) : 0;
 }
 
@@ -185,13 +130,18 @@ static int finish(struct reader *reader, const char *others)
 
 int jfr_read(FILE *in, struct reading *reading, struct profile **profile, struct error *error)
 {
-	struct reader reader = { in, reading, error, .group = GROUPS, .start_ns = INT64_MAX };
+	struct reader reader = { reading, error, .group = GROUPS, .start_ns = INT64_MAX };
 	struct writer others = { 0 };
-	int err;
+	struct jfr_feed feed = { .in = in };
+	struct jfr_load *load;
+	int err = 0;
 
-	while ((err = load_chunk(&reader)) > 0 && !(err = read_chunk(&reader)))
-		continue;
-	free(reader.bytes);
+	while (!err && (load = jfr_feed_next(&feed))->is_whole)
+		err = read_chunk(&reader, load);
+	if (!err && (err = load->err))
+		*error = load->error;
+	reader.is_cut_short = load->size > 0;
+	jfr_feed_close(&feed);
 	reading->has_chosen = true;
 	list_others(&reader, &others);
 	err = err ?: finish(&reader, writer_string(&others));

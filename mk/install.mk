@@ -25,6 +25,8 @@ install: all $(BUILD)/sigwalk.1 $(BUILD)/sigwalk.pc
 	install -Dm644 packaging/completion.bash $(root)/share/bash-completion/completions/sigwalk
 	install -Dm644 -t $(root)/share/doc/sigwalk $(wildcard README.md LICENSE*)
 	install -Dm644 -t $(root)/share/doc/sigwalk/docs $(wildcard docs/*.*)
+	install -Dm644 -t $(root)/share/doc/sigwalk/docs/guide $(wildcard docs/guide/*)
+	install -Dm644 -t $(root)/share/doc/sigwalk/examples $(wildcard examples/*)
 
 uninstall:
 	cd $(root) && rm -rf bin/sigwalk lib/libsigwalk*.so share/java/sigwalk*.jar $(wildcard include/*.h) \

@@ -110,6 +110,11 @@ static void print_verdict(const struct changes *changes, int culprits, FILE *out
 	for (size_t i = 0; i < changes->ranking.count; i++)
 		if (changes_blame(changes, &changes->ranking.rows[i]))
 			print_culprit(changes, &changes->ranking.rows[i], out);
+	/* Scaling hides a slowdown of everything, or of the function that is most of it. */
+	if (!culprits && changes->scale > 1 + changes->diff->gate->growth)
+		fputs("That is after scaling. If the runs did the same work, give --normalize "
+		      "none.\n",
+		      out);
 }
 
 int diff_print(const struct diff *diff, const struct ranking_style *style, FILE *out)

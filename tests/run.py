@@ -1,4 +1,9 @@
-"""Runs the unit programs and the end-to-end tests. Arguments keep only the names that hold one of them."""
+"""Runs the unit programs and the end-to-end tests, with a line for each suite.
+
+Arguments keep only the tests whose names hold one of them.
+"""
+import collections
+import itertools
 import pathlib
 import platform
 import re
@@ -12,24 +17,37 @@ TESTS = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(TESTS / "e2e"))
 import harness  # noqa: E402
 
+CHOSEN = sys.argv[1:]
+
 
 def wanted(name):
-    return len(sys.argv) == 1 or any(text in name for text in sys.argv[1:])
+    return not CHOSEN or any(text in name for text in CHOSEN)
 
 
-def run_unit_programs():
-    passed = failed = 0
-    for source in harness.unit_sources(platform.machine()):
-        if wanted(f"unit/{source.stem}"):
-            run = subprocess.run([harness.BUILD / "asan/unit" / source.stem], capture_output=True, text=True,
-                                 errors="replace")
-            counts = re.search(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", run.stdout)
-            checks, failures, errors = map(int, counts.groups()) if counts else (1, 1, 0)
-            bad = max(failures + errors, int(run.returncode != 0))
-            print(f"unit/{source.stem} ... {run.stdout + run.stderr if bad else 'ok'}", flush=True)
-            passed += checks - bad
-            failed += bad
-    return passed, failed
+def run_unit_program(name):
+    """Returns its counts, and the report of any failure."""
+    run = subprocess.run([harness.BUILD / "asan/unit" / name], capture_output=True, text=True, errors="replace")
+    counts = re.search(r"Checks: (\d+), Failures: (\d+), Errors: (\d+)", run.stdout)
+    checks, failures, errors = map(int, counts.groups()) if counts else (1, 1, 0)
+    failed = max(failures + errors, int(run.returncode != 0))
+    return collections.Counter(passed=checks - failed, failed=failed), \
+        [f"FAIL: unit/{name}\n{run.stdout}{run.stderr}"] * bool(failed)
+
+
+class CountingResult(unittest.TestResult):
+    passed = 0
+
+    def addSuccess(self, test):
+        self.passed += 1
+
+
+def run_cases(tests):
+    result = CountingResult()
+    unittest.TestSuite(tests).run(result)
+    failures = result.failures + result.errors
+    return collections.Counter(passed=result.passed, failed=len(failures), skipped=len(result.skipped)), \
+        [f"FAIL: {test.id()}\n{trace}" for test, trace in failures] + \
+        [f"Skipped: {test.id()}: {reason}" for test, reason in result.skipped]
 
 
 def cases(suite):
@@ -37,20 +55,17 @@ def cases(suite):
         yield from cases(item) if isinstance(item, unittest.TestSuite) else [item]
 
 
-class TimedResult(unittest.TextTestResult):
-    passed = 0
+def suites():
+    for source in harness.unit_sources(platform.machine()):
+        if wanted(f"unit/{source.stem}"):
+            yield f"unit/{source.stem}", run_unit_program, source.stem
+    found = (case for case in cases(unittest.defaultTestLoader.discover(str(TESTS / "e2e"))) if wanted(case.id()))
+    for name, tests in itertools.groupby(found, lambda case: case.id().split(".")[0]):
+        yield name, run_cases, list(tests)
 
-    def startTest(self, test):
-        self.started = time.monotonic()
-        super().startTest(test)
 
-    def getDescription(self, test):
-        return test.id()
-
-    def addSuccess(self, test):
-        self.passed += 1
-        self.stream.write(f"{time.monotonic() - self.started:.1f}s ")
-        super().addSuccess(test)
+def describe(counts):
+    return ", ".join(f"{counts[outcome]} {outcome}" for outcome in ("passed", "failed", "skipped") if counts[outcome])
 
 
 def main():
@@ -58,16 +73,17 @@ def main():
     for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
-    for jdk in harness.JDKS:
-        print(f"JDK {jdk.major}: {jdk.home}", flush=True)
-    passed, failed = run_unit_programs()
-    found = cases(unittest.defaultTestLoader.discover(str(TESTS / "e2e")))
-    suite = unittest.TestSuite(case for case in found if wanted(case.id()))
-    result = unittest.TextTestRunner(sys.stdout, verbosity=2, resultclass=TimedResult).run(suite)
-    passed += result.passed
-    failed += len(result.failures) + len(result.errors)
-    print(f"{passed} passed, {failed} failed, {len(result.skipped)} skipped")
-    return int(failed > 0 or passed == 0)
+    print("JDKs:", ", ".join(map(str, harness.JDKS)), flush=True)
+    total, reports = collections.Counter(), []
+    for name, run, what in suites():
+        print(f"{name:32}", end="", flush=True)
+        started = time.monotonic()
+        counts, notes = run(what)
+        print(f"{'FAIL' if counts['failed'] else 'ok':6}{time.monotonic() - started:6.1f} s  {describe(counts)}", flush=True)
+        total.update(counts)
+        reports += notes
+    print(*reports, f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped", sep="\n\n")
+    return int(total["failed"] > 0 or total["passed"] == 0)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 package sigwalk;
 
+import java.io.File;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -34,6 +35,7 @@ public final class Sigwalk {
             try {
                 loaded = loaded0();
             } catch (UnsatisfiedLinkError absent) {
+                loaded = Preloaded.IS_LINKED;
                 lookAgainAt = System.nanoTime() + LOOK_AGAIN_NANOS;
             }
         }
@@ -160,7 +162,31 @@ public final class Sigwalk {
         }
     }
 
-    // The JVM looks for native methods in its agents, so there is no library to load.
+    /** Under `sigwalk record` the library is in the process, but is no agent that the JVM knows of. */
+    private static final class Preloaded {
+        static final boolean IS_LINKED = link();
+
+        private static boolean link() {
+            try {
+                String preload = System.getenv("LD_PRELOAD");
+                for (String path : preload == null ? new String[0] : preload.split("[: ]")) {
+                    if (path.equals("libsigwalk.so")) {
+                        System.loadLibrary("sigwalk");
+                    } else if (path.endsWith("/libsigwalk.so")) {
+                        System.load(new File(path).getAbsolutePath());
+                    } else {
+                        continue;
+                    }
+                    return loaded0();
+                }
+            } catch (UnsatisfiedLinkError | RuntimeException refused) {
+                // Another class loader has it, or native access is denied.
+            }
+            return false;
+        }
+    }
+
+    // The JVM looks for native methods in its agents too, so there is usually no library to load.
     private static native boolean loaded0();
     private static native String start0(String options);
     private static native String stop0();

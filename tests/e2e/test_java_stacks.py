@@ -53,12 +53,9 @@ class JavaStacks(harness.Case):
                                      list(marked)[:3])
         return results
 
-    def test_every_workload(self):
-        """Each runs on the newest JDK and on every other one of the rest; `make accuracy` runs them on all."""
-        self.judge([(workload, jdk, []) for turn, workload in enumerate(truth.WORKLOADS.values())
-                    for index, jdk in enumerate(harness.jdks())
-                    if jdk.major >= workload.since and workload.name != "CpuSplit"
-                    and (jdk == harness.JDKS[-1] or workload.since > 8 or (turn + index) % 2 == 0)])
+    def test_every_workload_on_every_jdk(self):
+        self.judge([(workload, jdk, []) for workload in truth.WORKLOADS.values() for jdk in harness.jdks()
+                    if jdk.major >= workload.since and workload.name != "CpuSplit"])
 
     def test_interpreter_only_and_c1_only(self):
         self.judge([(truth.WORKLOADS[name], jdk, [flag]) for jdk in harness.jdks(8, 25)
@@ -148,7 +145,13 @@ class EveryInstruction(harness.Case):
 
         def step(run):
             jdk, name, flags = run
-            return harness.run(*truth.WORKLOADS[name].command(jdk, 1.5, [agent, *flags]), cwd=self.tmp)
+            # A workload's time includes its start, which on a busy machine may take nearly all of it.
+            for seconds in 1.5, 10:
+                done = harness.run(*truth.WORKLOADS[name].command(jdk, seconds, [agent, *flags]), cwd=self.tmp)
+                counts = harness.truth(done.stdout)
+                if counts["compared"] > 1000 or counts["leaps"] or counts["broken"] > 2:
+                    break
+            return done
 
         for (jdk, name, flags), done in zip(runs, two_at_a_time(step, runs, [jdk for jdk, _, _ in runs])):
             with self.subTest(jdk=str(jdk), workload=name, flags=flags):

@@ -23,6 +23,14 @@ class Marking(EventCase, HostCase):
         """A virtual thread cannot be told while it mounts, nor on JDK 21 during a collection."""
         self.assertGreater(part, 0.95 * whole)
 
+    def test_java_spans_reach_a_preloaded_library(self):
+        out = self.tmp / "wall.pb.gz"
+        for jdk in jdks(8, 25):
+            run(jdk.home / "bin/javac", "-cp", jdk.classpath, "-d", self.tmp, ROOT / "examples/Shop.java")
+            run(SIGWALK, "record", "-e", "wall", "-o", out, "--", jdk.home / "bin/java", "-cp",
+                f"{self.tmp}:{jdk.classpath}", "Shop", 1)
+            self.assertIn("Shop.checkout", run(SIGWALK, "top", "-n", 0, out, "--span", "checkout").stdout)
+
     def test_slow_requests_are_their_detour(self):
         for jdk, threads in [(jdks(8)[0], "platform")] + [(jdk, "virtual") for jdk in jdks(since=21)]:
             with self.subTest(jdk=jdk.major, threads=threads):

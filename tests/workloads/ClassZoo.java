@@ -67,7 +67,8 @@ public class ClassZoo {
                 System.gc();
             }
         }
-        System.out.println("truth unloadedClasses " + ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount());
+        long unloaded = ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount();
+        System.out.println("truth unloadedClasses " + unloaded);
         return x;
     }
 

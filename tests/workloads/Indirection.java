@@ -42,7 +42,8 @@ public class Indirection {
     static long workloadRoot(long deadline) throws Throwable {
         Class<?> l = long.class;
         MethodType type = MethodType.methodType(l, l, l, l, l, l, l, l, l);
-        handle = MethodHandles.insertArguments(MethodHandles.lookup().findStatic(Indirection.class, "handleTarget", type),
+        handle = MethodHandles.insertArguments(
+                MethodHandles.lookup().findStatic(Indirection.class, "handleTarget", type),
                 1, 1L, 2L, 3L, 4L, 5L, 6L, 7L);
         method = Indirection.class.getDeclaredMethod("reflectionTarget", l);
         proxy = (LongUnaryOperator) Proxy.newProxyInstance(Indirection.class.getClassLoader(),

@@ -1,5 +1,5 @@
 // Threads, virtual ones if args[1] says so, take turns at locks of several kinds args[0] times, while others sit idle.
-// Truth: it prints the nanoseconds that each site waited. The idle pool, the latch and the conditions are no contention.
+// Truth: it prints the nanoseconds that each site waited. The idle pool, latch and conditions are no contention.
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

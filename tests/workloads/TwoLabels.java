@@ -1,4 +1,4 @@
-// Three threads, virtual ones if args[1] says so, do args[0] rounds of work under endpoint=checkout and endpoint=search.
+// Three threads, virtual ones if args[1] says so, do args[0] rounds under endpoint=checkout and endpoint=search.
 // Truth: checkout has three times the CPU time of search, and every sample in a method has that method's label.
 import java.util.ArrayList;
 import java.util.List;

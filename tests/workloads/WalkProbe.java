@@ -34,7 +34,8 @@ public class WalkProbe {
 
     static {
         try {
-            HANDLE = MethodHandles.lookup().findStatic(WalkProbe.class, "step", MethodType.methodType(void.class, long.class));
+            HANDLE = MethodHandles.lookup().findStatic(WalkProbe.class, "step",
+                    MethodType.methodType(void.class, long.class));
             REFLECTED = WalkProbe.class.getDeclaredMethod("step", long.class);
         } catch (ReflectiveOperationException e) {
             throw new AssertionError(e);
