@@ -114,7 +114,7 @@ static bool is_header(const struct writer *name, const struct writer *value)
 {
 	for (size_t i = 0; i < name->size; i++)
 		if (!isalnum((unsigned char)name->bytes[i]) &&
-		    !memchr(TOKEN_SYMBOLS, name->bytes[i], strlen(TOKEN_SYMBOLS)))
+		    !strspn(name->bytes + i, TOKEN_SYMBOLS))
 			return false;
 	for (size_t i = 0; i < value->size; i++)
 		if ((unsigned char)value->bytes[i] < ' ' && value->bytes[i] != '\t')

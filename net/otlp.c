@@ -295,7 +295,7 @@ bool otlp_encode(const struct profile *profile, enum event event, const struct w
 		if (body.size > OTLP_MAX_BYTES && range.end - range.first > 1) {
 			step = (range.end - range.first) / 2;
 		} else {
-			ok = ok && add_request(&body, &profile->info, gzip, requests);
+			ok = ok && body.bytes && add_request(&body, &profile->info, gzip, requests);
 			range.first = range.end;
 		}
 	}

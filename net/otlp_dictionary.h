@@ -9,7 +9,8 @@
 #include "pprof/model.h"
 
 /* The first initialiser of a message with no string fields. */
-#define OTLP_BASE(message) .base.descriptor = &otlp__##message##__descriptor
+#define OTLP_DESCRIPTOR(message) (&otlp__##message##__descriptor)
+#define OTLP_BASE(message) .base.descriptor = OTLP_DESCRIPTOR(message)
 
 /* Set the profile, which gains strings and is marked if memory runs out, and zero the rest. */
 struct otlp_dictionary {

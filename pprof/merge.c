@@ -197,7 +197,8 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 			return -ENOMEM;
 		merger->stack[depth++] = merger->locations[id];
 	}
-	if (!array_reserve(merger->labels, merger->label_capacity, label_count + 1))
+	if (!array_reserve(merger->labels, merger->label_capacity, label_count + 1) ||
+	    !merger->labels)
 		return -ENOMEM;
 	for (size_t i = 0; i < label_count; i++) {
 		uint32_t number = labels[i].value & PROFILE_LABEL_NUMBER;
