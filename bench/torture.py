@@ -13,6 +13,7 @@ import json
 import os
 import pathlib
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -112,7 +113,7 @@ class Round:
         return chosen + [f"every={self.chance.choice(['20ms', '300ms'])}"] * bool(chosen)
 
     def scrape(self, address: str) -> None:
-        connection = http.client.HTTPConnection(address.removeprefix("http://").rstrip("/"), timeout=WATCHDOG_SECONDS)
+        connection = http.client.HTTPConnection(address, timeout=WATCHDOG_SECONDS)
         with contextlib.closing(connection):
             route = self.chance.choice(["profile", "wall", "mutex", "malloc"])
             connection.request("GET", f"/debug/pprof/{route}?seconds=0.1")
@@ -128,16 +129,17 @@ class Round:
             harness.run(harness.SIGWALK, "record", "-p", pid, *flags, "-d", f"{seconds * 1000:.0f}ms", "--lines=off",
                         "-o", out, timeout=WATCHDOG_SECONDS)
         else:
-            harness.run(harness.SIGWALK, "start", "-p", pid, *flags, timeout=WATCHDOG_SECONDS)
+            # The host's own recording may yet start, and would then be the newest.
+            number = harness.run(harness.SIGWALK, "start", "-p", pid, *flags, timeout=WATCHDOG_SECONDS).stdout.strip()
             started = cpu_ms(pid)
             time.sleep(seconds)
             least = cpu_ms(pid) - started
-            harness.run(harness.SIGWALK, "stop", "-p", pid, "--lines=off", "-o", out, timeout=WATCHDOG_SECONDS)
+            harness.run(harness.SIGWALK, "stop", "-p", pid, "--id", number, "--lines=off", "-o", out,
+                        timeout=WATCHDOG_SECONDS)
         check_total([self.folder / "part-cpu.pb.gz"], least, cpu_ms(pid) - before)
-        status = hosts.status(pid)
-        self.samples = status["samples"]
-        if "listen" in status:
-            self.scrape(status["listen"])
+        self.samples = hosts.status(pid)["samples"]
+        for address in re.findall(r"listening on http://(.*)/", (self.folder / "stderr").read_text()):
+            self.scrape(address)
 
     def meddle(self, process: "subprocess.Popen[bytes]", host: Host, options: list[str]) -> None:
         """Goes on into the host's exit, during which a command may fail."""
@@ -150,7 +152,8 @@ class Round:
             try:
                 self.record(process.pid, [f"--{option}" for option in options])
             except (AssertionError, OSError, http.client.HTTPException):
-                if not self.has_finished(host) and not self.ends_within(process, 5 * (not host.last_word)):
+                # A native host's last word stays in its buffer until the exit.
+                if not self.has_finished(host) and not self.ends_within(process, 5 * (not host.is_java)):
                     raise
 
     @staticmethod
