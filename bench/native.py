@@ -45,7 +45,8 @@ def malloc() -> None:
             for name, variables in settings.items():
                 times[name].append(truth(run(LEAKY, "loop", 0.5, env=variables, cwd=folder).stdout)["pair_ns"])
         for name, each in times.items():
-            print(f"{name:16} {statistics.median(each):7.1f} ns for a malloc and a free ({min(each):.1f} to {max(each):.1f})")
+            print(f"{name:16} {statistics.median(each):7.1f} ns for malloc and free "
+                  f"({min(each):.1f} to {max(each):.1f})")
 
         out, found, stale = pathlib.Path(folder, "leak.pb.gz"), [], 0
         for _ in range(ROUNDS):
@@ -53,7 +54,8 @@ def malloc() -> None:
             in_use = {name: total for name, (_, total) in top(out, "--type", "inuse_space").items()}
             found.append(sum(size for name, size in in_use.items() if name.startswith("leak_")) / MIB)
             stale = max(stale, in_use.get("churn", 0))
-        print(f"A leak of 256 MiB: {min(found):.0f} to {max(found):.0f} MiB; of 2 GiB freed, at most {stale} bytes live")
+        print(f"A leak of 256 MiB: {min(found):.0f} to {max(found):.0f} MiB; "
+              f"of 2 GiB freed, at most {stale} bytes live")
 
 
 def merge() -> None:

@@ -79,7 +79,8 @@ def main():
         print(f"{name:32}", end="", flush=True)
         started = time.monotonic()
         counts, notes = run(what)
-        print(f"{'FAIL' if counts['failed'] else 'ok':6}{time.monotonic() - started:6.1f} s  {describe(counts)}", flush=True)
+        print(f"{'FAIL' if counts['failed'] else 'ok':6}{time.monotonic() - started:6.1f} s  {describe(counts)}",
+              flush=True)
         total.update(counts)
         reports += notes
     print(*reports, f"{total['passed']} passed, {total['failed']} failed, {total['skipped']} skipped", sep="\n\n")

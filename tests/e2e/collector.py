@@ -62,7 +62,8 @@ class Request:
         assert not sum(sample[3]) or (len(link[1][0]), len(link[2][0])) == (16, 8)
         stack = [name for index in numbers(self.tables[7][sample[1][0]][1]) for name in self._names(index)]
         times = [time for time, in struct.iter_unpack("<Q", b"".join(sample[5]))]
-        return Sample(stack, self._attributes(sample[2]), (link[1][0].hex(), link[2][0].hex()) if sum(sample[3]) else None,
+        return Sample(stack, self._attributes(sample[2]),
+                      (link[1][0].hex(), link[2][0].hex()) if sum(sample[3]) else None,
                       numbers(sample[4]), times)
 
     def _profile(self, profile):

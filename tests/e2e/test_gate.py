@@ -28,7 +28,8 @@ class Gate(Case):
     def test_growth_must_be_large_real_and_of_something_that_matters(self):
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}), ["parse"])
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, above=" 45 %"), [])
-        self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, "--normalize", "none", above="45%"), ["parse"])
+        self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, "--normalize", "none", above="45%"),
+                         ["parse"])
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 12000}, "--normalize", "none"), [])
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 5000}), [])
         self.assertEqual(self.culprits(BEFORE, {name: 3 * cost for name, cost in BEFORE.items()}), [])

@@ -109,7 +109,8 @@ class OlderFormats(ImportCase):
 
     def test_words_of_any_width_and_order_and_a_cut_file(self):
         for shape in "<I", ">I", "<Q", ">Q":
-            data = b"".join(struct.pack(shape, word) for word in (0, 3, 0, 10000, 0, 5, 1, 0x1100, 2, 1, 0x3100, 0, 1, 0))
+            words = 0, 3, 0, 10000, 0, 5, 1, 0x1100, 2, 1, 0x3100, 0, 1, 0
+            data = b"".join(struct.pack(shape, word) for word in words)
             path = self.write("cpu.prof", data + b"build=/opt/app\n1000-2000 r-xp 0 00:00 0 $build\n")
             self.assertEqual(top(path), {"[app]": (50 * MS, 50 * MS), "[unknown]": (20 * MS, 20 * MS)})
             done = run(SIGWALK, "top", self.write("cpu.prof", data[:-4 * struct.calcsize(shape)]))
@@ -160,9 +161,11 @@ class PerfScript(ImportCase):
 class Mixing(ImportCase):
     def test_a_known_format_is_named(self):
         for data, text in (('\ufeff {"$schema": "https://www.speedscope.app/file-format-schema.json"}', "speedscope"),
-                           ('{"nodes":[{"id":1}]}', "Chrome or Node"), ("heap_v2/524288\n  t*: 1: 2 [0: 0]\n", "jeprof"),
+                           ('{"nodes":[{"id":1}]}', "Chrome or Node"),
+                           ("heap_v2/524288\n  t*: 1: 2 [0: 0]\n", "jeprof"),
                            ("goroutine 1 [running]:\nmain.main()\n", "goroutines"), (b"PK\3\4\x14\0\0\0", "zip"),
-                           (b"\x28\xb5\x2f\xfd\4\0", "zstd"), ("# callgrind format\nversion: 1\ncmd: ls\n", "Callgrind"),
+                           (b"\x28\xb5\x2f\xfd\4\0", "zstd"),
+                           ("# callgrind format\nversion: 1\ncmd: ls\n", "Callgrind"),
                            (b"FLR\0\0\0\0\x09" + bytes(100), "version 0.9")):
             message = self.refusal(data)
             self.assertIn(text, message)
@@ -177,7 +180,8 @@ class Mixing(ImportCase):
             lines = run(SIGWALK, "convert", file.save(self.tmp / "in.pb"), "-o", "-").stdout.splitlines()
             self.assertEqual([line.split()[1] for line in lines], [str(MS // 10)] * 20)
         file = PprofFile().cpu("big", 1000).add(["small"], 1, 1000)
-        self.assertEqual(run(SIGWALK, "convert", file.save(self.tmp / "in.pb"), "-o", "-").stdout, "big 1000\nsmall 1\n")
+        self.assertEqual(run(SIGWALK, "convert", file.save(self.tmp / "in.pb"), "-o", "-").stdout,
+                         "big 1000\nsmall 1\n")
 
     def test_files_that_share_a_type_are_compared_and_added(self):
         folded = self.write("old.folded", "main;f 1000\nmain;g 1000\n")

@@ -75,8 +75,8 @@ class Inject(Case):
         run("gcc", "-shared", "-nostdlib", "empty.c", "-o", "empty.so", cwd=self.tmp)
         options = {"sigwalk": sigwalk, "plugin": self.tmp / "empty.so"}
         self.assert_attaches(BUSY + ASLEEP, command=[self.compile(compiler="musl-gcc")], **options)
-        run("gcc", "-O2", "-D_GNU_SOURCE", f"--sysroot={old}", f"-B{old}/usr/lib64", f"-L{old}/usr/lib64", SOURCE, "-ldl",
-            f"-Wl,--dynamic-linker={old}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{old}/lib64",
+        run("gcc", "-O2", "-D_GNU_SOURCE", f"--sysroot={old}", f"-B{old}/usr/lib64", f"-L{old}/usr/lib64", SOURCE,
+            "-ldl", f"-Wl,--dynamic-linker={old}/lib64/ld-linux-x86-64.so.2,--disable-new-dtags,-rpath,{old}/lib64",
             cwd=self.tmp)
         self.assert_attaches(["malloc", "dlopen", "epoll", "nanosleep"], command=[self.tmp / "a.out"], **options)
 

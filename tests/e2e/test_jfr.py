@@ -163,8 +163,10 @@ class Writing(JfrCase):
         file, path = PprofFile(time=NOON, duration=2 * SECOND), self.tmp / "cpu.jfr"
         stack = [file.location("[truncated]", mapping="[marker]"),
                  file.location("a.Main.run", line=7, mapping="[java interpreted]"),
-                 file.location("a.Größe.\U0001f600", "a.B.small", line=9), file.location("a.B.io", mapping="[java native]"),
-                 file.location("read", mapping="/lib/libc.so.6"), file.location("vfs_read", mapping="[kernel.kallsyms]")]
+                 file.location("a.Größe.\U0001f600", "a.B.small", line=9),
+                 file.location("a.B.io", mapping="[java native]"),
+                 file.location("read", mapping="/lib/libc.so.6"),
+                 file.location("vfs_read", mapping="[kernel.kallsyms]")]
         file.ticks(stack, [250, 1500], thread="pool-\U0001f600").ticks("a.Main.run", [3])
         run(SIGWALK, "convert", file.save(self.tmp / "cpu.pb"), "-o", path)
         for jdk in jdks(17, 25):

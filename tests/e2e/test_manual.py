@@ -45,7 +45,8 @@ class Manual(Case):
         shutil.copy(*(BUILD / "release").glob("sigwalk-*-linux-x86_64.tar.gz"), folder)
         jdk = jdks(17)[0]
         run(jdk.home / "bin/javac", "-cp", BUILD / "sigwalk.jar", "-d", folder / "app", ROOT / "examples/Shop.java")
-        run(jdk.home / "bin/jar", "-cfe", folder / "app.jar", "Shop", "-C", folder / "app", ".", "-C", BUILD / "java", ".")
+        run(jdk.home / "bin/jar", "-cfe", folder / "app.jar", "Shop",
+            "-C", folder / "app", ".", "-C", BUILD / "java", ".")
         self.assertRegex(self.shell("".join(blocks(ROOT / "README.md", "sh")), folder), r"cpu: \d\d+ samples")
         self.assertIn("<canvas", (folder / "cpu.html").read_text())
         self.follow_the_guide(release.unpack("x86_64", folder))
