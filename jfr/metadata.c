@@ -191,8 +191,9 @@ static bool link_fields(struct jfr_metadata *metadata)
 		field->encoding =
 			field->is_pooled ? AS_NUMBER : meaning_of(primitives, field->type->name);
 	}
-	for (struct jfr_type *type = metadata->types; type < metadata->types + metadata->ids.count;
-	     type++) {
+	for (size_t place = 0; place < metadata->ids.count; place++) {
+		struct jfr_type *type = &metadata->types[place];
+
 		type->is_flat = type->field_count > 0;
 		for (size_t i = type->first_field; i < type->first_field + type->field_count; i++)
 			type->is_flat &= metadata->fields[i].encoding == AS_NUMBER &&

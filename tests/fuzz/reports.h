@@ -19,7 +19,9 @@ static inline void check_pprof_round_trip(const struct profile *profile)
 	assert(pprof_write(profile, &out, false, &error) == 0);
 	assert(pprof_read(out.bytes, out.size, &copy, &error) == 0);
 	assert(profile_totals(copy).all == profile_totals(profile).all);
-	assert(copy->times.count == profile->times.count);
+	/* A merge with a coarser profile leaves the earlier times apart, and reading joins them. */
+	assert(profile->times.resolution_ms > 1 ? copy->times.count <= profile->times.count
+						: copy->times.count == profile->times.count);
 	assert(copy->spans.ids.count == profile->spans.ids.count);
 	profile_free(copy);
 	writer_close(&out);

@@ -219,5 +219,5 @@ bool perf_map_confirms(struct perf_map *map, const struct perf_map_entry *entry,
 	for (size_t i = 0; i < note->word_count; i++)
 		if (is_return_address(map, note->words[i]))
 			return false;
-	return ARCH_CALL_PUSHES && note->is_whole;
+	return ARCH_CALL_PUSHES != 0 && note->is_whole;
 }
