@@ -152,9 +152,15 @@ class PerfScript(ImportCase):
         theirs = collections.Counter()
         for count, name in re.findall(r"(?m)^ +(\d+) +\[.\] (?!0x|0000)(\S+)", report):
             theirs[name] += int(count)
-        ours = top(self.write("perf.txt", run("perf", "script", "--no-inline", "-i", data).stdout), "--type", "samples")
         self.assertGreater(len(theirs), 3)
-        self.assertEqual({name: ours[name][0] for name in theirs}, theirs)
+        for form in "--hide-call-graph", "--no-inline":
+            script = run("perf", "script", form, "-i", data).stdout
+            ours = top(self.write("perf.txt", script), "--type", "samples")
+            ours = collections.Counter({name: own for name, (own, _) in ours.items()})
+            self.assertEqual(ours.total(), script.count(" cpu-clock:u:"))
+            # Of a call chain that it takes for corrupt, perf prints no frame, not even the first.
+            self.assertLessEqual((theirs - ours).total(), len(re.findall(r"cpu-clock:u: *\n\n", script)))
+            self.assertEqual([name for name in theirs if ours[name] > theirs[name]], [])
         self.assertIn("perf script", self.refusal(data.read_bytes()))
 
 

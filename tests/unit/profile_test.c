@@ -79,12 +79,17 @@ END_TEST
 
 START_TEST(parts_of_intervals_are_not_rounded_away)
 {
-	struct profile *profile = profile_new_for_event(EVENT_CPU, PERIOD);
+	struct profile *small = profile_new_for_event(EVENT_CPU, PERIOD),
+		       *large = profile_new_for_event(EVENT_CPU, PERIOD);
 
-	for (char name[] = "a"; name[0] <= 'e'; name[0]++)
-		add(profile, NULL, name, 1, PERIOD * 2 / 5);
-	assert_folded(profile, false, "main;b 1\nmain;d 1\n");
-	profile_free(profile);
+	for (char name[] = "a"; name[0] <= 'd'; name[0]++) {
+		add(small, NULL, name, 1, PERIOD * 2 / 5);
+		add(large, NULL, name, 1, PERIOD * 7 / 5);
+	}
+	assert_folded(small, false, "main;a 400\nmain;b 400\nmain;c 400\nmain;d 400\n");
+	assert_folded(large, false, "main;a 1\nmain;b 2\nmain;c 1\nmain;d 2\n");
+	profile_free(small);
+	profile_free(large);
 }
 END_TEST
 
