@@ -32,7 +32,7 @@ static bool save_vectors(struct loan *loan)
 bool loan_begin(struct loan *loan, int open_signal)
 {
 	struct tracee *tracee = loan->tracee;
-	uint64_t all = ~(UINT64_C(1) << (open_signal - 1) | loan->is_quick << (SIGTRAP - 1));
+	uint64_t all = ~(UINT64_C(1) << (open_signal - 1));
 
 	if (!tracee_pause(tracee) || !save_vectors(loan) ||
 	    !transfer_mask(loan, GET_MASK, &loan->signal_mask))
@@ -71,6 +71,8 @@ static uintptr_t aligned_sp(const struct loan *loan)
 	return loan->sp & -(uintptr_t)ARCH_STACK_ALIGNMENT;
 }
 
+/* It stops at every system call on the way. A hardware breakpoint would be quicker, but one that
+ * a virtual machine fails to deliver lets the thread run past the trap and crash. */
 static int run_to_trap(struct loan *loan, uint64_t deadline_ns)
 {
 	struct tracee *tracee = loan->tracee;
@@ -103,9 +105,8 @@ void loan_start(struct loan *loan, uintptr_t function, struct traced_call argume
 	registers.words[TRACED_SP] = aligned_sp(loan) - ARCH_CALL_PUSHES;
 	stranger_write(loan->stranger, registers.words[TRACED_SP], &loan->trap, ARCH_CALL_PUSHES);
 	traced_prepare_function(&registers, loan->trap, function, &arguments);
-	if (tracee_pause(loan->tracee) && tracee_write_registers(loan->tracee, &registers))
-		loan->tracee->runs_free =
-			loan->is_quick && tracee_break_at(loan->tracee, loan->trap);
+	if (tracee_pause(loan->tracee))
+		tracee_write_registers(loan->tracee, &registers);
 }
 
 int loan_await(struct loan *loan, uint64_t deadline_ns, uintptr_t *result)

@@ -8,11 +8,8 @@
 struct loan {
 	const struct stranger *stranger;
 	struct tracee *tracee;
-	uintptr_t
-		trap; /* a system call instruction that nothing uses, for functions to return to */
-	/* Where it can, it has a breakpoint there, and does not stop at every system call. The
-	 * thread then takes SIGTRAP too. */
-	bool is_quick;
+	/* A system call instruction that nothing uses, for functions to return to. */
+	uintptr_t trap;
 	uintptr_t sp; /* what is below is free; at first, on the thread's own stack */
 	bool was_asleep;
 

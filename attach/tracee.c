@@ -52,8 +52,7 @@ static void resume(struct tracee *tracee)
 {
 	if (tracee->state == TRACEE_GONE || tracee->state == TRACEE_RUNNING)
 		return;
-	traced_ask(tracee->runs_free ? PTRACE_CONT : PTRACE_SYSCALL, tracee->tid, 0,
-		   (uintptr_t)tracee->signal);
+	traced_ask(PTRACE_SYSCALL, tracee->tid, 0, (uintptr_t)tracee->signal);
 	tracee->signal = 0;
 	tracee->state = TRACEE_RUNNING;
 }
@@ -272,7 +271,6 @@ static void remove_breakpoint(struct tracee *tracee)
 	       process_read_thread(tracee->tid, &thread) && thread.pending & TRAP_BIT)
 		tracee_step(tracee, THREAD_FOR_EVER);
 	tracee->breakpoint = 0;
-	tracee->runs_free = false;
 }
 
 enum tracee_state tracee_run(struct tracee *tracee, uint64_t deadline_ns)

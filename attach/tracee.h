@@ -23,7 +23,6 @@ struct tracee {
 	struct traced_call call;
 	bool is_in_call;
 	bool is_group_stopped;
-	bool runs_free; /* until its breakpoint, with no stop at system calls */
 	int signal;
 	uintptr_t breakpoint;
 	pid_t child; /* the last thread that it started under PTRACE_O_TRACECLONE */

@@ -155,7 +155,7 @@ class Inject(Case):
             self.assertEqual(os.listdir(f"/proc/{pid}/root/tmp"), [])
 
     def test_a_load_that_outlasts_the_pause(self):
-        """With SIGTRAP ignored there is no breakpoint, so the loading thread stops at each system call."""
+        """The loading thread stops at each system call, also while the host's thread is being let go."""
         (self.tmp / "slow.c").write_text("""#include <link.h>
             #include <string.h>
             #include <unistd.h>
@@ -165,7 +165,7 @@ class Inject(Case):
                 return 0;
             }""")
         run("gcc", "-shared", "-fPIC", self.tmp / "slow.c", "-o", self.tmp / "slow.so")
-        script = f'trap "" TRAP; LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"'
+        script = f'LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"'
         for _ in range(3):
             with Unsuspecting("poll", command=["sh", "-c", script, PROGRAM]) as host:
                 run(SIGWALK, "record", "-p", host.pid, "-d", "10ms", "-o", self.tmp / "cpu.folded")
