@@ -206,7 +206,7 @@ int load_through(struct stranger *stranger, const struct safe_point_map *map, st
 	struct tracee new_thread = { 0 };
 	struct load load = { .stranger = stranger,
 			     .host = { stranger, tracee, .was_asleep = was_asleep },
-			     .loader = { stranger, &new_thread },
+			     .loader = { .stranger = stranger, .tracee = &new_thread },
 			     .open_signal = libc_broadcast_signal(map->libc == stranger->loader),
 			     .error = error };
 
