@@ -215,8 +215,7 @@ static bool is_safe(const struct safe_point_map *map, const struct tracee *trace
 
 	traced_list(&tracee->registers, map->registers);
 
-	struct frame frame = { pc, (uintptr_t)map->registers[SAVED_SP],
-			       (uintptr_t)map->registers[SAVED_FP], map->registers };
+	struct frame frame = frame_of_registers(map->registers);
 
 	*way_out = is_unsure ? malloc_entry : 0;
 	if (is_unsure)

@@ -77,6 +77,15 @@ bool text_has_ending(const char *text, const char *ending)
 	return size >= ending_size && strcasecmp(text + size - ending_size, ending) == 0;
 }
 
+char *text_repaired_copy(const char *text)
+{
+	char *repaired = calloc(3 * strlen(text) + 1, 1);
+
+	if (repaired)
+		text_repair(repaired, text, strlen(text));
+	return repaired;
+}
+
 void text_put_json(struct writer *out, const char *text)
 {
 	writer_byte(out, '"');
@@ -91,11 +100,9 @@ void text_put_json(struct writer *out, const char *text)
 /* A file's name may hold any bytes. */
 void text_print_json(FILE *out, const char *text)
 {
-	char *repaired = calloc(3 * strlen(text) + 1, 1);
+	char *repaired = text_repaired_copy(text);
 	struct writer quoted = { 0 };
 
-	if (repaired)
-		text_repair(repaired, text, strlen(text));
 	text_put_json(&quoted, repaired ?: text);
 	fputs(writer_string(&quoted), out);
 	writer_close(&quoted);

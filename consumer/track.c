@@ -61,12 +61,6 @@ void track_spread(struct track *track, const char *marker, uint64_t count, uint6
 	}
 }
 
-static struct profile_label label(struct profile *profile, const char *key, const char *value)
-{
-	return (struct profile_label){ profile_string(profile, key),
-				       profile_string(profile, value) };
-}
-
 static const char *state_name(const struct sample_header *header)
 {
 	if (header->state == SAMPLE_STATE_RUNNING)
@@ -105,18 +99,18 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 	struct profile_label labels[4 + LABELS_MOST];
 
 	hide_leaves(stack, profile, track->source->hidden_leaves);
-	labels[0] = label(profile, "thread",
-			  thread_names_of(&consumer->names, (pid_t)header->tid, stack));
+	labels[0] = profile_label_from(
+		profile, "thread", thread_names_of(&consumer->names, (pid_t)header->tid, stack));
 
 	size_t label_count =
 		1 + annotations_read(&consumer->reader, &track->slice, header, stack, labels + 1);
 
 	if (state)
-		labels[label_count++] = label(profile, "state", state);
+		labels[label_count++] = profile_label_from(profile, "state", state);
 	if (header->state == SAMPLE_STATE_BLOCKED)
-		labels[label_count++] = label(profile, "blocked", "true");
+		labels[label_count++] = profile_label_from(profile, "blocked", "true");
 	if (is_pinned(header, stack))
-		labels[label_count++] = label(profile, "pinned", "true");
+		labels[label_count++] = profile_label_from(profile, "pinned", "true");
 	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
 		return false;
 	add_time(track, profile->last_sample, header);

@@ -1,10 +1,10 @@
 #include "imports/other_formats.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define FOLD_IT "; fold its stacks first"
 #define NOT_A_PROFILE ", not a profile"
 #define UNPACK_IT "; unpack it first, as only gzip is read"
@@ -58,8 +58,8 @@ static const struct other_format {
 
 const char *other_format_advice(const char *head, size_t size)
 {
-	size_t mark = strlen(BYTE_ORDER_MARK);
-	size_t skipped = size >= mark && memcmp(head, BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+	size_t mark = strlen(TEXT_BYTE_ORDER_MARK);
+	size_t skipped = size >= mark && memcmp(head, TEXT_BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
 
 	while (skipped < size && head[skipped] && strchr(" \t\r\n", head[skipped]))
 		skipped++;

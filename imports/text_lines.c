@@ -1,6 +1,7 @@
 #include "imports/text_lines.h"
 
 #include "base/array.h"
+#include "base/text.h"
 #include "pprof/model.h"
 
 #include <ctype.h>
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
 enum {
@@ -94,8 +94,8 @@ bool text_lines_next(struct text_lines *lines)
 		lines->indent = (char)(strspn(text, BLANKS) ? *text : '\0');
 		text += strspn(text, BLANKS);
 		/* Files that were joined have marks further down too. */
-		if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-			text += strlen(BYTE_ORDER_MARK);
+		if (strncmp(text, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)) == 0)
+			text += strlen(TEXT_BYTE_ORDER_MARK);
 		lines->text = text + strspn(text, BLANKS);
 		lines->size = (size_t)(end - lines->text);
 		if (lines->size)

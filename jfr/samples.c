@@ -227,13 +227,6 @@ static ssize_t read_stack(struct jfr_samples *samples, const struct jfr_sample_k
 	return (ssize_t)depth;
 }
 
-static struct profile_label label(struct profile *profile, const char *key, const char *value)
-{
-	uint32_t key_string = profile_string(profile, key);
-
-	return (struct profile_label){ key_string, profile_string(profile, value) };
-}
-
 /* A string of the profile's, or zero. */
 static uint32_t thread_name(struct jfr_samples *samples, uint64_t key)
 {
@@ -265,8 +258,9 @@ static int add_sample(struct jfr_samples *samples, const struct jfr_sample_key *
 			(struct profile_label){ profile_string(samples->profile, "thread"),
 						thread };
 	if (key->state == JFR_RUNNING || key->state == JFR_SLEEPING)
-		labels[count++] = label(samples->profile, "state",
-					key->state == JFR_RUNNING ? "running" : "sleeping");
+		labels[count++] =
+			profile_label_from(samples->profile, "state",
+					   key->state == JFR_RUNNING ? "running" : "sleeping");
 	return profile_add(samples->profile, samples->stack, (size_t)depth, labels, count, nothing);
 }
 

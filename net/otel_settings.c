@@ -165,12 +165,9 @@ static void add_value(struct resource *resource, const char *key, Otlp__Value va
 /* Protobuf's strings must be UTF-8. */
 static void add_text(struct resource *resource, const char *key, const char *text)
 {
-	char *valid_key = calloc(3 * strlen(key) + 1, 1),
-	     *valid_text = calloc(3 * strlen(text) + 1, 1);
+	char *valid_key = text_repaired_copy(key), *valid_text = text_repaired_copy(text);
 
 	if (valid_key && valid_text) {
-		text_repair(valid_key, key, strlen(key));
-		text_repair(valid_text, text, strlen(text));
 		add_value(resource, valid_key,
 			  (Otlp__Value){ .kind_case = OTLP__VALUE__KIND_TEXT, .text = valid_text });
 	} else {

@@ -1,12 +1,12 @@
 #include "net/secret.h"
 
+#include "base/text.h"
 #include "os/file.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define MAX_FILE_BYTES ((size_t)1 << 20)
 
 static int store(struct secret *secret, const char *text, size_t size, const char *source,
@@ -14,9 +14,9 @@ static int store(struct secret *secret, const char *text, size_t size, const cha
 {
 	const unsigned char *start = (const unsigned char *)text, *end = start + size;
 
-	if (size >= strlen(BYTE_ORDER_MARK) &&
-	    !memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-		start += strlen(BYTE_ORDER_MARK);
+	if (size >= strlen(TEXT_BYTE_ORDER_MARK) &&
+	    !memcmp(text, TEXT_BYTE_ORDER_MARK, strlen(TEXT_BYTE_ORDER_MARK)))
+		start += strlen(TEXT_BYTE_ORDER_MARK);
 	while (start < end && *start <= ' ')
 		start++;
 	while (start < end && end[-1] <= ' ')

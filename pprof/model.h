@@ -83,6 +83,8 @@ struct profile *profile_new(void);
 /* Before any sample. Returns its index. */
 size_t profile_add_type(struct profile *profile, const char *name, const char *unit);
 uint32_t profile_string_of_size(struct profile *profile, const char *text, size_t size);
+struct profile_label profile_label_from(struct profile *profile, const char *key,
+					const char *value);
 uint32_t profile_function_from(struct profile *profile, const struct profile_function *function);
 
 /* The kind of a location's last line. */

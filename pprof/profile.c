@@ -30,6 +30,13 @@ static struct profile_type type_named(struct profile *profile, const char *name,
 	return (struct profile_type){ name_id, profile_string(profile, unit) };
 }
 
+struct profile_label profile_label_from(struct profile *profile, const char *key, const char *value)
+{
+	uint32_t key_string = profile_string(profile, key);
+
+	return (struct profile_label){ key_string, profile_string(profile, value) };
+}
+
 size_t profile_add_type(struct profile *profile, const char *name, const char *unit)
 {
 	profile->types[profile->type_count] = type_named(profile, name, unit);

@@ -197,7 +197,7 @@ static enum emulate_event do_one_byte(struct emulator *emulator, const struct x8
 	}
 	if (opcode == 0xc3 || opcode == 0xc2)
 		return EMULATE_RETURN;
-	if (opcode == 0xc2 || opcode == 0xcc || opcode == 0xf4)
+	if (opcode == 0xcc || opcode == 0xf4)
 		return EMULATE_STUCK;
 	if (opcode == 0xff && operation == 4) {
 		emulator->jumped_through = op->memory ? X86_NO_REGISTER : op->base;
