@@ -2,6 +2,9 @@
 
 #include "arch/x86_64/decode.h"
 
+#include <stdatomic.h>
+#include <string.h>
+
 _Static_assert((int)FLOW_WINDOW == (int)X86_WINDOW, "the window is the decoder's");
 
 static enum flow_kind kind_of(const struct x86_instruction *op)
@@ -35,7 +38,7 @@ static enum flow_kind kind_of(const struct x86_instruction *op)
 	}
 }
 
-bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
+static bool decode_fully(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 {
 	struct x86_instruction op;
 
@@ -45,5 +48,89 @@ bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 	flow->length = op.length;
 	flow->is_direct = flow->kind >= FLOW_CALL && flow->kind <= FLOW_JUMP && op.opcode != 0xff;
 	flow->distance = (int32_t)op.immediate;
+	return true;
+}
+
+/* Whole methods are decoded for the sake of one sample, and the decoder's own branches cannot be
+ * predicted. Most instructions need none, once the decoder has told the form of their opcode. */
+struct form {
+	uint8_t is_known : 1, is_simple : 1, has_modrm : 1, is_direct : 1;
+	uint8_t kind : 4, immediate_size : 4;
+};
+
+enum {
+	ESCAPE = 0x0f,
+	REX = 0x40,
+	REX_WIDE = 0x48,
+	/* Values of ModRM. */
+	TWO_REGISTERS = 0xc0,
+	LONG_DISPLACEMENT = 0x80,
+	OPERATION_STEP = 8,
+};
+
+static struct form learn_form(bool is_wide, bool is_escaped, uint8_t opcode)
+{
+	uint8_t code[FLOW_WINDOW] = { is_wide ? REX_WIDE : REX, ESCAPE },
+		*modrm = code + 2 + is_escaped;
+	struct x86_instruction op;
+	struct flow first, other;
+
+	modrm[-1] = opcode;
+	*modrm = TWO_REGISTERS;
+	if (!x86_decode(code, &op) || op.vector || op.map != (is_escaped ? X86_0F : X86_ONE_BYTE))
+		return (struct form){ .is_known = true };
+	decode_fully(code, &first);
+	/* In a few groups, ModRM holds part of the opcode. */
+	for (unsigned operation = 1; operation < 8; operation++) {
+		*modrm = (uint8_t)(TWO_REGISTERS + operation * OPERATION_STEP);
+		if (!decode_fully(code, &other) || other.kind != first.kind ||
+		    other.length != first.length)
+			return (struct form){ .is_known = true };
+	}
+	*modrm = LONG_DISPLACEMENT;
+
+	bool has_modrm = decode_fully(code, &other) && other.length != first.length;
+
+	return (struct form){ .is_known = true,
+			      .is_simple = true,
+			      .has_modrm = has_modrm,
+			      .is_direct = first.is_direct,
+			      .kind = first.kind,
+			      .immediate_size = first.length - (modrm - code) - has_modrm };
+}
+
+/* With the SIB and the displacement that follow it. */
+static unsigned modrm_size(const uint8_t *modrm)
+{
+	static const uint8_t displacement_sizes[] = { 0, 1, 4, 0 };
+	unsigned mod = *modrm >> 6, has_sib = (mod != 3) & ((*modrm & 7) == X86_RSP);
+	unsigned lacks_base = (mod == 0) & ((modrm[has_sib] & 7) == X86_RBP);
+
+	return 1 + has_sib + displacement_sizes[mod] + 4 * lacks_base;
+}
+
+bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
+{
+	static _Atomic struct form forms[2][2][UINT8_MAX + 1];
+	unsigned has_rex = (*code & 0xf0) == REX, is_wide = (*code & 0xf8) == REX_WIDE;
+	unsigned is_escaped = code[has_rex] == ESCAPE;
+	const uint8_t *at = code + has_rex + is_escaped;
+	_Atomic struct form *kept = &forms[is_wide][is_escaped][*at];
+	/* Relaxed: whoever learns it stores the same. */
+	struct form form = atomic_load_explicit(kept, memory_order_relaxed);
+	int32_t immediate;
+
+	if (!form.is_simple) {
+		if (!form.is_known)
+			*kept = learn_form(is_wide, is_escaped, *at);
+		return decode_fully(code, flow);
+	}
+	at += 1 + form.has_modrm * modrm_size(at + 1);
+	memcpy(&immediate, at, sizeof(immediate));
+	*flow = (struct flow){ .kind = form.kind,
+			       .length = (uint8_t)(at - code + form.immediate_size),
+			       .is_direct = form.is_direct,
+			       .distance =
+				       form.immediate_size == 1 ? (int8_t)immediate : immediate };
 	return true;
 }

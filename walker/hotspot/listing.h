@@ -15,8 +15,7 @@ struct instruction {
 	uint32_t target; /* of a branch or jump within the listing */
 	/* Those that branch or jump to one instruction are a list that starts there. */
 	uint32_t first_source, next_source;
-	uint8_t kind; /* enum flow_kind */
-	bool is_direct;
+	uint8_t kind;  /* enum flow_kind */
 	uint8_t marks; /* the reader's */
 };
 
@@ -24,8 +23,14 @@ struct instruction {
 struct listing {
 	struct instruction *instructions;
 	uint8_t *bytes;
-	uint32_t *index_at; /* for each of those, the instruction that starts there */
-	size_t count, capacity, byte_capacity, index_capacity;
+	/* For each 64 of those: where instructions start, and how many have started before. */
+	struct listing_block {
+		uint64_t starts;
+		uint32_t before;
+	} * blocks;
+	uint32_t *branches; /* the instructions that may have a target */
+	size_t count, branch_count;
+	size_t capacity, byte_capacity, block_capacity, branch_capacity;
 };
 
 /* `range` starts at an instruction. False if it cannot be read, or memory is short. */

@@ -1,3 +1,4 @@
+#include "arch/x86_64/decode.h"
 #include "base/array.h"
 #include "tests/unit/unit.h"
 #include "walker/hotspot/listing.h"
@@ -90,8 +91,36 @@ START_TEST(any_bytes_are_in_step_again_at_each_description)
 }
 END_TEST
 
+/* An opcode's first instruction goes to the decoder, and later ones past it. */
+START_TEST(the_quick_way_agrees_with_the_decoder)
+{
+	unsigned seed = 1;
+
+	for (int i = 0; i < 300000; i++) {
+		uint8_t code[FLOW_WINDOW];
+		struct x86_instruction op;
+		struct flow flow;
+
+		for (size_t at = 0; at < sizeof(code); at++)
+			code[at] = (uint8_t)rand_r(&seed);
+		if (i & 1)
+			code[0] = 0x40 | (code[0] & 15);
+		if (i & 2)
+			code[i & 1] = 0x0f;
+
+		bool is_valid = x86_decode(code, &op);
+
+		if (flow_decode(code, &flow) != is_valid ||
+		    (is_valid && (flow.length != op.length ||
+				  (flow.is_direct && flow.distance != op.immediate))))
+			ck_abort_msg("%02x %02x %02x %02x", code[0], code[1], code[2], code[3]);
+	}
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, the_quick_way_agrees_with_the_decoder);
 	tcase_add_test(tests, instructions_have_their_kinds_descriptions_and_branches);
 	tcase_add_loop_test(tests, any_bytes_are_in_step_again_at_each_description, 0, 20);
 }
