@@ -47,16 +47,30 @@ static int start_when_loaded(struct engine *engine, const void *options, struct 
 	return start_after_unwinder(engine, options, FREE_LOADER_PATIENCE, error);
 }
 
-int calls_start(const struct options *options, bool may_hold_loader, struct error *error)
+static int start_at_once(struct engine *engine, const void *options, struct error *error)
 {
-	int err = call(may_hold_loader ? start_soon : start_when_loaded, options, sizeof(*options),
-		       START_PATIENCE, error);
+	return start_after_unwinder(engine, options, 0, error);
+}
+
+static int start_by(job_fn *start, const struct options *options, struct error *error)
+{
+	int err = call(start, options, sizeof(*options), START_PATIENCE, error);
 
 	if (err == -EINPROGRESS)
 		log_line("%s", error->text);
 	/* Such as the port that it listens on. */
 	log_flush(options_are_first_process(options) ? LINE_PATIENCE : 0);
 	return err == -EINPROGRESS ? 0 : err;
+}
+
+int calls_start(const struct options *options, bool may_hold_loader, struct error *error)
+{
+	return start_by(may_hold_loader ? start_soon : start_when_loaded, options, error);
+}
+
+int calls_start_in_new_jvm(const struct options *options, struct error *error)
+{
+	return start_by(start_at_once, options, error);
 }
 
 int calls_read_options(struct options *options, const char *base, const char *text,

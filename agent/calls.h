@@ -6,6 +6,8 @@
 /* `options` are finished. `may_hold_loader` is true unless the caller is known not to be in a
  * library's constructor. If an output is stuck it goes on in the background, and this succeeds. */
 int calls_start(const struct options *options, bool may_hold_loader, struct error *error);
+/* The same, with no wait for the loader: a JVM has no child that could find it half changed. */
+int calls_start_in_new_jvm(const struct options *options, struct error *error);
 
 /* The same from text, which may be NULL. */
 int calls_start_text(const char *text, bool may_hold_loader, struct error *error);

@@ -114,7 +114,7 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 	options.is_launch = true;
 	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
 	err = err ?: preload_resume(error);
-	return err ?: calls_start(&options, false, error);
+	return err ?: calls_start_in_new_jvm(&options, error);
 }
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)

@@ -118,6 +118,9 @@ static bool awaits_jvm(struct consumer *consumer)
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
+	/* The first samples will need them, and a short program's exit would wait for that. */
+	if (!consumer->jvm_noticed_ns)
+		native_read_ahead(hotspot.libjvm.start);
 	consumer->jvm_noticed_ns = consumer->jvm_noticed_ns ?: now_ns;
 	return now_ns - consumer->jvm_noticed_ns < LONGEST_JVM_START &&
 	       !ringbuf_is_filling(consumer->rings);

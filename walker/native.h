@@ -70,6 +70,9 @@ void native_assume_resident(const char *const *paths);
 
 /* Quick: tables are built later, as samples ask for them. */
 int native_start(void);
+/* Reads the symbols of the object at an address now, not when they are first needed. It must never
+ * be unloaded. */
+void native_read_ahead(uintptr_t address);
 /* Reads one TRACE_NATIVE or TRACE_NATIVE_NOTE item and returns how many words it took.
  * `*is_frame` says whether `frame` was set: a TRACE_NATIVE item is one word and always a frame, and
  * a note is one if it stands for a frame in a module that had no id yet. */

@@ -2,6 +2,7 @@
 
 #include "os/objects.h"
 #include "walker/hotspot/peek.h"
+#include "walker/hotspot/vmstructs.h"
 
 #include <sys/param.h>
 
@@ -45,10 +46,22 @@ static size_t length_of(struct guard *guard, uintptr_t at)
 	return has_call_stub && !at ? length : 0;
 }
 
-static bool may_be_from_malloc(uintptr_t value)
+/* Thousands of variables point into it, and each of its pages would have to be probed. */
+static struct address_range class_archive(void)
+{
+	const uintptr_t *start = (const uintptr_t *)vmstructs_address(
+		"MetaspaceObj::_shared_metaspace_base MetaspaceObj::_aot_metaspace_base");
+	const uintptr_t *end = (const uintptr_t *)vmstructs_address(
+		"MetaspaceObj::_shared_metaspace_top MetaspaceObj::_aot_metaspace_top");
+
+	return start && end ? (struct address_range){ *start, *end } : (struct address_range){ 0 };
+}
+
+static bool may_be_from_malloc(uintptr_t value, struct address_range archive)
 {
 	return value % sizeof(uintptr_t) == 0 && value >> 22 && value < GUARD_ANYWHERE &&
-	       !range_holds(hotspot.libjvm, value) && !range_holds(hotspot.code, value);
+	       !range_holds(hotspot.libjvm, value) && !range_holds(hotspot.code, value) &&
+	       !range_holds(archive, value);
 }
 
 /* Its head is among the library's zeroed variables. */
@@ -58,13 +71,14 @@ bool stub_list_find(void)
 		return false;
 
 	struct loaded_object variables = objects_zeroed_data((const void *)hotspot.libjvm.start);
+	struct address_range archive = class_archive();
 	struct guard guard = { 0 };
 	size_t longest = 0;
 
 	for (uintptr_t at = roundup(variables.start, sizeof(at)); at + sizeof(at) <= variables.end;
 	     at += sizeof(at)) {
 		uintptr_t value = *(const volatile uintptr_t *)at;
-		size_t length = may_be_from_malloc(value) ? length_of(&guard, value) : 0;
+		size_t length = may_be_from_malloc(value, archive) ? length_of(&guard, value) : 0;
 
 		if (length > longest) {
 			longest = length;

@@ -139,7 +139,7 @@ void modules_add(const struct module_note *note)
 	add(&note->image, name, note->build_id);
 }
 
-static struct module *add_resident(uintptr_t base, const char *name)
+struct module *modules_add_resident(uintptr_t base, const char *name)
 {
 	struct guard guard = { 0 };
 	struct image image;
@@ -161,7 +161,7 @@ static struct module *add_resident(uintptr_t base, const char *name)
 
 static void add_first_object(const struct loaded_object *object)
 {
-	add_resident(object->start, *object->name);
+	modules_add_resident(object->start, *object->name);
 }
 
 void native_assume_resident(const char *const *paths)
@@ -228,7 +228,7 @@ static bool publish(void)
 
 int modules_start(void)
 {
-	table()->main = add_resident(objects_program().start, "");
+	table()->main = modules_add_resident(objects_program().start, "");
 	objects_list_first(add_first_object);
 	return publish() ? 0 : -ENOMEM;
 }

@@ -27,6 +27,7 @@ struct module {
 /* Adds the program and the libraries that it started with. */
 int modules_start(void);
 /* Does nothing for a module that is known. */
+struct module *modules_add_resident(uintptr_t base, const char *name);
 void modules_add(const struct module_note *note);
 struct module *modules_by_id(uint32_t id);
 struct module *modules_by_fingerprint(uint64_t fingerprint);

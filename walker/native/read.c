@@ -1,9 +1,11 @@
 /* The consumer's side of native frames: reads them, and fills the tables with what they lacked. */
 #include "base/array.h"
 #include "os/clock.h"
+#include "os/objects.h"
 #include "walker/native/libunwind.h"
 #include "walker/native/missing.h"
 #include "walker/native/modules.h"
+#include "walker/native/symbolize.h"
 #include "walker/native/tables.h"
 #include "walker/tables.h"
 
@@ -24,6 +26,16 @@ int native_start(void)
 
 	missing_infer_libc();
 	return err;
+}
+
+void native_read_ahead(uintptr_t address)
+{
+	struct loaded_object object = objects_holding((const void *)address);
+	struct module *module =
+		object.name ? modules_add_resident(object.start, *object.name) : NULL;
+
+	if (module)
+		symbolize_load(module);
 }
 
 static struct native_frame frame_in(struct module *module, uint32_t offset)

@@ -154,9 +154,14 @@ static bool load_symbols(struct module *module)
 	return symbols != NULL;
 }
 
+bool symbolize_load(struct module *module)
+{
+	return !module->symbols && load_symbols(module);
+}
+
 static void look_up(struct module *module, uint32_t offset, struct native_symbol *symbol)
 {
-	bool is_fresh = !module->symbols && load_symbols(module);
+	bool is_fresh = symbolize_load(module);
 	const struct symbol *found = module->symbols ? symbols_find(module->symbols, offset) : NULL;
 
 	if (!found || found->is_unsized) {

@@ -5,3 +5,5 @@
 
 /* Frees the module's symbols and names. */
 void symbolize_forget(struct module *module);
+/* True if it had no symbols, and now has. */
+bool symbolize_load(struct module *module);

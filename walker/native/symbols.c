@@ -6,10 +6,12 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
 	MAX_SYMBOLS = 1 << 24,
+	MOST_RESERVED = 1 << 17, /* on the file's word alone */
 	MAX_STRINGS_KEPT = 128 << 10,
 	MAX_DYNAMIC_STRINGS = 64 << 20,
 	MAX_DYNAMIC_TAGS = 1024,
@@ -175,7 +177,8 @@ static bool read_table(struct symbols *symbols, const struct elf_file *file,
 
 	symbols->strings_at = layout->strings_at;
 	symbols->strings_size = layout->strings_size;
-	if (layout->count > MAX_SYMBOLS)
+	if (layout->count > MAX_SYMBOLS ||
+	    !array_reserve(symbols->items, symbols->capacity, MIN(layout->count, MOST_RESERVED)))
 		return false;
 	for (uint64_t done = 0; done < layout->count; done += CHUNK) {
 		size_t count = layout->count - done < CHUNK ? layout->count - done : CHUNK;
