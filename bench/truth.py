@@ -76,9 +76,10 @@ class Workload:
     since: int = 8
     flags: Sequence[str] = ()
     arguments: Sequence[str] = ()
+    is_agent: bool = False
 
     def command(self, jdk: harness.Jdk, seconds: float, flags: Sequence[str]) -> list[str]:
-        agent = [f"-javaagent:{agent_jar()}"] if self.name == "ClassZoo" else []
+        agent = [f"-javaagent:{agent_jar()}"] if self.is_agent else []
         command: list[str] = jdk.command(self.name, seconds, *self.arguments, flags=[*flags, *agent, *self.flags])
         return command
 
@@ -131,7 +132,7 @@ WORKLOADS = {workload.name: workload for workload in [
     Workload("StackOverflowLoop", [called_by("StackOverflowLoop.", overflow="overflow|workloadRoot")],
              "StackOverflowLoop.overflow"),
     Workload("ClassChurn", [called_by("ClassChurn", hotLoop="applyAsLong", applyAsLong="loadAndRun")], "hotLoop"),
-    Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam"),
+    Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam", is_agent=True),
     Workload("ThreadChurn", [called_by("ThreadChurn.", spin="workloadRoot")], "ThreadChurn.spin"),
     Workload("DeepRecursion", [depth_under("DeepRecursion", 2000), beneath_root(r"\.descend")], "DeepRecursion.burn",
              flags=not_inlined("DeepRecursion::burn")),

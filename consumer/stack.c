@@ -136,8 +136,6 @@ static void read_method(struct reader *reader, struct trace_method item)
 		append_mark(reader, MARK_NONE);
 		return;
 	}
-	if (item.interpreted && scope.method->in_table)
-		method_table_favour(&scope.method->entry);
 	item.id = scope.method->entry.id;
 	item.copied = false;
 	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)),

@@ -22,6 +22,7 @@ struct ring {
 	size_t wrap, record_words;
 	/* The reader stores this, once for each drain. */
 	_Atomic uint64_t tail;
+	alignas(RING_APART) uint64_t scratch[RINGBUF_SCRATCH_WORDS];
 };
 
 struct ringbuf {

@@ -10,9 +10,14 @@
 
 struct ringbuf;
 
+enum {
+	RINGBUF_SCRATCH_WORDS = 264
+};
+
 struct ringbuf_claim {
 	uint64_t *words; /* where the record goes, contiguous */
 	size_t room;	 /* how many words fit */
+	void *scratch;	 /* as the ring's last holder left it; zeroed at first */
 	struct ring *ring;
 };
 

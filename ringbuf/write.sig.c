@@ -26,6 +26,7 @@ EVERY_SAMPLE bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringb
 
 		claim->ring = ring;
 		claim->words = &ring->words[(head & (ring->wrap - 1)) + 1];
+		claim->scratch = ring->scratch;
 		claim->room = ring->record_words;
 		if (has_room(ring, head))
 			return true;

@@ -3,6 +3,7 @@
 #include "arch/guard.h"
 #include "arch/hot.h"
 #include "sampler/cpu.h"
+#include "sampler/slots.h"
 #include "sampler/wall.h"
 #include "walker/walk.h"
 
@@ -152,11 +153,15 @@ static void prefetch(const siginfo_t *info)
 {
 	__builtin_prefetch(&sampler_shared);
 	__builtin_prefetch(info->si_ptr);
+	__builtin_prefetch(&slot_table);
 	walk_prefetch();
 	__builtin_prefetch((void *)__errno_location, 0, 2);
 	__builtin_prefetch((void *)sched_getcpu, 0, 2);
 	__builtin_prefetch((void *)pthread_getspecific, 0, 2);
 	hot_prefetch_code();
+	__builtin_prefetch((void *)relaxed_load(sampler_shared.clock), 0, 2);
+	__builtin_prefetch(relaxed_load(sampler_shared.rings));
+	walk_prefetch_further();
 }
 
 EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)

@@ -1,6 +1,7 @@
 #include "sampler/record.h"
 #include "arch/hot.h"
 #include "sampler/slots.h"
+#include "walker/recent_frames.h"
 #include "walker/walk.h"
 
 #include <sched.h>
@@ -8,6 +9,9 @@
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+_Static_assert(sizeof(struct recent_frames) <= RINGBUF_SCRATCH_WORDS * sizeof(uint64_t),
+	       "a ring's scratch holds them");
 
 bool record_lose(const struct sample_header *header)
 {
@@ -29,12 +33,15 @@ static uint64_t *copy_words(uint64_t *to, const uint64_t *from, size_t words)
 	return to + words;
 }
 
-/* From the kernel itself: a host may have replaced clock_gettime with something that locks. */
 static int64_t now_ms(void)
 {
+	vdso_clock_fn *read_clock = relaxed_load(sampler_shared.clock);
 	struct timespec now = { 0 };
 
-	syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
+	if (read_clock)
+		read_clock(CLOCK_REALTIME, &now);
+	else
+		syscall(SYS_clock_gettime, CLOCK_REALTIME, &now);
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
@@ -52,6 +59,7 @@ EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header
 	record->trace = (struct trace){
 		.at = copy_words(claim->words + SAMPLE_HEADER_WORDS, labels, header->label_words),
 		.end = claim->words + claim->room,
+		.recent = claim->scratch,
 	};
 	return true;
 }

@@ -41,6 +41,7 @@ void sampler_abandon(void)
 
 void sampler_write_to(struct ringbuf *rings)
 {
+	sampler_shared.clock = vdso_find_clock();
 	sampler_shared.rings = rings;
 }
 

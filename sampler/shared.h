@@ -3,6 +3,7 @@
 
 #include "arch/arch.h"
 #include "os/tasks.h"
+#include "os/vdso.h"
 #include "sampler/sampler.h"
 
 #include <stdalign.h>
@@ -77,6 +78,7 @@ extern struct sampler_shared {
 	struct ringbuf *_Atomic rings;
 	_Atomic uint64_t cpu_interval_ns, wall_interval_ns;
 	sampler_walk_fn *_Atomic walk;
+	vdso_clock_fn *_Atomic clock; /* may be NULL */
 	_Atomic unsigned depth;
 	_Atomic int signal;
 	_Atomic uint32_t tick_ns; /* between the kernel's own */

@@ -22,6 +22,8 @@ bool map_cache_find(uintptr_t pc, enum site_kind kind, struct map_answer *answer
 
 /* Context: as above. Unchecked, and zero on a miss. Asks for the cache lines that come next. */
 uintptr_t map_cache_guess_frame_size(uintptr_t pc);
+/* Context: as above. Asks for the entries of these results of map_cache_key. */
+void map_cache_prefetch(const uint32_t *keys, size_t count);
 
 /* Context: the consumer. */
 

@@ -1,5 +1,6 @@
 #include "walker/map_cache.h"
 
+#include "arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/layout.h"
 
@@ -60,4 +61,14 @@ uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 	__builtin_prefetch((void *)(blob + hotspot.compile_id));
 	__builtin_prefetch((void *)(blob - hotspot.block_size));
 	return entry->frame_words * sizeof(uintptr_t);
+}
+
+EVERY_SAMPLE void map_cache_prefetch(const uint32_t *keys, size_t count)
+{
+	/* Pairs with the release in publish. */
+	const struct map_cache *cache =
+		atomic_load_explicit(&map_cache_current, memory_order_acquire);
+
+	for (size_t i = 0; cache && i < count; i++)
+		__builtin_prefetch(&cache->entries[map_cache_home(cache, keys[i])]);
 }

@@ -2,11 +2,41 @@
 
 #include "walker/tables.h"
 
+#include <string.h>
+
 /* liburcu starts threads of its own to fill a table with more new buckets than this. */
 enum {
 	FIRST_BUCKETS = 1024,
 	MAX_BUCKETS = 16384
 };
+
+static void add_to_index(struct method_entry *entry)
+{
+	struct method_index_line *line = method_index_line_of(entry->print.method);
+
+	for (unsigned way = 0; way < METHOD_INDEX_WAYS; way++) {
+		if (!line->tags[way]) {
+			line->entries[way] = entry;
+			line->tags[way] = method_index_tag(entry->print.method);
+			return;
+		}
+	}
+	line->left_out++;
+}
+
+static void remove_from_index(const struct method_entry *entry)
+{
+	struct method_index_line *line = method_index_line_of(entry->print.method);
+
+	for (unsigned way = 0; way < METHOD_INDEX_WAYS; way++) {
+		if (line->entries[way] == entry) {
+			line->tags[way] = 0;
+			line->entries[way] = NULL;
+			return;
+		}
+	}
+	line->left_out--;
+}
 
 bool method_table_add(struct method_entry *entry)
 {
@@ -23,33 +53,23 @@ bool method_table_add(struct method_entry *entry)
 		cds_lfht_resize(method_table, *buckets *= 2);
 	cds_lfht_node_init(&entry->node);
 	cds_lfht_add(method_table, method_table_hash(entry->print.method), &entry->node);
-	method_table_favour(entry);
+	add_to_index(entry);
 	walker_tables->method_count++;
 	return true;
 }
 
-void method_table_favour(struct method_entry *entry)
-{
-	struct method_entry *_Atomic *shortcut = method_table_shortcut(entry->print.method);
-
-	/* Not stored needlessly: that would take the line from the handlers' caches. */
-	if (*shortcut != entry)
-		*shortcut = entry;
-}
-
 void method_table_remove(struct method_entry *entry)
 {
-	struct method_entry *_Atomic *shortcut = method_table_shortcut(entry->print.method);
-
-	if (*shortcut == entry)
-		*shortcut = NULL;
+	remove_from_index(entry);
 	cds_lfht_del(method_table, &entry->node);
+	method_table_removals++;
 	walker_tables->method_count--;
 }
 
 void method_table_abandon(void)
 {
-	for (size_t i = 0; method_table && i < METHOD_TABLE_SHORTCUTS; i++)
-		method_table_shortcuts[i] = NULL;
+	if (method_table)
+		memset(method_index, 0, sizeof(method_index));
 	method_table = NULL;
+	method_table_removals++;
 }

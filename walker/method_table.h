@@ -1,9 +1,11 @@
 /* method_table.h - from a VM method to an id of ours that never dangles. */
 #pragma once
 
+#include "base/hash.h"
 #include "walker/hotspot/method.h"
 #include "walker/rcu.h"
 
+#include <stdalign.h>
 #include <stdatomic.h>
 #include <urcu/rculfhash.h>
 
@@ -27,17 +29,38 @@ void method_table_prefetch(uintptr_t method, unsigned round);
 struct method_entry *method_table_get(uintptr_t method);
 bool method_table_add(struct method_entry *entry);
 void method_table_remove(struct method_entry *entry);
-/* Makes the entry quicker to find, at the expense of any other that shares its shortcut. */
-void method_table_favour(struct method_entry *entry);
 /* Empties the table, and frees nothing. */
 void method_table_abandon(void);
 
-/* Shared by the two sides. */
+/* Shared by the two sides. liburcu's table is a list, whose nodes can only be fetched one after
+ * another. So most finds, and most misses, end in the one cache line of an index. */
 enum {
-	METHOD_TABLE_SHORTCUTS = 8192
+	METHOD_INDEX_LINES = 2048,
+	METHOD_INDEX_WAYS = 6,
 };
-extern struct method_entry *_Atomic method_table_shortcuts[METHOD_TABLE_SHORTCUTS];
+
+struct method_index_line {
+	alignas(ARCH_CACHE_LINE) struct method_entry *_Atomic entries[METHOD_INDEX_WAYS];
+	_Atomic uint16_t tags[METHOD_INDEX_WAYS];
+	_Atomic uint32_t left_out; /* entries for which it had no room */
+};
+
+extern struct method_index_line method_index[METHOD_INDEX_LINES];
 extern struct cds_lfht *_Atomic method_table;
-unsigned long method_table_hash(uintptr_t method);
-/* liburcu's table is a list, whose nodes can only be fetched one after another. */
-struct method_entry *_Atomic *method_table_shortcut(uintptr_t method);
+extern _Atomic uint64_t method_table_removals;
+
+static inline unsigned long method_table_hash(uintptr_t method)
+{
+	return hash_word(0, method);
+}
+
+static inline struct method_index_line *method_index_line_of(uintptr_t method)
+{
+	return &method_index[method_table_hash(method) % METHOD_INDEX_LINES];
+}
+
+/* Never zero, which marks a free way. */
+static inline uint16_t method_index_tag(uintptr_t method)
+{
+	return (uint16_t)(method_table_hash(method) / METHOD_INDEX_LINES) | 1;
+}

@@ -1,24 +1,24 @@
 #include "walker/method_table.h"
 
-#include "base/hash.h"
-
 struct cds_lfht *_Atomic method_table;
-struct method_entry *_Atomic method_table_shortcuts[METHOD_TABLE_SHORTCUTS];
+_Atomic uint64_t method_table_removals;
+struct method_index_line method_index[METHOD_INDEX_LINES];
 
-unsigned long method_table_hash(uintptr_t method)
+/* The first entry with the method's tag, which may be another method's. */
+static struct method_entry *likely_entry(uintptr_t method)
 {
-	return hash_word(0, method);
-}
+	struct method_index_line *line = method_index_line_of(method);
+	uint16_t tag = method_index_tag(method);
+	unsigned found = METHOD_INDEX_WAYS;
 
-struct method_entry *_Atomic *method_table_shortcut(uintptr_t method)
-{
-	return &method_table_shortcuts[method_table_hash(method) % METHOD_TABLE_SHORTCUTS];
-}
-
-static struct method_entry *by_shortcut(uintptr_t method)
-{
-	/* Pairs with the store in method_table_favour. */
-	return atomic_load_explicit(method_table_shortcut(method), memory_order_acquire);
+	/* Relaxed: the entry is checked. */
+	for (unsigned way = METHOD_INDEX_WAYS; way-- > 0;)
+		found = atomic_load_explicit(&line->tags[way], memory_order_relaxed) == tag ? way
+											    : found;
+	/* Pairs with the store in add_to_index. */
+	return found < METHOD_INDEX_WAYS
+		       ? atomic_load_explicit(&line->entries[found], memory_order_acquire)
+		       : NULL;
 }
 
 static int method_table_match(struct cds_lfht_node *node, const void *method)
@@ -30,12 +30,12 @@ struct method_entry *method_table_get(uintptr_t method)
 {
 	/* Pairs with the store in method_table_add. */
 	struct cds_lfht *table = atomic_load_explicit(&method_table, memory_order_acquire);
-	struct method_entry *likely = by_shortcut(method);
+	struct method_entry *likely = likely_entry(method);
 	struct cds_lfht_iter found;
 
 	if (likely && likely->print.method == method)
 		return likely;
-	if (!table)
+	if (!table || (!likely && !method_index_line_of(method)->left_out))
 		return NULL;
 	cds_lfht_lookup(table, method_table_hash(method), method_table_match, (void *)method,
 			&found);
@@ -52,12 +52,12 @@ uint32_t method_table_find(struct guard *guard, uintptr_t method)
 void method_table_prefetch(uintptr_t method, unsigned round)
 {
 	if (round == 0) {
-		__builtin_prefetch(method_table_shortcut(method));
+		__builtin_prefetch(method_index_line_of(method));
 		__builtin_prefetch((void *)method);
 		return;
 	}
 
-	const struct method_entry *entry = by_shortcut(method);
+	const struct method_entry *entry = likely_entry(method);
 
 	if (entry && round == 1) {
 		__builtin_prefetch(&entry->print);

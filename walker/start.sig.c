@@ -66,6 +66,8 @@ static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
 	walk->has_java = hotspot_reached(HOTSPOT_CODE);
 	if (thread)
 		copy_from_thread(walk, thread, sp);
+	if (thread && trace)
+		walk->recent = recent_frames_renew(trace->recent, walk->heap_epoch);
 	return thread;
 }
 

@@ -7,6 +7,7 @@
 #include "walker/hotspot/heap.h"
 #include "walker/java_trace.h"
 #include "walker/native.h"
+#include "walker/recent_frames.h"
 #include "walker/walk.h"
 
 /* Where the VM says the last Java frame is. It has none while sp is zero. */
@@ -41,9 +42,12 @@ struct walk {
 	uint64_t heap_epoch;
 	struct heap_object mounted; /* the next continuation; read only under ZGC */
 	bool in_virtual_thread;
+	uintptr_t scanned_to; /* by the forecast */
 
 	struct guard guard;
 	struct native_cursor native;
+	struct recent_frames
+		*recent;     /* NULL unless it is of the calling thread, and may use them */
 	struct trace *trace; /* NULL: record nothing, and bypass the map cache */
 };
 
@@ -52,7 +56,8 @@ enum found_kind {
 	FOUND_NATIVE,	/* pc; native_step has recorded it */
 	FOUND_SITE,	/* site */
 	FOUND_COMPILED, /* blob, and scope unless zero; pc and site_kind, or nothing is inlined */
-	FOUND_INTERPRETED, /* method and bci */
+	FOUND_INTERPRETED, /* method and bci; bcp if the frame is whole */
+	FOUND_RECENT,	   /* an interpreted frame: method_id and bci */
 	FOUND_STUB,	   /* blob and pc */
 	FOUND_CARRIER,	   /* the end of a virtual thread */
 };
@@ -60,10 +65,10 @@ enum found_kind {
 struct found {
 	enum found_kind kind;
 	enum site_kind site_kind;
-	uint32_t site, scope;
+	uint32_t site, scope, method_id;
 	uint32_t repeats; /* how many more frames just like it were passed */
 	int bci;
-	uintptr_t pc, blob, method;
+	uintptr_t pc, blob, method, bcp;
 };
 
 /* Initialisers. Each returns the VM's thread, or zero, for the caller's own use. */

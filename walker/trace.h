@@ -53,6 +53,8 @@ enum trace_mark {
 struct trace {
 	uint64_t *at, *end;
 	bool overflowed; /* something did not fit */
+	/* Kept from one walk to the next, or NULL. */
+	struct recent_frames *recent;
 };
 
 enum {

@@ -6,8 +6,10 @@
 
 #include <ucontext.h>
 
-/* Context: signal. Asks for the data that every walk reads first. */
+/* Context: signal. Asks for the data that every walk reads first and, a little later, for what
+ * that points to. */
 void walk_prefetch(void);
+void walk_prefetch_further(void);
 
 /* Context: signal, holding a ring claim. Walks the interrupted stack, for at most `depth` frames.
  * The trace ends in a mark unless it reached the root. */

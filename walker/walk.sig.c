@@ -8,13 +8,15 @@
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/peek.h"
 #include "walker/java_trace.h"
+#include "walker/map_cache.h"
 #include "walker/method_table.h"
 #include "walker/native/tables.h"
 #include "walker/state.h"
 
 enum {
 	RECENT_METHODS = 13,
-	MAX_SILENT_STEPS = 1024
+	MAX_SILENT_STEPS = 1024,
+	DIRECTORY_BYTES_MOST_NEED = 384,
 };
 
 struct recent_method {
@@ -27,6 +29,7 @@ struct recorder {
 	uint32_t copies;
 	struct guard *guard;
 	struct trace *trace;
+	struct recent_frames *recent_frames;
 	/* Saves looking a method up, or copying it, once for each level of a recursion. */
 	struct recent_method recent[RECENT_METHODS];
 };
@@ -55,13 +58,30 @@ static bool identify(struct recorder *recorder, uintptr_t method, struct trace_m
 	return true;
 }
 
-static bool put_method(struct recorder *recorder, uintptr_t method, int bci, bool interpreted)
+static bool put_item(struct recorder *recorder, struct trace_method item)
 {
-	struct trace_method item = { .bci = bci > 0 ? (uint16_t)bci : 0,
-				     .interpreted = interpreted };
+	return trace_put(recorder->trace, TRACE_METHOD, trace_method_payload(item));
+}
 
-	return identify(recorder, method, &item) &&
-	       trace_put(recorder->trace, TRACE_METHOD, trace_method_payload(item));
+static bool put_method(struct recorder *recorder, uintptr_t method, int bci)
+{
+	struct trace_method item = { .bci = bci > 0 ? (uint16_t)bci : 0 };
+
+	return identify(recorder, method, &item) && put_item(recorder, item);
+}
+
+static bool put_interpreted(struct recorder *recorder, const struct found *found)
+{
+	struct trace_method item = { .id = found->method_id,
+				     .bci = found->bci > 0 ? (uint16_t)found->bci : 0,
+				     .interpreted = true };
+
+	if (found->kind == FOUND_INTERPRETED && !identify(recorder, found->method, &item))
+		return false;
+	if (found->bcp && !item.copied && recorder->recent_frames)
+		recent_frames_add(recorder->recent_frames, found->method, found->bcp, item.id,
+				  item.bci);
+	return put_item(recorder, item);
 }
 
 static enum trace_mark put_compiled(struct recorder *recorder, const struct found *found)
@@ -70,7 +90,7 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 	uintptr_t blob = found->blob, outermost = peek(guard, blob + hotspot.blob.method);
 
 	if (!found->pc)
-		return put_method(recorder, outermost, 0, false) ? MARK_NONE : MARK_BAD_METHOD;
+		return put_method(recorder, outermost, 0) ? MARK_NONE : MARK_BAD_METHOD;
 
 	uint64_t *item = trace_reserve(recorder->trace, 1 + TRACE_SITE_WORDS);
 	struct blob_scope scope = { .parent = found->scope, .method = outermost };
@@ -85,11 +105,12 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 		.frame_size = (uint32_t)blob_frame_size(guard, blob),
 		.kind = found->site_kind,
 	};
-	method_table_prefetch(outermost, 0);
+	if (found->scope)
+		forecast_scopes(guard, blob, found->scope);
 	do {
 		if (found->scope && !blob_scope_at(guard, blob, scope.parent, &scope))
 			return MARK_BAD_SCOPE;
-		if (!put_method(recorder, scope.method, scope.bci, false))
+		if (!put_method(recorder, scope.method, scope.bci))
 			return MARK_BAD_METHOD;
 		count++;
 	} while (scope.parent);
@@ -118,8 +139,8 @@ static enum trace_mark put_frame(struct recorder *recorder, const struct found *
 	case FOUND_COMPILED:
 		return put_compiled(recorder, found);
 	case FOUND_INTERPRETED:
-		return put_method(recorder, found->method, found->bci, true) ? MARK_NONE
-									     : MARK_BAD_METHOD;
+	case FOUND_RECENT:
+		return put_interpreted(recorder, found) ? MARK_NONE : MARK_BAD_METHOD;
 	case FOUND_STUB:
 		put_stub(recorder, found);
 		break;
@@ -210,14 +231,18 @@ static void put_thread_name(struct walk *walk, uintptr_t thread)
 EVERY_SAMPLE static void record(struct walk *walk, uintptr_t thread, unsigned depth,
 				struct trace *trace)
 {
-	struct recorder recorder = { .guard = &walk->guard, .trace = trace };
+	struct recorder recorder = { .guard = &walk->guard,
+				     .trace = trace,
+				     .recent_frames = walk->recent };
 
 	if (trace->at == trace->end)
 		return;
 	/* Keep a word for the closing mark. */
 	trace->end--;
-	if (thread)
+	if (thread) {
+		forecast_start(walk);
 		put_thread_name(walk, thread);
+	}
 
 	enum trace_mark mark = put_frames(walk, &recorder, depth);
 
@@ -232,6 +257,20 @@ EVERY_SAMPLE void walk_prefetch(void)
 	__builtin_prefetch(&native_tables);
 	hot_prefetch(&hotspot, &hotspot.heaps);
 	hot_prefetch(&hotspot.heap, &hotspot + 1);
+	__builtin_prefetch(&map_cache_current);
+	__builtin_prefetch(&method_table_removals);
+}
+
+EVERY_SAMPLE void walk_prefetch_further(void)
+{
+	/* Relaxed: nothing is read through these. */
+	const char *directory =
+		(const char *)atomic_load_explicit(&native_tables.directory, memory_order_relaxed);
+
+	__builtin_prefetch(atomic_load_explicit(&map_cache_current, memory_order_relaxed));
+	__builtin_prefetch((void *)hotspot.heap.gc_count);
+	__builtin_prefetch((const void *)hotspot.heap.may_redefine);
+	hot_prefetch(directory, directory + DIRECTORY_BYTES_MOST_NEED);
 }
 
 EVERY_SAMPLE void walk_interrupted(const ucontext_t *context, unsigned depth, struct trace *trace)

@@ -2,6 +2,7 @@
 #pragma once
 
 #define ARCH_NAME "aarch64"
+#define ARCH_VDSO_CLOCK "__kernel_clock_gettime"
 
 enum {
 	ARCH_PAGE = 4096, /* the smallest */

@@ -1,5 +1,6 @@
 """Stacks taken from real signals are whole, and agree with what each workload is known to do."""
 import concurrent.futures
+import dataclasses
 import os
 import re
 import shutil
@@ -99,6 +100,11 @@ class JavaStacks(harness.Case):
         stacks, printed = profile_work(truth.WORKLOADS["ClassZoo"], jdk, SECONDS, self.tmp / "z.folded", OPTIONS)
         self.assertGreaterEqual(harness.truth(printed)["unloadedClasses"], 16)
         self.assertGreaterEqual(len({frame for stack in stacks for frame in stack if ".roam" in frame}), 8)
+
+    def test_remembered_frames_go_with_their_class(self):
+        zoo = dataclasses.replace(truth.WORKLOADS["ClassZoo"], is_agent=False)
+        self.judge([(zoo, jdk, ["-Xint", *flags]) for jdk in harness.jdks(17, 25)
+                    for flags in truth.collectors(jdk).values()])
 
     def test_checked_jni_finds_nothing_to_say(self):
         for jdk in harness.jdks():

@@ -102,6 +102,29 @@ START_TEST(a_method_keeps_its_names_and_lines_when_its_address_is_reused)
 }
 END_TEST
 
+START_TEST(methods_are_found_when_the_index_has_no_room)
+{
+	const uintptr_t end = (uintptr_t)2 * METHOD_INDEX_LINES * METHOD_INDEX_WAYS * 8;
+	size_t wrong = 0;
+
+	for (uintptr_t address = 8; address < end; address += 8)
+		learn(address, "p/First", 1);
+	for (uintptr_t address = 8; address < end; address += 16)
+		learn(address, "p/Other", 2);
+	for (uintptr_t address = 8; address < end; address += 8) {
+		const struct method_entry *entry = method_table_get(address);
+
+		wrong += !entry || entry->print.name_hashes != (address % 16 ? 2 : 1);
+	}
+	ck_assert_uint_eq(wrong, 0);
+	for (int minute = 1; minute <= 3; minute++)
+		sweep_at(minute);
+	for (uintptr_t address = 8; address < end; address += 8)
+		wrong += method_table_get(address) || method_index_line_of(address)->left_out;
+	ck_assert_uint_eq(wrong, 0);
+}
+END_TEST
+
 START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 {
 	struct trace_site found = { .pc = (uintptr_t)&blob.code[50],
@@ -142,5 +165,6 @@ void unit_add_tests(TCase *tests)
 			    ARRAY_COUNT(class_names));
 	tcase_add_test(tests, java_strings_become_utf8);
 	tcase_add_test(tests, a_method_keeps_its_names_and_lines_when_its_address_is_reused);
+	tcase_add_test(tests, methods_are_found_when_the_index_has_no_room);
 	tcase_add_test(tests, entries_last_as_long_as_their_code_and_no_longer);
 }

@@ -1,6 +1,7 @@
 // Loads, runs, redefines and unloads classes that differ only in name, so that they reuse each other's addresses.
 // Run with this class as a -javaagent. Truth: while the thread is called worker-N, the only frames of those classes
-// are ClassZoo$AnimalN.applyAsLong > ClassZoo$AnimalN.roamN.
+// are ClassZoo$AnimalN.applyAsLong > ClassZoo$AnimalN.roamN. Without the agent none is redefined, and each runs for
+// long enough that a profiler remembers it.
 import java.io.DataInputStream;
 import java.io.InputStream;
 import java.lang.instrument.ClassDefinition;
@@ -51,7 +52,11 @@ public class ClassZoo {
         Class<?> animal = new Cage().define(bytes);
         LongUnaryOperator instance = (LongUnaryOperator) animal.getConstructor().newInstance();
         x = instance.applyAsLong(x);
-        if (serial % 4 == 0) {
+        if (instrumentation == null) {
+            for (long end = System.nanoTime() + 150_000_000; System.nanoTime() < end;) {
+                x = instance.applyAsLong(x);
+            }
+        } else if (serial % 4 == 0) {
             instrumentation.redefineClasses(new ClassDefinition(animal, bytes));
             x = instance.applyAsLong(x);
         }
@@ -61,9 +66,9 @@ public class ClassZoo {
     static long workloadRoot(long deadline) throws Exception {
         String template = template();
         long x = 1;
-        for (int serial = 1; System.nanoTime() < deadline || serial <= 24; serial++) {
+        for (int serial = 1; System.nanoTime() < deadline || serial <= (instrumentation == null ? 10 : 24); serial++) {
             x = visit(template, serial, x);
-            if (serial % 8 == 0) {
+            if (serial % 8 == 0 || instrumentation == null) {
                 System.gc();
             }
         }

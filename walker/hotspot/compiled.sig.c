@@ -4,6 +4,7 @@
 #include "walker/hotspot/stale_scope.h"
 #include "walker/hotspot/steps.h"
 #include "walker/map_cache.h"
+#include "walker/method_table.h"
 
 #include <sys/param.h>
 
@@ -89,6 +90,13 @@ static void report_site(struct walk *walk, const struct blob_descs *descs, struc
 		found->scope = desc.scope;
 	else if (!walk->trace && desc.scope)
 		found->scope = stale_scope_correct(&walk->guard, found->blob, descs, desc);
+}
+
+/* Its method is looked up when the step is over. One round at a time, that waits for nothing. */
+static void prefetch_method(struct walk *walk, uintptr_t blob, unsigned round)
+{
+	if (walk->trace)
+		method_table_prefetch(peek(&walk->guard, blob + hotspot.blob.method), round);
 }
 
 /* The caller, if the frame were whole at the emulator's stack pointer. */
@@ -178,6 +186,7 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 	} else {
 		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
+		prefetch_method(walk, blob, 2);
 		/* A prologue or an epilogue belongs to the method, whatever is described next. */
 		if (pc >= blob_frame_complete(guard, blob) &&
 		    !(state == FRAME_IS_GONE && is_epilogue(walk, next, emulator.pc)))
@@ -197,6 +206,7 @@ void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
 	uintptr_t pc = walk->frame.pc;
 	bool interrupted = walk->frame.registers;
 
+	prefetch_method(walk, blob, 0);
 	if (blob_is_deopt_handler(guard, blob, pc)) {
 		pc = original_pc(walk, blob, walk->frame.sp);
 		interrupted = false;
@@ -204,6 +214,7 @@ void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
 
 	struct blob_desc desc = blob_desc_from(guard, &descs, pc + interrupted);
 
+	prefetch_method(walk, blob, 1);
 	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
 	if (desc.pc == pc && desc.scope && blob_saves_fp(guard, blob)) {
 		bool is_exact =

@@ -18,7 +18,19 @@ static bool read_frame(struct walk *walk, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t method = peek_slot(guard, walk->frame.fp, SLOT_METHOD);
-	int bci = method_bci_of(guard, method, peek_slot(guard, walk->frame.fp, hotspot.bcp_slot));
+	uintptr_t bcp = peek_slot(guard, walk->frame.fp, hotspot.bcp_slot);
+	bool is_whole = walk->arrival != ARRIVED_UNSURE && !walk->frame.registers;
+	const struct recent_frame *recent =
+		is_whole ? recent_frames_find(walk->recent, method, bcp) : NULL;
+
+	if (recent) {
+		*found = (struct found){ .kind = FOUND_RECENT,
+					 .method_id = recent->method_id,
+					 .bci = recent->bci };
+		return true;
+	}
+
+	int bci = method_bci_of(guard, method, bcp);
 	struct method_print print;
 
 	/* While JDK 8 replaces a frame on the stack, that slot holds the new code. */
@@ -32,7 +44,10 @@ static bool read_frame(struct walk *walk, struct found *found)
 
 		bci = live >= 0 ? live : bci;
 	}
-	*found = (struct found){ .kind = FOUND_INTERPRETED, .method = method, .bci = bci };
+	*found = (struct found){ .kind = FOUND_INTERPRETED,
+				 .method = method,
+				 .bci = bci,
+				 .bcp = is_whole && bci >= 0 ? bcp : 0 };
 	return true;
 }
 

@@ -334,6 +334,11 @@ void hotspot_read_heap(void)
 		vmstructs_address("CompressedOops::_shift CompressedOops::_narrow_oop._shift "
 				  "Universe::_narrow_oop._shift"));
 	hotspot.heap.forwarding = vmstructs_flag_is_on("UseShenandoahGC");
+	hotspot.heap.counts_every_marking =
+		vmstructs_flag_is_on("UseG1GC") || vmstructs_flag_is_on("UseParallelGC") ||
+		vmstructs_flag_is_on("UseSerialGC") || vmstructs_flag_is_on("UseZGC");
+	hotspot.heap.may_redefine =
+		(const bool *)vmstructs_address("JvmtiExport::_can_hotswap_or_post_breakpoint");
 	if (vmstructs_flag_is_on("UseZGC"))
 		zgc_read_layout();
 

@@ -121,6 +121,9 @@ struct hotspot_layout {
 
 	struct {
 		bool narrow, forwarding;
+		/* gc_count grows when marking starts, and what is reachable after that survives. */
+		bool counts_every_marking;
+		const volatile bool *may_redefine; /* set before any class is; NULL if unknown */
 		unsigned narrow_shift;
 		uintptr_t narrow_base;
 		uintptr_t gc_active, gc_count; /* addresses of the collector's variables */

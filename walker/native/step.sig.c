@@ -103,11 +103,6 @@ SLOW_PATH static bool find_unloadable(struct native_cursor *cursor, uintptr_t pc
 static bool find_resident(struct native_cursor *cursor, uintptr_t pc)
 {
 	const struct directory *directory = current_directory(cursor);
-
-	/* Most programs' residents fit in these lines, which a search would wait for in turn. */
-	for (uintptr_t line = 1; line < 6; line++)
-		__builtin_prefetch((void *)((uintptr_t)directory + line * ARCH_CACHE_LINE));
-
 	const struct directory_entry *entry = search(directory->entries, directory->residents, pc);
 
 	if (!entry || pc - entry->key >= entry->size)
