@@ -49,8 +49,12 @@ bench-native: $(PRODUCTS) $(NATIVE_WORKLOADS)
 native-soak: $(PRODUCTS) $(NATIVE_WORKLOADS)
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/native_soak.py
 
-# The ELF fuzzer starts from a small library whose file is laid out as it is in memory.
-fuzz-elf: $(BUILD)/fuzz/corpus/elf/seed
-$(BUILD)/fuzz/corpus/elf/seed: tests/workloads/native/plugin_churn.c
+# The ELF fuzzer starts from small libraries whose files are laid out as they are in memory.
+ELF_SEEDS := $(addprefix $(BUILD)/fuzz/corpus/elf/,seed debug-frame no-index)
+fuzz-elf: $(ELF_SEEDS)
+$(BUILD)/fuzz/corpus/elf/debug-frame: SEED_FLAGS := -g1 -fno-asynchronous-unwind-tables
+$(BUILD)/fuzz/corpus/elf/no-index: SEED_FLAGS := -Wl,--no-eh-frame-hdr
+$(ELF_SEEDS): tests/workloads/native/plugin_churn.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -shared -fPIC -Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16 -o $@ $<
+	$(CC) -O2 -shared -fPIC $(SEED_FLAGS) \
+		-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16,-z,common-page-size=16 -o $@ $<

@@ -7,3 +7,8 @@ SIGNAL_CFLAGS += -g
 .PHONY: signal-safety
 signal-safety: $(BUILD)/libsigwalk.so
 	$(PYTHON) scripts/check-signal-safety.py --verbose $<
+
+# Each test of a hazard must fail without its guard. ONLY='text ...' chooses among the hazards.
+.PHONY: guards
+guards: test-products unit-tests
+	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/without_guards.py $(ONLY)

@@ -1,5 +1,7 @@
 /* Takes its input as a loaded ELF image and as that image's file: walks in it, and names it. */
 #include "walker/native/cfi.h"
+#include "walker/native/debug_frame.h"
+#include "walker/native/missing.h"
 #include "walker/native/plt.h"
 #include "walker/native/scan.h"
 #include "walker/native/symbolize.h"
@@ -16,7 +18,19 @@ enum {
 	STACK_WORDS = 64,
 };
 
-static void walk_at(uintptr_t eh_frame_hdr, uintptr_t pc, const uint8_t *data, size_t size)
+static bool find_row(struct guard *guard, const struct module *module, uintptr_t pc,
+		     struct row *row)
+{
+	const struct own_indexes *own = &module->indexes;
+	uintptr_t base = module->image.base;
+
+	return cfi_find_row(guard, base + module->image.eh_frame_hdr, pc, row) == CFI_FOUND ||
+	       cfi_find_row_by(guard, (uintptr_t)own->eh_frame, base, pc, row) == CFI_FOUND ||
+	       (own->debug_frame &&
+		cfi_find_debug_row(guard, own->debug_frame, base, pc, row) == CFI_FOUND);
+}
+
+static void walk_at(const struct module *module, uintptr_t pc, const uint8_t *data, size_t size)
 {
 	uintptr_t stack[STACK_WORDS] = { 0 };
 	saved_register registers[SAVED_REGISTERS] = { 0 };
@@ -27,7 +41,7 @@ static void walk_at(uintptr_t eh_frame_hdr, uintptr_t pc, const uint8_t *data, s
 	struct rule rule;
 
 	memcpy(stack, data, size < sizeof(stack) ? size : sizeof(stack));
-	if (cfi_find_row(&guard, eh_frame_hdr, pc, &row) != CFI_FOUND) {
+	if (!find_row(&guard, module, pc, &row)) {
 		if (!scan_is_root(&guard, &frame))
 			scan_step(&cursor, &frame);
 		return;
@@ -61,6 +75,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		const struct image *image = &module->image;
 
 		module->image.has_build_id = true;
+		module->indexes.eh_frame = missing_index(module);
+		debug_frame_load(module);
 		for (uint64_t i = 0; i < PLACES; i++) {
 			uint32_t offset = (uint32_t)(image->text + i * size / PLACES + size % 16);
 			struct native_symbol symbol;
@@ -70,13 +86,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				symbolize_forget(module);
 				module->path[0] = '[';
 			}
-			walk_at(image->base + image->eh_frame_hdr, image->base + offset, data,
-				size);
+			walk_at(module, image->base + offset, data, size);
 			native_symbolize(&(struct native_frame){ &module->public, offset },
 					 &symbol);
 		}
 	}
 	symbolize_forget(module);
+	free(module->indexes.eh_frame);
+	free(module->indexes.debug_frame);
 	free(module);
 	close(file);
 	return 0;
