@@ -4,6 +4,7 @@
 #include "os/clock.h"
 #include "os/libc.h"
 #include "os/thread.h"
+#include "sampler/slow_fork.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -116,7 +117,7 @@ static const struct options *abandon(struct engine *engine)
 		       : engine->inherited;
 }
 
-/* The only fork hook: the parent waits for nothing. */
+/* The parent waits for nothing. */
 static void on_fork_in_child(void)
 {
 	int saved_errno = errno;
@@ -141,9 +142,9 @@ struct engine *lifetime_engine(void)
 	struct engine *fresh = host.engine ? NULL : new_engine(), *none = NULL;
 
 	if (fresh && atomic_compare_exchange_strong(&host.engine, &none, fresh)) {
-		bool lacks_hooks =
-			!atomic_exchange(&host.has_hooks, true) &&
-			(atexit(on_host_exit) || libc_on_fork_in_child(on_fork_in_child));
+		bool lacks_hooks = !atomic_exchange(&host.has_hooks, true) &&
+				   (atexit(on_host_exit) || slow_fork_protect() ||
+				    libc_on_fork(NULL, NULL, on_fork_in_child));
 
 		start_engine(fresh, 0, open_channel_soon);
 		if (lacks_hooks)

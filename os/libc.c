@@ -25,14 +25,14 @@ const void *libc_threads_address(void)
 __attribute__((weak, visibility("default"))) int __register_atfork(void (*)(void), void (*)(void),
 								   void (*)(void), void *);
 
-int libc_on_fork_in_child(void (*run)(void))
+int libc_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))
 {
 	if (__register_atfork)
-		return __register_atfork(NULL, NULL, run, NULL);
+		return __register_atfork(before, in_parent, in_child, NULL);
 
 	__typeof__(pthread_atfork) *standard = dlsym(RTLD_DEFAULT, "pthread_atfork");
 
-	return standard ? standard(NULL, NULL, run) : ENOSYS;
+	return standard ? standard(before, in_parent, in_child) : ENOSYS;
 }
 
 const char *libc_program_path(void)

@@ -47,8 +47,8 @@ static inline int libc_broadcast_signal(bool is_own_loader)
 const void *libc_address(void);
 const void *libc_threads_address(void);
 
-/* As pthread_atfork, for the child. Returns 0 or an errno. */
-int libc_on_fork_in_child(void (*run)(void));
+/* As pthread_atfork. Returns 0 or an errno. */
+int libc_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
 /* The C library's function under every thread's own, which it does not export. A thread of ours
  * notes where it returns to. The address is zero until then, or if a sanitizer starts threads. */

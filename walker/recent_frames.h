@@ -2,12 +2,12 @@
  * Context: signal, holding the claim of the ring that keeps them.
  *
  * The outer frames of a stack seldom run, so they stay interpreted, and every walk meets them
- * again. Checking one against the VM takes five to nine cache misses. But the class of a method
- * that was on a stack can only be unloaded by a collection that begins later. So until one does,
- * the same address is provably the same bytecode. */
+ * again. Checking one against the VM takes five to nine cache misses. But only a safepoint can find
+ * a method dead, whether it is unloaded or redefined. So for one that was on a stack after the
+ * last safepoint, and until the next, the same address is provably the same bytecode. */
 #pragma once
 
-#include "walker/hotspot/heap.h"
+#include "arch/guard.h"
 
 enum {
 	RECENT_FRAMES_BITS = 7
@@ -21,13 +21,13 @@ struct recent_frame {
 
 /* A zeroed one is empty. */
 struct recent_frames {
-	uint64_t heap_epoch, method_removals;
+	uint64_t epoch, method_removals;
 	struct recent_frame frames[1 << RECENT_FRAMES_BITS];
 };
 
-/* For a walk of the calling thread, which began at that epoch. Forgets what may no longer hold, and
- * returns `recent`, or NULL if the walk must do without. */
-struct recent_frames *recent_frames_renew(struct recent_frames *recent, uint64_t heap_epoch);
+/* Before a walk of the calling thread. Forgets what may no longer hold, and returns `recent`, or
+ * NULL if the walk must do without. */
+struct recent_frames *recent_frames_renew(struct recent_frames *recent, struct guard *guard);
 
 static inline struct recent_frame *recent_frames_place(struct recent_frames *recent, uintptr_t bcp)
 {

@@ -6,25 +6,36 @@
 
 #include <string.h>
 
-/* The old methods of a redefined class are freed some time after a collection. */
-static bool epochs_cover_every_free(void)
+/* Zero if unknown. The count serves for a wait too short for the clock. */
+static uint64_t safepoint_epoch(struct guard *guard)
 {
-	return hotspot.heap.counts_every_marking && hotspot.heap.may_redefine &&
-	       !*hotspot.heap.may_redefine;
+	/* Relaxed: what they point to is the VM's. */
+	uintptr_t count = atomic_load_explicit(&hotspot.safepoints.count, memory_order_relaxed);
+	uintptr_t wait = atomic_load_explicit(&hotspot.safepoints.wait_time, memory_order_relaxed);
+	uintptr_t counted, waited;
+
+	return guard_load(guard, count, &counted) && guard_load(guard, wait, &waited)
+		       ? 1 + counted + waited
+		       : 0;
 }
 
 EVERY_SAMPLE struct recent_frames *recent_frames_renew(struct recent_frames *recent,
-						       uint64_t heap_epoch)
+						       struct guard *guard)
 {
 	/* Pairs with method_table_remove: what it has counted is no longer found. */
 	uint64_t removals = atomic_load_explicit(&method_table_removals, memory_order_acquire);
 
-	if (!recent || heap_epoch == HEAP_COLLECTING || !epochs_cover_every_free())
+	if (!recent)
 		return NULL;
 	hot_prefetch(recent, recent + 1);
-	if (recent->heap_epoch != heap_epoch || recent->method_removals != removals) {
+
+	uint64_t epoch = safepoint_epoch(guard);
+
+	if (!epoch)
+		return NULL;
+	if (recent->epoch != epoch || recent->method_removals != removals) {
 		memset(recent->frames, 0, sizeof(recent->frames));
-		recent->heap_epoch = heap_epoch;
+		recent->epoch = epoch;
 		recent->method_removals = removals;
 	}
 	return recent;

@@ -67,7 +67,7 @@ static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
 	if (thread)
 		copy_from_thread(walk, thread, sp);
 	if (thread && trace)
-		walk->recent = recent_frames_renew(trace->recent, walk->heap_epoch);
+		walk->recent = recent_frames_renew(trace->recent, &walk->guard);
 	return thread;
 }
 

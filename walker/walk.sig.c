@@ -269,7 +269,8 @@ EVERY_SAMPLE void walk_prefetch_further(void)
 
 	__builtin_prefetch(atomic_load_explicit(&map_cache_current, memory_order_relaxed));
 	__builtin_prefetch((void *)hotspot.heap.gc_count);
-	__builtin_prefetch((const void *)hotspot.heap.may_redefine);
+	__builtin_prefetch(
+		(void *)atomic_load_explicit(&hotspot.safepoints.count, memory_order_relaxed));
 	hot_prefetch(directory, directory + DIRECTORY_BYTES_MOST_NEED);
 }
 

@@ -13,7 +13,8 @@ class Hazards(harness.Case):
     def test_exiting_threads_keep_their_state_and_are_sampled_to_the_end(self):
         for _, stacks in self.with_each_engine("resources", "exiting-threads"):
             self.assertGreater(weight(stacks, "use_keys"), 0)
-            self.assertGreater(weight(stacks, "burn_in_destructor"), 0)
+            # A third of the time there. Polling alone would find a few of those threads again.
+            self.assertGreater(weight(stacks, "burn_in_destructor"), 1500)
 
     def test_errno_mask_dispositions_output_and_status_are_the_hosts_own(self):
         for done, stacks in self.with_each_engine("signals", "visible-state", ",event=cpu+wall", check=False):
@@ -56,6 +57,9 @@ class Hazards(harness.Case):
     def test_slow_fork_finishes(self):
         for _, stacks in self.with_each_engine("signals", "slow-fork", ",event=cpu+wall"):
             self.assertGreater(weight(stacks, "slow_fork"), 0)
+
+    def test_no_tick_can_restart_a_fork_on_an_old_kernel(self):
+        scenarios.profile(self.tmp, "signals", "fork-on-old-kernel", "", prefix=["setarch", "--uname-2.6"])
 
     def test_four_kibibytes_of_stack_are_enough(self):
         for _, stacks in self.with_each_engine("resources", "small-stack"):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 from always_on import HostCase, environment, merged, wait_for, windows
@@ -183,6 +184,12 @@ class Loader(HostCase):
                 run(SHARING, "load-and-burn", EAGER, cwd=self.tmp,
                     env=preloaded("idle", START=f"out={name}.folded{options}"))
                 self.assertGreater(share(self.tmp / f"{name}.folded", "load_and_burn"), 10)
+
+    def test_a_constructor_that_is_the_first_to_start_us_hardly_waits(self):
+        """It holds the loader's lock, which we want for libunwind."""
+        script = f"import ctypes; ctypes.CDLL('{LIBRARY}', ctypes.RTLD_GLOBAL); ctypes.CDLL('{EAGER}')"
+        done = run(sys.executable, "-c", script, cwd=self.tmp, env=environment(START="out=out.folded"))
+        self.assertEqual((done.stderr, names(self.tmp)), ("", ["out.folded"]))
 
     def copy(self):
         (self.tmp / "other").mkdir()

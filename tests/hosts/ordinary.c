@@ -156,16 +156,21 @@ static void count_threads(void)
 	expect(stat("/proc/self/task", &status) == 0 && status.st_nlink == 3);
 }
 
+/* Not the peak from getrusage, which includes that of whatever called exec. */
 static void lock_memory(void)
 {
-	struct rusage usage;
+	char sizes[128] = "";
 
 	burn_before();
 	expect(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
 	burn_after();
 	sleep_for(1200 * MILLISECOND);
-	getrusage(RUSAGE_SELF, &usage);
-	printf("truth resident_mib %.1f\n", (double)usage.ru_maxrss / 1024);
+
+	FILE *file = fopen("/proc/self/statm", "r");
+
+	expect(file && fgets(sizes, sizeof(sizes), file) && fclose(file) == 0);
+	printf("truth resident_mib %.1f\n",
+	       strtod(strchr(sizes, ' '), NULL) * getpagesize() / (1 << 20));
 }
 
 static void *sleep_often(void *count)

@@ -9,9 +9,9 @@
 
 enum {
 	KEYS = 100, /* beyond the first 32, pthread_setspecific allocates */
+	EXITING_THREADS = 150,
 	HANDLER_STACK = 4096,
 	CANARY = 0x5a,
-	FIRST_OF_OURS = 32,
 	DESCRIPTORS = 64,
 };
 
@@ -36,13 +36,21 @@ static void *use_keys(void *unused)
 	pthread_exit(unused);
 }
 
+static void *do_nothing(void *unused)
+{
+	return unused;
+}
+
 static void exiting_threads(void)
 {
+	/* Destructors run in the order of their keys, and a profiler may make one for the first
+	 * thread. */
+	pthread_join(spawn(do_nothing, NULL, 0), NULL);
 	for (int i = 0; i < KEYS; i++)
 		expect(pthread_key_create(&keys[i], burn_in_destructor) == 0);
-	for (int i = 0; i < 40; i++)
+	for (int i = 0; i < EXITING_THREADS; i++)
 		pthread_join(spawn(use_keys, NULL, 0), NULL);
-	expect(destructed == 40 * KEYS);
+	expect(destructed == EXITING_THREADS * KEYS);
 }
 
 static volatile uintptr_t handler_frame;
@@ -164,7 +172,7 @@ FRAME static void burn_after_reuse(void)
 static void *reuse_descriptors(void *unused)
 {
 	warm_up();
-	for (int number = FIRST_OF_OURS; number < DESCRIPTORS; number++)
+	for (int number = STDERR_FILENO + 1; number < DESCRIPTORS; number++)
 		expect(dup2(own_file, number) == number);
 	warm_up();
 	burn_after_reuse();
@@ -178,7 +186,7 @@ static void reused_descriptors(void)
 	own_file = fileno(tmpfile());
 	pthread_join(spawn(reuse_descriptors, NULL, 0), NULL);
 	expect(fstat(own_file, &own) == 0 && own.st_size == 0);
-	for (int number = FIRST_OF_OURS; number < DESCRIPTORS; number++)
+	for (int number = STDERR_FILENO + 1; number < DESCRIPTORS; number++)
 		expect(fstat(number, &status) == 0 && status.st_ino == own.st_ino);
 }
 

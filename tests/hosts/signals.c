@@ -2,8 +2,12 @@
 #include "os/libc.h"
 #include "tests/hosts/host.h"
 
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -207,6 +211,54 @@ static void slow_fork(void)
 	}
 }
 
+static bool blocks_ticks(void)
+{
+	sigset_t mask;
+
+	pthread_sigmask(SIG_BLOCK, NULL, &mask);
+	return sigismember(&mask, SIGPROF);
+}
+
+static void end_inside_fork(int signo, siginfo_t *info, void *context)
+{
+	(void)signo;
+	(void)info;
+	_exit(!sigismember(&((ucontext_t *)context)->uc_sigmask, SIGPROF));
+}
+
+/* No tick may reach the call itself, and nothing else may tell. */
+static void fork_on_old_kernel(void)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	sigset_t ticks;
+
+	sigemptyset(&ticks);
+	sigaddset(&ticks, SIGPROF);
+	for (int blocks = 1, status; blocks >= 0; blocks--) {
+		pthread_sigmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &ticks, NULL);
+
+		pid_t child = fork();
+
+		expect(blocks_ticks() == blocks);
+		if (child == 0)
+			_exit(0);
+		expect(waitpid(child, &status, 0) == child && status == 0);
+	}
+	sigaction(SIGSYS,
+		  &(struct sigaction){ .sa_sigaction = end_inside_fork, .sa_flags = SA_SIGINFO },
+		  NULL);
+	expect(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		     &(struct sock_fprog){ ARRAY_COUNT(rules), rules }) == 0);
+	fork();
+	_exit(2);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -220,6 +272,7 @@ int main(int argc, char **argv)
 		{ "exec-with-tick-pending", exec_with_tick_pending },
 		{ "unblock", unblock },
 		{ "slow-fork", slow_fork },
+		{ "fork-on-old-kernel", fork_on_old_kernel },
 	};
 
 	return run_scenario(argv[argc > 0], scenarios, ARRAY_COUNT(scenarios));

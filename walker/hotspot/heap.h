@@ -10,9 +10,6 @@
 /* In place of an object that a concurrent collector may move at any moment. */
 #define HEAP_STALE ((uintptr_t)1)
 
-#define HEAP_COLLECTING UINT64_MAX
-
-/* Or HEAP_COLLECTING. */
 uint64_t heap_epoch(void);
 bool heap_unmoved(uint64_t epoch);
 

@@ -6,12 +6,14 @@
 #include "walker/hotspot/zgc.h"
 #include "walker/java_trace.h"
 
+#define COLLECTING UINT64_MAX
+
 /* Reads of the heap lie between two of these, as with a sequence lock. The fences keep them there.
  */
 EVERY_SAMPLE uint64_t heap_epoch(void)
 {
 	if (!hotspot.heap.gc_active)
-		return HEAP_COLLECTING;
+		return COLLECTING;
 	atomic_thread_fence(memory_order_acquire);
 
 	uint32_t count = __atomic_load_n((const uint32_t *)hotspot.heap.gc_count, __ATOMIC_ACQUIRE);
@@ -20,14 +22,13 @@ EVERY_SAMPLE uint64_t heap_epoch(void)
 	if (hotspot.zgc.colors)
 		return __atomic_load_n((const uintptr_t *)hotspot.zgc.colors, __ATOMIC_ACQUIRE) ^
 		       (uint64_t)count << 16;
-	return __atomic_load_n((const bool *)hotspot.heap.gc_active, __ATOMIC_ACQUIRE)
-		       ? HEAP_COLLECTING
-		       : count;
+	return __atomic_load_n((const bool *)hotspot.heap.gc_active, __ATOMIC_ACQUIRE) ? COLLECTING
+										       : count;
 }
 
 EVERY_SAMPLE bool heap_unmoved(uint64_t epoch)
 {
-	return epoch != HEAP_COLLECTING && heap_epoch() == epoch;
+	return epoch != COLLECTING && heap_epoch() == epoch;
 }
 
 /* Shenandoah leaves the address of the new copy in the old one's header. */

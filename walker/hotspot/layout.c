@@ -1,5 +1,6 @@
 #include "walker/hotspot/layout.h"
 
+#include "walker/hotspot/perf_data.h"
 #include "walker/hotspot/vmstructs.h"
 #include "walker/hotspot/zgc.h"
 
@@ -334,11 +335,8 @@ void hotspot_read_heap(void)
 		vmstructs_address("CompressedOops::_shift CompressedOops::_narrow_oop._shift "
 				  "Universe::_narrow_oop._shift"));
 	hotspot.heap.forwarding = vmstructs_flag_is_on("UseShenandoahGC");
-	hotspot.heap.counts_every_marking =
-		vmstructs_flag_is_on("UseG1GC") || vmstructs_flag_is_on("UseParallelGC") ||
-		vmstructs_flag_is_on("UseSerialGC") || vmstructs_flag_is_on("UseZGC");
-	hotspot.heap.may_redefine =
-		(const bool *)vmstructs_address("JvmtiExport::_can_hotswap_or_post_breakpoint");
+	hotspot.safepoints.count = perf_data_find("sun.rt.safepoints");
+	hotspot.safepoints.wait_time = perf_data_find("sun.rt.safepointSyncTime");
 	if (vmstructs_flag_is_on("UseZGC"))
 		zgc_read_layout();
 

@@ -121,9 +121,6 @@ struct hotspot_layout {
 
 	struct {
 		bool narrow, forwarding;
-		/* gc_count grows when marking starts, and what is reachable after that survives. */
-		bool counts_every_marking;
-		const volatile bool *may_redefine; /* set before any class is; NULL if unknown */
 		unsigned narrow_shift;
 		uintptr_t narrow_base;
 		uintptr_t gc_active, gc_count; /* addresses of the collector's variables */
@@ -145,6 +142,12 @@ struct hotspot_layout {
 		uintptr_t forwardings[ZGC_OLD + 1];		       /* arrays; zero if unknown */
 		int page_start, alignment_shift, entry_count, entries; /* in a forwarding */
 	} zgc;
+
+	/* The addresses of two counters, or zero. They grow as a safepoint begins, and once every
+	 * thread has stopped for it. */
+	struct {
+		_Atomic uintptr_t count, wait_time;
+	} safepoints;
 
 	/* The list of Java threads: an array from JDK 10, and linked before. Each is -1 if unknown.
 	 */

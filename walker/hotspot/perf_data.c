@@ -1,0 +1,49 @@
+#include "walker/hotspot/perf_data.h"
+
+#include "walker/hotspot/peek.h"
+#include "walker/hotspot/vmstructs.h"
+
+#include <string.h>
+
+enum {
+	MAX_ENTRIES = 4096,
+	MAX_NAME = 64,
+};
+
+/* Version 2 of the format, which jstat reads from a JVM of any version. */
+struct prologue {
+	uint8_t magic[4], byte_order, major_version, minor_version, is_accessible;
+	uint32_t used, overflow;
+	uint64_t modified;
+	uint32_t first_entry, entry_count;
+};
+
+struct entry {
+	uint32_t size, name_at, vector_length;
+	uint8_t type, flags, units, variability;
+	uint32_t value_at;
+};
+
+uintptr_t perf_data_find(const char *name)
+{
+	struct guard guard = { 0 };
+	uintptr_t at = peek(&guard, vmstructs_address("PerfMemory::_prologue"));
+	size_t size = strlen(name) + 1;
+	struct prologue prologue;
+	struct entry entry;
+	char found[MAX_NAME];
+
+	if (size > sizeof(found) || !guard_copy(&guard, &prologue, at, sizeof(prologue)) ||
+	    memcmp(prologue.magic, "\xca\xfe\xc0\xc0", sizeof(prologue.magic)) != 0 ||
+	    prologue.major_version != 2)
+		return 0;
+	at += prologue.first_entry;
+	for (uint32_t i = 0; i < prologue.entry_count && i < MAX_ENTRIES &&
+			     guard_copy(&guard, &entry, at, sizeof(entry));
+	     i++, at += entry.size)
+		if (entry.type == 'J' && entry.vector_length == 0 &&
+		    guard_copy(&guard, found, at + entry.name_at, size) &&
+		    memcmp(found, name, size) == 0)
+			return at + entry.value_at;
+	return 0;
+}

@@ -1,0 +1,8 @@
+/* perf_data.h - the counters that HotSpot keeps for jstat. Context: thread. */
+#pragma once
+
+#include <stdint.h>
+
+/* The address of a counter's 64 bits. Zero if there is none, as under -XX:-UsePerfData. They may be
+ * in a file that anyone of that user can cut short, so guard each read. */
+uintptr_t perf_data_find(const char *name);
