@@ -11,3 +11,7 @@
 	((needed) <= (capacity) || array_grow(&(items), &(capacity), (needed), sizeof(*(items))))
 
 bool array_grow(void *items_address, size_t *capacity, size_t needed, size_t item_size);
+
+/* As free, but a large block's pages leave memory too. A table that keeps growing never fits the
+ * blocks that it has left behind. */
+void array_give_back(void *items, size_t bytes);

@@ -50,7 +50,7 @@ static bool grow_slots(struct intern *table)
 
 	if (!slots)
 		return false;
-	free(table->slots);
+	array_give_back(table->slots, table->slot_count * sizeof(*slots));
 	table->slots = slots;
 	table->slot_count = slot_count;
 	for (uint32_t id = 1; id <= table->count; id++)

@@ -1,5 +1,6 @@
 #include "base/map.h"
 
+#include "base/array.h"
 #include "base/hash.h"
 
 #include <stdlib.h>
@@ -29,7 +30,7 @@ static bool grow(struct map *map)
 		return false;
 	map_for_each(entry, map)
 		*probe(&grown, entry->key) = *entry;
-	free(map->entries);
+	array_give_back(map->entries, map->capacity * sizeof(*map->entries));
 	*map = grown;
 	return true;
 }

@@ -62,8 +62,8 @@ def row(bench: Bench, title: str, results: Mapping[str, list[Figures]], key: str
 
 
 def handler_figures(printed: str) -> Figures:
-    calls, mean, _, p99 = map(int, re.findall(r"handler_ns calls=(\d+) mean=(\d+) p50=(\d+) p99=(\d+)", printed)[0])
-    return {"mean": mean / 1e3, "p99": p99 / 1e3, "handler_ms": calls * mean / 1e6}
+    calls, mean, p50, p99 = map(int, re.findall(r"handler_ns calls=(\d+) mean=(\d+) p50=(\d+) p99=(\d+)", printed)[0])
+    return {"mean": mean / 1e3, "p50": p50 / 1e3, "p99": p99 / 1e3, "handler_ms": calls * mean / 1e6}
 
 
 def thread_cpu_ms(pid: int, *prefixes: str) -> float:
@@ -105,10 +105,14 @@ def lingering(bench: Bench, profiler: str, seconds: float, *workload: str) -> Fi
     return figures | (handler_figures(printed) if profiler != NEITHER else {"handler_ms": 0})
 
 
+def handler_rows(bench: Bench, workload: str, results: Mapping[str, list[Figures]]) -> None:
+    for title, key in ("Mean handler time", "mean"), ("Its median", "p50"), ("Its 99th percentile", "p99"):
+        row(bench, f"{title}, {workload}, µs", results, key)
+
+
 def handler(bench: Bench) -> None:
     results = bench.alternate(lambda p: lingering(bench, p, bench.seconds, "CompileLoop", str(truth.javac_input())))
-    row(bench, "Mean handler time, CompileLoop, µs", results, "mean")
-    row(bench, "99th percentile, CompileLoop, µs", results, "p99")
+    handler_rows(bench, "CompileLoop", results)
     results = bench.alternate(lambda p: lingering(bench, p, bench.seconds / 4, "DeepRecursion"))
     row(bench, "Mean handler time, DeepRecursion, µs", results, "mean")
 
@@ -144,7 +148,7 @@ def serve(bench: Bench, flags: list[str], env: Mapping[str, str]) -> str:
 
 def server(bench: Bench) -> None:
     results = bench.alternate(lambda p: handler_figures(serve(bench, bench.flags(p), CLOCKED)))
-    row(bench, "Mean handler time, Tomcat under wrk, µs", results, "mean")
+    handler_rows(bench, "Tomcat under wrk", results)
 
 
 def attach(bench: Bench) -> None:

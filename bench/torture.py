@@ -43,7 +43,7 @@ WORKLOADS = {
     21: ["VirtualDeepYield", "VirtualParked"],
 }
 EVENTS = ["wall", "lock", "malloc", "page-faults"] + ["context-switches"] * (os.geteuid() == 0)
-FASTEST = ["interval=100us", "wall-interval=1ms"]
+FASTEST = ["interval=100us", "wall-interval=1ms", "alloc-interval=16k", "malloc-interval=16k"]
 
 
 @functools.cache
@@ -99,7 +99,9 @@ class Round:
 
     def choose_options(self, host: Host) -> list[str]:
         events = ["cpu"] + [event for event in host.events if self.chance.random() < 0.2]
-        return [*FASTEST, f"event={'+'.join(events)}", f"engine={self.chance.choice(scenarios.engines() + ['auto'])}"]
+        # Timers fire no faster than the kernel ticks, so perf takes most turns where it is allowed.
+        engine = self.chance.choice(["auto", "timer", *[scenarios.engines()[-1]] * 4])
+        return [*FASTEST, f"event={'+'.join(events)}", f"engine={engine}"]
 
     def choose_outputs(self, servers: contextlib.ExitStack) -> list[str]:
         """A server that stalls is a sink that is stuck."""
@@ -176,7 +178,7 @@ class Round:
         options, way = self.choose_options(host), self.chance.choice(["launch", "launch", "idle", "attach"])
         outputs = ["out=whole-%e.pb.gz", *self.choose_outputs(servers)] if way == "launch" else []
         agent = ",".join(outputs + options) if outputs else "idle"
-        print(f"{host.title}, {way} {','.join(outputs[1:] + options[2:])}", end=": ", flush=True)
+        print(f"{host.title}, {way} {','.join(outputs[1:] + options[len(FASTEST):])}", end=": ", flush=True)
         command, env = host.command, environment()
         if way != "attach" and host.is_java and self.chance.random() < 0.7:
             command = [command[0], f"-agentpath:{harness.LIBRARY}={agent}", *command[1:]]

@@ -82,6 +82,7 @@ const struct site *inlined_learn_site(struct inlined_finder *finder, struct meth
 		position = position_find(&finder->workspace, &finding.guard, found->blob,
 					 found->pc - (found->kind == SITE_RETURN),
 					 found->kind != SITE_INTERRUPTED);
+		listing_trim(&finder->workspace.listing);
 		count = learn_scopes(&finding, position.scope);
 	}
 	if (count == 0)

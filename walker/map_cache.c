@@ -1,5 +1,6 @@
 #include "walker/map_cache.h"
 
+#include "base/array.h"
 #include "walker/hotspot/layout.h"
 #include "walker/rcu.h"
 
@@ -37,6 +38,13 @@ static void insert(struct map_cache *cache, const struct map_cache_entry *entry,
 	cache->count++;
 }
 
+static void release(void *object)
+{
+	struct map_cache *cache = object;
+
+	array_give_back(cache, (cache->mask + 1) * sizeof(*cache->entries));
+}
+
 static void publish(struct map_cache *cache)
 {
 	/* Pairs with map_cache_find's acquire. */
@@ -44,7 +52,7 @@ static void publish(struct map_cache *cache)
 		atomic_exchange_explicit(&map_cache_current, cache, memory_order_release);
 
 	if (old)
-		rcu_retire(old, free);
+		rcu_retire(old, release);
 }
 
 static bool grow(void)

@@ -52,7 +52,7 @@ GUARDS = [
           "\treturn object_of(first_entry());",
           "\tif (!first_entry()) dl_iterate_phdr(NULL, NULL);\n\treturn object_of(first_entry());"),
     in_handler("A tick inside pthread_setspecific", "pthread_setspecific(slot_table.own.key, NULL);"),
-    guard("A tick in an exiting thread", "test_exiting_threads", "sampler/tracking.c",
+    guard("A tick in an exiting thread", "unit/sampler_test", "sampler/tracking.c",
           "self->life != THREAD_GONE && sampler_is_on()", "false"),
     guard("errno changes", "unit/sampler_test", "sampler/handler.sig.c", "\terrno = saved_errno;", ""),
     guard("A sleep is cut short", "test_cpu_ticks_cut_no_sleep_short", "os/cpu_timer.h", "clock_of_thread(tid)",

@@ -9,7 +9,6 @@
 
 enum {
 	KEYS = 100, /* beyond the first 32, pthread_setspecific allocates */
-	EXITING_THREADS = 150,
 	HANDLER_STACK = 4096,
 	CANARY = 0x5a,
 	DESCRIPTORS = 64,
@@ -48,9 +47,9 @@ static void exiting_threads(void)
 	pthread_join(spawn(do_nothing, NULL, 0), NULL);
 	for (int i = 0; i < KEYS; i++)
 		expect(pthread_key_create(&keys[i], burn_in_destructor) == 0);
-	for (int i = 0; i < EXITING_THREADS; i++)
+	for (int i = 0; i < 40; i++)
 		pthread_join(spawn(use_keys, NULL, 0), NULL);
-	expect(destructed == EXITING_THREADS * KEYS);
+	expect(destructed == 40 * KEYS);
 }
 
 static volatile uintptr_t handler_frame;

@@ -2,11 +2,13 @@
 
 #include "base/array.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
 	/* Far above what the compilers make. */
 	MAX_BYTES = 1 << 20,
+	MOST_BYTES_KEPT = 64 << 10,
 	BLOCK_BYTES = 64,
 };
 
@@ -122,4 +124,16 @@ bool listing_read(struct listing *listing, struct guard *guard, const struct blo
 	}
 	link_branches(listing, size);
 	return true;
+}
+
+void listing_trim(struct listing *listing)
+{
+	listing->count = 0;
+	if (listing->byte_capacity <= MOST_BYTES_KEPT)
+		return;
+	array_give_back(listing->instructions, listing->capacity * sizeof(*listing->instructions));
+	array_give_back(listing->bytes, listing->byte_capacity);
+	free(listing->blocks);
+	free(listing->branches);
+	*listing = (struct listing){ 0 };
 }

@@ -39,3 +39,6 @@ bool listing_read(struct listing *listing, struct guard *guard, const struct blo
 
 /* The instruction that holds an offset, or zero. */
 uint32_t listing_find(const struct listing *listing, uint32_t offset);
+
+/* Empties it, and gives its memory back if a rare large method has swollen that. */
+void listing_trim(struct listing *listing);

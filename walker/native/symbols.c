@@ -166,7 +166,7 @@ static bool sort_symbols(struct symbols *symbols)
 			to[next[from[i].start >> shift & 255]++] = from[i];
 		from = to;
 	}
-	free(spare);
+	array_give_back(spare, symbols->count * sizeof(*spare));
 	return true;
 }
 
