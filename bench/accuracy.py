@@ -50,7 +50,8 @@ def share_with_intrinsic_caller(folded: pathlib.Path) -> float:
 
 
 def cell(workload: truth.Workload, jdk: harness.Jdk, seconds: float, out: pathlib.Path) -> tuple[str, bool]:
-    stacks, _ = profile(workload, jdk, seconds, out, "interval=1ms")
+    # A thread may get a larger stack than it asked for, and StackOverflowLoop then passes the default depth.
+    stacks, _ = profile(workload, jdk, seconds, out, "interval=1ms,depth=4096")
     broken, wrong = broken_share(workload, out), wrong_stacks(workload, stacks).total()
     text = f"{broken:.2f}" + (f", {wrong} wrong" if wrong else "")
     callers = [share_with_intrinsic_caller(out)] if workload.name == "Intrinsics" else []

@@ -33,7 +33,8 @@ def our_agent(out: pathlib.Path, options: str = "interval=1ms") -> str:
 
 
 def peer_agent(out: pathlib.Path) -> str:
-    return f"-agentpath:{os.environ['PEER']}=start,event=cpu,interval=1ms,threads,collapsed,loglevel=error,file={out}"
+    return (f"-agentpath:{os.environ['PEER']}=start,event=cpu,interval=1ms,jstackdepth=4096,threads,collapsed,"
+            f"loglevel=error,file={out}")
 
 
 def run(jdk: harness.Jdk, seed: int, seconds: float, flags: Sequence[str]) -> None:

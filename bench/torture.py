@@ -32,7 +32,7 @@ from collector import Collector
 from pprof_reader import Profile
 from pyroscope import STALL, Pyroscope
 
-WATCHDOG_SECONDS = 90
+WATCHDOG_SECONDS = 150
 # What a total may lack or exceed: the launcher before the agent loads, the exit after it has written, ticks that lag.
 SLACK_MS = 200
 COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
@@ -96,11 +96,10 @@ class Round:
     chance: random.Random
     folder: pathlib.Path
     samples: int = 0
+    longest_recording: float = 0  # seconds
 
-    def choose_options(self, host: Host) -> list[str]:
+    def choose_options(self, host: Host, engine: str) -> list[str]:
         events = ["cpu"] + [event for event in host.events if self.chance.random() < 0.2]
-        # Timers fire no faster than the kernel ticks, so perf takes most turns where it is allowed.
-        engine = self.chance.choice(["auto", "timer", *[scenarios.engines()[-1]] * 4])
         return [*FASTEST, f"event={'+'.join(events)}", f"engine={engine}"]
 
     def choose_outputs(self, servers: contextlib.ExitStack) -> list[str]:
@@ -125,7 +124,7 @@ class Round:
 
     def record(self, pid: int, flags: list[str]) -> None:
         """One recording of random length, by either pair of commands."""
-        out, seconds = self.folder / "part-%e.pb.gz", self.chance.choice([0.01, 0.1, 0.5, 2])
+        out, seconds = self.folder / "part-%e.pb.gz", self.chance.choice([0.01, 0.1, 0.5, self.longest_recording])
         before, least = cpu_ms(pid), 0.0
         if self.chance.random() < 0.3:
             harness.run(harness.SIGWALK, "record", "-p", pid, *flags, "-d", f"{seconds * 1000:.0f}ms", "--lines=off",
@@ -172,10 +171,13 @@ class Round:
         return host.last_word in (self.folder / "stdout").read_text().split()
 
     def run(self, servers: contextlib.ExitStack) -> None:
-        seconds = self.chance.choice([1, 4, 8])
+        engine = self.chance.choice(scenarios.engines() + ["auto"])
+        # Timers fire no faster than the kernel ticks, so most of the time goes to perf.
+        seconds = self.chance.choice([4, 30, 50] if engine == "perf" else [1, 1, 4])
+        self.longest_recording = max(2, seconds / 5)
         host = java_host(self.chance, seconds) if self.chance.random() < 0.6 else \
             native_host(self.chance, seconds, self.folder)
-        options, way = self.choose_options(host), self.chance.choice(["launch", "launch", "idle", "attach"])
+        options, way = self.choose_options(host, engine), self.chance.choice(["launch", "launch", "idle", "attach"])
         outputs = ["out=whole-%e.pb.gz", *self.choose_outputs(servers)] if way == "launch" else []
         agent = ",".join(outputs + options) if outputs else "idle"
         print(f"{host.title}, {way} {','.join(outputs[1:] + options[len(FASTEST):])}", end=": ", flush=True)

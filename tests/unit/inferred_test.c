@@ -9,6 +9,7 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 START_TEST(inferred_rules_are_the_compilers)
 {
@@ -66,8 +67,23 @@ START_TEST(any_bytes_give_sorted_rows)
 }
 END_TEST
 
+/* On x86-64, pushes and then a return: a guess fails from each of them, and only at the end. */
+START_TEST(guesses_that_all_fail_take_linear_time)
+{
+	static uint8_t code[60000];
+	struct inferred_table table;
+
+	memset(code, 0x55, sizeof(code));
+	code[sizeof(code) - 1] = 0xc3;
+	ck_assert(inferred_build(code, sizeof(code), &table));
+	ck_assert_uint_le(table.count, sizeof(code));
+	free(table.rows);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_test(tests, guesses_that_all_fail_take_linear_time);
 	tcase_add_test(tests, inferred_rules_are_the_compilers);
 	tcase_add_loop_test(tests, any_bytes_give_sorted_rows, 0, 20);
 }

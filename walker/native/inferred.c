@@ -6,6 +6,7 @@
 
 #include "arch/effect.h"
 #include "base/array.h"
+#include "base/intern.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,7 +27,8 @@ enum {
 	ENTRY = 1, /* the number of that shape */
 	ANY_ALIGNMENT = -1,
 	MAX_STEPS_TO_TRAP = 4,
-	MAX_LOCAL_JUMP = 128, /* bytes, forward and with no frame */
+	MAX_STEPS_PER_BYTE = 16, /* a C library takes under one */
+	MAX_LOCAL_JUMP = 128,	 /* bytes, forward and with no frame */
 	/* Of a place. */
 	STARTS_INSTRUCTION = 1 << 0, /* other than padding */
 	IS_CALLED = 1 << 1,
@@ -39,8 +41,8 @@ struct inference {
 	/* For each byte. A shape's number is zero where no instruction is known to start. */
 	uint16_t *shape_at;
 	uint8_t *marks;
-	struct shape *shapes;
-	size_t shape_count, shape_capacity;
+	struct intern shapes;
+	size_t steps_left; /* each failed guess may go over the same code again */
 	/* What has been reached since the last start of a function or case, in order. */
 	uint32_t *reached;
 	size_t reached_count, reached_capacity;
@@ -71,15 +73,14 @@ static struct instruction decode(const struct inference *inference, uint32_t at)
 /* Zero if there is no room. */
 static uint16_t number_of(struct inference *inference, const struct shape *shape)
 {
-	for (size_t i = ENTRY; i < inference->shape_count; i++)
-		if (memcmp(&inference->shapes[i], shape, sizeof(*shape)) == 0)
-			return (uint16_t)i;
-	if (inference->shape_count > UINT16_MAX ||
-	    !array_reserve(inference->shapes, inference->shape_capacity,
-			   inference->shape_count + 1))
-		return 0;
-	inference->shapes[inference->shape_count] = *shape;
-	return (uint16_t)inference->shape_count++;
+	return (uint16_t)(inference->shapes.count < UINT16_MAX
+				  ? intern_add(&inference->shapes, shape, sizeof(*shape))
+				  : intern_find(&inference->shapes, shape, sizeof(*shape)));
+}
+
+static const struct shape *shape_of(const struct inference *inference, uint16_t number)
+{
+	return intern_key(&inference->shapes, number);
 }
 
 /* False if no function would do that. */
@@ -113,7 +114,7 @@ static bool apply(struct shape *shape, const struct effect *effect)
 
 static bool agree(const struct inference *inference, uint16_t first, uint16_t second)
 {
-	const struct shape *a = &inference->shapes[first], *b = &inference->shapes[second];
+	const struct shape *a = shape_of(inference, first), *b = shape_of(inference, second);
 
 	return a->fp == b->fp && (a->fp || a->sp == b->sp);
 }
@@ -149,8 +150,9 @@ static bool follow(struct inference *inference, uint32_t at)
 {
 	struct instruction next = decode(inference, at);
 	uint16_t number = inference->shape_at[at];
-	struct shape shape = inference->shapes[number];
+	struct shape shape = *shape_of(inference, number);
 
+	inference->steps_left--;
 	switch (next.flow.kind) {
 	case FLOW_CALL:
 		return may_call(inference, &shape);
@@ -173,7 +175,7 @@ static bool follow(struct inference *inference, uint32_t at)
 
 	if (!apply(&shape, &effect))
 		return false;
-	if (memcmp(&shape, &inference->shapes[number], sizeof(shape)) != 0)
+	if (memcmp(&shape, shape_of(inference, number), sizeof(shape)) != 0)
 		number = number_of(inference, &shape);
 	return number && reach(inference, next.end, number);
 }
@@ -184,12 +186,12 @@ static bool guess(struct inference *inference, uint32_t at, uint16_t shape, bool
 	size_t first = inference->reached_count;
 
 	inference->alignment =
-		is_function ? ANY_ALIGNMENT : inference->shapes[shape].sp % ARCH_STACK_ALIGNMENT;
+		is_function ? ANY_ALIGNMENT : shape_of(inference, shape)->sp % ARCH_STACK_ALIGNMENT;
 
 	bool holds = reach(inference, at, shape);
 
 	for (size_t i = first; holds && i < inference->reached_count; i++)
-		holds = follow(inference, inference->reached[i]);
+		holds = inference->steps_left > 0 && follow(inference, inference->reached[i]);
 	while (!holds && inference->reached_count > first)
 		inference->shape_at[inference->reached[--inference->reached_count]] = 0;
 	return holds;
@@ -287,7 +289,7 @@ static bool list_rows(const struct inference *inference, struct inferred_table *
 		struct inferred_row *row = &table->rows[table->count++];
 
 		*row = (struct inferred_row){ .start = at, .function = function };
-		row->is_known = shape && rule_of(&inference->shapes[shape], &row->rule);
+		row->is_known = shape && rule_of(shape_of(inference, shape), &row->rule);
 		last = shape;
 	}
 	return table->count > 0;
@@ -299,7 +301,7 @@ bool inferred_build(const uint8_t *code, size_t size, struct inferred_table *tab
 				       .size = (uint32_t)size,
 				       .shape_at = calloc(size, sizeof(uint16_t)),
 				       .marks = calloc(size, 1),
-				       .shape_count = ENTRY };
+				       .steps_left = MAX_STEPS_PER_BYTE * size };
 	bool is_built =
 		inference.shape_at && inference.marks && number_of(&inference, &entry_shape);
 
@@ -313,7 +315,7 @@ bool inferred_build(const uint8_t *code, size_t size, struct inferred_table *tab
 		free(table->rows);
 	free(inference.shape_at);
 	free(inference.marks);
-	free(inference.shapes);
+	intern_clear(&inference.shapes);
 	free(inference.reached);
 	return is_built;
 }
