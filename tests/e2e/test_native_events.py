@@ -123,7 +123,8 @@ class Locks(Recorded):
 
 class Counters(Recorded):
     def with_tracefs(self):
-        return ["unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing && exec "$0" "$@"']
+        mount = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing"
+        return ["unshare", "-m", "sh", "-c", f'{mount} && exec "$0" "$@"']
 
     def assert_counts(self, site, expected):
         counted = self.totals()
