@@ -77,9 +77,9 @@ static struct form learn_form(bool is_wide, bool is_escaped, uint8_t opcode)
 
 	modrm[-1] = opcode;
 	*modrm = TWO_REGISTERS;
-	if (!x86_decode(code, &op) || op.vector || op.map != (is_escaped ? X86_0F : X86_ONE_BYTE))
+	if (!x86_decode(code, &op) || op.vector || op.map != (is_escaped ? X86_0F : X86_ONE_BYTE) ||
+	    !decode_fully(code, &first))
 		return (struct form){ .is_known = true };
-	decode_fully(code, &first);
 	/* In a few groups, ModRM holds part of the opcode. */
 	for (unsigned operation = 1; operation < 8; operation++) {
 		*modrm = (uint8_t)(TWO_REGISTERS + operation * OPERATION_STEP);
