@@ -63,7 +63,7 @@ def failure_of(tree: pathlib.Path, test: str) -> str:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)
         output.seek(0)
-        causes = re.findall(r"(?m)^(?:\w*Error|\S*Expired|\S+_test\.c:\d+:[EF]):.*", output.read())
+        causes: list[str] = re.findall(r"(?m)^(?:\w*Error|\S*Expired|\S+_test\.c:\d+:[EF]):.*", output.read())
     return causes[0] if run.returncode and causes else ""
 
 
