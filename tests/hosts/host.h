@@ -8,12 +8,16 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* A function that the profile must show under its own name. */
@@ -114,4 +118,19 @@ static inline void warm_up(void)
 		burn(20 * MILLISECOND);
 	while (has_option("engine=perf") && perf_descriptors() < 2);
 	burn(10 * MILLISECOND);
+}
+
+/* Has a seccomp filter give that verdict on one system call, and allow the rest. */
+static inline void filter_call(unsigned number, unsigned verdict)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	expect(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+		     &(struct sock_fprog){ ARRAY_COUNT(rules), rules }) == 0);
 }

@@ -122,16 +122,7 @@ static void wait_for_all_signals(void)
 /* As a service manager does, and then runs the command in COMMAND. */
 static void kill_for_perf(void)
 {
-	struct sock_filter filter[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	expect(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		     &(struct sock_fprog){ ARRAY_COUNT(filter), filter }) == 0);
+	filter_call(SYS_perf_event_open, SECCOMP_RET_KILL_PROCESS);
 	execl("/bin/sh", "sh", "-c", getenv("COMMAND"), NULL);
 	expect(!"exec");
 }

@@ -2,12 +2,8 @@
 #include "os/libc.h"
 #include "tests/hosts/host.h"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
-#include <stddef.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
@@ -229,12 +225,6 @@ static void end_inside_fork(int signo, siginfo_t *info, void *context)
 /* No tick may reach the call itself, and nothing else may tell. */
 static void fork_on_old_kernel(void)
 {
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
 	sigset_t ticks;
 
 	sigemptyset(&ticks);
@@ -252,9 +242,7 @@ static void fork_on_old_kernel(void)
 	sigaction(SIGSYS,
 		  &(struct sigaction){ .sa_sigaction = end_inside_fork, .sa_flags = SA_SIGINFO },
 		  NULL);
-	expect(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	expect(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-		     &(struct sock_fprog){ ARRAY_COUNT(rules), rules }) == 0);
+	filter_call(SYS_clone, SECCOMP_RET_TRAP);
 	fork();
 	_exit(2);
 }

@@ -27,7 +27,7 @@ enum {
 	ENTRY = 1, /* the number of that shape */
 	ANY_ALIGNMENT = -1,
 	MAX_STEPS_TO_TRAP = 4,
-	MAX_STEPS_PER_BYTE = 16, /* a C library takes under one */
+	MAX_STEPS_PER_BYTE = 16, /* so that any input takes linear time */
 	MAX_LOCAL_JUMP = 128,	 /* bytes, forward and with no frame */
 	/* Of a place. */
 	STARTS_INSTRUCTION = 1 << 0, /* other than padding */

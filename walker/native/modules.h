@@ -26,8 +26,9 @@ struct module {
 
 /* Adds the program and the libraries that it started with. */
 int modules_start(void);
-/* Does nothing for a module that is known. */
+/* For one that is never unloaded. NULL if it cannot be read, or memory is short. */
 struct module *modules_add_resident(uintptr_t base, const char *name);
+/* Does nothing for a module that is known. */
 void modules_add(const struct module_note *note);
 struct module *modules_by_id(uint32_t id);
 struct module *modules_by_fingerprint(uint64_t fingerprint);
