@@ -29,6 +29,7 @@ import truth
 import unsuspecting
 from always_on import environment
 from collector import Collector
+from hosts import cpu_ms
 from pprof_reader import Profile
 from pyroscope import STALL, Pyroscope
 
@@ -50,11 +51,6 @@ FASTEST = ["interval=100us", "wall-interval=1ms", "alloc-interval=16k", "malloc-
 def collector_flags(jdk: harness.Jdk) -> list[str]:
     flags = [f"-XX:+Use{name}GC" for name in COLLECTORS]
     return [flag for flag in flags if harness.run(jdk.home / "bin/java", flag, "-version", check=False).returncode == 0]
-
-
-def cpu_ms(pid: int) -> float:
-    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return 1000 * (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def check_total(paths: list[pathlib.Path], least_ms: float, most_ms: float) -> None:

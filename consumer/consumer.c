@@ -126,14 +126,14 @@ static bool awaits_jvm(struct consumer *consumer)
 	       !ringbuf_is_filling(consumer->rings);
 }
 
-uint64_t consumer_round(struct consumer *consumer, bool must_read)
+uint64_t consumer_round(struct consumer *consumer, bool at_boundary)
 {
 	uint64_t samples_before = consumer->counters.samples;
 
 	if (!consumer->config.events)
 		return PAUSE_WHEN_OFF;
 
-	bool reads = must_read || !awaits_jvm(consumer);
+	bool reads = at_boundary || !awaits_jvm(consumer);
 
 	for_each_open_track(track, consumer)
 		if (track->source->before_round)
@@ -143,6 +143,13 @@ uint64_t consumer_round(struct consumer *consumer, bool must_read)
 	count_losses(consumer);
 
 	uint64_t wanted = sampler_maintain(&consumer->sampler);
+
+	if (at_boundary) {
+		sampler_write_off_overdue(&consumer->sampler);
+		/* A late tick may have just come. */
+		drain(consumer);
+	}
+
 	uint64_t pause = !reads || consumer->counters.samples != samples_before
 				 ? PAUSE_AFTER_SAMPLES
 				 : PAUSE_WHEN_IDLE;

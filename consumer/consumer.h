@@ -38,8 +38,9 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		       struct error *error);
 
 /* Reads the rings, and tends the threads and tables. Returns how long it may rest. While a JVM
- * starts it leaves samples for later, unless it `must_read`. */
-uint64_t consumer_round(struct consumer *consumer, bool must_read);
+ * starts it leaves samples for later. At the boundary of a recording it leaves nothing for later,
+ * nor any time that a late tick would bring. */
+uint64_t consumer_round(struct consumer *consumer, bool at_boundary);
 
 /* Hands over what was read since the last cut, for each event that is on. Every sample is in
  * exactly one slice. It never calls into a JVM, so it is safe at exit. */

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/param.h>
 
 void cpu_set_interval(uint64_t interval_ns)
 {
@@ -31,7 +32,8 @@ int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 	thread->timer_signal = signal;
 	thread->armed_ns = now_ns;
 	thread->origin_ns = now_ns + 1 + random % sampler_shared.cpu_interval_ns;
-	thread->elapsed = thread->counted = thread->young_ticks = thread->young_periods = 0;
+	thread->elapsed = thread->counted = thread->written_off = 0;
+	thread->young_ticks = thread->young_periods = 0;
 	thread->is_young = true;
 	if (cpu_timer_set(timer, 0, 1, YOUNG_PERIOD_NS))
 		return 0;
@@ -52,8 +54,9 @@ void cpu_disarm(struct thread_table *table, struct thread *thread)
 static uint64_t overdue_ns(const struct thread *thread)
 {
 	uint64_t now_ns = clock_ns(clock_of_thread(thread->tid));
-	uint64_t due_ns = relaxed_load(thread->origin_ns) +
-			  relaxed_load(thread->elapsed) * sampler_shared.cpu_interval_ns;
+	uint64_t settled = MAX(relaxed_load(thread->elapsed), relaxed_load(thread->written_off));
+	uint64_t due_ns =
+		relaxed_load(thread->origin_ns) + settled * sampler_shared.cpu_interval_ns;
 
 	return now_ns > due_ns + JIFFY_NS ? now_ns - due_ns : 0;
 }
@@ -80,4 +83,13 @@ uint64_t cpu_chase(struct thread_table *table, struct thread *thread)
 		return 0;
 	cpu_arm(table, thread, handler_signal_past(status.blocked_signals, signal));
 	return 0;
+}
+
+void cpu_write_off(struct thread *thread)
+{
+	uint64_t now_ns = clock_ns(clock_of_thread(thread->tid)), origin_ns = thread->origin_ns;
+
+	if (thread->timer_signal && now_ns > origin_ns)
+		thread->written_off = (now_ns - origin_ns) / sampler_shared.cpu_interval_ns;
+	thread->overdue_ns = 0;
 }

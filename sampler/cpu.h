@@ -18,7 +18,7 @@
 /* Shorter than any of those. */
 #define YOUNG_PERIOD_NS (100 * MICROSECOND)
 
-/* Context: thread, holding the table's lock, for these four. */
+/* Context: thread, holding the table's lock, for these five. */
 
 /* For the timers that are armed from now on. */
 void cpu_set_interval(uint64_t interval_ns);
@@ -29,6 +29,8 @@ void cpu_disarm(struct thread_table *table, struct thread *thread);
  * tick is yet to bring, as after a long system call. If the thread blocks its signal there is none,
  * and it is moved to one that it cannot block. */
 uint64_t cpu_chase(struct thread_table *table, struct thread *thread);
+/* Its late tick will bring only the CPU time that it uses from now on. */
+void cpu_write_off(struct thread *thread);
 
 /* Context: signal. */
 void cpu_on_timer(struct thread *thread, const siginfo_t *info, const ucontext_t *context);

@@ -6,6 +6,7 @@
 #include "sampler/kernel.h"
 #include "sampler/record.h"
 
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,10 +72,11 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 	uint64_t elapsed = relaxed_load(thread->is_young)
 				   ? count_young_tick(thread, periods, interval_ns)
 				   : relaxed_load(thread->elapsed) + periods;
-	uint64_t counted = relaxed_load(thread->counted);
+	uint64_t counted = MAX(relaxed_load(thread->counted), relaxed_load(thread->written_off));
 	bool in_kernel = interrupted_in_kernel(context);
 
 	relaxed_store(thread->elapsed, elapsed);
+	relaxed_store(thread->counted, counted);
 	/* A young tick stands for time that a perf event would count again. */
 	relaxed_store(thread->ticked, !relaxed_load(thread->is_young));
 	if (in_kernel)

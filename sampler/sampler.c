@@ -166,6 +166,15 @@ uint64_t sampler_take_unsampled_ns(struct sampler *sampler, bool all)
 	return tracking_take_unsampled_ns(sampler, all ? 0 : 2 * (interval_ns + JIFFY_NS));
 }
 
+void sampler_write_off_overdue(struct sampler *sampler)
+{
+	threads_lock(&sampler->threads);
+	threads_for_each(thread)
+		if (thread->overdue_ns)
+			cpu_write_off(thread);
+	threads_unlock(&sampler->threads);
+}
+
 bool sampler_thread_name(struct sampler *sampler, pid_t tid, char *name, size_t size)
 {
 	return threads_name(&sampler->threads, tid, name, size);

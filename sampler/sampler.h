@@ -99,6 +99,10 @@ bool sampler_thread_name(struct sampler *sampler, pid_t tid, char *name, size_t 
  * is made up for only later, so unless it is to take `all` it leaves as much as they may lag. */
 uint64_t sampler_take_unsampled_ns(struct sampler *sampler, bool all);
 
+/* Gives up on the time that late ticks are yet to bring, as from a long system call that is still
+ * under way. That time is then unsampled. */
+void sampler_write_off_overdue(struct sampler *sampler);
+
 /* The serial of the thread's latest wall sample, the only one that can still gain time. */
 uint32_t sampler_wall_serial(struct sampler *sampler, pid_t tid);
 

@@ -35,6 +35,7 @@ struct thread {
 	/* The thread's own pointer, once it has taken a signal or announced itself. */
 	void *_Atomic owner;
 	_Atomic uint64_t elapsed, counted; /* intervals: by its timer, and in samples */
+	_Atomic uint64_t written_off;	   /* intervals up to this one get no sample any more */
 	_Atomic uint64_t sampled_ns;	   /* in all its samples and losses */
 	_Atomic int timer;
 	_Atomic bool is_young; /* see cpu.h */

@@ -35,6 +35,11 @@ def status(pid):
     return json.loads(run(SIGWALK, "status", "-p", pid, "--json").stdout)
 
 
+def cpu_ms(pid):
+    fields = pathlib.Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return 1000 * (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 def tell(host, order=""):
     """Gives a host a line, and returns its answer."""
     host.stdin.write(order + "\n")

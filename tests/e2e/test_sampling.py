@@ -2,11 +2,24 @@
 import math
 import os
 import shutil
+import subprocess
+import sys
 
 import harness
 import scenarios
 from harness import weight
-from hosts import NOBODY
+from hosts import NOBODY, PIPES, cpu_ms, preloaded, tell, wait_for
+
+# Reads 2 GiB in one system call, during which no signal arrives.
+LONG_CALL = """
+import os
+source, buffers = os.open("/dev/urandom", os.O_RDONLY), [bytearray(2 << 20)] * 1024
+print(input(), flush=True)
+print(input(), flush=True)
+os.readv(source, buffers)
+print(input(), flush=True)
+input()
+"""
 
 
 class Java(harness.Case):
@@ -115,3 +128,31 @@ class Native(harness.Case):
     def test_threads_that_replace_each_other_are_found_and_named(self):
         stacks = self.profile("threads-in-turn", "auto", ",threads")
         self.assertGreater(weight(stacks, "[brief]", "burn_briefly"), 400)
+
+    def test_recordings_that_end_or_begin_in_a_long_system_call_get_their_own_time(self):
+        def ask(command, *arguments):
+            """Returns the answer, and the host's CPU time before and after."""
+            return cpu_ms(host.pid), harness.run(harness.SIGWALK, command, "-p", host.pid, *arguments).stdout, \
+                cpu_ms(host.pid)
+
+        def record_until(condition):
+            before, number, started = ask("start")
+            condition()
+            stopping, _, after = ask("stop", "--id", number.strip(), "-o", self.tmp / "part.folded")
+            total = 10 * weight(harness.read_folded(self.tmp / "part.folded"))
+            self.assertGreater(total, stopping - started - 200)
+            self.assertLess(total, after - before + 200)
+
+        def call_is_under_way():
+            tell(host)
+            began = cpu_ms(host.pid)
+            wait_for(lambda: cpu_ms(host.pid) > began + 600)
+
+        with subprocess.Popen([sys.executable, "-c", LONG_CALL], text=True, **PIPES,
+                              env=preloaded(f"out={self.tmp}/whole.folded")) as host:
+            tell(host)
+            record_until(call_is_under_way)
+            record_until(lambda: tell(host))
+            used = cpu_ms(host.pid)
+            host.communicate("\n")
+        self.assertAlmostEqual(10 * weight(harness.read_folded(self.tmp / "whole.folded")), used, delta=200)
