@@ -16,12 +16,13 @@ static struct effect push(unsigned name)
 	return (struct effect){ .growth = WORD, .save_count = 1, .saves = { { column, 0 } } };
 }
 
-static struct effect set_sp(const struct x86_instruction *op, unsigned from, int32_t offset)
+static struct effect set_sp(const struct x86_instruction *op, unsigned from, int64_t offset)
 {
 	bool is_plain = (from == X86_RSP || from == X86_RBP) &&
 			(!op->memory || op->index == X86_NO_REGISTER);
 
-	return is_plain ? (struct effect){ .sp_from_fp = from == X86_RBP, .growth = -offset }
+	return is_plain ? (struct effect){ .sp_from_fp = from == X86_RBP,
+					   .growth = (int32_t)-offset }
 			: (struct effect){ .loses_sp = true };
 }
 

@@ -26,6 +26,7 @@ static const struct shape entry_shape = { .sp = ARCH_CALL_PUSHES,
 enum {
 	ENTRY = 1, /* the number of that shape */
 	ANY_ALIGNMENT = -1,
+	MAX_FRAME_BYTES = 1 << 30,
 	MAX_STEPS_TO_TRAP = 4,
 	MAX_STEPS_PER_BYTE = 16, /* so that any input takes linear time */
 	MAX_LOCAL_JUMP = 128,	 /* bytes, forward and with no frame */
@@ -88,8 +89,13 @@ static bool apply(struct shape *shape, const struct effect *effect)
 {
 	if ((effect->loses_sp || effect->sp_from_fp) && !shape->fp)
 		return false;
-	shape->sp = (effect->sp_from_fp ? shape->fp : shape->sp) + effect->growth +
-		    effect->growth_by_constant * shape->constant;
+
+	int64_t sp = (int64_t)(effect->sp_from_fp ? shape->fp : shape->sp) + effect->growth +
+		     (int64_t)effect->growth_by_constant * shape->constant;
+
+	if (llabs(sp) > MAX_FRAME_BYTES)
+		return false;
+	shape->sp = (int32_t)sp;
 	if (effect->constant)
 		shape->constant = effect->constant;
 	for (unsigned i = 0; i < effect->save_count; i++) {

@@ -1,6 +1,7 @@
 #include "arch/emulate.h"
 #include "base/array.h"
 #include "tests/unit/unit.h"
+#include "walker/native/inferred.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -144,8 +145,26 @@ START_TEST(a_stack_pointer_that_cannot_be_known_is_not_guessed)
 }
 END_TEST
 
+START_TEST(no_rule_is_inferred_for_a_frame_of_gigabytes)
+{
+	static const uint8_t codes[][16] = {
+		/* sub rsp, 0x7fffffff; add rsp, 0x7fffffff; ret */
+		{ 0x48, 0x81, 0xec, 0xff, 0xff, 0xff, 0x7f, 0x48, 0x81, 0xc4, 0xff, 0xff, 0xff,
+		  0x7f, 0xc3 },
+		/* lea rsp, [rsp - 0x80000000]; ret */
+		{ 0x48, 0x8d, 0xa4, 0x24, 0x00, 0x00, 0x00, 0x80, 0xc3 },
+	};
+	struct inferred_table table;
+
+	ck_assert(inferred_build(codes[_i], sizeof(codes[_i]), &table));
+	ck_assert(!table.rows[0].is_known);
+	free(table.rows);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, no_rule_is_inferred_for_a_frame_of_gigabytes, 0, 2);
 	tcase_add_loop_test(tests, instructions_have_the_length_that_an_assembler_gave_them, 0,
 			    ARRAY_COUNT(encodings));
 	tcase_add_test(tests, any_bytes_decode_within_the_window);
