@@ -14,7 +14,9 @@ WATCHDOG_SECONDS = 60
 
 def programs(seconds: float, folder: pathlib.Path) -> dict[str, list[object]]:
     native, words = BUILD / "native", folder / "words"
-    words.write_text(" ".join(map(str, random.Random(1).choices(range(50_000), k=int(250_000 * seconds)))))
+    # xz alone has work to finish, which takes three times as long as planned on a slow machine at 100 us.
+    count = int(250_000 * min(seconds, 10))
+    words.write_text(" ".join(map(str, random.Random(1).choices(range(50_000), k=count))))
     return {
         "native_churn": [native / "native_churn", seconds],
         "plugin_churn": [native / "plugin_churn", seconds, native / "libplugin-a.so", native / "libplugin-b.so"],
