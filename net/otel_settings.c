@@ -90,7 +90,7 @@ static void put_decoded(struct writer *out, struct text text)
  * equals sign. False at the end. */
 static bool next_pair(struct text *list, struct writer *key, struct writer *value)
 {
-	struct text item = { 0 };
+	struct text item = { "", 0 };
 
 	while (list->size && !item.size) {
 		const char *comma = memchr(list->at, ',', list->size);
@@ -100,7 +100,7 @@ static bool next_pair(struct text *list, struct writer *key, struct writer *valu
 		*list = (struct text){ list->at + size, list->size - size };
 	}
 
-	const char *equals = item.size ? memchr(item.at, '=', item.size) : NULL;
+	const char *equals = memchr(item.at, '=', item.size);
 	size_t key_size = equals ? (size_t)(equals - item.at) : 0;
 
 	put_decoded(writer_rewind(key), trimmed(item.at, key_size));
