@@ -16,7 +16,10 @@ fuzz-%: tests/fuzz/%_fuzz.c
 		-artifact_prefix=$(BUILD)/fuzz/$*- $(BUILD)/fuzz/corpus/$* $(wildcard tests/fuzz/seeds/$*)
 
 $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libmodules.a
-	$(CC) $(CFLAGS) -fsanitize=fuzzer -pthread -o $@ $^ $(LIBS)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
+
+$(BUILD)/small_fuzz: $(call objects,cli/moment.c net/access.c net/secret.c net/otel_settings.c \
+	net/otlp_dictionary.c $(BUILD)/gen/otlp.pb-c.c)
 
 # The JFR fuzzer starts from a file of ours and one of the JDK's.
 fuzz-jfr: $(BUILD)/fuzz/corpus/jfr/ours.jfr $(BUILD)/fuzz/corpus/jfr/jdk.jfr

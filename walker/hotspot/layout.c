@@ -335,8 +335,11 @@ void hotspot_read_heap(void)
 		vmstructs_address("CompressedOops::_shift CompressedOops::_narrow_oop._shift "
 				  "Universe::_narrow_oop._shift"));
 	hotspot.heap.forwarding = vmstructs_flag_is_on("UseShenandoahGC");
-	hotspot.safepoints.count = perf_data_find("sun.rt.safepoints");
-	hotspot.safepoints.wait_time = perf_data_find("sun.rt.safepointSyncTime");
+
+	uintptr_t counters = word_at(vmstructs_address("PerfMemory::_prologue"));
+
+	hotspot.safepoints.count = perf_data_find(counters, "sun.rt.safepoints");
+	hotspot.safepoints.wait_time = perf_data_find(counters, "sun.rt.safepointSyncTime");
 	if (vmstructs_flag_is_on("UseZGC"))
 		zgc_read_layout();
 

@@ -1,7 +1,6 @@
 #include "walker/hotspot/perf_data.h"
 
-#include "walker/hotspot/peek.h"
-#include "walker/hotspot/vmstructs.h"
+#include "arch/guard.h"
 
 #include <string.h>
 
@@ -24,10 +23,9 @@ struct entry {
 	uint32_t value_at;
 };
 
-uintptr_t perf_data_find(const char *name)
+uintptr_t perf_data_find(uintptr_t at, const char *name)
 {
 	struct guard guard = { 0 };
-	uintptr_t at = peek(&guard, vmstructs_address("PerfMemory::_prologue"));
 	size_t size = strlen(name) + 1;
 	struct prologue prologue;
 	struct entry entry;

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
-/* The address of a counter's 64 bits. Zero if there is none, as under -XX:-UsePerfData. They may be
- * in a file that anyone of that user can cut short, so guard each read. */
-uintptr_t perf_data_find(const char *name);
+/* The address of a counter's 64 bits, among those that start `at`. Zero if there is none, as under
+ * -XX:-UsePerfData. They may be in a file that anyone of that user can cut short, so guard each
+ * read. */
+uintptr_t perf_data_find(uintptr_t at, const char *name);
