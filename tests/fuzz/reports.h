@@ -9,6 +9,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 static inline void check_pprof_round_trip(const struct profile *profile)
 {
@@ -52,8 +53,12 @@ static inline void check_jfr_reads_back(const struct profile *profile)
 	struct writer out = { 0 };
 	bool is_small = true;
 
-	for (size_t type = 0; type < profile->type_count; type++)
-		is_small &= profile->magnitudes[type] < (type ? INT64_C(1) << 32 : 10000);
+	for (size_t type = 0; type < profile->type_count; type++) {
+		bool is_count = type == 0 || type == profile_type_named(profile, "samples") ||
+				!strcmp(profile_text(profile, profile->types[type].unit), "count");
+
+		is_small &= profile->magnitudes[type] < (is_count ? 10000 : INT64_C(1) << 32);
+	}
 	if (is_small &&
 	    (profile->type_count == 1 || profile->info.period > 1000000 ||
 	     profile_type_named(profile, "samples") == 0) &&
