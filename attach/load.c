@@ -14,6 +14,9 @@
 /* It can then only be waiting for a lock that its own thread holds. */
 #define THREAD_START_PATIENCE (5 * SECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
+/* The child of a program with one thread may call anything, but hangs in a loader that it copied in
+ * mid-work. */
+#define LONGEST_LONE_PAUSE (2 * SECOND)
 
 enum {
 	STACK_BYTES = 256 << 10,
@@ -25,6 +28,7 @@ struct load {
 	struct stranger *stranger;
 	struct loan host, loader;
 	int open_signal;
+	bool host_is_alone, host_is_let_go;
 	struct error *error;
 };
 
@@ -158,23 +162,41 @@ static int explain_refusal(struct load *load)
 			 load->stranger->process->pid, *reason ? ": " : "", reason);
 }
 
-/* The host's thread waits for the loader, if that is quick. It may be the only one, and a fork of
- * its would copy the loader in mid-work. */
-static int open_library(struct load *load, const char *library)
+static void let_host_go(struct load *load)
 {
-	struct loan *loader = &load->loader;
-	uintptr_t handle;
-
-	start_dlopen(load, loader, library);
-
-	int err = loan_await(loader, clock_ns(CLOCK_MONOTONIC) + LONGEST_PAUSE, &handle);
-
-	load->host.tracee->companion = loader->tracee;
+	if (load->host_is_let_go)
+		return;
+	load->host_is_let_go = true;
+	load->host.tracee->companion = load->loader.tracee;
 	loan_end(&load->host);
 	tracee_release(load->host.tracee);
 	load->host.tracee->companion = NULL;
-	if (err == -ETIMEDOUT)
-		err = loan_await(loader, THREAD_FOR_EVER, &handle);
+}
+
+/* The host's thread waits too, until the deadline. */
+static int await_loader(struct load *load, uint64_t deadline_ns, uintptr_t *result)
+{
+	int err = loan_await(&load->loader, deadline_ns, result);
+
+	if (err != -ETIMEDOUT)
+		return err;
+	let_host_go(load);
+	return loan_await(&load->loader, THREAD_FOR_EVER, result);
+}
+
+static int open_library(struct load *load, const char *library)
+{
+	struct loan *loader = &load->loader;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) +
+			       (load->host_is_alone ? LONGEST_LONE_PAUSE : LONGEST_PAUSE);
+	uintptr_t handle, failure;
+
+	start_dlopen(load, loader, library);
+
+	int err = await_loader(load, deadline_ns, &handle);
+
+	if (!load->host_is_alone)
+		let_host_go(load);
 	if (err || stranger_refresh(load->stranger, load->error))
 		return -EAGAIN;
 
@@ -182,8 +204,10 @@ static int open_library(struct load *load, const char *library)
 
 	if (!start)
 		return explain_refusal(load);
-	/* That opens the control channel at once. */
-	if ((int)loan_call(loader, start, LOAN_ARGUMENTS(push_text(loader, "idle"))))
+	/* That loads libunwind, and opens the control channel at once. */
+	loan_start(loader, start, LOAN_ARGUMENTS(push_text(loader, "idle")));
+	await_loader(load, deadline_ns, &failure);
+	if ((int)failure)
 		return fail(load, EIO, "has loaded sigwalk, which could not start its threads");
 	return 0;
 }
@@ -200,6 +224,20 @@ static void end_loader_thread(struct load *load)
 	loan_end(loader);
 }
 
+static void count_thread(long tid, void *count)
+{
+	(void)tid;
+	++*(size_t *)count;
+}
+
+static bool has_one_thread(const struct process *process)
+{
+	size_t count = 0;
+
+	process_list_threads(process, count_thread, &count);
+	return count == 1;
+}
+
 int load_through(struct stranger *stranger, const struct safe_point_map *map, struct tracee *tracee,
 		 bool was_asleep, const char *library, struct error *error)
 {
@@ -208,6 +246,7 @@ int load_through(struct stranger *stranger, const struct safe_point_map *map, st
 			     .host = { stranger, tracee, .was_asleep = was_asleep },
 			     .loader = { .stranger = stranger, .tracee = &new_thread },
 			     .open_signal = libc_broadcast_signal(map->libc == stranger->loader),
+			     .host_is_alone = has_one_thread(stranger->process),
 			     .error = error };
 
 	load.host.trap = load.loader.trap = find_trap(&load);
@@ -218,6 +257,7 @@ int load_through(struct stranger *stranger, const struct safe_point_map *map, st
 
 	if (!err && borrow_loader_thread(&load)) {
 		err = open_library(&load, library);
+		let_host_go(&load);
 		end_loader_thread(&load);
 	} else {
 		err = err ?: -EAGAIN;

@@ -154,22 +154,39 @@ class Inject(Case):
             self.assertGreater(weight(read_folded(self.tmp / "cpu.folded"), "in_malloc"), 0)
             self.assertEqual(os.listdir(f"/proc/{pid}/root/tmp"), [])
 
-    def test_a_load_that_outlasts_the_pause(self):
-        """The loading thread stops at each system call, also while the host's thread is being let go."""
-        (self.tmp / "slow.c").write_text("""#include <link.h>
+    def with_slow_loader(self, program, delay):
+        """A command for the program, whose loader runs the C statement `delay` in mid-load of our libraries."""
+        (self.tmp / "slow.c").write_text(f"""#define _GNU_SOURCE
+            #include <link.h>
             #include <string.h>
             #include <unistd.h>
-            unsigned la_version(unsigned version) { return version; }
-            unsigned la_objopen(struct link_map *map, long space, uintptr_t *cookie) {
-                for (int i = 0; i < 30000 && strstr(map->l_name, "sigwalk"); i++) getppid();
+            int doze(struct dl_phdr_info *info, size_t size, void *unused) {{ usleep(300000); return 1; }}
+            unsigned la_version(unsigned version) {{ return version; }}
+            unsigned la_objopen(struct link_map *map, long space, uintptr_t *cookie) {{
+                if (strstr(map->l_name, "libsigwalk") || strstr(map->l_name, "libunwind-")) {delay};
                 return 0;
-            }""")
+            }}""")
         run("gcc", "-shared", "-fPIC", self.tmp / "slow.c", "-o", self.tmp / "slow.so")
-        script = f'LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"'
+        return ["sh", "-c", f'LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"', program]
+
+    def test_a_load_that_outlasts_the_pause(self):
+        """The loading thread stops at each system call, also while the host's thread is being let go."""
+        (self.tmp / "second.c").write_text("""#include <pthread.h>
+            #include <unistd.h>
+            static void *rest(void *unused) { for (;;) pause(); }
+            __attribute__((constructor)) static void start(void) { pthread_create(&(pthread_t){ 0 }, 0, rest, 0); }""")
+        command = self.with_slow_loader(self.compile(self.tmp / "second.c"),
+                                        "for (int i = 0; i < 30000; i++) getppid()")
         for _ in range(3):
-            with Unsuspecting("poll", command=["sh", "-c", script, PROGRAM]) as host:
+            with Unsuspecting("poll", command=command) as host:
                 run(SIGWALK, "record", "-p", host.pid, "-d", "10ms", "-o", self.tmp / "cpu.folded")
                 host.finish()
+
+    def test_a_lone_thread_does_not_fork_during_a_slow_load(self):
+        """dl_iterate_phdr holds a lock that every load takes, and that glibc does not free in a child."""
+        with Unsuspecting("forks", command=self.with_slow_loader(PROGRAM, "dl_iterate_phdr(doze, NULL)")) as host:
+            run(SIGWALK, "start", "-p", host.pid)
+            host.finish()
 
     def test_one_whose_first_thread_has_ended(self):
         (self.tmp / "orphan.c").write_text("""#include <pthread.h>

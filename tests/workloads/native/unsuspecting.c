@@ -157,13 +157,18 @@ static void in_long_writes(void)
 static void in_forks(void)
 {
 	int status;
-	pid_t child = fork();
+	pid_t child = fork(), ended;
 
 	if (child == 0) {
+		/* One that hangs would outlive its parent, unnoticed. */
+		alarm(20);
 		in_dlopen();
 		_exit(0);
 	}
-	expect((waitpid(child, &status, 0) == child && status == 0) || is_over, "a child");
+	do
+		ended = waitpid(child, &status, 0);
+	while (ended < 0 && errno == EINTR && is_over);
+	expect(ended == child && status == 0, "a child");
 }
 
 static int stay(struct dl_phdr_info *info, size_t size, void *unused)
