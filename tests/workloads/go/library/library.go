@@ -1,12 +1,10 @@
 // A library whose goroutines run on small stacks, with no room for a signal handler.
 package main
 
+// #include <time.h>
 import "C"
 
-import (
-	"sync"
-	"time"
-)
+import "sync"
 
 //go:noinline
 func descend(depth int) int {
@@ -22,7 +20,7 @@ func descend(depth int) int {
 
 //export work
 func work() {
-	for start := time.Now(); time.Since(start) < time.Second; {
+	for start := C.clock(); C.clock()-start < 2*C.CLOCKS_PER_SEC; {
 		var group sync.WaitGroup
 		for depth := 0; depth < 128; depth++ {
 			group.Add(1)
