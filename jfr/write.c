@@ -126,6 +126,17 @@ static bool add_plans(struct encoder *encoder, const struct profile *profile)
 								  : TYPE_EXECUTION_SAMPLE));
 }
 
+/* A reader takes each sample's event as one period. A part of a period is rounded up to one. */
+static bool periods_add_up(const struct plan *plan)
+{
+	const struct profile *profile = plan->profile;
+	int64_t parts = plan->count_unit > 1 ? profile->samples.count + profile->times.count : 0;
+
+	return plan->amount_type != NO_TYPE || profile->info.period <= 0 ||
+	       profile->magnitudes[plan->count_type] / plan->count_unit + parts <=
+		       INT64_MAX / profile->info.period;
+}
+
 static int check_plan(const struct plan *plan, struct error *error)
 {
 	const struct profile *profile = plan->profile;
@@ -140,6 +151,11 @@ static int check_plan(const struct plan *plan, struct error *error)
 				 "JFR has an event for each sample, and there are more than the "
 				 "limit of %d",
 				 MAX_EVENTS);
+	if (!periods_add_up(plan))
+		return error_set(error, EOVERFLOW,
+				 "JFR counts each sample as the period, %" PRId64
+				 ", and those add up to more than 63 bits can hold",
+				 profile->info.period);
 	return 0;
 }
 

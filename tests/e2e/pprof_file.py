@@ -40,14 +40,14 @@ def message(*values):
 class PprofFile:
     """Ids are sparse, numbers unpacked and strings first: all of it legal, and unlike what sigwalk writes."""
 
-    def __init__(self, types=CPU, time=0, duration=0, comments=()):
+    def __init__(self, types=CPU, time=0, duration=0, comments=(), period=MS):
         self.strings = {b"": 0}
         self.ids = {}
         self.span_count = self.first_ms = 0
         self.has_times = False
         self.parts = [field(1, message(*map(self.string, pair))) for pair in types]
         self.parts += [field(9, time), field(10, duration), field(11, message(*map(self.string, types[-1]))),
-                       field(12, MS)]
+                       field(12, period)]
         self.parts += [field(13, self.string(comment)) for comment in comments]
 
     def string(self, text):

@@ -192,6 +192,10 @@ class Writing(JfrCase):
         run(SIGWALK, "convert", PprofFile(ALLOC).save(self.tmp / "empty.pb"), "-o", self.tmp / "empty.jfr")
         self.assertEqual(events(jdks(17)[0], self.tmp / "empty.jfr", "jdk.ObjectAllocationSample"), [])
         for file, text in ((PprofFile((("energy", "joules"),)).add(["f"], 1), "no event for energy/joules"),
-                           (PprofFile().add(["f"], -1, -1), "negative"), (PprofFile().add(["f"], 2**40, 1), "limit")):
+                           (PprofFile().add(["f"], -1, -1), "negative"), (PprofFile().add(["f"], 2**40, 1), "limit"),
+                           (PprofFile(period=2**60).add(["f"], 8, 1), "63 bits")):
             self.assert_refused(text, "convert", file.save(self.tmp / "odd.pb"), "-o", self.tmp / "odd.jfr")
         self.assertFalse((self.tmp / "odd.jfr").exists())
+        run(SIGWALK, "convert", PprofFile(period=2**60).add(["f"], 7, 1).save(self.tmp / "long.pb"),
+            "-o", self.tmp / "long.jfr")
+        self.assertIn(str(7 * 2**60), run(SIGWALK, "top", "--exact", self.tmp / "long.jfr").stdout)
