@@ -85,7 +85,7 @@ class Reading(JfrCase):
                                    counts(events(jdk, path, "jdk.CPUTimeSample")))
 
     def test_chunks_of_different_jvms_add_up_and_a_cut_file_gives_its_whole_ones(self):
-        first, second = (self.record(jdk, "Lambdas", 0.5, 0) for jdk in jdks(11, 25))
+        first, second = (self.record(jdks(major)[0], "Lambdas", 0.5, 0) for major in (11, 25))
         joined, data = self.tmp / "joined.jfr", first.read_bytes() + second.read_bytes()
         joined.write_bytes(data)
         self.assertEqual(top(joined), top(first, second))
