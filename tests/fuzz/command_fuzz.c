@@ -1,6 +1,7 @@
 /* command_fuzz.c - what the command reads besides profiles: its arguments, one on each line, and a
  * process's files in /proc and its seccomp filter. */
 #include "attach/filter.h"
+#include "base/array.h"
 #include "cli/cli.h"
 #include "cli/process_arguments.h"
 #include "cli/report_arguments.h"
@@ -8,7 +9,6 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <linux/seccomp.h>
-#include <regex.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +22,9 @@ enum {
 
 static jmp_buf *after_exit;
 static char folder[] = "/dev/shm/sigwalk-fuzz-XXXXXX";
+static const char *const subfolders[] = { "root", "root/proc", "root/proc/7" };
+static const char *const files[] = { "status", "stat", "root/proc/7/stat" };
+static int directory = -1;
 
 /* The linker's --wrap=exit gives these their names. */
 _Noreturn void real_exit(int status) __asm__("__real_exit");
@@ -37,13 +40,6 @@ void caught_exit(int status)
 void cli_say(const char *format, ...)
 {
 	(void)format;
-}
-
-/* Stands in for libc's, which can take exponential time. */
-int regcomp(regex_t *preg, const char *pattern, int cflags)
-{
-	(void)preg, (void)pattern, (void)cflags;
-	return REG_BADPAT;
 }
 
 static void read_as_report(enum report_command command, char **words)
@@ -97,29 +93,25 @@ static void read_as_arguments(char *text)
 		free(words[i]);
 }
 
-static void put_file(const struct process *process, const char *name, const char *text)
+static void put_file(const char *name, const char *text)
 {
-	int fd = openat(process->directory, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+	int fd = openat(directory, name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 
 	assert(fd >= 0 && dprintf(fd, "%s", text) >= 0 && close(fd) == 0);
 }
 
 static void read_as_process(const char *text)
 {
-	static const char *const folders[] = { "root", "root/proc", "root/proc/7" };
-	static const char *const files[] = { "status", "stat", "root/proc/7/stat" };
-	struct process process = { .directory = open(folder, O_PATH) };
+	struct process process = { .directory = directory };
 	char *maps, path[PATH_MAX], maps_path[sizeof(folder) + 8];
 	struct error error;
 
-	for (size_t i = 0; i < 3; i++)
-		assert(mkdirat(process.directory, folders[i], 0700) == 0);
-	for (size_t i = 0; i < 3; i++)
-		put_file(&process, files[i], text);
+	for (size_t i = 0; i < ARRAY_COUNT(files); i++)
+		put_file(files[i], text);
 	/* A process chooses only the name in such a line, and the kernel escapes its newlines. */
 	assert(asprintf(&maps, "1000-2000 r-xp 00000000 08:01 7 %.*s\n", (int)strcspn(text, "\n"),
 			text) > 0);
-	put_file(&process, "maps", maps);
+	put_file("maps", maps);
 	snprintf(maps_path, sizeof(maps_path), "%s/maps", folder);
 
 	process_refresh(&process, &error);
@@ -127,13 +119,6 @@ static void read_as_process(const char *text)
 	assert(process_maps(&process, "/", path, sizeof(path)) == (strchr(maps, '/') != NULL));
 	proc_find_mapping_in(maps_path, 0x1000, path, &(struct proc_path){ 0 });
 	assert(proc_parse_mapping(maps).inode == 7);
-
-	unlinkat(process.directory, "maps", 0);
-	for (size_t i = 0; i < 3; i++)
-		unlinkat(process.directory, files[i], 0);
-	for (size_t i = 3; i-- > 0;)
-		unlinkat(process.directory, folders[i], AT_REMOVEDIR);
-	process_close(&process);
 	free(maps);
 }
 
@@ -196,19 +181,30 @@ static void read_as_filter(const uint8_t *bytes, size_t size)
 
 static void remove_folder(void)
 {
+	unlinkat(directory, "maps", 0);
+	for (size_t i = 0; i < ARRAY_COUNT(files); i++)
+		unlinkat(directory, files[i], 0);
+	for (size_t i = ARRAY_COUNT(subfolders); i-- > 0;)
+		unlinkat(directory, subfolders[i], AT_REMOVEDIR);
 	rmdir(folder);
+}
+
+static void set_up(void)
+{
+	assert(mkdtemp(folder) && atexit(remove_folder) == 0);
+	directory = open(folder, O_PATH);
+	for (size_t i = 0; i < ARRAY_COUNT(subfolders); i++)
+		assert(mkdirat(directory, subfolders[i], 0700) == 0);
+	/* The help goes to stdout. */
+	assert(freopen("/dev/null", "w", stdout));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	static bool is_ready;
 	char *text = strndup((const char *)bytes, size);
 
-	if (!is_ready) {
-		/* The help goes to stdout. */
-		is_ready = mkdtemp(folder) && freopen("/dev/null", "w", stdout);
-		assert(is_ready && atexit(remove_folder) == 0);
-	}
+	if (directory < 0)
+		set_up();
 	read_as_filter(bytes, size);
 	read_as_process(text);
 	read_as_arguments(text);

@@ -19,20 +19,13 @@ enum {
 	MAX_LINES = 16
 };
 
-/* These two stand in for libc's: one would ask the network, and one can take exponential time. */
-
+/* Stands in for libc's, which would ask the network. */
 int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
 		struct addrinfo **pai)
 {
 	(void)name, (void)req, (void)pai;
 	assert(*service && strtoul(service, NULL, 10) <= UINT16_MAX);
 	return EAI_NONAME;
-}
-
-int regcomp(regex_t *preg, const char *pattern, int cflags)
-{
-	(void)preg, (void)pattern, (void)cflags;
-	return REG_BADPAT;
 }
 
 static size_t count_of(const char *text, const char *any)
