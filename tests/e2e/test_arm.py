@@ -30,11 +30,16 @@ class Arm(Case):
         run(release.ARM_CC, "-shared", "-nostdlib", "-xc", "/dev/null", "-o", plugin)
         places = [place for place in unsuspecting.BUSY + unsuspecting.ASLEEP
                   if place not in ("alternate-stack", "writes")]
+        # An emulated program may get next to nothing done in a given time, so a recording lasts for so many of its
+        # own page faults (field 10 of stat) or ticks in user mode (14).
         script = f"""set -e; mkfifo said
+            field() {{ cut -d' ' -f$1 /proc/$!/task/$!/stat; }}
+            await_growth() {{ aim=$(($(field $1) + $2)); while [ $(field $1) -lt $aim ]; do sleep 0.1; done; }}
             for program in {" ".join(map(str, programs))}; do for place in {" ".join(places)}; do
                 $program $place {plugin} >said & exec 3<said; read line <&3
-                {self.tree}/bin/sigwalk record -p $! -e cpu+malloc+page-faults --malloc-interval 64k -d 100ms \\
-                    -o ${{program##*/}}-$place-%e.folded
+                {self.tree}/bin/sigwalk start -p $! -e cpu+malloc+page-faults --malloc-interval 64k
+                case $place in forks) await_growth 10 500;; malloc) await_growth 14 50;; *) sleep 0.1;; esac
+                {self.tree}/bin/sigwalk stop -p $! -o ${{program##*/}}-$place-%e.folded
                 kill $!; wait $!; cat <&3
             done; done; rm said"""
         printed = arm.Machine(signs_pointers=True, counts_instructions=False).run(
@@ -43,7 +48,7 @@ class Arm(Case):
         for program in programs:
             for name, function in ("malloc-malloc", "in_malloc"), ("forks-page-faults", "in_forks"):
                 stacks = read_folded(self.tmp / f"out/{program.name}-{name}.folded")
-                self.assertGreater(weight(stacks, "main", function), 0, stacks)
+                self.assertGreater(weight(stacks, "main", function), 0, f"{program.name}-{name}: {stacks}")
 
     def test_the_unit_tests_pass(self):
         run("make", "-s", "release-for-aarch64", "GOALS=unit-programs", f"BUILD={BUILD}", f"CHECK_ROOT={arm.tools()}",
