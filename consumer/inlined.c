@@ -79,11 +79,18 @@ const struct site *inlined_learn_site(struct inlined_finder *finder, struct meth
 	if (map_cache_find(found->pc, found->kind, &cached) && map_cache_site_is_live(found))
 		return methods_get_site(methods, cached.id);
 	if (map_cache_site_is_live(found)) {
-		position = position_find(&finder->workspace, &finding.guard, found->blob,
-					 found->pc - (found->kind == SITE_RETURN),
-					 found->kind != SITE_INTERRUPTED);
+		struct known_order *known =
+			&finder->orders[found->compile_id % INLINED_KNOWN_ORDERS];
+
+		position = position_find(
+			&finder->workspace, &finding.guard, found->blob,
+			found->pc - (found->kind == SITE_RETURN), found->kind != SITE_INTERRUPTED,
+			known->compile_id == found->compile_id ? known->order : SCOPES_UNCHECKED);
 		listing_trim(&finder->workspace.listing);
 		count = learn_scopes(&finding, position.scope);
+		if (count > 0 && finder->workspace.scopes.order != SCOPES_UNCHECKED)
+			*known = (struct known_order){ found->compile_id,
+						       finder->workspace.scopes.order };
 	}
 	if (count == 0)
 		return methods_learn_site(

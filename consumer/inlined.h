@@ -8,10 +8,19 @@
 #include "consumer/methods.h"
 #include "walker/hotspot/position.h"
 
+enum {
+	INLINED_KNOWN_ORDERS = 2048
+};
+
 /* A zeroed one is ready. It is kept between sites, to save allocating. */
 struct inlined_finder {
 	struct landmarks workspace;
 	struct guard_copies copies;
+	/* By compile id. Finding one reads dozens of cold scopes. */
+	struct known_order {
+		uint32_t compile_id;
+		enum scopes_order order;
+	} orders[INLINED_KNOWN_ORDERS];
 	struct scope *scopes;
 	uint64_t *copy_words;
 	size_t scope_capacity, copy_capacity;

@@ -54,8 +54,9 @@ static bool decode_fully(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 /* Whole methods are decoded for the sake of one sample, and the decoder's own branches cannot be
  * predicted. Most instructions need none, once the decoder has told the form of their opcode. */
 struct form {
-	uint8_t is_known : 1, is_simple : 1, has_modrm : 1, is_direct : 1;
-	uint8_t kind : 4, immediate_size : 4;
+	uint8_t modrm_mask; /* all ones if it has a ModRM */
+	uint8_t immediate_size, kind;
+	uint8_t is_known : 1, is_simple : 1, is_direct : 1;
 };
 
 enum {
@@ -67,6 +68,9 @@ enum {
 	LONG_DISPLACEMENT = 0x80,
 	OPERATION_STEP = 8,
 };
+
+/* By REX.W, the escape and the opcode. */
+static _Atomic struct form forms[2][2][UINT8_MAX + 1];
 
 static struct form learn_form(bool is_wide, bool is_escaped, uint8_t opcode)
 {
@@ -93,42 +97,56 @@ static struct form learn_form(bool is_wide, bool is_escaped, uint8_t opcode)
 
 	return (struct form){ .is_known = true,
 			      .is_simple = true,
-			      .has_modrm = has_modrm,
+			      .modrm_mask = has_modrm ? UINT8_MAX : 0,
 			      .is_direct = first.is_direct,
 			      .kind = first.kind,
 			      .immediate_size = first.length - (modrm - code) - has_modrm };
 }
 
-/* With the SIB and the displacement that follow it. */
-static unsigned modrm_size(const uint8_t *modrm)
+/* Out of line, or every instruction would pay for its frame. */
+__attribute__((noinline)) static bool decode_and_learn(const uint8_t code[FLOW_WINDOW],
+						       struct flow *flow, bool is_wide,
+						       bool is_escaped, uint8_t opcode)
 {
-	static const uint8_t displacement_sizes[] = { 0, 1, 4, 0 };
-	unsigned mod = *modrm >> 6, has_sib = (mod != 3) & ((*modrm & 7) == X86_RSP);
-	unsigned lacks_base = (mod == 0) & ((modrm[has_sib] & 7) == X86_RBP);
-
-	return 1 + has_sib + displacement_sizes[mod] + 4 * lacks_base;
+	forms[is_wide][is_escaped][opcode] = learn_form(is_wide, is_escaped, opcode);
+	return decode_fully(code, flow);
 }
 
+/* With the SIB and the displacement that follow it. ModRM is the low byte, and a SIB the next. */
+static unsigned modrm_size(uint64_t bytes)
+{
+	/* For each mod, a hex digit for each rm, the last first. */
+	static const uint32_t sizes[] = { 0x11521111, 0x22232222, 0x55565555, 0x11111111 };
+	bool lacks_base = (bytes & 0x07c7) == (X86_RBP << 8 | X86_RSP);
+
+	return (sizes[bytes >> 6 & 3] >> 4 * (bytes & 7) & 15) + 4 * lacks_base;
+}
+
+/* The next instruction waits for this one's length, so that comes from two loads in a row. */
 bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 {
-	static _Atomic struct form forms[2][2][UINT8_MAX + 1];
-	unsigned has_rex = (*code & 0xf0) == REX, is_wide = (*code & 0xf8) == REX_WIDE;
-	unsigned is_escaped = code[has_rex] == ESCAPE;
-	const uint8_t *at = code + has_rex + is_escaped;
-	_Atomic struct form *kept = &forms[is_wide][is_escaped][*at];
-	/* Relaxed: whoever learns it stores the same. */
-	struct form form = atomic_load_explicit(kept, memory_order_relaxed);
-	int32_t immediate;
+	uint64_t bytes;
 
-	if (!form.is_simple) {
-		if (!form.is_known)
-			*kept = learn_form(is_wide, is_escaped, *at);
-		return decode_fully(code, flow);
-	}
-	at += 1 + form.has_modrm * modrm_size(at + 1);
-	memcpy(&immediate, at, sizeof(immediate));
+	memcpy(&bytes, code, sizeof(bytes));
+
+	unsigned has_rex = (bytes & 0xf0) == REX, is_wide = (bytes & 0xf8) == REX_WIDE;
+	unsigned is_escaped =
+		((bytes & 0xff) == ESCAPE) | ((bytes & 0xfff0) == (ESCAPE << 8 | REX));
+
+	bytes >>= 8 * (has_rex + is_escaped);
+
+	/* Relaxed: whoever learns it stores the same. */
+	struct form form = atomic_load_explicit(&forms[is_wide][is_escaped][(uint8_t)bytes],
+						memory_order_relaxed);
+	int32_t immediate = (int32_t)(bytes >> 8);
+
+	if (!form.is_simple)
+		return form.is_known
+			       ? decode_fully(code, flow)
+			       : decode_and_learn(code, flow, is_wide, is_escaped, (uint8_t)bytes);
 	*flow = (struct flow){ .kind = form.kind,
-			       .length = (uint8_t)(at - code + form.immediate_size),
+			       .length = (uint8_t)(has_rex + is_escaped + 1 + form.immediate_size +
+						   (modrm_size(bytes >> 8) & form.modrm_mask)),
 			       .is_direct = form.is_direct,
 			       .distance =
 				       form.immediate_size == 1 ? (int8_t)immediate : immediate };

@@ -232,14 +232,14 @@ static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
 }
 
 struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t blob,
-			      uintptr_t address, bool is_in_call)
+			      uintptr_t address, bool is_in_call, enum scopes_order order)
 {
 	struct blob_descs descs = blob_descs_of(guard, blob);
 	/* The VM writes a jump over the start of a method that it has given up. */
 	struct address_range body = { MAX(blob_frame_complete(guard, blob), descs.code),
 				      descs.code + descs.code_size };
 
-	workspace->scopes = (struct scopes){ guard, blob, descs, SCOPES_UNCHECKED };
+	workspace->scopes = (struct scopes){ guard, blob, descs, order };
 
 	uint32_t scope = is_in_call ? 0 : nearby_scope(workspace, address);
 

@@ -14,6 +14,7 @@ struct position {
 };
 
 /* `address` is that of the instruction or, if `is_in_call`, of a call's last byte. The VM may have
- * freed the method, so check afterwards that it has not. `workspace` starts zeroed. */
+ * freed the method, so check afterwards that it has not. `workspace` starts zeroed. `order` is what
+ * an earlier call for the same code left in its scopes, if any. */
 struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t blob,
-			      uintptr_t address, bool is_in_call);
+			      uintptr_t address, bool is_in_call, enum scopes_order order);

@@ -11,15 +11,17 @@ enum {
 	NEIGHBOUR_BYTES = 64
 };
 
+enum scopes_order {
+	SCOPES_UNCHECKED,
+	SCOPES_IN_ORDER,
+	SCOPES_SHUFFLED,
+};
+
 struct scopes {
 	struct guard *guard;
 	uintptr_t blob;
 	struct blob_descs descs;
-	enum {
-		SCOPES_UNCHECKED,
-		SCOPES_IN_ORDER,
-		SCOPES_SHUFFLED,
-	} order;
+	enum scopes_order order;
 };
 
 /* Its innermost frame. The method is zero if the scope is not sound. */
