@@ -77,6 +77,9 @@ bool filter_may_kill(const struct sock_filter *program, size_t count, long numbe
 		if (BPF_CLASS(next->code) == BPF_RET) {
 			if (kills(next))
 				return true;
+		} else if (next->code == (BPF_ALU | BPF_DIV | BPF_X)) {
+			/* A division by zero returns zero, which is SECCOMP_RET_KILL_THREAD. */
+			return true;
 		} else if (next->code == (BPF_JMP | BPF_JA)) {
 			reach(at, count, i + 1 + next->k, state);
 		} else if (BPF_CLASS(next->code) == BPF_JMP) {
