@@ -174,7 +174,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=20, help="of CompileLoop; other runs are in proportion")
-    given = parts.parse(parser, PARTS, "bench")
+    given = parts.parse(parser, PARTS, "bench", ("attach",))
     print("| Figure | JDK | sigwalk | Beside | Its figure | Ratio |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in given.parts or PARTS:

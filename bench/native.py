@@ -75,5 +75,6 @@ def merge() -> None:
 
 if __name__ == "__main__":
     PARTS = {part.__name__: part for part in (attach, malloc, merge)}
-    for chosen in parts.parse(argparse.ArgumentParser(description=__doc__), PARTS, "bench-native").parts or PARTS:
+    given = parts.parse(argparse.ArgumentParser(description=__doc__), PARTS, "bench-native", ("attach", "merge"))
+    for chosen in given.parts or PARTS:
         PARTS[chosen]()
