@@ -1,4 +1,4 @@
-# An image that holds only a release, under /opt/sigwalk. See docs/install.md.
+# An image that holds only a release, under /opt/sigwalk. See docs/reference/install.md.
 #   make release && docker build -t sigwalk .
 FROM scratch AS unpacked
 ADD build/release/sigwalk-*-linux-x86_64.tar.gz /amd64/

@@ -1,4 +1,4 @@
-# `make` builds and installs nothing. Further targets are in mk/.
+# `make` builds and installs nothing. Further targets are in scripts/mk/.
 VERSION := 0.3.0
 BUILD ?= build
 # For its headers and javac: 17 or later.
@@ -8,7 +8,7 @@ CFLAGS ?= -O2 -g
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
 
 INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
-DEFINES := -D_GNU_SOURCE -include os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'
+DEFINES := -D_GNU_SOURCE -include platform/os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
 # Signal-context code: no jump tables, so that the call graph can be followed in the binary.
@@ -23,12 +23,17 @@ LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
 COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a
 
 # In dependency order: a folder uses only those before it.
-MODULES := base arch os ringbuf pprof jfr imports report options control store walker attach sampler asgct jvm \
-	consumer sources stream sinks engine
-MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c) walker/*/*.c arch/$(ARCH)/*.c arch/$(ARCH)/steps/*.c)
+LAYERS := platform/base platform/arch platform/os ringbuf pprof formats control/options control agent/store walker \
+	sampler asgct jvm consumer agent/stream agent/sinks agent/engine agent/net agent cli
+# What the library, the plug-in, the command and the tests draw on.
+MODULES := platform/base platform/arch platform/arch/$(ARCH) platform/arch/$(ARCH)/steps platform/os ringbuf pprof \
+	formats formats/* control control/* walker walker/* sampler asgct jvm consumer consumer/* \
+	agent/store agent/stream agent/sinks agent/engine
+MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c))
+COMMAND_MODULES := $(wildcard cli/attach/*.c cli/report/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-# The files in mk/ add to these.
+# The files in scripts/mk/ add to these.
 GENERATED :=
 GENERATED_SOURCES :=
 PRODUCTS := $(BUILD)/libsigwalk.so $(BUILD)/sigwalk
@@ -37,7 +42,7 @@ TEST_PRODUCTS :=
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-include $(wildcard mk/*.mk)
+include $(wildcard scripts/mk/*.mk)
 
 .PHONY: all clean test-products
 all: $(PRODUCTS)
@@ -47,19 +52,19 @@ $(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) $(if $(filter %.sig.c,$<),$(SIGNAL_CFLAGS)) -MMD -MP -c -o $@ $<
 
-$(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES))
+$(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES) $(COMMAND_MODULES))
 	@rm -f $@
 	$(AR) qcs $@ $^
 
 # nodelete: the handler must outlive any tick.
 # Signal-context code is linked side by side, so that a handler touches few pages.
-$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c) \
+$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c agent/hooks/*.c) \
 		$(MODULE_SOURCES) $(GENERATED_SOURCES)) agent/exports.map
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
 		-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
 	$(CHECK_SIGNAL_SAFETY)
 
-$(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c)) $(BUILD)/libmodules.a
+$(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c cli/lines/*.c)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
 		$(COMMAND_LIBS) $(LIBS)
 

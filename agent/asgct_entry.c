@@ -1,7 +1,7 @@
 /* asgct_entry.c - the way in for other profilers. */
 #include "agent/calls.h"
+#include "api/include/sigwalk_asgct.h"
 #include "asgct/walkers.h"
-#include "include/sigwalk_asgct.h"
 #include "jvm/jvm.h"
 
 #include <errno.h>

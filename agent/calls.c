@@ -1,9 +1,9 @@
 #include "agent/calls.h"
 
+#include "agent/engine/job.h"
+#include "agent/engine/unwinder.h"
 #include "agent/lifetime.h"
-#include "engine/job.h"
-#include "engine/unwinder.h"
-#include "os/clock.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* calls.h - what a host thread can ask of the engine. It only waits for the answer. */
 #pragma once
 
-#include "options/options.h"
+#include "control/options/options.h"
 
 /* `options` are finished. `may_hold_loader` is true unless the caller is known not to be in a
  * library's constructor. If an output is stuck it goes on in the background, and this succeeds. */

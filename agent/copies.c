@@ -1,6 +1,6 @@
 #include "agent/copies.h"
 
-#include "os/objects.h"
+#include "platform/os/objects.h"
 
 #include <dlfcn.h>
 #include <stddef.h>

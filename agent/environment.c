@@ -1,6 +1,6 @@
 #include "agent/environment.h"
 
-#include "os/log.h"
+#include "platform/os/log.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* java_api.c - the native methods of sigwalk.Sigwalk. */
 #include "agent/calls.h"
 #include "agent/copies.h"
-#include "base/java_names.h"
 #include "jvm/events.h"
 #include "jvm/virtual.h"
+#include "platform/base/java_names.h"
 #include "sampler/labels.h"
 #include "sampler/spans.h"
 

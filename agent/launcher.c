@@ -4,7 +4,7 @@
 #include "agent/preload.h"
 #include "jvm/discovery.h"
 #include "jvm/jvm.h"
-#include "os/imports.h"
+#include "platform/os/imports.h"
 
 #include <dlfcn.h>
 #include <stdio.h>

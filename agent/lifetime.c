@@ -1,9 +1,9 @@
 #include "agent/lifetime.h"
 
-#include "engine/job.h"
-#include "os/clock.h"
-#include "os/libc.h"
-#include "os/thread.h"
+#include "agent/engine/job.h"
+#include "platform/os/clock.h"
+#include "platform/os/libc.h"
+#include "platform/os/thread.h"
 #include "sampler/slow_fork.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* lifetime.h - ties the engine to its host's start, forks and exit. Context: a host thread. */
 #pragma once
 
-#include "engine/engine.h"
+#include "agent/engine/engine.h"
 
 /* This process's engine, which the first call makes. NULL when out of memory. */
 struct engine *lifetime_engine(void);

@@ -3,13 +3,13 @@
 #include "agent/calls.h"
 #include "agent/copies.h"
 #include "agent/environment.h"
-#include "agent/hooks.h"
+#include "agent/hooks/hooks.h"
 #include "agent/launcher.h"
 #include "agent/lifetime.h"
 #include "jvm/discovery.h"
 #include "jvm/events.h"
-#include "os/libc.h"
-#include "os/sanitizers.h"
+#include "platform/os/libc.h"
+#include "platform/os/sanitizers.h"
 #include "sampler/handler.h"
 
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
  * Context: the first thread. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <stdbool.h>
 

@@ -2,7 +2,7 @@
 
 #include "asgct/openj9.h"
 #include "asgct/thread_key.h"
-#include "os/clock.h"
+#include "platform/os/clock.h"
 
 #include <dlfcn.h>
 

@@ -1,8 +1,8 @@
 /* call.h - walks through the VM's own AsyncGetCallTrace. */
 #pragma once
 
-#include "include/sigwalk_asgct.h"
-#include "os/thread_word.h"
+#include "api/include/sigwalk_asgct.h"
+#include "platform/os/thread_word.h"
 #include "sampler/shared.h"
 
 #include <jvmti.h>

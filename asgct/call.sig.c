@@ -1,6 +1,6 @@
 #include "asgct/call.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 #include "walker/java_trace.h"
 #include "walker/native.h"
 

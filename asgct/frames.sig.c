@@ -1,6 +1,6 @@
-/* The walker as include/sigwalk_asgct.h offers it. It holds no ring claim, so it uses none of the
- * consumer's tables. */
-#include "include/sigwalk_asgct.h"
+/* The walker as api/include/sigwalk_asgct.h offers it. It holds no ring claim, so it uses none of
+ * the consumer's tables. */
+#include "api/include/sigwalk_asgct.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/method.h"

@@ -3,10 +3,10 @@
 #include "asgct/call.h"
 #include "asgct/method_ids.h"
 #include "asgct/references.h"
-#include "os/clock.h"
-#include "os/log.h"
-#include "os/runtime.h"
-#include "os/thread.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/runtime.h"
+#include "platform/os/thread.h"
 
 #include <sys/param.h>
 #include <unistd.h>

@@ -1,10 +1,10 @@
 #include "asgct/method_ids.h"
 
 #include "asgct/named.h"
-#include "base/array.h"
-#include "base/map.h"
-#include "os/clock.h"
-#include "os/log.h"
+#include "platform/base/array.h"
+#include "platform/base/map.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
 #include "walker/java_trace.h"
 
 #include <pthread.h>

@@ -1,6 +1,6 @@
 #include "asgct/named.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 #include "walker/hotspot/layout.h"
 
 #include <ctype.h>

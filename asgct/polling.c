@@ -2,10 +2,10 @@
 
 #include "asgct/method_ids.h"
 #include "asgct/references.h"
-#include "base/array.h"
-#include "base/hash.h"
-#include "os/clock.h"
-#include "os/log.h"
+#include "platform/base/array.h"
+#include "platform/base/hash.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
 #include "sampler/record.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "asgct/call.h"
 #include "asgct/helper.h"
-#include "os/log.h"
+#include "platform/os/log.h"
 
 #include <errno.h>
 #include <stdio.h>

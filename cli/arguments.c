@@ -1,8 +1,8 @@
 #include "cli/arguments.h"
 
-#include "base/spelling.h"
 #include "cli/cli.h"
-#include "options/value.h"
+#include "control/options/value.h"
+#include "platform/base/spelling.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* arguments.h - reads the command line of every command. */
 #pragma once
 
-#include "options/table.h"
+#include "control/options/table.h"
 
 struct syntax {
 	const char *about, *examples;

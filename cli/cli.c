@@ -1,8 +1,8 @@
 #include "cli/cli.h"
 
-#include "base/array.h"
-#include "base/text.h"
-#include "os/proc.h"
+#include "platform/base/array.h"
+#include "platform/base/text.h"
+#include "platform/os/proc.h"
 
 #include <errno.h>
 #include <stdarg.h>

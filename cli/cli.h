@@ -1,7 +1,7 @@
 /* cli.h - the commands, and what they share. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <limits.h>
 

@@ -1,10 +1,10 @@
 /* copy.c - `sigwalk copy`, for an image that has no cp. */
-#include "attach/kit.h"
 #include "cli/arguments.h"
+#include "cli/attach/kit.h"
 #include "cli/cli.h"
-#include "os/descriptors.h"
-#include "os/file.h"
-#include "os/proc.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/file.h"
+#include "platform/os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/program.h"
-#include "options/options.h"
+#include "control/options/options.h"
 
 /* Context: the child, just before exec; what it allocates is never freed. Changes the environment,
  * and `*command` if that is java. */

@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/summary.h"
 #include "control/wire.h"
-#include "os/process.h"
+#include "platform/os/process.h"
 #include "pprof/model.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* family.h - the profiles of a launched command and its descendants, and which file each gets. */
 #pragma once
 
-#include "base/map.h"
-#include "cli/lines.h"
-#include "options/options.h"
+#include "cli/lines/lines.h"
+#include "control/options/options.h"
+#include "platform/base/map.h"
 #include "pprof/bundle.h"
 
 #include <stdatomic.h>

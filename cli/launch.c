@@ -1,12 +1,12 @@
 #include "cli/launch.h"
 
-#include "attach/client.h"
-#include "base/array.h"
+#include "cli/attach/client.h"
 #include "cli/cli.h"
 #include "cli/collector.h"
 #include "cli/environment.h"
 #include "control/channel.h"
-#include "os/clock.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
-#include "base/array.h"
-#include "base/spelling.h"
 #include "cli/arguments.h"
 #include "cli/cli.h"
-#include "cli/report_commands.h"
+#include "cli/report/commands.h"
+#include "platform/base/array.h"
+#include "platform/base/spelling.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "cli/process_arguments.h"
 
-#include "options/value.h"
-#include "os/clock.h"
+#include "control/options/value.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <stdlib.h>

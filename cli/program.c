@@ -1,6 +1,6 @@
 #include "cli/program.h"
 
-#include "os/elf.h"
+#include "platform/os/elf.h"
 
 #include <fcntl.h>
 #include <stdio.h>

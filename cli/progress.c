@@ -1,8 +1,8 @@
 #include "cli/progress.h"
 
-#include "base/text.h"
-#include "os/clock.h"
-#include "os/thread.h"
+#include "platform/base/text.h"
+#include "platform/os/clock.h"
+#include "platform/os/thread.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -3,8 +3,8 @@
 #include "cli/process_arguments.h"
 #include "cli/summary.h"
 #include "cli/target.h"
-#include "options/pattern.h"
-#include "options/units.h"
+#include "control/options/pattern.h"
+#include "control/options/units.h"
 
 #include <errno.h>
 #include <poll.h>

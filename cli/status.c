@@ -1,10 +1,10 @@
 /* status.c - status and list: what is being profiled, and what could be. */
-#include "attach/hotspot.h"
-#include "base/array.h"
-#include "base/text.h"
+#include "cli/attach/hotspot.h"
 #include "cli/cli.h"
 #include "cli/process_arguments.h"
 #include "cli/target.h"
+#include "platform/base/array.h"
+#include "platform/base/text.h"
 
 #include <pwd.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* summary.h - the lines that end a recording. */
 #pragma once
 
-#include "store/bundle_file.h"
+#include "agent/store/bundle_file.h"
 
 /* Says how many samples a profile has, how many are broken or lost, and then `where`. */
 void summary_print(const struct profile *profile, enum event event, const char *where);

@@ -1,11 +1,11 @@
 #include "cli/target.h"
 
-#include "attach/carry.h"
-#include "attach/hotspot.h"
-#include "attach/inject.h"
+#include "cli/attach/carry.h"
+#include "cli/attach/hotspot.h"
+#include "cli/attach/inject.h"
 #include "cli/cli.h"
 #include "control/file_rights.h"
-#include "os/clock.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* target.h - the running process that a command is about. */
 #pragma once
 
-#include "attach/client.h"
-#include "options/options.h"
+#include "cli/attach/client.h"
+#include "control/options/options.h"
 
 struct target {
 	struct process process;

@@ -1,8 +1,8 @@
 #include "consumer/annotations.h"
 
-#include "base/hash.h"
-#include "base/java_names.h"
-#include "os/clock.h"
+#include "platform/base/hash.h"
+#include "platform/base/java_names.h"
+#include "platform/os/clock.h"
 #include "pprof/model.h"
 #include "sampler/spans.h"
 

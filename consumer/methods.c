@@ -1,8 +1,8 @@
 #include "consumer/methods.h"
 
-#include "base/ids.h"
-#include "base/java_names.h"
-#include "os/clock.h"
+#include "platform/base/ids.h"
+#include "platform/base/java_names.h"
+#include "platform/os/clock.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"

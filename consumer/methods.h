@@ -4,7 +4,7 @@
  * Context: the consumer. */
 #pragma once
 
-#include "base/ids.h"
+#include "platform/base/ids.h"
 #include "walker/java_trace.h"
 #include "walker/method_table.h"
 

@@ -1,10 +1,10 @@
 #include "consumer/slice.h"
 
-#include "base/hash.h"
 #include "jvm/jvm.h"
 #include "jvm/stubs.h"
-#include "os/clock.h"
-#include "os/libc.h"
+#include "platform/base/hash.h"
+#include "platform/os/clock.h"
+#include "platform/os/libc.h"
 #include "pprof/model.h"
 
 #include <errno.h>

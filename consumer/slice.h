@@ -2,8 +2,8 @@
  * Context: the consumer. */
 #pragma once
 
-#include "base/map.h"
 #include "consumer/methods.h"
+#include "platform/base/map.h"
 #include "pprof/profile.h"
 #include "walker/native.h"
 

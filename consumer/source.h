@@ -1,4 +1,4 @@
-/* source.h - what the consumer needs to know of an event. Each has a file in sources/.
+/* source.h - what the consumer needs to know of an event. Each has a file in events/.
  * Context: the consumer. */
 #pragma once
 

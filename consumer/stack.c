@@ -1,8 +1,8 @@
 #include "consumer/stack.h"
 
 #include "asgct/method_ids.h"
-#include "base/array.h"
-#include "base/hash.h"
+#include "platform/base/array.h"
+#include "platform/base/hash.h"
 
 static const char *const mark_names[MARK_COUNT] = {
 	[MARK_NONE] = "[unknown]",

@@ -2,9 +2,9 @@
  * Context: the consumer. */
 #pragma once
 
-#include "base/writer.h"
-#include "consumer/inlined.h"
+#include "consumer/inlining/inlined.h"
 #include "consumer/slice.h"
+#include "platform/base/writer.h"
 #include "walker/native/perf_map.h"
 
 /* Zeroed but for its methods, it is ready. The rest is kept between samples, to save allocating. */

@@ -2,7 +2,7 @@
 
 #include "consumer/annotations.h"
 #include "consumer/consumer.h"
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "pprof/model.h"
 
 #include <sys/param.h>

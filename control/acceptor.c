@@ -1,9 +1,9 @@
 #include "control/acceptor.h"
 
-#include "base/array.h"
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/thread.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/thread.h"
 
 #include <errno.h>
 #include <stdlib.h>

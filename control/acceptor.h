@@ -4,7 +4,7 @@
  * few seconds or until newer clients need the room, so a silent one delays nobody. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,9 +1,9 @@
 #include "control/channel.h"
 
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/proc.h"
-#include "os/random.h"
+#include "platform/os/clock.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/proc.h"
+#include "platform/os/random.h"
 
 #include <errno.h>
 #include <stddef.h>

@@ -4,7 +4,7 @@
  * behind, and no name to take first. Anyone can connect to one, so each side checks the other. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 #include "control/file_rights.h"
 
-#include "options/table.h"
-#include "os/proc.h"
+#include "control/options/table.h"
+#include "platform/os/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

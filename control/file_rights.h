@@ -5,8 +5,8 @@
  * Unless it is root, it also sends each file that holds a secret, open for reading. */
 #pragma once
 
-#include "options/options.h"
-#include "os/descriptors.h"
+#include "control/options/options.h"
+#include "platform/os/descriptors.h"
 
 #include <sys/socket.h>
 

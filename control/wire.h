@@ -5,8 +5,8 @@
  * WIRE_OK or WIRE_ERROR with a text. New types go at the end; a peer refuses those it lacks. */
 #pragma once
 
-#include "base/writer.h"
-#include "os/descriptors.h"
+#include "platform/base/writer.h"
+#include "platform/os/descriptors.h"
 #include "pprof/bundle.h"
 
 enum wire_type {

@@ -4,7 +4,7 @@
  * is done already does nothing. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <jni.h>
 

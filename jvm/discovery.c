@@ -1,11 +1,11 @@
 #include "jvm/discovery.h"
 
 #include "jvm/jvm.h"
-#include "os/clock.h"
-#include "os/log.h"
-#include "os/objects.h"
-#include "os/runtime.h"
-#include "os/thread.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/objects.h"
+#include "platform/os/runtime.h"
+#include "platform/os/thread.h"
 #include "walker/hotspot/stub_list.h"
 #include "walker/hotspot/thread_list.h"
 

@@ -1,7 +1,7 @@
 #include "jvm/event_record.h"
 
 #include "asgct/method_ids.h"
-#include "os/thread_word.h"
+#include "platform/os/thread_word.h"
 #include "sampler/own_sample.h"
 #include "sampler/record.h"
 #include "walker/hotspot/layout.h"

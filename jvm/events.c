@@ -3,10 +3,10 @@
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/lookup.h"
-#include "os/clock.h"
-#include "os/log.h"
-#include "os/runtime.h"
-#include "os/thread.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/runtime.h"
+#include "platform/os/thread.h"
 
 #include <errno.h>
 #include <sys/param.h>

@@ -4,8 +4,8 @@
  * which exists only once such an event has been asked for. */
 #pragma once
 
-#include "base/error.h"
-#include "base/event.h"
+#include "platform/base/error.h"
+#include "platform/base/event.h"
 
 #include <jvmti.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
  * direct walker knows gets none until an event or a walker needs one. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <jni.h>
 #include <stdbool.h>

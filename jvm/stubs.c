@@ -1,6 +1,6 @@
 #include "jvm/stubs.h"
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/stub_list.h"
 

@@ -1,7 +1,7 @@
 #include "jvm/survivors.h"
 
 #include "jvm/lookup.h"
-#include "os/random.h"
+#include "platform/os/random.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

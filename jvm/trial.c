@@ -1,7 +1,7 @@
 #include "jvm/trial.h"
 
 #include "jvm/lookup.h"
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/peek.h"

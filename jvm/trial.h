@@ -1,7 +1,7 @@
 /* trial.h - holds the walker to a JVM's own stack traces, for a version that nobody has checked. */
 #pragma once
 
-#include "base/error.h"
+#include "platform/base/error.h"
 
 #include <jni.h>
 

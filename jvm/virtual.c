@@ -5,8 +5,8 @@
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/lookup.h"
-#include "os/clock.h"
-#include "os/random.h"
+#include "platform/os/clock.h"
+#include "platform/os/random.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>

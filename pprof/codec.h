@@ -1,7 +1,7 @@
 /* codec.h - profiles to and from pprof's bytes. Context: thread. */
 #pragma once
 
-#include "base/writer.h"
+#include "platform/base/writer.h"
 #include "pprof/profile.h"
 
 /* Streams the profile out, gzipped unless `gzip` is false. */

@@ -1,6 +1,6 @@
 #include "pprof/gzip.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 
 #include <errno.h>
 #include <stdint.h>

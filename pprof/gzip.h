@@ -1,8 +1,8 @@
 /* gzip.h - compression as a stream, and expansion within limits. Context: thread. */
 #pragma once
 
-#include "base/error.h"
-#include "base/writer.h"
+#include "platform/base/error.h"
+#include "platform/base/writer.h"
 
 #include <stdbool.h>
 

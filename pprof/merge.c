@@ -1,8 +1,8 @@
 /* Copies samples between profiles, with only the names that they use. */
 #include "pprof/model.h"
 
-#include "base/array.h"
-#include "base/hash.h"
+#include "platform/base/array.h"
+#include "platform/base/hash.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* messages.h - short names for the messages generated from profile.proto. */
 #pragma once
 
-#include "base/writer.h"
+#include "platform/base/writer.h"
 
 #include "profile.pb-c.h"
 

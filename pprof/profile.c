@@ -1,8 +1,8 @@
 /* Builds profiles. */
 #include "pprof/model.h"
 
-#include "base/array.h"
-#include "base/text.h"
+#include "platform/base/array.h"
+#include "platform/base/text.h"
 
 #include <errno.h>
 #include <stdio.h>

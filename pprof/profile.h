@@ -4,8 +4,8 @@
  * runs out a builder returns 0 and profile_add fails, so callers check once for each sample. */
 #pragma once
 
-#include "base/error.h"
-#include "base/event.h"
+#include "platform/base/error.h"
+#include "platform/base/event.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,8 +2,8 @@
  * it is scanned once for each level of reference, and its items are unpacked one at a time. */
 #include "pprof/codec.h"
 
-#include "base/array.h"
-#include "base/map.h"
+#include "platform/base/array.h"
+#include "platform/base/map.h"
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"

@@ -1,7 +1,7 @@
 /* reading.h - what is asked of a file that may hold several events. Context: thread. */
 #pragma once
 
-#include "base/writer.h"
+#include "platform/base/writer.h"
 #include "pprof/profile.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "pprof/model.h"
 
-#include "base/array.h"
-#include "base/hash.h"
-#include "base/text.h"
+#include "platform/base/array.h"
+#include "platform/base/hash.h"
+#include "platform/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  * different profiles: merging those unites them by the span's id. */
 #pragma once
 
-#include "base/intern.h"
+#include "platform/base/intern.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 /* spans_codec.h - spans in pprof, as pprof/spans.proto has them. Context: thread. */
 #pragma once
 
-#include "base/writer.h"
+#include "platform/base/writer.h"
 #include "pprof/model.h"
 
 #include "spans.pb-c.h"

@@ -5,8 +5,8 @@
  * for each segment instead of each frame. Context: thread. */
 #pragma once
 
-#include "base/intern.h"
-#include "base/varint.h"
+#include "platform/base/intern.h"
+#include "platform/base/varint.h"
 
 /* Both return the stack's id, or 0 as intern_add and intern_find do. */
 uint32_t stacks_add(struct intern *stacks, const uint32_t *frames, size_t count);

@@ -1,6 +1,6 @@
 #include "pprof/model.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -4,7 +4,7 @@
  * What the weights leave of its values has no time, as levels and older files have none. */
 #pragma once
 
-#include "base/intern.h"
+#include "platform/base/intern.h"
 
 #include <stdbool.h>
 

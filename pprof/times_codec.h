@@ -1,8 +1,8 @@
-/* times_codec.h - times in pprof, as fields that other readers skip. docs/formats.md has the
- * format. Context: thread. */
+/* times_codec.h - times in pprof, as fields that other readers skip. docs/reference/formats.md has
+ * the format. Context: thread. */
 #pragma once
 
-#include "base/writer.h"
+#include "platform/base/writer.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
 

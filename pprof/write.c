@@ -2,7 +2,7 @@
  * the whole is never in memory. */
 #include "pprof/codec.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"

@@ -1,4 +1,4 @@
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>

@@ -1,4 +1,4 @@
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>

@@ -1,9 +1,9 @@
 #include "sampler/counter.h"
 
-#include "base/array.h"
-#include "os/descriptors.h"
-#include "os/tasks.h"
-#include "os/thread.h"
+#include "platform/base/array.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/tasks.h"
+#include "platform/os/thread.h"
 #include "sampler/counter_kind.h"
 #include "walker/hotspot/layout.h"
 

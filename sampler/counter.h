@@ -5,10 +5,10 @@
  * each CPU, and a thread of ours walks the copies. Context: the consumer. */
 #pragma once
 
-#include "arch/guard.h"
-#include "base/error.h"
-#include "base/sampling.h"
-#include "os/perf_event.h"
+#include "platform/arch/guard.h"
+#include "platform/base/error.h"
+#include "platform/base/sampling.h"
+#include "platform/os/perf_event.h"
 
 #include <poll.h>
 #include <pthread.h>

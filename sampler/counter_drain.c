@@ -1,5 +1,5 @@
 /* counter_drain.c - turns perf's records into ours. */
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "sampler/counter.h"
 #include "sampler/record.h"
 #include "walker/walk.h"

@@ -1,6 +1,6 @@
 #include "sampler/counter_kind.h"
 
-#include "os/proc.h"
+#include "platform/os/proc.h"
 
 #include <errno.h>
 #include <stdio.h>

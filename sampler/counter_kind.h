@@ -2,9 +2,9 @@
  * Context: our own table. */
 #pragma once
 
-#include "base/error.h"
-#include "base/sampling.h"
-#include "os/perf_event.h"
+#include "platform/base/error.h"
+#include "platform/base/sampling.h"
+#include "platform/os/perf_event.h"
 
 /* Fills in the event's type, and leaves out what this process may not see or this kernel lacks. */
 int counter_kind_find(enum event event, const struct sampling *config,

@@ -1,9 +1,9 @@
 #include "sampler/cpu.h"
 
-#include "base/hash.h"
-#include "os/cpu_timer.h"
-#include "os/tasks.h"
-#include "os/thread.h"
+#include "platform/base/hash.h"
+#include "platform/os/cpu_timer.h"
+#include "platform/os/tasks.h"
+#include "platform/os/thread.h"
 #include "sampler/handler.h"
 #include "sampler/threads.h"
 

@@ -10,7 +10,7 @@
  * the kernel: see perf.h. */
 #pragma once
 
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "sampler/shared.h"
 
 /* The longest time between the kernel's looks at a CPU timer, at HZ=100. */

@@ -1,8 +1,8 @@
 #include "sampler/cpu.h"
 
-#include "arch/arch.h"
-#include "arch/hot.h"
-#include "os/cpu_timer.h"
+#include "platform/arch/arch.h"
+#include "platform/arch/hot.h"
+#include "platform/os/cpu_timer.h"
 #include "sampler/kernel.h"
 #include "sampler/record.h"
 

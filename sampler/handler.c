@@ -1,7 +1,7 @@
 #include "sampler/handler.h"
 
-#include "base/array.h"
-#include "os/sanitizers.h"
+#include "platform/base/array.h"
+#include "platform/os/sanitizers.h"
 #include "sampler/record.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* handler.h - the signal handler, and its place in front of the host's. */
 #pragma once
 
-#include "os/libc.h"
+#include "platform/os/libc.h"
 #include "sampler/shared.h"
 
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "sampler/handler.h"
 
-#include "arch/guard.h"
-#include "arch/hot.h"
+#include "platform/arch/guard.h"
+#include "platform/arch/hot.h"
 #include "sampler/cpu.h"
 #include "sampler/slots.h"
 #include "sampler/wall.h"

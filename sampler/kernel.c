@@ -1,7 +1,7 @@
 #include "sampler/kernel.h"
 
-#include "os/clock.h"
-#include "os/perf_event.h"
+#include "platform/os/clock.h"
+#include "platform/os/perf_event.h"
 
 #include <sys/mman.h>
 #include <sys/param.h>

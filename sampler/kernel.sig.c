@@ -1,6 +1,6 @@
 #include "sampler/kernel.h"
 
-#include "arch/arch.h"
+#include "platform/arch/arch.h"
 
 #include <linux/perf_event.h>
 #include <sched.h>

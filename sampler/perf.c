@@ -1,8 +1,8 @@
 #include "sampler/perf.h"
 
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/perf_event.h"
+#include "platform/os/clock.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/perf_event.h"
 #include "sampler/kernel.h"
 #include "sampler/threads.h"
 

@@ -1,5 +1,5 @@
 #include "sampler/record.h"
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "sampler/slots.h"
 #include "walker/recent_frames.h"
 #include "walker/walk.h"

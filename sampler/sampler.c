@@ -1,7 +1,7 @@
 #include "sampler/sampler.h"
 
-#include "os/clock.h"
-#include "os/log.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/kernel.h"

@@ -1,9 +1,9 @@
 /* sampler.h - interrupts threads and puts their stacks into the rings. */
 #pragma once
 
-#include "base/error.h"
-#include "base/map.h"
-#include "base/sampling.h"
+#include "platform/base/error.h"
+#include "platform/base/map.h"
+#include "platform/base/sampling.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
 #include "walker/trace.h"

@@ -1,9 +1,9 @@
 /* shared.h - the state that the handler shares with the sampler's thread-context half. */
 #pragma once
 
-#include "arch/arch.h"
-#include "os/tasks.h"
-#include "os/vdso.h"
+#include "platform/arch/arch.h"
+#include "platform/os/tasks.h"
+#include "platform/os/vdso.h"
 #include "sampler/sampler.h"
 
 #include <stdalign.h>

@@ -1,6 +1,6 @@
 #include "sampler/sleepers.h"
 
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "sampler/record.h"
 #include "sampler/slots.h"
 #include "walker/hotspot/thread_list.h"

@@ -1,7 +1,7 @@
 #include "sampler/slots.h"
 
-#include "base/hash.h"
-#include "os/clock.h"
+#include "platform/base/hash.h"
+#include "platform/os/clock.h"
 
 #include <pthread.h>
 #include <sys/mman.h>

@@ -5,8 +5,8 @@
  * system call until hundreds of threads have them at once. */
 #pragma once
 
-#include "base/event.h"
-#include "os/thread_word.h"
+#include "platform/base/event.h"
+#include "platform/os/thread_word.h"
 #include "sampler/labels.h"
 #include "sampler/shared.h"
 #include "sampler/spans.h"

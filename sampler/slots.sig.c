@@ -1,6 +1,6 @@
 #include "sampler/slots.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/walk.h"
 
 struct slot_table slot_table;

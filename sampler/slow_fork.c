@@ -1,6 +1,6 @@
 #include "sampler/slow_fork.h"
 
-#include "os/libc.h"
+#include "platform/os/libc.h"
 #include "sampler/shared.h"
 
 #include <string.h>

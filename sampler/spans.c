@@ -1,4 +1,4 @@
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "sampler/record.h"
 #include "sampler/slots.h"
 

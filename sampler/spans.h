@@ -4,7 +4,7 @@
  * span that was sampled writes a record when it ends: the others leave no trace. */
 #pragma once
 
-#include "base/event.h"
+#include "platform/base/event.h"
 
 #include <stdatomic.h>
 

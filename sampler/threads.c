@@ -1,8 +1,8 @@
 #include "sampler/threads.h"
 
-#include "os/cpu_timer.h"
-#include "os/tasks.h"
-#include "os/thread.h"
+#include "platform/os/cpu_timer.h"
+#include "platform/os/tasks.h"
+#include "platform/os/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "sampler/tracking.h"
 
-#include "os/clock.h"
-#include "os/log.h"
-#include "os/tasks.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/tasks.h"
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/perf.h"

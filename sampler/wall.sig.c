@@ -1,6 +1,6 @@
 #include "sampler/wall.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "sampler/record.h"
 
 __attribute__((noinline)) static void take_sample(struct thread *thread, uint32_t intervals,

@@ -1,7 +1,7 @@
 /* weight.h - what a sampled object stands for. Context: thread. */
 #pragma once
 
-#include "os/random.h"
+#include "platform/os/random.h"
 
 struct weight {
 	double objects, bytes;

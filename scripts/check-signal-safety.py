@@ -16,7 +16,7 @@ import sys
 import tomllib
 from typing import Any, NamedTuple
 
-sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(pathlib.Path(__file__).resolve().parents[1] / "platform"))
 from arch.machine import Flow, Instruction, Machine, Stack  # noqa: E402
 
 HOST_CODE = "the host's own code"
@@ -113,7 +113,7 @@ class Checker:
 
     def call_out(self, site: int, name: str) -> Use:
         if name == "__tls_get_addr":
-            return self.complain(site, "uses thread-local storage that can allocate (see os/thread_word.h)")
+            return self.complain(site, "uses thread-local storage that can allocate (see platform/os/thread_word.h)")
         if self.code.names[self.callers[-1]].split(".")[0] in self.tolerated.get(name, []):
             return Use(0, ())
         if name not in self.allowed:

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|util)\.so")
-PACKAGING = Path(__file__).resolve().parents[1] / "packaging"
+PACKAGING = Path(__file__).resolve().parent / "packaging"
 COMMON_LICENCES = Path("/usr/share/common-licenses")
 
 
@@ -96,7 +96,7 @@ def bring_needed(library: Path, search: list[Path], mark: str, licences: Licence
             # glibc has it loaded already, and musl would look for it.
             tool("patchelf", "--remove-needed", name, library)
         elif name.startswith("libresolv"):
-            # musl has none. See os/release/unused.c.
+            # musl has none. See platform/os/release/unused.c.
             for symbol in re.findall(r" U ((?:__res|ns)_\w+)", tool("nm", "-D", library)):
                 tool("patchelf", "--clear-symbol-version", symbol, library)
             tool("patchelf", "--replace-needed", name, "libc.so.6", library)

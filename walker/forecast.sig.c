@@ -1,6 +1,6 @@
 #include "walker/forecast.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"

@@ -1,6 +1,6 @@
 #include "walker/map_cache.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 #include "walker/hotspot/layout.h"
 #include "walker/rcu.h"
 

@@ -1,6 +1,6 @@
 #include "walker/map_cache.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/layout.h"
 

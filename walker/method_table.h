@@ -1,7 +1,7 @@
 /* method_table.h - from a VM method to an id of ours that never dangles. */
 #pragma once
 
-#include "base/hash.h"
+#include "platform/base/hash.h"
 #include "walker/hotspot/method.h"
 #include "walker/rcu.h"
 

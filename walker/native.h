@@ -1,8 +1,8 @@
 /* native.h - steps through frames of ELF code, by the rules in .eh_frame. */
 #pragma once
 
-#include "arch/arch.h"
-#include "arch/guard.h"
+#include "platform/arch/arch.h"
+#include "platform/arch/guard.h"
 #include "walker/trace.h"
 
 enum native_step {

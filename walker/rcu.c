@@ -1,7 +1,7 @@
 #include "walker/rcu.h"
 
-#include "base/array.h"
-#include "os/clock.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
 #include "walker/tables.h"
 
 #include <stddef.h>

@@ -7,7 +7,7 @@
  * last safepoint, and until the next, the same address is provably the same bytecode. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 
 enum {
 	RECENT_FRAMES_BITS = 7

@@ -1,6 +1,6 @@
 #include "walker/recent_frames.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/layout.h"
 #include "walker/method_table.h"
 

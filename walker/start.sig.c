@@ -1,5 +1,5 @@
 /* The initialisers: the only code that looks at a thread. */
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"

@@ -1,4 +1,4 @@
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"

@@ -3,7 +3,7 @@
  * Handlers and liburcu's callbacks carry no argument, so one set at a time is in use. */
 #pragma once
 
-#include "base/map.h"
+#include "platform/base/map.h"
 #include "ringbuf/ringbuf.h"
 #include "walker/native/kallsyms.h"
 

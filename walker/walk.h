@@ -1,7 +1,7 @@
 /* walk.h - the one stack walker. It is given a state, never a thread. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 #include "walker/trace.h"
 
 #include <ucontext.h>

@@ -2,7 +2,7 @@
  * once the thread runs on, nothing keeps the code or the class alive. */
 #include "walker/walk.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/forecast.h"
 #include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"

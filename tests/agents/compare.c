@@ -1,8 +1,8 @@
 /* The native methods of WalkProbe, which compare sigwalk's public walker with JVMTI's
  * GetStackTrace. The counts are printed as `truth NAME VALUE`. */
-#include "include/sigwalk_asgct.h"
+#include "api/include/sigwalk_asgct.h"
 
-#include "base/hash.h"
+#include "platform/base/hash.h"
 
 #include <errno.h>
 #include <jvmti.h>

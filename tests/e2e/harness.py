@@ -110,7 +110,7 @@ def more_jdks(*names):
 
 
 def unit_sources(arch):
-    return sorted([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob(f"arch/{arch}/tests/*_test.c")])
+    return sorted([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob(f"platform/arch/{arch}/tests/*_test.c")])
 
 
 def truth(stdout):

@@ -8,7 +8,7 @@ import release
 import unsuspecting
 from harness import ALONE, BUILD, ROOT, Case, read_folded, run, unit_sources, weight
 
-sys.path.insert(0, str(ROOT / "bench"))
+sys.path.insert(0, str(ROOT / "tests/bench"))
 import emulated  # noqa: E402
 import truth  # noqa: E402
 

@@ -1,4 +1,4 @@
-"""The walker as include/sigwalk_asgct.h offers it, checked against JVMTI's GetStackTrace."""
+"""The walker as api/include/sigwalk_asgct.h offers it, checked against JVMTI's GetStackTrace."""
 import re
 
 from harness import BUILD, Case, jdks, more_jdks, run, truth

@@ -37,7 +37,7 @@ class Alloc(EventCase):
                                               flags=["-Xmx256m", *checked(jdk)])
                 stacks, in_use = self.stacks(out), self.stacks(out, "--type", "inuse_space")
                 lost = weight(stacks, "[lost]")
-                # JDK 11's own sampler is uneven: see docs/events.md.
+                # JDK 11's own sampler is uneven: see docs/reference/events.md.
                 error = 0.1 if jdk.major >= 17 else 0.45
                 for site, name in classes.items():
                     found = sum(size for stack, size in stacks.items() if stack[-2:] == (f"AllocSites.{site}", name))

@@ -9,7 +9,7 @@ import sys
 
 import harness
 
-sys.path.append(str(harness.ROOT / "bench"))
+sys.path.append(str(harness.ROOT / "tests/bench"))
 import accuracy  # noqa: E402
 import inlining  # noqa: E402
 import truth  # noqa: E402
@@ -187,7 +187,7 @@ class Inlining(harness.Case):
     def test_the_oracle_notices_every_kind_of_damage(self):
         out = self.tmp / "out.folded"
         inlining.run(harness.jdks(17)[0], 1, 1, [inlining.our_agent(out)])
-        harness.run(sys.executable, harness.ROOT / "bench/oracle.py", "selftest", "--seed", 1, out)
+        harness.run(sys.executable, harness.ROOT / "tests/bench/oracle.py", "selftest", "--seed", 1, out)
 
     def test_hot_inlined_loop_shows_by_name_beside_boxing(self):
         for jdk in harness.jdks(8, 17, 25):

@@ -44,7 +44,7 @@ class Manual(Case):
         folder.mkdir()
         shutil.copy(*(BUILD / "release").glob("sigwalk-*-linux-x86_64.tar.gz"), folder)
         jdk = jdks(17)[0]
-        run(jdk.home / "bin/javac", "-cp", BUILD / "sigwalk.jar", "-d", folder / "app", ROOT / "examples/Shop.java")
+        run(jdk.home / "bin/javac", "-cp", BUILD / "sigwalk.jar", "-d", folder / "app", ROOT / "api/examples/Shop.java")
         run(jdk.home / "bin/jar", "-cfe", folder / "app.jar", "Shop",
             "-C", folder / "app", ".", "-C", BUILD / "java", ".")
         self.assertRegex(self.shell("".join(blocks(ROOT / "README.md", "sh")), folder), r"cpu: \d\d+ samples")

@@ -77,7 +77,7 @@ class Options(Case):
     def test_the_manual_has_each_option_with_its_default_and_meaning(self):
         rows = re.findall(r"^ +(?:-\w, )?--(\S+) (\S*) +(.*?)(?: \((\S+)\))?$", run(SIGWALK, "help", "options").stdout,
                           re.M)
-        manual = (ROOT / "docs/options.md").read_text().replace("`", "").replace("\\|", "/")
+        manual = (ROOT / "docs/reference/options.md").read_text().replace("`", "").replace("\\|", "/")
         documented = re.findall(r"^\| ([a-z-]+)=?(\S*) \| (\S*) ?\| (.*?) \|$", manual, re.M)
         self.assertGreater(len(rows), 20)
         self.assertEqual(documented, [(name, value.replace("|", "/"), initial, meaning)

@@ -26,7 +26,7 @@ class Marking(EventCase, HostCase):
     def test_java_spans_reach_a_preloaded_library(self):
         out = self.tmp / "wall.pb.gz"
         for jdk in jdks(8, 25):
-            run(jdk.home / "bin/javac", "-cp", jdk.classpath, "-d", self.tmp, ROOT / "examples/Shop.java")
+            run(jdk.home / "bin/javac", "-cp", jdk.classpath, "-d", self.tmp, ROOT / "api/examples/Shop.java")
             run(SIGWALK, "record", "-e", "wall", "-o", out, "--", jdk.home / "bin/java", "-cp",
                 f"{self.tmp}:{jdk.classpath}", "Shop", 1)
             self.assertIn("Shop.checkout", run(SIGWALK, "top", "-n", 0, out, "--span", "checkout").stdout)
@@ -120,7 +120,7 @@ class Marking(EventCase, HostCase):
         (inside / "lib").mkdir(parents=True)
         shutil.copy(BUILD / "sigwalk.jar", inside / "lib")
         run(jdk.home / "bin/javac", "-Xlint:all,-try,-serial,-path", "-Werror", "-d", inside / "classes",
-            "-cp", f"{BUILD}/sigwalk.jar:{tomcat.HOME}/lib/servlet-api.jar", ROOT / "examples/SpanFilter.java")
+            "-cp", f"{BUILD}/sigwalk.jar:{tomcat.HOME}/lib/servlet-api.jar", ROOT / "api/examples/SpanFilter.java")
         with tomcat.serve(jdk, self.tmp / "base", [f"-agentpath:{LIBRARY}=out={out},interval=1ms"]) as server:
             client = http.client.HTTPConnection(urllib.parse.urlsplit(server.url).netloc, timeout=TIMEOUT)
             for _ in range(500):

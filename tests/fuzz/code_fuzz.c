@@ -1,5 +1,5 @@
 /* Takes its input as machine code with no unwind rules, and as the lists that name such code. */
-#include "walker/hotspot/listing.h"
+#include "consumer/inlining/listing.h"
 #include "walker/native/inferred.h"
 #include "walker/native/kallsyms.h"
 #include "walker/native/perf_map.h"

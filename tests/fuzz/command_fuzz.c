@@ -1,10 +1,10 @@
 /* command_fuzz.c - what the command reads besides profiles: its arguments, one on each line, and a
  * process's files in /proc and its seccomp filter. */
-#include "attach/filter.h"
-#include "base/array.h"
+#include "cli/attach/filter.h"
 #include "cli/cli.h"
 #include "cli/process_arguments.h"
-#include "cli/report_arguments.h"
+#include "cli/report/arguments.h"
+#include "platform/base/array.h"
 
 #include <assert.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* control_fuzz.c - whatever a peer sends, as a request, as a batch or as a JVM's reply. */
-#include "attach/hotspot.h"
+#include "cli/attach/hotspot.h"
 #include "control/wire.h"
 
 #include <stdlib.h>

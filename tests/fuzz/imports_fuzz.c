@@ -1,4 +1,4 @@
-#include "report/input.h"
+#include "formats/input.h"
 #include "tests/fuzz/reports.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)

@@ -1,4 +1,4 @@
-#include "jfr/jfr.h"
+#include "formats/jfr/jfr.h"
 #include "tests/fuzz/reports.h"
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-#include "store/journal.h"
+#include "agent/store/journal.h"
 #include "tests/fuzz/reports.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* options_fuzz.c - any text is refused, or survives being handed down to a child. */
-#include "options/options.h"
-#include "options/pattern.h"
+#include "control/options/options.h"
+#include "control/options/pattern.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 /* reports.h - puts a profile that a reader accepted through everything that may come next. */
 #pragma once
 
-#include "jfr/jfr.h"
+#include "cli/report/top.h"
+#include "formats/folded/folded.h"
+#include "formats/jfr/jfr.h"
+#include "formats/page/html.h"
 #include "pprof/codec.h"
-#include "report/folded.h"
-#include "report/html.h"
-#include "report/top.h"
 
 #include <assert.h>
 #include <stdlib.h>

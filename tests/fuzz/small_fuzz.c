@@ -1,12 +1,12 @@
 /* small_fuzz.c - the parsers of short inputs: variables, headers, times, names, patterns, trace
  * ids and a JVM's counters. Each line is a variable, and what follows its '=' is a value. */
-#include "base/java_names.h"
-#include "cli/moment.h"
-#include "net/access.h"
-#include "net/otel_settings.h"
-#include "net/otlp_dictionary.h"
-#include "report/pattern.h"
-#include "store/name.h"
+#include "agent/net/access.h"
+#include "agent/net/otel_settings.h"
+#include "agent/net/otlp_dictionary.h"
+#include "agent/store/name.h"
+#include "cli/report/moment.h"
+#include "cli/report/pattern.h"
+#include "platform/base/java_names.h"
 #include "walker/hotspot/perf_data.h"
 
 #include <assert.h>

@@ -2,8 +2,8 @@
  * The first argument names a scenario; a failed expectation ends the program with status 1. */
 #pragma once
 
-#include "base/array.h"
-#include "os/clock.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <glob.h>

@@ -1,5 +1,5 @@
 /* sharing.c - hosts that use what a profiler is tempted to share: descriptors, stdio and locks. */
-#include "base/hash.h"
+#include "platform/base/hash.h"
 #include "tests/hosts/host.h"
 
 #include <dlfcn.h>

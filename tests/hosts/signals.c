@@ -1,5 +1,5 @@
 /* Programs that depend on what signals do, or do not do. */
-#include "os/libc.h"
+#include "platform/os/libc.h"
 #include "tests/hosts/host.h"
 
 #include <poll.h>

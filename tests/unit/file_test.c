@@ -1,4 +1,4 @@
-#include "os/file.h"
+#include "platform/os/file.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-#include "attach/filter.h"
-#include "base/array.h"
+#include "cli/attach/filter.h"
+#include "platform/base/array.h"
 #include "tests/unit/unit.h"
 
 #include <linux/seccomp.h>

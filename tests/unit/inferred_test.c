@@ -1,7 +1,7 @@
 /* glibc has tables, so the rules that are inferred for it can be held against them. */
-#include "os/elf.h"
-#include "os/libc.h"
-#include "os/objects.h"
+#include "platform/os/elf.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
 #include "tests/unit/unit.h"
 #include "walker/native/cfi.h"
 #include "walker/native/image.h"

@@ -1,8 +1,8 @@
 /* The consumer's names and tables, against a code cache that the test lays out itself. */
-#include "base/array.h"
-#include "base/java_names.h"
 #include "consumer/methods.h"
-#include "os/clock.h"
+#include "platform/base/array.h"
+#include "platform/base/java_names.h"
+#include "platform/os/clock.h"
 #include "tests/unit/unit.h"
 #include "walker/hotspot/layout.h"
 #include "walker/map_cache.h"

@@ -1,4 +1,4 @@
-#include "base/map.h"
+#include "platform/base/map.h"
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* The table of jmethodIDs, over a pretended JVM in which class n has one method, whose id is n. */
 #include "asgct/method_ids.h"
-#include "base/array.h"
 #include "consumer/methods.h"
+#include "platform/base/array.h"
 #include "tests/unit/unit.h"
 #include "walker/hotspot/layout.h"
 #include "walker/java_trace.h"

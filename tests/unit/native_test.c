@@ -1,7 +1,7 @@
 /* Libraries that come and go, change on disk, or are laid out oddly; and walks from garbage. */
-#include "base/array.h"
-#include "os/libc.h"
-#include "os/objects.h"
+#include "platform/base/array.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
 #include "tests/unit/native_walk.h"
 #include "tests/unit/unit.h"
 #include "walker/native/libunwind.h"

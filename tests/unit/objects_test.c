@@ -1,5 +1,5 @@
-#include "os/libc.h"
-#include "os/objects.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
 #include "tests/unit/unit.h"
 
 #include <dlfcn.h>

@@ -1,7 +1,7 @@
-#include "base/array.h"
-#include "options/options.h"
-#include "options/pattern.h"
-#include "os/clock.h"
+#include "control/options/options.h"
+#include "control/options/pattern.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
 #include "tests/unit/unit.h"
 
 #include <signal.h>

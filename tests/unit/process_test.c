@@ -1,4 +1,4 @@
-#include "os/process.h"
+#include "platform/os/process.h"
 #include "tests/unit/unit.h"
 
 #include <sys/prctl.h>

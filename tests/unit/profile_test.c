@@ -1,7 +1,7 @@
-#include "os/clock.h"
+#include "formats/folded/folded.h"
+#include "platform/os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
-#include "report/folded.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
-/* Also built with ThreadSanitizer: see mk/sampler.mk. */
-#include "os/clock.h"
+/* Also built with ThreadSanitizer: see scripts/mk/sampler.mk. */
+#include "platform/os/clock.h"
 #include "ringbuf/ringbuf.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "os/clock.h"
+#include "platform/os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 #include "tests/unit/unit.h"

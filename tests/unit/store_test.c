@@ -1,10 +1,10 @@
-#include "os/clock.h"
-#include "os/file.h"
+#include "agent/store/history.h"
+#include "agent/store/journal.h"
+#include "agent/store/store.h"
+#include "platform/os/clock.h"
+#include "platform/os/file.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
-#include "store/history.h"
-#include "store/journal.h"
-#include "store/store.h"
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>

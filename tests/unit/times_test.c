@@ -1,5 +1,5 @@
-#include "base/calendar.h"
-#include "os/clock.h"
+#include "platform/base/calendar.h"
+#include "platform/os/clock.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 #include "tests/unit/unit.h"

@@ -1,7 +1,7 @@
 /* An agent that feeds the walker random registers, corrupted stacks and corrupted layouts inside a
  * live JVM. Every walk must end, and none may fault. */
-#include "base/array.h"
 #include "jvm/jvm.h"
+#include "platform/base/array.h"
 #include "walker/hotspot/layout.h"
 #include "walker/native.h"
 #include "walker/native/libunwind.h"

@@ -2,7 +2,7 @@
  * Context: signal. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 #include "walker/hotspot/layout.h"
 
 enum blob_kind {

@@ -1,7 +1,7 @@
 #include "walker/hotspot/blob.h"
 
-#include "arch/emulate.h"
-#include "arch/hot.h"
+#include "platform/arch/emulate.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/peek.h"
 
 enum {

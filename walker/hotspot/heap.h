@@ -4,7 +4,7 @@
  * So take heap_epoch before reading, and believe what was read only if heap_unmoved says so. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 #include "walker/trace.h"
 
 /* In place of an object that a concurrent collector may move at any moment. */

@@ -1,6 +1,6 @@
 #include "walker/hotspot/heap.h"
 
-#include "arch/hot.h"
+#include "platform/arch/hot.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/zgc.h"

@@ -2,7 +2,7 @@
  * Context: signal. */
 #pragma once
 
-#include "arch/emulate.h"
+#include "platform/arch/emulate.h"
 #include "walker/state.h"
 
 /* As emulate_start, with what is known of the registers that the frame's callees kept for it. */

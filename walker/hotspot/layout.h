@@ -4,8 +4,8 @@
  * is a field's offset unless its comment says otherwise. */
 #pragma once
 
-#include "arch/arch.h"
-#include "base/error.h"
+#include "platform/arch/arch.h"
+#include "platform/base/error.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* method.h - reads a VM method, while a stack keeps it alive. Context: signal. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 #include "walker/trace.h"
 
 /* Tells a method from any later one at the same address. Classes that are loaded after others were

@@ -3,7 +3,7 @@
  * What cannot be read is zero, which no check accepts, so a chain of reads is checked once. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 
 static inline uintptr_t peek(struct guard *guard, uintptr_t address)
 {

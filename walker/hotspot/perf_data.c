@@ -1,6 +1,6 @@
 #include "walker/hotspot/perf_data.h"
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "walker/hotspot/stub_list.h"
 
-#include "os/objects.h"
+#include "platform/os/objects.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/vmstructs.h"
 

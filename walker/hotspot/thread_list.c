@@ -1,6 +1,6 @@
 #include "walker/hotspot/thread_list.h"
 
-#include "base/hash.h"
+#include "platform/base/hash.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 

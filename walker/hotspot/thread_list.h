@@ -2,8 +2,8 @@
  * lock. Context: a thread that leaves the fault signals open, once the VM's types are known. */
 #pragma once
 
-#include "arch/guard.h"
-#include "base/map.h"
+#include "platform/arch/guard.h"
+#include "platform/base/map.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "walker/native/demangle.h"
 
-#include "arch/stack.h"
+#include "platform/arch/stack.h"
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>

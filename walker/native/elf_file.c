@@ -1,7 +1,7 @@
 #include "walker/native/elf_file.h"
 
-#include "base/hash.h"
-#include "os/proc.h"
+#include "platform/base/hash.h"
+#include "platform/os/proc.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 

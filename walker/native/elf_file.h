@@ -3,7 +3,7 @@
  * A file is read, never mapped, so that truncation cannot fault, and stays open only for a call. */
 #pragma once
 
-#include "os/elf.h"
+#include "platform/os/elf.h"
 #include "walker/native/modules.h"
 
 struct elf_file {

@@ -1,6 +1,6 @@
 #include "walker/native/generated.h"
 
-#include "arch/emulate.h"
+#include "platform/arch/emulate.h"
 #include "walker/native/scan.h"
 
 enum {

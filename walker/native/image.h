@@ -1,7 +1,7 @@
 /* image.h - says which ELF file is mapped at an address, from its headers in memory. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 
 enum {
 	IMAGE_MAX_PATH = 4095,

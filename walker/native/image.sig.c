@@ -1,6 +1,6 @@
 #include "walker/native/image.h"
 
-#include "base/hash.h"
+#include "platform/base/hash.h"
 #include "walker/native/reader.h"
 
 #include <elf.h>

@@ -4,9 +4,9 @@
  * joins known code. */
 #include "walker/native/inferred.h"
 
-#include "arch/effect.h"
-#include "base/array.h"
-#include "base/intern.h"
+#include "platform/arch/effect.h"
+#include "platform/base/array.h"
+#include "platform/base/intern.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "walker/native/inferred.h"
 
-#include "arch/emulate.h"
+#include "platform/arch/emulate.h"
 
 const struct inferred_table *_Atomic inferred_table;
 

@@ -1,7 +1,7 @@
 #include "walker/native/kallsyms.h"
 
-#include "base/array.h"
-#include "os/proc.h"
+#include "platform/base/array.h"
+#include "platform/os/proc.h"
 #include "walker/native.h"
 #include "walker/native/demangle.h"
 #include "walker/tables.h"

@@ -2,7 +2,7 @@
  * where they came from, and is read off the result. */
 #include "walker/native/libunwind.h"
 
-#include "os/objects.h"
+#include "platform/os/objects.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
 

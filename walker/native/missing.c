@@ -1,7 +1,7 @@
 #include "walker/native/missing.h"
 
-#include "os/libc.h"
-#include "os/objects.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
 #include "walker/native/cfi.h"
 #include "walker/native/elf_file.h"
 #include "walker/native/inferred.h"

@@ -1,9 +1,9 @@
 #include "walker/native/modules.h"
 
-#include "os/clock.h"
-#include "os/libc.h"
-#include "os/objects.h"
-#include "os/proc.h"
+#include "platform/os/clock.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
+#include "platform/os/proc.h"
 #include "walker/native/debug_frame.h"
 #include "walker/native/memory.h"
 #include "walker/native/missing.h"

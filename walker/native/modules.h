@@ -1,7 +1,7 @@
 /* modules.h - the ELF files that samples have been seen in. Context: the consumer. */
 #pragma once
 
-#include "base/map.h"
+#include "platform/base/map.h"
 #include "walker/native.h"
 #include "walker/native/notes.h"
 

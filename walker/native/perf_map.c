@@ -1,10 +1,10 @@
 #include "walker/native/perf_map.h"
 
-#include "arch/emulate.h"
-#include "base/array.h"
-#include "os/clock.h"
-#include "os/descriptors.h"
-#include "os/objects.h"
+#include "platform/arch/emulate.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/objects.h"
 #include "walker/native/memory.h"
 
 #include <fcntl.h>

@@ -2,8 +2,8 @@
  * generate. Context: the consumer. */
 #pragma once
 
-#include "base/map.h"
-#include "os/proc.h"
+#include "platform/base/map.h"
+#include "platform/os/proc.h"
 #include "walker/native/generated.h"
 
 /* A zeroed one has not looked for the file yet. */

@@ -1,6 +1,6 @@
 #include "walker/native/plt.h"
 
-#include "arch/plt.h"
+#include "platform/arch/plt.h"
 
 #include <string.h>
 #include <sys/param.h>

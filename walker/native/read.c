@@ -1,7 +1,7 @@
 /* The consumer's side of native frames: reads them, and fills the tables with what they lacked. */
-#include "base/array.h"
-#include "os/clock.h"
-#include "os/objects.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
+#include "platform/os/objects.h"
 #include "walker/native/libunwind.h"
 #include "walker/native/missing.h"
 #include "walker/native/modules.h"

@@ -3,7 +3,7 @@
  * A failure sticks and reads as zeros, so a caller checks once, after a run of reads. */
 #pragma once
 
-#include "arch/guard.h"
+#include "platform/arch/guard.h"
 
 struct reader {
 	struct guard *guard;

@@ -1,6 +1,6 @@
 #include "walker/native/symbolize.h"
 
-#include "os/libc.h"
+#include "platform/os/libc.h"
 #include "walker/native/debug_frame.h"
 #include "walker/native/demangle.h"
 #include "walker/native/inferred.h"

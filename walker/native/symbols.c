@@ -1,6 +1,6 @@
 #include "walker/native/symbols.h"
 
-#include "base/array.h"
+#include "platform/base/array.h"
 #include "walker/native/memory.h"
 
 #include <fcntl.h>

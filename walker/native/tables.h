@@ -4,7 +4,7 @@
  * table is replaced whole, the old one being retired. */
 #pragma once
 
-#include "base/hash.h"
+#include "platform/base/hash.h"
 #include "walker/native/row.h"
 
 #include <stdalign.h>

@@ -1,0 +1,288 @@
+#include "agent/engine/engine.h"
+
+#include "agent/sinks/uplink.h"
+#include "agent/store/bundle_file.h"
+#include "control/options/pattern.h"
+#include "platform/os/clock.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LINE_PATIENCE (100 * MILLISECOND)
+
+enum {
+	MAX_RECORDINGS = 8,
+	/* Of those that have ended and written their files, and that nobody has stopped. */
+	MAX_SPENT = 64,
+};
+
+static void take_out(struct engine *engine, const struct recording *recording)
+{
+	struct recording **link = &engine->newest;
+
+	while (*link != recording)
+		link = &(*link)->older;
+	*link = recording->older;
+	if (engine->followed == recording)
+		engine->followed = NULL;
+}
+
+static int check_room_for(const struct engine *engine, const struct options *options,
+			  struct error *error)
+{
+	bool is_continuous = options_are_continuous(options);
+	size_t count = 0;
+
+	for (const struct recording *each = engine->newest; each; each = each->older) {
+		const struct options *other = &each->options;
+
+		if (recording_is_spent(each))
+			continue;
+		if (++count == MAX_RECORDINGS)
+			return error_set(error, EBUSY,
+					 "%d recordings are running already: stop one first",
+					 MAX_RECORDINGS);
+		if (is_continuous && options_are_continuous(other))
+			return error_set(error, EBUSY,
+					 "continuous profiling is on already: stop it first");
+		if (strcmp(options->out, other->out) == 0 &&
+		    (*options->out || is_continuous == options_are_continuous(other)))
+			return error_set(error, EBUSY,
+					 "this recording is running already: stop it first, or "
+					 "use 'sigwalk record -p' beside it");
+	}
+	return 0;
+}
+
+/* Once there is a newer one, a spent recording is only a name for `stop` to collect. */
+static void shrink_spent(struct engine *engine)
+{
+	size_t count = 0;
+
+	for (struct recording *each = engine->newest->older, *older; each; each = older) {
+		older = each->older;
+		if (!recording_is_spent(each))
+			continue;
+		recording_forget(each);
+		if (++count > MAX_SPENT) {
+			take_out(engine, each);
+			recording_release(each);
+		}
+	}
+}
+
+/* It has its place while it starts, but no lock is held, since its outputs may be stuck. An `*id`
+ * of zero gets the next. */
+static int add_recording(struct engine *engine, struct recording *recording, unsigned *id,
+			 struct error *error)
+{
+	pthread_mutex_lock(&engine->lock);
+
+	int err = check_room_for(engine, &recording->options, error);
+
+	if (!err) {
+		recording->older = engine->newest;
+		engine->newest = recording;
+	}
+	pthread_mutex_unlock(&engine->lock);
+	if (err)
+		return err;
+	err = recording_start(recording, &engine->stream, error);
+	pthread_mutex_lock(&engine->lock);
+	take_out(engine, recording);
+	if (!err) {
+		recording->older = engine->newest;
+		engine->newest = recording;
+		*id = recording->id = *id ?: ++engine->last_id;
+		if (recording->options.first_pid)
+			engine->followed = recording;
+		shrink_spent(engine);
+	}
+	pthread_mutex_unlock(&engine->lock);
+	return err;
+}
+
+void engine_direct_log(const struct options *options)
+{
+	if (!options_are_first_process(options))
+		log_allow_stderr("none");
+	if (*options->collector)
+		log_to_collector(uplink_log, options->collector);
+	if (*options->log)
+		log_to_file(options->log);
+}
+
+static int apply_process_options(struct engine *engine, const struct options *options,
+				 struct error *error)
+{
+	int err = *options->log && options_are_first_process(options) ? log_check_file(options->log)
+								      : 0;
+
+	if (err && !recording_outlasts(options, err))
+		return error_set(error, -err, "log: cannot write %s: %s", options->log,
+				 strerror(-err));
+	if (err) {
+		log_line("log: cannot write %s: %s; trying again for each line", options->log,
+			 strerror(-err));
+		log_flush(LINE_PATIENCE);
+	}
+	engine_direct_log(options);
+	if (options->has_control)
+		server_open(engine);
+	else
+		server_turn_off(engine);
+	return 0;
+}
+
+static int refuse_if_exiting(const struct engine *engine, struct error *error)
+{
+	return engine->stream.is_closed ? error_set(error, ESHUTDOWN, "the process is exiting") : 0;
+}
+
+int engine_start(struct engine *engine, const struct options *options, unsigned *id,
+		 struct error *error)
+{
+	int err = refuse_if_exiting(engine, error) ?: apply_process_options(engine, options, error);
+
+	*id = 0;
+	if (err || options->idle)
+		return err;
+
+	struct recording *recording = recording_new(options, &engine->busy);
+
+	if (!recording)
+		return error_from_errno(error, "cannot start");
+	err = add_recording(engine, recording, id, error);
+	if (err)
+		recording_release(recording);
+	return err;
+}
+
+static struct recording *take_one_cut_short(struct engine *engine)
+{
+	struct recording *oldest = NULL;
+
+	pthread_mutex_lock(&engine->lock);
+	for (struct recording *each = engine->newest; each; each = each->older)
+		if (each->id && each->subscription.was_cut_short)
+			oldest = each;
+	if (oldest)
+		take_out(engine, oldest);
+	pthread_mutex_unlock(&engine->lock);
+	return oldest;
+}
+
+void engine_resume(struct engine *engine)
+{
+	struct error error = { "out of memory" };
+
+	for (struct recording *old; (old = take_one_cut_short(engine)); recording_release(old)) {
+		struct recording *next = recording_new_sequel(old);
+		unsigned id = old->id;
+
+		if (next && add_recording(engine, next, &id, &error) == 0)
+			continue;
+		log_line("recording %u has ended: %s", id, error.text);
+		if (next)
+			recording_release(next);
+	}
+}
+
+/* Holding the lock. */
+static struct recording *find(const struct engine *engine, unsigned id, uint64_t last_ns,
+			      struct error *error)
+{
+	struct recording *found = engine->newest;
+
+	while (found && (id ? found->id != id : !found->id || !recording_keeps(found, last_ns)))
+		found = found->older;
+	if (found && recording_keeps(found, last_ns))
+		return found;
+	if (id && !found)
+		error_set(error, ENOENT, "there is no recording %u: see 'sigwalk status'", id);
+	else if (last_ns)
+		error_set(error, ENOENT, "the %s keeps no past: start it with dir, listen or push",
+			  id ? "recording" : "process");
+	else
+		error_set(error, ENOENT, "nothing is being recorded: start a recording first");
+	return NULL;
+}
+
+int engine_stop(struct engine *engine, unsigned id, struct recording_result *result,
+		struct error *error)
+{
+	*result = (struct recording_result){ 0 };
+	pthread_mutex_lock(&engine->lock);
+
+	struct recording *recording = find(engine, id, 0, error);
+
+	if (recording)
+		take_out(engine, recording);
+	pthread_mutex_unlock(&engine->lock);
+	if (!recording)
+		return -ENOENT;
+
+	int err = recording_stop(recording, result, error);
+
+	recording_release(recording);
+	return err;
+}
+
+static int dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bundle *bundle,
+		bool *threads, struct error *error)
+{
+	pthread_mutex_lock(&engine->lock);
+
+	struct recording *recording = find(engine, id, last_ns, error);
+
+	if (recording)
+		recording->references++;
+	pthread_mutex_unlock(&engine->lock);
+	if (!recording)
+		return -ENOENT;
+
+	int err = recording_dump(recording, last_ns, bundle, error);
+
+	*threads = recording->options.threads;
+	recording_release(recording);
+	return err;
+}
+
+int engine_dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bundle *bundle,
+		struct error *error)
+{
+	bool unused;
+
+	return dump(engine, id, last_ns, bundle, &unused, error);
+}
+
+int engine_save(struct engine *engine, const char *pattern, struct error *error)
+{
+	struct bundle_target target = { .pattern = pattern, .pid = getpid() };
+	struct bundle bundle = { 0 };
+	/* A file begun during the exit would be left half written. */
+	int err = pattern_check(pattern, error) ?: refuse_if_exiting(engine, error);
+
+	err = err ?: dump(engine, 0, 0, &bundle, &target.threads, error);
+	err = err ?: bundle_save(&bundle, &target, error);
+	bundle_clear(&bundle);
+	return err;
+}
+
+void engine_flush(struct engine *engine)
+{
+	pthread_mutex_lock(&engine->lock);
+
+	struct recording *sending = engine->newest;
+
+	while (sending && !(sending->id && sending->sinks[SINK_UPLINK].kind))
+		sending = sending->older;
+	if (sending)
+		sending->references++;
+	pthread_mutex_unlock(&engine->lock);
+	if (!sending)
+		return;
+	uplink_flush(&sending->sinks[SINK_UPLINK]);
+	recording_release(sending);
+}

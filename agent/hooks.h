@@ -1,7 +1,0 @@
-/* hooks.h - the few calls of the host's that come to us on their way to the C library. Each file
- * says why. */
-#pragma once
-
-#include "os/imports.h"
-
-extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[];

@@ -1,0 +1,29 @@
+/* access.h - where the server listens, and whom it answers. Context: thread. */
+#pragma once
+
+#include "agent/net/secret.h"
+#include "control/options/options.h"
+
+#include <netinet/in.h>
+
+#define ACCESS_TOKEN_VARIABLE "SIGWALK_TOKEN"
+
+struct access {
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} address;
+	socklen_t address_size;
+	struct secret token;
+};
+
+/* Opens no socket. Refuses an address beyond loopback that has neither a token nor `no-token`. */
+int access_init(struct access *access, const struct options *options, struct error *error);
+
+/* `offered` is NULL if the client sent no token. */
+bool access_admits(const struct access *access, const char *offered);
+
+/* `hosts` is the option's value, and `header` is NULL if the client sent none. A name without a
+ * port stands for any. */
+bool access_allows_host(const char *hosts, const char *header);

@@ -1,0 +1,30 @@
+/* post.h - sends one request to a server. Context: thread. */
+#pragma once
+
+#include "agent/store/chunk.h"
+
+/* What is NULL or zero is left out, or has its default. */
+struct post_target {
+	const char *url;
+	const char *path; /* goes after the URL's own, unless that ends in it */
+	/* For messages: where the URL came from, one that is right, and where credentials belong.
+	 */
+	const char *source, *example, *secret_place;
+	const char *headers;			     /* each ends in a newline */
+	const char *credentials;		     /* "USER:PASSWORD", or a bearer token */
+	const char *authorities, *certificate, *key; /* files */
+	long timeout_ms;			     /* ten seconds */
+};
+
+/* Readies libcurl, and checks the URL without sending anything. */
+int post_check(const struct post_target *target, struct error *error);
+
+struct post_result {
+	long status;		 /* zero if no answer came */
+	uint64_t retry_after_ns; /* if the server said */
+	char answer[1024];	 /* the start of the response's body, and a NUL */
+	size_t answer_size;
+	struct error error; /* holds no credentials */
+};
+
+struct post_result post_send(const struct post_target *target, const struct chunk *body);

@@ -1,0 +1,287 @@
+#include "agent/net/routes.h"
+
+#include "agent/net/metrics.h"
+#include "agent/sinks/identity.h"
+#include "agent/sinks/recent.h"
+#include "control/options/units.h"
+#include "control/options/value.h"
+#include "platform/os/clock.h"
+#include "platform/os/thread.h"
+#include "pprof/model.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define DEFAULT_SCRAPE_NS (30 * SECOND)
+#define LONGEST_SCRAPE_SECONDS 600
+#define DEFAULT_LAST_NS (300 * SECOND)
+#define WATCH_NS (50 * MILLISECOND)
+#define PPROF_PATH "/debug/pprof/"
+
+/* The links are relative, for a proxy that serves these pages under a prefix. */
+static const char index_page[] =
+	"<!doctype html><title>sigwalk</title><h1>sigwalk</h1><ul>\n"
+	"<li><a href='../../flamegraph'>flamegraph</a>: a live page of the last five minutes; takes"
+	" <code>event</code>, and <code>last</code> or <code>seconds</code>\n"
+	"<li><a href=profile>profile</a>, <a href=wall>wall</a>: CPU and wall-clock time over the"
+	" next <code>seconds</code> (30)\n"
+	"<li><a href=allocs>allocs</a>, <a href=heap>heap</a>: allocation, and what is in use\n"
+	"<li><a href=malloc>malloc</a>: the same for native memory\n"
+	"<li><a href=mutex>mutex</a>, <a href=block>block</a>: waiting for locks\n"
+	"<li><a href='../../metrics'>metrics</a>: the profiler's own cost and losses\n"
+	"</ul>\n";
+
+/* What a request asks for: the next `seconds`, the `last` stretch, or if neither the whole run. */
+struct query {
+	enum event event;
+	uint64_t next_ns, last_ns;
+	const char *shown_type;
+	enum output_format format;
+	bool keeps_threads;
+};
+
+static const char *parameter(const struct request *request, const char *name)
+{
+	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+/* Zero if it is missing or no time. */
+static uint64_t time_parameter(const struct request *request, const char *name)
+{
+	const char *text = parameter(request, name);
+	uint64_t ns;
+
+	return text && units_parse_time(text, SECOND, &ns) ? ns : 0;
+}
+
+/* Browsers and go tool pprof can send only Basic credentials: the token is then the password. */
+static bool is_admitted(const struct request *request)
+{
+	const char *header = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+							 MHD_HTTP_HEADER_AUTHORIZATION);
+	char *password = NULL;
+
+	if (header && strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0)
+		return access_admits(&request->site->access, header + strlen("Bearer "));
+	MHD_free(MHD_basic_auth_get_username_password(request->connection, &password));
+
+	bool admitted = access_admits(&request->site->access, password);
+
+	MHD_free(password);
+	return admitted;
+}
+
+static struct recording *recording_of(const struct request *request)
+{
+	return request->site->sink->recording;
+}
+
+static bool client_is_waiting(const struct request *request)
+{
+	return poll(&(struct pollfd){ .fd = request->socket, .events = POLLRDHUP }, 1, 0) <= 0;
+}
+
+/* The client is the sink. It ends early, with what it has, if the client leaves or the server ends.
+ */
+static int record(const struct request *request, const struct query *query, struct bundle *bundle,
+		  struct error *error)
+{
+	const struct subscription *server = &recording_of(request)->subscription;
+	struct subscription scrape = { .wants = server->wants, .duration_ns = query->next_ns };
+
+	scrape.queues->events = scrape.wants.events = EVENT_BIT(query->event);
+
+	int err = stream_subscribe(server->stream, &scrape, error);
+
+	if (err)
+		return err;
+	while (!server->is_over && client_is_waiting(request) &&
+	       !thread_wait_for_flag(&scrape.is_over, clock_ns(CLOCK_MONOTONIC) + WATCH_NS))
+		;
+	stream_unsubscribe(&scrape);
+	*bundle = stream_take(&scrape, scrape.queues);
+	return 0;
+}
+
+static int recall(const struct request *request, const struct query *query, struct bundle *bundle,
+		  struct error *error)
+{
+	if (query->last_ns)
+		return recent_profile(recording_of(request), query->event, query->last_ns,
+				      &bundle->profiles[query->event], error);
+	return sink_copy(request->site->sink, bundle, error);
+}
+
+static void show_type(struct profile *profile, const char *name)
+{
+	for (size_t type = 0; name && type < profile->type_count; type++)
+		if (strcmp(profile_text(profile, profile->types[type].name), name) == 0)
+			profile->main_type = type;
+}
+
+/* Alloy knows a location by its address. Totals are those of this moment, and a server would file
+ * them under their start. NULL when out of memory. */
+static struct profile *copy_for_scraper(const struct profile *profile, const struct query *query)
+{
+	struct profile *copy = profile_copy_part(
+		profile,
+		&(struct profile_part){ .without_label = query->keeps_threads ? NULL : "thread",
+					.makes_addresses = true });
+
+	if (copy && !query->next_ns) {
+		copy->info.time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+		copy->info.duration_ns = 0;
+	}
+	return copy;
+}
+
+static struct reply answer_query(const struct request *request, const struct query *query)
+{
+	struct recording *recording = recording_of(request);
+	const char *event = event_name(query->event);
+	struct error error = { "nothing was sampled" };
+	struct bundle bundle = { 0 };
+
+	if (query->next_ns > LONGEST_SCRAPE_SECONDS * SECOND) {
+		snprintf(error.text, sizeof(error.text), "seconds may be at most %d",
+			 LONGEST_SCRAPE_SECONDS);
+		return reply_error(MHD_HTTP_BAD_REQUEST, error.text);
+	}
+	if (!query->next_ns && !sampling_has(&recording->options.sampling, query->event)) {
+		snprintf(error.text, sizeof(error.text),
+			 "%s is off: ask for ?seconds=N, or add %s to sigwalk's event option",
+			 event, event);
+		return reply_error(MHD_HTTP_NOT_FOUND, error.text);
+	}
+
+	int err = query->next_ns ? record(request, query, &bundle, &error) : 0;
+
+	thread_wait(&request->site->room_for_profiles, THREAD_FOR_EVER);
+	if (!query->next_ns)
+		err = recall(request, query, &bundle, &error);
+
+	struct profile *profile = bundle.profiles[query->event];
+	struct reply reply;
+
+	if (!err && profile && query->format == OUTPUT_PPROF) {
+		bundle.profiles[query->event] = copy_for_scraper(profile, query);
+		profile_free(profile);
+		profile = bundle.profiles[query->event];
+		err = profile ? 0 : profile_explain(-ENOMEM, &error);
+	}
+	if (err || !profile) {
+		reply = reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
+	} else {
+		identity_describe(profile, &recording->options);
+		show_type(profile, query->shown_type);
+		reply = reply_profile(profile, query->format,
+				      &(struct output_style){
+					      .live_events = recording->options.sampling.events });
+		recording->net_counters.scrapes++;
+	}
+	bundle_clear(&bundle);
+	thread_post(&request->site->room_for_profiles);
+	return reply;
+}
+
+/* As in Go, a `seconds` that makes no sense counts as missing. */
+static struct reply answer_pprof(const struct request *request, enum event event,
+				 const struct event_route *route)
+{
+	static const struct option_row threads = { "threads", .kind = OPTION_FLAG,
+						   OPTION_FIELD(struct query, keeps_threads),
+						   .value = "off" };
+	struct query query = { .event = event,
+			       .next_ns = time_parameter(request, "seconds"),
+			       .shown_type = route->shown_type,
+			       .format = OUTPUT_PPROF };
+	struct error error;
+
+	if (value_set(&threads, parameter(request, "threads") ?: "on", &query, &error))
+		return reply_error(MHD_HTTP_BAD_REQUEST, error.text);
+	if (!query.next_ns && !event_table[event].is_cumulative)
+		query.next_ns = DEFAULT_SCRAPE_NS;
+	return answer_query(request, &query);
+}
+
+static struct reply answer_flame_graph(const struct request *request)
+{
+	const char *event = parameter(request, "event");
+	struct query query = { .next_ns = time_parameter(request, "seconds"),
+			       .last_ns = time_parameter(request, "last"),
+			       .format = OUTPUT_HTML };
+
+	if ((parameter(request, "seconds") && !query.next_ns) ||
+	    (parameter(request, "last") && !query.last_ns))
+		return reply_error(MHD_HTTP_BAD_REQUEST,
+				   "seconds and last take a time: 30, 90s, 5m");
+	query.event =
+		event ? event_named(event)
+		      : (enum event)__builtin_ctz(recording_of(request)->options.sampling.events);
+	if (query.event == EVENT_COUNT) {
+		char text[sizeof(struct event_list) + 16];
+
+		snprintf(text, sizeof(text), "event is %s",
+			 event_list(EVENT_ALL, ", ", " or ").text);
+		return reply_error(MHD_HTTP_BAD_REQUEST, text);
+	}
+	if (!query.last_ns)
+		query.last_ns = DEFAULT_LAST_NS;
+	return answer_query(request, &query);
+}
+
+static struct reply answer_metrics(const struct request *request)
+{
+	struct metrics metrics;
+
+	metrics_format(&metrics, recording_of(request));
+	return reply_text(METRICS_TYPE, metrics.text);
+}
+
+static const struct event_route *find_route(const char *path, enum event *event)
+{
+	if (strncmp(path, PPROF_PATH, strlen(PPROF_PATH)) != 0)
+		return NULL;
+	for (*event = 0; *event < EVENT_COUNT; (*event)++)
+		for (const struct event_route *route = event_table[*event].routes;
+		     route < event_table[*event].routes + EVENT_MAX_ROUTES && route->name; route++)
+			if (strcmp(path + strlen(PPROF_PATH), route->name) == 0)
+				return route;
+	return NULL;
+}
+
+static bool names_our_host(const struct request *request)
+{
+	return access_allows_host(recording_of(request)->options.hosts,
+				  MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+							      MHD_HTTP_HEADER_HOST));
+}
+
+struct reply routes_answer(const struct request *request)
+{
+	const char *path = request->path;
+	enum event event = 0;
+	const struct event_route *route = find_route(path, &event);
+
+	if (!names_our_host(request))
+		return reply_error(MHD_HTTP_FORBIDDEN,
+				   "the Host header is not among sigwalk's hosts");
+	if (!is_admitted(request))
+		return reply_error(MHD_HTTP_UNAUTHORIZED,
+				   "send the token as a Bearer token or as a Basic password");
+	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
+		return reply_error(MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
+	if (route)
+		return answer_pprof(request, event, route);
+	if (strcmp(path, "/") == 0 || strcmp(path, "/flamegraph") == 0)
+		return answer_flame_graph(request);
+	if (strcmp(path, "/metrics") == 0)
+		return answer_metrics(request);
+	if (strcmp(path, PPROF_PATH) == 0)
+		return reply_text(REPLY_HTML, index_page);
+	return reply_error(MHD_HTTP_NOT_FOUND, "no such page; /debug/pprof/ lists them");
+}

@@ -1,0 +1,101 @@
+#include "agent/sinks/identity.h"
+
+#include "platform/base/array.h"
+#include "platform/os/file.h"
+#include "platform/os/libc.h"
+#include "platform/os/proc.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_COMMAND_BYTES ((size_t)8 << 20)
+
+/* The options of java whose value is a word of its own, and not the program. */
+static bool takes_value(const char *word)
+{
+	static const char *const options[] = {
+		"-cp",
+		"-classpath",
+		"--class-path",
+		"-p",
+		"--module-path",
+		"--upgrade-module-path",
+		"--add-modules",
+		"--limit-modules",
+		"--add-exports",
+		"--add-opens",
+		"--add-reads",
+		"--patch-module",
+		"--enable-native-access",
+		"--source",
+	};
+
+	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
+		if (strcmp(word, options[i]) == 0)
+			return true;
+	return false;
+}
+
+/* The main class, jar or module among the words of a java command, or NULL. */
+static char *java_program(char *words, size_t size)
+{
+	const char *previous = NULL;
+
+	for (char *word = words, *end; (end = memchr(word, '\0', words + size - word));
+	     word = end + 1) {
+		if (previous && !takes_value(previous) && !strchr("-@", word[0]))
+			return word;
+		previous = word;
+	}
+	return NULL;
+}
+
+static void name_after_java_program(struct options *options)
+{
+	struct error unused;
+	char *words;
+	size_t size;
+
+	if (file_read(PROC_COMMAND_LINE, MAX_COMMAND_BYTES, &words, &size, &unused) != 0)
+		return;
+
+	char *program = java_program(words, size);
+	char *ending = program ? strrchr(program, '.') : NULL;
+
+	if (ending && (strcmp(ending, ".jar") == 0 || strcmp(ending, ".java") == 0))
+		*ending = '\0';
+	if (program)
+		snprintf(options->service, sizeof(options->service), "%s", basename(program));
+	free(words);
+}
+
+void identity_default_service(struct options *options)
+{
+	const char *otel = getenv("OTEL_SERVICE_NAME");
+	const char *program = *libc_program_name() ? libc_program_name() : "app";
+
+	if (!*options->service && otel)
+		snprintf(options->service, sizeof(options->service), "%s", otel);
+	if (!*options->service && strcmp(program, "java") == 0)
+		name_after_java_program(options);
+	if (!*options->service)
+		snprintf(options->service, sizeof(options->service), "%s", program);
+}
+
+void identity_describe(struct profile *profile, const struct options *options)
+{
+	char text[128] = "";
+
+	profile_comment(profile, "service", options->service);
+	if (gethostname(text, sizeof(text) - 1) == 0)
+		profile_comment(profile, "host", text);
+	snprintf(text, sizeof(text), "%d", getpid());
+	profile_comment(profile, "pid", text);
+	for (size_t i = 0; i < options->label_count; i++) {
+		snprintf(text, sizeof(text), "label %s", options->labels[i].key);
+		profile_comment(profile, text, options->labels[i].value);
+	}
+}

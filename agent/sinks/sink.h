@@ -1,0 +1,93 @@
+/* sink.h - somewhere that a recording's samples go. Each sink has a queue and a thread of its own,
+ * so one that is stuck holds up only itself. Context: any thread of ours. */
+#pragma once
+
+#include "agent/store/store.h"
+#include "agent/stream/stream.h"
+#include "control/options/options.h"
+#include "platform/base/writer.h"
+
+enum sink_place {
+	SINK_UPLINK,
+	SINK_FILE,
+	SINK_PUSH,
+	SINK_OTLP,
+	SINK_LISTEN,
+	SINK_WINDOWS,
+	SINK_PLACES,
+};
+
+struct sink {
+	const struct sink_kind *kind; /* NULL if the recording has no such sink */
+	struct recording *recording;
+	struct queue *queue;
+	void *state;		/* the kind's own, zeroed at first */
+	atomic_uint is_done;	/* a flag to wait for */
+	atomic_bool is_waiting; /* to open; it publishes `obstacle` */
+	struct error obstacle;
+
+	pthread_mutex_t lock; /* for `held` and the queue; never held over a disk or a network */
+	struct bundle held;   /* taken from the queue by someone who only wanted a copy */
+};
+
+struct sink_kind {
+	const char *name; /* of its thread */
+	size_t state_size;
+	uint64_t stop_patience_ns; /* how long `stop` waits for it */
+	bool only_cumulative;	   /* its queue gets only such events */
+	bool runs_unopened;	   /* it has one more try, at the end */
+
+	/* Checks what can be checked: a directory, a port, a token. May be NULL. */
+	int (*open)(struct sink *sink, struct error *error);
+	/* Until the subscription is over and the last samples have gone. */
+	void (*run)(struct sink *sink);
+	/* Frees what its state points to, whether it ran or opened or not. May be NULL. */
+	void (*clear)(struct sink *sink);
+	/* Lines of "name value". May be NULL. */
+	void (*print_status)(const struct sink *sink, struct writer *out);
+};
+
+struct push_counters {
+	_Atomic uint64_t accepted, failures, dropped;
+};
+
+struct net_counters {
+	_Atomic uint64_t scrapes;
+	struct push_counters push, otlp;
+};
+
+/* All that one set of options asked for, from its start to its files. */
+struct recording {
+	struct options options; /* finished, and with `service` filled in */
+	struct subscription subscription;
+	struct sink sinks[SINK_PLACES];
+	struct store_counters store_counters;
+	struct net_counters net_counters;
+
+	struct recording *earlier; /* until it starts; it takes over that one's samples */
+	atomic_uint references, sinks_at_work;
+	atomic_bool is_stopped; /* by someone who waits to be told how it went */
+	atomic_uint *busy;	/* counts what an exit waits for */
+
+	/* The engine's. */
+	unsigned id; /* zero while it is starting */
+	struct recording *older;
+};
+
+/* Waits until a CLOCK_MONOTONIC deadline. False once the subscription is over. */
+bool sink_rest(struct sink *sink, uint64_t deadline_ns);
+
+/* Holding the sink's lock: moves what is in the queue to `held`. */
+void sink_gather(struct sink *sink);
+
+/* Hands over all that was sampled since the last call. */
+struct bundle sink_take(struct sink *sink);
+
+/* Adds the same to `copy`, and keeps it. */
+int sink_copy(struct sink *sink, struct bundle *copy, struct error *error);
+
+/* Gives up on its samples: the queue gets no more. */
+void sink_detach(struct sink *sink);
+
+/* A line for print_status. The value may hold any bytes. */
+void sink_print_field(struct writer *out, const char *name, const char *value);

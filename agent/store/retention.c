@@ -1,0 +1,115 @@
+#include "agent/store/retention.h"
+
+#include "agent/store/journal.h"
+#include "agent/store/name.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct file {
+	char *path;
+	bool is_journal;
+	uint64_t size, modified_ns;
+};
+
+struct listing {
+	struct file *files;
+	size_t count, capacity;
+};
+
+static int by_age(const void *left, const void *right)
+{
+	const struct file *a = left, *b = right;
+
+	if (a->modified_ns != b->modified_ns)
+		return a->modified_ns < b->modified_ns ? -1 : 1;
+	return strcmp(a->path, b->path);
+}
+
+static void list_file(struct listing *listing, const char *dir, const char *name, bool is_journal)
+{
+	struct stat status;
+	char *path;
+
+	if (asprintf(&path, "%s/%s", dir, name) < 0)
+		return;
+	if (lstat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    !array_reserve(listing->files, listing->capacity, listing->count + 1)) {
+		free(path);
+		return;
+	}
+	listing->files[listing->count++] = (struct file){
+		.path = path,
+		.is_journal = is_journal,
+		.size = status.st_size,
+		.modified_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec,
+	};
+}
+
+/* The service's files, oldest first. */
+static struct listing list(const struct retention *retention, bool only_journals)
+{
+	struct listing listing = { 0 };
+	struct dirent **entries = NULL;
+	int count = scandir(retention->dir, &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		const char *ending = name_ending(entries[i]->d_name, retention->clean_service);
+		bool is_journal = ending && strcmp(ending, NAME_JOURNAL) == 0;
+
+		if (only_journals ? is_journal : ending != NULL)
+			list_file(&listing, retention->dir, entries[i]->d_name, is_journal);
+		free(entries[i]);
+	}
+	free(entries);
+	if (listing.count)
+		qsort(listing.files, listing.count, sizeof(*listing.files), by_age);
+	return listing;
+}
+
+static void listing_free(struct listing *listing)
+{
+	for (size_t i = 0; i < listing->count; i++)
+		free(listing->files[i].path);
+	free(listing->files);
+}
+
+static void recover_journals(const struct retention *retention)
+{
+	struct listing journals = list(retention, true);
+
+	for (size_t i = 0; i < journals.count; i++)
+		journal_recover(journals.files[i].path);
+	listing_free(&journals);
+}
+
+void retention_sweep(const struct retention *retention)
+{
+	recover_journals(retention);
+
+	struct listing all = list(retention, false);
+	uint64_t now = clock_ns(CLOCK_REALTIME), total = 0;
+	size_t newest_window = 0;
+
+	for (size_t i = 0; i < all.count; i++) {
+		total += all.files[i].size;
+		if (!all.files[i].is_journal)
+			newest_window = i;
+	}
+	for (size_t i = 0; i < all.count; i++) {
+		const struct file *file = &all.files[i];
+		bool is_excess = total > retention->max_size && i < newest_window;
+		bool has_expired = file->modified_ns + retention->keep_ns < now;
+
+		if (!file->is_journal && (is_excess || has_expired) && unlink(file->path) == 0)
+			total -= file->size;
+	}
+	listing_free(&all);
+}

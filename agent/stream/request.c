@@ -1,0 +1,62 @@
+/* The askers' side of the stream. It has no state of its own, so the plug-in links a copy. */
+#include "agent/stream/request.h"
+
+#include "platform/os/clock.h"
+#include "platform/os/thread.h"
+
+static void ask(struct stream *stream, struct stream_request *request)
+{
+	request->done.count = 0;
+	request->next = stream->requests;
+	while (!atomic_compare_exchange_weak(&stream->requests, &request->next, request))
+		;
+	ringbuf_wake(stream->consumer.rings);
+	thread_wait(&request->done, THREAD_FOR_EVER);
+}
+
+int stream_subscribe(struct stream *stream, struct subscription *subscription, struct error *error)
+{
+	struct stream_request request = { STREAM_SUBSCRIBE, subscription, .error = error };
+
+	subscription->stream = stream;
+	ask(stream, &request);
+	return request.err;
+}
+
+void stream_unsubscribe(struct subscription *subscription)
+{
+	struct stream_request request = { STREAM_UNSUBSCRIBE, .subscription = subscription };
+
+	if (!subscription->is_over)
+		ask(subscription->stream, &request);
+}
+
+void stream_collect(struct subscription *subscription)
+{
+	struct stream_request request = { STREAM_COLLECT, .subscription = subscription };
+
+	if (!subscription->is_over && sampling_collects(&subscription->wants))
+		ask(subscription->stream, &request);
+}
+
+struct bundle stream_take(struct subscription *subscription, struct queue *queue)
+{
+	struct stream_request request = { STREAM_TAKE, subscription, .queue = queue };
+
+	if (subscription->is_over)
+		return queue_empty(queue);
+	ask(subscription->stream, &request);
+	return request.taken;
+}
+
+struct stream_status stream_status(struct stream *stream)
+{
+	pthread_mutex_lock(&stream->lock);
+
+	struct stream_status status = stream->status;
+
+	pthread_mutex_unlock(&stream->lock);
+	status.threads = sampler_threads(&stream->consumer.sampler);
+	status.consumer_cpu_ns = stream->tid ? clock_ns(clock_of_thread(stream->tid)) : 0;
+	return status;
+}

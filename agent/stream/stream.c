@@ -1,0 +1,297 @@
+#include "agent/stream/stream.h"
+
+#include "agent/stream/request.h"
+#include "consumer/events/sources.h"
+#include "jvm/collection.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/thread.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define LONGEST_COLLECTION (15 * SECOND)
+#define COLLECTION_POLL (5 * MILLISECOND)
+
+/* Where they cannot all have their way the oldest has, so that a newcomer disturbs nobody. */
+static struct sampling combined_wants(const struct stream *stream)
+{
+	struct sampling all = { 0 };
+
+	for (const struct subscription *each = stream->subscriptions; each; each = each->next) {
+		const struct sampling *wants = &each->wants;
+
+		for (enum event event = 0; event < EVENT_COUNT; event++)
+			if (sampling_has(wants, event) &&
+			    (!sampling_has(&all, event) ||
+			     wants->interval[event] < all.interval[event]))
+				all.interval[event] = wants->interval[event];
+		if (sampling_has(wants, EVENT_TRACEPOINT))
+			memcpy(all.tracepoint, wants->tracepoint, sizeof(all.tracepoint));
+		all.events |= wants->events;
+		all.depth = MAX(all.depth, wants->depth);
+		all.keeps_times |= wants->keeps_times;
+		all.collects |= sampling_collects(wants);
+		all.engine = wants->engine;
+		all.walker = wants->walker;
+		all.signal = wants->signal;
+		all.show_hidden = wants->show_hidden;
+	}
+	return all;
+}
+
+static void publish_status(struct stream *stream)
+{
+	const struct consumer *consumer = &stream->consumer;
+	struct stream_status status = { .config = consumer->config,
+					.counters = consumer->counters,
+					.methods = consumer->methods.by_id.count,
+					.sites = consumer->methods.sites.count };
+
+	status.config.engine = consumer->sampler.config.engine;
+	status.config.walker = consumer->walkers.in_use;
+	pthread_mutex_lock(&stream->lock);
+	stream->status = status;
+	pthread_mutex_unlock(&stream->lock);
+}
+
+static int configure(struct stream *stream, struct error *error)
+{
+	struct sampling config = combined_wants(stream);
+	int err = consumer_configure(&stream->consumer, &config, error);
+
+	publish_status(stream);
+	return err;
+}
+
+/* Takes over the slice if it `is_last` to get it. */
+static void enqueue(const struct subscription *subscription, struct queue *queue, enum event event,
+		    struct profile *slice, bool is_last)
+{
+	struct error error;
+	int err = is_last ? bundle_adopt(&queue->slices, event, slice, &error)
+			  : bundle_add(&queue->slices, event, slice, &error);
+
+	if (!subscription->wants.keeps_times)
+		bundle_forget_times(&queue->slices);
+	if (err && !queue->has_failed)
+		log_line("the recording is incomplete: %s", error.text);
+	queue->has_failed |= err != 0;
+}
+
+/* Most recordings are one slice, and a copy would double their memory. */
+static void deliver(struct stream *stream, enum event event, struct profile *slice)
+{
+	struct subscription *last_owner = NULL;
+	struct queue *last = NULL;
+
+	for (struct subscription *each = stream->subscriptions; each; each = each->next) {
+		for (struct queue *queue = each->queues; queue < each->queues + SUBSCRIPTION_QUEUES;
+		     queue++) {
+			if (!(queue->events & EVENT_BIT(event)))
+				continue;
+			if (last)
+				enqueue(last_owner, last, event, slice, false);
+			last_owner = each;
+			last = queue;
+		}
+	}
+	if (last)
+		enqueue(last_owner, last, event, slice, true);
+	else
+		profile_free(slice);
+}
+
+static void cut(struct stream *stream)
+{
+	struct bundle slices = consumer_cut(&stream->consumer);
+
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (slices.profiles[event])
+			deliver(stream, event, slices.profiles[event]);
+}
+
+static int subscribe(struct stream *stream, struct subscription *subscription, struct error *error)
+{
+	const char *traced = stream->consumer.config.tracepoint;
+
+	if (stream->is_closed)
+		return error_set(error, ESHUTDOWN, "the process is exiting");
+	if (sampling_has(&subscription->wants, EVENT_TRACEPOINT) && *traced &&
+	    strcmp(traced, subscription->wants.tracepoint) != 0)
+		return error_set(error, EBUSY,
+				 "%s is being recorded, and only one tracepoint can be", traced);
+	subscription->next = stream->subscriptions;
+	stream->subscriptions = subscription;
+
+	int err = configure(stream, error);
+
+	if (err)
+		stream->subscriptions = subscription->next;
+	subscription->end_ns = subscription->duration_ns
+				       ? clock_ns(CLOCK_MONOTONIC) + subscription->duration_ns
+				       : THREAD_FOR_EVER;
+	return err;
+}
+
+static void unsubscribe(struct stream *stream, struct subscription *subscription)
+{
+	struct subscription **link = &stream->subscriptions;
+	struct error unused;
+
+	while (*link && *link != subscription)
+		link = &(*link)->next;
+	if (!*link)
+		return;
+	*link = subscription->next;
+	/* If asking for less fails, the others still get what they want. */
+	configure(stream, &unused);
+	thread_set_flag(&subscription->is_over);
+}
+
+static void serve(struct stream *stream, struct stream_request *request)
+{
+	switch (request->kind) {
+	case STREAM_SUBSCRIBE:
+		request->err = subscribe(stream, request->subscription, request->error);
+		break;
+	case STREAM_UNSUBSCRIBE:
+		unsubscribe(stream, request->subscription);
+		break;
+	case STREAM_TAKE:
+		request->taken = queue_empty(request->queue);
+		break;
+	case STREAM_COLLECT:
+		break;
+	}
+	thread_post(&request->done);
+}
+
+static uint64_t next_end(const struct stream *stream)
+{
+	uint64_t end_ns = THREAD_FOR_EVER;
+
+	for (const struct subscription *each = stream->subscriptions; each; each = each->next)
+		end_ns = MIN(end_ns, each->end_ns);
+	return end_ns;
+}
+
+static void end_those_due(struct stream *stream, uint64_t now_ns, bool ends_all)
+{
+	for (struct subscription *each = stream->subscriptions, *next; each; each = next) {
+		next = each->next;
+		each->time_is_up = each->end_ns <= now_ns;
+		each->was_cut_short = ends_all && !each->time_is_up;
+		if (each->time_is_up || ends_all)
+			unsubscribe(stream, each);
+	}
+}
+
+static bool needs_collection(const struct stream *stream, const struct stream_request *requests,
+			     uint64_t now_ns)
+{
+	for (const struct subscription *each = stream->subscriptions; each; each = each->next)
+		if (each->end_ns <= now_ns && sampling_collects(&each->wants))
+			return true;
+	for (const struct stream_request *each = requests; each; each = each->next)
+		if ((each->kind == STREAM_UNSUBSCRIBE || each->kind == STREAM_COLLECT) &&
+		    sampling_collects(&each->subscription->wants))
+			return true;
+	return false;
+}
+
+/* The rings are read meanwhile. An exit has had its own collection. */
+static void await_collection(struct stream *stream)
+{
+	uint64_t round = collection_ask(),
+		 deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_COLLECTION;
+
+	while (!events_has_served(round) && !stream->is_closed &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
+		ringbuf_wait(stream->consumer.rings, COLLECTION_POLL);
+		consumer_round(&stream->consumer, false);
+	}
+}
+
+/* Sinks take slices all the time, and can get a sample in the next one. */
+static bool only_take(const struct stream_request *requests)
+{
+	while (requests && requests->kind == STREAM_TAKE)
+		requests = requests->next;
+	return !requests;
+}
+
+static void *run(void *argument)
+{
+	struct stream *stream = argument;
+
+	stream->tid = gettid();
+	while (!stream->is_quitting || stream->subscriptions) {
+		/* Before the round, so that it reads all that was sampled when they were made. */
+		struct stream_request *requests = atomic_exchange(&stream->requests, NULL);
+		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+		if (!stream->is_closed && needs_collection(stream, requests, now_ns))
+			await_collection(stream);
+
+		bool is_closed = stream->is_closed, was_on = stream->subscriptions;
+		bool is_due = is_closed || next_end(stream) <= now_ns;
+		uint64_t pause = consumer_round(&stream->consumer, is_due || !only_take(requests));
+
+		if (requests || is_due)
+			cut(stream);
+		publish_status(stream);
+		end_those_due(stream, now_ns, is_closed);
+		for (struct stream_request *next; requests; requests = next) {
+			next = requests->next;
+			serve(stream, requests);
+		}
+		now_ns = clock_ns(CLOCK_MONOTONIC);
+		if (!stream->requests && (was_on || !stream->subscriptions))
+			ringbuf_wait(stream->consumer.rings,
+				     MIN(pause, MAX(next_end(stream), now_ns) - now_ns));
+	}
+	return NULL;
+}
+
+int stream_open(struct stream *stream, struct error *error)
+{
+	int err = 0;
+
+	pthread_mutex_lock(&stream->lock);
+	if (!stream->consumer.rings)
+		err = consumer_prepare(&stream->consumer, sources, error);
+	if (!err && !stream->is_open &&
+	    (err = thread_start(&stream->thread, "sigwalk", run, stream)))
+		error_set(error, -err, "cannot start a thread: %s", strerror(-err));
+	stream->is_open = !err;
+	pthread_mutex_unlock(&stream->lock);
+	return err;
+}
+
+void stream_quit(struct stream *stream)
+{
+	if (!stream->is_open)
+		return;
+	stream->is_quitting = true;
+	ringbuf_wake(stream->consumer.rings);
+	pthread_join(stream->thread, NULL);
+	stream->is_quitting = false;
+	stream->is_open = false;
+}
+
+void stream_close(struct stream *stream)
+{
+	stream->is_closed = true;
+	if (stream->consumer.rings)
+		ringbuf_wake(stream->consumer.rings);
+}
+
+void stream_abandon(struct stream *stream)
+{
+	sampler_abandon();
+	if (stream->consumer.rings)
+		ringbuf_destroy(stream->consumer.rings);
+}

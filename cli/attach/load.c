@@ -1,0 +1,268 @@
+#include "cli/attach/load.h"
+
+#include "cli/attach/inject.h"
+#include "cli/attach/loan.h"
+#include "platform/os/clock.h"
+#include "platform/os/libc.h"
+#include "platform/os/waiting.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+/* It can then only be waiting for a lock that its own thread holds. */
+#define THREAD_START_PATIENCE (5 * SECOND)
+#define LONGEST_PAUSE (100 * MILLISECOND)
+/* The child of a program with one thread may call anything, but hangs in a loader that it copied in
+ * mid-work. */
+#define LONGEST_LONE_PAUSE (2 * SECOND)
+
+enum {
+	STACK_BYTES = 256 << 10,
+	/* If the helper dies first, the new thread ends by itself. */
+	PARKED_SECONDS = 60,
+};
+
+struct load {
+	struct stranger *stranger;
+	struct loan host, loader;
+	int open_signal;
+	bool host_is_alone, host_is_let_go;
+	struct error *error;
+};
+
+static uintptr_t find(const struct load *load, const char *name)
+{
+	return stranger_find(load->stranger, name).address;
+}
+
+static uintptr_t push_text(struct loan *loan, const char *text)
+{
+	return loan_push(loan, text, strlen(text) + 1);
+}
+
+static int fail(struct load *load, int code, const char *what)
+{
+	return error_set(load->error, code, "process %d %s: " INJECT_INSTEAD,
+			 load->stranger->process->pid, what);
+}
+
+/* In a call that no running program makes. It may lie inside another instruction. */
+static uintptr_t find_trap(const struct load *load)
+{
+	uintptr_t start = find(load, "acct");
+	char code[256];
+	const char *found =
+		stranger_read(load->stranger, start, code, sizeof(code))
+			? memmem(code, sizeof(code), TRACED_SYSCALL, TRACED_SYSCALL_SIZE)
+			: NULL;
+
+	return found ? start + (uintptr_t)(found - code) : 0;
+}
+
+static void start_dlopen(const struct load *load, struct loan *loan, const char *path)
+{
+	uintptr_t dlopen = find(load, "dlopen");
+
+	loan_start(
+		loan, dlopen ?: find(load, LIBC_INNER_DLOPEN),
+		LOAN_ARGUMENTS(push_text(loan, path), dlopen ? RTLD_NOW : LIBC_INNER_DLOPEN_FLAGS));
+}
+
+static int create_thread(struct load *load, bool has_threads)
+{
+	struct loan *host = &load->host;
+	pid_t tid = host->tracee->tid;
+	uintptr_t failure;
+
+	if (!has_threads) {
+		start_dlopen(load, host, LIBC_THREADS_FILE);
+		loan_await(host, THREAD_FOR_EVER, &failure);
+		stranger_refresh(load->stranger, load->error);
+	}
+
+	uintptr_t create = find(load, "pthread_create");
+
+	if (!create)
+		return fail(load, ENOTSUP, "cannot load " LIBC_THREADS_FILE);
+	loan_start(host, create,
+		   LOAN_ARGUMENTS(loan_push(host, &create, sizeof(create)), 0, find(load, "sleep"),
+				  PARKED_SECONDS));
+	traced_ask(PTRACE_SETOPTIONS, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
+	if (loan_await(host, clock_ns(CLOCK_MONOTONIC) + THREAD_START_PATIENCE, &failure) ||
+	    (int)failure || !host->tracee->child)
+		return fail(load, EBUSY, "could not start a thread");
+	return 0;
+}
+
+/* On a stack of its own: the thread's may be a coroutine's, with no room. */
+static int start_loader_thread(struct load *load, bool has_threads)
+{
+	struct loan *host = &load->host;
+	struct traced_call memory = {
+		SYS_mmap, .arguments = { 0, STACK_BYTES, PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, UINTPTR_MAX, 0 }
+	};
+	long stack = loan_system_call(host, memory);
+	uintptr_t own_sp = host->sp;
+	int saved_errno = 0;
+
+	if (stack < 0)
+		return fail(load, ENOMEM, "has no memory to spare");
+	host->sp = (uintptr_t)stack + STACK_BYTES;
+
+	uintptr_t errno_at = loan_call(host, find(load, "__errno_location"), LOAN_ARGUMENTS(0));
+
+	stranger_read(load->stranger, errno_at, &saved_errno, sizeof(saved_errno));
+
+	int err = create_thread(load, has_threads);
+
+	tracee_pause(host->tracee);
+	stranger_write(load->stranger, errno_at, &saved_errno, sizeof(saved_errno));
+	host->sp = own_sp;
+	loan_system_call(host, (struct traced_call){ SYS_munmap, .arguments = { (uintptr_t)stack,
+										STACK_BYTES } });
+	return err;
+}
+
+static bool is_parked(const struct tracee *tracee)
+{
+	long number = tracee->call.number;
+
+	return tracee->state == TRACEE_ENTERING &&
+	       (number == SYS_nanosleep || number == SYS_clock_nanosleep ||
+		number == SYS_restart_syscall);
+}
+
+static bool borrow_loader_thread(struct load *load)
+{
+	struct tracee *tracee = load->loader.tracee;
+
+	if (tracee_seize(tracee, load->host.tracee->child))
+		return false;
+	while (tracee_run(tracee, THREAD_FOR_EVER) != TRACEE_GONE && !is_parked(tracee))
+		;
+	return loan_begin(&load->loader, load->open_signal);
+}
+
+static int explain_refusal(struct load *load)
+{
+	uintptr_t dlerror = find(load, "dlerror");
+	uintptr_t at = dlerror ? loan_call(&load->loader, dlerror, LOAN_ARGUMENTS(0)) : 0;
+	char reason[300] = "";
+
+	for (size_t i = 0; i + 1 < sizeof(reason) &&
+			   stranger_read(load->stranger, at + i, &reason[i], 1) && reason[i];
+	     i++)
+		;
+	return error_set(load->error, ENOEXEC,
+			 "process %d could not load the library%s%s. A release of sigwalk loads on "
+			 "any glibc or musl, from a /tmp that allows execution",
+			 load->stranger->process->pid, *reason ? ": " : "", reason);
+}
+
+static void let_host_go(struct load *load)
+{
+	if (load->host_is_let_go)
+		return;
+	load->host_is_let_go = true;
+	load->host.tracee->companion = load->loader.tracee;
+	loan_end(&load->host);
+	tracee_release(load->host.tracee);
+	load->host.tracee->companion = NULL;
+}
+
+/* The host's thread waits too, until the deadline. */
+static int await_loader(struct load *load, uint64_t deadline_ns, uintptr_t *result)
+{
+	int err = loan_await(&load->loader, deadline_ns, result);
+
+	if (err != -ETIMEDOUT)
+		return err;
+	let_host_go(load);
+	return loan_await(&load->loader, THREAD_FOR_EVER, result);
+}
+
+static int open_library(struct load *load, const char *library)
+{
+	struct loan *loader = &load->loader;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) +
+			       (load->host_is_alone ? LONGEST_LONE_PAUSE : LONGEST_PAUSE);
+	uintptr_t handle, failure;
+
+	start_dlopen(load, loader, library);
+
+	int err = await_loader(load, deadline_ns, &handle);
+
+	if (!load->host_is_alone)
+		let_host_go(load);
+	if (err || stranger_refresh(load->stranger, load->error))
+		return -EAGAIN;
+
+	uintptr_t start = handle ? find(load, "sigwalk_start") : 0;
+
+	if (!start)
+		return explain_refusal(load);
+	/* That loads libunwind, and opens the control channel at once. */
+	loan_start(loader, start, LOAN_ARGUMENTS(push_text(loader, "idle")));
+	await_loader(load, deadline_ns, &failure);
+	if ((int)failure)
+		return fail(load, EIO, "has loaded sigwalk, which could not start its threads");
+	return 0;
+}
+
+/* Its sleep returns at once, and nobody will join it. */
+static void end_loader_thread(struct load *load)
+{
+	struct loan *loader = &load->loader;
+	uintptr_t self = loan_call(loader, find(load, "pthread_self"), LOAN_ARGUMENTS(0));
+
+	loan_call(loader, find(load, "pthread_detach"), LOAN_ARGUMENTS(self));
+	traced_prepare_call(&loader->registers, loader->registers.words[TRACED_PC],
+			    &(struct traced_call){ .number = SYS_sched_yield });
+	loan_end(loader);
+}
+
+static void count_thread(long tid, void *count)
+{
+	(void)tid;
+	++*(size_t *)count;
+}
+
+static bool has_one_thread(const struct process *process)
+{
+	size_t count = 0;
+
+	process_list_threads(process, count_thread, &count);
+	return count == 1;
+}
+
+int load_through(struct stranger *stranger, const struct safe_point_map *map, struct tracee *tracee,
+		 bool was_asleep, const char *library, struct error *error)
+{
+	struct tracee new_thread = { 0 };
+	struct load load = { .stranger = stranger,
+			     .host = { stranger, tracee, .was_asleep = was_asleep },
+			     .loader = { .stranger = stranger, .tracee = &new_thread },
+			     .open_signal = libc_broadcast_signal(map->libc == stranger->loader),
+			     .host_is_alone = has_one_thread(stranger->process),
+			     .error = error };
+
+	load.host.trap = load.loader.trap = find_trap(&load);
+	if (!load.host.trap || !loan_begin(&load.host, load.open_signal))
+		return fail(&load, ENOTSUP, "cannot be borrowed, as before Linux 3.11");
+
+	int err = start_loader_thread(&load, map->threads);
+
+	if (!err && borrow_loader_thread(&load)) {
+		err = open_library(&load, library);
+		let_host_go(&load);
+		end_loader_thread(&load);
+	} else {
+		err = err ?: -EAGAIN;
+		loan_end(&load.host);
+	}
+	tracee_release(&new_thread);
+	return err;
+}

@@ -1,0 +1,276 @@
+#include "cli/report/arguments.h"
+
+#include "cli/arguments.h"
+#include "control/options/units.h"
+#include "control/options/value.h"
+#include "formats/jfr/jfr.h"
+#include "formats/text_lines.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIELD(member) OPTION_FIELD(struct report_arguments, member)
+#define DEFAULT_LEAST_SHARE 0.01
+#define NO_FORMAT ((enum output_format)(-1))
+#define READS "\nReads pprof, JFR, folded stacks and perf script, gzipped or not; - is stdin."
+
+enum {
+	DEFAULT_ROWS = 30,
+	TABLES = REPORT_TOP | REPORT_DIFF,
+	FILES = REPORT_CONVERT | REPORT_DIFF,
+	SUMS = REPORT_TOP | REPORT_CONVERT,
+	ALL = TABLES | FILES,
+};
+
+static void *field_of(const struct option_row *row, void *arguments)
+{
+	return (char *)arguments + row->offset;
+}
+
+static int parse_word(const struct option_row *row, const char *text, void *arguments,
+		      struct error *error)
+{
+	(void)error;
+	*(const char **)field_of(row, arguments) = text;
+	return 0;
+}
+
+static int parse_rows(const struct option_row *row, const char *text, void *arguments,
+		      struct error *error)
+{
+	char *end;
+	long count = strtol(text, &end, 10);
+
+	if (end == text || *end || count < 0)
+		return value_refuse(row, text, "a number of rows", error);
+	*(size_t *)field_of(row, arguments) = count ? (size_t)count : SIZE_MAX;
+	return 0;
+}
+
+static int parse_moment(const struct option_row *row, const char *text, void *arguments,
+			struct error *error)
+{
+	if (moment_parse(text, field_of(row, arguments)))
+		return 0;
+	return value_refuse(row, text,
+			    "a time such as 15m, +1.5s, 14:05 or 2025-01-31T14:03:07.250Z", error);
+}
+
+/* The row's `least` is the kind of filter. */
+static int parse_filter(const struct option_row *row, const char *text, void *arguments,
+			struct error *error)
+{
+	return filter_add(field_of(row, arguments), (enum filter_kind)row->least, text, error);
+}
+
+static int parse_slower_than(const struct option_row *row, const char *text, void *arguments,
+			     struct error *error)
+{
+	struct filter *filter = field_of(row, arguments);
+
+	filter->has_slower_than = true;
+	if (units_parse_time(text, 0, &filter->slower_than_ns))
+		return 0;
+	return value_refuse(row, text, "a time with its unit, such as 100ms or 1.5s", error);
+}
+
+static int parse_unit(const struct option_row *row, const char *text, void *arguments,
+		      struct error *error)
+{
+	if (!text[strspn(text, " \t")])
+		return value_refuse(row, text, "a unit, such as bytes, ns or requests", error);
+	return parse_word(row, text, arguments, error);
+}
+
+static int parse_event(const struct option_row *row, const char *text, void *arguments,
+		       struct error *error)
+{
+	struct input_choice *choice = field_of(row, arguments);
+
+	choice->event = event_named(text);
+	choice->has_event = choice->event < EVENT_COUNT;
+	choice->event_name = choice->has_event ? NULL : text;
+	if (choice->has_event || jfr_reads_event(text) || strchr(text, ':'))
+		return 0;
+	return value_refuse(row, text, event_list(EVENT_ALL, ", ", " or ").text, error);
+}
+
+/* Without its sign, 0.2 could be a fifth or a five-hundredth. */
+static int parse_share(const struct option_row *row, const char *text, void *arguments,
+		       struct error *error)
+{
+	char *end;
+	double percent = strtod(text, &end);
+	const char *rest = end;
+
+	if (end == text || !text_take(&rest, "%") || rest[strspn(rest, " \t\r")] ||
+	    !(percent >= 0 && percent <= 1e6))
+		return value_refuse(row, text, "a percentage with its sign, such as 20%", error);
+	*(double *)field_of(row, arguments) = percent / 100;
+	return 0;
+}
+
+#define FILTER(kind) OPTION_CUSTOM, FIELD(filter), .least = (kind), .parse = parse_filter
+
+/* Choices are in the order of their enums. */
+static const struct option_row rows[] = {
+	{ "out", 'o', REPORT_CONVERT, OPTION_CUSTOM, FIELD(choice.output), "FILE",
+	  .help = ".jfr, .pb.gz, .pprof, .folded or .html; - for stdout", .parse = parse_word },
+	{ "out", 'o', REPORT_DIFF, OPTION_CUSTOM, FIELD(choice.output), "FILE.html",
+	  .help = "Also draw a differential flame graph", .parse = parse_word },
+	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), "pprof|folded|html|jfr",
+	  .help = "Whatever the ending" },
+	{ "threads", 0, FILES, OPTION_FLAG, FIELD(threads),
+	  .help = "Start folded and HTML stacks with [thread name]" },
+	{ "times", 0, REPORT_CONVERT, OPTION_FLAG, FIELD(keeps_times), "on|off", "on",
+	  .help = "Keep the time of each sample" },
+	{ "limit", 'n', TABLES, OPTION_CUSTOM, FIELD(table.rows), "ROWS",
+	  .help = "30 by default; 0 for all", .parse = parse_rows },
+	{ "sort", 0, TABLES, OPTION_CHOICE, FIELD(order), "self|total", "self",
+	  .help = "The column to sort by" },
+	{ "exact", 0, TABLES, OPTION_FLAG, FIELD(table.exact),
+	  .help = "Whole numbers in the profile's own unit" },
+	{ "json", 0, TABLES, OPTION_FLAG, FIELD(table.json),
+	  .help = "Print JSON, with all rows unless -n is given" },
+	{ "fail-above", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.growth), "PERCENT",
+	  .help = "Exit with 3 if a function's own cost grew by more", .parse = parse_share },
+	{ "min-share", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.least_share), "PERCENT",
+	  .help = "What such a function must have of the whole; 1% by default",
+	  .parse = parse_share },
+	{ "normalize", 0, REPORT_DIFF, OPTION_CHOICE, FIELD(normalization), "total|duration|none",
+	  "total", .help = "What to scale OLD to" },
+	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
+	  .help = "The sample type, such as inuse_space", .parse = parse_word },
+	{ "lines", 0, ALL, OPTION_FLAG, FIELD(choice.adds_lines),
+	  .help = "Add lines and inlined calls to native frames, from their binaries" },
+	{ "unit", 0, ALL, OPTION_CUSTOM, FIELD(choice.unit), "NAME",
+	  .help = "What folded weights count: bytes, ns, ms or any word", .parse = parse_unit },
+	{ "focus", 0, ALL, FILTER(FILTER_FOCUS), .value = "REGEX",
+	  .help = "Keep stacks with a matching frame" },
+	{ "ignore", 0, ALL, FILTER(FILTER_IGNORE), .value = "REGEX",
+	  .help = "Drop stacks with a matching frame" },
+	{ "thread", 0, ALL, FILTER(FILTER_THREAD), .value = "REGEX",
+	  .help = "Keep threads whose name matches" },
+	{ "label", 0, ALL, FILTER(FILTER_LABEL), .value = "KEY=REGEX",
+	  .help = "Keep samples with such a label" },
+	{ "span", 0, ALL, FILTER(FILTER_SPAN), .value = "REGEX",
+	  .help = "Keep samples in a span of such a name, or trace id" },
+	{ "slower-than", 0, ALL, OPTION_CUSTOM, FIELD(filter), "TIME",
+	  .help = "Keep samples in a span that took longer", .parse = parse_slower_than },
+	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice), "EVENT",
+	  .help = "Read only this one: cpu, wall, alloc, lock, or another", .parse = parse_event },
+	{ "from", 0, SUMS, OPTION_CUSTOM, FIELD(choice.from), "TIME",
+	  .help = "15m (ago), +1.5s (after the start), 14:05 or 2025-01-31T14:05Z",
+	  .parse = parse_moment },
+	{ "to", 0, SUMS, OPTION_CUSTOM, FIELD(choice.to), "TIME",
+	  .help = "The same; a time is local unless it has a zone", .parse = parse_moment },
+	{ 0 },
+};
+
+static const struct help {
+	const char *about, *examples;
+} helps[] = {
+	[REPORT_TOP] = { "Usage: sigwalk top [OPTION]... FILE|DIRECTORY...\n\n"
+			 "Prints each function's self value, and its total with what it "
+			 "calls." READS,
+			 "  sigwalk top cpu.pb.gz\n"
+			 "  sigwalk top cpu.pb.gz --thread '^http-' --sort total -n 50\n"
+			 "  sigwalk top /var/prof --event alloc --type inuse_space --from 15m\n" },
+	[REPORT_CONVERT] = { "Usage: sigwalk convert [OPTION]... FILE|DIRECTORY... -o OUT\n\n"
+			     "Merges profiles into one pprof, JFR or folded file, or a flame "
+			     "graph." READS,
+			     "  sigwalk convert cpu.pb.gz --from +1.5s --to +2s -o cpu.html\n"
+			     "  sigwalk convert app.pb.gz --span checkout --slower-than 100ms -o "
+			     "slow.folded\n"
+			     "  sigwalk convert /var/prof --from 14:00 --to 14:10 -o "
+			     "incident.html\n" },
+	[REPORT_DIFF] = { "Usage: sigwalk diff [OPTION]... OLD NEW\n\n"
+			  "Prints the largest changes between two profiles, or directories of "
+			  "them." READS,
+			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
+			  "  sigwalk diff main.pb.gz branch.pb.gz --fail-above 20% --json\n"
+			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
+};
+
+static int check_output(enum report_command command, struct report_arguments *arguments,
+			struct error *error)
+{
+	const char *output = arguments->choice.output;
+	bool has_format = arguments->format != NO_FORMAT;
+	int err = 0;
+
+	if (!output)
+		return command == REPORT_CONVERT ? error_set(error, EINVAL, "-o OUT is missing")
+						 : 0;
+	if (strcmp(output, "-") == 0 || strcmp(output, "/dev/stdout") == 0) {
+		arguments->choice.output = "/dev/stdout";
+		arguments->to_stdout = true;
+		arguments->format = has_format ? arguments->format : OUTPUT_FOLDED;
+	} else if (!has_format) {
+		err = output_format_of(output, &arguments->format, error);
+	}
+	if (command == REPORT_DIFF && (err || arguments->format != OUTPUT_HTML))
+		return error_set(error, EINVAL, "a diff is drawn as a page: end %s in .html",
+				 output);
+	return err;
+}
+
+static int check(enum report_command command, struct report_arguments *arguments,
+		 struct error *error)
+{
+	const struct input_choice *choice = &arguments->choice;
+
+	if (command == REPORT_DIFF && arguments->path_count != DIFF_SIDES)
+		return error_set(error, EINVAL, "diff takes two profiles, OLD and NEW");
+	if (!arguments->path_count)
+		return error_set(error, EINVAL, "no profile is named");
+	if (choice->from.is_given && choice->to.is_given &&
+	    choice->from.is_offset == choice->to.is_offset && choice->from.ns >= choice->to.ns)
+		return error_set(error, EINVAL, "--from must be earlier than --to");
+	if (arguments->gate.least_share >= 0 && arguments->gate.growth < 0)
+		return error_set(error, EINVAL, "--min-share has no effect without --fail-above");
+	if (arguments->gate.least_share > 1)
+		return error_set(error, EINVAL, "--min-share is at most 100%%");
+
+	int err = check_output(command, arguments, error);
+
+	if (!err && arguments->table.json && arguments->to_stdout)
+		return error_set(error, EINVAL, "--json needs stdout to itself: give -o a file");
+	return err;
+}
+
+static bool uses_times(const struct report_arguments *arguments)
+{
+	const struct input_choice *choice = &arguments->choice;
+
+	return choice->from.is_given || choice->to.is_given ||
+	       (arguments->keeps_times && choice->output && arguments->format != OUTPUT_FOLDED);
+}
+
+void report_arguments_read(enum report_command command, char **argv,
+			   struct report_arguments *arguments)
+{
+	const struct syntax syntax = { .about = helps[command].about,
+				       .examples = helps[command].examples,
+				       .own = rows,
+				       .own_groups = command,
+				       .operands = OPERANDS_ANYWHERE };
+	struct error error;
+
+	*arguments = (struct report_arguments){ .format = NO_FORMAT, .gate = { -1, -1 } };
+	arguments->paths = arguments_read(&syntax, argv, arguments, NULL);
+	while (arguments->paths[arguments->path_count])
+		arguments->path_count++;
+	arguments->table.by_total = arguments->order == ORDER_TOTAL;
+	arguments->filter.threads = arguments->threads;
+	arguments->filter.stable_names = command == REPORT_DIFF;
+	if (check(command, arguments, &error))
+		arguments_refuse(&error);
+	arguments->table.rows = arguments->table.rows
+					?: arguments->table.json ? SIZE_MAX
+								 : DEFAULT_ROWS;
+	if (arguments->gate.least_share < 0)
+		arguments->gate.least_share = DEFAULT_LEAST_SHARE;
+	arguments->choice.without_times = command != REPORT_DIFF && !uses_times(arguments);
+}

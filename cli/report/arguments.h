@@ -1,0 +1,40 @@
+/* arguments.h - the command lines of top, convert and diff. */
+#pragma once
+
+#include "cli/report/diff.h"
+#include "cli/report/filter.h"
+#include "cli/report/inputs.h"
+#include "cli/report/ranking.h"
+#include "formats/output.h"
+
+enum report_command {
+	REPORT_TOP = 1 << 0,
+	REPORT_CONVERT = 1 << 1,
+	REPORT_DIFF = 1 << 2,
+};
+
+enum normalization {
+	NORMALIZE_TOTAL,
+	NORMALIZE_DURATION,
+	NORMALIZE_NONE,
+};
+
+struct report_arguments {
+	char **paths;
+	size_t path_count;
+	struct input_choice choice; /* its output is -o */
+	struct filter filter;
+	struct ranking_style table;
+	enum {
+		ORDER_SELF,
+		ORDER_TOTAL
+	} order;
+	enum normalization normalization;
+	struct gate gate;
+	enum output_format format;
+	bool to_stdout, threads, keeps_times;
+};
+
+/* Exits after printing the help, or what is wrong. Clear the filter afterwards. */
+void report_arguments_read(enum report_command command, char **argv,
+			   struct report_arguments *arguments);

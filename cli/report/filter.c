@@ -1,0 +1,270 @@
+#include "cli/report/filter.h"
+
+#include "cli/report/pattern.h"
+#include "formats/describe.h"
+#include "formats/frames.h"
+#include "formats/names.h"
+#include "platform/base/array.h"
+#include "platform/base/writer.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+	MAX_RULES = 64 /* a bit for each in a uint64_t */
+};
+
+struct filter_rule {
+	enum filter_kind kind;
+	char key[128]; /* of the label, if the rule is about one */
+	const char *text;
+	struct pattern pattern;
+	uint64_t group; /* the bit of the first rule that this is an alternative to */
+};
+
+struct run {
+	struct filter *filter;
+	struct frames frames;
+	uint64_t *name_groups; /* by text - 1: the groups that a frame of that name satisfies */
+	size_t name_count, name_capacity;
+	uint64_t *label_groups; /* by label set */
+	bool *in_spans;
+	uint64_t required, forbidden;
+	bool focus, out_of_memory;
+};
+
+#define for_each_rule(rule, filter)                                                                \
+	for (struct filter_rule * (rule) = (filter)->rules;                                        \
+	     (rule) && (rule) < (filter)->rules + (filter)->count; (rule)++)
+
+static int parse_rule(struct filter_rule *rule, const char *text, struct error *error)
+{
+	size_t key_size = strcspn(text, "=");
+
+	rule->text = text;
+	if (rule->kind == FILTER_THREAD)
+		strncpy(rule->key, "thread", sizeof(rule->key));
+	if (rule->kind != FILTER_LABEL)
+		return pattern_init(&rule->pattern, text, false, error);
+	if (!key_size || !text[key_size] || key_size >= sizeof(rule->key))
+		return error_set(error, EINVAL, "a label filter is KEY=VALUE, not '%s'", text);
+	memcpy(rule->key, text, key_size);
+	return pattern_init(&rule->pattern, text + key_size + 1, true, error);
+}
+
+int filter_add(struct filter *filter, enum filter_kind kind, const char *text, struct error *error)
+{
+	if (filter->count == MAX_RULES)
+		return error_set(error, E2BIG, "more filters than the limit of %d", MAX_RULES);
+	filter->rules = filter->rules ?: calloc(MAX_RULES, sizeof(*filter->rules));
+	if (!filter->rules)
+		return profile_explain(-ENOMEM, error);
+
+	struct filter_rule *rule = &filter->rules[filter->count], *first = filter->rules;
+
+	*rule = (struct filter_rule){ .kind = kind };
+
+	int err = parse_rule(rule, text, error);
+
+	if (err)
+		return err;
+	while (first->kind != kind || strcmp(first->key, rule->key) != 0)
+		first++;
+	rule->group = UINT64_C(1) << (first - filter->rules);
+	filter->count++;
+	return 0;
+}
+
+/* The groups that a label satisfies, or a frame's name if `key` is "". */
+static uint64_t groups_of(const struct filter *filter, const char *key, const char *text)
+{
+	uint64_t groups = 0;
+
+	for_each_rule(rule, filter)
+		if (rule->kind != FILTER_SPAN && strcmp(rule->key, key) == 0 &&
+		    pattern_matches(&rule->pattern, text))
+			groups |= rule->group;
+	return groups;
+}
+
+/* Frames that stand for threads are named as they come. */
+static bool match_new_names(struct run *run)
+{
+	if (!array_reserve(run->name_groups, run->name_capacity, run->frames.texts.count))
+		return false;
+	for (; run->name_count < run->frames.texts.count; run->name_count++) {
+		char *name = strdup(frames_text(&run->frames, (uint32_t)run->name_count + 1));
+
+		if (!name)
+			return false;
+		run->name_groups[run->name_count] = groups_of(run->filter, "", name);
+		if (run->filter->stable_names) {
+			names_make_stable(name);
+			run->name_groups[run->name_count] |= groups_of(run->filter, "", name);
+		}
+		free(name);
+	}
+	return true;
+}
+
+static bool match_labels(struct run *run, const struct profile *profile)
+{
+	run->label_groups = calloc((size_t)profile->label_sets.count + 1, sizeof(uint64_t));
+	for (uint32_t set = 1; run->label_groups && set <= profile->label_sets.count; set++) {
+		size_t count;
+		const struct profile_label *labels = profile_label_set(profile, set, &count);
+
+		for (size_t i = 0; i < count; i++)
+			if (labels[i].key)
+				run->label_groups[set] |=
+					groups_of(run->filter, profile_text(profile, labels[i].key),
+						  profile_label_text(profile, &labels[i]));
+	}
+	return run->label_groups;
+}
+
+static bool is_named(const struct filter *filter, const struct spans *spans,
+		     const struct marked_span *span)
+{
+	bool has_rules = false;
+
+	for_each_rule(rule, filter) {
+		if (rule->kind != FILTER_SPAN)
+			continue;
+		if (pattern_matches(&rule->pattern, spans_text(spans, span->name)) ||
+		    (span->trace_id &&
+		     strcasecmp(rule->text, spans_text(spans, span->trace_id)) == 0))
+			return true;
+		has_rules = true;
+	}
+	return !has_rules;
+}
+
+static bool is_slow(struct filter *filter, const struct marked_span *span)
+{
+	if (!filter->has_slower_than)
+		return true;
+	if ((uint64_t)span->duration_ns <= filter->slower_than_ns)
+		return false;
+	if (span->state == SPAN_SUMMARY)
+		filter->joined_ns = MAX(filter->joined_ns, span->duration_ns);
+	return span->state != SPAN_SUMMARY;
+}
+
+static bool match_spans(struct run *run, const struct spans *spans)
+{
+	run->in_spans = calloc((size_t)spans->ids.count + 1, sizeof(*run->in_spans));
+	for (uint32_t number = 1; run->in_spans && number <= spans->ids.count; number++) {
+		const struct marked_span *span = spans_at(spans, number);
+
+		run->in_spans[number] =
+			run->in_spans[span->parent] ||
+			(is_named(run->filter, spans, span) && is_slow(run->filter, span));
+	}
+	return run->in_spans;
+}
+
+bool filter_picks_spans(const struct filter *filter)
+{
+	for_each_rule(rule, filter)
+		if (rule->kind == FILTER_SPAN)
+			return true;
+	return filter->has_slower_than;
+}
+
+static bool prepare(struct run *run, const struct profile *profile)
+{
+	for_each_rule(rule, run->filter) {
+		if (rule->kind == FILTER_IGNORE)
+			run->forbidden |= rule->group;
+		else if (rule->kind != FILTER_SPAN && (rule->kind != FILTER_FOCUS || run->focus))
+			run->required |= rule->group;
+	}
+	return frames_use(&run->frames, profile) && match_labels(run, profile) &&
+	       (!filter_picks_spans(run->filter) || match_spans(run, &profile->spans));
+}
+
+static bool passes(uint32_t sample, void *context)
+{
+	struct run *run = context;
+	uint64_t groups =
+		run->label_groups[profile_sample_at(run->frames.profile, sample)->label_set];
+	size_t depth = frames_expand(&run->frames, sample);
+
+	run->out_of_memory |= !depth || !match_new_names(run);
+	while (!run->out_of_memory && depth--)
+		groups |= run->name_groups[run->frames.stack[depth] - 1];
+	return (groups & run->required) == run->required && !(groups & run->forbidden);
+}
+
+/* Leaves a note, lest the part be taken for the whole. */
+static void describe(const struct filter *filter, struct profile *profile)
+{
+	static const char *const names[] = { "focus", "ignore", "thread", "label", "span" };
+	struct writer text = { 0 };
+
+	for_each_rule(rule, filter)
+		writer_printf(&text, "%s--%s %.512s", text.size ? " " : "", names[rule->kind],
+			      rule->text);
+	if (filter->has_slower_than)
+		writer_printf(
+			&text, "%s--slower-than %s", text.size ? " " : "",
+			describe_quantity((double)filter->slower_than_ns, "nanoseconds").text);
+	profile_comment(profile, "filter", writer_string(&text));
+	writer_close(&text);
+}
+
+int filter_apply(struct filter *filter, bool focus, struct profile **profile, struct error *error)
+{
+	if (filter_is_empty(filter))
+		return 0;
+
+	struct run run = { .filter = filter,
+			   .focus = focus,
+			   .frames = { .detail = FRAMES_BY_NAME, .threads = filter->threads } };
+	struct profile *kept = profile_new_like(*profile);
+	int err = 0;
+
+	run.out_of_memory = !kept || !prepare(&run, *profile);
+
+	struct profile_part part = { .keep = passes, .context = &run, .in_spans = run.in_spans };
+
+	if (!run.out_of_memory)
+		err = profile_merge_part(kept, *profile, &part, error);
+	if (run.out_of_memory)
+		err = profile_explain(-ENOMEM, error);
+	frames_clear(&run.frames);
+	free(run.name_groups);
+	free(run.label_groups);
+	free(run.in_spans);
+	if (err) {
+		profile_free(kept);
+		return err;
+	}
+	describe(filter, kept);
+	profile_free(*profile);
+	*profile = kept;
+	return 0;
+}
+
+int filter_check_patterns(const struct filter *filter, struct error *error)
+{
+	for_each_rule(rule, filter)
+		if (*rule->pattern.flaw && !rule->pattern.has_matched)
+			return error_set(error, EINVAL,
+					 "no name holds '%s', and it is "
+					 "not a regular expression: %s",
+					 rule->pattern.text, rule->pattern.flaw);
+	return 0;
+}
+
+void filter_clear(struct filter *filter)
+{
+	for_each_rule(rule, filter)
+		pattern_clear(&rule->pattern);
+	free(filter->rules);
+	*filter = (struct filter){ 0 };
+}

@@ -1,0 +1,29 @@
+/* ranking.h - self and total values by function, for one profile or two. Context: thread. */
+#pragma once
+
+#include "formats/comparison.h"
+
+struct ranking_row {
+	uint32_t name;
+	uint32_t last_sample; /* so that recursion counts once */
+	int64_t self[DIFF_SIDES], total[DIFF_SIDES];
+};
+
+/* Starts zeroed. Rows are in the order of frames.texts until the caller sorts them. */
+struct ranking {
+	struct frames frames;
+	struct ranking_row *rows;
+	size_t count, capacity;
+};
+
+/* How a table of a ranking is printed. */
+struct ranking_style {
+	size_t rows; /* at most */
+	bool by_total;
+	bool json;
+	bool exact; /* values as they are in the file, without units */
+};
+
+/* Adds the profile's main sample type. False when out of memory. */
+bool ranking_add(struct ranking *ranking, const struct profile *profile, size_t side);
+void ranking_clear(struct ranking *ranking);

@@ -1,0 +1,145 @@
+/* alloc.c - the alloc event, from the JVM's own heap sampler. */
+#include "consumer/events/live.h"
+#include "consumer/events/sources.h"
+#include "jvm/collection.h"
+#include "jvm/env.h"
+#include "jvm/event_record.h"
+#include "jvm/survivors.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/random.h"
+#include "platform/os/thread.h"
+
+#include <math.h>
+#include <stdatomic.h>
+#include <sys/param.h>
+
+#define SWEEP_PERIOD (100 * MILLISECOND)
+
+enum {
+	FIRST_WITH_EXACT_SAMPLER = 25,
+	OVERSAMPLING = 16,
+	FINEST_OVERSAMPLING = 32 << 10,
+};
+
+/* Mean bytes between the samples that we record, and between those that the JVM takes. */
+static _Atomic uint64_t sampling_interval, jvm_interval;
+
+/* Older HotSpots lose count where small and large objects alternate, and move up to an interval of
+ * bytes from one site to the next. So they sample more finely, and we keep only some. */
+static uint64_t jvm_interval_for(uint64_t interval, int version)
+{
+	if (version >= FIRST_WITH_EXACT_SAMPLER)
+		return interval;
+	return MIN(interval, MAX(interval / OVERSAMPLING, FINEST_OVERSAMPLING));
+}
+
+/* The chance that an object is recorded; zero if this one is not to be. Weighing it by the inverse
+ * makes the sums unbiased at every size. */
+static double draw(double size)
+{
+	double ours = (double)sampling_interval, theirs = (double)jvm_interval;
+
+	if (ours == 0 || theirs == 0)
+		return 0;
+
+	/* The gaps between samples have an exponential distribution. */
+	double wanted = -expm1(-size / ours), offered = -expm1(-size / theirs);
+
+	return random_fraction() * offered < wanted ? MIN(wanted, offered) : 0;
+}
+
+static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject object,
+			      jclass class, jlong size)
+{
+	double chance = draw((double)size);
+
+	(void)thread;
+	if (chance == 0 || event_record_is_muted())
+		return;
+
+	struct weight weight = { 1 / chance, (double)size / chance };
+	struct sample_header header = { .event = EVENT_ALLOC,
+					.count = (uint32_t)random_round(weight.objects),
+					.amount = random_round(weight.bytes) };
+
+	/* Following an object may allocate one. */
+	event_record_mute(true);
+	header.serial = survivors_add(jni, object, weight);
+	event_record_own(jvmti, jni, header, class);
+	event_record_mute(false);
+}
+
+static void JNICALL on_pause_end(jvmtiEnv *jvmti)
+{
+	(void)jvmti;
+	survivors_note_pause();
+}
+
+static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
+{
+	static struct env env = {
+		.capabilities = CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS |
+				CAN_GENERATE_GARBAGE_COLLECTION_EVENTS,
+		.listeners = { { .event = ENV_SAMPLED_OBJECT_ALLOC, .callback = on_sample },
+			       { .event = JVMTI_EVENT_GARBAGE_COLLECTION_FINISH,
+				 .callback = on_pause_end } },
+	};
+
+	if (interval == sampling_interval)
+		return;
+	sampling_interval = interval;
+	jvm_interval = jvm_interval_for(interval, version);
+	if (!env_switch(&env, jni, interval > 0))
+		log_line("no allocation samples: another agent has the JVM's heap sampler");
+	else if (interval > 0)
+		env_set_heap_sampling_interval(&env, (jint)jvm_interval);
+	else
+		survivors_forget_all(jni);
+}
+
+static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
+{
+	switch_sampler(jni, config->is_on ? config->interval : 0, config->jdk);
+	collection_serve(jni);
+	survivors_sweep(jni);
+	return config->is_on ? SWEEP_PERIOD : THREAD_FOR_EVER;
+}
+
+static int configure(struct track *track, const struct sampling *config, struct error *error)
+{
+	struct live *live = track->state;
+
+	(void)config;
+	(void)error;
+	live->slots = SURVIVORS_SLOTS;
+	live->weigh = survivors_weigh;
+	return 0;
+}
+
+static void note_origin(struct track *track, const struct sample_header *header)
+{
+	live_note(track->state, header->serial, track->slice.profile);
+}
+
+static void add_levels(struct track *track)
+{
+	live_add_levels(track->state, track->slice.profile);
+	if (survivors_have_seen_collection())
+		profile_comment(track->slice.profile, "garbage", "collected");
+}
+
+static void forget_origins(struct track *track)
+{
+	live_clear(track->state);
+}
+
+const struct source alloc_source = {
+	.state_size = sizeof(struct live),
+	.hides_leaf_stubs = true,
+	.job = &(const struct jvm_job){ .run = run_job },
+	.configure = configure,
+	.added = note_origin,
+	.before_cut = add_levels,
+	.stop = forget_origins,
+};

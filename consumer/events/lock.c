@@ -1,0 +1,225 @@
+/* lock.c - the lock event: waits for monitors and java.util.concurrent locks or, in a native
+ * program, for pthread locks.
+ *
+ * The start of a wait is kept in JVMTI's thread-local storage, which follows a virtual thread to
+ * whichever carrier it wakes on. */
+#include "consumer/events/lock_hooks.h"
+#include "consumer/events/sources.h"
+#include "consumer/events/waits.h"
+#include "jvm/env.h"
+#include "jvm/event_record.h"
+#include "jvm/jvm.h"
+#include "jvm/lookup.h"
+#include "jvm/park.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
+#include "platform/os/log.h"
+#include "platform/os/thread.h"
+#include "walker/hotspot/layout.h"
+
+#include <stdatomic.h>
+
+#define LOCKS "java/util/concurrent/locks/"
+
+enum {
+	FIRST_JDK = 8
+};
+
+/* These may be held for reading, with no owner. */
+static const char *const lock_class_names[] = {
+	LOCKS "ReentrantLock$Sync",
+	LOCKS "ReentrantReadWriteLock$Sync",
+	LOCKS "StampedLock",
+};
+
+static struct {
+	jclass locks[ARRAY_COUNT(lock_class_names)], ownable;
+	jfieldID blocker, owner;
+} java;
+
+static _Atomic uint64_t sampling_threshold_ns, on_since_ns;
+static struct env monitor_env;
+
+static void record_wait(JNIEnv *jni, jobject lock, uint64_t started_ns)
+{
+	struct sample_header header =
+		waits_draw(clock_ns(CLOCK_MONOTONIC) - started_ns, sampling_threshold_ns);
+
+	if (header.count > 0 && started_ns >= on_since_ns && !event_record_is_muted())
+		event_record_own(monitor_env.jvmti, jni, header, (*jni)->GetObjectClass(jni, lock));
+}
+
+static void start_timing(jvmtiEnv *jvmti)
+{
+	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)clock_ns(CLOCK_MONOTONIC));
+}
+
+/* Zero if the thread was not waiting. */
+static uint64_t take_start(jvmtiEnv *jvmti)
+{
+	void *started_ns = NULL;
+
+	(*jvmti)->GetThreadLocalStorage(jvmti, NULL, &started_ns);
+	if (started_ns)
+		(*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
+	return (uintptr_t)started_ns;
+}
+
+static void JNICALL on_monitor_busy(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
+{
+	(void)jni;
+	(void)thread;
+	(void)monitor;
+	start_timing(jvmti);
+}
+
+static void JNICALL on_monitor_entered(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
+				       jobject monitor)
+{
+	(void)thread;
+	record_wait(jni, monitor, take_start(jvmti));
+}
+
+/* NULL if the thread parks for something else, such as a condition, a latch or a pool's work. */
+static jobject awaited_lock(JNIEnv *jni, jthread thread)
+{
+	jobject blocker = (*jni)->GetObjectField(jni, thread, java.blocker);
+
+	if (!blocker)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_COUNT(java.locks); i++)
+		if ((*jni)->IsInstanceOf(jni, blocker, java.locks[i]))
+			return blocker;
+	if ((*jni)->IsInstanceOf(jni, blocker, java.ownable) &&
+	    (*jni)->GetObjectField(jni, blocker, java.owner))
+		return blocker;
+	return NULL;
+}
+
+static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time)
+{
+	jvmtiEnv *jvmti = monitor_env.jvmti;
+	jthread thread;
+	jobject lock = (*jvmti)->GetCurrentThread(jvmti, &thread) == JVMTI_ERROR_NONE && thread
+			       ? awaited_lock(jni, thread)
+			       : NULL;
+	uint64_t started_ns = lock ? clock_ns(CLOCK_MONOTONIC) : 0;
+
+	park_original(jni, unsafe, is_absolute, time);
+	if (lock && !(*jni)->ExceptionCheck(jni))
+		record_wait(jni, lock, started_ns);
+}
+
+static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
+{
+	if (awaited_lock(jni, thread))
+		start_timing(jvmti);
+}
+
+static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
+{
+	uint64_t started_ns = take_start(jvmti);
+	jobject lock = started_ns ? (*jni)->GetObjectField(jni, thread, java.blocker) : NULL;
+
+	if (lock)
+		record_wait(jni, lock, started_ns);
+}
+
+static struct env monitor_env = {
+	.capabilities = CAN_GENERATE_MONITOR_EVENTS,
+	.listeners = { { .event = JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
+			 .callback = on_monitor_busy },
+		       { .event = JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
+			 .callback = on_monitor_entered } },
+};
+
+static struct env mount_env = {
+	.capabilities = CAN_SUPPORT_VIRTUAL_THREADS,
+	.listeners = { { .extension = "com.sun.hotspot.events.VirtualThreadUnmount",
+			 .callback = on_unmount },
+		       { .extension = "com.sun.hotspot.events.VirtualThreadMount",
+			 .callback = on_mount } },
+};
+
+static bool find_lock_classes(JNIEnv *jni)
+{
+	if (java.owner)
+		return true;
+	for (size_t i = 0; i < ARRAY_COUNT(java.locks); i++) {
+		java.locks[i] = lookup_lasting_class(jni, lock_class_names[i]);
+		if (!java.locks[i])
+			return false;
+	}
+	java.ownable = lookup_lasting_class(jni, LOCKS "AbstractOwnableSynchronizer");
+	java.blocker = lookup_field(jni, lookup_class(jni, "java/lang/Thread"), "parkBlocker",
+				    "Ljava/lang/Object;");
+	if (java.blocker)
+		java.owner = lookup_field(jni, java.ownable, "exclusiveOwnerThread",
+					  "Ljava/lang/Thread;");
+	return java.owner;
+}
+
+static bool switch_parks(JNIEnv *jni, bool on)
+{
+	if (!find_lock_classes(jni))
+		return false;
+	/* Refused before JDK 21, which has no virtual threads. */
+	env_switch(&mount_env, jni, on);
+	return park_bind(jni, on ? on_park : NULL);
+}
+
+/* Waits of at least `threshold_ns` are all recorded, and shorter ones are sampled. */
+static void switch_waits(JNIEnv *jni, bool on, uint64_t threshold_ns)
+{
+	static bool is_on;
+
+	sampling_threshold_ns = threshold_ns;
+	if (on == is_on)
+		return;
+	is_on = on;
+	on_since_ns = on ? clock_ns(CLOCK_MONOTONIC) : UINT64_MAX;
+	if (!env_switch(&monitor_env, jni, on))
+		log_line("no lock samples: this JVM does not report contention");
+	else if (!switch_parks(jni, on) && on)
+		log_line("on this JVM lock sees monitors, but not java.util.concurrent locks");
+}
+
+static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
+{
+	switch_waits(jni, config->is_on, config->interval);
+	return THREAD_FOR_EVER;
+}
+
+/* A JVM's own mutexes lie under the program's waits, and under its idle threads. */
+static bool is_in_jvm(void)
+{
+	return jvm_is_connected() || hotspot_reached(HOTSPOT_TYPES);
+}
+
+static int configure(struct track *track, const struct sampling *config, struct error *error)
+{
+	(void)track;
+	(void)error;
+	lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]);
+	return 0;
+}
+
+static void unhook(struct track *track)
+{
+	(void)track;
+	lock_hooks_switch(false, 0);
+}
+
+static void leave_to_jvm(struct track *track)
+{
+	if (is_in_jvm())
+		unhook(track);
+}
+
+const struct source lock_source = {
+	.hides_leaf_stubs = true,
+	.job = &(const struct jvm_job){ FIRST_JDK, run_job },
+	.configure = configure,
+	.after_round = leave_to_jvm,
+	.stop = unhook,
+};

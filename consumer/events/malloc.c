@@ -1,0 +1,62 @@
+/* malloc.c - the malloc event: native memory that was allocated, and that is still in use. */
+#include "consumer/events/blocks.h"
+#include "consumer/events/live.h"
+#include "consumer/events/malloc_hooks.h"
+#include "consumer/events/sources.h"
+#include "platform/os/interpose.h"
+#include "platform/os/libc.h"
+
+#include <errno.h>
+#include <math.h>
+
+static int configure(struct track *track, const struct sampling *config, struct error *error)
+{
+	struct live *live = track->state;
+
+	if (interpose_is_in_program("malloc"))
+		return error_set(
+			error, ENOTSUP,
+			"the event malloc cannot see an allocator that is part of %s: link "
+			"it as a shared library",
+			libc_program_name());
+	if (!live->weigh && !blocks_start())
+		return error_set(error, ENOMEM, "out of memory for the event malloc");
+	live->slots = BLOCKS_SLOTS;
+	live->weigh = blocks_weigh;
+	malloc_hooks_set_interval(config->interval[EVENT_MALLOC]);
+	return 0;
+}
+
+static void note_origin(struct track *track, const struct sample_header *header)
+{
+	live_note(track->state, header->serial, track->slice.profile);
+}
+
+static void add_levels(struct track *track)
+{
+	struct profile *profile = track->slice.profile;
+	struct weight lost = blocks_weigh_lost();
+	int64_t values[] = {
+		[LIVE_OBJECTS] = llround(lost.objects), [LIVE_SPACE] = llround(lost.bytes)
+	};
+
+	live_add_levels(track->state, profile);
+	if (lost.bytes > 0)
+		profile_add(profile, (uint32_t[]){ profile_marker(profile, "[lost]") }, 1, NULL, 0,
+			    values);
+}
+
+static void stop(struct track *track)
+{
+	malloc_hooks_set_interval(0);
+	live_clear(track->state);
+}
+
+const struct source malloc_source = {
+	.state_size = sizeof(struct live),
+	.hidden_leaves = "operator new",
+	.configure = configure,
+	.added = note_origin,
+	.before_cut = add_levels,
+	.stop = stop,
+};

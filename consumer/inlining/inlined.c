@@ -1,0 +1,100 @@
+#include "consumer/inlining/inlined.h"
+
+#include "platform/base/array.h"
+#include "walker/map_cache.h"
+
+enum {
+	MAX_COPY_WORDS = 1 << 13
+};
+
+struct finding {
+	struct inlined_finder *finder;
+	struct methods *methods;
+	const struct trace_site *found;
+	const struct method *compiled;
+	struct guard guard;
+};
+
+/* The VM forgets a compiled method's owner, or frees it, before it frees a class that it uses. It
+ * frees the descriptions just before the code. */
+static bool is_alive(struct finding *finding)
+{
+	const struct scopes *scopes = &finding->finder->workspace.scopes;
+
+	finding->guard = guard_for_bystander(&finding->finder->copies);
+	return scopes_read(scopes, 0).method == finding->compiled->entry.print.method &&
+	       blob_descs_of(&finding->guard, scopes->blob).first == scopes->descs.first &&
+	       map_cache_site_is_live(finding->found);
+}
+
+static struct method *learn_method(struct finding *finding, uintptr_t method)
+{
+	struct inlined_finder *finder = finding->finder;
+	uint32_t id = method_table_find(&finding->guard, method);
+	struct method_print print;
+
+	if (id)
+		return methods_get(finding->methods, id);
+	if (!array_reserve(finder->copy_words, finder->copy_capacity, MAX_COPY_WORDS))
+		return NULL;
+
+	struct trace copy = { finder->copy_words, .end = finder->copy_words + MAX_COPY_WORDS };
+
+	if (!method_print_of(&finding->guard, method, &print) ||
+	    !method_copy_out(&finding->guard, &print, &copy) || !is_alive(finding))
+		return NULL;
+	return methods_learn(finding->methods,
+			     (const struct method_copy *)(finder->copy_words + 1));
+}
+
+/* Returns how many, or zero on any doubt. */
+static size_t learn_scopes(struct finding *finding, uint32_t scope)
+{
+	struct inlined_finder *finder = finding->finder;
+	struct blob_scope frame = { .parent = scope };
+	size_t count = 0;
+
+	do {
+		frame = scopes_read(&finder->workspace.scopes, frame.parent);
+
+		struct method *method = frame.method ? learn_method(finding, frame.method) : NULL;
+
+		if (!method || !array_reserve(finder->scopes, finder->scope_capacity, count + 1))
+			return 0;
+		finder->scopes[count++] = (struct scope){ method, frame.bci > 0 ? frame.bci : 0 };
+	} while (frame.parent);
+	return frame.method == finding->compiled->entry.print.method && is_alive(finding) ? count
+											  : 0;
+}
+
+const struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
+				      const struct trace_site *found, struct method *compiled)
+{
+	struct finding finding = { finder, methods, found, compiled,
+				   guard_for_bystander(&finder->copies) };
+	struct position position = { 0 };
+	struct map_answer cached;
+	size_t count = 0;
+
+	if (map_cache_find(found->pc, found->kind, &cached) && map_cache_site_is_live(found))
+		return methods_get_site(methods, cached.id);
+	if (map_cache_site_is_live(found)) {
+		struct known_order *known =
+			&finder->orders[found->compile_id % INLINED_KNOWN_ORDERS];
+
+		position = position_find(
+			&finder->workspace, &finding.guard, found->blob,
+			found->pc - (found->kind == SITE_RETURN), found->kind != SITE_INTERRUPTED,
+			known->compile_id == found->compile_id ? known->order : SCOPES_UNCHECKED);
+		listing_trim(&finder->workspace.listing);
+		count = learn_scopes(&finding, position.scope);
+		if (count > 0 && finder->workspace.scopes.order != SCOPES_UNCHECKED)
+			*known = (struct known_order){ found->compile_id,
+						       finder->workspace.scopes.order };
+	}
+	if (count == 0)
+		return methods_learn_site(
+			methods, found, (struct chain){ &(struct scope){ compiled, 0 }, 1, true });
+	return methods_learn_site(methods, found,
+				  (struct chain){ finder->scopes, count, position.is_partial });
+}

@@ -1,0 +1,263 @@
+#include "consumer/inlining/position.h"
+
+#include "walker/hotspot/method.h"
+
+#include <sys/param.h>
+
+enum {
+	/* These are the most instructions. */
+	FAST_PATH_LENGTH = 64,
+	INTRINSIC_LENGTH = 384,
+	RESULT_LENGTH = 12,
+	LOCK_BRANCH_GAP = 4,
+
+	INVOKESTATIC = 184,
+	MONITORENTER = 194,
+};
+
+static struct position known(uint32_t scope)
+{
+	return (struct position){ .scope = scope };
+}
+
+static uint8_t bytecode_of(const struct scopes *scopes, uint32_t scope)
+{
+	struct blob_scope frame = scopes_read(scopes, scope);
+
+	return method_bytecode_at(scopes->guard, frame.method, frame.bci);
+}
+
+/* The guard of a virtual call checks its receiver, and so comes before an inlined method. */
+static bool guards_static_call(const struct scopes *scopes, struct landmark landmark)
+{
+	return landmark.kind == LANDMARK_GUARD &&
+	       bytecode_of(scopes, landmark.scope) == INVOKESTATIC;
+}
+
+/* The next landmark, if it ends the instruction's own description and no branch comes first. */
+static struct landmark own_landmark(struct landmarks *landmarks, uint32_t index)
+{
+	const struct instruction *all = landmarks->listing.instructions;
+
+	for (; index < landmarks->listing.count; index++) {
+		struct landmark landmark = landmarks_at(landmarks, index);
+
+		if (landmark.kind || all[index].scope || all[index].kind >= FLOW_BRANCH ||
+		    (index + 1 < landmarks->listing.count && all[index + 1].first_source))
+			return landmark;
+	}
+	return (struct landmark){ LANDMARK_NONE, 0 };
+}
+
+/* A call to a routine has its own description, or follows the code that computes its arguments.
+ * Zero if neither is there: such a call often stands for the whole of a small inlined method. */
+static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
+{
+	const struct instruction *all = landmarks->listing.instructions;
+	bool is_padded = !all[call].scope && call + 1 < landmarks->listing.count &&
+			 all[call + 1].kind == FLOW_PADDING;
+	struct landmark landmark = landmarks_at(landmarks, call + is_padded);
+
+	if (landmark.kind == LANDMARK_SAFEPOINT ||
+	    (landmark.kind && scopes_is_invoke(&landmarks->scopes, landmark.scope)))
+		return landmark.scope;
+	landmark.kind = LANDMARK_NONE;
+	for (uint32_t index = call; index > 1 && !all[index].first_source && !landmark.kind;)
+		landmark = landmarks_at(landmarks, --index);
+	return landmark.kind == LANDMARK_NOTE || guards_static_call(&landmarks->scopes, landmark)
+		       ? landmark.scope
+		       : 0;
+}
+
+/* An allocation's fast path lies between its guard and the place where its slow path comes back.
+ * Returns the guard's scope, or zero. */
+static uint32_t fast_path_scope(struct landmarks *landmarks, uint32_t index)
+{
+	for (uint32_t guard = index - 1; guard > 0 && index - guard <= FAST_PATH_LENGTH; guard--) {
+		struct landmark landmark = landmarks_at(landmarks, guard);
+
+		if (landmark.kind > LANDMARK_NOTE) {
+			uint32_t rejoin = landmarks_rejoin(landmarks, guard);
+
+			return index < rejoin && rejoin - guard <= FAST_PATH_LENGTH ? landmark.scope
+										    : 0;
+		}
+	}
+	return 0;
+}
+
+static bool is_jumped_over(const struct instruction *all, uint32_t index, uint32_t label)
+{
+	uint32_t source = all[label].first_source;
+
+	while (source > index)
+		source = all[source].next_source;
+	return source;
+}
+
+/* An intrinsic such as JDK 8's pow is one long node. Its branches meet at its end, just before the
+ * guard that checks its result. Returns that guard's scope, or zero. */
+static uint32_t intrinsic_scope(struct landmarks *landmarks, uint32_t index)
+{
+	struct landmark next = { LANDMARK_NONE, 0 };
+	uint32_t at = index, join = 0;
+
+	while (!next.kind && ++at < MIN(index + INTRINSIC_LENGTH, landmarks->listing.count)) {
+		join = is_jumped_over(landmarks->listing.instructions, index, at) ? at : join;
+		next = landmarks_at(landmarks, at);
+	}
+	return join && at - join <= RESULT_LENGTH && guards_static_call(&landmarks->scopes, next)
+		       ? next.scope
+		       : 0;
+}
+
+/* Taking or leaving a lock is one node, with branches of its own. `scope` is that of the landmarks
+ * on one side. A synchronized method does both outside its bytecodes. */
+static bool is_locking(const struct landmarks *landmarks, uint32_t index, uint32_t scope)
+{
+	const struct instruction *all = landmarks->listing.instructions;
+	struct blob_scope frame = scopes_read(&landmarks->scopes, scope);
+	bool has_branched = false;
+
+	for (uint32_t i = index - MIN(index, LOCK_BRANCH_GAP); i <= index; i++)
+		has_branched |= all[i].kind >= FLOW_BRANCH;
+	return has_branched &&
+	       (frame.bci < 0 ? method_is_synchronized(landmarks->scopes.guard, frame.method)
+			      : bytecode_of(&landmarks->scopes, scope) == MONITORENTER);
+}
+
+static unsigned count_agreeing(const struct scopes *scopes, uint32_t scope,
+			       const struct nearest *nearest)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < nearest->count; i++)
+		count += scopes_agree(scopes, scope, nearest->scopes[i]);
+	return count;
+}
+
+/* Then that method runs whenever the instruction does. */
+static bool is_one_method(const struct scopes *scopes, const struct nearest *nearest)
+{
+	return nearest->count && !nearest->is_partial &&
+	       count_agreeing(scopes, nearest->scopes[0], nearest) == nearest->count;
+}
+
+static struct position shared_frames(const struct scopes *scopes, const struct nearest sides[2])
+{
+	uint32_t scope = sides[!sides[0].count].scopes[0];
+	unsigned depth = scopes_depth(scopes, scope), deepest = 1;
+
+	if (sides[0].is_partial || sides[1].is_partial || !(sides[0].count + sides[1].count))
+		return (struct position){ .is_partial = true };
+	for (const struct nearest *side = sides; side < sides + 2; side++) {
+		for (unsigned i = 0; i < side->count; i++) {
+			depth = MIN(depth, scopes_shared_depth(scopes, scope, side->scopes[i]));
+			deepest = MAX(deepest, scopes_depth(scopes, side->scopes[i]));
+		}
+	}
+	return (struct position){ scopes_cut(scopes, scope, depth), .is_partial = depth < deepest };
+}
+
+/* A method has no code between its entry and a call at its first bytecode, so the instruction is in
+ * the method called. True if that holds all the way from one landmark to the other. */
+static bool is_entering(const struct scopes *scopes, uint32_t before, uint32_t after)
+{
+	unsigned depth = scopes_depth(scopes, before), deepest = scopes_depth(scopes, after);
+
+	if (scopes_read(scopes, before).bci > 0 ||
+	    scopes_shared_depth(scopes, before, after) < depth)
+		return false;
+	while (depth < deepest && scopes_read(scopes, scopes_cut(scopes, after, depth)).bci <= 0)
+		depth++;
+	return depth == deepest;
+}
+
+static struct position between_landmarks(struct landmarks *landmarks, uint32_t index, bool is_call)
+{
+	const struct scopes *scopes = &landmarks->scopes;
+	const struct nearest sides[2] = { landmarks_before(landmarks, index),
+					  landmarks_after(landmarks, index) };
+	const bool is_uniform[2] = { is_one_method(scopes, &sides[0]),
+				     is_one_method(scopes, &sides[1]) };
+	struct position shared = shared_frames(scopes, sides);
+
+	if (!shared.is_partial)
+		return shared;
+	if (is_uniform[0] && is_uniform[1] && sides[0].count == 1 &&
+	    is_entering(scopes, sides[0].scopes[0], sides[1].scopes[0]))
+		return known(sides[1].scopes[0]);
+	if (is_call)
+		return shared;
+	/* On some path it lies between two landmarks of one method, as in an inlined loop. */
+	for (unsigned side = 0; side < 2; side++)
+		if (is_uniform[side] &&
+		    count_agreeing(scopes, sides[side].scopes[0], &sides[!side]))
+			return known(sides[side].scopes[0]);
+	for (unsigned side = 2; side-- > 0;)
+		if (is_uniform[side] && is_locking(landmarks, index, sides[side].scopes[0]))
+			return known(sides[side].scopes[0]);
+	/* It adjoins the own code of the method that holds all the others. */
+	for (unsigned side = 0; side < 2; side++)
+		if (is_uniform[side] && scopes_agree(scopes, sides[side].scopes[0], shared.scope))
+			return known(sides[side].scopes[0]);
+	return shared;
+}
+
+static bool is_believed(struct scopes *scopes, struct blob_desc desc)
+{
+	return desc.scope && (blob_scope_has_values(scopes->guard, scopes->blob, desc.scope) ||
+			      scopes_is_credible(scopes, desc.scope));
+}
+
+/* Reads no further than the next description, which settles most instructions. Zero otherwise. */
+static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
+{
+	struct scopes *scopes = &landmarks->scopes;
+	struct blob_desc next = blob_desc_from(scopes->guard, &scopes->descs, address + 1);
+	struct blob_desc previous = blob_desc_at(scopes->guard, &scopes->descs, next.index - 1);
+
+	if (!next.scope ||
+	    !listing_read(&landmarks->listing, scopes->guard, &scopes->descs,
+			  (struct address_range){ address, next.pc }) ||
+	    landmarks->listing.instructions[1].kind == FLOW_CALL)
+		return 0;
+
+	uint32_t own = own_landmark(landmarks, 1).scope;
+
+	if (own || next.pc - previous.pc > NEIGHBOUR_BYTES ||
+	    !scopes_agree(scopes, previous.scope, next.scope))
+		return own;
+	return is_believed(scopes, previous) && is_believed(scopes, next) ? next.scope : 0;
+}
+
+struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t blob,
+			      uintptr_t address, bool is_in_call, enum scopes_order order)
+{
+	struct blob_descs descs = blob_descs_of(guard, blob);
+	/* The VM writes a jump over the start of a method that it has given up. */
+	struct address_range body = { MAX(blob_frame_complete(guard, blob), descs.code),
+				      descs.code + descs.code_size };
+
+	workspace->scopes = (struct scopes){ guard, blob, descs, order };
+
+	uint32_t scope = is_in_call ? 0 : nearby_scope(workspace, address);
+
+	if (scope)
+		return known(scope);
+
+	uint32_t index =
+		listing_read(&workspace->listing, guard, &descs, body)
+			? listing_find(&workspace->listing, (uint32_t)(address - descs.code))
+			: 0;
+
+	if (!index)
+		return (struct position){ .is_partial = true };
+
+	bool is_call = workspace->listing.instructions[index].kind == FLOW_CALL;
+
+	scope = is_call ? call_scope(workspace, index) : own_landmark(workspace, index).scope;
+	if (!scope && !is_call)
+		scope = fast_path_scope(workspace, index) ?: intrinsic_scope(workspace, index);
+	return scope ? known(scope) : between_landmarks(workspace, index, is_call);
+}

@@ -1,6 +1,0 @@
-/* request.h - answers one client of the control channel. Context: that client's thread. */
-#pragma once
-
-#include "engine/engine.h"
-
-void request_serve(struct engine *engine, int socket);

@@ -1,0 +1,35 @@
+/* output.h - writes a profile in the format that a file name asks for. Context: thread. */
+#pragma once
+
+#include "platform/base/writer.h"
+#include "pprof/bundle.h"
+
+enum output_format {
+	OUTPUT_PPROF,
+	OUTPUT_FOLDED,
+	OUTPUT_HTML,
+	OUTPUT_JFR,
+};
+
+struct output_style {
+	bool threads;	      /* folded and HTML stacks start with [thread name] */
+	const char *title;    /* for a page whose profile does not say what it is of; may be NULL */
+	unsigned live_events; /* for a page that a server made: the EVENT_BITs that are on */
+};
+
+/* By the ending, in any letter case. The error lists the endings that there are. */
+int output_format_of(const char *path, enum output_format *format, struct error *error);
+
+int output_write(const struct profile *profile, enum output_format format,
+		 const struct output_style *style, struct writer *out, struct error *error);
+
+/* The file appears whole or not at all. */
+int output_save(const struct profile *profile, const char *path, const struct output_style *style,
+		struct error *error);
+/* The same, whatever the ending. */
+int output_save_as(const struct profile *profile, const char *path, enum output_format format,
+		   const struct output_style *style, struct error *error);
+
+/* Whether one file of that name takes all of these EVENT_BITs, as only JFR can. */
+bool output_holds_together(const char *path, unsigned events);
+int output_save_together(const struct bundle *bundle, const char *path, struct error *error);

@@ -1,0 +1,180 @@
+/* Writes the page's markup and code around its data, within the limit on its size. */
+#include "formats/page/html.h"
+
+#include "formats/describe.h"
+#include "formats/page/data.h"
+#include "platform/base/base64.h"
+#include "platform/base/text.h"
+#include "pprof/gzip.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#define EMBED(name, includes)                                                                      \
+	extern const char(name)[] __attribute__((visibility("hidden")));                           \
+	__asm__(".pushsection .rodata\n" #name ":\n" includes ".byte 0\n.popsection")
+#define PAGE_FILE(name) ".incbin \"formats/page/web/" name "\"\n"
+
+EMBED(page_style, PAGE_FILE("page.css"));
+EMBED(page_body, PAGE_FILE("body.html"));
+/* clang-format off */
+EMBED(page_script,
+      PAGE_FILE("format.js") PAGE_FILE("pattern.js") PAGE_FILE("data.js") PAGE_FILE("choice.js")
+      PAGE_FILE("tree.js") PAGE_FILE("ranking.js") PAGE_FILE("colours.js") PAGE_FILE("graph.js")
+      PAGE_FILE("table.js") PAGE_FILE("panels.js") PAGE_FILE("tooltip.js") PAGE_FILE("heat.js")
+      PAGE_FILE("timeline.js") PAGE_FILE("spans.js") PAGE_FILE("download.js") PAGE_FILE("live.js")
+      PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
+/* clang-format on */
+
+enum {
+	MAX_SHORT_TEXT = 1024
+};
+
+/* For what no folding could shrink. A path need not be UTF-8, and a cut may split a character. */
+static void print_short(struct writer *out, const char *text)
+{
+	char repaired[3 * MAX_SHORT_TEXT + 1];
+
+	repaired[text_repair(repaired, text, strnlen(text, MAX_SHORT_TEXT))] = '\0';
+	text_put_json(out, repaired);
+}
+
+static void print_side(const struct diff *sides, size_t side, struct writer *out)
+{
+	const struct profile *profile = sides->profiles[side];
+
+	writer_text(out, "{\"title\":");
+	print_short(out, sides->titles[side] ?: "");
+	writer_printf(out, ",\"time\":%" PRId64 ",\"duration\":%" PRId64 ",\"comments\":[",
+		      profile->info.time_ns, profile->info.duration_ns);
+	for (size_t i = 0; i < profile->comment_count; i++) {
+		writer_text(out, i ? "," : "");
+		print_short(out, profile_text(profile, profile->comments[i]));
+	}
+	writer_text(out, "],\"periods\":[");
+	for (size_t type = 0; type < profile->type_count; type++)
+		writer_printf(out, "%s%" PRId64, type ? "," : "", describe_period(profile, type));
+	writer_text(out, "],\"stackWeights\":[");
+	/* As whole numbers: the host's locale may have a decimal comma. */
+	for (size_t type = 0; type < profile->type_count; type++)
+		writer_printf(out, "%s%.0fe-3", type ? "," : "",
+			      1e3 * (diff_side_count(sides) > 1
+					     ? sides->stack_weights[side][type]
+					     : describe_stack_weight(profile, type)));
+	writer_text(out, "]}");
+}
+
+static void print_types(const struct profile *profile, struct writer *out)
+{
+	writer_printf(out, "\"mainType\":%zu,\"types\":[", profile->main_type);
+	for (size_t i = 0; i < profile->type_count; i++) {
+		writer_text(out, i ? ",[" : "[");
+		print_short(out, profile_text(profile, profile->types[i].name));
+		writer_byte(out, ',');
+		print_short(out, profile_text(profile, profile->types[i].unit));
+		writer_printf(out, ",%d]", profile_type_is_level(profile, i));
+	}
+	writer_byte(out, ']');
+}
+
+static void print_events(const struct profile *profile, unsigned live_events, struct writer *out)
+{
+	writer_text(out, "\"events\":[");
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		writer_printf(out,
+			      "%s{\"name\":\"%s\",\"isShown\":%d,\"isLive\":%d,\"needsJvm\":%d,"
+			      "\"hasClass\":%d}",
+			      event ? "," : "", event_name(event),
+			      profile_is_of_event(profile, event),
+			      (live_events & EVENT_BIT(event)) != 0,
+			      event_table[event].first_jdk > 0, event_table[event].has_class_leaf);
+	writer_byte(out, ']');
+}
+
+static void print_tables(const struct page_content *content, unsigned live_events, size_t limit,
+			 struct writer *out)
+{
+	const struct diff *sides = content->sides;
+	const struct profile *first = sides->profiles[0];
+
+	writer_printf(out,
+		      "{\"sigmas\":%d,\"step\":%" PRId64 ",\"resolution\":%" PRIu32
+		      ",\"limit\":%zu,"
+		      "\"lost\":{\"callerLines\":%d,\"frames\":%d,\"labels\":%d,\"threads\":%d},"
+		      "\"scaledTo\":",
+		      DIFF_SIGMAS, content->step_ms, first->times.resolution_ms, limit,
+		      content->tree.lacks_caller_lines, content->tree.is_folded,
+		      content->labels.is_cut, content->pools);
+	text_put_json(out, sides->scaled_to ?: "");
+	writer_byte(out, ',');
+	print_types(first, out);
+	writer_byte(out, ',');
+	print_events(first, live_events, out);
+	writer_text(out, ",\"sides\":[");
+	for (size_t side = 0; side < diff_side_count(sides); side++) {
+		writer_text(out, side ? "," : "");
+		print_side(sides, side, out);
+	}
+	writer_text(out, "]}");
+}
+
+static bool print_page(const struct page_content *content, unsigned live_events, size_t limit,
+		       struct writer *out)
+{
+	struct base64 text;
+
+	writer_printf(out,
+		      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		      "<style>\n%s</style>\n%s<script id=\"samples\" type=\"text/plain\">",
+		      page_style, page_body);
+
+	struct writer stream = gzip_open(base64_open(&text, out));
+	bool done = page_data_write(content, &stream);
+
+	done &= gzip_close(&stream) == 0;
+	done &= writer_close(&text.in) == 0;
+	writer_text(out, "</script>\n<script id=\"tables\" type=\"application/json\">");
+	print_tables(content, live_events, limit, out);
+	writer_printf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n",
+		      page_script);
+	return done && !out->err;
+}
+
+static int write_page(const struct diff *sides, const struct output_style *style,
+		      struct writer *out)
+{
+	struct page_content content = { .sides = sides,
+					.tree.frames = { .detail = FRAMES_BY_LINE,
+							 .threads = style->threads,
+							 .stable_names =
+								 diff_side_count(sides) > 1 } };
+	size_t limit = style->live_events ? HTML_MAX_LIVE_BYTES : HTML_MAX_BYTES, aim = limit;
+	struct writer page = { 0 };
+	bool done;
+
+	/* Only compressing it tells how large it is. Each try aims lower by a wider margin. */
+	for (double margin = 0.9;; margin *= margin) {
+		done = page_content_choose(&content, aim) &&
+		       print_page(&content, style->live_events, limit, writer_rewind(&page));
+		if (!done || page.size <= limit || aim == 0)
+			break;
+		aim = (size_t)((double)aim * margin * (double)limit / (double)page.size);
+	}
+	page_content_clear(&content);
+	if (done)
+		writer_put(out, page.bytes, page.size);
+	writer_close(&page);
+	return done ? 0 : -ENOMEM;
+}
+
+int html_write(const struct profile *profile, const struct output_style *style, struct writer *out)
+{
+	return write_page(&(struct diff){ .profiles = { profile }, .titles = { style->title } },
+			  style, out);
+}
+
+int html_write_diff(const struct diff *diff, bool threads, struct writer *out)
+{
+	return write_page(diff, &(struct output_style){ .threads = threads }, out);
+}

@@ -1,0 +1,138 @@
+// Saves the samples in view as pprof or folded stacks. Of a comparison, that is the new side.
+
+class ProtobufWriter {
+	constructor() {
+		/** @type {number[]} */
+		this.bytes = [];
+	}
+
+	/** @param {number} value */
+	varint(value) {
+		if (value < 0)
+			for (let rest = BigInt.asUintN(64, BigInt(value)); rest; rest >>= 7n)
+				this.bytes.push(Number(rest & 127n) | (rest > 127n ? 128 : 0));
+		for (; value >= 128; value = Math.floor(value / 128))
+			this.bytes.push(value % 128 + 128);
+		if (value >= 0)
+			this.bytes.push(value);
+		return this;
+	}
+
+	/**
+	 * @param {number} number
+	 * @param {number | ProtobufWriter | Uint8Array} value
+	 */
+	field(number, value) {
+		if (typeof value === "number")
+			return this.varint(8 * number).varint(value);
+		const bytes = value instanceof ProtobufWriter ? value.bytes : value;
+		this.varint(8 * number + 2).varint(bytes.length);
+		for (const byte of bytes)
+			this.bytes.push(byte);
+		return this;
+	}
+
+	/**
+	 * With its fields numbered from 1.
+	 * @param {...(number | ProtobufWriter)} values
+	 */
+	static message(...values) {
+		const message = new ProtobufWriter();
+		values.forEach((value, index) => message.field(index + 1, value));
+		return message;
+	}
+
+	/** @param {number[]} values */
+	static packed(values) {
+		return values.reduce((writer, value) => writer.varint(value), new ProtobufWriter());
+	}
+}
+
+/** The stand-in mapping for each of KINDS, as pprof/profile.c has them. */
+const KIND_MAPPINGS = ["[unknown code]", "[java interpreted]", "[java compiled]", "[inlined]", "[java native]",
+	"[jvm stub]", "[native code]", "[kernel.kallsyms]", "[marker]"];
+
+/**
+ * One for each stack and set of labels. Frames start from the leaf.
+ * @param {App} app
+ */
+function samplesInView({ profile, choice, tree, zoom }) {
+	const { nodes, labels, weights, values } = profile.entries, { parents, frames } = profile.stacks;
+	const part = choice.parts[choice.parts.length - 1], leaves = tree.leavesIn(zoom);
+	/** @type {Map<number, {frames: number[], labels: LabelSet, values: number[]}>} */
+	const samples = new Map();
+
+	for (const [begin, end] of part.runs) {
+		for (let entry = begin; entry < end; entry++) {
+			if (!part.keeps(entry) || !leaves[nodes[entry]])
+				continue;
+			const key = nodes[entry] * profile.labelSets.length + labels[entry];
+			const sample = samples.get(key) ??
+				{ frames: [], labels: profile.labelSets[labels[entry]], values: values.map(() => 0) };
+			for (let node = sample.frames.length ? 0 : nodes[entry]; node; node = parents[node])
+				sample.frames.push(frames[node]);
+			values.forEach((ofType, type) => sample.values[type] += ofType[weights[entry]]);
+			samples.set(key, sample);
+		}
+	}
+	return [...samples.values()];
+}
+
+/**
+ * Time is counted in intervals, as in formats/folded/write.c.
+ * @param {App} app
+ */
+function asFolded(app) {
+	const { profile: { texts, names, tables: { sides } }, choice: { type, unit } } = app;
+	const interval = unit === "nanoseconds" && sides[sides.length - 1].periods[type] || 1;
+	const escaped = texts.map(text => text.replaceAll(";", ":").replace(/[\0-\x1f\x7f]/g, literal));
+	/** @type {Map<string, number>} */
+	const lines = new Map();
+
+	for (const { frames, values } of samplesInView(app))
+		addTo(lines, frames.map(frame => escaped[names[frame]]).reverse().join(";"), values[type]);
+	return new Blob([...lines].flatMap(([stack, sum]) => sum ? `${stack} ${Math.round(sum / interval)}\n` : []));
+}
+
+/** @param {App} app */
+function asPprof(app) {
+	const { profile, choice, view } = app, { texts, names, files, lines, kinds, tables: { types, sides } } = profile;
+	const { message, packed } = ProtobufWriter, out = new ProtobufWriter(), strings = new Map([["", 0]]);
+	const string = (/** @type {string} */ text) => strings.get(text) ?? strings.set(text, strings.size).size - 1;
+	const side = sides[sides.length - 1], samples = samplesInView(app), periodType = side.periods.findIndex(Boolean);
+	const range = choice.compares === "ranges" ? parseRange(view.versus) : choice.range;
+	const valueType = (/** @type {number} */ type) => message(string(types[type][0]), string(types[type][1]));
+
+	types.forEach((_, type) => out.field(1, valueType(type)));
+	for (const { frames, labels, values } of samples)
+		out.field(2, labels.reduce((sample, [key, value]) => sample.field(3, message(string(key), string(value))),
+			message(packed(frames), packed(values))));
+	KIND_MAPPINGS.forEach((name, kind) => out.field(3, message(kind + 1, 0, 0, 0, string(name), 0, 1)));
+	for (const frame of new Set(samples.flatMap(sample => sample.frames))) {
+		out.field(4, message(frame, kinds[frame] === CLASS_KIND ? 0 : kinds[frame] + 1, 0, message(frame, lines[frame])));
+		out.field(5, message(frame, string(texts[names[frame]]), 0, string(texts[files[frame]])));
+	}
+	out.field(9, range ? range[0] * 1e6 : side.time).field(10, range ? (range[1] - range[0]) * 1e6 : side.duration);
+	if (periodType >= 0)
+		out.field(11, valueType(periodType)).field(12, side.periods[periodType]);
+	side.comments.filter(comment => !/^(times|spans): /.test(comment)).forEach(comment => out.field(13, string(comment)));
+	out.field(14, string(types[choice.type][0]));
+	strings.forEach((_, text) => out.field(6, new TextEncoder().encode(text)));
+	// @ts-ignore: TypeScript 4 does not know CompressionStream.
+	return new Response(new Response(new Uint8Array(out.bytes)).body?.pipeThrough(new CompressionStream("gzip"))).blob();
+}
+
+/**
+ * @param {App} app
+ * @param {string} ending
+ */
+async function download(app, ending) {
+	const { profile: { event, tables: { sides } } } = app, time = sides[sides.length - 1].time / 1e6;
+	const blob = ending === "html" ? app.live.snapshot() : ending === "folded" ? asFolded(app) : await asPprof(app);
+	const stamp = time ? `-${new Date(time).toISOString().replace(/[-:]|\.\d+/g, "")}` : "";
+	const link = Object.assign(document.createElement("a"),
+		{ href: URL.createObjectURL(blob), download: `${event?.name ?? "profile"}${stamp}.${ending}` });
+
+	link.click();
+	setTimeout(() => URL.revokeObjectURL(link.href), 60000);
+}

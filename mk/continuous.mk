@@ -1,4 +1,0 @@
-# Long runs of continuous profiling. ARGS goes to the script; try ARGS=--help.
-.PHONY: soak kills
-soak kills: $(PRODUCTS)
-	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) bench/$@.py $(ARGS)

@@ -1,6 +1,0 @@
-/* listen.h - the sink that serves profiles over HTTP. */
-#pragma once
-
-#include "sinks/sink.h"
-
-extern const struct sink_kind listen_sink;

@@ -1,0 +1,15 @@
+#include "platform/arch/stack.h"
+
+__asm__(".pushsection .text\n"
+	".balign 4; .globl stack_call; .hidden stack_call; .type stack_call, %function\n"
+	"stack_call: .cfi_startproc\n"
+	"	stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16\n"
+	"	.cfi_offset x29, -16; .cfi_offset x30, -8\n"
+	"	mov x29, sp; .cfi_def_cfa_register x29\n"
+	"	mov sp, x1\n"
+	"	blr x0\n"
+	"	mov sp, x29\n"
+	"	ldp x29, x30, [sp], 16; .cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30\n"
+	"	ret\n"
+	".cfi_endproc; .size stack_call, . - stack_call\n"
+	".popsection");

@@ -1,0 +1,26 @@
+/* java_names.h - the JVM's names as people read them. Context: thread.
+ *
+ * Each function prints UTF-8, as far as its input was valid. */
+#pragma once
+
+#include "platform/base/writer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct span {
+	const char *at;
+	size_t size;
+};
+
+/* The JVM's modified UTF-8, in which a character may be a pair of surrogates. */
+void names_print_text(struct writer *out, struct span text);
+/* The contents of a java.lang.String: Latin-1 or UTF-16. */
+void names_print_string(struct writer *out, struct span bytes, bool utf16);
+/* "java/util/Map$Entry" with dots, and without the addresses and serial numbers that set generated
+ * classes apart from one run to the next. */
+void names_print_class(struct writer *out, struct span name);
+/* "[Ljava/lang/String;" as "java.lang.String[]". */
+void names_print_signature(struct writer *out, struct span signature);
+/* The source file within its package's folder, as pprof -list wants it. */
+void names_print_source(struct writer *out, struct span class_name, struct span file);

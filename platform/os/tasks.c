@@ -1,0 +1,118 @@
+#include "platform/os/tasks.h"
+
+#include "platform/os/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define TASKS "/proc/self/task"
+
+size_t tasks_count(void)
+{
+	struct stat status;
+
+	/* Each thread's folder is a link, besides "." and "..". */
+	return stat(TASKS, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+/* The kernel has let go of an ended thread's program. */
+bool tasks_first_has_ended(void)
+{
+	char byte;
+
+	return readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT;
+}
+
+int tasks_list(void (*found)(long tid, void *context), void *context)
+{
+	int folder = open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (folder < 0)
+		return -errno;
+
+	int err = proc_list_numbers(folder, found, context);
+
+	close(folder);
+	return err;
+}
+
+bool tasks_exists(pid_t tid)
+{
+	return tgkill(getpid(), tid, 0) == 0 || errno != ESRCH;
+}
+
+static bool read_text(pid_t tid, const char *name, char *text, size_t size)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), TASKS "/%d/%s", tid, name);
+	return proc_read_text(path, text, size);
+}
+
+void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE])
+{
+	char line[KERNEL_NAME_SIZE + 1];
+
+	if (read_text(tid, "comm", line, sizeof(line)))
+		snprintf(name, KERNEL_NAME_SIZE, "%.*s", (int)strlen(line) - 1, line);
+}
+
+bool tasks_read_status(pid_t tid, struct task_status *status)
+{
+	char text[8192];
+
+	if (!read_text(tid, "status", text, sizeof(text)))
+		return false;
+	status->state = *proc_field(text, "\nState:\t");
+	status->blocked_signals = strtoull(proc_field(text, "\nSigBlk:"), NULL, 16);
+	return true;
+}
+
+/* "running", or a call's number and arguments, or -1 outside one; then sp and pc. */
+bool tasks_read_wait(pid_t tid, struct task_wait *wait)
+{
+	struct task_status status;
+	char text[256];
+
+	*wait = (struct task_wait){ 0 };
+	if (!read_text(tid, "syscall", text, sizeof(text))) {
+		bool is_there = tasks_read_status(tid, &status) && !strchr("ZX", status.state);
+
+		wait->is_blocked = is_there && status.state != 'R';
+		return is_there;
+	}
+
+	char *pc = strrchr(text, ' '), *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+
+	if (!sp)
+		return true;
+	*wait = (struct task_wait){ true, strtoull(pc, NULL, 16) + (*text == '-'),
+				    strtoull(sp, NULL, 16) };
+	/* A thread that has ended has no stack. */
+	return wait->sp != 0;
+}
+
+bool tasks_is_filtered(void)
+{
+	char text[8192];
+
+	return !read_text(gettid(), "status", text, sizeof(text)) ||
+	       strtol(proc_field(text, "\nSeccomp:"), NULL, 10) != 0;
+}
+
+int tasks_id_rights(pid_t tid)
+{
+	const unsigned rights = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	return syscall(SYS_capget, &header, sets) == 0 ? (int)(sets[0].effective & rights) : -1;
+}

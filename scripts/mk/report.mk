@@ -1,0 +1,18 @@
+# The assembler embeds the page's files, so the compiler does not list them as prerequisites.
+$(BUILD)/obj/formats/page/html.o: $(wildcard formats/page/web/*)
+
+# Debian has no driver for Firefox.
+GECKODRIVER ?= $(SYSROOTS)/geckodriver/bin/geckodriver
+%/geckodriver/bin/geckodriver:
+	micromamba create -y -q -p $*/geckodriver -c conda-forge --no-deps geckodriver
+check: $(GECKODRIVER)
+
+.PHONY: bench-reports bench-page bench-spans
+bench-reports: all
+	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/reports.py
+bench-page bench-spans: bench-%: all $(GECKODRIVER)
+	SIGWALK_BUILD=$(abspath $(BUILD)) GECKODRIVER=$(GECKODRIVER) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/$*.py
+
+.PHONY: bench-formats
+bench-formats: all $(BUILD)/native/ten_parts
+	CONVERTER=$(abspath $(CONVERTER)) $(MEASURE) tests/bench/formats.py $(ARGS)
