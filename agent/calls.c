@@ -9,42 +9,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define START_PATIENCE (2 * SECOND)
-#define OUTPUT_PATIENCE (30 * SECOND)
-#define LINE_PATIENCE (500 * MILLISECOND)
-#define HELD_LOADER_PATIENCE (50 * MILLISECOND)
-#define FREE_LOADER_PATIENCE SECOND
+#define START_TIMEOUT (2 * SECOND)
+#define OUTPUT_TIMEOUT (30 * SECOND)
+#define LINE_TIMEOUT (500 * MILLISECOND)
+#define HELD_LOADER_TIMEOUT (50 * MILLISECOND)
+#define FREE_LOADER_TIMEOUT SECOND
 
-static int call(job_fn *run, const void *input, size_t size, uint64_t patience_ns,
+static int call(job_fn *run, const void *input, size_t size, uint64_t timeout_ns,
 		struct error *error)
 {
 	struct engine *engine = lifetime_engine();
 
-	return engine ? job_run(engine, run, input, size, patience_ns, error)
+	return engine ? job_run(engine, run, input, size, timeout_ns, error)
 		      : error_set(error, ENOMEM, "out of memory");
 }
 
 static int start_after_unwinder(struct engine *engine, const struct options *options,
-				uint64_t loader_patience_ns, struct error *error)
+				uint64_t loader_timeout_ns, struct error *error)
 {
 	unsigned id;
 
 	/* Before the wait, so that the channel is never open against the owner's word. */
 	if (!options->has_control)
 		server_turn_off(engine);
-	unwinder_load(loader_patience_ns);
+	unwinder_load(loader_timeout_ns);
 	return engine_start(engine, options, &id, error);
 }
 
 static int start_soon(struct engine *engine, const void *options, struct error *error)
 {
-	return start_after_unwinder(engine, options, HELD_LOADER_PATIENCE, error);
+	return start_after_unwinder(engine, options, HELD_LOADER_TIMEOUT, error);
 }
 
 /* The library's files may be copies that are about to be removed. */
 static int start_when_loaded(struct engine *engine, const void *options, struct error *error)
 {
-	return start_after_unwinder(engine, options, FREE_LOADER_PATIENCE, error);
+	return start_after_unwinder(engine, options, FREE_LOADER_TIMEOUT, error);
 }
 
 static int start_at_once(struct engine *engine, const void *options, struct error *error)
@@ -54,12 +54,12 @@ static int start_at_once(struct engine *engine, const void *options, struct erro
 
 static int start_by(job_fn *start, const struct options *options, struct error *error)
 {
-	int err = call(start, options, sizeof(*options), START_PATIENCE, error);
+	int err = call(start, options, sizeof(*options), START_TIMEOUT, error);
 
 	if (err == -EINPROGRESS)
 		log_line("%s", error->text);
 	/* Such as the port that it listens on. */
-	log_flush(options_are_first_process(options) ? LINE_PATIENCE : 0);
+	log_flush(options_are_first_process(options) ? LINE_TIMEOUT : 0);
 	return err == -EINPROGRESS ? 0 : err;
 }
 
@@ -112,7 +112,7 @@ static int stop(struct engine *engine, const void *unused, struct error *error)
 
 int calls_stop(struct error *error)
 {
-	return call(stop, "", 0, OUTPUT_PATIENCE, error);
+	return call(stop, "", 0, OUTPUT_TIMEOUT, error);
 }
 
 static int save(struct engine *engine, const void *pattern, struct error *error)
@@ -122,14 +122,14 @@ static int save(struct engine *engine, const void *pattern, struct error *error)
 
 int calls_save(const char *pattern, struct error *error)
 {
-	return call(save, pattern, strlen(pattern) + 1, OUTPUT_PATIENCE, error);
+	return call(save, pattern, strlen(pattern) + 1, OUTPUT_TIMEOUT, error);
 }
 
 int calls_report(int err, const struct error *error)
 {
 	if (err && lifetime_engine())
 		log_line("%s", error->text);
-	log_flush(err ? LINE_PATIENCE : 0);
+	log_flush(err ? LINE_TIMEOUT : 0);
 	return err;
 }
 
@@ -140,6 +140,6 @@ int calls_report_fatal(int err, const struct error *error)
 	/* The program will not run, so its stderr is that of whoever gave the options. */
 	log_allow_stderr(NULL);
 	log_fatal(error->text);
-	log_flush(LINE_PATIENCE);
+	log_flush(LINE_TIMEOUT);
 	return err;
 }

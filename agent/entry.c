@@ -18,7 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define STARTUP_PATIENCE (15 * SECOND)
+#define STARTUP_TIMEOUT (15 * SECOND)
 
 int sigwalk_start(const char *options)
 {
@@ -132,7 +132,7 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
 /* Before JDK 25, a JVM loads agents while it is still starting and cannot serve them yet. */
 static int connect_when_live(JavaVM *vm, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STARTUP_PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + STARTUP_TIMEOUT;
 	int err;
 
 	while (!discovery_has_started((*vm)->DestroyJavaVM) && clock_ns(CLOCK_MONOTONIC) < deadline)

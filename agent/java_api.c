@@ -25,7 +25,7 @@ static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struc
 
 	if (!modified)
 		return string ? 0 : use(NULL, error); /* the JVM has thrown */
-	names_print_text(&text, (struct span){ modified, strlen(modified) });
+	names_print_text(&text, (struct byte_slice){ modified, strlen(modified) });
 	(*jni)->ReleaseStringUTFChars(jni, string, modified);
 
 	const char *converted = writer_string(&text);

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 /* With the last line's, under a second. */
-#define EXIT_PATIENCE (750 * MILLISECOND)
-#define LAST_LINE_PATIENCE (100 * MILLISECOND)
+#define EXIT_TIMEOUT (750 * MILLISECOND)
+#define LAST_LINE_TIMEOUT (100 * MILLISECOND)
 #define LONGEST_EXIT (30 * SECOND)
 /* Most children only arrange their descriptors and call exec: stay out of their way. */
 #define FORK_GRACE (5 * MILLISECOND)
@@ -38,9 +38,9 @@ static void on_host_exit(void)
 
 	if (engine && runtime_is_here(&engine->runtime)) {
 		stream_close(&engine->stream);
-		if (!runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT))
+		if (!runtime_await(&engine->busy, EXIT_TIMEOUT, LONGEST_EXIT))
 			log_line("gave up waiting for the profile, so that the program can exit");
-		log_flush(LAST_LINE_PATIENCE);
+		log_flush(LAST_LINE_TIMEOUT);
 	}
 	errno = saved_errno;
 }
@@ -178,9 +178,9 @@ static bool end_threads_if_alone(const char *farewell)
 		if (farewell)
 			log_line("the profile of process %d ends here: %s", getpid(), farewell);
 		stream_close(&engine->stream);
-		if (runtime_await(&engine->busy, EXIT_PATIENCE, LONGEST_EXIT) &&
-		    job_run(engine, end_lasting_threads, "", 0, EXIT_PATIENCE, &error) == 0) {
-			log_flush(LAST_LINE_PATIENCE);
+		if (runtime_await(&engine->busy, EXIT_TIMEOUT, LONGEST_EXIT) &&
+		    job_run(engine, end_lasting_threads, "", 0, EXIT_TIMEOUT, &error) == 0) {
+			log_flush(LAST_LINE_TIMEOUT);
 			runtime_stop(&engine->runtime);
 		}
 	}
@@ -216,7 +216,7 @@ void lifetime_resume(void)
 	engine->stream.is_closed = false;
 	if (engine->runtime.is_stopping)
 		runtime_start(&engine->runtime, 0, NULL, NULL);
-	job_run(engine, resume, "", 0, EXIT_PATIENCE, &error);
+	job_run(engine, resume, "", 0, EXIT_TIMEOUT, &error);
 	errno = saved_errno;
 }
 

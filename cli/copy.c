@@ -1,6 +1,6 @@
 /* copy.c - `sigwalk copy`, for an image that has no cp. */
 #include "cli/arguments.h"
-#include "cli/attach/kit.h"
+#include "cli/attach/library_files.h"
 #include "cli/cli.h"
 #include "platform/os/descriptors.h"
 #include "platform/os/file.h"
@@ -23,7 +23,7 @@ static int copy_file(int from, const char *folder, const char *name, struct erro
 
 	if (err)
 		return err;
-	if (kit_copy(from, draft.fd) && fchmod(draft.fd, 0755) == 0)
+	if (library_files_copy(from, draft.fd) && fchmod(draft.fd, 0755) == 0)
 		return file_commit(&draft, error);
 	err = error_from_errno(error, "cannot write %s", path);
 	file_discard(&draft);
@@ -33,16 +33,16 @@ static int copy_file(int from, const char *folder, const char *name, struct erro
 static int copy_all(const char *library, const char *folder, struct error *error)
 {
 	int program = open(proc_program().text, O_RDONLY | O_CLOEXEC);
-	struct kit kit;
+	struct library_files needed;
 
 	file_make_directories(folder);
-	kit_open(&kit, library, true);
+	library_files_open(&needed, library, true);
 
 	int err = copy_file(program, folder, "sigwalk", error);
 
-	for (size_t i = 0; !err && i < kit.count; i++)
-		err = copy_file(kit.files[i].fd, folder, kit.files[i].name, error);
-	kit_close(&kit);
+	for (size_t i = 0; !err && i < needed.count; i++)
+		err = copy_file(needed.files[i].fd, folder, needed.files[i].name, error);
+	library_files_close(&needed);
 	descriptors_close(&program);
 	return err;
 }

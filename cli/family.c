@@ -59,21 +59,21 @@ static int64_t work_of(const struct member *member)
 }
 
 /* The command, unless it only launched another program, as a start-up script does. */
-static void choose_namesake(struct family *family, bool may_be_running)
+static void choose_out_owner(struct family *family, bool may_be_running)
 {
 	struct member *first = map_get(&family->members, (uint64_t)family->first);
 	int64_t most = first ? LAUNCHER_RATIO * work_of(first) : 0;
 
-	if (family->namesake)
+	if (family->out_owner)
 		return;
-	family->namesake = first;
+	family->out_owner = first;
 	map_for_each(entry, &family->members) {
 		struct member *member = entry->value;
 		int64_t work = work_of(member);
 
 		if (work > most && (!first || strcmp(member->name, first->name) != 0) &&
 		    (may_be_running || !is_running(member))) {
-			family->namesake = member;
+			family->out_owner = member;
 			most = work;
 		}
 	}
@@ -82,7 +82,7 @@ static void choose_namesake(struct family *family, bool may_be_running)
 static int save(struct family *family, struct member *member, struct error *error)
 {
 	const struct options *options = family->options;
-	struct bundle_target target = { options->out, member->pid, member != family->namesake,
+	struct bundle_target target = { options->out, member->pid, member != family->out_owner,
 					options->threads };
 	char note[96] = "";
 
@@ -155,7 +155,7 @@ static void merge_all(struct family *family)
 		if (family->all.bundle.profiles[event])
 			profile_comment(family->all.bundle.profiles[event], "pid", pid);
 	family->all.pid = family->first;
-	family->namesake = &family->all;
+	family->out_owner = &family->all;
 }
 
 void family_add(struct family *family, struct member *member, struct bundle slices,
@@ -177,7 +177,7 @@ void family_add(struct family *family, struct member *member, struct bundle slic
 	/* Its `duration` is over, while the command runs on. */
 	family->time_is_up = true;
 	if (!family->style.merges) {
-		choose_namesake(family, true);
+		choose_out_owner(family, true);
 		cli_status(save(family, member, &error), &error);
 	} else if (member->pid == family->first) {
 		merge_all(family);
@@ -201,7 +201,7 @@ static void count_unsent(struct member *member, uint64_t cpu_ns)
 static void count_rest_of_tree(struct family *family, struct family_usage usage)
 {
 	struct profile *cpu =
-		family->namesake ? family->namesake->bundle.profiles[EVENT_CPU] : NULL;
+		family->out_owner ? family->out_owner->bundle.profiles[EVENT_CPU] : NULL;
 	int64_t rest_ns = (int64_t)usage.with_descendants;
 
 	if (!cpu || family->time_is_up || cpu->info.period <= 0 ||
@@ -231,14 +231,14 @@ int family_finish(struct family *family, struct family_usage usage, struct error
 		count_unsent(first, usage.own);
 	if (family->style.merges && family->members.count)
 		merge_all(family);
-	choose_namesake(family, false);
+	choose_out_owner(family, false);
 	count_rest_of_tree(family, usage);
-	if (family->namesake)
-		err = save(family, family->namesake, error);
+	if (family->out_owner)
+		err = save(family, family->out_owner, error);
 	map_for_each(entry, &family->members) {
 		struct member *member = entry->value;
 
-		if (member != family->namesake)
+		if (member != family->out_owner)
 			err = save(family, member, error) ?: err;
 	}
 	map_for_each(entry, &family->members) {

@@ -28,7 +28,7 @@ struct family {
 	pid_t first;
 	struct map members; /* by pid */
 	struct member
-		*namesake; /* gets `out` as it stands; chosen when the first file is written */
+		*out_owner; /* gets `out` as it stands; chosen when the first file is written */
 	unsigned files;
 	bool time_is_up; /* for some member, so that the tree has run on unprofiled */
 	struct family_style style;

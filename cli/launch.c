@@ -19,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define FLUSH_PATIENCE (2 * SECOND)
+#define FLUSH_TIMEOUT (2 * SECOND)
 
 enum {
 	EXIT_CANNOT_RUN = 126,
@@ -100,7 +100,7 @@ static void ask_for_newest_samples(pid_t pid)
 	int socket = process.state == 'T' ? -1 : client_connect(&process, &unused);
 
 	if (socket >= 0) {
-		channel_set_patience(socket, FLUSH_PATIENCE);
+		channel_set_timeout(socket, FLUSH_TIMEOUT);
 		client_ask(socket, &(struct client_request){ WIRE_FLUSH, .text = "" }, NULL, NULL,
 			   &unused);
 		close(socket);

@@ -26,7 +26,7 @@ const struct option_row process_rows[] = {
 	  .parse = parse_pid },
 	{ "id", 0, TAKES_ID, OPTION_COUNT, FIELD(id), "ID", .least = 1, .most = INT_MAX,
 	  .help = "The recording, as start and status name it; else the newest" },
-	{ "last", 0, TAKES_LAST, OPTION_SPAN, FIELD(last_ns), "TIME", .least = 1,
+	{ "last", 0, TAKES_LAST, OPTION_DURATION, FIELD(last_ns), "TIME", .least = 1,
 	  .most = UINT64_MAX, .help = "This much of the past, from a process that keeps it" },
 	{ "merge", 0, RECORDS, OPTION_FLAG, FIELD(style.merges),
 	  .help = "One profile of the command and all its children" },

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* A process that is starting opens its channel after a second at most. */
-#define CHANNEL_PATIENCE (4 * SECOND)
+#define CHANNEL_TIMEOUT (4 * SECOND)
 
 int target_open(struct target *target, pid_t pid, struct error *error)
 {
@@ -47,7 +47,7 @@ void target_close(struct target *target)
 static int connect_to(struct target *target, struct error *error)
 {
 	const struct process *process = &target->process;
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + CHANNEL_PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + CHANNEL_TIMEOUT;
 
 	descriptors_close(&target->socket);
 	while ((target->socket = client_connect(process, error)) == -ENOENT &&

@@ -9,10 +9,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-static const char *convert(struct writer *converted, void (*print)(struct writer *, struct span),
-			   const char *text)
+static const char *convert(struct writer *converted,
+			   void (*print)(struct writer *, struct byte_slice), const char *text)
 {
-	print(writer_rewind(converted), (struct span){ text, strlen(text) });
+	print(writer_rewind(converted), (struct byte_slice){ text, strlen(text) });
 	return writer_string(converted);
 }
 

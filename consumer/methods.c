@@ -50,10 +50,10 @@ static void retire_method(struct method *method)
 /* Three strings, one after another. */
 static void print_names(struct writer *out, const struct method_copy *copy)
 {
-	struct span class = { copy->bytes, copy->class_size };
-	struct span name = { class.at + class.size, copy->name_size };
-	struct span signature = { name.at + name.size, copy->signature_size };
-	struct span file = { signature.at + signature.size, copy->file_size };
+	struct byte_slice class = { copy->bytes, copy->class_size };
+	struct byte_slice name = { class.at + class.size, copy->name_size };
+	struct byte_slice signature = { name.at + name.size, copy->signature_size };
+	struct byte_slice file = { signature.at + signature.size, copy->file_size };
 
 	names_print_class(out, class);
 	writer_byte(out, '.');

@@ -30,7 +30,8 @@ struct kept_name {
 static const char *convert(struct thread_names *names, const struct stack *stack)
 {
 	names_print_string(writer_rewind(&names->converted),
-			   (struct span){ stack->name_bytes, stack->name.size }, stack->name.utf16);
+			   (struct byte_slice){ stack->name_bytes, stack->name.size },
+			   stack->name.utf16);
 	return writer_string(&names->converted);
 }
 

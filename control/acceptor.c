@@ -12,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define REQUEST_PATIENCE (5 * SECOND)
+#define REQUEST_TIMEOUT (5 * SECOND)
 #define PAUSE_WHEN_SHORT (50 * MILLISECOND)
 #define LISTENER UINT64_MAX
 
@@ -99,7 +99,7 @@ static bool accept_one(struct acceptor *acceptor)
 	struct epoll_event wanted = { EPOLLIN | EPOLLRDHUP | EPOLLET, { .u64 = acceptor->next } };
 	struct waiting_client *client = waiting_at(acceptor, acceptor->next++);
 
-	*client = (struct waiting_client){ socket, clock_ns(CLOCK_MONOTONIC) + REQUEST_PATIENCE };
+	*client = (struct waiting_client){ socket, clock_ns(CLOCK_MONOTONIC) + REQUEST_TIMEOUT };
 	check_on(acceptor, client,
 		 epoll_ctl(acceptor->poller, EPOLL_CTL_ADD, socket, &wanted) != 0);
 	return true;

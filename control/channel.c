@@ -63,16 +63,16 @@ int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct erro
 	return listener;
 }
 
-void channel_set_patience(int socket, uint64_t patience_ns)
+void channel_set_timeout(int socket, uint64_t timeout_ns)
 {
-	struct timeval patience = { (time_t)(patience_ns / SECOND),
-				    (suseconds_t)(patience_ns % SECOND / MICROSECOND) };
+	struct timeval timeout = { (time_t)(timeout_ns / SECOND),
+				   (suseconds_t)(timeout_ns % SECOND / MICROSECOND) };
 
-	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
-	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+	setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 }
 
-int channel_connect(const char *name, uint64_t patience_ns, struct error *error)
+int channel_connect(const char *name, uint64_t timeout_ns, struct error *error)
 {
 	struct sockaddr_un address;
 	socklen_t size = make_address(name, &address);
@@ -80,7 +80,7 @@ int channel_connect(const char *name, uint64_t patience_ns, struct error *error)
 
 	if (connected < 0)
 		return fail(connected, "reach", error);
-	channel_set_patience(connected, patience_ns);
+	channel_set_timeout(connected, timeout_ns);
 	if (TEMP_FAILURE_RETRY(connect(connected, (struct sockaddr *)&address, size)) != 0)
 		return fail(connected, "reach", error);
 	return connected;

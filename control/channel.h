@@ -25,11 +25,11 @@ int channel_secret(char secret[CHANNEL_SECRET_SIZE], struct error *error);
 
 /* The listener never blocks. Its name is `prefix` and a secret. */
 int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct error *error);
-/* See channel_set_patience, which covers the wait for room in the backlog too. */
-int channel_connect(const char *name, uint64_t patience_ns, struct error *error);
+/* See channel_set_timeout, which covers the wait for room in the backlog too. */
+int channel_connect(const char *name, uint64_t timeout_ns, struct error *error);
 
 /* Each send and receive then fails after this long; zero is never. */
-void channel_set_patience(int socket, uint64_t patience_ns);
+void channel_set_timeout(int socket, uint64_t timeout_ns);
 
 /* As the kernel vouches for it, in our own namespaces. Nobody's if that fails. */
 struct ucred channel_peer(int socket);

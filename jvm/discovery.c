@@ -16,7 +16,7 @@
 
 #define THREAD_NAME "sigwalk-find"
 #define LONGEST_PAUSE (100 * MILLISECOND)
-#define CONNECTION_PATIENCE SECOND
+#define CONNECTION_TIMEOUT SECOND
 
 enum {
 	/* The main thread, the two that handle references, and one that comes only after that. */
@@ -146,7 +146,7 @@ void discovery_look(void)
 	jvm_notice(list_vms);
 	if (start_waiter(list_vms))
 		thread_wait_for_flag(&discovery.is_over,
-				     clock_ns(CLOCK_MONOTONIC) + CONNECTION_PATIENCE);
+				     clock_ns(CLOCK_MONOTONIC) + CONNECTION_TIMEOUT);
 }
 
 bool discovery_on_new_thread(const void *start)

@@ -273,7 +273,7 @@ static void widen_span(struct profile_info *into, const struct profile_info *fro
 	into->duration_ns = (end > other_end ? end : other_end) - into->time_ns;
 }
 
-static struct profile_info time_covered(const struct profile *from, const struct profile_span *span)
+static struct profile_info time_covered(const struct profile *from, const struct time_range *span)
 {
 	struct profile_info info = from->info;
 

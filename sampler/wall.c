@@ -13,7 +13,7 @@
 #include <sys/param.h>
 
 /* Running time that no tick has claimed for this long is counted as unsampled. */
-#define PATIENCE_NS SECOND
+#define TIMEOUT_NS SECOND
 /* The work allowed in an interval is counted in readings of a thread's clock. */
 #define NS_PER_READING (50 * MICROSECOND)
 
@@ -126,7 +126,7 @@ static unsigned visit(struct sampler *sampler, struct thread *thread, uint64_t r
 		return 1;
 	/* It may have blocked the signal, so its next timer is chosen afresh. */
 	if (thread->wall_owed &&
-	    clock_ns(CLOCK_MONOTONIC) - thread->wall.owed_since_ns > PATIENCE_NS)
+	    clock_ns(CLOCK_MONOTONIC) - thread->wall.owed_since_ns > TIMEOUT_NS)
 		wall_release(&sampler->threads, thread);
 	if (thread->wall.is_asleep && cpu_ns == thread->wall.cpu_ns) {
 		record_without_stack(thread, SAMPLE_STATE_STILL_SLEEPING, intervals);

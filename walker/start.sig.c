@@ -133,7 +133,7 @@ void walk_start_copy(struct walk *walk, const saved_register *registers,
 	*walk = (struct walk){ .frame = frame_of_registers(registers),
 			       .interrupted = registers,
 			       .is_of_copy = true,
-			       .guard = guard_for_bystander(copies),
+			       .guard = guard_for_other_thread(copies),
 			       .has_java = hotspot_reached(HOTSPOT_CODE),
 			       .trace = trace };
 	copies->may_trap = walk->guard.trapped;
@@ -144,7 +144,7 @@ void walk_start_copy(struct walk *walk, const saved_register *registers,
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
 {
 	*walk = (struct walk){ .frame = { sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL },
-			       .guard = guard_for_bystander(sleeper->copies),
+			       .guard = guard_for_other_thread(sleeper->copies),
 			       .has_java = hotspot_reached(HOTSPOT_CODE),
 			       .trace = trace };
 	walk->native.guard = &walk->guard;
@@ -184,5 +184,5 @@ uint64_t walk_java_thread_id(const sigset_t *blocked)
 
 uint64_t walk_sleepers_id(const struct sleeper *sleeper)
 {
-	return java_id_of(guard_for_bystander(sleeper->copies), sleeper->java_thread);
+	return java_id_of(guard_for_other_thread(sleeper->copies), sleeper->java_thread);
 }

@@ -317,7 +317,7 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
 
 void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace)
 {
-	struct walk walk = { .guard = guard_for_bystander(sleeper->copies),
+	struct walk walk = { .guard = guard_for_other_thread(sleeper->copies),
 			     .heap_epoch = heap_epoch(),
 			     .trace = trace };
 

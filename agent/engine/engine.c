@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LINE_PATIENCE (100 * MILLISECOND)
+#define LINE_TIMEOUT (100 * MILLISECOND)
 
 enum {
 	MAX_RECORDINGS = 8,
@@ -125,7 +125,7 @@ static int apply_process_options(struct engine *engine, const struct options *op
 	if (err) {
 		log_line("log: cannot write %s: %s; trying again for each line", options->log,
 			 strerror(-err));
-		log_flush(LINE_PATIENCE);
+		log_flush(LINE_TIMEOUT);
 	}
 	engine_direct_log(options);
 	if (options->has_control)
@@ -178,7 +178,7 @@ void engine_resume(struct engine *engine)
 	struct error error = { "out of memory" };
 
 	for (struct recording *old; (old = take_one_cut_short(engine)); recording_release(old)) {
-		struct recording *next = recording_new_sequel(old);
+		struct recording *next = recording_new_resumed(old);
 		unsigned id = old->id;
 
 		if (next && add_recording(engine, next, &id, &error) == 0)

@@ -36,9 +36,9 @@ static void *work(void *argument)
 	return NULL;
 }
 
-static int await(struct job *job, uint64_t patience_ns, struct error *error)
+static int await(struct job *job, uint64_t timeout_ns, struct error *error)
 {
-	while (!runtime_await(&job->is_pending, patience_ns, LONGEST_WAIT))
+	while (!runtime_await(&job->is_pending, timeout_ns, LONGEST_WAIT))
 		if (!atomic_exchange(&job->is_let_go, true))
 			return error_set(error, EINPROGRESS,
 					 "gave up waiting for an output or the loader, so that the "
@@ -51,8 +51,8 @@ static int await(struct job *job, uint64_t patience_ns, struct error *error)
 	return err;
 }
 
-int job_run(struct engine *engine, job_fn *run, const void *input, size_t size,
-	    uint64_t patience_ns, struct error *error)
+int job_run(struct engine *engine, job_fn *run, const void *input, size_t size, uint64_t timeout_ns,
+	    struct error *error)
 {
 	struct job *job = malloc(sizeof(*job) + size);
 	int cancellation;
@@ -71,7 +71,7 @@ int job_run(struct engine *engine, job_fn *run, const void *input, size_t size,
 		free(job);
 		error_set(error, -err, "cannot start a thread: %s", strerror(-err));
 	} else {
-		err = await(job, patience_ns, error);
+		err = await(job, timeout_ns, error);
 	}
 	pthread_setcancelstate(cancellation, NULL);
 	return err;

@@ -7,6 +7,6 @@
 typedef int job_fn(struct engine *engine, const void *input, struct error *error);
 
 /* `input` is copied. Returns what `run` does, or -EINPROGRESS once our threads have got nowhere for
- * `patience_ns`. The job then goes on alone, and logs its own failure. */
-int job_run(struct engine *engine, job_fn *run, const void *input, size_t size,
-	    uint64_t patience_ns, struct error *error);
+ * `timeout_ns`. The job then goes on alone, and logs its own failure. */
+int job_run(struct engine *engine, job_fn *run, const void *input, size_t size, uint64_t timeout_ns,
+	    struct error *error);

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define PATIENCE (20 * SECOND)
+#define TIMEOUT (20 * SECOND)
 
 static void refuse(int socket, const char *reason)
 {
@@ -39,7 +39,7 @@ static void serve(int socket, void *context)
 {
 	struct engine *engine = context;
 
-	channel_set_patience(socket, PATIENCE);
+	channel_set_timeout(socket, TIMEOUT);
 	/* Before the check, so that an exit either waits for this client or is seen. */
 	engine->busy++;
 	if (engine->stream.is_closed)

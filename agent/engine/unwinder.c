@@ -11,7 +11,7 @@ static void *load(void *is_loaded)
 	return NULL;
 }
 
-void unwinder_load(uint64_t patience_ns)
+void unwinder_load(uint64_t timeout_ns)
 {
 	/* The child of a fork never tries again: it may have got the loader half changed. */
 	static atomic_bool is_tried;
@@ -19,5 +19,5 @@ void unwinder_load(uint64_t patience_ns)
 
 	if (!atomic_exchange(&is_tried, true) &&
 	    thread_start(NULL, "sigwalk-load", load, &is_loaded) == 0)
-		thread_wait_for_flag(&is_loaded, clock_ns(CLOCK_MONOTONIC) + patience_ns);
+		thread_wait_for_flag(&is_loaded, clock_ns(CLOCK_MONOTONIC) + timeout_ns);
 }

@@ -4,5 +4,5 @@
 #include <stdint.h>
 
 /* The host may hold the loader's lock while it waits for us, so another thread does the work, and
- * this waits `patience_ns` at most. Sampling does not need it. Later calls do nothing. */
-void unwinder_load(uint64_t patience_ns);
+ * this waits `timeout_ns` at most. Sampling does not need it. Later calls do nothing. */
+void unwinder_load(uint64_t timeout_ns);

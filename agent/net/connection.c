@@ -10,8 +10,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#define REQUEST_PATIENCE_NS (5 * SECOND)
-#define REPLY_PATIENCE_NS (30 * SECOND)
+#define REQUEST_TIMEOUT_NS (5 * SECOND)
+#define REPLY_TIMEOUT_NS (30 * SECOND)
 
 enum {
 	WATCH_MS = 100,
@@ -60,7 +60,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, 
 	struct reply reply = routes_answer(&connection->request);
 
 	connection->has_reply = true;
-	connection->deadline_ns = clock_ns(CLOCK_MONOTONIC) + REPLY_PATIENCE_NS;
+	connection->deadline_ns = clock_ns(CLOCK_MONOTONIC) + REPLY_TIMEOUT_NS;
 	if (!reply.response)
 		return MHD_NO;
 
@@ -93,7 +93,7 @@ void connection_serve(struct website *site, int socket)
 {
 	struct connection connection = { { .site = site, .socket = socket },
 					 .deadline_ns =
-						 clock_ns(CLOCK_MONOTONIC) + REQUEST_PATIENCE_NS };
+						 clock_ns(CLOCK_MONOTONIC) + REQUEST_TIMEOUT_NS };
 	/* A date would take the host's lock on the time zone. */
 	struct MHD_Daemon *daemon = MHD_start_daemon(
 		MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_USE_SUPPRESS_DATE_NO_CLOCK, 0, NULL,

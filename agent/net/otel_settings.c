@@ -247,7 +247,7 @@ static void read_transport(struct otel_settings *settings)
 						      : LONGEST_TIMEOUT_MS;
 	else if (timeout.size)
 		log_line(FOR_ALL "TIMEOUT is left out: it is a number of milliseconds");
-	settings->target.authorities = keep(&settings->authorities, setting("CERTIFICATE"));
+	settings->target.ca_certificates = keep(&settings->ca_certificates, setting("CERTIFICATE"));
 	settings->target.certificate = keep(&settings->certificate, setting("CLIENT_CERTIFICATE"));
 	settings->target.key = keep(&settings->key, setting("CLIENT_KEY"));
 }
@@ -262,13 +262,13 @@ int otel_settings_read(struct otel_settings *settings, const struct options *opt
 	read_transport(settings);
 	read_headers(settings);
 	read_resource(settings, options);
-	return settings->resource.err ?: settings->url.err ?: settings->headers.err ?: settings->authorities.err ?: settings->certificate.err ?: settings->key.err;
+	return settings->resource.err ?: settings->url.err ?: settings->headers.err ?: settings->ca_certificates.err ?: settings->certificate.err ?: settings->key.err;
 }
 
 void otel_settings_clear(struct otel_settings *settings)
 {
 	struct writer *texts[] = { &settings->resource,	   &settings->url,
-				   &settings->headers,	   &settings->authorities,
+				   &settings->headers,	   &settings->ca_certificates,
 				   &settings->certificate, &settings->key };
 
 	for (size_t i = 0; i < ARRAY_COUNT(texts); i++)

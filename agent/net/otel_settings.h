@@ -10,7 +10,7 @@ struct otel_settings {
 	struct post_target target; /* its texts are kept below */
 	bool gzip;
 	struct writer resource; /* an encoded Resource */
-	struct writer url, headers, authorities, certificate, key;
+	struct writer url, headers, ca_certificates, certificate, key;
 };
 
 /* The host's own SDK shares these variables, so a value that makes no sense is logged and left

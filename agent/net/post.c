@@ -145,7 +145,7 @@ static struct curl_slist *make_headers(const char *lines)
 }
 
 /* NULL to leave it to libcurl. A release's own does not know where this system keeps them. */
-static const char *find_authorities(CURL *curl)
+static const char *find_ca_certificates(CURL *curl)
 {
 	static const char *const usual[] = { "/etc/ssl/certs/ca-certificates.crt",
 					     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -161,14 +161,14 @@ static const char *find_authorities(CURL *curl)
 	return NULL;
 }
 
-/* A file that is named takes the place of the system's authorities, in their folder too. */
+/* A file that is named takes the place of the system's CA certificates, and of their folder. */
 static void configure_tls(CURL *curl, const struct post_target *target)
 {
-	const char *named = target->authorities ?: getenv("SSL_CERT_FILE") ?: "";
-	const char *authorities = *named ? named : find_authorities(curl);
+	const char *named = target->ca_certificates ?: getenv("SSL_CERT_FILE") ?: "";
+	const char *ca_certificates = *named ? named : find_ca_certificates(curl);
 
-	if (authorities)
-		curl_easy_setopt(curl, CURLOPT_CAINFO, authorities);
+	if (ca_certificates)
+		curl_easy_setopt(curl, CURLOPT_CAINFO, ca_certificates);
 	if (*named)
 		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	curl_easy_setopt(curl, CURLOPT_SSLCERT, target->certificate);

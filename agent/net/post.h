@@ -10,10 +10,10 @@ struct post_target {
 	/* For messages: where the URL came from, one that is right, and where credentials belong.
 	 */
 	const char *source, *example, *secret_place;
-	const char *headers;			     /* each ends in a newline */
-	const char *credentials;		     /* "USER:PASSWORD", or a bearer token */
-	const char *authorities, *certificate, *key; /* files */
-	long timeout_ms;			     /* ten seconds */
+	const char *headers;				 /* each ends in a newline */
+	const char *credentials;			 /* "USER:PASSWORD", or a bearer token */
+	const char *ca_certificates, *certificate, *key; /* files */
+	long timeout_ms;				 /* ten seconds */
 };
 
 /* Readies libcurl, and checks the URL without sending anything. */

@@ -100,7 +100,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 const struct sink_kind push_sink = {
 	.name = "sigwalk-push",
 	.state_size = 1,
-	.stop_patience_ns = 3 * SECOND,
+	.stop_timeout_ns = 3 * SECOND,
 	.open = check_settings,
 	.run = run,
 	.print_status = print_status,

@@ -63,7 +63,7 @@ static void run(struct sink *sink)
 const struct sink_kind file_sink = {
 	.name = "sigwalk-file",
 	.state_size = sizeof(struct file_result),
-	.stop_patience_ns = 20 * SECOND,
+	.stop_timeout_ns = 20 * SECOND,
 	.runs_unopened = true,
 	.open = check_writable,
 	.run = run,

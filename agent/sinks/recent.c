@@ -29,7 +29,7 @@ int recent_profile(struct recording *recording, enum event event, uint64_t span_
 		   struct profile **profile, struct error *error)
 {
 	uint64_t now = clock_ns(CLOCK_REALTIME);
-	struct profile_span span = { (int64_t)(now - MIN(now, span_ns)), INT64_MAX };
+	struct time_range span = { (int64_t)(now - MIN(now, span_ns)), INT64_MAX };
 	struct chunk_queue older = { 0 };
 	struct bundle newest = { 0 }, all = { 0 };
 	int err = copy_recent(&recording->sinks[SINK_WINDOWS], event, span.from_ns, &older, &newest,

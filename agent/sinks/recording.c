@@ -41,7 +41,7 @@ struct recording *recording_new(const struct options *options, atomic_uint *busy
 	return recording;
 }
 
-struct recording *recording_new_sequel(struct recording *earlier)
+struct recording *recording_new_resumed(struct recording *earlier)
 {
 	struct recording *recording = recording_new(&earlier->options, earlier->busy);
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -312,7 +312,7 @@ int recording_stop(struct recording *recording, struct recording_result *result,
 
 	/* A sink that is stuck goes on alone, with its reference. */
 	for_each_sink(sink, recording)
-		if (!thread_wait_for_flag(&sink->is_done, start_ns + sink->kind->stop_patience_ns))
+		if (!thread_wait_for_flag(&sink->is_done, start_ns + sink->kind->stop_timeout_ns))
 			log_line("gave up waiting for the thread %s", sink->kind->name);
 	return file->kind ? collect_file(file, result, error) : 0;
 }

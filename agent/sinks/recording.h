@@ -11,7 +11,7 @@
 struct recording *recording_new(const struct options *options, atomic_uint *busy);
 /* The same, to go on where one that was cut short left off. That one must stay until this has
  * started. */
-struct recording *recording_new_sequel(struct recording *earlier);
+struct recording *recording_new_resumed(struct recording *earlier);
 void recording_release(struct recording *recording);
 
 /* With no `out` and nothing continuous, the samples wait in memory. */

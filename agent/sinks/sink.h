@@ -33,9 +33,9 @@ struct sink {
 struct sink_kind {
 	const char *name; /* of its thread */
 	size_t state_size;
-	uint64_t stop_patience_ns; /* how long `stop` waits for it */
-	bool only_cumulative;	   /* its queue gets only such events */
-	bool runs_unopened;	   /* it has one more try, at the end */
+	uint64_t stop_timeout_ns; /* how long `stop` waits for it */
+	bool only_cumulative;	  /* its queue gets only such events */
+	bool runs_unopened;	  /* it has one more try, at the end */
 
 	/* Checks what can be checked: a directory, a port, a token. May be NULL. */
 	int (*open)(struct sink *sink, struct error *error);

@@ -17,7 +17,7 @@
 enum {
 	WATCH_MS = 50,
 	/* Less than an exit waits, which leaves time to write a file instead. */
-	LAST_PATIENCE_MS = 400,
+	LAST_TIMEOUT_MS = 400,
 };
 
 struct uplink {
@@ -59,7 +59,7 @@ static bool send_all(int socket, const struct writer *out, const atomic_uint *is
 	struct pollfd room = { .fd = socket, .events = POLLOUT };
 	size_t sent = 0;
 
-	for (int stalled_ms = 0; !out->err && sent < out->size && stalled_ms < LAST_PATIENCE_MS;) {
+	for (int stalled_ms = 0; !out->err && sent < out->size && stalled_ms < LAST_TIMEOUT_MS;) {
 		ssize_t step = send(socket, out->bytes + sent, out->size - sent,
 				    MSG_DONTWAIT | MSG_NOSIGNAL);
 
@@ -69,7 +69,7 @@ static bool send_all(int socket, const struct writer *out, const atomic_uint *is
 			runtime_note_progress();
 		} else if (errno == EPIPE) {
 			/* It hangs up once it has written its files, which ours must follow. */
-			poll(&(struct pollfd){ .fd = socket }, 1, LAST_PATIENCE_MS);
+			poll(&(struct pollfd){ .fd = socket }, 1, LAST_TIMEOUT_MS);
 			break;
 		} else if (errno != EAGAIN) {
 			break;
@@ -184,6 +184,6 @@ static void run(struct sink *sink)
 const struct sink_kind uplink_sink = {
 	.name = "sigwalk-uplink",
 	.state_size = sizeof(struct uplink),
-	.stop_patience_ns = 10 * SECOND,
+	.stop_timeout_ns = 10 * SECOND,
 	.run = run,
 };

@@ -129,7 +129,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 const struct sink_kind windows_sink = {
 	.name = "sigwalk-store",
 	.state_size = sizeof(struct windows),
-	.stop_patience_ns = 10 * SECOND,
+	.stop_timeout_ns = 10 * SECOND,
 	.open = open_store,
 	.run = run,
 	.clear = clear,

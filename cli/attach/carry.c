@@ -22,14 +22,15 @@ static bool can_load_in_place(const struct process *process, const char *library
 	return is_readable;
 }
 
-static int copy_file(const struct kit_file *file, int tmp, const char *folder, struct error *error)
+static int copy_file(const struct library_file *file, int tmp, const char *folder,
+		     struct error *error)
 {
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s/%s", folder, file->name);
 
 	int copy = openat(tmp, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
-	int err = copy >= 0 && kit_copy(file->fd, copy)
+	int err = copy >= 0 && library_files_copy(file->fd, copy)
 			  ? 0
 			  : error_from_errno(error, "cannot copy %s to the process's /tmp",
 					     file->name);
@@ -48,8 +49,8 @@ static int copy_kit(const struct process *process, int tmp, const struct carry *
 	if (!err && mkdirat(tmp, carry->folder, 0700) != 0)
 		err = error_from_errno(error, "cannot write to the /tmp of process %d",
 				       process->pid);
-	for (size_t i = 0; !err && i < carry->kit.count; i++)
-		err = copy_file(&carry->kit.files[i], tmp, carry->folder, error);
+	for (size_t i = 0; !err && i < carry->needed.count; i++)
+		err = copy_file(&carry->needed.files[i], tmp, carry->folder, error);
 	process_unbecome();
 	return err;
 }
@@ -76,10 +77,10 @@ int carry_library(const struct process *process, int tmp, const char *library, b
 	if (err)
 		return err;
 	snprintf(carry->folder, sizeof(carry->folder), "sigwalk-%s", secret);
-	snprintf(carry->path, sizeof(carry->path), "/tmp/%s/" KIT_LIBRARY, carry->folder);
-	kit_open(&carry->kit, library, with_plugin);
+	snprintf(carry->path, sizeof(carry->path), "/tmp/%s/" LIBRARY_FILES_MAIN, carry->folder);
+	library_files_open(&carry->needed, library, with_plugin);
 	err = copy_kit(process, tmp, carry, error);
-	kit_close(&carry->kit);
+	library_files_close(&carry->needed);
 	return err;
 }
 
@@ -93,8 +94,8 @@ void carry_remove(const struct process *process, int tmp, struct carry *carry)
 	int folder = openat(tmp, carry->folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 
 	if (folder >= 0) {
-		for (size_t i = 0; i < carry->kit.count; i++)
-			unlinkat(folder, carry->kit.files[i].name, 0);
+		for (size_t i = 0; i < carry->needed.count; i++)
+			unlinkat(folder, carry->needed.files[i].name, 0);
 		close(folder);
 	}
 	unlinkat(tmp, carry->folder, AT_REMOVEDIR);

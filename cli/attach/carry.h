@@ -2,7 +2,7 @@
  * Context: the command line. */
 #pragma once
 
-#include "cli/attach/kit.h"
+#include "cli/attach/library_files.h"
 #include "platform/os/process.h"
 
 #include <limits.h>
@@ -10,7 +10,7 @@
 struct carry {
 	char path[PATH_MAX]; /* of the library, as the process sees it */
 	char folder[48];     /* of the copies in its /tmp; empty if it needs none */
-	struct kit kit;
+	struct library_files needed;
 };
 
 /* `tmp` is the process's /tmp, or -1. Call carry_remove afterwards, on failure too. */

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define PATIENCE (60 * SECOND)
+#define TIMEOUT (60 * SECOND)
 
 /* Anyone can make a socket with a fitting name, but not with the process's credentials. */
 static int connect_if_genuine(const struct process *process, const char *name, struct error *error)
@@ -20,7 +20,7 @@ static int connect_if_genuine(const struct process *process, const char *name, s
 	if (err)
 		return err;
 
-	int socket = channel_connect(name, PATIENCE, error);
+	int socket = channel_connect(name, TIMEOUT, error);
 
 	if (is_foreign)
 		process_unbecome();

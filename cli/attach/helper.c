@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Longer than it looks for a safe point. */
-#define PATIENCE (20 * SECOND)
+#define TIMEOUT (20 * SECOND)
 
 enum {
 	POLL_MS = 50
@@ -62,7 +62,7 @@ static _Noreturn void help(struct process *process, const char *library)
 
 static int await_outcome(int from, pid_t pid, struct error *error)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	struct outcome outcome;
 
 	while (poll(&(struct pollfd){ .fd = from, .events = POLLIN }, 1, POLL_MS) <= 0) {

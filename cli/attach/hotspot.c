@@ -19,11 +19,11 @@
 #include <unistd.h>
 
 #define INSTEAD "start it with -agentpath:/path/to/libsigwalk.so=idle"
-#define PATIENCE (15 * SECOND)
+#define TIMEOUT (15 * SECOND)
 
 enum {
 	POLL_US = 2000,
-	REPLY_PATIENCE_S = 60,
+	REPLY_TIMEOUT_S = 60,
 	MAX_ARGUMENT = 1024, /* the JVM drops a request with a longer one */
 	MAX_FLAGS_TEXT = 1 << 20,
 };
@@ -47,7 +47,7 @@ int hotspot_check(struct process *process, struct error *error)
 
 	while ((mapped = process_maps(process, HOTSPOT_LIBRARY, NULL, 0)) == 0 &&
 	       is_launching(process, clock_ns(CLOCK_MONOTONIC) - start) &&
-	       wait_a_little(process, start + PATIENCE, error))
+	       wait_a_little(process, start + TIMEOUT, error))
 		;
 	if (process_refresh(process, error))
 		return -ESRCH;
@@ -107,7 +107,7 @@ static bool is_ready_for_signal(const struct process *process)
 static int connect_to_jvm(const struct process *process, int tmp)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct timeval patience = { .tv_sec = REPLY_PATIENCE_S };
+	struct timeval timeout = { .tv_sec = REPLY_TIMEOUT_S };
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	struct error unused;
@@ -118,12 +118,11 @@ static int connect_to_jvm(const struct process *process, int tmp)
 		return -1;
 
 	int jvm = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	bool is_genuine = jvm >= 0 &&
-			  !setsockopt(jvm, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) &&
-			  !setsockopt(jvm, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) &&
-			  !connect(jvm, (struct sockaddr *)&address, sizeof(address)) &&
-			  !getsockopt(jvm, SOL_SOCKET, SO_PEERCRED, &peer, &size) &&
-			  peer.pid == process->pid;
+	bool is_genuine =
+		jvm >= 0 && !setsockopt(jvm, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) &&
+		!setsockopt(jvm, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) &&
+		!connect(jvm, (struct sockaddr *)&address, sizeof(address)) &&
+		!getsockopt(jvm, SOL_SOCKET, SO_PEERCRED, &peer, &size) && peer.pid == process->pid;
 
 	process_unbecome();
 	if (!is_genuine && jvm >= 0)
@@ -158,7 +157,7 @@ static int create_trigger(const struct process *process, int tmp, const char *na
 
 static int signal_and_connect(struct process *process, int tmp, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	int jvm = connect_to_jvm(process, tmp);
 
 	if (jvm >= 0)
@@ -199,7 +198,7 @@ static int start_listener(struct process *process, int tmp, struct error *error)
 /* Returns a socket, or -errno. */
 static int reach_jvm(struct process *process, int tmp, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	bool reduces_signals;
 
 	do {
@@ -282,7 +281,7 @@ static int ask_to_load(int jvm, const char *library, const char *options, struct
 int hotspot_load(struct process *process, int tmp, const char *library, const char *options,
 		 struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 	int err;
 
 	if (strlen(library) > MAX_ARGUMENT)

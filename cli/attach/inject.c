@@ -7,7 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#define PATIENCE (10 * SECOND)
+#define TIMEOUT (10 * SECOND)
 
 enum {
 	/* A pause between rounds is this fraction of the wait so far. */
@@ -18,7 +18,7 @@ struct search {
 	struct process *process;
 	const char *library;
 	struct error *error;
-	struct stranger stranger;
+	struct remote remote;
 	struct safe_point_map map;
 	uint64_t deadline_ns;
 	bool wants_sleepers;
@@ -55,14 +55,14 @@ static int try_thread(struct search *search, struct tracee *tracee, pid_t tid, b
 	if (err == -EPERM && process_read_thread(tid, &thread) && thread.state != 'Z' &&
 	    thread.state != 'X')
 		return explain_denial(search->process, search->error);
-	if (err || tracee->is_group_stopped || stranger_is_stale(&search->stranger))
+	if (err || tracee->is_group_stopped || remote_is_stale(&search->remote))
 		return -EAGAIN;
 	err = filter_check(search->process, tracee, search->error);
 	if (err || !safe_point_reach(&search->map, tracee, &is_asleep))
 		return err ?: -EAGAIN;
 	/* A write that is made again only to be interrupted would be left half done. */
 	is_asleep &= tracee->call.number != SYS_write && tracee->call.number != SYS_sendto;
-	return load_through(&search->stranger, &search->map, tracee, is_asleep, search->library,
+	return load_through(&search->remote, &search->map, tracee, is_asleep, search->library,
 			    search->error);
 }
 
@@ -121,25 +121,25 @@ static int try_threads(struct search *search)
 		search->error, EAGAIN,
 		"no thread of process %d came to a safe point in %d s, outside the loader, "
 		"the allocator and signal handlers: try again, or " INJECT_INSTEAD,
-		search->process->pid, (int)(PATIENCE / SECOND));
+		search->process->pid, (int)(TIMEOUT / SECOND));
 }
 
 static int try_once(struct search *search)
 {
-	struct stranger *stranger = &search->stranger;
+	struct remote *remote = &search->remote;
 	struct process *process = search->process;
 	int err = process_refresh(process, search->error);
 
 	if (err)
 		return err;
-	if (search->map.libc && !stranger_is_stale(stranger))
-		return stranger_refresh(stranger, search->error) ?: try_threads(search);
+	if (search->map.libc && !remote_is_stale(remote))
+		return remote_refresh(remote, search->error) ?: try_threads(search);
 	search->map.libc = 0;
-	stranger_close(stranger);
-	err = stranger_open(stranger, process, search->error);
+	remote_close(remote);
+	err = remote_open(remote, process, search->error);
 	if (err == -EACCES || err == -EPERM)
 		return explain_denial(process, search->error);
-	if (!err && !safe_point_map_read(&search->map, stranger))
+	if (!err && !safe_point_map_read(&search->map, remote))
 		return error_set(search->error, EAGAIN,
 				 "process %d has no C library that sigwalk could use",
 				 process->pid);
@@ -153,14 +153,14 @@ int inject(struct process *process, const char *library, bool (*is_wanted)(void)
 	struct search search = { process,
 				 library,
 				 error,
-				 .stranger.memory = -1,
-				 .deadline_ns = start_ns + PATIENCE,
+				 .remote.memory = -1,
+				 .deadline_ns = start_ns + TIMEOUT,
 				 .result = -EAGAIN };
 	int err;
 
 	while ((err = try_once(&search)) == -EAGAIN && is_wanted() &&
 	       (now_ns = clock_ns(CLOCK_MONOTONIC)) < search.deadline_ns)
 		usleep(100 + (now_ns - start_ns) / BACK_OFF / MICROSECOND);
-	stranger_close(&search.stranger);
+	remote_close(&search.remote);
 	return err;
 }

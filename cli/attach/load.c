@@ -1,7 +1,7 @@
 #include "cli/attach/load.h"
 
+#include "cli/attach/borrowed_thread.h"
 #include "cli/attach/inject.h"
-#include "cli/attach/loan.h"
 #include "platform/os/clock.h"
 #include "platform/os/libc.h"
 #include "platform/os/waiting.h"
@@ -12,7 +12,7 @@
 #include <sys/mman.h>
 
 /* It can then only be waiting for a lock that its own thread holds. */
-#define THREAD_START_PATIENCE (5 * SECOND)
+#define THREAD_START_TIMEOUT (5 * SECOND)
 #define LONGEST_PAUSE (100 * MILLISECOND)
 /* The child of a program with one thread may call anything, but hangs in a loader that it copied in
  * mid-work. */
@@ -25,8 +25,8 @@ enum {
 };
 
 struct load {
-	struct stranger *stranger;
-	struct loan host, loader;
+	struct remote *remote;
+	struct borrowed_thread host, loader;
 	int open_signal;
 	bool host_is_alone, host_is_let_go;
 	struct error *error;
@@ -34,18 +34,18 @@ struct load {
 
 static uintptr_t find(const struct load *load, const char *name)
 {
-	return stranger_find(load->stranger, name).address;
+	return remote_find(load->remote, name).address;
 }
 
-static uintptr_t push_text(struct loan *loan, const char *text)
+static uintptr_t push_text(struct borrowed_thread *borrowed, const char *text)
 {
-	return loan_push(loan, text, strlen(text) + 1);
+	return borrowed_push(borrowed, text, strlen(text) + 1);
 }
 
 static int fail(struct load *load, int code, const char *what)
 {
 	return error_set(load->error, code, "process %d %s: " INJECT_INSTEAD,
-			 load->stranger->process->pid, what);
+			 load->remote->process->pid, what);
 }
 
 /* In a call that no running program makes. It may lie inside another instruction. */
@@ -54,43 +54,44 @@ static uintptr_t find_trap(const struct load *load)
 	uintptr_t start = find(load, "acct");
 	char code[256];
 	const char *found =
-		stranger_read(load->stranger, start, code, sizeof(code))
+		remote_read(load->remote, start, code, sizeof(code))
 			? memmem(code, sizeof(code), TRACED_SYSCALL, TRACED_SYSCALL_SIZE)
 			: NULL;
 
 	return found ? start + (uintptr_t)(found - code) : 0;
 }
 
-static void start_dlopen(const struct load *load, struct loan *loan, const char *path)
+static void start_dlopen(const struct load *load, struct borrowed_thread *borrowed,
+			 const char *path)
 {
 	uintptr_t dlopen = find(load, "dlopen");
 
-	loan_start(
-		loan, dlopen ?: find(load, LIBC_INNER_DLOPEN),
-		LOAN_ARGUMENTS(push_text(loan, path), dlopen ? RTLD_NOW : LIBC_INNER_DLOPEN_FLAGS));
+	borrowed_start(borrowed, dlopen ?: find(load, LIBC_INNER_DLOPEN),
+		       BORROWED_ARGUMENTS(push_text(borrowed, path),
+					  dlopen ? RTLD_NOW : LIBC_INNER_DLOPEN_FLAGS));
 }
 
 static int create_thread(struct load *load, bool has_threads)
 {
-	struct loan *host = &load->host;
+	struct borrowed_thread *host = &load->host;
 	pid_t tid = host->tracee->tid;
 	uintptr_t failure;
 
 	if (!has_threads) {
 		start_dlopen(load, host, LIBC_THREADS_FILE);
-		loan_await(host, THREAD_FOR_EVER, &failure);
-		stranger_refresh(load->stranger, load->error);
+		borrowed_await(host, THREAD_FOR_EVER, &failure);
+		remote_refresh(load->remote, load->error);
 	}
 
 	uintptr_t create = find(load, "pthread_create");
 
 	if (!create)
 		return fail(load, ENOTSUP, "cannot load " LIBC_THREADS_FILE);
-	loan_start(host, create,
-		   LOAN_ARGUMENTS(loan_push(host, &create, sizeof(create)), 0, find(load, "sleep"),
-				  PARKED_SECONDS));
+	borrowed_start(host, create,
+		       BORROWED_ARGUMENTS(borrowed_push(host, &create, sizeof(create)), 0,
+					  find(load, "sleep"), PARKED_SECONDS));
 	traced_ask(PTRACE_SETOPTIONS, tid, 0, PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE);
-	if (loan_await(host, clock_ns(CLOCK_MONOTONIC) + THREAD_START_PATIENCE, &failure) ||
+	if (borrowed_await(host, clock_ns(CLOCK_MONOTONIC) + THREAD_START_TIMEOUT, &failure) ||
 	    (int)failure || !host->tracee->child)
 		return fail(load, EBUSY, "could not start a thread");
 	return 0;
@@ -99,12 +100,12 @@ static int create_thread(struct load *load, bool has_threads)
 /* On a stack of its own: the thread's may be a coroutine's, with no room. */
 static int start_loader_thread(struct load *load, bool has_threads)
 {
-	struct loan *host = &load->host;
+	struct borrowed_thread *host = &load->host;
 	struct traced_call memory = {
 		SYS_mmap, .arguments = { 0, STACK_BYTES, PROT_READ | PROT_WRITE,
 					 MAP_PRIVATE | MAP_ANONYMOUS, UINTPTR_MAX, 0 }
 	};
-	long stack = loan_system_call(host, memory);
+	long stack = borrowed_system_call(host, memory);
 	uintptr_t own_sp = host->sp;
 	int saved_errno = 0;
 
@@ -112,17 +113,19 @@ static int start_loader_thread(struct load *load, bool has_threads)
 		return fail(load, ENOMEM, "has no memory to spare");
 	host->sp = (uintptr_t)stack + STACK_BYTES;
 
-	uintptr_t errno_at = loan_call(host, find(load, "__errno_location"), LOAN_ARGUMENTS(0));
+	uintptr_t errno_at =
+		borrowed_call(host, find(load, "__errno_location"), BORROWED_ARGUMENTS(0));
 
-	stranger_read(load->stranger, errno_at, &saved_errno, sizeof(saved_errno));
+	remote_read(load->remote, errno_at, &saved_errno, sizeof(saved_errno));
 
 	int err = create_thread(load, has_threads);
 
 	tracee_pause(host->tracee);
-	stranger_write(load->stranger, errno_at, &saved_errno, sizeof(saved_errno));
+	remote_write(load->remote, errno_at, &saved_errno, sizeof(saved_errno));
 	host->sp = own_sp;
-	loan_system_call(host, (struct traced_call){ SYS_munmap, .arguments = { (uintptr_t)stack,
-										STACK_BYTES } });
+	borrowed_system_call(
+		host,
+		(struct traced_call){ SYS_munmap, .arguments = { (uintptr_t)stack, STACK_BYTES } });
 	return err;
 }
 
@@ -143,23 +146,23 @@ static bool borrow_loader_thread(struct load *load)
 		return false;
 	while (tracee_run(tracee, THREAD_FOR_EVER) != TRACEE_GONE && !is_parked(tracee))
 		;
-	return loan_begin(&load->loader, load->open_signal);
+	return borrowed_begin(&load->loader, load->open_signal);
 }
 
 static int explain_refusal(struct load *load)
 {
 	uintptr_t dlerror = find(load, "dlerror");
-	uintptr_t at = dlerror ? loan_call(&load->loader, dlerror, LOAN_ARGUMENTS(0)) : 0;
+	uintptr_t at = dlerror ? borrowed_call(&load->loader, dlerror, BORROWED_ARGUMENTS(0)) : 0;
 	char reason[300] = "";
 
 	for (size_t i = 0; i + 1 < sizeof(reason) &&
-			   stranger_read(load->stranger, at + i, &reason[i], 1) && reason[i];
+			   remote_read(load->remote, at + i, &reason[i], 1) && reason[i];
 	     i++)
 		;
 	return error_set(load->error, ENOEXEC,
 			 "process %d could not load the library%s%s. A release of sigwalk loads on "
 			 "any glibc or musl, from a /tmp that allows execution",
-			 load->stranger->process->pid, *reason ? ": " : "", reason);
+			 load->remote->process->pid, *reason ? ": " : "", reason);
 }
 
 static void let_host_go(struct load *load)
@@ -168,7 +171,7 @@ static void let_host_go(struct load *load)
 		return;
 	load->host_is_let_go = true;
 	load->host.tracee->companion = load->loader.tracee;
-	loan_end(&load->host);
+	borrowed_end(&load->host);
 	tracee_release(load->host.tracee);
 	load->host.tracee->companion = NULL;
 }
@@ -176,17 +179,17 @@ static void let_host_go(struct load *load)
 /* The host's thread waits too, until the deadline. */
 static int await_loader(struct load *load, uint64_t deadline_ns, uintptr_t *result)
 {
-	int err = loan_await(&load->loader, deadline_ns, result);
+	int err = borrowed_await(&load->loader, deadline_ns, result);
 
 	if (err != -ETIMEDOUT)
 		return err;
 	let_host_go(load);
-	return loan_await(&load->loader, THREAD_FOR_EVER, result);
+	return borrowed_await(&load->loader, THREAD_FOR_EVER, result);
 }
 
 static int open_library(struct load *load, const char *library)
 {
-	struct loan *loader = &load->loader;
+	struct borrowed_thread *loader = &load->loader;
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) +
 			       (load->host_is_alone ? LONGEST_LONE_PAUSE : LONGEST_PAUSE);
 	uintptr_t handle, failure;
@@ -197,7 +200,7 @@ static int open_library(struct load *load, const char *library)
 
 	if (!load->host_is_alone)
 		let_host_go(load);
-	if (err || stranger_refresh(load->stranger, load->error))
+	if (err || remote_refresh(load->remote, load->error))
 		return -EAGAIN;
 
 	uintptr_t start = handle ? find(load, "sigwalk_start") : 0;
@@ -205,7 +208,7 @@ static int open_library(struct load *load, const char *library)
 	if (!start)
 		return explain_refusal(load);
 	/* That loads libunwind, and opens the control channel at once. */
-	loan_start(loader, start, LOAN_ARGUMENTS(push_text(loader, "idle")));
+	borrowed_start(loader, start, BORROWED_ARGUMENTS(push_text(loader, "idle")));
 	await_loader(load, deadline_ns, &failure);
 	if ((int)failure)
 		return fail(load, EIO, "has loaded sigwalk, which could not start its threads");
@@ -215,13 +218,13 @@ static int open_library(struct load *load, const char *library)
 /* Its sleep returns at once, and nobody will join it. */
 static void end_loader_thread(struct load *load)
 {
-	struct loan *loader = &load->loader;
-	uintptr_t self = loan_call(loader, find(load, "pthread_self"), LOAN_ARGUMENTS(0));
+	struct borrowed_thread *loader = &load->loader;
+	uintptr_t self = borrowed_call(loader, find(load, "pthread_self"), BORROWED_ARGUMENTS(0));
 
-	loan_call(loader, find(load, "pthread_detach"), LOAN_ARGUMENTS(self));
+	borrowed_call(loader, find(load, "pthread_detach"), BORROWED_ARGUMENTS(self));
 	traced_prepare_call(&loader->registers, loader->registers.words[TRACED_PC],
 			    &(struct traced_call){ .number = SYS_sched_yield });
-	loan_end(loader);
+	borrowed_end(loader);
 }
 
 static void count_thread(long tid, void *count)
@@ -238,19 +241,19 @@ static bool has_one_thread(const struct process *process)
 	return count == 1;
 }
 
-int load_through(struct stranger *stranger, const struct safe_point_map *map, struct tracee *tracee,
+int load_through(struct remote *remote, const struct safe_point_map *map, struct tracee *tracee,
 		 bool was_asleep, const char *library, struct error *error)
 {
 	struct tracee new_thread = { 0 };
-	struct load load = { .stranger = stranger,
-			     .host = { stranger, tracee, .was_asleep = was_asleep },
-			     .loader = { .stranger = stranger, .tracee = &new_thread },
-			     .open_signal = libc_broadcast_signal(map->libc == stranger->loader),
-			     .host_is_alone = has_one_thread(stranger->process),
+	struct load load = { .remote = remote,
+			     .host = { remote, tracee, .was_asleep = was_asleep },
+			     .loader = { .remote = remote, .tracee = &new_thread },
+			     .open_signal = libc_broadcast_signal(map->libc == remote->loader),
+			     .host_is_alone = has_one_thread(remote->process),
 			     .error = error };
 
 	load.host.trap = load.loader.trap = find_trap(&load);
-	if (!load.host.trap || !loan_begin(&load.host, load.open_signal))
+	if (!load.host.trap || !borrowed_begin(&load.host, load.open_signal))
 		return fail(&load, ENOTSUP, "cannot be borrowed, as before Linux 3.11");
 
 	int err = start_loader_thread(&load, map->threads);
@@ -261,7 +264,7 @@ int load_through(struct stranger *stranger, const struct safe_point_map *map, st
 		end_loader_thread(&load);
 	} else {
 		err = err ?: -EAGAIN;
-		loan_end(&load.host);
+		borrowed_end(&load.host);
 	}
 	tracee_release(&new_thread);
 	return err;

@@ -4,5 +4,5 @@
 #include "cli/attach/safe_point.h"
 
 /* -EAGAIN if the process has ended or called exec meanwhile. */
-int load_through(struct stranger *stranger, const struct safe_point_map *map, struct tracee *tracee,
+int load_through(struct remote *remote, const struct safe_point_map *map, struct tracee *tracee,
 		 bool was_asleep, const char *library, struct error *error);

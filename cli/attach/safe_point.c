@@ -30,16 +30,16 @@ static const char *const forbidden_names[] = {
 _Static_assert(ARRAY_COUNT(forbidden_names) <= SAFE_POINT_MAX_FORBIDDEN, "each has its place");
 
 /* musl has no unwind rules. Without these, a thread is only found less often outside it. */
-static void infer_rules(const struct stranger *stranger, uintptr_t libc)
+static void infer_rules(const struct remote *remote, uintptr_t libc)
 {
 	static struct inferred_table table;
-	int fd = process_open_mapped(stranger->process, libc);
+	int fd = process_open_mapped(remote->process, libc);
 	struct elf elf;
 	const Elf64_Shdr *text =
 		elf_read_headers(&elf, fd) ? elf_section_named(&elf, ".text") : NULL;
 	uint8_t *code = text && text->sh_size < MAX_LIBC_BYTES ? malloc(text->sh_size) : NULL;
 
-	if (code && stranger_read(stranger, libc + text->sh_addr, code, text->sh_size) &&
+	if (code && remote_read(remote, libc + text->sh_addr, code, text->sh_size) &&
 	    inferred_build(code, text->sh_size, &table)) {
 		table.start = libc + text->sh_addr;
 		inferred_table = &table;
@@ -49,30 +49,30 @@ static void infer_rules(const struct stranger *stranger, uintptr_t libc)
 	descriptors_close(&fd);
 }
 
-static uintptr_t file_defining(const struct stranger *stranger, const char *name)
+static uintptr_t file_defining(const struct remote *remote, const char *name)
 {
-	return stranger_file_at(stranger, stranger_find(stranger, name).address);
+	return remote_file_at(remote, remote_find(remote, name).address);
 }
 
-bool safe_point_map_read(struct safe_point_map *map, const struct stranger *stranger)
+bool safe_point_map_read(struct safe_point_map *map, const struct remote *remote)
 {
-	*map = (struct safe_point_map){ .stranger = stranger,
-					.libc = file_defining(stranger, LIBC_MARK),
-					.threads = file_defining(stranger, LIBC_THREADS_MARK),
-					.allocator = file_defining(stranger, "calloc") };
+	*map = (struct safe_point_map){ .remote = remote,
+					.libc = file_defining(remote, LIBC_MARK),
+					.threads = file_defining(remote, LIBC_THREADS_MARK),
+					.allocator = file_defining(remote, "calloc") };
 	if (!map->libc)
 		return false;
 	for (size_t i = 0; i < ARRAY_COUNT(forbidden_names); i++)
-		map->forbidden[i] = stranger_find(stranger, forbidden_names[i]);
+		map->forbidden[i] = remote_find(remote, forbidden_names[i]);
 	inferred_table = NULL;
-	if (map->libc == stranger->loader)
-		infer_rules(stranger, map->libc);
+	if (map->libc == remote->loader)
+		infer_rules(remote, map->libc);
 	/* The walker reads registers as it reads memory. */
 	do
 		map->registers = mmap(NULL, GUARD_BLOCK, PROT_READ | PROT_WRITE,
 				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	while (stranger_mapping_at(stranger, (uintptr_t)map->registers));
-	stranger->copies->own_block = (uintptr_t)map->registers;
+	while (remote_mapping_at(remote, (uintptr_t)map->registers));
+	remote->copies->own_block = (uintptr_t)map->registers;
 	return map->registers != MAP_FAILED;
 }
 
@@ -147,7 +147,7 @@ static bool is_brief(long number)
 
 static bool is_in_libc(const struct safe_point_map *map, uintptr_t file)
 {
-	return file && (file == map->libc || file == map->threads || file == map->stranger->vdso);
+	return file && (file == map->libc || file == map->threads || file == map->remote->vdso);
 }
 
 static bool is_forbidden(const struct safe_point_map *map, uintptr_t pc, uintptr_t file)
@@ -155,8 +155,8 @@ static bool is_forbidden(const struct safe_point_map *map, uintptr_t pc, uintptr
 	for (size_t i = 0; i < ARRAY_COUNT(forbidden_names); i++)
 		if (pc - map->forbidden[i].address < map->forbidden[i].size)
 			return true;
-	return file && file != map->libc && file != map->stranger->program &&
-	       (file == map->stranger->loader || file == map->allocator);
+	return file && file != map->libc && file != map->remote->program &&
+	       (file == map->remote->loader || file == map->allocator);
 }
 
 static enum native_step step(struct native_cursor *cursor, uintptr_t file, struct frame *frame)
@@ -200,17 +200,17 @@ static bool may_be_in_handler(const struct tracee *tracee)
 static bool is_safe(const struct safe_point_map *map, const struct tracee *tracee,
 		    uintptr_t *way_out)
 {
-	const struct stranger *stranger = map->stranger;
-	struct guard guard = stranger_guard(stranger);
+	const struct remote *remote = map->remote;
+	struct guard guard = remote_guard(remote);
 	struct native_cursor cursor = { .guard = &guard, .unclaimed = true };
 	uintptr_t pc = tracee->registers.words[TRACED_PC], malloc_entry = map->forbidden->address;
 	enum native_step last = NATIVE_STEPPED;
 	bool is_running = tracee->state != TRACEE_ENTERING;
 	/* An allocator that is part of the program may be anywhere in it, until it is called anew.
 	 */
-	bool is_at_malloc = map->allocator == stranger->program && pc == malloc_entry;
-	bool is_unsure = map->allocator == stranger->program && is_running && !is_at_malloc;
-	bool is_unsafe = is_running && (is_in_libc(map, stranger_file_at(stranger, pc)) ||
+	bool is_at_malloc = map->allocator == remote->program && pc == malloc_entry;
+	bool is_unsure = map->allocator == remote->program && is_running && !is_at_malloc;
+	bool is_unsafe = is_running && (is_in_libc(map, remote_file_at(remote, pc)) ||
 					is_in_restartable_sequence(tracee, &guard));
 
 	traced_list(&tracee->registers, map->registers);
@@ -221,7 +221,7 @@ static bool is_safe(const struct safe_point_map *map, const struct tracee *trace
 	if (is_unsure)
 		return false;
 	for (size_t depth = 0; last == NATIVE_STEPPED && depth < MAX_FRAMES; depth++) {
-		const struct stranger_mapping *mapping = stranger_mapping_at(stranger, frame.pc);
+		const struct remote_mapping *mapping = remote_mapping_at(remote, frame.pc);
 		uintptr_t file = mapping ? mapping->file_start : 0;
 
 		if (depth > 0 && frame.registers) { /* what a signal has interrupted */

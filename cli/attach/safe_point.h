@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cli/attach/tracee.h"
-#include "platform/os/stranger.h"
+#include "platform/os/remote.h"
 
 enum {
 	SAFE_POINT_MAX_FORBIDDEN = 16
@@ -13,14 +13,14 @@ enum {
 
 /* Where the code is that matters. */
 struct safe_point_map {
-	const struct stranger *stranger;
+	const struct remote *remote;
 	uintptr_t libc, threads, allocator; /* where each one's file starts */
-	struct stranger_symbol forbidden[SAFE_POINT_MAX_FORBIDDEN];
+	struct remote_symbol forbidden[SAFE_POINT_MAX_FORBIDDEN];
 	saved_register *registers; /* ours, at an address that the process does not use */
 };
 
 /* False if the process has no C library yet. */
-bool safe_point_map_read(struct safe_point_map *map, const struct stranger *stranger);
+bool safe_point_map_read(struct safe_point_map *map, const struct remote *remote);
 
 /* Whether it is worth trying a thread that is asleep in this call. */
 bool safe_point_is_wait(long number);

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 /* A thread stops only once it can be woken, which in a disk's wait it cannot. */
-#define STOP_PATIENCE (5 * SECOND)
+#define STOP_TIMEOUT (5 * SECOND)
 #define WATCH_NS (10 * MILLISECOND)
 
 enum {
@@ -148,7 +148,7 @@ enum tracee_state tracee_step(struct tracee *tracee, uint64_t deadline_ns)
 
 static enum tracee_state step_soon(struct tracee *tracee)
 {
-	return tracee_step(tracee, clock_ns(CLOCK_MONOTONIC) + STOP_PATIENCE);
+	return tracee_step(tracee, clock_ns(CLOCK_MONOTONIC) + STOP_TIMEOUT);
 }
 
 /* From the end of a call. A pause comes before any signal. */

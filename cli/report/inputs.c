@@ -20,7 +20,7 @@
 
 struct loader {
 	const struct input_choice *choice;
-	struct profile_span span;
+	struct time_range span;
 	/* Offsets count from the earliest input, so a first pass only looks for that. It keeps what
 	 * cannot be read twice, by its place among the paths. */
 	bool only_surveys;
@@ -308,8 +308,8 @@ static int load_chosen(struct loader *loader, char *const *paths, size_t count)
 	int err = loader->only_surveys ? load_paths(loader, paths, count) : 0;
 
 	loader->only_surveys = false;
-	loader->span = (struct profile_span){ resolve(loader, &choice->from, 0),
-					      resolve(loader, &choice->to, INT64_MAX) };
+	loader->span = (struct time_range){ resolve(loader, &choice->from, 0),
+					    resolve(loader, &choice->to, INT64_MAX) };
 	if (!err && loader->span.from_ns >= loader->span.to_ns)
 		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
 	if (!err && (loader->of_event || !loader->seen))

@@ -21,7 +21,7 @@ static bool is_alive(struct finding *finding)
 {
 	const struct scopes *scopes = &finding->finder->workspace.scopes;
 
-	finding->guard = guard_for_bystander(&finding->finder->copies);
+	finding->guard = guard_for_other_thread(&finding->finder->copies);
 	return scopes_read(scopes, 0).method == finding->compiled->entry.print.method &&
 	       blob_descs_of(&finding->guard, scopes->blob).first == scopes->descs.first &&
 	       map_cache_site_is_live(finding->found);
@@ -71,7 +71,7 @@ const struct site *inlined_learn_site(struct inlined_finder *finder, struct meth
 				      const struct trace_site *found, struct method *compiled)
 {
 	struct finding finding = { finder, methods, found, compiled,
-				   guard_for_bystander(&finder->copies) };
+				   guard_for_other_thread(&finder->copies) };
 	struct position position = { 0 };
 	struct map_answer cached;
 	size_t count = 0;

@@ -22,7 +22,7 @@ const struct option_row option_table[] = {
 	{ "event", 'e', OPTIONS_SAMPLING, OPTION_EVENTS, FIELD(sampling), "EVENTS", "cpu",
 	  .help = "cpu, wall, alloc, lock, malloc, a counter below or GROUP:TRACEPOINT; join with "
 		  "+" },
-	{ "duration", 'd', OPTIONS_SAMPLING, OPTION_SPAN, FIELD(duration_ns), "TIME", NULL,
+	{ "duration", 'd', OPTIONS_SAMPLING, OPTION_DURATION, FIELD(duration_ns), "TIME", NULL,
 	  MILLISECOND, TEN_YEARS, .help = "Stop after this long, rather than at exit" },
 #define EVENT(id, source, text, option, ...)                                                       \
 	{ .group = OPTIONS_SAMPLING, FIELD(sampling.interval[EVENT_##id]), UNWRAP option },
@@ -43,9 +43,9 @@ const struct option_row option_table[] = {
 
 	{ "dir", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(dir), "DIR",
 	  .help = "Write one profile for each window into this directory" },
-	{ "every", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(every_ns), "TIME", "60s",
+	{ "every", 0, OPTIONS_CONTINUOUS, OPTION_DURATION, FIELD(every_ns), "TIME", "60s",
 	  10 * MILLISECOND, 24 * HOUR, .help = "Length of a window" },
-	{ "keep", 0, OPTIONS_CONTINUOUS, OPTION_SPAN, FIELD(keep_ns), "TIME", "24h",
+	{ "keep", 0, OPTIONS_CONTINUOUS, OPTION_DURATION, FIELD(keep_ns), "TIME", "24h",
 	  10 * MILLISECOND, TEN_YEARS, .help = "Delete windows older than this" },
 	{ "max-size", 0, OPTIONS_CONTINUOUS, OPTION_SIZE, FIELD(max_size), "SIZE", "1GiB", 1 << 10,
 	  UINT64_C(1) << 50, .help = "Delete the oldest windows beyond this total" },

@@ -7,7 +7,7 @@ enum option_kind {
 	OPTION_FLAG,
 	OPTION_COUNT,
 	OPTION_INTERVAL, /* a time that needs its unit */
-	OPTION_SPAN,	 /* a time; seconds if it has no unit */
+	OPTION_DURATION, /* a time; seconds if it has no unit */
 	OPTION_SIZE,
 	OPTION_CHOICE, /* an enum, in the order of `value` */
 	OPTION_EVENTS,

@@ -56,7 +56,7 @@ static struct units_text format_number(const struct option_row *row, uint64_t nu
 
 	if (row->kind == OPTION_SIZE)
 		return units_format_size(number);
-	if (row->kind == OPTION_INTERVAL || row->kind == OPTION_SPAN)
+	if (row->kind == OPTION_INTERVAL || row->kind == OPTION_DURATION)
 		return units_format_time(number);
 	snprintf(plain.text, sizeof(plain.text), "%u", (unsigned)number);
 	return plain;
@@ -72,7 +72,7 @@ static int parse_number(const struct option_row *row, const char *text, void *fi
 	if (row->kind == OPTION_INTERVAL && !units_parse_time(text, 0, &number))
 		return value_refuse(row, text, "a time with its unit, such as 10ms or 500us",
 				    error);
-	if (row->kind == OPTION_SPAN && !units_parse_time(text, SECOND, &number))
+	if (row->kind == OPTION_DURATION && !units_parse_time(text, SECOND, &number))
 		return value_refuse(row, text, "a time, such as 30s, 5m or 24h", error);
 	if (row->kind == OPTION_SIZE && !units_parse_size(text, &number))
 		return value_refuse(row, text, "a size, such as 512KiB or 2GiB", error);

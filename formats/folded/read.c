@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct span {
+struct byte_slice {
 	const char *text;
 	size_t size;
 };
@@ -31,21 +31,21 @@ static bool is_blank(char c)
 	return c == ' ' || c == '\t';
 }
 
-static struct span trimmed(const char *start, const char *end)
+static struct byte_slice trimmed(const char *start, const char *end)
 {
 	while (start < end && is_blank(*start))
 		start++;
 	while (start < end && is_blank(end[-1]))
 		end--;
-	return (struct span){ start, (size_t)(end - start) };
+	return (struct byte_slice){ start, (size_t)(end - start) };
 }
 
-static bool starts_with(struct span span, const char *prefix)
+static bool starts_with(struct byte_slice span, const char *prefix)
 {
 	return span.size >= strlen(prefix) && memcmp(span.text, prefix, strlen(prefix)) == 0;
 }
 
-static bool is_marker(struct span name)
+static bool is_marker(struct byte_slice name)
 {
 	static const char *const markers[] = { "[broken",	"[truncated]",	 "[lost]",
 					       "[unknown",	"[unsampled]",	 "[break_",
@@ -58,7 +58,7 @@ static bool is_marker(struct span name)
 }
 
 /* Takes off a suffix such as _[j], by which async-profiler and perf's scripts tell the kind. */
-static enum frame_kind take_kind(struct span *name)
+static enum frame_kind take_kind(struct byte_slice *name)
 {
 	static const struct {
 		char suffix[5];
@@ -79,7 +79,7 @@ static enum frame_kind take_kind(struct span *name)
 	return is_marker(*name) ? FRAME_MARKER : FRAME_UNKNOWN;
 }
 
-static uint32_t location_of(struct reader *reader, struct span name)
+static uint32_t location_of(struct reader *reader, struct byte_slice name)
 {
 	struct profile *profile = reader->profile;
 	uint32_t known = reader->spellings.count;
@@ -100,7 +100,7 @@ static uint32_t location_of(struct reader *reader, struct span name)
 }
 
 /* As in [libz.so], [libz.so.1] and [libz.so+0x10], but not [io.socket-1]. */
-static bool is_library(struct span root)
+static bool is_library(struct byte_slice root)
 {
 	const char *end = root.text + root.size - 1;
 
@@ -114,7 +114,7 @@ static bool is_library(struct span root)
 }
 
 /* A root in brackets names the thread, unless it is a marker or perf's name for a library. */
-static bool thread_label(struct reader *reader, struct span root, struct profile_label *label)
+static bool thread_label(struct reader *reader, struct byte_slice root, struct profile_label *label)
 {
 	if (root.size < 3 || root.text[0] != '[' || root.text[root.size - 1] != ']' ||
 	    is_marker(root) || is_library(root))
@@ -124,16 +124,16 @@ static bool thread_label(struct reader *reader, struct span root, struct profile
 	return true;
 }
 
-static int read_stack(struct reader *reader, struct span stack, int64_t weight)
+static int read_stack(struct reader *reader, struct byte_slice stack, int64_t weight)
 {
 	const char *end = stack.text + stack.size;
-	struct span root = { 0 };
+	struct byte_slice root = { 0 };
 	struct profile_label thread;
 	size_t depth = 0;
 
 	while (end > stack.text) {
 		const char *separator = memrchr(stack.text, ';', (size_t)(end - stack.text));
-		struct span name = trimmed(separator ? separator + 1 : stack.text, end);
+		struct byte_slice name = trimmed(separator ? separator + 1 : stack.text, end);
 
 		end = separator ?: stack.text;
 		if (!name.size)
@@ -213,7 +213,7 @@ int folded_read(FILE *in, struct profile **profile, struct error *error)
 bool folded_name_unit(struct profile *profile, const char *unit)
 {
 	struct profile_type *type = profile->types;
-	struct span word = trimmed(unit, unit + strlen(unit));
+	struct byte_slice word = trimmed(unit, unit + strlen(unit));
 	bool is_time;
 	const char *known = describe_known_unit(word.text, word.size, &is_time);
 

@@ -21,7 +21,7 @@ static void add_times(const struct jfr_samples *samples, const struct jfr_event 
 		return;
 	}
 
-	int64_t span_ms = jfr_span_ns(samples->chunk, event->span_ticks) / (int64_t)MILLISECOND;
+	int64_t span_ms = jfr_duration_ns(samples->chunk, event->span_ticks) / (int64_t)MILLISECOND;
 
 	for (int64_t step = 0, steps = MIN(count, MOST_STEPS); step < steps; step++) {
 		int64_t part = count * (step + 1) / steps - count * step / steps;

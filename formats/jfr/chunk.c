@@ -139,21 +139,21 @@ void jfr_print_symbol(struct jfr_chunk *chunk, uint64_t key, struct writer *out)
 	jfr_print(chunk, jfr_constant(chunk, POOL_SYMBOL, key).of[ROLE_TEXT], out);
 }
 
-static int64_t signed_span_ns(const struct jfr_chunk *chunk, uint64_t ticks)
+static int64_t signed_duration_ns(const struct jfr_chunk *chunk, uint64_t ticks)
 {
 	double ns = (double)(int64_t)ticks * chunk->tick_ns;
 
 	return (int64_t)MAX(MIN(ns, (double)LONGEST_NS), -(double)LONGEST_NS);
 }
 
-int64_t jfr_span_ns(const struct jfr_chunk *chunk, uint64_t ticks)
+int64_t jfr_duration_ns(const struct jfr_chunk *chunk, uint64_t ticks)
 {
-	return MAX(signed_span_ns(chunk, ticks), 0);
+	return MAX(signed_duration_ns(chunk, ticks), 0);
 }
 
 int64_t jfr_time_ns(const struct jfr_chunk *chunk, uint64_t ticks)
 {
-	int64_t ns = chunk->start_ns + signed_span_ns(chunk, ticks - chunk->start_ticks);
+	int64_t ns = chunk->start_ns + signed_duration_ns(chunk, ticks - chunk->start_ticks);
 
 	return MAX(ns, 0);
 }

@@ -57,5 +57,5 @@ struct jfr_values jfr_constant(const struct jfr_chunk *chunk, enum jfr_pool pool
 void jfr_print(struct jfr_chunk *chunk, uint64_t address, struct writer *out);
 void jfr_print_symbol(struct jfr_chunk *chunk, uint64_t key, struct writer *out);
 
-int64_t jfr_span_ns(const struct jfr_chunk *chunk, uint64_t ticks);
+int64_t jfr_duration_ns(const struct jfr_chunk *chunk, uint64_t ticks);
 int64_t jfr_time_ns(const struct jfr_chunk *chunk, uint64_t ticks);

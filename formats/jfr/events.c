@@ -281,12 +281,12 @@ static int64_t amount_of(const struct jfr_events *events, enum jfr_group group,
 	if (group == GROUP_EXECUTION || group == GROUP_WALL)
 		return events->settings->periods[group] ?: info->period;
 	if (group == GROUP_LOCK)
-		return jfr_span_ns(events->chunk, values->of[ROLE_DURATION]);
+		return jfr_duration_ns(events->chunk, values->of[ROLE_DURATION]);
 	if (group != GROUP_CPU_TIME)
 		return MAX((int64_t)(values->of[ROLE_TLAB_SIZE] ?: values->of[ROLE_AMOUNT]), 0);
 
 	/* A sample that comes late stands for several periods. */
-	int64_t ns = jfr_span_ns(events->chunk, values->of[ROLE_AMOUNT]);
+	int64_t ns = jfr_duration_ns(events->chunk, values->of[ROLE_AMOUNT]);
 
 	if (ns && (!info->period || ns < info->period))
 		info->period = ns;

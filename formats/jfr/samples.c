@@ -190,7 +190,7 @@ static uint32_t class_location(struct jfr_samples *samples, uint64_t key)
 	if (!text->size)
 		return 0;
 	(text->bytes[0] == '[' ? names_print_signature : names_print_class)(
-		&name, (struct span){ text->bytes, text->size });
+		&name, (struct byte_slice){ text->bytes, text->size });
 
 	struct profile_line line = { .function = profile_function(profile, writer_string(&name), "",
 								  "") };

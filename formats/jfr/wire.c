@@ -36,7 +36,7 @@ static void read_chars(struct jfr_cursor *cursor, struct writer *out)
 			writer_put(&utf16, (uint8_t[]){ unit & 0xff, unit >> 8 }, sizeof(unit));
 	}
 	if (utf16.size)
-		names_print_string(out, (struct span){ utf16.bytes, utf16.size }, true);
+		names_print_string(out, (struct byte_slice){ utf16.bytes, utf16.size }, true);
 	if (writer_close(&utf16) && out)
 		out->err = utf16.err;
 }
@@ -48,7 +48,7 @@ enum jfr_string_encoding jfr_string(struct jfr_cursor *cursor, struct writer *ou
 	if (encoding == JFR_STRING_CHARS) {
 		read_chars(cursor, out);
 	} else if (encoding == JFR_STRING_UTF8 || encoding == JFR_STRING_LATIN1) {
-		struct span text = { .size = jfr_count(cursor) };
+		struct byte_slice text = { .size = jfr_count(cursor) };
 
 		text.at = (const char *)cursor->at;
 		cursor->at += text.size;

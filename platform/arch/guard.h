@@ -25,7 +25,7 @@ struct guard_copies {
 	uintptr_t at[GUARD_BLOCKS]; /* zero before a walk */
 	unsigned char bytes[GUARD_BLOCKS][GUARD_BLOCK];
 	/* If set, it is the memory of this thread's process, but for one block of the reader's. */
-	pid_t stranger;
+	pid_t remote;
 	uintptr_t own_block;
 	/* If set, what a stack held a moment ago, from `stack_at` up. */
 	const unsigned char *stack;
@@ -48,7 +48,7 @@ void guard_prefetch(void);
 void guard_allow_trap(struct guard *guard, const sigset_t *blocked);
 
 /* Context: a thread of ours. For memory that another thread may unmap at any moment. */
-struct guard guard_for_bystander(struct guard_copies *copies);
+struct guard guard_for_other_thread(struct guard_copies *copies);
 
 struct guard_word guard_probe_and_try(struct guard *guard, uintptr_t address);
 

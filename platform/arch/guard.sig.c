@@ -27,7 +27,7 @@ EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 		guard->trapped = GUARD_ANYWHERE;
 }
 
-struct guard guard_for_bystander(struct guard_copies *copies)
+struct guard guard_for_other_thread(struct guard_copies *copies)
 {
 	static const sigset_t none_blocked;
 	struct guard guard = { .copies = copies };
@@ -60,8 +60,8 @@ static const unsigned char *copy_of_byte(struct guard_copies *copies, uintptr_t 
 
 	if (copies->at[index] != start) {
 		/* Not by the process's id: its first thread may have ended. */
-		long tid = copies->stranger && start != copies->own_block ? copies->stranger
-									  : syscall(SYS_gettid);
+		long tid = copies->remote && start != copies->own_block ? copies->remote
+									: syscall(SYS_gettid);
 		long size = syscall(SYS_process_vm_readv, tid, &local, 1, &remote, 1, 0);
 
 		copies->at[index] = size == GUARD_BLOCK ? start : 0;

@@ -41,7 +41,7 @@ static bool is_pair(const uint8_t *at, size_t left)
 	       at[4] >> 4 == 0xb;
 }
 
-static void print_with(struct writer *out, struct span text, char slash)
+static void print_with(struct writer *out, struct byte_slice text, char slash)
 {
 	const uint8_t *at = (const uint8_t *)text.at, *end = at + text.size;
 
@@ -56,12 +56,12 @@ static void print_with(struct writer *out, struct span text, char slash)
 	}
 }
 
-void names_print_text(struct writer *out, struct span text)
+void names_print_text(struct writer *out, struct byte_slice text)
 {
 	print_with(out, text, '/');
 }
 
-void names_print_string(struct writer *out, struct span bytes, bool utf16)
+void names_print_string(struct writer *out, struct byte_slice bytes, bool utf16)
 {
 	const uint8_t *at = (const uint8_t *)bytes.at, *end = at + bytes.size;
 
@@ -100,7 +100,7 @@ static const char *without_serial(const char *start, const char *end)
 	return end;
 }
 
-void names_print_class(struct writer *out, struct span name)
+void names_print_class(struct writer *out, struct byte_slice name)
 {
 	/* A hidden class: HotSpot joins its address with '+', and JVMTI with '.'. */
 	const char *address =
@@ -110,14 +110,15 @@ void names_print_class(struct writer *out, struct span name)
 	for (const char *part = name.at; part < end;) {
 		const char *slash = memchr(part, '/', end - part) ?: end;
 
-		print_with(out, (struct span){ part, without_serial(name.at, slash) - part }, '.');
+		print_with(out, (struct byte_slice){ part, without_serial(name.at, slash) - part },
+			   '.');
 		if (slash < end)
 			writer_byte(out, '.');
 		part = slash + 1;
 	}
 }
 
-void names_print_signature(struct writer *out, struct span signature)
+void names_print_signature(struct writer *out, struct byte_slice signature)
 {
 	static const char *const primitives['Z' + 1] = {
 		['B'] = "byte", ['C'] = "char", ['D'] = "double", ['F'] = "float",
@@ -128,22 +129,23 @@ void names_print_signature(struct writer *out, struct span signature)
 	while (dimensions < signature.size && signature.at[dimensions] == '[')
 		dimensions++;
 
-	struct span element = { signature.at + dimensions, signature.size - dimensions };
+	struct byte_slice element = { signature.at + dimensions, signature.size - dimensions };
 	uint8_t letter = element.size == 1 ? *element.at : 0;
 
 	if (letter < ARRAY_COUNT(primitives) && primitives[letter])
 		writer_text(out, primitives[letter]);
 	else if (element.size > 2)
-		names_print_class(out, (struct span){ element.at + 1, element.size - 2 });
+		names_print_class(out, (struct byte_slice){ element.at + 1, element.size - 2 });
 	while (dimensions-- > 0)
 		writer_text(out, "[]");
 }
 
-void names_print_source(struct writer *out, struct span class_name, struct span file)
+void names_print_source(struct writer *out, struct byte_slice class_name, struct byte_slice file)
 {
 	const char *slash = memrchr(class_name.at, '/', class_name.size);
 
 	if (slash && file.size > 0)
-		names_print_text(out, (struct span){ class_name.at, slash + 1 - class_name.at });
+		names_print_text(out,
+				 (struct byte_slice){ class_name.at, slash + 1 - class_name.at });
 	names_print_text(out, file);
 }

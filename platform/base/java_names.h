@@ -8,19 +8,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct span {
+struct byte_slice {
 	const char *at;
 	size_t size;
 };
 
 /* The JVM's modified UTF-8, in which a character may be a pair of surrogates. */
-void names_print_text(struct writer *out, struct span text);
+void names_print_text(struct writer *out, struct byte_slice text);
 /* The contents of a java.lang.String: Latin-1 or UTF-16. */
-void names_print_string(struct writer *out, struct span bytes, bool utf16);
+void names_print_string(struct writer *out, struct byte_slice bytes, bool utf16);
 /* "java/util/Map$Entry" with dots, and without the addresses and serial numbers that set generated
  * classes apart from one run to the next. */
-void names_print_class(struct writer *out, struct span name);
+void names_print_class(struct writer *out, struct byte_slice name);
 /* "[Ljava/lang/String;" as "java.lang.String[]". */
-void names_print_signature(struct writer *out, struct span signature);
+void names_print_signature(struct writer *out, struct byte_slice signature);
 /* The source file within its package's folder, as pprof -list wants it. */
-void names_print_source(struct writer *out, struct span class_name, struct span file);
+void names_print_source(struct writer *out, struct byte_slice class_name, struct byte_slice file);

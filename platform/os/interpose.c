@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-#define PATIENCE (200 * MILLISECOND)
+#define TIMEOUT (200 * MILLISECOND)
 #define POLL_NS (100 * MICROSECOND)
 
 struct change {
@@ -120,7 +120,7 @@ static void *work(void *argument)
 
 void interpose_switch(struct interposition *interposition, bool on)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 
 	/* In the child of a fork, what the parent had begun is left half done. */
 	if (atomic_exchange(&interposition->is_wanted, on) == on &&

@@ -68,10 +68,10 @@ void log_fatal(const char *text)
 	add_line(text, true);
 }
 
-void log_flush(uint64_t patience_ns)
+void log_flush(uint64_t timeout_ns)
 {
 	const struct runtime *runtime = runtime_current;
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + patience_ns;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
 	uint64_t claimed = runtime_is_here(runtime) ? runtime->log.claimed : 0;
 
 	while (claimed && runtime->log.written < claimed && !runtime->failure &&

@@ -31,7 +31,7 @@ void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_fatal(const char *text);
 
 /* Waits a moment for the lines so far. It takes no lock and allocates nothing. */
-void log_flush(uint64_t patience_ns);
+void log_flush(uint64_t timeout_ns);
 
 /* What a process's stderr is, as text that its descendants can be given. */
 struct log_stderr {

@@ -15,7 +15,7 @@
 #define LONGEST_PAUSE (10 * MILLISECOND)
 /* More than threads that only poll would use while an exit waits. */
 #define WORK_NS (4 * MILLISECOND)
-#define STOP_PATIENCE SECOND
+#define STOP_TIMEOUT SECOND
 
 enum {
 	MAX_COUNTS = 50
@@ -184,7 +184,7 @@ bool runtime_is_alone_with_caller(const struct runtime *runtime)
 
 void runtime_stop(struct runtime *runtime)
 {
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_PATIENCE;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_TIMEOUT;
 
 	thread_set_flag(&runtime->is_stopping);
 	thread_post(&runtime->own_table.wake);
@@ -208,12 +208,12 @@ static uint64_t cpu_time_of_workers(const struct runtime *runtime)
 	return sum;
 }
 
-bool runtime_await(const atomic_uint *count, uint64_t patience_ns, uint64_t limit_ns)
+bool runtime_await(const atomic_uint *count, uint64_t timeout_ns, uint64_t limit_ns)
 {
 	const struct runtime *runtime = runtime_current;
 	uint64_t waited = 0, stalled = 0, progress = runtime->progress, cpu_ns = 0;
 
-	while (*count && stalled < patience_ns && waited < limit_ns) {
+	while (*count && stalled < timeout_ns && waited < limit_ns) {
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
 		thread_sleep(MIN(50 * MICROSECOND + waited / 16, LONGEST_PAUSE));

@@ -79,5 +79,5 @@ static inline void runtime_note_progress(void)
 }
 
 /* Waits until `*count` is zero. False if our threads neither compute nor move bytes for
- * `patience_ns`, or after `limit_ns`. It takes no lock and allocates nothing. */
-bool runtime_await(const atomic_uint *count, uint64_t patience_ns, uint64_t limit_ns);
+ * `timeout_ns`, or after `limit_ns`. It takes no lock and allocates nothing. */
+bool runtime_await(const atomic_uint *count, uint64_t timeout_ns, uint64_t limit_ns);

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define EXEC_PATIENCE (10 * MILLISECOND)
+#define EXEC_TIMEOUT (10 * MILLISECOND)
 
 enum {
 	/* mlockall fills every stack, so they are far smaller than the default. */
@@ -165,7 +165,7 @@ static int create(pthread_t *thread, struct start start, size_t stack_bytes)
 
 	/* The kernel says this while another thread is in exec, which is about to end this one. */
 	if (err == EAGAIN && thread_is_ours(gettid())) {
-		thread_sleep(EXEC_PATIENCE);
+		thread_sleep(EXEC_TIMEOUT);
 		err = pthread_create(thread ?: &detached, &attributes, begin, copy);
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);

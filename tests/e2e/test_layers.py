@@ -17,7 +17,8 @@ class Layers(Case):
 
     def test_each_planted_fault_is_named(self):
         for path, line, message in (("control/options/a.h", '#include "consumer/consumer.h"', "comes later"),
-                                    ("platform/arch/x86_64/a.c", '#include "platform/arch/x86_64/steps/a.h"', "comes later"),
+                                    ("platform/arch/x86_64/a.c", '#include "platform/arch/x86_64/steps/a.h"',
+                                     "comes later"),
                                     ("control/options/a.h", "#include <jni.h>", "no folder before walker/"),
                                     ("walker/deep/a.c", "x = context->uc_mcontext.gregs[REG_RIP];", "platform/arch/"),
                                     ("consumer/a.c", 'open("/proc/self/maps", 0);', "platform/os/"),
@@ -25,7 +26,9 @@ class Layers(Case):
             self.assertRegex(self.check(path, line), f"^{path}:3: .*{message}")
 
     def test_what_keeps_the_order_passes(self):
-        for path, line in (("consumer/a.c", '#include "control/options/options.h"'), ("walker/a.c", "#include <jvmti.h>"),
-                           ("platform/arch/x86_64/steps/a.c", '#include "walker/trace.h"'), ("platform/os/a.c", '"/proc/self"'),
+        for path, line in (("consumer/a.c", '#include "control/options/options.h"'), ("walker/a.c",
+                                                                                      "#include <jvmti.h>"),
+                           ("platform/arch/x86_64/steps/a.c", '#include "walker/trace.h"'), ("platform/os/a.c",
+                                                                                             '"/proc/self"'),
                            ("platform/base/a.c", '/* "/proc" and REG_RIP */')):
             self.assertEqual(self.check(path, line), "")

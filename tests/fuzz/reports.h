@@ -81,7 +81,7 @@ static inline void check_reports(struct profile *profile)
 	struct diff diff = { .profiles = { profile, merged }, .titles = { "a", "b" } };
 	struct ranking_style style = { .rows = 10 };
 	struct error error;
-	struct profile_span span = { profile->info.time_ns, profile_end_ns(&profile->info) / 2 };
+	struct time_range span = { profile->info.time_ns, profile_end_ns(&profile->info) / 2 };
 	struct writer page = { 0 };
 	FILE *nowhere = fopen("/dev/null", "w");
 

@@ -94,7 +94,7 @@ static void read_as_typed(const char *text)
 	pattern_clear(&pattern);
 }
 
-static void read_as_java_name(struct span name)
+static void read_as_java_name(struct byte_slice name)
 {
 	struct writer out = { 0 };
 
@@ -131,7 +131,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		previous = value;
 	}
 	read_as_environment(lines, &options);
-	read_as_java_name((struct span){ (const char *)bytes, size });
+	read_as_java_name((struct byte_slice){ (const char *)bytes, size });
 	perf_data_find((uintptr_t)bytes, "sun.rt.safepoints");
 
 	otlp_dictionary_clear(&dictionary);

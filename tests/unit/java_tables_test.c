@@ -31,7 +31,8 @@ START_TEST(class_names_are_the_same_in_every_run)
 {
 	struct writer out = { 0 };
 
-	names_print_class(&out, (struct span){ class_names[_i][0], strlen(class_names[_i][0]) });
+	names_print_class(&out,
+			  (struct byte_slice){ class_names[_i][0], strlen(class_names[_i][0]) });
 	ck_assert_str_eq(writer_string(&out), class_names[_i][1]);
 	writer_close(&out);
 }
@@ -41,8 +42,8 @@ START_TEST(java_strings_become_utf8)
 {
 	struct writer out = { 0 };
 
-	names_print_string(&out, (struct span){ "caf\xe9", 4 }, false);
-	names_print_string(&out, (struct span){ "\x3d\xd8\x00\xde\x3d\xd8", 6 }, true);
+	names_print_string(&out, (struct byte_slice){ "caf\xe9", 4 }, false);
+	names_print_string(&out, (struct byte_slice){ "\x3d\xd8\x00\xde\x3d\xd8", 6 }, true);
 	ck_assert_str_eq(writer_string(&out), "caf\xc3\xa9\xf0\x9f\x98\x80\xef\xbf\xbd");
 	writer_close(&out);
 }

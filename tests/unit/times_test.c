@@ -52,7 +52,7 @@ static struct profile *through_a_file(struct profile *profile)
 
 static int64_t total_between(const struct profile *profile, size_t type, int64_t from, int64_t to)
 {
-	struct profile_span span = { (START_MS + from) * MS, (START_MS + to) * MS };
+	struct time_range span = { (START_MS + from) * MS, (START_MS + to) * MS };
 	struct profile *part = profile_copy_part(profile, &(struct profile_part){ .span = &span });
 	int64_t total = part->magnitudes[type];
 

@@ -74,7 +74,7 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 	if (!hotspot_reached(HOTSPOT_THREADS) || hotspot.list.os_thread < 0 || hotspot.list.tid < 0)
 		return 0;
 
-	struct guard guard = guard_for_bystander(&list->copies);
+	struct guard guard = guard_for_other_thread(&list->copies);
 	uintptr_t known = recall(list, &guard, tid);
 
 	if (known)
@@ -91,7 +91,7 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 
 bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread)
 {
-	struct guard guard = guard_for_bystander(copies);
+	struct guard guard = guard_for_other_thread(copies);
 
 	return thread && hotspot.list.state >= 0 &&
 	       peek_u32(&guard, peek(&guard, thread + hotspot.list.os_thread) +

@@ -174,7 +174,7 @@ static bool is_return_address(struct perf_map *map, uintptr_t word)
 	if (!map->copies)
 		return true;
 
-	struct guard guard = guard_for_bystander(map->copies);
+	struct guard guard = guard_for_other_thread(map->copies);
 
 	return code_follows_call(&guard, word, &(uintptr_t){ 0 }) &&
 	       (find(map, word - 1) || objects_holding((void *)word).start);

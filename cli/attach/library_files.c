@@ -1,4 +1,4 @@
-#include "cli/attach/kit.h"
+#include "cli/attach/library_files.h"
 
 #include "platform/base/array.h"
 #include "platform/os/descriptors.h"
@@ -13,14 +13,14 @@
 #include <string.h>
 #include <sys/sendfile.h>
 
-static void add(struct kit *kit, const char *name, int fd)
+static void add(struct library_files *needed, const char *name, int fd)
 {
-	if (fd < 0 || kit->count == KIT_MAX_FILES) {
+	if (fd < 0 || needed->count == LIBRARY_FILES_MAX) {
 		descriptors_close(&fd);
 		return;
 	}
-	snprintf(kit->files[kit->count].name, sizeof(kit->files->name), "%s", name);
-	kit->files[kit->count++].fd = fd;
+	snprintf(needed->files[needed->count].name, sizeof(needed->files->name), "%s", name);
+	needed->files[needed->count++].fd = fd;
 }
 
 /* A release gives the libraries that it brings names of its own. */
@@ -30,7 +30,7 @@ static bool is_wanted(const char *name, bool with_plugin)
 	       (with_plugin && fnmatch("lib*sigwalk-net.so*", name, 0) == 0);
 }
 
-static void add_neighbours(struct kit *kit, const char *library, bool with_plugin)
+static void add_neighbours(struct library_files *needed, const char *library, bool with_plugin)
 {
 	char path[PATH_MAX];
 
@@ -42,13 +42,13 @@ static void add_neighbours(struct kit *kit, const char *library, bool with_plugi
 		return;
 	for (const struct dirent *entry; (entry = readdir(folder));)
 		if (is_wanted(entry->d_name, with_plugin))
-			add(kit, entry->d_name,
+			add(needed, entry->d_name,
 			    openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC));
 	closedir(folder);
 }
 
 /* Any other build uses the distribution's, from wherever the loader finds them. */
-static void add_from_loader(struct kit *kit)
+static void add_from_loader(struct library_files *needed)
 {
 	static const char *const names[] = { "liburcu-cds.so.8", "liburcu-common.so.8",
 					     LIBUNWIND_FILES };
@@ -58,25 +58,25 @@ static void add_from_loader(struct kit *kit)
 		void *handle = dlopen(names[i], RTLD_LAZY);
 
 		if (handle && dlinfo(handle, RTLD_DI_LINKMAP, &loaded) == 0)
-			add(kit, names[i], open(loaded->l_name, O_RDONLY | O_CLOEXEC));
+			add(needed, names[i], open(loaded->l_name, O_RDONLY | O_CLOEXEC));
 	}
 }
 
-void kit_open(struct kit *kit, const char *library, bool with_plugin)
+void library_files_open(struct library_files *needed, const char *library, bool with_plugin)
 {
-	kit->count = 0;
-	add(kit, KIT_LIBRARY, open(library, O_RDONLY | O_CLOEXEC));
-	add_neighbours(kit, library, with_plugin);
-	add_from_loader(kit);
+	needed->count = 0;
+	add(needed, LIBRARY_FILES_MAIN, open(library, O_RDONLY | O_CLOEXEC));
+	add_neighbours(needed, library, with_plugin);
+	add_from_loader(needed);
 }
 
-void kit_close(struct kit *kit)
+void library_files_close(struct library_files *needed)
 {
-	for (size_t i = 0; i < kit->count; i++)
-		descriptors_close(&kit->files[i].fd);
+	for (size_t i = 0; i < needed->count; i++)
+		descriptors_close(&needed->files[i].fd);
 }
 
-bool kit_copy(int from, int to)
+bool library_files_copy(int from, int to)
 {
 	ssize_t copied;
 
