@@ -1,9 +1,9 @@
 /* The walker as api/include/sigwalk_asgct.h offers it. It holds no ring claim, so it uses none of
  * the consumer's tables. */
 #include "api/include/sigwalk_asgct.h"
-#include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/method.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/state.h"
 
@@ -22,7 +22,7 @@ struct __attribute__((may_alias)) iterator {
 	struct walk walk;
 	uintptr_t pc;
 	/* The compiled frame whose scopes are being reported, while `scope` is not zero. */
-	uintptr_t blob;
+	uintptr_t nmethod;
 	uint32_t scope;
 	bool with_native, gap_is_due;
 	int outcome; /* once the walk has ended */
@@ -83,10 +83,11 @@ static void end_with(struct iterator *iterator, int outcome)
 static bool report_scope(struct iterator *iterator, struct sigwalk_frame *frame)
 {
 	struct guard *guard = &iterator->walk.guard;
-	struct blob_scope scope;
+	struct scope_desc scope;
 
-	if (!blob_scope_at(guard, iterator->blob, iterator->scope, &scope) ||
-	    (!scope.parent && scope.method != peek(guard, iterator->blob + hotspot.blob.method))) {
+	if (!scope_desc_at(guard, iterator->nmethod, iterator->scope, &scope) ||
+	    (!scope.parent &&
+	     scope.method != peek(guard, iterator->nmethod + hotspot.nmethod.method))) {
 		end_with(iterator, SIGWALK_NOT_WALKABLE_JAVA);
 		return false;
 	}
@@ -158,12 +159,12 @@ static bool step(struct iterator *iterator, struct sigwalk_frame *frame)
 		report_method(iterator, SIGWALK_FRAME_INTERPRETED, found.method, found.bci, frame);
 		return true;
 	case FOUND_COMPILED:
-		iterator->blob = found.blob;
+		iterator->nmethod = found.blob;
 		iterator->scope = found.scope;
 		if (!found.scope)
 			report_method(iterator, SIGWALK_FRAME_COMPILED,
-				      peek(&walk->guard, found.blob + hotspot.blob.method), NO_BCI,
-				      frame);
+				      peek(&walk->guard, found.blob + hotspot.nmethod.method),
+				      NO_BCI, frame);
 		return !found.scope;
 	case FOUND_STUB:
 		return report_code(iterator, SIGWALK_FRAME_STUB, iterator->pc, frame);

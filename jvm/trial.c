@@ -2,8 +2,8 @@
 
 #include "jvm/lookup.h"
 #include "platform/os/clock.h"
-#include "walker/hotspot/blob.h"
 #include "walker/hotspot/method.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/state.h"
 
@@ -51,16 +51,17 @@ static bool is_next(struct expected *expected, struct guard *guard, uintptr_t me
 
 static bool are_next(struct expected *expected, struct guard *guard, const struct found *found)
 {
-	struct blob_scope scope = { .parent = found->scope };
+	struct scope_desc scope = { .parent = found->scope };
 
 	if (found->kind == FOUND_INTERPRETED)
 		return is_next(expected, guard, found->method, found->bci);
 	if (found->kind != FOUND_COMPILED)
 		return false;
 	if (!found->scope)
-		return is_next(expected, guard, peek(guard, found->blob + hotspot.blob.method), -1);
+		return is_next(expected, guard, peek(guard, found->blob + hotspot.nmethod.method),
+			       -1);
 	do {
-		if (!blob_scope_at(guard, found->blob, scope.parent, &scope) ||
+		if (!scope_desc_at(guard, found->blob, scope.parent, &scope) ||
 		    !is_next(expected, guard, scope.method, scope.bci))
 			return false;
 		walks.inlined += scope.parent != 0;

@@ -15,4 +15,4 @@ void forecast_start(struct walk *walk);
 uintptr_t forecast_frames(struct walk *walk);
 
 /* For the methods of a call site that the map cache lacks. */
-void forecast_scopes(struct guard *guard, uintptr_t blob, uint32_t offset);
+void forecast_scopes(struct guard *guard, uintptr_t nmethod, uint32_t offset);

@@ -1,7 +1,7 @@
 #include "walker/forecast.h"
 
 #include "platform/arch/hot.h"
-#include "walker/hotspot/blob.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"
 #include "walker/method_table.h"
@@ -104,14 +104,15 @@ static void prefetch_methods(const uintptr_t *methods, unsigned count)
 			method_table_prefetch(methods[i], round);
 }
 
-__attribute__((noinline)) void forecast_scopes(struct guard *guard, uintptr_t blob, uint32_t offset)
+__attribute__((noinline)) void forecast_scopes(struct guard *guard, uintptr_t nmethod,
+					       uint32_t offset)
 {
-	struct blob_scope scope = { .parent = offset };
+	struct scope_desc scope = { .parent = offset };
 	uintptr_t methods[MAX_SCOPES];
 	unsigned count = 0;
 
 	while (count < MAX_SCOPES && scope.parent &&
-	       blob_scope_at(guard, blob, scope.parent, &scope)) {
+	       scope_desc_at(guard, nmethod, scope.parent, &scope)) {
 		method_table_prefetch(scope.method, 0);
 		methods[count++] = scope.method;
 	}

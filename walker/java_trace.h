@@ -26,7 +26,7 @@ enum site_kind {
 };
 
 struct trace_site {
-	uint64_t pc, blob;
+	uint64_t pc, nmethod;
 	uint32_t compile_id;
 	uint32_t frame_size : 30, kind : 2;
 };

@@ -32,7 +32,7 @@ static void insert(struct map_cache *cache, const struct map_cache_entry *entry,
 	cache->entries[at].compile_id = entry->compile_id;
 	cache->entries[at].id = entry->id;
 	cache->entries[at].frame_words = entry->frame_words;
-	cache->entries[at].offset_in_blob = entry->offset_in_blob;
+	cache->entries[at].offset_in_nmethod = entry->offset_in_nmethod;
 	/* Pairs with map_cache_find's acquire. */
 	atomic_store_explicit(&cache->entries[at].key, key, memory_order_release);
 	cache->count++;
@@ -72,11 +72,11 @@ static bool grow(void)
 bool map_cache_site_is_live(const struct trace_site *site)
 {
 	struct map_cache_entry entry = { .compile_id = site->compile_id,
-					 .offset_in_blob = site->pc - site->blob };
+					 .offset_in_nmethod = site->pc - site->nmethod };
 
 	/* What the caller has read of the code comes before this look at whether it was there. */
 	atomic_thread_fence(memory_order_acquire);
-	return entry.offset_in_blob == site->pc - site->blob && site->compile_id &&
+	return entry.offset_in_nmethod == site->pc - site->nmethod && site->compile_id &&
 	       map_cache_entry_is_live(&entry, map_cache_key(site->pc, site->kind));
 }
 
@@ -87,7 +87,7 @@ bool map_cache_add(const struct trace_site *site, uint32_t id)
 	struct map_cache_entry entry = { .compile_id = site->compile_id,
 					 .id = id,
 					 .frame_words = site->frame_size / sizeof(uintptr_t),
-					 .offset_in_blob = site->pc - site->blob };
+					 .offset_in_nmethod = site->pc - site->nmethod };
 
 	if (entry.id != id || !entry.frame_words ||
 	    entry.frame_words * sizeof(uintptr_t) != site->frame_size ||

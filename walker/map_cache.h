@@ -39,7 +39,7 @@ void map_cache_sweep(bool everything, void (*dropped)(uint32_t id, void *context
 struct map_cache_entry {
 	_Atomic uint32_t key; /* from map_cache_key */
 	uint32_t compile_id;
-	uint64_t id : 22, frame_words : 16, offset_in_blob : 26;
+	uint64_t id : 22, frame_words : 16, offset_in_nmethod : 26;
 };
 
 struct map_cache {

@@ -7,14 +7,14 @@
 struct map_cache *_Atomic map_cache_current;
 
 /* The VM never unmaps code heap that it has used, and never gives out a compile id twice. A freed
- * blob can keep its id while its tail is reused, but then its block is marked as unused. */
+ * nmethod can keep its id while its tail is reused, but then its block is marked as unused. */
 bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
 {
-	uintptr_t blob =
-		hotspot.code.start + (key & ~MAP_CACHE_UNSURE_FRAME) - entry->offset_in_blob;
+	uintptr_t nmethod =
+		hotspot.code.start + (key & ~MAP_CACHE_UNSURE_FRAME) - entry->offset_in_nmethod;
 
-	return *(const volatile uint32_t *)(blob + hotspot.compile_id) == entry->compile_id &&
-	       *(const volatile uint8_t *)(blob - hotspot.block_size + hotspot.block_used) == 1;
+	return *(const volatile uint32_t *)(nmethod + hotspot.compile_id) == entry->compile_id &&
+	       *(const volatile uint8_t *)(nmethod - hotspot.block_size + hotspot.block_used) == 1;
 }
 
 /* The entry for a key: the first, or with `must_be_live` the first whose code is still there. */
@@ -56,10 +56,10 @@ uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 		return 0;
 	}
 
-	uintptr_t blob = pc - entry->offset_in_blob;
+	uintptr_t nmethod = pc - entry->offset_in_nmethod;
 
-	__builtin_prefetch((void *)(blob + hotspot.compile_id));
-	__builtin_prefetch((void *)(blob - hotspot.block_size));
+	__builtin_prefetch((void *)(nmethod + hotspot.compile_id));
+	__builtin_prefetch((void *)(nmethod - hotspot.block_size));
 	return entry->frame_words * sizeof(uintptr_t);
 }
 

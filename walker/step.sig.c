@@ -117,10 +117,10 @@ static void step_blob(struct walk *walk, struct found *found)
 		return;
 	}
 	switch (blob_kind_of(&walk->guard, blob)) {
-	case BLOB_METHOD:
+	case BLOB_NMETHOD:
 		step_compiled(walk, blob, found);
 		break;
-	case BLOB_NATIVE_METHOD:
+	case BLOB_NATIVE_NMETHOD:
 		step_native_method(walk, blob, found);
 		break;
 	case BLOB_STUB:

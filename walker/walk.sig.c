@@ -4,8 +4,8 @@
 
 #include "platform/arch/hot.h"
 #include "walker/forecast.h"
-#include "walker/hotspot/blob.h"
 #include "walker/hotspot/heap.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/java_trace.h"
 #include "walker/map_cache.h"
@@ -87,28 +87,28 @@ static bool put_interpreted(struct recorder *recorder, const struct found *found
 static enum trace_mark put_compiled(struct recorder *recorder, const struct found *found)
 {
 	struct guard *guard = recorder->guard;
-	uintptr_t blob = found->blob, outermost = peek(guard, blob + hotspot.blob.method);
+	uintptr_t nmethod = found->blob, outermost = peek(guard, nmethod + hotspot.nmethod.method);
 
 	if (!found->pc)
 		return put_method(recorder, outermost, 0) ? MARK_NONE : MARK_BAD_METHOD;
 
 	uint64_t *item = trace_reserve(recorder->trace, 1 + TRACE_SITE_WORDS);
-	struct blob_scope scope = { .parent = found->scope, .method = outermost };
+	struct scope_desc scope = { .parent = found->scope, .method = outermost };
 	unsigned count = 0;
 
 	if (!item)
 		return MARK_TRUNCATED;
 	*(struct trace_site *)(item + 1) = (struct trace_site){
 		.pc = found->pc,
-		.blob = blob,
-		.compile_id = peek_u32(guard, blob + hotspot.compile_id),
-		.frame_size = (uint32_t)blob_frame_size(guard, blob),
+		.nmethod = nmethod,
+		.compile_id = peek_u32(guard, nmethod + hotspot.compile_id),
+		.frame_size = (uint32_t)blob_frame_size(guard, nmethod),
 		.kind = found->site_kind,
 	};
 	if (found->scope)
-		forecast_scopes(guard, blob, found->scope);
+		forecast_scopes(guard, nmethod, found->scope);
 	do {
-		if (found->scope && !blob_scope_at(guard, blob, scope.parent, &scope))
+		if (found->scope && !scope_desc_at(guard, nmethod, scope.parent, &scope))
 			return MARK_BAD_SCOPE;
 		if (!put_method(recorder, scope.method, scope.bci))
 			return MARK_BAD_METHOD;

@@ -16,14 +16,14 @@ struct finding {
 };
 
 /* The VM forgets a compiled method's owner, or frees it, before it frees a class that it uses. It
- * frees the descriptions just before the code. */
+ * frees the PcDescs just before the code. */
 static bool is_alive(struct finding *finding)
 {
 	const struct scopes *scopes = &finding->finder->workspace.scopes;
 
 	finding->guard = guard_for_other_thread(&finding->finder->copies);
 	return scopes_read(scopes, 0).method == finding->compiled->entry.print.method &&
-	       blob_descs_of(&finding->guard, scopes->blob).first == scopes->descs.first &&
+	       pc_descs_of(&finding->guard, scopes->nmethod).first == scopes->descs.first &&
 	       map_cache_site_is_live(finding->found);
 }
 
@@ -51,7 +51,7 @@ static struct method *learn_method(struct finding *finding, uintptr_t method)
 static size_t learn_scopes(struct finding *finding, uint32_t scope)
 {
 	struct inlined_finder *finder = finding->finder;
-	struct blob_scope frame = { .parent = scope };
+	struct scope_desc frame = { .parent = scope };
 	size_t count = 0;
 
 	do {
@@ -83,7 +83,7 @@ const struct site *inlined_learn_site(struct inlined_finder *finder, struct meth
 			&finder->orders[found->compile_id % INLINED_KNOWN_ORDERS];
 
 		position = position_find(
-			&finder->workspace, &finding.guard, found->blob,
+			&finder->workspace, &finding.guard, found->nmethod,
 			found->pc - (found->kind == SITE_RETURN), found->kind != SITE_INTERRUPTED,
 			known->compile_id == found->compile_id ? known->order : SCOPES_UNCHECKED);
 		listing_trim(&finder->workspace.listing);

@@ -45,7 +45,7 @@ static bool is_safepoint(const struct landmarks *landmarks, const struct instruc
 
 	if (!instruction->scope)
 		return false;
-	if (blob_scope_has_values(guard, landmarks->scopes.blob, instruction->scope))
+	if (scope_desc_has_values(guard, landmarks->scopes.nmethod, instruction->scope))
 		return true;
 
 	uintptr_t blob = called_blob(landmarks, instruction);
@@ -99,7 +99,7 @@ static bool is_label(const struct landmarks *landmarks, uint32_t index)
 	       landmarks->listing.instructions[index].first_source;
 }
 
-/* A block starts with nodes that take no bytes, so a description that ends where it starts may be
+/* A block starts with nodes that take no bytes, so a PcDesc that ends where it starts may be
  * theirs. It then says nothing of the code before, which may be from another branch. */
 struct landmark landmarks_at(struct landmarks *landmarks, uint32_t index)
 {
@@ -113,7 +113,7 @@ struct landmark landmarks_at(struct landmarks *landmarks, uint32_t index)
 		return (struct landmark){ LANDMARK_SAFEPOINT, at->scope };
 	if (at->scope && at->kind < FLOW_BRANCH && !is_label(landmarks, index + 1) &&
 	    scopes_is_credible(&landmarks->scopes, at->scope))
-		return (struct landmark){ LANDMARK_NOTE, at->scope };
+		return (struct landmark){ LANDMARK_PC_DESC, at->scope };
 	return (struct landmark){ LANDMARK_NONE, 0 };
 }
 

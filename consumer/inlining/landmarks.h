@@ -7,7 +7,7 @@
 
 enum landmark_kind {
 	LANDMARK_NONE,
-	LANDMARK_NOTE,	    /* the compiler's word for an ordinary instruction */
+	LANDMARK_PC_DESC,   /* the compiler's word for an ordinary instruction */
 	LANDMARK_GUARD,	    /* a branch to a trap or a slow path, whose safepoint is exact */
 	LANDMARK_SAFEPOINT, /* exact: the VM itself depends on it */
 };

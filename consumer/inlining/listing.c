@@ -61,7 +61,7 @@ static void link_branches(struct listing *listing, size_t size)
 }
 
 /* Patches and tables lie among the instructions. What is misread ends at `to`, which is at a
- * description. Both count from the start of the bytes. */
+ * PcDesc. Both count from the start of the bytes. */
 static bool decode_run(struct listing *listing, uint32_t from, uint32_t to)
 {
 	if (!array_reserve(listing->instructions, listing->capacity,
@@ -95,11 +95,11 @@ static bool decode_run(struct listing *listing, uint32_t from, uint32_t to)
 	return true;
 }
 
-bool listing_read(struct listing *listing, struct guard *guard, const struct blob_descs *descs,
+bool listing_read(struct listing *listing, struct guard *guard, const struct pc_descs *descs,
 		  struct address_range range)
 {
 	size_t size = range.end - range.start, blocks = size / BLOCK_BYTES + 1;
-	struct blob_desc desc = blob_desc_from(guard, descs, range.start + 1);
+	struct pc_desc desc = pc_desc_from(guard, descs, range.start + 1);
 
 	listing->count = listing->branch_count = 0;
 	if (size > MAX_BYTES ||
@@ -119,7 +119,7 @@ bool listing_read(struct listing *listing, struct guard *guard, const struct blo
 			return false;
 		if (limit == desc.pc) {
 			listing->instructions[listing->count - 1].scope = desc.scope;
-			desc = blob_desc_at(guard, descs, desc.index + 1);
+			desc = pc_desc_at(guard, descs, desc.index + 1);
 		}
 	}
 	link_branches(listing, size);

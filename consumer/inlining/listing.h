@@ -1,16 +1,16 @@
-/* listing.h - a compiled method's instructions, each with its description and its branches.
+/* listing.h - a compiled method's instructions, each with its PcDesc and its branches.
  * Context: the consumer. */
 #pragma once
 
 #include "platform/arch/flow.h"
-#include "walker/hotspot/blob.h"
+#include "walker/hotspot/nmethod.h"
 
 #include <stddef.h>
 
 /* An index of zero stands for none: the first instruction is a stand-in for what comes before. */
 struct instruction {
 	uint32_t end;	/* its offset in the method's code */
-	uint32_t scope; /* of the description that ends with it, or zero */
+	uint32_t scope; /* of the PcDesc that ends with it, or zero */
 	int32_t distance;
 	uint32_t target; /* of a branch or jump within the listing */
 	/* Those that branch or jump to one instruction are a list that starts there. */
@@ -34,7 +34,7 @@ struct listing {
 };
 
 /* `range` starts at an instruction. False if it cannot be read, or memory is short. */
-bool listing_read(struct listing *listing, struct guard *guard, const struct blob_descs *descs,
+bool listing_read(struct listing *listing, struct guard *guard, const struct pc_descs *descs,
 		  struct address_range range);
 
 /* The instruction that holds an offset, or zero. */

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 enum {
-	/* These are the most instructions. */
+	/* The longest that each pattern may be, in instructions. */
 	FAST_PATH_LENGTH = 64,
 	INTRINSIC_LENGTH = 384,
 	RESULT_LENGTH = 12,
@@ -22,7 +22,7 @@ static struct position known(uint32_t scope)
 
 static uint8_t bytecode_of(const struct scopes *scopes, uint32_t scope)
 {
-	struct blob_scope frame = scopes_read(scopes, scope);
+	struct scope_desc frame = scopes_read(scopes, scope);
 
 	return method_bytecode_at(scopes->guard, frame.method, frame.bci);
 }
@@ -34,7 +34,7 @@ static bool guards_static_call(const struct scopes *scopes, struct landmark land
 	       bytecode_of(scopes, landmark.scope) == INVOKESTATIC;
 }
 
-/* The next landmark, if it ends the instruction's own description and no branch comes first. */
+/* The next landmark, if it ends the instruction's own PcDesc and no branch comes first. */
 static struct landmark own_landmark(struct landmarks *landmarks, uint32_t index)
 {
 	const struct instruction *all = landmarks->listing.instructions;
@@ -49,7 +49,7 @@ static struct landmark own_landmark(struct landmarks *landmarks, uint32_t index)
 	return (struct landmark){ LANDMARK_NONE, 0 };
 }
 
-/* A call to a routine has its own description, or follows the code that computes its arguments.
+/* A call to a routine has its own PcDesc, or follows the code that computes its arguments.
  * Zero if neither is there: such a call often stands for the whole of a small inlined method. */
 static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
 {
@@ -64,7 +64,7 @@ static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
 	landmark.kind = LANDMARK_NONE;
 	for (uint32_t index = call; index > 1 && !all[index].first_source && !landmark.kind;)
 		landmark = landmarks_at(landmarks, --index);
-	return landmark.kind == LANDMARK_NOTE || guards_static_call(&landmarks->scopes, landmark)
+	return landmark.kind == LANDMARK_PC_DESC || guards_static_call(&landmarks->scopes, landmark)
 		       ? landmark.scope
 		       : 0;
 }
@@ -76,7 +76,7 @@ static uint32_t fast_path_scope(struct landmarks *landmarks, uint32_t index)
 	for (uint32_t guard = index - 1; guard > 0 && index - guard <= FAST_PATH_LENGTH; guard--) {
 		struct landmark landmark = landmarks_at(landmarks, guard);
 
-		if (landmark.kind > LANDMARK_NOTE) {
+		if (landmark.kind > LANDMARK_PC_DESC) {
 			uint32_t rejoin = landmarks_rejoin(landmarks, guard);
 
 			return index < rejoin && rejoin - guard <= FAST_PATH_LENGTH ? landmark.scope
@@ -116,7 +116,7 @@ static uint32_t intrinsic_scope(struct landmarks *landmarks, uint32_t index)
 static bool is_locking(const struct landmarks *landmarks, uint32_t index, uint32_t scope)
 {
 	const struct instruction *all = landmarks->listing.instructions;
-	struct blob_scope frame = scopes_read(&landmarks->scopes, scope);
+	struct scope_desc frame = scopes_read(&landmarks->scopes, scope);
 	bool has_branched = false;
 
 	for (uint32_t i = index - MIN(index, LOCK_BRANCH_GAP); i <= index; i++)
@@ -204,18 +204,18 @@ static struct position between_landmarks(struct landmarks *landmarks, uint32_t i
 	return shared;
 }
 
-static bool is_believed(struct scopes *scopes, struct blob_desc desc)
+static bool is_believed(struct scopes *scopes, struct pc_desc desc)
 {
-	return desc.scope && (blob_scope_has_values(scopes->guard, scopes->blob, desc.scope) ||
+	return desc.scope && (scope_desc_has_values(scopes->guard, scopes->nmethod, desc.scope) ||
 			      scopes_is_credible(scopes, desc.scope));
 }
 
-/* Reads no further than the next description, which settles most instructions. Zero otherwise. */
+/* Reads no further than the next PcDesc, which settles most instructions. Zero otherwise. */
 static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
 {
 	struct scopes *scopes = &landmarks->scopes;
-	struct blob_desc next = blob_desc_from(scopes->guard, &scopes->descs, address + 1);
-	struct blob_desc previous = blob_desc_at(scopes->guard, &scopes->descs, next.index - 1);
+	struct pc_desc next = pc_desc_from(scopes->guard, &scopes->descs, address + 1);
+	struct pc_desc previous = pc_desc_at(scopes->guard, &scopes->descs, next.index - 1);
 
 	if (!next.scope ||
 	    !listing_read(&landmarks->listing, scopes->guard, &scopes->descs,
@@ -231,15 +231,15 @@ static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
 	return is_believed(scopes, previous) && is_believed(scopes, next) ? next.scope : 0;
 }
 
-struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t blob,
+struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t nmethod,
 			      uintptr_t address, bool is_in_call, enum scopes_order order)
 {
-	struct blob_descs descs = blob_descs_of(guard, blob);
+	struct pc_descs descs = pc_descs_of(guard, nmethod);
 	/* The VM writes a jump over the start of a method that it has given up. */
-	struct address_range body = { MAX(blob_frame_complete(guard, blob), descs.code),
+	struct address_range body = { MAX(blob_frame_complete(guard, nmethod), descs.code),
 				      descs.code + descs.code_size };
 
-	workspace->scopes = (struct scopes){ guard, blob, descs, order };
+	workspace->scopes = (struct scopes){ guard, nmethod, descs, order };
 
 	uint32_t scope = is_in_call ? 0 : nearby_scope(workspace, address);
 

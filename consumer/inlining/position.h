@@ -1,7 +1,7 @@
 /* position.h - which inlined methods an instruction of a compiled method runs in.
  *
  * The compilers describe only some instructions, and C2 describes some falsely. The next
- * description in the code may be from a branch that never ran. So an instruction takes one only
+ * PcDesc in the code may be from a branch that never ran. So an instruction takes one only
  * from its own straight run of code, and otherwise from the landmarks around it in the control
  * flow. Context: the consumer. */
 #pragma once
@@ -16,5 +16,5 @@ struct position {
 /* `address` is that of the instruction or, if `is_in_call`, of a call's last byte. The VM may have
  * freed the method, so check afterwards that it has not. `workspace` starts zeroed. `order` is what
  * an earlier call for the same code left in its scopes, if any. */
-struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t blob,
+struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t nmethod,
 			      uintptr_t address, bool is_in_call, enum scopes_order order);

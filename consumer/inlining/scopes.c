@@ -14,19 +14,19 @@ enum {
 	ENOUGH_NEIGHBOURS = 24,
 };
 
-struct blob_scope scopes_read(const struct scopes *scopes, uint32_t scope)
+struct scope_desc scopes_read(const struct scopes *scopes, uint32_t scope)
 {
-	struct blob_scope frame = { .method = peek(scopes->guard,
-						   scopes->blob + hotspot.blob.method) };
+	struct scope_desc frame = { .method = peek(scopes->guard,
+						   scopes->nmethod + hotspot.nmethod.method) };
 
-	if (scope && !blob_scope_at(scopes->guard, scopes->blob, scope, &frame))
-		return (struct blob_scope){ 0 };
+	if (scope && !scope_desc_at(scopes->guard, scopes->nmethod, scope, &frame))
+		return (struct scope_desc){ 0 };
 	return frame;
 }
 
 bool scopes_is_invoke(const struct scopes *scopes, uint32_t scope)
 {
-	struct blob_scope frame = scopes_read(scopes, scope);
+	struct scope_desc frame = scopes_read(scopes, scope);
 
 	return method_invokes_at(scopes->guard, frame.method, frame.bci);
 }
@@ -38,7 +38,7 @@ static unsigned read_methods(const struct scopes *scopes, uint32_t scope,
 	unsigned depth = 0;
 
 	do {
-		struct blob_scope frame = scopes_read(scopes, scope);
+		struct scope_desc frame = scopes_read(scopes, scope);
 
 		methods[depth++] = frame.method;
 		scope = frame.parent;
@@ -90,7 +90,7 @@ static bool is_stale(const struct scopes *scopes, uint32_t scope)
 	if (!scopes_is_invoke(scopes, scope))
 		return false;
 	for (uint32_t i = 0; i < scopes->descs.count && count < STALE_FROM_COUNT; i++)
-		count += blob_desc_at(scopes->guard, &scopes->descs, i).scope == scope;
+		count += pc_desc_at(scopes->guard, &scopes->descs, i).scope == scope;
 	return count == STALE_FROM_COUNT;
 }
 
@@ -98,15 +98,16 @@ static bool is_stale(const struct scopes *scopes, uint32_t scope)
  * code beside a safepoint is hardly ever said to be in its method; otherwise over half of it is. */
 static bool is_shuffled(const struct scopes *scopes)
 {
-	struct blob_desc previous = { 0 };
+	struct pc_desc previous = { 0 };
 	unsigned neighbours = 0, agreeing = 0;
 	bool was_safepoint = false;
 
 	if (hotspot.version >= JDK_WITHOUT_SHUFFLING || scopes->descs.count < SHUFFLED_FROM_DESCS)
 		return false;
 	for (uint32_t i = 0; i < scopes->descs.count && neighbours < ENOUGH_NEIGHBOURS; i++) {
-		struct blob_desc desc = blob_desc_at(scopes->guard, &scopes->descs, i);
-		bool is_safepoint = blob_scope_has_values(scopes->guard, scopes->blob, desc.scope);
+		struct pc_desc desc = pc_desc_at(scopes->guard, &scopes->descs, i);
+		bool is_safepoint =
+			scope_desc_has_values(scopes->guard, scopes->nmethod, desc.scope);
 
 		if (desc.scope && previous.scope && is_safepoint != was_safepoint &&
 		    desc.pc - previous.pc <= NEIGHBOUR_BYTES &&
@@ -122,7 +123,7 @@ static bool is_shuffled(const struct scopes *scopes)
 
 bool scopes_is_credible(struct scopes *scopes, uint32_t scope)
 {
-	if (!blob_is_optimized(scopes->guard, scopes->blob))
+	if (!nmethod_is_optimized(scopes->guard, scopes->nmethod))
 		return true;
 	if (scopes->order == SCOPES_UNCHECKED)
 		scopes->order = is_shuffled(scopes) ? SCOPES_SHUFFLED : SCOPES_IN_ORDER;

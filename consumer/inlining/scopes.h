@@ -4,9 +4,9 @@
  * inlined. Context: the consumer. */
 #pragma once
 
-#include "walker/hotspot/blob.h"
+#include "walker/hotspot/nmethod.h"
 
-/* Descriptions this close together seldom have another method's code between them. */
+/* PcDescs this close together seldom have another method's code between them. */
 enum {
 	NEIGHBOUR_BYTES = 64
 };
@@ -19,13 +19,13 @@ enum scopes_order {
 
 struct scopes {
 	struct guard *guard;
-	uintptr_t blob;
-	struct blob_descs descs;
+	uintptr_t nmethod;
+	struct pc_descs descs;
 	enum scopes_order order;
 };
 
 /* Its innermost frame. The method is zero if the scope is not sound. */
-struct blob_scope scopes_read(const struct scopes *scopes, uint32_t scope);
+struct scope_desc scopes_read(const struct scopes *scopes, uint32_t scope);
 
 /* True if that frame is at a call, which may be to an intrinsic or an inlined method. */
 bool scopes_is_invoke(const struct scopes *scopes, uint32_t scope);

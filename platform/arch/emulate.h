@@ -2,7 +2,7 @@
  *
  * Generated code has no unwind tables, and in a prologue, epilogue or stub its frame is whatever
  * the instructions have made of it so far. But every path from there leaves the stack in the same
- * state by the time it returns or reaches a place that the VM describes. So follow any one path,
+ * state by the time it returns or reaches a pc that has a PcDesc. So follow any one path,
  * tracking only what moves the stack pointer or carries a return address. Nothing is written.
  * Context: signal. */
 #pragma once

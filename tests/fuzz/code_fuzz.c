@@ -22,8 +22,8 @@ static void read_as_code(const uint8_t *bytes, size_t size)
 				abort();
 		free(table.rows);
 	}
-	if (!listing_read(&listing, &(struct guard){ 0 },
-			  &(struct blob_descs){ .code = range.start }, range) ||
+	if (!listing_read(&listing, &(struct guard){ 0 }, &(struct pc_descs){ .code = range.start },
+			  range) ||
 	    listing.instructions[listing.count - 1].end != size)
 		abort();
 }

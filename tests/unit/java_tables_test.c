@@ -49,11 +49,11 @@ START_TEST(java_strings_become_utf8)
 }
 END_TEST
 
-static struct fake_blob {
+static struct fake_nmethod {
 	uint8_t used, unused[7];
 	uint32_t compile_id;
 	char code[100];
-} blob;
+} nmethod;
 
 static struct method *learn(uintptr_t address, const char *class, uint64_t name_hashes)
 {
@@ -128,16 +128,16 @@ END_TEST
 
 START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 {
-	struct trace_site found = { .pc = (uintptr_t)&blob.code[50],
-				    .blob = (uintptr_t)&blob.compile_id,
+	struct trace_site found = { .pc = (uintptr_t)&nmethod.code[50],
+				    .nmethod = (uintptr_t)&nmethod.compile_id,
 				    .compile_id = 7,
 				    .frame_size = 48 };
 	struct scope scope = { learn(0x1000, "p/First", 1), 4 };
 	struct map_answer answer;
 
-	hotspot.code.start = (uintptr_t)&blob;
-	hotspot.block_size = offsetof(struct fake_blob, compile_id);
-	blob = (struct fake_blob){ .used = 1, .compile_id = 7 };
+	hotspot.code.start = (uintptr_t)&nmethod;
+	hotspot.block_size = offsetof(struct fake_nmethod, compile_id);
+	nmethod = (struct fake_nmethod){ .used = 1, .compile_id = 7 };
 	methods_learn_site(&known, &found, (struct chain){ &scope, 1, false });
 	for (int minute = 1; minute <= 4; minute++)
 		sweep_at(minute);
@@ -145,9 +145,9 @@ START_TEST(entries_last_as_long_as_their_code_and_no_longer)
 	ck_assert_uint_eq(answer.frame_size, 48);
 	ck_assert_ptr_eq(methods_get_site(&known, answer.id)->scopes[0].method, scope.method);
 
-	blob.compile_id = 8;
+	nmethod.compile_id = 8;
 	ck_assert(!map_cache_find(found.pc, SITE_SAFEPOINT, &answer));
-	blob = (struct fake_blob){ .used = 0, .compile_id = 7 };
+	nmethod = (struct fake_nmethod){ .used = 0, .compile_id = 7 };
 	ck_assert(!map_cache_find(found.pc, SITE_SAFEPOINT, &answer));
 	sweep_at(5);
 	sweep_at(6);

@@ -1,5 +1,5 @@
 /* Frames of compiled methods, and of the wrappers of native ones. */
-#include "walker/hotspot/blob.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/stale_scope.h"
 #include "walker/hotspot/steps.h"
@@ -60,9 +60,10 @@ bool step_cached(struct walk *walk, struct found *found, unsigned limit)
 	return true;
 }
 
-static uintptr_t original_pc(struct walk *walk, uintptr_t blob, uintptr_t sp)
+static uintptr_t original_pc(struct walk *walk, uintptr_t nmethod, uintptr_t sp)
 {
-	return peek(&walk->guard, sp + peek_u32(&walk->guard, blob + hotspot.blob.original_pc));
+	return peek(&walk->guard,
+		    sp + peek_u32(&walk->guard, nmethod + hotspot.nmethod.original_pc));
 }
 
 /* A call that may reach Java or the VM, unlike one to an intrinsic or to plain C. */
@@ -74,8 +75,8 @@ static bool ends_in_safepoint_call(struct guard *guard, uintptr_t pc)
 	       !blob_holds_routines(guard, blob_find(guard, target));
 }
 
-/* `desc` is the next description in the code. */
-static void report_site(struct walk *walk, const struct blob_descs *descs, struct blob_desc desc,
+/* `desc` is the next PcDesc in the code. */
+static void report_site(struct walk *walk, const struct pc_descs *descs, struct pc_desc desc,
 			uintptr_t pc, enum site_kind kind, struct found *found)
 {
 	struct map_answer site;
@@ -93,22 +94,22 @@ static void report_site(struct walk *walk, const struct blob_descs *descs, struc
 }
 
 /* Its method is looked up when the step is over. One round at a time, that waits for nothing. */
-static void prefetch_method(struct walk *walk, uintptr_t blob, unsigned round)
+static void prefetch_method(struct walk *walk, uintptr_t nmethod, unsigned round)
 {
 	if (walk->trace)
-		method_table_prefetch(peek(&walk->guard, blob + hotspot.blob.method), round);
+		method_table_prefetch(peek(&walk->guard, nmethod + hotspot.nmethod.method), round);
 }
 
 /* The caller, if the frame were whole at the emulator's stack pointer. */
-static struct frame caller_if_whole(struct emulator *emulator, uintptr_t blob)
+static struct frame caller_if_whole(struct emulator *emulator, uintptr_t nmethod)
 {
 	return emulate_caller_at(emulator,
-				 emulate_sp(emulator) + blob_frame_size(emulator->guard, blob));
+				 emulate_sp(emulator) + blob_frame_size(emulator->guard, nmethod));
 }
 
-static bool seems_whole(struct emulator *emulator, uintptr_t blob, struct frame *caller)
+static bool seems_whole(struct emulator *emulator, uintptr_t nmethod, struct frame *caller)
 {
-	*caller = caller_if_whole(emulator, blob);
+	*caller = caller_if_whole(emulator, nmethod);
 	return caller->sp % ARCH_STACK_ALIGNMENT == 0 &&
 	       stub_is_return_address(emulator->guard, caller->pc);
 }
@@ -119,16 +120,16 @@ enum frame_state {
 	FRAME_IS_LOST, /* *caller is not set */
 };
 
-/* Runs on until the code reaches a pc that the VM describes, or gives up its frame. */
-static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
-			       uintptr_t described, struct emulator *emulator, struct frame *caller)
+/* Runs on until the code reaches a pc that has a PcDesc, or gives up its frame. */
+static enum frame_state settle(struct walk *walk, uintptr_t nmethod, const struct pc_descs *descs,
+			       uintptr_t desc_pc, struct emulator *emulator, struct frame *caller)
 {
 	struct address_range body = { descs->code, descs->code + descs->code_size };
-	uintptr_t complete = blob_frame_complete(&walk->guard, blob);
-	bool saves_fp = blob_saves_fp(&walk->guard, blob);
-	unsigned first_whole = !saves_fp		    ? MAX_STEPS_TO_RETURN
-			       : hotspot.blob.may_be_graals ? GRAAL_PROLOGUE_STEPS
-							    : 0;
+	uintptr_t complete = blob_frame_complete(&walk->guard, nmethod);
+	bool saves_fp = nmethod_saves_fp(&walk->guard, nmethod);
+	unsigned first_whole = !saves_fp		       ? MAX_STEPS_TO_RETURN
+			       : hotspot.nmethod.may_be_graals ? GRAAL_PROLOGUE_STEPS
+							       : 0;
 
 	for (unsigned steps = 0, quiet = 0; steps < MAX(MAX_STEPS, first_whole); steps++) {
 		uintptr_t sp = emulate_sp(emulator);
@@ -143,30 +144,30 @@ static enum frame_state settle(struct walk *walk, uintptr_t blob, const struct b
 										: FRAME_IS_LOST;
 		if (event > EMULATE_RETURN)
 			break;
-		if (event != EMULATE_JUMP && emulator->pc == described && described >= complete &&
+		if (event != EMULATE_JUMP && emulator->pc == desc_pc && desc_pc >= complete &&
 		    steps >= first_whole) {
-			*caller = caller_if_whole(emulator, blob);
+			*caller = caller_if_whole(emulator, nmethod);
 			return FRAME_IS_WHOLE;
 		}
-		if (event == EMULATE_JUMP || (described && emulator->pc >= described))
-			described = blob_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
+		if (event == EMULATE_JUMP || (desc_pc && emulator->pc >= desc_pc))
+			desc_pc = pc_desc_from(&walk->guard, descs, emulator->pc + 1).pc;
 		quiet = sp == emulate_sp(emulator) && emulator->pc > complete ? quiet + 1 : 0;
-		if (quiet == QUIET_STEPS && saves_fp && seems_whole(emulator, blob, caller))
+		if (quiet == QUIET_STEPS && saves_fp && seems_whole(emulator, nmethod, caller))
 			return FRAME_IS_WHOLE;
 	}
-	return saves_fp && seems_whole(emulator, blob, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
+	return saves_fp && seems_whole(emulator, nmethod, caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 }
 
-/* The frame is given up at `end`. Code with no description may still be an inlined method's, but
+/* The frame is given up at `end`. Code with no PcDesc may still be an inlined method's, but
  * only a consumer can tell. */
-static bool is_epilogue(const struct walk *walk, struct blob_desc next, uintptr_t end)
+static bool is_epilogue(const struct walk *walk, struct pc_desc next, uintptr_t end)
 {
 	return (!next.scope || next.pc >= end) &&
 	       (!walk->trace || (walk->frame.registers && end - walk->frame.pc <= EPILOGUE_BYTES));
 }
 
-static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_descs *descs,
-			struct blob_desc next, struct found *found)
+static void step_unsure(struct walk *walk, uintptr_t nmethod, const struct pc_descs *descs,
+			struct pc_desc next, struct found *found)
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t pc = walk->frame.pc;
@@ -181,14 +182,15 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		state = stub_is_return_address(guard, caller.pc) ? FRAME_IS_GONE : FRAME_IS_LOST;
 	} else if (pc >= descs->code + descs->code_size) {
 		/* The exception and deoptimisation handlers run in a whole frame. */
-		if (pc >= blob_address(guard, blob, &hotspot.blob.deopt_handler))
+		if (pc >= blob_address(guard, nmethod, &hotspot.nmethod.deopt_handler))
 			jumps_leave_deopt_handler(&emulator);
-		state = seems_whole(&emulator, blob, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
+		state = seems_whole(&emulator, nmethod, &caller) ? FRAME_IS_WHOLE : FRAME_IS_LOST;
 	} else {
-		state = settle(walk, blob, descs, next.pc, &emulator, &caller);
-		prefetch_method(walk, blob, 2);
-		/* A prologue or an epilogue belongs to the method, whatever is described next. */
-		if (pc >= blob_frame_complete(guard, blob) &&
+		state = settle(walk, nmethod, descs, next.pc, &emulator, &caller);
+		prefetch_method(walk, nmethod, 2);
+		/* A prologue or an epilogue belongs to the method, whatever the next PcDesc says.
+		 */
+		if (pc >= blob_frame_complete(guard, nmethod) &&
 		    !(state == FRAME_IS_GONE && is_epilogue(walk, next, emulator.pc)))
 			report_site(walk, descs, next, pc - !walk->frame.registers,
 				    walk->frame.registers ? SITE_INTERRUPTED : SITE_IN_CALL, found);
@@ -199,51 +201,51 @@ static void step_unsure(struct walk *walk, uintptr_t blob, const struct blob_des
 		walk_move(walk, caller, ARRIVED_FROM_JAVA, MARK_BAD_STACK);
 }
 
-void step_compiled(struct walk *walk, uintptr_t blob, struct found *found)
+void step_compiled(struct walk *walk, uintptr_t nmethod, struct found *found)
 {
 	struct guard *guard = &walk->guard;
-	struct blob_descs descs = blob_descs_of(guard, blob);
+	struct pc_descs descs = pc_descs_of(guard, nmethod);
 	uintptr_t pc = walk->frame.pc;
 	bool interrupted = walk->frame.registers;
 
-	prefetch_method(walk, blob, 0);
-	if (blob_is_deopt_handler(guard, blob, pc)) {
-		pc = original_pc(walk, blob, walk->frame.sp);
+	prefetch_method(walk, nmethod, 0);
+	if (nmethod_is_deopt_handler(guard, nmethod, pc)) {
+		pc = original_pc(walk, nmethod, walk->frame.sp);
 		interrupted = false;
 	}
 
-	struct blob_desc desc = blob_desc_from(guard, &descs, pc + interrupted);
+	struct pc_desc desc = pc_desc_from(guard, &descs, pc + interrupted);
 
-	prefetch_method(walk, blob, 1);
-	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
-	if (desc.pc == pc && desc.scope && blob_saves_fp(guard, blob)) {
+	prefetch_method(walk, nmethod, 1);
+	*found = (struct found){ .kind = FOUND_COMPILED, .blob = nmethod };
+	if (desc.pc == pc && desc.scope && nmethod_saves_fp(guard, nmethod)) {
 		bool is_exact =
 			walk->arrival != ARRIVED_UNSURE || ends_in_safepoint_call(guard, pc);
 
 		report_site(walk, &descs, desc, pc, is_exact ? SITE_SAFEPOINT : SITE_RETURN, found);
-		step_over_frame(walk, blob_frame_size(guard, blob), ARRIVED_FROM_JAVA);
+		step_over_frame(walk, blob_frame_size(guard, nmethod), ARRIVED_FROM_JAVA);
 	} else if (walk->arrival == ARRIVED_UNSURE) {
-		step_unsure(walk, blob, &descs, desc, found);
+		step_unsure(walk, nmethod, &descs, desc, found);
 	} else {
-		/* Every call of a Java method is described, so this was no return address. */
+		/* Every call of a Java method has a PcDesc, so this was no return address. */
 		found->kind = FOUND_NOTHING;
 		walk_break(walk, MARK_BAD_SCOPE);
 	}
 }
 
-void step_native_method(struct walk *walk, uintptr_t blob, struct found *found)
+void step_native_method(struct walk *walk, uintptr_t nmethod, struct found *found)
 {
 	struct frame caller;
 
-	if (!walk->frame.registers && continuation_is_entry(&walk->guard, blob)) {
+	if (!walk->frame.registers && continuation_is_entry(&walk->guard, nmethod)) {
 		continuation_enter(walk, walk->arrival == ARRIVED_FROM_JAVA, found);
 		return;
 	}
-	*found = (struct found){ .kind = FOUND_COMPILED, .blob = blob };
+	*found = (struct found){ .kind = FOUND_COMPILED, .blob = nmethod };
 	if (walk->arrival == ARRIVED_BY_ANCHOR) {
 		found->pc = walk->frame.pc;
-		step_over_frame(walk, blob_frame_size(&walk->guard, blob), ARRIVED_FROM_JAVA);
-	} else if (stub_find_caller(walk, blob, &caller)) {
+		step_over_frame(walk, blob_frame_size(&walk->guard, nmethod), ARRIVED_FROM_JAVA);
+	} else if (stub_find_caller(walk, nmethod, &caller)) {
 		walk_move(walk, caller, ARRIVED_UNSURE, MARK_BAD_STACK);
 	} else {
 		walk_break(walk, MARK_STUB);

@@ -17,8 +17,8 @@ enum {
 
 static bool is_intrinsic_named(struct guard *guard, uintptr_t blob, const char *name)
 {
-	return hotspot.return_barrier && blob_kind_of(guard, blob) == BLOB_NATIVE_METHOD &&
-	       method_is_named(guard, peek(guard, blob + hotspot.blob.method), name);
+	return hotspot.return_barrier && blob_kind_of(guard, blob) == BLOB_NATIVE_NMETHOD &&
+	       method_is_named(guard, peek(guard, blob + hotspot.nmethod.method), name);
 }
 
 bool continuation_is_entry(struct guard *guard, uintptr_t blob)

@@ -68,23 +68,23 @@ static void read_debug_data_places(void)
 {
 	const char *immutable = "nmethod::_immutable_data";
 
-	hotspot.blob.descs = place(immutable, "nmethod::_scopes_pcs_offset", true);
+	hotspot.nmethod.pc_descs = place(immutable, "nmethod::_scopes_pcs_offset", true);
 	if (has(immutable)) {
-		hotspot.blob.scopes = place(immutable, "nmethod::_scopes_data_offset", true);
-		hotspot.blob.descs_end = hotspot.blob.scopes;
+		hotspot.nmethod.scopes = place(immutable, "nmethod::_scopes_data_offset", true);
+		hotspot.nmethod.pc_descs_end = hotspot.nmethod.scopes;
 	} else {
-		hotspot.blob.scopes = place("CompiledMethod::_scopes_data_begin",
-					    "nmethod::_scopes_data_offset", false);
-		hotspot.blob.descs_end = place("", "nmethod::_dependencies_offset", false);
+		hotspot.nmethod.scopes = place("CompiledMethod::_scopes_data_begin",
+					       "nmethod::_scopes_data_offset", false);
+		hotspot.nmethod.pc_descs_end = place("", "nmethod::_dependencies_offset", false);
 	}
 	if (has("CodeBlob::_mutable_data")) {
-		hotspot.blob.metadata =
+		hotspot.nmethod.metadata =
 			place("CodeBlob::_mutable_data", "CodeBlob::_relocation_size", true);
 	} else if (has(immutable)) {
-		hotspot.blob.metadata = place("", "CodeBlob::_data_offset", false);
-		hotspot.blob.metadata.short_offset = field("nmethod::_metadata_offset");
+		hotspot.nmethod.metadata = place("", "CodeBlob::_data_offset", false);
+		hotspot.nmethod.metadata.short_offset = field("nmethod::_metadata_offset");
 	} else {
-		hotspot.blob.metadata = place("", "nmethod::_metadata_offset", false);
+		hotspot.nmethod.metadata = place("", "nmethod::_metadata_offset", false);
 	}
 }
 
@@ -92,18 +92,18 @@ static void read_handler_places(void)
 {
 	const char *entry = "nmethod::_deopt_handler_entry_offset";
 
-	hotspot.blob.exception_handler = place("", "nmethod::_exception_offset", false);
+	hotspot.nmethod.exception_handler = place("", "nmethod::_exception_offset", false);
 	/* Such a VM has one handler, which it enters just after a call. */
 	if (has(entry)) {
-		hotspot.blob.deopt_handler = place("", entry, false);
-		hotspot.blob.deopt_handler.bytes_back = ARCH_CALL_SIZE;
-		hotspot.blob.deopt_mh_handler = hotspot.blob.deopt_handler;
+		hotspot.nmethod.deopt_handler = place("", entry, false);
+		hotspot.nmethod.deopt_handler.bytes_back = ARCH_CALL_SIZE;
+		hotspot.nmethod.deopt_mh_handler = hotspot.nmethod.deopt_handler;
 		return;
 	}
-	hotspot.blob.deopt_handler =
+	hotspot.nmethod.deopt_handler =
 		place("CompiledMethod::_deopt_handler_begin",
 		      "nmethod::_deopt_handler_offset nmethod::_deoptimize_offset", false);
-	hotspot.blob.deopt_mh_handler =
+	hotspot.nmethod.deopt_mh_handler =
 		place("CompiledMethod::_deopt_mh_handler_begin",
 		      "nmethod::_deopt_mh_handler_offset nmethod::_deoptimize_mh_offset", false);
 }
@@ -119,9 +119,9 @@ static void read_blob(void)
 	hotspot.blob.frame_complete = field("CodeBlob::_frame_complete_offset");
 	hotspot.blob.frame_complete_is_short =
 		strcmp(vmstructs_type("CodeBlob::_frame_complete_offset"), "int") != 0;
-	hotspot.blob.method = field("nmethod::_method CompiledMethod::_method");
-	hotspot.blob.original_pc = field("nmethod::_orig_pc_offset");
-	hotspot.blob.tier = field("nmethod::_comp_level");
+	hotspot.nmethod.method = field("nmethod::_method CompiledMethod::_method");
+	hotspot.nmethod.original_pc = field("nmethod::_orig_pc_offset");
+	hotspot.nmethod.tier = field("nmethod::_comp_level");
 	hotspot.blob.oop_maps = field("CodeBlob::_oop_maps");
 	hotspot.blob.varint_bias = hotspot.version >= JDK_WITH_BIASED_VARINTS;
 	hotspot.blob.code = place("CodeBlob::_code_begin", "CodeBlob::_code_offset", false);
@@ -303,7 +303,7 @@ int hotspot_read_code(struct error *error)
 	int buffer = field("StubQueue::_stub_buffer"), limit = field("StubQueue::_buffer_limit");
 
 	read_code_heaps();
-	hotspot.blob.may_be_graals =
+	hotspot.nmethod.may_be_graals =
 		vmstructs_flag_is_on("EnableJVMCI") || vmstructs_flag_is_on("UseJVMCICompiler");
 	hotspot.call_stub_return =
 		word_at(vmstructs_address("StubRoutines::_call_stub_return_address"));

@@ -78,12 +78,18 @@ struct hotspot_layout {
 	} heaps[HOTSPOT_MAX_HEAPS];
 
 	struct {
-		int name, size, frame_size, frame_complete, method, original_pc, tier, oop_maps;
-		bool frame_complete_is_short, may_be_graals;
+		int name, size, frame_size, frame_complete, oop_maps;
+		bool frame_complete_is_short;
 		unsigned varint_bias;
-		struct blob_place code, descs, descs_end, scopes, metadata;
-		struct blob_place exception_handler, deopt_handler, deopt_mh_handler;
+		struct blob_place code;
 	} blob;
+
+	struct {
+		int method, original_pc, tier;
+		bool may_be_graals;
+		struct blob_place pc_descs, pc_descs_end, scopes, metadata;
+		struct blob_place exception_handler, deopt_handler, deopt_mh_handler;
+	} nmethod;
 
 	struct {
 		int constant_part, access_flags;

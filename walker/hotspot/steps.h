@@ -10,8 +10,8 @@ enum {
 
 /* False on a miss in the map cache. */
 bool step_cached(struct walk *walk, struct found *found, unsigned limit);
-void step_compiled(struct walk *walk, uintptr_t blob, struct found *found);
-void step_native_method(struct walk *walk, uintptr_t blob, struct found *found);
+void step_compiled(struct walk *walk, uintptr_t nmethod, struct found *found);
+void step_native_method(struct walk *walk, uintptr_t nmethod, struct found *found);
 void step_interpreted(struct walk *walk, struct found *found);
 void step_stub(struct walk *walk, uintptr_t blob, struct found *found);
 /* The call stub, through which the VM and JNI call Java. */

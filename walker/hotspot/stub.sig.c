@@ -1,5 +1,5 @@
 /* Code that is no method's: intrinsics, adapters, runtime stubs and the call stub. */
-#include "walker/hotspot/blob.h"
+#include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 
@@ -23,8 +23,8 @@ bool stub_is_return_address(struct guard *guard, uintptr_t pc)
 	if (code_follows_call(guard, pc, &target))
 		return range_holds(hotspot.code, pc);
 	blob = blob_find(guard, pc);
-	return blob && blob_kind_of(guard, blob) == BLOB_METHOD &&
-	       blob_is_deopt_handler(guard, blob, pc);
+	return blob && blob_kind_of(guard, blob) == BLOB_NMETHOD &&
+	       nmethod_is_deopt_handler(guard, blob, pc);
 }
 
 void stub_take_sender_sp(const struct emulator *emulator, struct frame *caller)

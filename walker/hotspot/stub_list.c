@@ -7,12 +7,12 @@
 #include <sys/param.h>
 
 enum {
-	MAX_DESCRIPTIONS = 4096,
+	MAX_STUB_DESCS = 4096,
 	MAX_DISPATCH_BYTES = 512,
 };
 
 /* StubCodeDesc. The VM adds new ones at the head, and frees none. */
-struct description {
+struct stub_desc {
 	uintptr_t next, group, name;
 	struct address_range code;
 };
@@ -26,7 +26,7 @@ struct dispatch {
 
 static uintptr_t head;
 
-static bool read_description(struct guard *guard, uintptr_t at, struct description *found)
+static bool read_stub_desc(struct guard *guard, uintptr_t at, struct stub_desc *found)
 {
 	return at && guard_copy(guard, found, at, sizeof(*found)) &&
 	       range_holds(hotspot.libjvm, found->group) &&
@@ -36,11 +36,11 @@ static bool read_description(struct guard *guard, uintptr_t at, struct descripti
 /* Zero unless the list is whole, and has the call stub. */
 static size_t length_of(struct guard *guard, uintptr_t at)
 {
-	struct description each;
+	struct stub_desc each;
 	bool has_call_stub = false;
 	size_t length = 0;
 
-	for (; length < MAX_DESCRIPTIONS && read_description(guard, at, &each);
+	for (; length < MAX_STUB_DESCS && read_stub_desc(guard, at, &each);
 	     at = each.next, length++)
 		has_call_stub |= range_holds(each.code, hotspot.call_stub_return);
 	return has_call_stub && !at ? length : 0;
@@ -92,8 +92,8 @@ void stub_list_each(void (*found)(const char *name, struct address_range range))
 {
 	struct guard guard = { 0 };
 
-	for (struct description each = { .next = peek(&guard, head) };
-	     read_description(&guard, each.next, &each);)
+	for (struct stub_desc each = { .next = peek(&guard, head) };
+	     read_stub_desc(&guard, each.next, &each);)
 		if (range_holds(hotspot.libjvm, each.name))
 			found((const char *)each.name, each.code);
 }
@@ -102,8 +102,8 @@ const char *stub_list_name(uintptr_t pc)
 {
 	struct guard guard = { 0 };
 
-	for (struct description each = { .next = head ? peek(&guard, head) : 0 };
-	     read_description(&guard, each.next, &each);)
+	for (struct stub_desc each = { .next = head ? peek(&guard, head) : 0 };
+	     read_stub_desc(&guard, each.next, &each);)
 		if (each.code.end && range_holds(each.code, pc) &&
 		    range_holds(hotspot.libjvm, each.name))
 			return (const char *)each.name;

@@ -16,14 +16,14 @@ static struct listing listing;
 
 static void read_code(const uint8_t *code, size_t size, const struct desc *descs, uint32_t count)
 {
-	struct blob_descs described = { (uintptr_t)code, (uintptr_t)descs, count, (uint32_t)size };
+	struct pc_descs pc_descs = { (uintptr_t)code, (uintptr_t)descs, count, (uint32_t)size };
 	struct guard guard = { 0 };
 
-	ck_assert(listing_read(&listing, &guard, &described,
+	ck_assert(listing_read(&listing, &guard, &pc_descs,
 			       (struct address_range){ (uintptr_t)code, (uintptr_t)code + size }));
 }
 
-START_TEST(instructions_have_their_kinds_descriptions_and_branches)
+START_TEST(instructions_have_their_kinds_pc_descs_and_branches)
 {
 	static _Alignas(8) const uint8_t code[24] = {
 		0x48, 0xff, 0xc9,	      /* again: dec rcx */
@@ -63,7 +63,7 @@ START_TEST(instructions_have_their_kinds_descriptions_and_branches)
 }
 END_TEST
 
-START_TEST(any_bytes_are_in_step_again_at_each_description)
+START_TEST(any_bytes_are_in_step_again_at_each_pc_desc)
 {
 	static _Alignas(8) uint8_t code[512];
 	struct desc descs[8];
@@ -121,6 +121,6 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_quick_way_agrees_with_the_decoder);
-	tcase_add_test(tests, instructions_have_their_kinds_descriptions_and_branches);
-	tcase_add_loop_test(tests, any_bytes_are_in_step_again_at_each_description, 0, 20);
+	tcase_add_test(tests, instructions_have_their_kinds_pc_descs_and_branches);
+	tcase_add_loop_test(tests, any_bytes_are_in_step_again_at_each_pc_desc, 0, 20);
 }

@@ -38,7 +38,7 @@ static bool has_begun(struct guard *guard, const struct found *found, uintptr_t 
 {
 	if (found->kind == FOUND_INTERPRETED)
 		return found->bci > 0;
-	return blob_kind_of(guard, found->blob) == BLOB_METHOD &&
+	return blob_kind_of(guard, found->blob) == BLOB_NMETHOD &&
 	       pc > blob_frame_complete(guard, found->blob);
 }
 
@@ -62,7 +62,7 @@ static void take_snapshot(const ucontext_t *context, struct snapshot *snapshot)
 		if (snapshot->count == 0)
 			snapshot->top_has_begun = has_begun(&walk.guard, &found, pc);
 		snapshot->methods[snapshot->count++] =
-			found.blob ? peek(&walk.guard, found.blob + hotspot.blob.method)
+			found.blob ? peek(&walk.guard, found.blob + hotspot.nmethod.method)
 				   : found.method;
 	}
 	snapshot->is_broken = walk.gap;
