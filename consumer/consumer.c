@@ -14,33 +14,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum {
-	RING_WORDS = 1 << 15,
-	RECORD_WORDS = 1 << 14,
-	/* For handlers that are preempted while they hold their CPU's ring. */
-	SPARE_RINGS = 4,
-	/* They cost 384 KiB each under mlockall. Larger machines' handlers still seldom meet. */
-	MAX_RINGS = 16,
-};
-
 /* A ring that fills up ends a pause early. */
 #define PAUSE_AFTER_SAMPLES (100 * MILLISECOND)
 #define PAUSE_WHEN_IDLE SECOND
 #define LONGEST_JVM_START (2 * SECOND)
 #define PAUSE_WHEN_OFF (3600 * SECOND)
 
-static unsigned ring_count(void)
-{
-	long cpus = sysconf(_SC_NPROCESSORS_CONF);
-
-	return cpus > 0 && cpus + SPARE_RINGS < MAX_RINGS ? (unsigned)cpus + SPARE_RINGS
-							  : MAX_RINGS;
-}
-
 int consumer_prepare(struct consumer *consumer, const struct source *const sources[EVENT_COUNT],
 		     struct error *error)
 {
-	struct ringbuf *rings = ringbuf_create(ring_count(), RING_WORDS, RECORD_WORDS);
+	struct ringbuf *rings = sampler_create_rings();
 	uint64_t span_salt = hash_word((uint64_t)getpid(), clock_ns(CLOCK_REALTIME));
 
 	if (!rings)

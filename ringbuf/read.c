@@ -6,32 +6,45 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct ringbuf *ringbuf_create(unsigned rings, size_t words, size_t record_words)
+/* Pages cost memory only once a ring has used them, unless the kernel merges them into huge ones.
+ * Writers add rings after the spares, so those before `advised` are the new ones. */
+static void keep_pages_small(struct ringbuf *set, struct ring *newest)
 {
-	size_t ring_words = words + record_words;
-	size_t bytes = sizeof(struct ringbuf) +
-		       rings * (sizeof(struct ring) + ring_words * sizeof(uint64_t));
-	/* Pages cost memory only once a ring has used them. */
-	struct ringbuf *set =
-		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	for (struct ring *ring = newest; ring != set->advised; ring = ring->next)
+		madvise(ring, ring_bytes(set), MADV_NOHUGEPAGE);
+}
+
+struct ringbuf *ringbuf_create(unsigned spares, size_t words, size_t record_words)
+{
+	struct ringbuf *set = mmap(NULL, sizeof(*set), PROT_READ | PROT_WRITE,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (set == MAP_FAILED)
 		return NULL;
-	madvise(set, bytes, MADV_NOHUGEPAGE);
-	set->ring_count = rings;
-	set->rings = (struct ring *)(set + 1);
-	set->mapped_bytes = bytes;
-	for (unsigned i = 0; i < rings; i++) {
-		set->rings[i].words = (uint64_t *)(set->rings + rings) + i * ring_words;
-		set->rings[i].wrap = words;
-		set->rings[i].record_words = record_words;
+	set->wrap = words;
+	set->record_words = record_words;
+	for (unsigned i = 0; i < spares; i++) {
+		struct ring *ring = ring_map(set);
+
+		if (!ring) {
+			ringbuf_destroy(set);
+			return NULL;
+		}
+		ring->next = set->first;
+		set->first = ring;
+		set->last_spare = set->last_spare ?: ring;
 	}
+	keep_pages_small(set, set->first);
 	return set;
 }
 
 void ringbuf_destroy(struct ringbuf *set)
 {
-	munmap(set, set->mapped_bytes);
+	for (struct ring *ring = set->first, *next; ring; ring = next) {
+		next = ring->next;
+		munmap(ring, ring_bytes(set));
+	}
+	munmap(set, sizeof(*set));
 }
 
 /* Sends an empty ring back to its start. Writers then keep to a few pages, and seldom meet one that
@@ -74,16 +87,19 @@ static size_t drain_ring(struct ring *ring, ringbuf_read_fn *read, void *context
 
 size_t ringbuf_drain(struct ringbuf *set, ringbuf_read_fn *read, void *context)
 {
+	struct ring *newest = set->last_spare->next;
 	size_t records = 0;
 
-	for (unsigned i = 0; i < set->ring_count; i++)
-		records += drain_ring(&set->rings[i], read, context);
+	keep_pages_small(set, newest);
+	set->advised = newest;
+	for_each_ring(ring, set)
+		records += drain_ring(ring, read, context);
 	return records;
 }
 
 bool ringbuf_is_filling(const struct ringbuf *set)
 {
-	for (const struct ring *ring = set->rings; ring < set->rings + set->ring_count; ring++)
+	for_each_ring(ring, set)
 		if (ring_is_filling(ring, ring->head, ring->tail))
 			return true;
 	return false;
@@ -109,13 +125,15 @@ bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
 	struct timespec pause = clock_timespec(20 * MICROSECOND);
 
-	for (unsigned i = 0; i < set->ring_count; i++) {
+	/* A write, so that whoever adds a ring after it sees what was unpublished before it. */
+	atomic_fetch_add(&set->last_spare->next, 0);
+	for_each_ring(ring, set) {
 		/* A write, so that it is ordered with ring_try_claim's: see there. */
-		uint64_t seen = atomic_fetch_add(&set->rings[i].sequence, 0);
+		uint64_t seen = atomic_fetch_add(&ring->sequence, 0);
 
 		/* Pairs with ringbuf_commit's release. */
-		while (seen % 2 && atomic_load_explicit(&set->rings[i].sequence,
-							memory_order_acquire) == seen) {
+		while (seen % 2 &&
+		       atomic_load_explicit(&ring->sequence, memory_order_acquire) == seen) {
 			if (clock_ns(CLOCK_MONOTONIC) > deadline)
 				return false;
 			nanosleep(&pause, NULL);

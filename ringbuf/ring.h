@@ -6,9 +6,11 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-/* Two lines: the prefetcher fetches them in pairs. */
 enum {
-	RING_APART = 128
+	/* Two lines: the prefetcher fetches them in pairs. */
+	RING_APART = 128,
+	/* The most that Linux can be built for. Only the slots of CPUs in use are touched. */
+	RING_MAX_CPUS = 8192,
 };
 
 /* Each record follows a word that holds its length. A record starts before `wrap` and may run on
@@ -18,20 +20,34 @@ struct ring {
 	/* The claim's holder stores these. The sequence is odd while the ring is claimed. */
 	alignas(RING_APART) _Atomic uint64_t sequence;
 	_Atomic uint64_t head;
-	uint64_t *words;
+	struct ring *_Atomic next;
 	size_t wrap, record_words;
 	/* The reader stores this, once for each drain. */
 	_Atomic uint64_t tail;
 	alignas(RING_APART) uint64_t scratch[RINGBUF_SCRATCH_WORDS];
+	uint64_t words[];
 };
 
 struct ringbuf {
-	unsigned ring_count;
-	struct ring *rings;
-	size_t mapped_bytes;
-	alignas(RING_APART) _Atomic uint32_t woken; /* a futex */
-	_Atomic uint64_t lost[RINGBUF_LOSS_TAGS];
+	/* All rings, spares first. None leaves the list before ringbuf_destroy. */
+	struct ring *first, *last_spare;
+	struct ring *advised; /* the reader's: see keep_pages_small */
+	size_t wrap, record_words;
+	_Atomic uint32_t woken; /* a futex */
+	alignas(RING_APART) _Atomic uint64_t lost[RINGBUF_LOSS_TAGS];
+	struct ring *_Atomic by_cpu[RING_MAX_CPUS];
 };
+
+#define for_each_ring(each, set)                                                                   \
+	for (struct ring * (each) = (set)->first; (each); (each) = (each)->next)
+
+static inline size_t ring_bytes(const struct ringbuf *set)
+{
+	return sizeof(struct ring) + (set->wrap + set->record_words) * sizeof(uint64_t);
+}
+
+/* Context: signal. Not yet in the list. NULL when out of memory. */
+struct ring *ring_map(const struct ringbuf *set);
 
 static inline bool ring_is_filling(const struct ring *ring, uint64_t head, uint64_t tail)
 {

@@ -1,7 +1,8 @@
 /* ringbuf.h - carries variable-length records of words from many writers to one reader.
  *
- * A writer claims a whole ring for one record, so rings are few and memory does not grow with
- * threads. A claim is also a read-side critical section: ringbuf_synchronize waits for it. */
+ * A writer claims a whole ring for one record, so memory does not grow with threads. Each CPU has a
+ * ring, which its first writer maps. A claim is also a read-side critical section:
+ * ringbuf_synchronize waits for it. */
 #pragma once
 
 #include <stdbool.h>
@@ -21,14 +22,15 @@ struct ringbuf_claim {
 	struct ring *ring;
 };
 
-/* Context: thread. `words`, a power of two, is the size of each ring; `record_words`, that of the
- * largest record, is at most half of it. NULL when out of memory. */
-struct ringbuf *ringbuf_create(unsigned rings, size_t words, size_t record_words);
+/* Context: thread. `spares`, at least one, are for writers whose CPU's ring is claimed or full.
+ * `words`, a power of two, is the size of each ring; `record_words`, that of the largest record, is
+ * at most half of it. NULL when out of memory. */
+struct ringbuf *ringbuf_create(unsigned spares, size_t words, size_t record_words);
 void ringbuf_destroy(struct ringbuf *set);
 
-/* Context: signal, may nest. Lock-free. Writers that pass their CPU as `hint` share no cache line.
+/* Context: signal, may nest. Lock-free. `cpu` is what sched_getcpu returned, -1 included.
  * False when every ring is claimed or full. A true claim must end in ringbuf_commit. */
-bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *claim);
+bool ringbuf_claim(struct ringbuf *set, int cpu, struct ringbuf_claim *claim);
 
 /* Context: signal. Publishes the first `count` words, or nothing for zero, and releases the ring.
  * Wakes a waiting reader if the ring is filling up. */

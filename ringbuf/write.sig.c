@@ -2,6 +2,7 @@
 #include "ringbuf/ring.h"
 
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -13,26 +14,67 @@ static bool has_room(const struct ring *ring, uint64_t head)
 	return free > ring->record_words;
 }
 
-EVERY_SAMPLE bool ringbuf_claim(struct ringbuf *set, unsigned hint, struct ringbuf_claim *claim)
+struct ring *ring_map(const struct ringbuf *set)
 {
-	for (unsigned tried = 0; tried < set->ring_count; tried++) {
-		struct ring *ring = &set->rings[(hint + tried) % set->ring_count];
+	struct ring *ring =
+		(void *)syscall(SYS_mmap, 0L, ring_bytes(set), (long)(PROT_READ | PROT_WRITE),
+				(long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
 
-		if (!ring_try_claim(ring))
-			continue;
+	if (ring == MAP_FAILED)
+		return NULL;
+	ring->wrap = set->wrap;
+	ring->record_words = set->record_words;
+	return ring;
+}
 
-		/* Relaxed: the claim ordered it. */
-		uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+/* Rings for all CPUs at the start would be 384 KiB each under mlockall, and the reader would be too
+ * late for a first burst. Of two writers that race here, the first leaves one more spare. */
+__attribute__((noinline)) static struct ring *add_ring(struct ringbuf *set, int cpu)
+{
+	struct ring *ring = ring_map(set), *next = set->last_spare->next;
 
-		claim->ring = ring;
-		claim->words = &ring->words[(head & (ring->wrap - 1)) + 1];
-		claim->scratch = ring->scratch;
-		claim->room = ring->record_words;
-		if (has_room(ring, head))
-			return true;
-		ringbuf_commit(set, claim, 0);
-	}
+	if (!ring)
+		return NULL;
+	do
+		ring->next = next;
+	while (!atomic_compare_exchange_weak(&set->last_spare->next, &next, ring));
+	set->by_cpu[cpu] = ring;
+	return ring;
+}
+
+static inline bool claim_ring(struct ringbuf *set, struct ring *ring, struct ringbuf_claim *claim)
+{
+	if (!ring_try_claim(ring))
+		return false;
+
+	/* Relaxed: the claim ordered it. */
+	uint64_t head = atomic_load_explicit(&ring->head, memory_order_relaxed);
+
+	claim->ring = ring;
+	claim->words = &ring->words[(head & (ring->wrap - 1)) + 1];
+	claim->scratch = ring->scratch;
+	claim->room = ring->record_words;
+	if (has_room(ring, head))
+		return true;
+	ringbuf_commit(set, claim, 0);
 	return false;
+}
+
+/* A full ring is only read: when the reader has stalled, every writer passes every ring. */
+__attribute__((noinline)) static bool claim_any(struct ringbuf *set, struct ringbuf_claim *claim)
+{
+	for_each_ring(ring, set)
+		if (has_room(ring, ring->head) && claim_ring(set, ring, claim))
+			return true;
+	return false;
+}
+
+EVERY_SAMPLE bool ringbuf_claim(struct ringbuf *set, int cpu, struct ringbuf_claim *claim)
+{
+	struct ring *own =
+		(unsigned)cpu < RING_MAX_CPUS ? set->by_cpu[cpu] ?: add_ring(set, cpu) : NULL;
+
+	return (own && claim_ring(set, own, claim)) || claim_any(set, claim);
 }
 
 EVERY_SAMPLE void ringbuf_commit(struct ringbuf *set, struct ringbuf_claim *claim, size_t count)

@@ -52,7 +52,7 @@ EVERY_SAMPLE bool record_begin(struct record *record, const struct sample_header
 	struct ringbuf *rings = atomic_load_explicit(&sampler_shared.rings, memory_order_acquire);
 	struct ringbuf_claim *claim = &record->claim;
 
-	if (!rings || !ringbuf_claim(rings, (unsigned)sched_getcpu(), claim))
+	if (!rings || !ringbuf_claim(rings, sched_getcpu(), claim))
 		return record_lose(header);
 	memcpy(claim->words, header, sizeof(*header));
 	((struct sample_header *)claim->words)->time_ms = now_ms();

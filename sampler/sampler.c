@@ -22,6 +22,13 @@
 /* Reading the process's clock and sweeping the table both take time for each thread. */
 #define REST_PER_HUNDRED_THREADS_NS (10 * MILLISECOND)
 
+enum {
+	RING_WORDS = 1 << 15,
+	RECORD_WORDS = 1 << 14,
+	/* For a CPU whose ring is full, or held by a writer that was preempted or interrupted. */
+	SPARE_RINGS = 4,
+};
+
 _Static_assert(2 * EVENT_COUNT <= RINGBUF_LOSS_TAGS, "each event counts its losses under two tags");
 
 void sampler_use(struct sampler *sampler)
@@ -37,6 +44,11 @@ void sampler_abandon(void)
 	memset(sampler_shared.cpu_rings, 0, sizeof(sampler_shared.cpu_rings));
 	threads_abandon();
 	slots_keep_after_fork();
+}
+
+struct ringbuf *sampler_create_rings(void)
+{
+	return ringbuf_create(SPARE_RINGS, RING_WORDS, RECORD_WORDS);
 }
 
 void sampler_write_to(struct ringbuf *rings)

@@ -80,6 +80,8 @@ unsigned sampler_threads(struct sampler *sampler);
 
 /* Context: the consumer, down to sampler_wall_serial. */
 
+/* A ring for each CPU, of the size that samples need. NULL when out of memory. */
+struct ringbuf *sampler_create_rings(void);
 /* Before sampling first starts. Samples that do not fit are counted with ringbuf_lose: their
  * `amount` under tag `event`, and their `count` under EVENT_COUNT + event. */
 void sampler_write_to(struct ringbuf *rings);

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum {
 	RING_WORDS = 256,
@@ -15,6 +16,8 @@ enum {
 	WRITERS = 4,
 	RECORDS_PER_WRITER = 20000,
 	MAX_NESTING = 3,
+	NO_CPU = -1,
+	MANY_CPUS = 384,
 	LOST_RECORDS = 0,
 	LOST_SEEDS,
 };
@@ -31,11 +34,11 @@ static size_t fill(uint64_t *words, uint64_t seed)
 	return count;
 }
 
-static bool push(unsigned hint, uint64_t seed)
+static bool push(int cpu, uint64_t seed)
 {
 	struct ringbuf_claim claim;
 
-	if (!ringbuf_claim(rings, hint, &claim))
+	if (!ringbuf_claim(rings, cpu, &claim))
 		return false;
 	ringbuf_commit(rings, &claim, fill(claim.words, seed));
 	return true;
@@ -71,12 +74,13 @@ START_TEST(records_of_every_length_arrive_whole_and_in_order_over_many_laps)
 
 	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
 	while (pushed < 50000) {
-		for (int burst = rand_r(&random) % 30; burst > 0 && push(0, pushed + 1); burst--)
+		for (int burst = rand_r(&random) % 30; burst > 0 && push(NO_CPU, pushed + 1);
+		     burst--)
 			pushed++;
 
 		/* A ring that is claimed cannot be rewound, and so goes on round. */
 		struct ringbuf_claim claim;
-		bool held = rand_r(&random) % 4 && ringbuf_claim(rings, 0, &claim);
+		bool held = rand_r(&random) % 4 && ringbuf_claim(rings, NO_CPU, &claim);
 
 		ringbuf_drain(rings, count_record, &tally);
 		if (held)
@@ -93,13 +97,13 @@ START_TEST(full_rings_refuse_and_keep_the_oldest)
 	uint64_t pushed = 0;
 
 	rings = ringbuf_create(2, RING_WORDS, RECORD_WORDS);
-	while (push(0, pushed + 1))
+	while (push(NO_CPU, pushed + 1))
 		pushed++;
 	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), pushed);
 	ck_assert_uint_eq(tally.torn + tally.out_of_order, 0);
 	/* Each takes two words more than its seed, and both rings were used. */
 	ck_assert_uint_gt(tally.seeds + 2 * pushed, 2 * (RING_WORDS - RECORD_WORDS - 1));
-	ck_assert(push(0, 1));
+	ck_assert(push(NO_CPU, 1));
 }
 END_TEST
 
@@ -109,10 +113,10 @@ START_TEST(drained_ring_starts_again_at_its_first_word)
 	struct tally tally = { 0 };
 
 	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
-	ck_assert(ringbuf_claim(rings, 0, &first));
+	ck_assert(ringbuf_claim(rings, NO_CPU, &first));
 	ringbuf_commit(rings, &first, fill(first.words, 1));
 	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 1);
-	ck_assert(ringbuf_claim(rings, 0, &later));
+	ck_assert(ringbuf_claim(rings, NO_CPU, &later));
 	ck_assert_ptr_eq(later.words, first.words);
 	ringbuf_commit(rings, &later, 0);
 }
@@ -123,7 +127,7 @@ START_TEST(claimed_ring_is_passed_over_and_shows_nothing_until_committed)
 	struct ringbuf_claim first, second, third;
 	struct tally tally = { 0 };
 
-	rings = ringbuf_create(2, RING_WORDS, RECORD_WORDS);
+	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
 	ck_assert(ringbuf_claim(rings, 7, &first) && ringbuf_claim(rings, 7, &second));
 	ck_assert(!ringbuf_claim(rings, 7, &third));
 	ck_assert_uint_eq(first.room, RECORD_WORDS);
@@ -134,6 +138,54 @@ START_TEST(claimed_ring_is_passed_over_and_shows_nothing_until_committed)
 	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 0);
 	ringbuf_commit(rings, &first, count);
 	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), 1);
+}
+END_TEST
+
+/* The kernel ticks them all at once. Their numbers are sparse, and above this machine's. */
+START_TEST(every_cpu_holds_a_ring_of_its_own_at_once)
+{
+	static struct ringbuf_claim claims[MANY_CPUS];
+	struct ringbuf_claim spare, again;
+	struct tally tally = { 0 };
+
+	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
+	for (int i = 0; i < MANY_CPUS; i++)
+		ck_assert(ringbuf_claim(rings, 8191 - 16 * i, &claims[i]));
+	ck_assert(ringbuf_claim(rings, 8191, &spare));
+	ck_assert(!ringbuf_claim(rings, 8191, &again));
+	ringbuf_commit(rings, &spare, 0);
+	for (int i = 0; i < MANY_CPUS; i++) {
+		ck_assert(!ringbuf_synchronize(rings, 0));
+		ringbuf_commit(rings, &claims[i], fill(claims[i].words, 1));
+	}
+	ck_assert(ringbuf_synchronize(rings, 0));
+	ck_assert_uint_eq(ringbuf_drain(rings, count_record, &tally), MANY_CPUS);
+	ck_assert_uint_eq(tally.torn, 0);
+	for (int i = 0; i < MANY_CPUS; i++) {
+		ck_assert(ringbuf_claim(rings, 8191 - 16 * i, &again));
+		ck_assert_ptr_eq(again.words, claims[i].words);
+		ringbuf_commit(rings, &again, 0);
+	}
+}
+END_TEST
+
+START_TEST(cpu_with_no_memory_for_a_ring_takes_a_spare_and_then_that_of_another)
+{
+	struct ringbuf_claim others, first, second, third;
+	struct rlimit before;
+
+	rings = ringbuf_create(1, RING_WORDS, RECORD_WORDS);
+	ck_assert(ringbuf_claim(rings, 1, &others));
+	ringbuf_commit(rings, &others, 0);
+	getrlimit(RLIMIT_AS, &before);
+	setrlimit(RLIMIT_AS, &(struct rlimit){ 0, before.rlim_max });
+
+	bool got_two = ringbuf_claim(rings, 2, &first) && ringbuf_claim(rings, 2, &second);
+	bool got_three = ringbuf_claim(rings, 2, &third);
+
+	setrlimit(RLIMIT_AS, &before);
+	ck_assert(got_two && !got_three);
+	ck_assert_ptr_eq(second.words, others.words);
 }
 END_TEST
 
@@ -158,10 +210,10 @@ START_TEST(filling_ring_or_earlier_wake_ends_the_wait)
 
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
-	ck_assert(push(0, 1));
+	ck_assert(push(NO_CPU, 1));
 	ringbuf_wait(rings, 5 * MILLISECOND);
 	ck_assert_uint_ge(clock_ns(CLOCK_MONOTONIC) - start, 5 * MILLISECOND);
-	ck_assert(push(0, RECORD_WORDS - 1) && push(0, RECORD_WORDS - 1));
+	ck_assert(push(NO_CPU, RECORD_WORDS - 1) && push(NO_CPU, RECORD_WORDS - 1));
 	ringbuf_wait(rings, 1000 * SECOND);
 }
 END_TEST
@@ -176,7 +228,7 @@ static void offer_record(int signo)
 	uint64_t seed = 1 + atomic_fetch_add_explicit(&offered, 1, memory_order_relaxed);
 	struct ringbuf_claim claim;
 
-	if (!ringbuf_claim(rings, (unsigned)(seed / 7), &claim)) {
+	if (!ringbuf_claim(rings, (int)(seed / 7 % 3) - 1, &claim)) {
 		ringbuf_lose(rings, LOST_RECORDS, 1);
 		ringbuf_lose(rings, LOST_SEEDS, seed);
 		sched_yield();
@@ -207,7 +259,7 @@ START_TEST(many_writers_with_nested_signals_lose_nothing_uncounted)
 	pthread_t writers[WRITERS];
 	struct tally tally = { 0 };
 
-	rings = ringbuf_create(WRITERS - 1, 64 * RING_WORDS, RECORD_WORDS);
+	rings = ringbuf_create(1, 64 * RING_WORDS, RECORD_WORDS);
 	sigaction(SIGUSR1, &action, NULL);
 	sigaction(SIGUSR2, &action, NULL);
 	for (int i = 0; i < WRITERS; i++)
@@ -237,6 +289,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, full_rings_refuse_and_keep_the_oldest);
 	tcase_add_test(tests, drained_ring_starts_again_at_its_first_word);
 	tcase_add_test(tests, claimed_ring_is_passed_over_and_shows_nothing_until_committed);
+	tcase_add_test(tests, every_cpu_holds_a_ring_of_its_own_at_once);
+	tcase_add_test(tests, cpu_with_no_memory_for_a_ring_takes_a_spare_and_then_that_of_another);
 	tcase_add_test(tests, synchronize_waits_for_a_claim_and_gives_up_in_time);
 	tcase_add_test(tests, filling_ring_or_earlier_wake_ends_the_wait);
 	tcase_add_test(tests, many_writers_with_nested_signals_lose_nothing_uncounted);
