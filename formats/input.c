@@ -101,7 +101,7 @@ static int expand_and_parse(char *bytes, size_t size, struct reading *reading,
 	if (gzip_detect(bytes, size)) {
 		char *compressed = bytes;
 
-		err = gzip_expand(compressed, size, &bytes, &size, error);
+		err = gzip_expand(compressed, size, GZIP_MAX_BYTES, &bytes, &size, error);
 		free(compressed);
 	}
 	err = err ?: input_parse(bytes, size, reading, profile, error);

@@ -2,13 +2,16 @@
 #pragma once
 
 #include "platform/base/writer.h"
-#include "pprof/profile.h"
+#include "pprof/reading.h"
 
 /* Streams the profile out, gzipped unless `gzip` is false. */
 int pprof_write(const struct profile *profile, struct writer *out, bool gzip, struct error *error);
 
 /* Reads anyone's pprof, gzipped or not. The error does not name the source: the caller does. */
 int pprof_read(const void *bytes, size_t size, struct profile **profile, struct error *error);
+/* As pprof_read, for what `reading` asks: its memory limit, and which times to keep. */
+int pprof_read_as(const void *bytes, size_t size, const struct reading *reading,
+		  struct profile **profile, struct error *error);
 
 /* What readers accept, far above any real profile. Frames include inlined ones. */
 enum {

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -100,7 +101,7 @@ static int expand(z_stream *zlib, size_t limit, char **bytes, size_t *size, stru
 	}
 }
 
-int gzip_expand(const void *bytes, size_t size, char **expanded, size_t *expanded_size,
+int gzip_expand(const void *bytes, size_t size, size_t most, char **expanded, size_t *expanded_size,
 		struct error *error)
 {
 	z_stream zlib = { .next_in = bytes, .avail_in = (uInt)size };
@@ -111,8 +112,7 @@ int gzip_expand(const void *bytes, size_t size, char **expanded, size_t *expande
 	if (inflateInit2(&zlib, GZIP_WINDOW) != Z_OK)
 		return error_set(error, ENOMEM, "out of memory");
 
-	int err = expand(&zlib, limit > FREE_BYTES ? limit : FREE_BYTES, expanded, expanded_size,
-			 error);
+	int err = expand(&zlib, MIN(MAX(limit, FREE_BYTES), most), expanded, expanded_size, error);
 
 	inflateEnd(&zlib);
 	if (err) {

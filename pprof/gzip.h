@@ -14,6 +14,7 @@ struct writer gzip_open(struct writer *out);
 int gzip_close(struct writer *writer);
 
 bool gzip_detect(const void *bytes, size_t size);
-/* The caller frees the result. Refuses what expands beyond any real profile. */
-int gzip_expand(const void *bytes, size_t size, char **expanded, size_t *expanded_size,
+/* The caller frees the result. Refuses what expands past `most` bytes, or beyond any real profile.
+ */
+int gzip_expand(const void *bytes, size_t size, size_t most, char **expanded, size_t *expanded_size,
 		struct error *error);

@@ -14,6 +14,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -41,6 +42,7 @@ enum profile_field {
 enum {
 	PASSES = 4,
 	MAX_ITEM_BYTES = 4 << 20,
+	MALLOC_OVERHEAD = 32,
 };
 
 struct field {
@@ -50,6 +52,7 @@ struct field {
 };
 
 struct reader {
+	const struct reading *reading;
 	struct profile *profile;
 	struct error *error;
 	int err; /* the first failure; later steps then do nothing that lasts */
@@ -68,6 +71,12 @@ struct reader {
 
 #define fail(reader, code, ...)                                                                    \
 	((reader)->err = (reader)->err ?: error_set((reader)->error, code, __VA_ARGS__))
+
+static void fail_for_limit(struct reader *reader, const char *what)
+{
+	fail(reader, EFBIG, "%s would pass the memory limit of %zu KiB", what,
+	     reader->reading->limit >> 10);
+}
 
 static bool succeeded(struct reader *reader, bool allocated)
 {
@@ -276,8 +285,14 @@ static void read_sample(struct reader *reader, const void *item)
 				  from->n_label, from->value);
 	if (reader->err)
 		profile_explain(reader->err, reader->error);
-	else if (reader->profile->times.resolution_ms &&
-		 !times_decode(reader->profile, from, &reader->previous_ms))
+	if (reader->err || !reader->profile->times.resolution_ms)
+		return;
+
+	int err = times_decode(reader->profile, from, &reader->previous_ms);
+
+	if (err == -EFBIG)
+		fail_for_limit(reader, "its times");
+	else if (err)
 		fail(reader, EINVAL, "corrupt: a sample's times do not fit its values");
 }
 
@@ -344,6 +359,34 @@ static bool next_field(const uint8_t **at, const uint8_t *end, struct field *fie
 	return true;
 }
 
+/* Two bytes of a message can unpack to a hundred, so unpacking has a budget. */
+static void *allocate(void *budget, size_t size)
+{
+	size_t *left = budget;
+
+	*left -= MIN(*left, size + MALLOC_OVERHEAD);
+	return *left ? malloc(size) : NULL;
+}
+
+static void release(void *budget, void *block)
+{
+	(void)budget;
+	free(block);
+}
+
+/* Samples can give way at the limit. The names and spans that they refer to cannot. */
+static void check_memory(struct reader *reader)
+{
+	size_t limit = reader->reading->limit, used = profile_memory(reader->profile);
+	size_t ids =
+		reader->mappings.capacity + reader->functions.capacity + reader->locations.capacity;
+	size_t tables =
+		ids * sizeof(struct map_entry) + reader->string_count * sizeof(*reader->strings);
+
+	if (MAX(used, tables) >= limit)
+		fail_for_limit(reader, "its names and spans");
+}
+
 static void read_message(struct reader *reader, const struct handler *handler,
 			 const struct field *field)
 {
@@ -355,15 +398,19 @@ static void read_message(struct reader *reader, const struct handler *handler,
 		return;
 	}
 
-	ProtobufCMessage *message =
-		protobuf_c_message_unpack(handler->descriptor, NULL, field->value, field->bytes);
+	size_t budget = reader->reading->limit / 2 ?: SIZE_MAX;
+	ProtobufCAllocator allocator = { allocate, release, &budget };
+	ProtobufCMessage *message = protobuf_c_message_unpack(handler->descriptor, &allocator,
+							      field->value, field->bytes);
 
+	if (!budget)
+		fail_for_limit(reader, "one of its messages");
 	if (!message) {
 		fail(reader, EINVAL, "corrupt: a %s cannot be decoded", name);
 		return;
 	}
 	handler->read(reader, message);
-	protobuf_c_message_free_unpacked(message, NULL);
+	protobuf_c_message_free_unpacked(message, &allocator);
 }
 
 static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int pass)
@@ -387,6 +434,8 @@ static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int p
 			read_message(reader, handler, &field);
 		else if (handler->pass == pass)
 			handler->read(reader, &field);
+		if (reader->reading->limit && pass < PASSES)
+			check_memory(reader);
 	}
 }
 
@@ -402,14 +451,18 @@ static void choose_main_type(struct reader *reader)
 			profile->main_type = type;
 }
 
-static int read_plain(const void *bytes, size_t size, struct profile **profile, struct error *error)
+static int read_plain(const void *bytes, size_t size, const struct reading *reading,
+		      struct profile **profile, struct error *error)
 {
-	struct reader reader = { .profile = profile_new(), .error = error };
+	struct reader reader = { .reading = reading, .profile = profile_new(), .error = error };
 
 	if (!reader.profile)
 		return profile_explain(-ENOMEM, error);
-	for (int pass = 1; pass <= PASSES; pass++)
+	for (int pass = 1; pass < PASSES; pass++)
 		scan(&reader, bytes, size, pass);
+	profile_set_limit(reader.profile, reading->limit);
+	scan(&reader, bytes, size, PASSES);
+	spans_tidy(reader.profile);
 	choose_main_type(&reader);
 	if (succeeded(&reader, !reader.profile->out_of_memory))
 		*profile = reader.profile;
@@ -424,17 +477,24 @@ static int read_plain(const void *bytes, size_t size, struct profile **profile, 
 	return reader.err;
 }
 
-int pprof_read(const void *bytes, size_t size, struct profile **profile, struct error *error)
+int pprof_read_as(const void *bytes, size_t size, const struct reading *reading,
+		  struct profile **profile, struct error *error)
 {
 	char *expanded;
 
 	*profile = NULL;
 	if (!gzip_detect(bytes, size))
-		return read_plain(bytes, size, profile, error);
+		return read_plain(bytes, size, reading, profile, error);
 
-	int err = gzip_expand(bytes, size, &expanded, &size, error)
-			  ?: read_plain(expanded, size, profile, error);
+	int err =
+		gzip_expand(bytes, size, reading->limit ?: GZIP_MAX_BYTES, &expanded, &size, error)
+			?: read_plain(expanded, size, reading, profile, error);
 
 	free(expanded);
 	return err;
+}
+
+int pprof_read(const void *bytes, size_t size, struct profile **profile, struct error *error)
+{
+	return pprof_read_as(bytes, size, &(struct reading){ 0 }, profile, error);
 }

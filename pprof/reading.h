@@ -13,6 +13,10 @@ struct reading {
 	const char *event_name; /* instead, as the file's own format names it */
 	const char *type;	/* a sample type that the event should have */
 	bool without_times;	/* they are of no use to the caller */
+	/* For pprof: bytes, or zero for none. The profile gets this limit as by profile_set_limit,
+	 * so times coarsen and late stacks count under [truncated]. Reading takes a few times as
+	 * much, and fails with -EFBIG if the expanded bytes, the names or one sample do not fit. */
+	size_t limit;
 
 	bool has_chosen;     /* set by a reader that has looked for the event itself */
 	struct writer notes; /* receives lines that the user should see */

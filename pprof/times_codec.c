@@ -1,5 +1,6 @@
 #include "pprof/times_codec.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define MILLISECOND_NS 1000000
@@ -228,7 +229,7 @@ static bool read_span(struct numbers *spans, const struct profile *profile, int6
 			      *span >= 0 && *span <= profile->spans.ids.count);
 }
 
-bool times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms)
+int times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms)
 {
 	struct numbers deltas = find_field(message, TIMES_FIELD_DELTAS);
 	struct numbers spans = find_field(message, TIMES_FIELD_SPANS);
@@ -247,10 +248,12 @@ bool times_decode(struct profile *profile, const pb_sample *message, int64_t *pr
 		    __builtin_add_overflow(time_ms, varint_unzigzag(delta), &time_ms) ||
 		    time_ms < 0 || time_ms > LATEST_MS || !read_weight(&reader, weight) ||
 		    !read_span(&spans, profile, &span))
-			return false;
+			return -EINVAL;
 		if (is_first)
 			*previous_ms = time_ms - start_ms;
 		times_add_in_span(profile, profile->last_sample, time_ms, (uint32_t)span, weight);
+		if (profile->limit && profile->times.coarsened_to > profile->limit / 3 * 2)
+			return -EFBIG;
 	}
-	return true;
+	return 0;
 }

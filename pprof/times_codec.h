@@ -31,5 +31,5 @@ bool times_encode(struct times_encoder *encoder, const struct profile *profile, 
 void times_encoder_clear(struct times_encoder *encoder);
 
 /* Adds the times of the message that was last added to the profile. `*previous_ms` starts at zero.
- * False if they are corrupt. */
-bool times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms);
+ * Returns 0, -EINVAL if they are corrupt, or -EFBIG if coarsening cannot fit them in the limit. */
+int times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms);

@@ -124,7 +124,8 @@ static struct profile *unpack_within_limits(const struct chunk *body)
 	char *bytes;
 	size_t size;
 
-	ck_assert_int_eq(gzip_expand(gzipped.data, gzipped.len, &bytes, &size, &error), 0);
+	ck_assert_int_eq(
+		gzip_expand(gzipped.data, gzipped.len, GZIP_MAX_BYTES, &bytes, &size, &error), 0);
 	ck_assert_uint_le(size, 2 << 20);
 	ck_assert_int_eq(pprof_read(bytes, size, &part, &error), 0);
 	ck_assert_uint_le(part->samples.count, 16000);

@@ -148,6 +148,65 @@ START_TEST(at_the_limit_times_coarsen_and_say_so_before_a_stack_is_lost)
 }
 END_TEST
 
+enum {
+	READ_LIMIT = 1 << 20
+};
+
+static int read_within_limit(struct profile **profile)
+{
+	struct writer out = { 0 };
+
+	ck_assert_int_eq(pprof_write(*profile, &out, true, &error), 0);
+	profile_free(*profile);
+
+	int err = pprof_read_as(out.bytes, out.size, &(struct reading){ .limit = READ_LIMIT },
+				profile, &error);
+
+	writer_close(&out);
+	return err;
+}
+
+START_TEST(reading_within_a_limit_coarsens_times_and_truncates_stacks_but_loses_nothing)
+{
+	struct profile *profile = new_profile(EVENT_CPU, 200000);
+
+	for (int64_t ms = 0; ms < 200000; ms++)
+		add(profile, ms % 200, ms, (int64_t[]){ 1, MS });
+	for (uint32_t pair = 0; pair < 200 * 200; pair++)
+		profile_add(profile, (uint32_t[]){ 1 + pair / 200, 1 + pair % 200 }, 2, NULL, 0,
+			    (int64_t[]){ 1, 0 });
+	ck_assert_uint_gt(profile_memory(profile), 4 * READ_LIMIT);
+	ck_assert_msg(read_within_limit(&profile) == 0, "%s", error.text);
+	ck_assert_uint_lt(profile_memory(profile), 2 * READ_LIMIT);
+	ck_assert_uint_gt(profile->times.resolution_ms, 1);
+	ck_assert_uint_ne(intern_find(&profile->strings, "[truncated]", sizeof("[truncated]")), 0);
+	ck_assert_int_eq(profile->magnitudes[0], 240000);
+	ck_assert_int_eq(total_between(profile, 1, 0, 200000), 200000 * MS);
+	profile_free(profile);
+}
+END_TEST
+
+START_TEST(what_cannot_fit_a_limit_is_refused_by_name)
+{
+	static const char *const causes[] = { "expands past", "its names", "its times",
+					      "one of its messages" };
+	static uint32_t deep[100000];
+	struct profile *profile = new_profile(EVENT_CPU, 1);
+
+	add(profile, 0, 0, (int64_t[]){ 1, MS });
+	for (long i = 0; i < (long[]){ 100000, 20000, 0, 0 }[_i]; i++)
+		add(profile, i, -1, (int64_t[]){ 1, MS });
+	/* No resolution joins times that leap to and fro by a month. */
+	for (int64_t i = 0; _i == 2 && i < 60000; i++)
+		add(profile, 1, i % 2 << 32, (int64_t[]){ 1, MS });
+	for (size_t i = 0; i < 100000; i++)
+		deep[i] = 1;
+	profile_add(profile, deep, _i == 3 ? 100000 : 1, NULL, 0, (int64_t[]){ 1, MS });
+	ck_assert_int_eq(read_within_limit(&profile), -EFBIG);
+	ck_assert_msg(strstr(error.text, causes[_i]), "%s", error.text);
+}
+END_TEST
+
 START_TEST(weights_beyond_a_samples_values_are_refused)
 {
 	struct profile *profile = new_profile(EVENT_LOCK, 10), *copy;
@@ -182,6 +241,10 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, what_has_no_time_counts_whole_wherever_the_profile_overlaps);
 	tcase_add_test(tests, a_sample_with_very_many_times_comes_back_whole);
 	tcase_add_test(tests, at_the_limit_times_coarsen_and_say_so_before_a_stack_is_lost);
+	tcase_add_test(
+		tests,
+		reading_within_a_limit_coarsens_times_and_truncates_stacks_but_loses_nothing);
+	tcase_add_loop_test(tests, what_cannot_fit_a_limit_is_refused_by_name, 0, 4);
 	tcase_add_test(tests, weights_beyond_a_samples_values_are_refused);
 	tcase_add_test(tests, the_calendar_agrees_with_the_c_library);
 }
