@@ -86,6 +86,9 @@ struct native_symbol {
 	char system_name[1024]; /* as in the symbol table */
 };
 
+/* The address at which the frame's function starts, or the frame's own if no symbol with a size
+ * holds it. Frames of one module that get the same answer have the same name. It reads no name. */
+uint64_t native_function_start(const struct native_frame *frame);
 void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol);
 /* False if the kernel hides its symbols. */
 bool native_symbolize_kernel(uint64_t address, struct native_symbol *symbol);

@@ -175,6 +175,21 @@ static void look_up(struct module *module, uint32_t offset, struct native_symbol
 	}
 }
 
+uint64_t native_function_start(const struct native_frame *frame)
+{
+	struct module *module = (struct module *)frame->module;
+
+	if (module)
+		symbolize_load(module);
+	if (!module || !module->symbols)
+		return frame->address;
+
+	const struct symbol *found =
+		symbols_find(module->symbols, (uint32_t)(frame->address - module->first_base));
+
+	return found && !found->is_unsized ? module->first_base + found->start : frame->address;
+}
+
 void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol)
 {
 	struct module *module = (struct module *)frame->module;
