@@ -126,7 +126,8 @@ static bool is_in_part(const struct occurrence *occurrence, const struct profile
 	/* By the middle of its millisecond, so that ranges which meet share none and miss none. */
 	int64_t time_ns = occurrence->time_ms * MILLISECOND_NS + MILLISECOND_NS / 2;
 
-	return (!part->span || (part->span->from_ns <= time_ns && time_ns < part->span->to_ns)) &&
+	return (!part->time_range ||
+		(part->time_range->from_ns <= time_ns && time_ns < part->time_range->to_ns)) &&
 	       (!part->in_spans || part->in_spans[occurrence->span]);
 }
 
@@ -135,7 +136,7 @@ static bool is_in_part(const struct occurrence *occurrence, const struct profile
 static bool values_in_part(const struct profile *from, uint32_t sample,
 			   const struct profile_part *part, int64_t *values)
 {
-	bool counts_whole = !part->in_spans && profile_overlaps(&from->info, part->span),
+	bool counts_whole = !part->in_spans && profile_overlaps(&from->info, part->time_range),
 	     any = false;
 
 	for (size_t type = 0; type < from->type_count; type++)
@@ -173,8 +174,9 @@ static bool copy_spans(struct merger *merger)
 		struct profile_info time = { .time_ns = span->start_ns,
 					     .duration_ns = span->duration_ns };
 
-		merger->spans[number] = (!part->span || profile_overlaps(&time, part->span)) &&
-					(!part->in_spans || part->in_spans[number]);
+		merger->spans[number] =
+			(!part->time_range || profile_overlaps(&time, part->time_range)) &&
+			(!part->in_spans || part->in_spans[number]);
 	}
 	for (size_t i = 0; i < from->times.count; i++)
 		merger->spans[from->times.occurrences[i].span] |=
@@ -256,7 +258,7 @@ static void copy_comments(struct merger *merger)
 	}
 }
 
-static void widen_span(struct profile_info *into, const struct profile_info *from)
+static void widen_time_range(struct profile_info *into, const struct profile_info *from)
 {
 	if (!into->time_ns || !from->time_ns) {
 		into->time_ns = into->time_ns ?: from->time_ns;
@@ -273,14 +275,15 @@ static void widen_span(struct profile_info *into, const struct profile_info *fro
 	into->duration_ns = (end > other_end ? end : other_end) - into->time_ns;
 }
 
-static struct profile_info time_covered(const struct profile *from, const struct time_range *span)
+static struct profile_info time_covered(const struct profile *from,
+					const struct time_range *time_range)
 {
 	struct profile_info info = from->info;
 
-	if (span && from->times.resolution_ms) {
-		info.time_ns = MAX(from->info.time_ns, span->from_ns);
+	if (time_range && from->times.resolution_ms) {
+		info.time_ns = MAX(from->info.time_ns, time_range->from_ns);
 		info.duration_ns =
-			MAX(MIN(profile_end_ns(&from->info), span->to_ns), info.time_ns) -
+			MAX(MIN(profile_end_ns(&from->info), time_range->to_ns), info.time_ns) -
 			info.time_ns;
 	}
 	return info;
@@ -300,7 +303,7 @@ static int copy_all(struct merger *merger)
 {
 	const struct profile *from = merger->from;
 	const struct profile_part *part = merger->part;
-	struct profile_info covered = time_covered(from, part->span);
+	struct profile_info covered = time_covered(from, part->time_range);
 	int64_t values[PROFILE_MAX_TYPES];
 	int err = 0;
 
@@ -313,14 +316,14 @@ static int copy_all(struct merger *merger)
 	copy_comments(merger);
 	if (part->process)
 		name_process(merger, part->process);
-	widen_span(&merger->into->info, &covered);
+	widen_time_range(&merger->into->info, &covered);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
 	if (!part->without_times)
 		times_set_resolution(merger->into, from->times.resolution_ms);
 	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++) {
 		if (part->keep && !part->keep(sample, part->context))
 			continue;
-		if (!part->span && !part->in_spans)
+		if (!part->time_range && !part->in_spans)
 			err = copy_sample(merger, sample, profile_values_of(from, sample));
 		else if (values_in_part(from, sample, part, values))
 			err = copy_sample(merger, sample, values);

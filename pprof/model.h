@@ -73,8 +73,8 @@ struct profile_part {
 	const uint32_t *stand_ins; /* if given, by location: the one to copy in its place */
 	bool without_times;
 	bool makes_addresses; /* where there is none: a hash of the location's names and lines */
-	const struct time_range *span; /* NULL: all of its time */
-	const bool *in_spans;	       /* if given, by span: only the occurrences in those */
+	const struct time_range *time_range; /* NULL: all of its time */
+	const bool *in_spans;		     /* if given, by span: only the occurrences in those */
 	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */
 };
 
@@ -122,10 +122,12 @@ static inline int64_t profile_end_ns(const struct profile_info *info)
 	return __builtin_add_overflow(info->time_ns, info->duration_ns, &end) ? INT64_MAX : end;
 }
 
-static inline bool profile_overlaps(const struct profile_info *info, const struct time_range *span)
+static inline bool profile_overlaps(const struct profile_info *info,
+				    const struct time_range *time_range)
 {
-	return (profile_end_ns(info) > span->from_ns || info->time_ns >= span->from_ns) &&
-	       info->time_ns < span->to_ns;
+	return (profile_end_ns(info) > time_range->from_ns ||
+		info->time_ns >= time_range->from_ns) &&
+	       info->time_ns < time_range->to_ns;
 }
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

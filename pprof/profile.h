@@ -92,7 +92,7 @@ void profile_set_limit(struct profile *profile, size_t bytes);
 bool profile_is_full(const struct profile *profile);
 size_t profile_memory(const struct profile *profile);
 
-/* Adds every sample of `from` and widens the time span. A period or comment that `into` has
+/* Adds every sample of `from` and widens the time range. A period or comment that `into` has
  * already stands. Refuses different sample types. */
 int profile_merge(struct profile *into, const struct profile *from, struct error *error);
 /* Zeroes the inuse_* values. They are levels, not sums: do this before merging a later slice. */

@@ -43,7 +43,7 @@ int recent_profile(struct recording *recording, enum event event, uint64_t span_
 		err = error_set(error, ENODATA, "no %s profile is being kept", event_name(event));
 	if (!err) {
 		*profile = profile_copy_part(all.profiles[event],
-					     &(struct profile_part){ .span = &span });
+					     &(struct profile_part){ .time_range = &span });
 		if (*profile)
 			identity_describe(*profile, &recording->options);
 		else

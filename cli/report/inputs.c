@@ -68,10 +68,10 @@ static int cut_to_span(struct loader *loader, struct profile **profile)
 	if (overlaps && !whole->times.resolution_ms)
 		return 0;
 	/* A sample may be a moment older than the profile that it was read into. */
-	*profile =
-		whole->times.resolution_ms
-			? profile_copy_part(whole, &(struct profile_part){ .span = &loader->span })
-			: NULL;
+	*profile = whole->times.resolution_ms
+			   ? profile_copy_part(
+				     whole, &(struct profile_part){ .time_range = &loader->span })
+			   : NULL;
 
 	int err = whole->times.resolution_ms && !*profile ? profile_explain(-ENOMEM, loader->error)
 							  : 0;

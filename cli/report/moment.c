@@ -21,13 +21,13 @@ static const char *const formats[] = {
 
 static bool parse_ago(char *text, int64_t *ns)
 {
-	uint64_t now = clock_ns(CLOCK_REALTIME), span = 0;
+	uint64_t now = clock_ns(CLOCK_REALTIME), duration = 0;
 
 	if (text_has_ending(text, "AGO"))
 		text[strlen(text) - strlen("AGO")] = '\0';
-	if (strcmp(text, "NOW") != 0 && !units_parse_time(text + (text[0] == '-'), 0, &span))
+	if (strcmp(text, "NOW") != 0 && !units_parse_time(text + (text[0] == '-'), 0, &duration))
 		return false;
-	*ns = span < now ? (int64_t)(now - span) : 1;
+	*ns = duration < now ? (int64_t)(now - duration) : 1;
 	return true;
 }
 
@@ -85,11 +85,11 @@ static bool parse_as(const char *text, const char *format, int64_t *ns)
 
 static bool parse_offset(const char *text, int64_t *ns)
 {
-	uint64_t span;
+	uint64_t duration;
 
-	if (!units_parse_time(text + strspn(text, " "), SECOND, &span))
+	if (!units_parse_time(text + strspn(text, " "), SECOND, &duration))
 		return false;
-	*ns = span < INT64_MAX ? (int64_t)span : INT64_MAX;
+	*ns = duration < INT64_MAX ? (int64_t)duration : INT64_MAX;
 	return true;
 }
 

@@ -60,11 +60,11 @@ static int add_with_levels(struct timeline *timeline, struct profile *profile, s
 
 int timeline_add(struct timeline *timeline, struct profile *profile, struct error *error)
 {
-	if (!array_reserve(timeline->spans, timeline->span_capacity, timeline->span_count + 1)) {
+	if (!array_reserve(timeline->ranges, timeline->range_capacity, timeline->range_count + 1)) {
 		profile_free(profile);
 		return profile_explain(-ENOMEM, error);
 	}
-	timeline->spans[timeline->span_count++] = profile->info;
+	timeline->ranges[timeline->range_count++] = profile->info;
 	if (has_levels(profile) && profile_comment_of(profile, "pid"))
 		return add_with_levels(timeline, profile, error);
 	if (timeline->merged)
@@ -91,14 +91,14 @@ static int by_start(const void *left, const void *right)
 	return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-/* Spans that do not say when they were are taken not to overlap. */
-static int64_t time_covered(struct profile_info *spans, size_t count)
+/* Profiles that do not say when they were are taken not to overlap. */
+static int64_t time_covered(struct profile_info *ranges, size_t count)
 {
 	int64_t covered = 0, reached = 0;
 
-	qsort(spans, count, sizeof(*spans), by_start);
+	qsort(ranges, count, sizeof(*ranges), by_start);
 	for (size_t i = 0; i < count; i++) {
-		int64_t start = spans[i].time_ns, end = profile_end_ns(&spans[i]);
+		int64_t start = ranges[i].time_ns, end = profile_end_ns(&ranges[i]);
 
 		if (start) {
 			start = start > reached ? start : reached;
@@ -120,7 +120,7 @@ int timeline_finish(struct timeline *timeline, struct profile **profile, struct 
 			return err;
 	}
 	*profile = timeline->merged;
-	(*profile)->info.duration_ns = time_covered(timeline->spans, timeline->span_count);
+	(*profile)->info.duration_ns = time_covered(timeline->ranges, timeline->range_count);
 	timeline->merged = NULL;
 	return 0;
 }
@@ -132,6 +132,6 @@ void timeline_clear(struct timeline *timeline)
 	profile_free(timeline->merged);
 	intern_clear(&timeline->processes);
 	free(timeline->latest);
-	free(timeline->spans);
+	free(timeline->ranges);
 	*timeline = (struct timeline){ 0 };
 }

@@ -10,8 +10,8 @@ struct timeline {
 	struct profile *merged;
 	struct intern processes;
 	struct profile **latest; /* by process - 1: not merged yet, as a later one may come */
-	struct profile_info *spans;
-	size_t latest_capacity, span_count, span_capacity;
+	struct profile_info *ranges;
+	size_t latest_capacity, range_count, range_capacity;
 };
 
 /* Takes the profile, even on failure. */

@@ -40,9 +40,9 @@ static struct byte_slice trimmed(const char *start, const char *end)
 	return (struct byte_slice){ start, (size_t)(end - start) };
 }
 
-static bool starts_with(struct byte_slice span, const char *prefix)
+static bool starts_with(struct byte_slice slice, const char *prefix)
 {
-	return span.size >= strlen(prefix) && memcmp(span.text, prefix, strlen(prefix)) == 0;
+	return slice.size >= strlen(prefix) && memcmp(slice.text, prefix, strlen(prefix)) == 0;
 }
 
 static bool is_marker(struct byte_slice name)

@@ -9,25 +9,26 @@ enum {
 	MOST_STEPS = 32
 };
 
-/* A sleeper's samples come as one event, and are spread over its span. */
+/* A sleeper's samples come as one event, and are spread over its duration. */
 static void add_times(const struct jfr_samples *samples, const struct jfr_event *event)
 {
 	int64_t start_ms = jfr_time_ns(samples->chunk, event->end_ticks) / (int64_t)MILLISECOND;
 	int64_t count = event->count;
 
-	if (!event->span_ticks) {
+	if (!event->duration_ticks) {
 		times_add(samples->profile, event->sample, start_ms,
 			  (int64_t[]){ count, count * event->amount });
 		return;
 	}
 
-	int64_t span_ms = jfr_duration_ns(samples->chunk, event->span_ticks) / (int64_t)MILLISECOND;
+	int64_t duration_ms =
+		jfr_duration_ns(samples->chunk, event->duration_ticks) / (int64_t)MILLISECOND;
 
 	for (int64_t step = 0, steps = MIN(count, MOST_STEPS); step < steps; step++) {
 		int64_t part = count * (step + 1) / steps - count * step / steps;
 
 		times_add(samples->profile, event->sample,
-			  start_ms + span_ms * step / MAX(steps - 1, 1),
+			  start_ms + duration_ms * step / MAX(steps - 1, 1),
 			  (int64_t[]){ part, part * event->amount });
 	}
 }
@@ -86,7 +87,7 @@ void jfr_batch_add(struct jfr_batch *batch, const struct jfr_values *values, enu
 		.key.words = { values->of[ROLE_STACK], values->of[ROLE_THREAD],
 			       values->of[ROLE_CLASS], state },
 		.end_ticks = values->of[ROLE_START] + values->of[ROLE_DURATION],
-		.span_ticks = values->of[ROLE_TIME_SPAN],
+		.duration_ticks = values->of[ROLE_TIME_SPAN],
 		.count = (uint32_t)values->of[ROLE_COUNT],
 		.amount = amount,
 	};

@@ -16,7 +16,7 @@ struct jfr_batch {
 	size_t count;
 	struct jfr_event {
 		struct jfr_sample_key key;
-		uint64_t end_ticks, span_ticks;
+		uint64_t end_ticks, duration_ticks;
 		int64_t count, amount;
 		uint32_t sample;
 	} events[JFR_BATCH_EVENTS];

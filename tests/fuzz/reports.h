@@ -81,7 +81,8 @@ static inline void check_reports(struct profile *profile)
 	struct diff diff = { .profiles = { profile, merged }, .titles = { "a", "b" } };
 	struct ranking_style style = { .rows = 10 };
 	struct error error;
-	struct time_range span = { profile->info.time_ns, profile_end_ns(&profile->info) / 2 };
+	struct time_range time_range = { profile->info.time_ns,
+					 profile_end_ns(&profile->info) / 2 };
 	struct writer page = { 0 };
 	FILE *nowhere = fopen("/dev/null", "w");
 
@@ -97,7 +98,8 @@ static inline void check_reports(struct profile *profile)
 	assert(html_write_diff(&diff, false, &page) == 0);
 	assert(html_write(profile, &(struct output_style){ .threads = true }, &page) == 0);
 	writer_close(&page);
-	profile_free(profile_copy_part(profile, &(struct profile_part){ .span = &span }));
+	profile_free(
+		profile_copy_part(profile, &(struct profile_part){ .time_range = &time_range }));
 	fclose(nowhere);
 	profile_free(merged);
 	profile_free(profile);

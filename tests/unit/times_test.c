@@ -52,8 +52,9 @@ static struct profile *through_a_file(struct profile *profile)
 
 static int64_t total_between(const struct profile *profile, size_t type, int64_t from, int64_t to)
 {
-	struct time_range span = { (START_MS + from) * MS, (START_MS + to) * MS };
-	struct profile *part = profile_copy_part(profile, &(struct profile_part){ .span = &span });
+	struct time_range time_range = { (START_MS + from) * MS, (START_MS + to) * MS };
+	struct profile *part =
+		profile_copy_part(profile, &(struct profile_part){ .time_range = &time_range });
 	int64_t total = part->magnitudes[type];
 
 	profile_free(part);
@@ -61,17 +62,17 @@ static int64_t total_between(const struct profile *profile, size_t type, int64_t
 }
 
 /* Once for each way that a file can hold weights: equal, as counts, and in full. */
-START_TEST(any_span_of_a_file_holds_exactly_its_samples)
+START_TEST(any_time_range_of_a_file_holds_exactly_its_samples)
 {
 	enum {
-		SPAN = 500
+		DURATION = 500
 	};
-	struct profile *profile = new_profile(EVENT_CPU, SPAN);
-	int64_t truth[SPAN] = { 0 };
+	struct profile *profile = new_profile(EVENT_CPU, DURATION);
+	int64_t truth[DURATION] = { 0 };
 
 	srandom(_i);
 	for (int i = 0; i < 3000; i++) {
-		int64_t ms = random() % SPAN, count = _i == 0 ? 1 : 1 + random() % 5;
+		int64_t ms = random() % DURATION, count = _i == 0 ? 1 : 1 + random() % 5;
 		int64_t amount = _i == 2 ? random() : count * MS;
 
 		add(profile, random() % 400, ms, (int64_t[]){ count, amount });
@@ -79,7 +80,8 @@ START_TEST(any_span_of_a_file_holds_exactly_its_samples)
 	}
 	profile = through_a_file(profile);
 	for (int trial = 0; trial < 50; trial++) {
-		int64_t from = random() % SPAN, to = from + 1 + random() % (SPAN - from), sum = 0;
+		int64_t from = random() % DURATION, to = from + 1 + random() % (DURATION - from),
+			sum = 0;
 
 		for (int64_t ms = from; ms < to; ms++)
 			sum += truth[ms];
@@ -237,7 +239,7 @@ END_TEST
 
 void unit_add_tests(TCase *tests)
 {
-	tcase_add_loop_test(tests, any_span_of_a_file_holds_exactly_its_samples, 0, 3);
+	tcase_add_loop_test(tests, any_time_range_of_a_file_holds_exactly_its_samples, 0, 3);
 	tcase_add_test(tests, what_has_no_time_counts_whole_wherever_the_profile_overlaps);
 	tcase_add_test(tests, a_sample_with_very_many_times_comes_back_whole);
 	tcase_add_test(tests, at_the_limit_times_coarsen_and_say_so_before_a_stack_is_lost);
