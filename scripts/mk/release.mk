@@ -34,7 +34,7 @@ $(BUILD)/libsigwalk.so: $(call objects,platform/os/release/glibc_only.c)
 $(BUILD)/libsigwalk-net.so: $(call objects,platform/os/release/glibc_only.c platform/os/release/unused.c)
 LIBRARY_LDFLAGS := $(OLD_LIBC) -Wl,--allow-shlib-undefined
 COMMAND_LDFLAGS := -static-pie -Wl,--wrap=dlopen,--wrap=getpwuid
-$(BUILD)/sigwalk: $(BUILD)/obj/os/release/static_command.o
+$(BUILD)/sigwalk: $(call objects,platform/os/release/static_command.c)
 RUN := $(if $(filter $(ARCH),$(shell uname -m)),,qemu-$(ARCH)-static)
 
 # For the unit tests, which link with the compiler's own C library. CHECK_ROOT has Debian's package of Check.
