@@ -27,7 +27,7 @@ def main() -> int:
     missing = {"wall": [loss.wall for loss in losses], "CPU": [loss.cpu for loss in losses]}
     print(f"{len(losses)} kills; every file opened")
     for kind, seconds in missing.items():
-        print(f"{kind} time missing: median {statistics.median(seconds):.2f} s, most {max(seconds):.2f} s")
+        print(f"{kind} time missing: median {statistics.median(seconds):.3f} s, worst {max(seconds):.3f} s")
     return int(any(max(seconds) > MAX_MISSING_SECONDS for seconds in missing.values()))
 
 
