@@ -2,7 +2,7 @@
 # PEER=/path/to/libasyncProfiler.so adds the peer; ARGS are passed on, such as ARGS='--seconds 10'.
 TEST_PRODUCTS += $(patsubst %,$(BUILD)/walker/lib%.so,pingpong wild_walks $(if $(filter x86_64,$(ARCH)),single_steps)) \
 	$(BUILD)/walker/handler_clock.so
-MEASURE = PEER=$(abspath $(PEER)) SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON)
+MEASURE = PEER=$(abspath $(PEER)) SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e:tests/bench $(PYTHON)
 
 LINK_WALKER_TEST = mkdir -p $(@D) && $(CC) $(CFLAGS) -shared $(ALL_LDFLAGS) -o $@ $^ $(LIBS)
 $(BUILD)/walker/lib%.so: $(BUILD)/obj/tests/walker/%.o $(BUILD)/libmodules.a
@@ -10,9 +10,11 @@ $(BUILD)/walker/lib%.so: $(BUILD)/obj/tests/walker/%.o $(BUILD)/libmodules.a
 $(BUILD)/walker/lib%.so: $(BUILD)/obj/platform/arch/$(ARCH)/tests/%.o $(BUILD)/libmodules.a
 	$(LINK_WALKER_TEST)
 
-$(BUILD)/walker/handler_clock.so: tests/bench/handler_clock.c
+PROBES := $(BUILD)/walker/handler_clock.so $(BUILD)/walker/usage_log.so
+$(BUILD)/walker/usage_log.so: PROBE_FLAGS := -Wl,-z,initfirst
+$(PROBES): $(BUILD)/walker/%.so: tests/bench/%.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -D_GNU_SOURCE -shared -fPIC -o $@ $<
+	$(CC) -O2 -D_GNU_SOURCE -shared -fPIC $(PROBE_FLAGS) -o $@ $<
 
 .PHONY: accuracy accuracy-arm accuracy-inlining jdks stress bench
 accuracy: all $(BUILD)/walker/libpingpong.so
@@ -31,5 +33,5 @@ jdks: all $(BUILD)/walker/libpingpong.so
 stress: all $(BUILD)/walker/libpingpong.so
 	$(MEASURE) tests/bench/accuracy.py stress $(ARGS)
 
-bench: all $(BUILD)/walker/handler_clock.so
-	$(MEASURE) tests/bench/cost.py $(ARGS)
+bench: all $(PROBES)
+	$(MEASURE) -m cost $(ARGS)

@@ -11,6 +11,8 @@ from always_on import wait_for
 from harness import TIMEOUT
 
 HOME = pathlib.Path("/usr/share/tomcat10")
+CLASSPATH = f"{HOME}/bin/bootstrap.jar:{HOME}/bin/tomcat-juli.jar"
+MAIN_CLASS = "org.apache.catalina.startup.Bootstrap"
 SERVER_XML = """<Server port="-1"><Service name="Catalina">
   <Connector address="127.0.0.1" port="0" maxKeepAliveRequests="-1"/>
   <Engine name="Catalina" defaultHost="localhost"><Host name="localhost" appBase="webapps" autoDeploy="false"/></Engine>
@@ -25,29 +27,32 @@ class Tomcat:
     log: pathlib.Path
 
 
-def _make_base(base):
+def make_base(base):
+    """Makes the folder a CATALINA_BASE, and returns the JVM's flags for it. Tomcat needs JDK 11 or later."""
     for folder in ("conf", "temp", "webapps/ROOT"):
         (base / folder).mkdir(parents=True, exist_ok=True)
     for name in ("web.xml", "catalina.properties"):
         shutil.copy(HOME / "etc" / name, base / "conf")
     (base / "conf/server.xml").write_text(SERVER_XML)
     (base / "webapps/ROOT/index.html").write_text("<!doctype html><title>page</title>" + "<p>text</p>\n" * 300)
+    return [f"-Dcatalina.home={HOME}", f"-Dcatalina.base={base}", f"-Djava.io.tmpdir={base}/temp", "-Duser.language=en"]
+
+
+def wait_for_url(process, log):
+    wait_for(lambda: "Server startup in" in log.read_text() or process.poll() is not None)
+    assert process.poll() is None, log.read_text()
+    port = re.search(r"http-nio-127.0.0.1-auto-1-(\d+)", log.read_text())[1]
+    return f"http://127.0.0.1:{port}/index.html"
 
 
 @contextlib.contextmanager
-def serve(jdk, base, flags=(), env=None):
-    """Runs Tomcat, with the new folder `base` as its CATALINA_BASE. It needs JDK 11 or later."""
-    _make_base(base)
+def serve(jdk, base, flags=()):
+    """Runs Tomcat, with the new folder `base` as its CATALINA_BASE."""
+    command = [jdk.home / "bin/java", *flags, *make_base(base), "-cp", CLASSPATH, MAIN_CLASS]
     log = base / "catalina.out"
-    command = [jdk.home / "bin/java", *flags, f"-Dcatalina.home={HOME}", f"-Dcatalina.base={base}",
-               f"-Djava.io.tmpdir={base}/temp", "-Duser.language=en",
-               "-cp", f"{HOME}/bin/bootstrap.jar:{HOME}/bin/tomcat-juli.jar", "org.apache.catalina.startup.Bootstrap"]
-    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, env=env) as process:
+    with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out) as process:
         try:
-            wait_for(lambda: "Server startup in" in log.read_text() or process.poll() is not None)
-            assert process.poll() is None, log.read_text()
-            port = re.search(r"http-nio-127.0.0.1-auto-1-(\d+)", log.read_text())[1]
-            yield Tomcat(process.pid, f"http://127.0.0.1:{port}/index.html", log)
+            yield Tomcat(process.pid, wait_for_url(process, log), log)
             process.terminate()
             process.wait(TIMEOUT)
         finally:

@@ -1,0 +1,1 @@
+"""The benchmark of what profiling costs: `make bench`."""
