@@ -98,19 +98,14 @@ double describe_sample_weight(const struct profile *profile, size_t type)
 
 double describe_stack_weight(const struct profile *profile, size_t type)
 {
-	const struct times *times = &profile->times;
-	double sum = 0, squares = 0;
-
 	/* A sleeper's samples come in batches, but not by chance. */
-	if (times->resolution_ms != 1 || profile_is_of_event(profile, EVENT_WALL))
+	if (profile_is_of_event(profile, EVENT_WALL))
 		return 0;
-	for (size_t i = 0; i < times->count; i++) {
-		double weight = fabs((double)times_weight(times, &times->occurrences[i])[type]);
 
-		sum += weight;
-		squares += weight * weight;
-	}
-	return sum > 0 ? squares / sum : 0;
+	struct moments moments = profile->moments[type].sum > 0 ? profile->moments[type]
+								: times_moments(profile, type);
+
+	return moments.sum > 0 ? moments.squares / moments.sum : 0;
 }
 
 static void print_share(const char *what, int64_t part, int64_t whole, FILE *out)

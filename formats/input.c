@@ -87,7 +87,7 @@ int input_parse(const char *bytes, size_t size, struct reading *reading, struct 
 		err = in ? read_stream(in, jfr_detect(bytes, size), reading, profile, error)
 			 : error_from_errno(error, "cannot be read");
 	} else {
-		err = pprof_read(bytes, size, profile, error);
+		err = pprof_read_as(bytes, size, reading, profile, error);
 	}
 	return name_other_format(err, bytes, size, error);
 }

@@ -12,6 +12,8 @@ int pprof_read(const void *bytes, size_t size, struct profile **profile, struct 
 /* As pprof_read, for what `reading` asks: its memory limit, and which times to keep. */
 int pprof_read_as(const void *bytes, size_t size, const struct reading *reading,
 		  struct profile **profile, struct error *error);
+/* Sets the start and duration that the first bytes of a profile give, if any. Not for gzip. */
+void pprof_peek_time(const void *head, size_t size, struct profile_info *info);
 
 /* What readers accept, far above any real profile. Frames include inlined ones. */
 enum {

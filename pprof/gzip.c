@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -73,7 +74,13 @@ bool gzip_detect(const void *bytes, size_t size)
 static int expand(z_stream *zlib, size_t limit, char **bytes, size_t *size, struct error *error)
 {
 	size_t capacity = 0;
+	uint32_t stated = 0;
 
+	/* The data ends in its size. That is only a hint, but it spares the copies of growing. */
+	if (zlib->avail_in > sizeof(stated))
+		memcpy(&stated, zlib->next_in + zlib->avail_in - sizeof(stated), sizeof(stated));
+	if (stated <= limit)
+		array_grow(bytes, &capacity, (size_t)stated + CHUNK, 1);
 	for (;;) {
 		if (!array_reserve(*bytes, capacity, *size + CHUNK))
 			return error_set(error, ENOMEM, "out of memory");

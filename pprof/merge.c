@@ -10,8 +10,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define MILLISECOND_NS INT64_C(1000000)
-
 struct merger {
 	struct profile *into;
 	const struct profile *from;
@@ -123,11 +121,7 @@ static uint32_t copy_location(struct merger *merger, uint32_t id)
 
 static bool is_in_part(const struct occurrence *occurrence, const struct profile_part *part)
 {
-	/* By the middle of its millisecond, so that ranges which meet share none and miss none. */
-	int64_t time_ns = occurrence->time_ms * MILLISECOND_NS + MILLISECOND_NS / 2;
-
-	return (!part->time_range ||
-		(part->time_range->from_ns <= time_ns && time_ns < part->time_range->to_ns)) &&
+	return time_range_holds(part->time_range, occurrence->time_ms) &&
 	       (!part->in_spans || part->in_spans[occurrence->span]);
 }
 
@@ -318,6 +312,10 @@ static int copy_all(struct merger *merger)
 		name_process(merger, part->process);
 	widen_time_range(&merger->into->info, &covered);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
+	for (size_t type = 0; type < from->type_count; type++) {
+		merger->into->moments[type].sum += from->moments[type].sum;
+		merger->into->moments[type].squares += from->moments[type].squares;
+	}
 	if (!part->without_times)
 		times_set_resolution(merger->into, from->times.resolution_ms);
 	for (uint32_t sample = 1; !err && sample <= from->samples.count; sample++) {

@@ -47,6 +47,7 @@ struct profile {
 	size_t value_capacity;
 	struct times times;
 	struct spans spans;
+	struct moments moments[PROFILE_MAX_TYPES];
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
 	size_t deepest;	      /* locations in the longest stack */
@@ -128,6 +129,15 @@ static inline bool profile_overlaps(const struct profile_info *info,
 	return (profile_end_ns(info) > time_range->from_ns ||
 		info->time_ns >= time_range->from_ns) &&
 	       info->time_ns < time_range->to_ns;
+}
+
+/* By the middle of the millisecond, so that ranges which meet share none and miss none. A range of
+ * NULL is all time. */
+static inline bool time_range_holds(const struct time_range *time_range, int64_t time_ms)
+{
+	int64_t time_ns = time_ms * 1000000 + 500000;
+
+	return !time_range || (time_range->from_ns <= time_ns && time_ns < time_range->to_ns);
 }
 
 static inline const char *profile_text(const struct profile *profile, uint32_t string)

@@ -288,7 +288,7 @@ static void read_sample(struct reader *reader, const void *item)
 	if (reader->err || !reader->profile->times.resolution_ms)
 		return;
 
-	int err = times_decode(reader->profile, from, &reader->previous_ms);
+	int err = times_decode(reader->profile, from, reader->reading, &reader->previous_ms);
 
 	if (err == -EFBIG)
 		fail_for_limit(reader, "its times");
@@ -329,12 +329,13 @@ static const struct handler {
 	[FIELD_SAMPLE] = { 4, BYTES, read_sample, PB_DESCRIPTOR(sample) },
 };
 
-static const struct handler *handler_for(const struct field *field)
+static const struct handler *handler_for(const struct field *field, const struct reading *reading)
 {
 	static const struct handler span_handler = { 3, BYTES, read_span,
 						     &sigwalk__span__descriptor };
 
-	if (field->number == SPANS_FIELD && field->wire_type == WIRE_BYTES)
+	if (field->number == SPANS_FIELD && field->wire_type == WIRE_BYTES &&
+	    reading_needs_spans(reading))
 		return &span_handler;
 	return &handlers[field->number < FIELD_COUNT ? field->number : 0];
 }
@@ -420,11 +421,13 @@ static void scan(struct reader *reader, const uint8_t *bytes, size_t size, int p
 	for (const uint8_t *at = bytes; !reader->err && at < bytes + size;) {
 		size_t offset = (size_t)(at - bytes);
 		bool whole = next_field(&at, bytes + size, &field);
-		const struct handler *handler = whole ? handler_for(&field) : handlers;
+		const struct handler *handler =
+			whole ? handler_for(&field, reader->reading) : handlers;
 
 		/* After the comments, one of which it may replace. */
 		if (whole && pass == 3 && field.number == TIMES_FIELD_RESOLUTION &&
-		    field.wire_type == WIRE_VARINT && field.value <= UINT32_MAX)
+		    field.wire_type == WIRE_VARINT && field.value <= UINT32_MAX &&
+		    (reading_needs_spans(reader->reading) || reader->reading->time_range))
 			times_set_resolution(reader->profile, (uint32_t)field.value);
 		if (whole && !handler->read)
 			continue;
@@ -475,6 +478,18 @@ static int read_plain(const void *bytes, size_t size, const struct reading *read
 	free(reader.stack);
 	free(reader.lines);
 	return reader.err;
+}
+
+void pprof_peek_time(const void *head, size_t size, struct profile_info *info)
+{
+	struct field field;
+
+	for (const uint8_t *at = head, *end = at + size; next_field(&at, end, &field);) {
+		if (field.wire_type == WIRE_VARINT && field.number == FIELD_TIME)
+			info->time_ns = (int64_t)field.value;
+		if (field.wire_type == WIRE_VARINT && field.number == FIELD_DURATION)
+			info->duration_ns = (int64_t)field.value;
+	}
 }
 
 int pprof_read_as(const void *bytes, size_t size, const struct reading *reading,

@@ -12,7 +12,11 @@ struct reading {
 	enum event event;
 	const char *event_name; /* instead, as the file's own format names it */
 	const char *type;	/* a sample type that the event should have */
-	bool without_times;	/* they are of no use to the caller */
+	/* The caller has no use for the time of each sample. A reader may then join or drop times,
+	 * as long as what the next two ask can still be told. */
+	bool without_times;
+	bool needs_spans;		     /* which span each value was in */
+	const struct time_range *time_range; /* which values are in this range, unless it is NULL */
 	/* For pprof: bytes, or zero for none. The profile gets this limit as by profile_set_limit,
 	 * so times coarsen and late stacks count under [truncated]. Reading takes a few times as
 	 * much, and fails with -EFBIG if the expanded bytes, the names or one sample do not fit. */
@@ -26,6 +30,11 @@ struct reading {
 static inline const char *reading_names_event(const struct reading *reading)
 {
 	return reading->event_name ?: reading->has_event ? event_name(reading->event) : NULL;
+}
+
+static inline bool reading_needs_spans(const struct reading *reading)
+{
+	return !reading->without_times || reading->needs_spans;
 }
 
 /* The error of a file that is whole, but lacks what was asked for. */

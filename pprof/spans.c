@@ -50,8 +50,8 @@ uint32_t spans_add(struct spans *spans, struct marked_span span, const char *nam
 	return intern_add(&spans->ids, &span.id, sizeof(span.id));
 }
 
-static uint32_t copy_span(struct spans *into, const struct spans *from, uint32_t number,
-			  const uint32_t *numbers)
+uint32_t spans_add_copy(struct spans *into, const struct spans *from, uint32_t number,
+			const uint32_t *numbers)
 {
 	struct marked_span span = *spans_at(from, number);
 
@@ -65,7 +65,8 @@ bool spans_merge(struct spans *into, const struct spans *from, uint32_t *numbers
 		numbers[spans_at(from, number)->parent] |= numbers[number];
 	numbers[0] = 0;
 	for (uint32_t number = 1; number <= from->ids.count; number++)
-		if (numbers[number] && !(numbers[number] = copy_span(into, from, number, numbers)))
+		if (numbers[number] &&
+		    !(numbers[number] = spans_add_copy(into, from, number, numbers)))
 			return false;
 	return true;
 }
@@ -167,7 +168,7 @@ bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, stru
 
 		cutoff.ties -= is_tie;
 		if (span->state != SPAN_SUMMARY && (rank > cutoff.rank || is_tie))
-			numbers[number] = copy_span(into, from, number, numbers);
+			numbers[number] = spans_add_copy(into, from, number, numbers);
 		else
 			numbers[number] = add_summary(into, spans_text(from, span->name), parent,
 						      span->duration_ns, room);
@@ -175,6 +176,17 @@ bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, stru
 			return false;
 	}
 	return true;
+}
+
+void spans_replace(struct profile *profile, struct spans *others, const uint32_t *numbers)
+{
+	struct times *times = &profile->times;
+
+	for (size_t i = 0; i < times->count; i++)
+		times->occurrences[i].span = numbers[times->occurrences[i].span];
+	spans_clear(&profile->spans);
+	profile->spans = *others;
+	*others = (struct spans){ 0 };
 }
 
 /* Times of different spans cannot be joined, so spans may also be what keeps those large. */
@@ -195,15 +207,11 @@ void spans_tidy(struct profile *profile)
 	uint32_t *numbers = calloc((size_t)spans->ids.count + 1, sizeof(*numbers));
 
 	if (numbers && spans_summarise(spans, spans->ids.count / 4, true, &fewer, numbers)) {
-		for (size_t i = 0; i < times->count; i++)
-			times->occurrences[i].span = numbers[times->occurrences[i].span];
-		spans_clear(spans);
-		*spans = fewer;
+		spans_replace(profile, &fewer, numbers);
 		times->coarsened_to = MIN(times->coarsened_to, profile->limit / 3);
 		profile_comment(profile, "spans", "the quickest were joined to save memory");
-	} else {
-		spans_clear(&fewer);
 	}
+	spans_clear(&fewer);
 	free(numbers);
 }
 

@@ -47,6 +47,9 @@ static inline const char *spans_text(const struct spans *spans, uint32_t text)
 uint32_t spans_add(struct spans *spans, struct marked_span span, const char *name,
 		   const char *trace_id);
 
+/* As spans_add, for a span of `from`. `numbers` has the number of its parent's copy. */
+uint32_t spans_add_copy(struct spans *into, const struct spans *from, uint32_t number,
+			const uint32_t *numbers);
 /* Copies those that are marked in `numbers`, and their parents, and leaves their new numbers there.
  * False when out of memory. */
 bool spans_merge(struct spans *into, const struct spans *from, uint32_t *numbers);
@@ -59,6 +62,8 @@ void spans_update(struct spans *into, const struct spans *from);
 bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, struct spans *into,
 		     uint32_t *numbers);
 
+/* Moves `others` into the profile, in place of its spans. `numbers` has each one's new number. */
+void spans_replace(struct profile *profile, struct spans *others, const uint32_t *numbers);
 /* Keeps a profile's spans within its limit. This renumbers them. */
 void spans_tidy(struct profile *profile);
 

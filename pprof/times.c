@@ -3,6 +3,7 @@
 #include "platform/base/array.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -166,17 +167,19 @@ static bool halve(struct joiner *joiner, const struct times *times, struct times
 	return copied;
 }
 
-static void coarsen(struct profile *profile)
+/* To this resolution or a coarser one. False when out of memory. */
+static bool coarsen(struct profile *profile, uint32_t resolution_ms)
 {
-	struct times *times = &profile->times, coarse = { .resolution_ms = times->resolution_ms };
+	struct times *times = &profile->times, coarse = { .resolution_ms = resolution_ms };
 	size_t spans = (size_t)profile->spans.ids.count + 1;
 	struct joiner joiner = { .width = profile->type_count,
 				 .places = calloc(spans, sizeof(*joiner.places)),
 				 .joined = calloc(spans, sizeof(*joiner.joined)),
 				 .sums = calloc(spans * profile->type_count,
 						sizeof(*joiner.sums)) };
+	bool done = joiner.places && joiner.joined && joiner.sums && halve(&joiner, times, &coarse);
 
-	if (joiner.places && joiner.joined && joiner.sums && halve(&joiner, times, &coarse)) {
+	if (done) {
 		times_set_resolution(profile, coarse.resolution_ms);
 		times_clear(times);
 		*times = coarse;
@@ -187,6 +190,34 @@ static void coarsen(struct profile *profile)
 	free(joiner.places);
 	free(joiner.joined);
 	free(joiner.sums);
+	return done;
+}
+
+bool times_join_by_span(struct profile *profile)
+{
+	/* Set here, so that no comment tells of a coarsening which the user will not see. */
+	profile->times.resolution_ms = COARSEST_MS;
+	return coarsen(profile, COARSEST_MS);
+}
+
+struct moments times_moments(const struct profile *profile, size_t type)
+{
+	const struct times *times = &profile->times;
+	struct moments moments = { 0 };
+
+	for (size_t i = 0; times->resolution_ms == 1 && i < times->count; i++) {
+		double weight = fabs((double)times_weight(times, &times->occurrences[i])[type]);
+
+		moments.sum += weight;
+		moments.squares += weight * weight;
+	}
+	return moments;
+}
+
+void times_note_moments(struct profile *profile)
+{
+	for (size_t type = 0; type < profile->type_count; type++)
+		profile->moments[type] = times_moments(profile, type);
 }
 
 /* Times take the room that the stacks leave, and give it back as those grow. Waiting for them to
@@ -209,5 +240,14 @@ void times_add_in_span(struct profile *profile, uint32_t sample, int64_t time_ms
 	if (!join_last(times, sample, time_ms, span, values, profile->type_count))
 		append(times, sample, time_ms, span, values, profile->type_count);
 	if (is_crowded(profile))
-		coarsen(profile);
+		coarsen(profile, times->resolution_ms);
+}
+
+void times_add_run(struct profile *profile, uint32_t sample, int64_t time_ms, uint32_t span,
+		   const int64_t *values)
+{
+	profile->out_of_memory |=
+		!append(&profile->times, sample, time_ms, span, values, profile->type_count);
+	if (is_crowded(profile))
+		coarsen(profile, profile->times.resolution_ms);
 }

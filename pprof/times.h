@@ -41,6 +41,22 @@ static inline void times_add(struct profile *profile, uint32_t sample, int64_t t
 	times_add_in_span(profile, sample, time_ms, 0, values);
 }
 
+/* The same for values of many times, from `time_ms` on. They are not joined to an earlier time. */
+void times_add_run(struct profile *profile, uint32_t sample, int64_t time_ms, uint32_t span,
+		   const int64_t *values);
+
+/* Keeps of the times only which span each value was in. False when out of memory. */
+bool times_join_by_span(struct profile *profile);
+
+/* Of the weights of one sample type. They are zero if times were coarsened. */
+struct moments {
+	double sum, squares;
+};
+
+struct moments times_moments(const struct profile *profile, size_t type);
+/* Sets the profile's `moments`, which outlast its times and add up in a merge. */
+void times_note_moments(struct profile *profile);
+
 /* Has the profile keep times, and no finer than this. */
 void times_set_resolution(struct profile *profile, uint32_t resolution_ms);
 

@@ -194,23 +194,39 @@ static int64_t count_numbers(struct numbers numbers)
 struct weight_reader {
 	const pb_sample *message;
 	struct numbers counts, weights;
-	int64_t whole; /* what the values are divided into, unless there are weights */
+	int64_t part[PROFILE_MAX_TYPES]; /* of each value, unless there are weights; -1 if corrupt
+					  */
 	int64_t left[PROFILE_MAX_TYPES];
 };
 
+static void open_weights(struct weight_reader *reader, const pb_sample *message,
+			 struct numbers deltas)
+{
+	reader->message = message;
+	reader->counts = find_field(message, TIMES_FIELD_COUNTS);
+	reader->weights = find_field(message, TIMES_FIELD_WEIGHTS);
+
+	int64_t whole = reader->counts.at ? message->value[0] : count_numbers(deltas);
+
+	for (size_t type = 0; type < message->n_value; type++) {
+		reader->left[type] = message->value[type];
+		reader->part[type] =
+			whole <= 0 || message->value[type] < 0 ? -1 : message->value[type] / whole;
+	}
+}
+
 static bool read_weight(struct weight_reader *reader, int64_t *weight)
 {
-	const int64_t *values = reader->message->value;
 	struct numbers *counts = &reader->counts, *weights = &reader->weights;
 	uint64_t parts = 1, number;
 
 	if (counts->at && !varint_get(&counts->at, counts->end, &parts))
 		return false;
 	for (size_t type = 0; type < reader->message->n_value; type++) {
-		if (weights->at ? !varint_get(&weights->at, weights->end, &number)
-				: reader->whole <= 0 || values[type] < 0 ||
-					  __builtin_mul_overflow(values[type] / reader->whole,
-								 parts, &number))
+		if (weights->at
+			    ? !varint_get(&weights->at, weights->end, &number)
+			    : reader->part[type] < 0 ||
+				      __builtin_mul_overflow(reader->part[type], parts, &number))
 			return false;
 		if (number && (reader->left[type] < 0 || number > (uint64_t)reader->left[type]))
 			return false;
@@ -229,31 +245,73 @@ static bool read_span(struct numbers *spans, const struct profile *profile, int6
 			      *span >= 0 && *span <= profile->spans.ids.count);
 }
 
-int times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms)
+/* Times in a row that the reading has no need to tell apart. */
+struct pending {
+	bool is_open, is_in_range;
+	int64_t time_ms, span;
+	int64_t values[PROFILE_MAX_TYPES];
+};
+
+static void flush(struct pending *pending, struct profile *profile)
 {
-	struct numbers deltas = find_field(message, TIMES_FIELD_DELTAS);
-	struct numbers spans = find_field(message, TIMES_FIELD_SPANS);
-	struct weight_reader reader = { .message = message,
-					.counts = find_field(message, TIMES_FIELD_COUNTS),
-					.weights = find_field(message, TIMES_FIELD_WEIGHTS) };
+	if (pending->is_open)
+		times_add_run(profile, profile->last_sample, pending->time_ms,
+			      (uint32_t)pending->span, pending->values);
+	pending->is_open = false;
+}
+
+static void take_time(struct pending *pending, struct profile *profile,
+		      const struct reading *reading, int64_t time_ms, int64_t span,
+		      const int64_t *weight)
+{
+	bool is_in_range = time_range_holds(reading->time_range, time_ms);
+
+	span = is_in_range ? span : 0;
+	if (pending->is_in_range != is_in_range || pending->span != span)
+		flush(pending, profile);
+	if (is_in_range && !reading->without_times) {
+		times_add_in_span(profile, profile->last_sample, time_ms, (uint32_t)span, weight);
+		return;
+	}
+	if (!pending->is_open)
+		*pending = (struct pending){ true, is_in_range, time_ms, span, { 0 } };
+	for (size_t type = 0; type < profile->type_count; type++)
+		pending->values[type] += weight[type];
+}
+
+int times_decode(struct profile *profile, const pb_sample *message, const struct reading *reading,
+		 int64_t *previous_ms)
+{
+	struct numbers deltas = find_field(message, TIMES_FIELD_DELTAS), spans = { 0 };
 	int64_t start_ms = profile->info.time_ns / MILLISECOND_NS,
 		time_ms = start_ms + *previous_ms;
-	int64_t weight[PROFILE_MAX_TYPES], span = 0;
+	int64_t weight[PROFILE_MAX_TYPES] = { 0 }, span = 0;
+	struct weight_reader reader = { 0 };
+	struct pending pending = { 0 };
 	uint64_t delta;
 
-	reader.whole = reader.counts.at ? message->value[0] : count_numbers(deltas);
-	memcpy(reader.left, message->value, message->n_value * sizeof(*reader.left));
+	if (reading_needs_spans(reading))
+		spans = find_field(message, TIMES_FIELD_SPANS);
+
+	bool is_needed = !reading->without_times || reading->time_range || spans.at;
+
+	if (is_needed)
+		open_weights(&reader, message, deltas);
 	for (bool is_first = true; deltas.at < deltas.end; is_first = false) {
 		if (!varint_get(&deltas.at, deltas.end, &delta) ||
 		    __builtin_add_overflow(time_ms, varint_unzigzag(delta), &time_ms) ||
-		    time_ms < 0 || time_ms > LATEST_MS || !read_weight(&reader, weight) ||
-		    !read_span(&spans, profile, &span))
+		    time_ms < 0 || time_ms > LATEST_MS)
 			return -EINVAL;
 		if (is_first)
 			*previous_ms = time_ms - start_ms;
-		times_add_in_span(profile, profile->last_sample, time_ms, (uint32_t)span, weight);
+		if (!is_needed)
+			break;
+		if (!read_weight(&reader, weight) || !read_span(&spans, profile, &span))
+			return -EINVAL;
+		take_time(&pending, profile, reading, time_ms, span, weight);
 		if (profile->limit && profile->times.coarsened_to > profile->limit / 3 * 2)
 			return -EFBIG;
 	}
+	flush(&pending, profile);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include "platform/base/writer.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/reading.h"
 
 enum {
 	/* Of Profile. */
@@ -30,6 +31,8 @@ bool times_encode(struct times_encoder *encoder, const struct profile *profile, 
 		  const struct occurrence **next, pb_sample *message);
 void times_encoder_clear(struct times_encoder *encoder);
 
-/* Adds the times of the message that was last added to the profile. `*previous_ms` starts at zero.
- * Returns 0, -EINVAL if they are corrupt, or -EFBIG if coarsening cannot fit them in the limit. */
-int times_decode(struct profile *profile, const pb_sample *message, int64_t *previous_ms);
+/* Adds the times of the message that was last added to the profile, as far as `reading` needs them.
+ * `*previous_ms` starts at zero. Returns 0, -EINVAL if they are corrupt, or -EFBIG if coarsening
+ * cannot fit them in the limit. */
+int times_decode(struct profile *profile, const pb_sample *message, const struct reading *reading,
+		 int64_t *previous_ms);

@@ -47,6 +47,7 @@ static bool narrow_times(struct times *times, const size_t *kept, size_t count)
 bool profile_keep_types_of(struct profile *profile, const struct profile *model)
 {
 	struct profile_type types[PROFILE_MAX_TYPES];
+	struct moments moments[PROFILE_MAX_TYPES];
 	size_t kept[PROFILE_MAX_TYPES], count = 0, main_type = 0;
 	uint64_t taken = 0;
 
@@ -58,6 +59,7 @@ bool profile_keep_types_of(struct profile *profile, const struct profile *model)
 		taken |= UINT64_C(1) << own;
 		main_type = own == profile->main_type ? count : main_type;
 		types[count] = profile->types[own];
+		moments[count] = profile->moments[own];
 		kept[count++] = own;
 	}
 	for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
@@ -65,6 +67,7 @@ bool profile_keep_types_of(struct profile *profile, const struct profile *model)
 		     kept, count);
 	pick(profile->magnitudes, profile->magnitudes, kept, count);
 	memcpy(profile->types, types, count * sizeof(*types));
+	memcpy(profile->moments, moments, count * sizeof(*moments));
 	profile->type_count = count;
 	profile->main_type = main_type;
 	return narrow_times(&profile->times, kept, count);

@@ -240,14 +240,6 @@ static int check(enum report_command command, struct report_arguments *arguments
 	return err;
 }
 
-static bool uses_times(const struct report_arguments *arguments)
-{
-	const struct input_choice *choice = &arguments->choice;
-
-	return choice->from.is_given || choice->to.is_given ||
-	       (arguments->keeps_times && choice->output && arguments->format != OUTPUT_FOLDED);
-}
-
 void report_arguments_read(enum report_command command, char **argv,
 			   struct report_arguments *arguments)
 {
@@ -272,5 +264,9 @@ void report_arguments_read(enum report_command command, char **argv,
 								 : DEFAULT_ROWS;
 	if (arguments->gate.least_share < 0)
 		arguments->gate.least_share = DEFAULT_LEAST_SHARE;
-	arguments->choice.without_times = command != REPORT_DIFF && !uses_times(arguments);
+	arguments->choice.without_times = command != REPORT_CONVERT || !arguments->keeps_times ||
+					  arguments->format == OUTPUT_FOLDED;
+	arguments->choice.weighs_stacks = command == REPORT_DIFF;
+	if (filter_picks_spans(&arguments->filter))
+		arguments->choice.span_filter = &arguments->filter;
 }

@@ -238,8 +238,10 @@ static int run_diff(struct job *job)
 	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
 	normalize(job, &diff);
 	err = keep_unfocused(job, &diff) ?: apply_filters(job, true) ?: check_matched(job);
-	diff.profiles[DIFF_OLD] = job->profiles[DIFF_OLD];
-	diff.profiles[DIFF_NEW] = job->profiles[DIFF_NEW];
+	for (size_t side = 0; side < DIFF_SIDES; side++) {
+		times_forget(job->profiles[side]);
+		diff.profiles[side] = job->profiles[side];
+	}
 	if (!err && arguments->choice.output)
 		err = save_diff(job, &diff);
 	progress_end();

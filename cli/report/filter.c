@@ -17,6 +17,9 @@ enum {
 	MAX_RULES = 64 /* a bit for each in a uint64_t */
 };
 
+/* The id of the span that stands for all those which are known to pass. */
+#define PASSED_SPANS UINT64_MAX
+
 struct filter_rule {
 	enum filter_kind kind;
 	char key[128]; /* of the label, if the rule is about one */
@@ -154,17 +157,47 @@ static bool is_slow(struct filter *filter, const struct marked_span *span)
 	return span->state != SPAN_SUMMARY;
 }
 
+static bool span_passes(struct filter *filter, const struct spans *spans, uint32_t number)
+{
+	const struct marked_span *span = spans_at(spans, number);
+
+	return span->id == PASSED_SPANS || (is_named(filter, spans, span) && is_slow(filter, span));
+}
+
 static bool match_spans(struct run *run, const struct spans *spans)
 {
 	run->in_spans = calloc((size_t)spans->ids.count + 1, sizeof(*run->in_spans));
-	for (uint32_t number = 1; run->in_spans && number <= spans->ids.count; number++) {
+	for (uint32_t number = 1; run->in_spans && number <= spans->ids.count; number++)
+		run->in_spans[number] = run->in_spans[spans_at(spans, number)->parent] ||
+					span_passes(run->filter, spans, number);
+	return run->in_spans;
+}
+
+bool filter_settle_spans(struct filter *filter, struct profile *profile)
+{
+	const struct spans *spans = &profile->spans;
+	struct spans settled = { 0 };
+	struct marked_span stand_in = { .id = PASSED_SPANS, .state = SPAN_ENDED };
+	uint32_t *numbers = calloc((size_t)spans->ids.count + 1, sizeof(*numbers));
+	uint32_t passed = spans->ids.count ? spans_add(&settled, stand_in, "", "") : 0;
+	bool whole = numbers && (passed || !spans->ids.count);
+
+	for (uint32_t number = 1; whole && number <= spans->ids.count; number++) {
 		const struct marked_span *span = spans_at(spans, number);
 
-		run->in_spans[number] =
-			run->in_spans[span->parent] ||
-			(is_named(run->filter, spans, span) && is_slow(run->filter, span));
+		numbers[number] = numbers[span->parent];
+		if (numbers[number] == passed || span_passes(filter, spans, number))
+			numbers[number] = passed;
+		else if (span->state == SPAN_OPEN && is_named(filter, spans, span))
+			/* It may yet turn out to be slow. */
+			whole = (numbers[number] =
+					 spans_add_copy(&settled, spans, number, numbers));
 	}
-	return run->in_spans;
+	if (whole)
+		spans_replace(profile, &settled, numbers);
+	spans_clear(&settled);
+	free(numbers);
+	return whole && times_join_by_span(profile);
 }
 
 bool filter_picks_spans(const struct filter *filter)

@@ -30,6 +30,9 @@ static inline bool filter_is_empty(const struct filter *filter)
 int filter_add(struct filter *filter, enum filter_kind kind, const char *text, struct error *error);
 /* Replaces the profile with the part of it that passes, leaving out FILTER_FOCUS unless `focus`. */
 int filter_apply(struct filter *filter, bool focus, struct profile **profile, struct error *error);
+/* Leaves of the profile's times and spans only what filter_apply needs in order to pick the same
+ * samples, though more profiles be merged in first. False when out of memory. */
+bool filter_settle_spans(struct filter *filter, struct profile *profile);
 bool filter_picks_spans(const struct filter *filter);
 /* After filter_apply: fails for a pattern that is no regular expression and matched no text. */
 int filter_check_patterns(const struct filter *filter, struct error *error);

@@ -1,89 +1,232 @@
+/* Reads the files up to three times: for the earliest start, if offsets count from it; for their
+ * samples; and for the ends of spans that those leave open. Each pass takes only what it needs. */
 #include "cli/report/inputs.h"
 
 #include "agent/store/journal.h"
 #include "cli/cli.h"
 #include "cli/lines/lines.h"
 #include "cli/progress.h"
+#include "cli/report/listing.h"
 #include "cli/report/timeline.h"
 #include "formats/describe.h"
 #include "formats/folded/folded.h"
 #include "formats/input.h"
-#include "platform/base/array.h"
 #include "platform/os/clock.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/param.h>
+
+/* How far outside its window a sample may lie. One that comes late is in the next window. */
+#define WINDOW_MARGIN_NS (60 * (int64_t)SECOND)
+
+enum {
+	LEAST_BYTES_TO_SETTLE = 1 << 20
+};
 
 struct loader {
 	const struct input_choice *choice;
-	struct time_range span;
-	/* Offsets count from the earliest input, so a first pass only looks for that. It keeps what
-	 * cannot be read twice, by its place among the paths. */
-	bool only_surveys;
-	struct profile **kept;
+	struct listing listing;
+	struct time_range time_range;
 	struct timeline timeline;
-	struct spans later_ends; /* from profiles outside the chosen time */
-	char first_path[PATH_MAX];
+	const char *first_path;
 	size_t seen, of_event;
-	int64_t earliest_ns, latest_ns; /* of those of the event */
+	int64_t earliest_ns, latest_ns; /* of the profiles of the event */
+	uint32_t coarsest_ms;		/* the resolution of those that were cut */
+	size_t settled_bytes;		/* what the last settling of spans left */
 	struct error lack;		/* why a file of several events did not count */
 	struct error *error;
 };
 
-static bool has_span(const struct input_choice *choice)
+static bool has_time_range(const struct input_choice *choice)
 {
 	return choice->from.is_given || choice->to.is_given;
 }
 
+static bool is_window(const struct listed_file *file)
+{
+	return file->window_event < EVENT_COUNT;
+}
+
+/* The times that the samples of a file may have. */
+static struct time_range reach_of(const struct listed_file *file)
+{
+	if (!is_window(file))
+		return (struct time_range){ 0, INT64_MAX };
+	return (struct time_range){
+		file->window.time_ns - WINDOW_MARGIN_NS,
+		MIN(profile_end_ns(&file->window), INT64_MAX - WINDOW_MARGIN_NS) + WINDOW_MARGIN_NS
+	};
+}
+
+static bool is_window_of_other_event(const struct input_choice *choice,
+				     const struct listed_file *file)
+{
+	return is_window(file) &&
+	       (choice->event_name || (choice->has_event && choice->event != file->window_event));
+}
+
+static void note_time(struct loader *loader, const struct profile_info *info)
+{
+	if (!loader->of_event++ || info->time_ns < loader->earliest_ns)
+		loader->earliest_ns = info->time_ns;
+	loader->latest_ns = MAX(loader->latest_ns, profile_end_ns(info));
+}
+
+static void pass_over(struct loader *loader, const struct listed_file *window)
+{
+	loader->seen++;
+	if (!is_window_of_other_event(loader->choice, window))
+		note_time(loader, &window->window);
+}
+
+static void say_notes(const char *path, struct writer *notes)
+{
+	for (const char *note = writer_string(notes), *end; (end = strchr(note, '\n'));
+	     note = end + 1) {
+		progress_end();
+		cli_say("%s: %.*s", path, (int)(end - note), note);
+	}
+}
+
+static int read_file(struct loader *loader, struct listed_file *file, struct reading *reading,
+		     struct profile **profile)
+{
+	const char *path = file->path;
+	char finished[PATH_MAX];
+
+	progress_step("reading %zu of %zu: %s", (size_t)(file - loader->listing.files) + 1,
+		      loader->listing.count, basename(path));
+
+	int err = journal_finished_path(path, finished)
+			  ? journal_read(path, profile, loader->error)
+			  : input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, reading,
+				       profile, loader->error);
+
+	if (!file->was_read)
+		say_notes(path, &reading->notes);
+	writer_close(&reading->notes);
+	file->was_read = true;
+	return err;
+}
+
+/* Returns 0 if the other files can do without this one. Retention may delete a file after the
+ * listing, and a machine that goes down leaves files empty or cut off. */
+static int excuse(struct loader *loader, const struct listed_file *file, int err)
+{
+	if (err == -READING_LACKS_EVENT &&
+	    (loader->choice->has_event || loader->choice->event_name)) {
+		loader->seen++;
+		loader->lack = *loader->error;
+		return 0;
+	}
+	if (!file->is_in_directory || (err != -ENOENT && err != -EINVAL))
+		return err;
+	if (err == -EINVAL) {
+		progress_end();
+		cli_say("%s; it is left out", loader->error->text);
+	}
+	return 0;
+}
+
 /* Returns 1 if the profile counts, 0 if it does not, or an error. */
-static int is_chosen(struct loader *loader, const char *path, const struct profile *profile)
+static int check_profile(struct loader *loader, const char *path, struct profile *profile)
 {
 	const struct input_choice *choice = loader->choice;
-	int64_t start = profile->info.time_ns, end = profile_end_ns(&profile->info);
 
-	loader->seen++;
+	if (choice->unit && !folded_name_unit(profile, choice->unit))
+		return error_set(loader->error, EINVAL,
+				 "--unit is for folded stacks, and %s has units of its own", path);
 	if (choice->has_event && !profile_is_of_event(profile, choice->event))
 		return 0;
-	if (!loader->of_event++ || start < loader->earliest_ns)
-		loader->earliest_ns = start;
-	if (end > loader->latest_ns)
-		loader->latest_ns = end;
-	if (has_span(choice) && !start)
+	if (has_time_range(choice) && !profile->info.time_ns)
 		return error_set(loader->error, EINVAL,
 				 "%s does not say when it was recorded, which --from and --to need",
 				 path);
-	return !loader->only_surveys;
+	return 1;
 }
 
-/* Replaces the profile with its part in the span, or with NULL if it has none. */
-static int cut_to_span(struct loader *loader, struct profile **profile)
+/* `reading` says which times are needed. Gives no profile, and no error, for a file that does not
+ * count. */
+static int read_chosen(struct loader *loader, struct listed_file *file, struct reading reading,
+		       struct profile **profile)
+{
+	const struct input_choice *choice = loader->choice;
+
+	reading.has_event = choice->has_event;
+	reading.event = choice->event;
+	reading.event_name = choice->event_name;
+	reading.type = choice->type;
+	*profile = NULL;
+
+	int err = read_file(loader, file, &reading, profile);
+
+	file->is_left_out = true;
+	if (err) {
+		*profile = NULL;
+		return excuse(loader, file, err);
+	}
+	loader->seen++;
+
+	int counts = choice->event_name && !reading.has_chosen
+			     ? 0
+			     : check_profile(loader, file->path, *profile);
+
+	if (counts <= 0) {
+		profile_free(*profile);
+		*profile = NULL;
+		return counts;
+	}
+	file->is_left_out = false;
+	file->has_spans = (*profile)->spans.ids.count > 0;
+	note_time(loader, &(*profile)->info);
+	return 0;
+}
+
+static int find_earliest(struct loader *loader, struct listed_file *file)
+{
+	bool keeps = !file->is_regular || loader->listing.count == 1;
+	struct profile *profile;
+
+	if (is_window(file)) {
+		pass_over(loader, file);
+		return 0;
+	}
+
+	int err = read_chosen(loader, file, (struct reading){ .without_times = !keeps }, &profile);
+
+	if (keeps)
+		file->kept = profile;
+	else
+		profile_free(profile);
+	return err;
+}
+
+/* Replaces the profile with its part in the time range, or with NULL if it has none. */
+static int cut_to_time_range(struct loader *loader, struct profile **profile)
 {
 	struct profile *whole = *profile;
-	bool overlaps = profile_overlaps(&whole->info, &loader->span);
+	uint32_t resolution_ms = whole->times.resolution_ms;
+	bool overlaps = profile_overlaps(&whole->info, &loader->time_range);
 
-	if (overlaps && !whole->times.resolution_ms)
+	if (overlaps && !resolution_ms)
 		return 0;
 	/* A sample may be a moment older than the profile that it was read into. */
-	*profile = whole->times.resolution_ms
-			   ? profile_copy_part(
-				     whole, &(struct profile_part){ .time_range = &loader->span })
-			   : NULL;
-
-	int err = whole->times.resolution_ms && !*profile ? profile_explain(-ENOMEM, loader->error)
-							  : 0;
-
+	*profile = resolution_ms ? profile_copy_part(whole,
+						     &(struct profile_part){
+							     .time_range = &loader->time_range })
+				 : NULL;
 	profile_free(whole);
-	if (*profile && !overlaps && !(*profile)->samples.count) {
-		if (!spans_merge_all(&loader->later_ends, &(*profile)->spans))
-			err = profile_explain(-ENOMEM, loader->error);
+	if (!*profile)
+		return resolution_ms ? profile_explain(-ENOMEM, loader->error) : 0;
+	if (overlaps || (*profile)->samples.count) {
+		loader->coarsest_ms = MAX(loader->coarsest_ms, resolution_ms);
+	} else {
 		profile_free(*profile);
 		*profile = NULL;
 	}
-	return err;
+	return 0;
 }
 
 static int check_types(struct loader *loader, const char *path, struct profile *profile)
@@ -92,7 +235,7 @@ static int check_types(struct loader *loader, const char *path, struct profile *
 	char ours[PROFILE_TYPES_TEXT], theirs[PROFILE_TYPES_TEXT];
 
 	if (!first)
-		snprintf(loader->first_path, sizeof(loader->first_path), "%s", path);
+		loader->first_path = path;
 	if (!first || profile_same_types(first, profile))
 		return 0;
 
@@ -111,141 +254,128 @@ static int check_types(struct loader *loader, const char *path, struct profile *
 			 loader->choice->has_event ? "" : "; --event picks one event");
 }
 
-static void say_notes(const char *path, struct writer *notes)
+/* Waiting for the times and spans to double keeps the work in proportion. */
+static int settle_spans(struct loader *loader)
 {
-	for (const char *note = writer_string(notes), *end; (end = strchr(note, '\n'));
-	     note = end + 1) {
-		progress_end();
-		cli_say("%s: %.*s", path, (int)(end - note), note);
-	}
-}
+	struct profile *sum = loader->timeline.merged;
 
-/* Gives no profile, and no error, for a file that lacks the event which was asked for. */
-static int read_profile(struct loader *loader, const char *path, struct profile **profile)
-{
-	const struct input_choice *choice = loader->choice;
-	struct reading reading = { choice->has_event, choice->event, choice->event_name,
-				   choice->type, .without_times = choice->without_times };
-	char finished[PATH_MAX];
-	int err = journal_finished_path(path, finished)
-			  ? journal_read(path, profile, loader->error)
-			  : input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, &reading,
-				       profile, loader->error);
-
-	say_notes(path, &reading.notes);
-	writer_close(&reading.notes);
-	if (!err && choice->event_name && !reading.has_chosen) {
-		profile_free(*profile);
-		*profile = NULL;
-	}
-	if (err != -READING_LACKS_EVENT || !reading_names_event(&reading))
-		return err;
-	loader->lack = *loader->error;
+	if (!loader->choice->span_filter || !loader->choice->without_times ||
+	    times_memory(&sum->times) + spans_memory(&sum->spans) <
+		    2 * loader->settled_bytes + LEAST_BYTES_TO_SETTLE)
+		return 0;
+	if (!filter_settle_spans(loader->choice->span_filter, sum))
+		return profile_explain(-ENOMEM, loader->error);
+	loader->settled_bytes = times_memory(&sum->times) + spans_memory(&sum->spans);
 	return 0;
 }
 
-/* `kept` may be NULL. Otherwise the first pass leaves the profile there, and the second takes it.
- */
-static int load_file(struct loader *loader, const char *path, struct profile **kept)
+/* Takes the profile. */
+static int add_profile(struct loader *loader, struct listed_file *file, struct profile *profile,
+		       bool needs_cut)
 {
-	struct profile *profile = kept ? *kept : NULL;
-	bool is_new = !profile;
-	int err = is_new ? read_profile(loader, path, &profile) : 0;
+	const struct input_choice *choice = loader->choice;
+	int err = 0;
 
-	if (err || !profile) {
-		loader->seen += !err;
+	if (!file->is_regular && !spans_merge_all(&file->spans, &profile->spans))
+		err = profile_explain(-ENOMEM, loader->error);
+	if (!err && needs_cut)
+		err = cut_to_time_range(loader, &profile);
+	if (err || !profile || (err = check_types(loader, file->path, profile))) {
+		profile_free(profile);
 		return err;
 	}
-	if (is_new && loader->choice->unit && !folded_name_unit(profile, loader->choice->unit)) {
+	if (choice->weighs_stacks)
+		times_note_moments(profile);
+	if (choice->without_times && !choice->span_filter)
+		times_forget(profile);
+	return timeline_add(&loader->timeline, profile, loader->error) ?: settle_spans(loader);
+}
+
+static int add_samples(struct loader *loader, struct listed_file *file)
+{
+	const struct input_choice *choice = loader->choice;
+	struct time_range reach = reach_of(file), *chosen = &loader->time_range;
+	bool needs_cut =
+		has_time_range(choice) && (!is_window(file) || reach.from_ns < chosen->from_ns ||
+					   reach.to_ns > chosen->to_ns);
+	/* describe_stack_weight has no use for the times of wall, which are by far the most. */
+	bool weighs_stacks = choice->weighs_stacks && file->window_event != EVENT_WALL;
+	struct reading reading = { .without_times = choice->without_times && !weighs_stacks,
+				   .needs_spans = choice->span_filter != NULL,
+				   .time_range = needs_cut ? chosen : NULL };
+	struct profile *profile = file->kept;
+
+	if (is_window_of_other_event(choice, file) ||
+	    (is_window(file) &&
+	     (reach.to_ns <= chosen->from_ns || reach.from_ns >= chosen->to_ns))) {
+		pass_over(loader, file);
+		return 0;
+	}
+	file->kept = NULL;
+
+	int err = profile ? 0 : read_chosen(loader, file, reading, &profile);
+
+	return profile ? add_profile(loader, file, profile, needs_cut) : err;
+}
+
+/* INT64_MAX if no span is open. */
+static int64_t earliest_open_ns(const struct spans *spans)
+{
+	int64_t earliest_ns = INT64_MAX;
+
+	for (uint32_t number = 1; number <= spans->ids.count; number++)
+		if (spans_at(spans, number)->state == SPAN_OPEN)
+			earliest_ns = MIN(earliest_ns, spans_at(spans, number)->start_ns);
+	return earliest_ns;
+}
+
+/* A span's end may be in a file outside the time range, or have been dropped by settle_spans. */
+static int find_span_ends(struct loader *loader, struct spans *spans)
+{
+	struct reading reading = { .without_times = true, .needs_spans = true };
+	int64_t open_ns = earliest_open_ns(spans);
+	int err = 0;
+
+	for (size_t i = 0; i < loader->listing.count && !err && open_ns < INT64_MAX; i++) {
+		struct listed_file *file = &loader->listing.files[i];
+		struct profile *profile = NULL;
+
+		if (file->is_left_out || is_window_of_other_event(loader->choice, file) ||
+		    reach_of(file).to_ns < open_ns)
+			continue;
+		if (file->is_regular && (file->has_spans || !file->was_read))
+			err = read_chosen(loader, file, reading, &profile);
+		spans_update(spans, profile ? &profile->spans : &file->spans);
 		profile_free(profile);
-		return error_set(loader->error, EINVAL,
-				 "--unit is for folded stacks, and %s has units of its own", path);
+		open_ns = earliest_open_ns(spans);
 	}
-
-	int chosen = is_chosen(loader, path, profile);
-
-	if (kept)
-		*kept = loader->only_surveys ? profile : NULL;
-	if (chosen <= 0) {
-		if (!kept || !*kept)
-			profile_free(profile);
-		return chosen;
-	}
-	err = has_span(loader->choice) ? cut_to_span(loader, &profile) : 0;
-	if (!err && profile && !(err = check_types(loader, path, profile)))
-		return timeline_add(&loader->timeline, profile, loader->error);
-	profile_free(profile);
 	return err;
 }
 
-static int is_listed(const struct dirent *entry)
+static bool may_lack_span_ends(const struct loader *loader)
 {
-	char finished[PATH_MAX];
+	const struct input_choice *choice = loader->choice;
 
-	return entry->d_name[0] != '.' && entry->d_type != DT_DIR &&
-	       (input_has_ending(entry->d_name) || journal_finished_path(entry->d_name, finished));
+	if (!choice->without_times)
+		return loader->listing.count > 1 && has_time_range(choice);
+	return loader->listing.count > 1 && choice->span_filter &&
+	       choice->span_filter->has_slower_than;
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b)
+static int for_each_file(struct loader *loader, int (*take)(struct loader *, struct listed_file *))
 {
-	return strcmp((*a)->d_name, (*b)->d_name);
-}
+	int err = 0;
 
-static int name_against_entry(const void *name, const void *entry)
-{
-	return strcmp(name, (*(struct dirent *const *)entry)->d_name);
-}
-
-static bool is_same_file(const char *path, const char *other)
-{
-	struct stat a, b;
-
-	return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
-	       a.st_ino == b.st_ino;
-}
-
-static int load_entry(struct loader *loader, const char *directory, struct dirent **entries,
-		      size_t count, size_t index)
-{
-	const char *name = entries[index]->d_name;
-	char path[PATH_MAX];
-
-	if (journal_finished_path(name, path) &&
-	    bsearch(path, entries, count, sizeof(*entries), name_against_entry))
-		return 0;
-	snprintf(path, sizeof(path), "%s%s%s", directory,
-		 directory[strlen(directory) - 1] == '/' ? "" : "/", name);
-	if (is_same_file(path, loader->choice->output))
-		return 0;
-	progress_step("reading %zu of %zu: %s", index + 1, count, name);
-
-	int err = load_file(loader, path, NULL);
-
-	/* Retention may delete a file after the listing. */
-	return err == -ENOENT ? 0 : err;
-}
-
-static int load_directory(struct loader *loader, const char *directory)
-{
-	struct dirent **entries;
-	size_t seen = loader->seen;
-	int count = scandir(directory, &entries, is_listed, by_name), err = 0;
-
-	if (count < 0)
-		return error_from_errno(loader->error, "cannot read %s", directory);
-	for (int i = 0; i < count && !err; i++)
-		err = load_entry(loader, directory, entries, (size_t)count, (size_t)i);
-	while (count--)
-		free(entries[count]);
-	free(entries);
-	if (!err && loader->seen == seen)
-		return error_set(loader->error, ENOENT,
-				 "%s holds no profiles (.pb.gz, .pprof, .folded, .jfr)", directory);
+	for (size_t i = 0; i < loader->listing.count && !err; i++)
+		if (!loader->listing.files[i].is_left_out)
+			err = take(loader, &loader->listing.files[i]);
 	return err;
 }
 
 static int explain_none(const struct loader *loader)
 {
+	if (!loader->seen)
+		return error_set(loader->error, ENOENT, "no profile can be read");
 	if (!loader->of_event && *loader->lack.text)
 		return error_set(loader->error, ENOENT, "%s", loader->lack.text);
 	if (!loader->of_event)
@@ -268,25 +398,6 @@ static int choose_type(struct profile *profile, const char *name, struct error *
 	return 0;
 }
 
-static int load_paths(struct loader *loader, char *const *paths, size_t count)
-{
-	int err = 0;
-
-	loader->seen = loader->of_event = 0;
-	for (size_t i = 0; i < count && !err; i++) {
-		struct stat status = { 0 };
-
-		progress_step("reading %s", basename(paths[i]));
-		if (stat(paths[i], &status) == 0 && S_ISDIR(status.st_mode))
-			err = load_directory(loader, paths[i]);
-		else
-			err = load_file(loader, paths[i],
-					count == 1 || !S_ISREG(status.st_mode) ? &loader->kept[i]
-									       : NULL);
-	}
-	return err;
-}
-
 static int64_t resolve(const struct loader *loader, const struct moment *moment, int64_t otherwise)
 {
 	int64_t ns = moment->ns;
@@ -299,31 +410,25 @@ static int64_t resolve(const struct loader *loader, const struct moment *moment,
 	return moment->is_offset && __builtin_add_overflow(ns, start_ns, &ns) ? INT64_MAX : ns;
 }
 
-static int load_chosen(struct loader *loader, char *const *paths, size_t count)
+static int load_chosen(struct loader *loader)
 {
 	const struct input_choice *choice = loader->choice;
+	bool has_offset = choice->from.is_offset || choice->to.is_offset;
+	int err = has_offset ? for_each_file(loader, find_earliest) : 0;
 
-	loader->only_surveys = choice->from.is_offset || choice->to.is_offset;
-
-	int err = loader->only_surveys ? load_paths(loader, paths, count) : 0;
-
-	loader->only_surveys = false;
-	loader->span = (struct time_range){ resolve(loader, &choice->from, 0),
-					    resolve(loader, &choice->to, INT64_MAX) };
-	if (!err && loader->span.from_ns >= loader->span.to_ns)
+	loader->time_range = (struct time_range){ resolve(loader, &choice->from, 0),
+						  resolve(loader, &choice->to, INT64_MAX) };
+	if (!err && loader->time_range.from_ns >= loader->time_range.to_ns)
 		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
-	if (!err && (loader->of_event || !loader->seen))
-		err = load_paths(loader, paths, count);
+	err = err ?: for_each_file(loader, add_samples);
 	return err || loader->timeline.merged ? err : explain_none(loader);
 }
 
-static void warn_of_coarse_times(const struct profile *profile)
+static void warn_of_coarse_times(uint32_t resolution_ms)
 {
-	if (profile->times.resolution_ms <= 1)
-		return;
 	progress_end();
 	cli_say("times were coarsened to %u ms to save memory, so --from and --to are no finer",
-		profile->times.resolution_ms);
+		resolution_ms);
 }
 
 static int add_lines(struct profile **profile, struct error *error)
@@ -338,25 +443,18 @@ static int add_lines(struct profile **profile, struct error *error)
 int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
 		       struct profile **profile, struct error *error)
 {
-	struct loader loader = { .choice = choice,
-				 .kept = calloc(count, sizeof(*loader.kept)),
-				 .error = error };
+	struct loader loader = { .choice = choice, .error = error };
+	int err = 0;
 
-	if (!loader.kept)
-		return profile_explain(-ENOMEM, error);
-
-	int err = load_chosen(&loader, paths, count)
-			  ?: timeline_finish(&loader.timeline, profile, error);
-
-	if (!err)
-		spans_update(&(*profile)->spans, &loader.later_ends);
-	spans_clear(&loader.later_ends);
+	for (size_t i = 0; i < count && !err; i++)
+		err = listing_add(&loader.listing, paths[i], choice->output, error);
+	err = err ?: load_chosen(&loader) ?: timeline_finish(&loader.timeline, profile, error);
+	if (!err && may_lack_span_ends(&loader))
+		err = find_span_ends(&loader, &(*profile)->spans);
 	timeline_clear(&loader.timeline);
-	for (size_t i = 0; i < count; i++)
-		profile_free(loader.kept[i]);
-	free(loader.kept);
-	if (!err && has_span(choice))
-		warn_of_coarse_times(*profile);
+	listing_clear(&loader.listing);
+	if (!err && loader.coarsest_ms > 1)
+		warn_of_coarse_times(loader.coarsest_ms);
 	err = err ?: choose_type(*profile, choice->type, error);
 	return err || !choice->adds_lines ? err : add_lines(profile, error);
 }

@@ -269,7 +269,8 @@ struct profile *jfr_events_new_profile(const struct jfr_events *events, enum jfr
 		profile_comment(profile, "event", event_name(group.event));
 	else if (number == GROUP_EXECUTION)
 		profile_comment(profile, "event", settings->main_event);
-	if (!events->reading->without_times && events->chunk->start_ns)
+	if ((!events->reading->without_times || events->reading->time_range) &&
+	    events->chunk->start_ns)
 		times_set_resolution(profile, 1);
 	return profile;
 }

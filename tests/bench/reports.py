@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Times the reports on a large profile beside `go tool pprof -top`, and the page in Chromium.
+Then reads a day of `wall` windows of 200 threads, beside `gzip -t`, which only expands them.
 
 usage: make bench-reports        (STACKS sets the number of distinct stacks; 200,000 by default)
 """
@@ -8,15 +9,26 @@ import pathlib
 import random
 import statistics
 import subprocess
+import sys
 import tempfile
 
 import browser
 from harness import SIGWALK, run
+from windows import repeat_window
 
 STACKS = int(os.environ.get("STACKS", 200_000))
 DEPTH = 50
 FUNCTIONS = 20_000
 RUNS = 3
+WINDOWS = 1440
+SLEEPERS = """
+import pathlib, threading, time
+def sleep(number):
+    pathlib.Path("/proc/thread-self/comm").write_text(f"worker-{number}")
+    time.sleep(60)
+for number in range(200):
+    threading.Thread(target=sleep, args=[number]).start()
+"""
 
 # Both end once the browser has painted: WHEN_DRAWN the whole page, CLICK the graph.
 WHEN_DRAWN = """
@@ -66,6 +78,28 @@ def measure_commands(folder: pathlib.Path, count: int) -> dict[str, tuple[float,
     }
 
 
+def measure_day(folder: pathlib.Path) -> None:
+    """The windows are copies of one real minute."""
+    minute = folder / "minute.pb.gz"
+    run(SIGWALK, "record", "-e", "wall", "-o", minute, "--", sys.executable, "-c", SLEEPERS)
+    hour, day = repeat_window(minute, folder / "hour", WINDOWS // 24), repeat_window(minute, folder / "day", WINDOWS)
+    floor = measure("gzip", "-t", *day.iterdir())[0]
+    print(f"{WINDOWS:,} windows of wall           CPU s     MiB   ÷ gzip -t   MiB ÷ an hour's")
+    commands: dict[str, list[object]] = {
+        "top": ["top"],
+        "top of 1 s": ["top", "--from", "2025-01-01T12:30:10Z", "--to", "2025-01-01T12:30:11Z"],
+        "top of 1 s, by offsets": ["top", "--from", "+1810s", "--to", "+1811s"],
+        "top of all but 10 min": ["top", "--from", "+10m"],
+        "HTML of 1 s": ["convert", "--from", "+1810s", "--to", "+1811s", "-o", folder / "cut.html"],
+        "folded": ["convert", "-o", "-"],
+        "diff with an hour": ["diff", hour],
+    }
+    for what, command in commands.items():
+        seconds, peak = measure(SIGWALK, *command, day)
+        print(f"{what:30} {seconds:8.2f} {peak:7.0f}   {seconds / floor:9.3f}   "
+              f"{peak / measure(SIGWALK, *command, hour)[1]:.1f}", flush=True)
+
+
 def measure_page(page: pathlib.Path) -> None:
     driver = browser.start()
     loads, zooms = [], []
@@ -94,6 +128,7 @@ def main() -> None:
             print(f"{what:30} {seconds:8.2f} {peak:7.0f}   {seconds / peer[0]:.2f} {peak / peer[1]:.2f}    "
                   f"{seconds / small[what][0]:.1f} {peak / small[what][1]:.1f}", flush=True)
         measure_page(folder / f"{STACKS}.html")
+        measure_day(folder)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ import zlib
 
 from harness import SIGWALK, TIMEOUT, WORKLOADS, Case, jdks, pprof, read_folded, run
 from pprof_file import ALLOC, MS, SECOND, WALL, PprofFile, field
-
-NOON = 1735732800 * SECOND  # 2025-01-01 12:00 UTC
+from windows import NOON
 
 
 def top(*arguments, **options):
