@@ -3,7 +3,6 @@
 #include "formats/folded/folded.h"
 #include "formats/gperftools/legacy.h"
 #include "formats/jfr/jfr.h"
-#include "formats/other_formats.h"
 #include "formats/output.h"
 #include "formats/perf/script.h"
 #include "platform/base/array.h"
@@ -23,6 +22,69 @@ enum {
 	TELLING_BYTES = 64,
 };
 
+/* Those of FORMAT rows come first, in the order of enum output_format. */
+struct reader {
+	const char *endings[OUTPUT_MAX_ENDINGS]; /* as it is written */
+	const char *more_endings[OUTPUT_MAX_ENDINGS];
+	/* What none detects is folded stacks if it is text, and otherwise pprof. */
+	bool (*detect_bytes)(const void *head, size_t size);
+	bool (*detect_line)(const char *first_line);
+	/* At most one of these. Their errors do not name the file. */
+	int (*read_bytes)(const void *bytes, size_t size, struct reading *reading,
+			  struct profile **profile, struct error *error);
+	int (*read_stream)(FILE *in, struct reading *reading, struct profile **profile,
+			   struct error *error);
+	int (*read_lines)(struct text_lines *lines, struct reading *reading,
+			  struct profile **profile);
+	bool may_be_empty;
+};
+
+static int read_pprof(const void *bytes, size_t size, struct reading *reading,
+		      struct profile **profile, struct error *error)
+{
+	return pprof_read_as(bytes, size, reading, profile, error);
+}
+
+#define UNWRAP(...) __VA_ARGS__
+
+static const struct reader readers[] = {
+#define FORMAT(id, name, names, type, writer, reader)                                              \
+	{ .endings = { UNWRAP names }, UNWRAP reader },
+#define IMPORT(reader) { UNWRAP reader },
+#include "formats/formats.def"
+};
+
+static const struct foreign {
+	const char *start, *within, *advice;
+} foreign[] = {
+#define FOREIGN(...) { __VA_ARGS__ },
+#include "formats/formats.def"
+};
+
+#define for_each_reader(reader)                                                                    \
+	for (const struct reader *(reader) = readers; (reader) < readers + ARRAY_COUNT(readers);   \
+	     (reader)++)
+
+/* What the file is, and what to do about it; or NULL. A valid profile could start in the same way,
+ * so ask only once reading has failed. */
+static const char *advice_for(const char *head, size_t size)
+{
+	size_t mark = strlen(TEXT_BYTE_ORDER_MARK);
+	size_t skipped = size >= mark && memcmp(head, TEXT_BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+
+	while (skipped < size && head[skipped] && strchr(" \t\r\n", head[skipped]))
+		skipped++;
+	head += skipped;
+	size -= skipped;
+	for (const struct foreign *format = foreign; format < foreign + ARRAY_COUNT(foreign);
+	     format++)
+		if (size >= strlen(format->start) &&
+		    strncasecmp(head, format->start, strlen(format->start)) == 0 &&
+		    (!format->within || memmem(head, size, format->within, strlen(format->within))))
+			return format->advice;
+	return NULL;
+}
+
 /* pprof's first bytes hold small tags and lengths, which text has no use for. */
 static bool is_text(const char *head, size_t size)
 {
@@ -32,34 +94,42 @@ static bool is_text(const char *head, size_t size)
 	return !gzip_detect(head, size);
 }
 
-static bool is_streamed(const char *head, size_t size)
+/* NULL for text, whose format goes by its first line. */
+static const struct reader *reader_of_bytes(const char *head, size_t size)
 {
-	return is_text(head, size) || jfr_detect(head, size);
+	for_each_reader(reader)
+		if (reader->detect_bytes && reader->detect_bytes(head, size))
+			return reader;
+	return is_text(head, size) ? NULL : &readers[OUTPUT_PPROF];
+}
+
+static const struct reader *reader_of_text(const char *first_line)
+{
+	for_each_reader(reader)
+		if (first_line && reader->detect_line && reader->detect_line(first_line))
+			return reader;
+	return &readers[OUTPUT_FOLDED];
 }
 
 static int read_text(FILE *in, struct reading *reading, struct profile **profile,
 		     struct error *error)
 {
 	struct text_lines lines = { .in = in, .error = error };
-	int err;
 
 	while (text_lines_next(&lines) && text_lines_is_comment(&lines))
 		continue;
-	if (lines.text && legacy_detect_text(lines.text))
-		err = legacy_read_text(&lines, profile);
-	else if (lines.text && perf_script_detect(lines.text))
-		err = perf_script_read(&lines, reading, profile);
-	else
-		err = folded_read_lines(&lines, profile);
+
+	int err = reader_of_text(lines.text)->read_lines(&lines, reading, profile);
+
 	text_lines_clear(&lines);
 	return err;
 }
 
-/* Closes the stream. */
-static int read_stream(FILE *in, bool is_jfr, struct reading *reading, struct profile **profile,
-		       struct error *error)
+/* Closes the stream. `reader` is NULL for text. */
+static int read_stream(FILE *in, const struct reader *reader, struct reading *reading,
+		       struct profile **profile, struct error *error)
 {
-	int err = (is_jfr ? jfr_read : read_text)(in, reading, profile, error);
+	int err = (reader ? reader->read_stream : read_text)(in, reading, profile, error);
 
 	fclose(in);
 	return err;
@@ -67,9 +137,8 @@ static int read_stream(FILE *in, bool is_jfr, struct reading *reading, struct pr
 
 static int name_other_format(int err, const char *head, size_t size, struct error *error)
 {
-	const char *advice = err == -EINVAL || err == -EFBIG
-				     ? other_format_advice(head, MIN(size, HEAD_BYTES))
-				     : NULL;
+	const char *advice =
+		err == -EINVAL || err == -EFBIG ? advice_for(head, MIN(size, HEAD_BYTES)) : NULL;
 
 	return advice ? error_set(error, EINVAL, "%s", advice) : err;
 }
@@ -77,18 +146,16 @@ static int name_other_format(int err, const char *head, size_t size, struct erro
 int input_parse(const char *bytes, size_t size, struct reading *reading, struct profile **profile,
 		struct error *error)
 {
+	const struct reader *reader = reader_of_bytes(bytes, size);
+	FILE *in;
 	int err;
 
-	if (legacy_detect_binary(bytes, size))
-		return legacy_read_binary(bytes, size, reading, profile, error);
-	if (is_streamed(bytes, size)) {
-		FILE *in = fmemopen((void *)bytes, size, "r");
-
-		err = in ? read_stream(in, jfr_detect(bytes, size), reading, profile, error)
-			 : error_from_errno(error, "cannot be read");
-	} else {
-		err = pprof_read_as(bytes, size, reading, profile, error);
-	}
+	if (reader && reader->read_bytes)
+		err = reader->read_bytes(bytes, size, reading, profile, error);
+	else if ((in = fmemopen((void *)bytes, size, "r")))
+		err = read_stream(in, reader, reading, profile, error);
+	else
+		err = error_from_errno(error, "cannot be read");
 	return name_other_format(err, bytes, size, error);
 }
 
@@ -118,19 +185,21 @@ static FILE *open_if_streamed(const char *path, char head[HEAD_BYTES], size_t *s
 	if (!in)
 		return NULL;
 	*size = fread(head, 1, HEAD_BYTES, in);
-	if (*size && is_streamed(head, *size) && fseek(in, 0, SEEK_SET) == 0)
+
+	const struct reader *reader = reader_of_bytes(head, *size);
+
+	if (*size && (!reader || reader->read_stream) && fseek(in, 0, SEEK_SET) == 0)
 		return in;
 	fclose(in);
 	return NULL;
 }
 
-/* Only folded stacks can be empty and whole. */
 static bool may_be_empty(const char *path)
 {
 	enum output_format format;
 	struct error ignored;
 
-	return output_format_of(path, &format, &ignored) == 0 && format == OUTPUT_FOLDED;
+	return output_format_of(path, &format, &ignored) == 0 && readers[format].may_be_empty;
 }
 
 int input_load(const char *path, struct reading *reading, struct profile **profile,
@@ -143,7 +212,7 @@ int input_load(const char *path, struct reading *reading, struct profile **profi
 	int err;
 
 	if (in) {
-		err = read_stream(in, jfr_detect(head, size), reading, profile, &cause);
+		err = read_stream(in, reader_of_bytes(head, size), reading, profile, &cause);
 		err = name_other_format(err, head, size, &cause);
 	} else {
 		err = file_read(path, GZIP_MAX_BYTES, &bytes, &size, error);
@@ -158,15 +227,23 @@ int input_load(const char *path, struct reading *reading, struct profile **profi
 	return err ? error_set(error, -err, "%s: %s", path, cause.text) : 0;
 }
 
+static bool has_one_of(const char *path, const char *const endings[OUTPUT_MAX_ENDINGS])
+{
+	char gzipped[32];
+
+	for (size_t i = 0; i < OUTPUT_MAX_ENDINGS && endings[i]; i++) {
+		snprintf(gzipped, sizeof(gzipped), "%s.gz", endings[i]);
+		if (text_has_ending(path, endings[i]) || text_has_ending(path, gzipped))
+			return true;
+	}
+	return false;
+}
+
 bool input_has_ending(const char *path)
 {
-	static const char *const endings[] = { ".pb.gz",     ".pb",	   ".pprof",
-					       ".pprof.gz",  ".prof",	   ".folded",
-					       ".folded.gz", ".collapsed", ".collapsed.gz",
-					       ".jfr",	     ".jfr.gz" };
-
-	for (size_t i = 0; i < ARRAY_COUNT(endings); i++)
-		if (text_has_ending(path, endings[i]))
+	for_each_reader(reader)
+		if ((reader->read_bytes || reader->read_stream || reader->read_lines) &&
+		    (has_one_of(path, reader->endings) || has_one_of(path, reader->more_endings)))
 			return true;
 	return false;
 }

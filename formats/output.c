@@ -11,44 +11,71 @@
 #include <errno.h>
 #include <string.h>
 
-static const struct ending {
-	const char *text;
-	enum output_format format;
-} endings[] = {
-	{ ".pb.gz", OUTPUT_PPROF },	 { ".pprof", OUTPUT_PPROF }, { ".folded", OUTPUT_FOLDED },
-	{ ".collapsed", OUTPUT_FOLDED }, { ".html", OUTPUT_HTML },   { ".jfr", OUTPUT_JFR },
+static int write_pprof(const struct profile *profile, const struct output_style *style,
+		       struct writer *out, struct error *error)
+{
+	(void)style;
+	return pprof_write(profile, out, true, error);
+}
+
+static int write_jfr(const struct profile *profile, const struct output_style *style,
+		     struct writer *out, struct error *error)
+{
+	(void)style;
+	return jfr_write(&profile, 1, out, error);
+}
+
+static int explain(int err, struct error *error)
+{
+	return err ? error_set(error, -err, "%s", strerror(-err)) : 0;
+}
+
+static int write_folded(const struct profile *profile, const struct output_style *style,
+			struct writer *out, struct error *error)
+{
+	return explain(folded_write(profile, style->threads, out) ?: out->err, error);
+}
+
+static int write_html(const struct profile *profile, const struct output_style *style,
+		      struct writer *out, struct error *error)
+{
+	return explain(html_write(profile, style, out) ?: out->err, error);
+}
+
+#define UNWRAP(...) __VA_ARGS__
+
+static const struct format {
+	const char *endings[OUTPUT_MAX_ENDINGS], *content_type;
+	int (*write)(const struct profile *profile, const struct output_style *style,
+		     struct writer *out, struct error *error);
+} formats[] = {
+#define FORMAT(id, name, endings, type, writer, reader) { { UNWRAP endings }, type, writer },
+#include "formats/formats.def"
 };
 
 int output_format_of(const char *path, enum output_format *format, struct error *error)
 {
-	for (size_t i = 0; i < ARRAY_COUNT(endings); i++) {
-		if (text_has_ending(path, endings[i].text)) {
-			*format = endings[i].format;
-			return 0;
+	for (size_t row = 0; row < ARRAY_COUNT(formats); row++) {
+		for (size_t i = 0; i < OUTPUT_MAX_ENDINGS && formats[row].endings[i]; i++) {
+			if (text_has_ending(path, formats[row].endings[i])) {
+				*format = (enum output_format)row;
+				return 0;
+			}
 		}
 	}
-	return error_set(
-		error, EINVAL,
-		"cannot tell the format of %s: end it in .jfr, .pb.gz, .pprof, .folded or .html",
-		path);
+	return error_set(error, EINVAL, "cannot tell the format of %s: end it in " OUTPUT_ENDINGS,
+			 path);
+}
+
+const char *output_content_type(enum output_format format)
+{
+	return formats[format].content_type;
 }
 
 int output_write(const struct profile *profile, enum output_format format,
 		 const struct output_style *style, struct writer *out, struct error *error)
 {
-	bool threads = style && style->threads;
-
-	if (format == OUTPUT_PPROF)
-		return pprof_write(profile, out, true, error);
-	if (format == OUTPUT_JFR)
-		return jfr_write(&profile, 1, out, error);
-
-	int err = format == OUTPUT_HTML
-			  ? -html_write(profile, style ?: &(struct output_style){ 0 }, out)
-			  : -folded_write(profile, threads, out);
-
-	err = err ?: -out->err;
-	return err ? error_set(error, err, "%s", strerror(err)) : 0;
+	return formats[format].write(profile, style ?: &(struct output_style){ 0 }, out, error);
 }
 
 static int finish(struct file_draft *draft, int err, const struct error *cause, struct error *error)
@@ -81,7 +108,11 @@ int output_save(const struct profile *profile, const char *path, const struct ou
 
 bool output_holds_together(const char *path, unsigned events)
 {
-	return text_has_ending(path, ".jfr") && jfr_holds_together(events);
+	enum output_format format;
+	struct error unused;
+
+	return output_format_of(path, &format, &unused) == 0 && format == OUTPUT_JFR &&
+	       jfr_holds_together(events);
 }
 
 int output_save_together(const struct bundle *bundle, const char *path, struct error *error)

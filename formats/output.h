@@ -5,11 +5,16 @@
 #include "pprof/bundle.h"
 
 enum output_format {
-	OUTPUT_PPROF,
-	OUTPUT_FOLDED,
-	OUTPUT_HTML,
-	OUTPUT_JFR,
+#define FORMAT(id, ...) OUTPUT_##id,
+#include "formats/formats.def"
 };
+
+enum {
+	OUTPUT_MAX_ENDINGS = 2 /* of one format */
+};
+
+/* For help and messages. */
+#define OUTPUT_ENDINGS ".jfr, .pb.gz, .pprof, .folded or .html"
 
 struct output_style {
 	bool threads;	      /* folded and HTML stacks start with [thread name] */
@@ -19,6 +24,8 @@ struct output_style {
 
 /* By the ending, in any letter case. The error lists the endings that there are. */
 int output_format_of(const char *path, enum output_format *format, struct error *error);
+
+const char *output_content_type(enum output_format format);
 
 int output_write(const struct profile *profile, enum output_format format,
 		 const struct output_style *style, struct writer *out, struct error *error);

@@ -50,7 +50,7 @@ struct reply reply_profile(const struct profile *profile, enum output_format for
 	struct error error = { "out of memory" };
 	struct writer out = { 0 };
 	bool written = !output_write(profile, format, style, &out, &error);
-	const char *type = format == OUTPUT_HTML ? REPLY_HTML : "application/octet-stream";
+	const char *type = output_content_type(format);
 	struct reply reply = written ? reply_bytes(MHD_HTTP_OK, type, out.bytes, out.size)
 				     : reply_error(MHD_HTTP_INTERNAL_SERVER_ERROR, error.text);
 

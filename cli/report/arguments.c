@@ -111,15 +111,20 @@ static int parse_share(const struct option_row *row, const char *text, void *arg
 	return 0;
 }
 
+static const char format_names[] =
+#define FORMAT(id, name, ...) "|" name
+#include "formats/formats.def"
+	;
+
 #define FILTER(kind) OPTION_CUSTOM, FIELD(filter), .least = (kind), .parse = parse_filter
 
 /* Choices are in the order of their enums. */
 static const struct option_row rows[] = {
 	{ "out", 'o', REPORT_CONVERT, OPTION_CUSTOM, FIELD(choice.output), "FILE",
-	  .help = ".jfr, .pb.gz, .pprof, .folded or .html; - for stdout", .parse = parse_word },
+	  .help = OUTPUT_ENDINGS "; - for stdout", .parse = parse_word },
 	{ "out", 'o', REPORT_DIFF, OPTION_CUSTOM, FIELD(choice.output), "FILE.html",
 	  .help = "Also draw a differential flame graph", .parse = parse_word },
-	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), "pprof|folded|html|jfr",
+	{ "format", 0, REPORT_CONVERT, OPTION_CHOICE, FIELD(format), format_names + 1,
 	  .help = "Whatever the ending" },
 	{ "threads", 0, FILES, OPTION_FLAG, FIELD(threads),
 	  .help = "Start folded and HTML stacks with [thread name]" },

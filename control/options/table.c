@@ -1,5 +1,6 @@
 #include "control/options/table.h"
 
+#include "formats/output.h"
 #include "platform/base/array.h"
 #include "platform/base/spelling.h"
 #include "platform/os/clock.h"
@@ -13,7 +14,7 @@
 
 const struct option_row option_table[] = {
 	{ "out", 'o', OPTIONS_OUTPUT, OPTION_PATTERN, FIELD(out), "FILE",
-	  .help = "Where the profile goes: .jfr, .pb.gz, .pprof, .folded or .html" },
+	  .help = "Where the profile goes: " OUTPUT_ENDINGS },
 	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
 	  .help = "Start folded and HTML stacks with the thread's name" },
 	{ "times", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(sampling.keeps_times), "on|off", "on",

@@ -3,7 +3,7 @@
 
 #include "formats/text_lines.h"
 #include "platform/base/writer.h"
-#include "pprof/profile.h"
+#include "pprof/reading.h"
 
 #include <stdio.h>
 
@@ -14,6 +14,6 @@ int folded_write(const struct profile *profile, bool threads, struct writer *out
 /* Reads anyone's folded stacks as samples/count. The error does not name the source. */
 int folded_read(FILE *in, struct profile **profile, struct error *error);
 /* The same, from the current line on. */
-int folded_read_lines(struct text_lines *lines, struct profile **profile);
+int folded_read_lines(struct text_lines *lines, struct reading *reading, struct profile **profile);
 /* Says what the weights count. False if the profile has other types than folded stacks give. */
 bool folded_name_unit(struct profile *profile, const char *unit);

@@ -180,10 +180,11 @@ static int read_line(struct reader *reader)
 	return read_stack(reader, trimmed(lines->text, number), weight);
 }
 
-int folded_read_lines(struct text_lines *lines, struct profile **profile)
+int folded_read_lines(struct text_lines *lines, struct reading *reading, struct profile **profile)
 {
 	struct reader reader = { .profile = profile_new(), .lines = lines };
 
+	(void)reading;
 	if (!reader.profile)
 		return text_lines_check(lines, -ENOMEM);
 	profile_add_type(reader.profile, "samples", "count");
@@ -204,7 +205,7 @@ int folded_read(FILE *in, struct profile **profile, struct error *error)
 
 	text_lines_next(&lines);
 
-	int err = folded_read_lines(&lines, profile);
+	int err = folded_read_lines(&lines, &(struct reading){ 0 }, profile);
 
 	text_lines_clear(&lines);
 	return err;

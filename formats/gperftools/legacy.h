@@ -13,4 +13,4 @@ int legacy_read_binary(const void *bytes, size_t size, struct reading *reading,
 
 bool legacy_detect_text(const char *first_line);
 /* From the current line on. */
-int legacy_read_text(struct text_lines *lines, struct profile **profile);
+int legacy_read_text(struct text_lines *lines, struct reading *reading, struct profile **profile);

@@ -360,10 +360,11 @@ bool legacy_detect_text(const char *first_line)
 	return format_of(first_line)->start || is_count_header(first_line);
 }
 
-int legacy_read_text(struct text_lines *lines, struct profile **profile)
+int legacy_read_text(struct text_lines *lines, struct reading *reading, struct profile **profile)
 {
 	struct parser parser = { .lines = lines };
 
+	(void)reading;
 	if (!address_stacks_open(&parser.stacks))
 		return text_lines_check(lines, -ENOMEM);
 	parser.profile = parser.stacks.profile;
