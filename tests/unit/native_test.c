@@ -182,6 +182,21 @@ START_TEST(mapping_places_the_frame_in_the_file)
 }
 END_TEST
 
+START_TEST(frames_of_one_function_have_one_start)
+{
+	build("alpha.so", "alpha", 24, "");
+
+	void *library = load_and_walk("./alpha.so");
+	struct native_frame inner = frame_number(1), outer = frame_number(2);
+	struct native_frame earlier = { inner.module, inner.address - 1 };
+
+	ck_assert_uint_eq(native_function_start(&outer), (uintptr_t)dlsym(library, "entry"));
+	ck_assert_uint_lt(native_function_start(&inner), earlier.address);
+	ck_assert_uint_eq(native_function_start(&inner), native_function_start(&earlier));
+	ck_assert_uint_ne(native_function_start(&inner), native_function_start(&outer));
+}
+END_TEST
+
 START_TEST(stripped_function_goes_by_its_library_and_address)
 {
 	build("lib.so", "alpha", 24, linkings[_i]);
@@ -456,6 +471,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, library_truncated_in_place_does_not_fault_the_consumer);
 	tcase_add_test(tests, large_string_table_overwritten_later_lends_no_names);
 	tcase_add_loop_test(tests, plt_stub_is_named_after_its_target, 0, 3);
+	tcase_add_test(tests, frames_of_one_function_have_one_start);
 	tcase_add_test(tests, vdso_has_names);
 	tcase_add_test(tests, unloaded_library_is_freed_and_a_loaded_one_kept);
 	tcase_add_test(tests, no_descriptor_is_held);
