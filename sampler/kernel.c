@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define IDLE_NS (5 * SECOND)
-/* About what reading the kernel's symbols costs. */
+/* About twice what reading the kernel's symbols costs. */
 #define WORTHWHILE_NS (100 * MILLISECOND)
 
 enum {

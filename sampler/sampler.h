@@ -36,7 +36,7 @@ struct sampler {
 	} threads;
 
 	struct tracking {
-		uint64_t found_at_ns, next_listing_ns;
+		uint64_t found_at_ns, counted_at_ns, next_listing_ns;
 		/* CPU time less samples and losses. Ticks run ahead as often as behind. */
 		int64_t unsampled_ns, unsampled_at_listing_ns, taken_ns;
 		bool found, told_of_timers;

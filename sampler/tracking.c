@@ -174,12 +174,19 @@ static size_t sweep(struct sampler *sampler, uint64_t now_ns)
 }
 
 /* A thread that replaces another leaves the count as it was, but its time goes unsampled. */
-static bool may_have_changed(const struct tracking *tracking, size_t alive, uint64_t now_ns)
+static bool may_have_changed(struct tracking *tracking, size_t alive, uint64_t now_ns)
 {
-	return now_ns - tracking->found_at_ns < EAGER_NS ||
-	       tracking->unsampled_ns - tracking->unsampled_at_listing_ns >
-		       (int64_t)SUSPICIOUS_NS ||
-	       tasks_count() != alive;
+	uint64_t calm_ns = now_ns - tracking->found_at_ns;
+
+	if (calm_ns < EAGER_NS ||
+	    tracking->unsampled_ns - tracking->unsampled_at_listing_ns > (int64_t)SUSPICIOUS_NS)
+		return true;
+	/* Counting is a walk of a path in /proc. Only `wall` misses a thread that hardly runs. */
+	if (!sampler_shared.wall_interval_ns &&
+	    now_ns - tracking->counted_at_ns < MIN(calm_ns / BACK_OFF, SECOND))
+		return false;
+	tracking->counted_at_ns = now_ns;
+	return tasks_count() != alive;
 }
 
 static void look_for_threads(struct sampler *sampler, uint64_t now_ns)
@@ -207,7 +214,7 @@ static void look_for_threads(struct sampler *sampler, uint64_t now_ns)
 
 uint64_t tracking_poll(struct sampler *sampler)
 {
-	const struct tracking *tracking = &sampler->tracking;
+	struct tracking *tracking = &sampler->tracking;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 	size_t alive = sweep(sampler, now);
 

@@ -77,7 +77,8 @@ void native_read_ahead(uintptr_t address);
  * `*is_frame` says whether `frame` was set: a TRACE_NATIVE item is one word and always a frame, and
  * a note is one if it stands for a frame in a module that had no id yet. */
 size_t native_read(const uint64_t *words, size_t count, struct native_frame *frame, bool *is_frame);
-/* Does a few milliseconds of table building and retiring. True if there is more to do. */
+/* Does a few milliseconds of table building and retiring, and closes the file that names were last
+ * read from. True if there is more to do. */
 bool native_maintain(void);
 const struct native_module *native_main_module(void);
 
@@ -86,8 +87,8 @@ struct native_symbol {
 	char system_name[1024]; /* as in the symbol table */
 };
 
-/* The address at which the frame's function starts, or the frame's own if no symbol with a size
- * holds it. Frames of one module that get the same answer have the same name. It reads no name. */
+/* The address at which the frame's function starts, or else the frame's own. Frames of one module
+ * that get the same answer have the same name. It reads no name. */
 uint64_t native_function_start(const struct native_frame *frame);
 void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol);
 /* False if the kernel hides its symbols. */

@@ -29,6 +29,11 @@ struct walker_tables {
 		size_t count, capacity;
 	} misses;
 
+	struct open_strings {
+		const struct symbols *symbols; /* NULL while no file is open */
+		int fd;
+	} open_strings;
+
 	const void *abandoned[2]; /* so that a leak checker in the host does not report them */
 	size_t rules_used;
 	unsigned long method_buckets, method_count;

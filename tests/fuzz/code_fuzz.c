@@ -53,7 +53,7 @@ static void read_as_lists(const uint8_t *bytes, size_t size)
 	unlink(path);
 	if (entry && (address < entry->start || address >= entry->end || !*entry->name))
 		abort();
-	kallsyms_find(&kernel, address);
+	kallsyms_find(&kernel, address, (char[KALLSYMS_NAME_SIZE]){ 0 });
 	kallsyms_clear(&kernel);
 }
 

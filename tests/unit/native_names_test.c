@@ -7,6 +7,7 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -98,6 +99,38 @@ static struct kallsyms read_text(const char *text)
 	return table;
 }
 
+static const char *name_at(const struct kallsyms *table, uint64_t address)
+{
+	static char name[KALLSYMS_NAME_SIZE];
+
+	return kallsyms_find(table, address, name) ? name : NULL;
+}
+
+START_TEST(kernel_names_that_start_alike_come_back_whole)
+{
+	enum {
+		NAMES = 500
+	};
+	static char names[NAMES][KALLSYMS_NAME_SIZE], text[NAMES * (KALLSYMS_NAME_SIZE + 32)];
+	unsigned random = 1;
+	char *end = text;
+
+	for (int i = 0; i < NAMES; i++) {
+		int length = 1 + rand_r(&random) % (i % 50 < 40 ? 6 : KALLSYMS_NAME_SIZE - 1);
+
+		for (int at = 0; at < length; at++)
+			names[i][at] = rand_r(&random) % (2 * length) ? 'a' : 'b';
+		end += sprintf(end, "ffffffff81%05x0 t %s\n", i, names[i]);
+	}
+
+	struct kallsyms table = read_text(text);
+
+	for (int i = 0; i < NAMES; i++)
+		ck_assert_str_eq(name_at(&table, 0xffffffff81000000 + 16 * (uint64_t)i), names[i]);
+	kallsyms_clear(&table);
+}
+END_TEST
+
 START_TEST(kernel_functions_end_where_the_next_symbol_starts)
 {
 	struct kallsyms table = read_text("0000000000000000 A fixed_percpu_data\n"
@@ -107,12 +140,12 @@ START_TEST(kernel_functions_end_where_the_next_symbol_starts)
 					  "ffffffffc0002000 t later\t[module]\n"
 					  "ffffffffc0001000 t earlier\t[module]\n");
 
-	ck_assert_ptr_null(kallsyms_find(&table, 0xffffffff80ffffff));
-	ck_assert_str_eq(kallsyms_find(&table, 0xffffffff810000ff), "first");
-	ck_assert_str_eq(kallsyms_find(&table, 0xffffffff81000100), "second");
-	ck_assert_ptr_null(kallsyms_find(&table, 0xffffffff81000200));
-	ck_assert_str_eq(kallsyms_find(&table, 0xffffffffc0001010), "earlier");
-	ck_assert_ptr_null(kallsyms_find(&table, 0xffffffffd0000000));
+	ck_assert_ptr_null(name_at(&table, 0xffffffff80ffffff));
+	ck_assert_str_eq(name_at(&table, 0xffffffff810000ff), "first");
+	ck_assert_str_eq(name_at(&table, 0xffffffff81000100), "second");
+	ck_assert_ptr_null(name_at(&table, 0xffffffff81000200));
+	ck_assert_str_eq(name_at(&table, 0xffffffffc0001010), "earlier");
+	ck_assert_ptr_null(name_at(&table, 0xffffffffd0000000));
 	kallsyms_clear(&table);
 }
 END_TEST
@@ -121,7 +154,7 @@ START_TEST(hidden_kernel_addresses_give_no_names)
 {
 	struct kallsyms table = read_text("0000000000000000 T first\n0000000000000000 t second\n");
 
-	ck_assert_ptr_null(kallsyms_find(&table, 0xffffffff81000000));
+	ck_assert_ptr_null(name_at(&table, 0xffffffff81000000));
 	kallsyms_clear(&table);
 }
 END_TEST
@@ -132,5 +165,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, symbol_longer_than_its_name_may_be_is_demangled);
 	tcase_add_test(tests, hostile_symbols_take_little_stack_and_time);
 	tcase_add_test(tests, kernel_functions_end_where_the_next_symbol_starts);
+	tcase_add_test(tests, kernel_names_that_start_alike_come_back_whole);
 	tcase_add_test(tests, hidden_kernel_addresses_give_no_names);
 }

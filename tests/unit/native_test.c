@@ -197,6 +197,26 @@ START_TEST(frames_of_one_function_have_one_start)
 }
 END_TEST
 
+START_TEST(stripped_function_of_a_lasting_library_is_named_once)
+{
+	build("lib.so", "alpha", 24, "-s");
+
+	void *library = load_and_walk("./lib.so");
+
+	native_read_ahead((uintptr_t)dlsym(library, "entry"));
+
+	struct native_frame frame = frame_number(1), earlier = { frame.module, frame.address - 1 };
+	char name[64];
+
+	snprintf(name, sizeof(name), "%.60s", name_of(&frame));
+	ck_assert_ptr_nonnull(strstr(name, "lib.so+0x"));
+	ck_assert_uint_eq(native_function_start(&earlier) -
+				  objects_holding((void *)frame.address).start,
+			  strtoul(strchr(name, '+') + 1, NULL, 16));
+	ck_assert_str_eq(name_of(&earlier), name);
+}
+END_TEST
+
 START_TEST(stripped_function_goes_by_its_library_and_address)
 {
 	build("lib.so", "alpha", 24, linkings[_i]);
@@ -384,6 +404,7 @@ START_TEST(no_descriptor_is_held)
 	take_walk(NULL);
 	for (size_t i = 0; i < walk.depth; i++)
 		name_at(i);
+	native_maintain();
 	/* A release's libunwind has a pipe, in a table that is not the host's. */
 	ck_assert_int_eq(count_descriptors(), descriptors_at_first + 2 * LIBC_CACHES_PID);
 }
@@ -472,6 +493,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, large_string_table_overwritten_later_lends_no_names);
 	tcase_add_loop_test(tests, plt_stub_is_named_after_its_target, 0, 3);
 	tcase_add_test(tests, frames_of_one_function_have_one_start);
+	tcase_add_test(tests, stripped_function_of_a_lasting_library_is_named_once);
 	tcase_add_test(tests, vdso_has_names);
 	tcase_add_test(tests, unloaded_library_is_freed_and_a_loaded_one_kept);
 	tcase_add_test(tests, no_descriptor_is_held);

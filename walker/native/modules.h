@@ -18,7 +18,7 @@ struct module {
 	struct own_indexes indexes;
 	bool has_sought_debug_frame;
 	struct symbols *symbols; /* NULL until a name is wanted */
-	struct map names;	 /* by offset + 1 */
+	struct map names;	 /* by offset + 1, or see WHOLE_FUNCTION */
 	struct module *next_released;
 	char build_id[2 * IMAGE_MAX_BUILD_ID + 1];
 	char path[];

@@ -9,29 +9,43 @@ enum {
 	CHUNK = 256
 };
 
+/* Any section whose name starts with .plt. NULL if none holds the address. */
+static const Elf64_Shdr *section_holding(const struct elf_file *file, uint64_t address)
+{
+	char name[sizeof(".plt")];
+
+	elf_for_each_section(section, &file->elf) {
+		if (section->sh_flags & SHF_EXECINSTR &&
+		    address - section->sh_addr < section->sh_size)
+			return elf_read_string(&file->elf, file->elf.header.e_shstrndx,
+					       section->sh_name, name, sizeof(name)) &&
+					       strcmp(name, ".plt") == 0
+				       ? section
+				       : NULL;
+	}
+	return NULL;
+}
+
+bool plt_holds(const struct elf_file *file, uint32_t offset)
+{
+	return section_holding(file, file->module->image.link_base + offset);
+}
+
 /* The link address of the slot that the stub at `address` jumps through, or zero. */
 static uint64_t slot_for(const struct elf_file *file, uint64_t address)
 {
-	char name[sizeof(".plt")];
+	const Elf64_Shdr *section = section_holding(file, address);
 	uint8_t code[PLT_WINDOW] = { 0 };
 
-	elf_for_each_section(section, &file->elf) {
-		uint64_t within = address - section->sh_addr;
+	if (!section)
+		return 0;
 
-		if (!(section->sh_flags & SHF_EXECINSTR) || within >= section->sh_size)
-			continue;
+	uint64_t start = plt_window_start(section, address - section->sh_addr);
 
-		uint64_t start = plt_window_start(section, within);
-
-		if (!elf_read_string(&file->elf, file->elf.header.e_shstrndx, section->sh_name,
-				     name, sizeof(name)) ||
-		    strcmp(name, ".plt") != 0 ||
-		    !elf_read_at(&file->elf, section->sh_offset + start, code,
-				 MIN(sizeof(code), section->sh_size - start)))
-			return 0;
-		return plt_slot(section, code, section->sh_addr + start, address);
-	}
-	return 0;
+	if (!elf_read_at(&file->elf, section->sh_offset + start, code,
+			 MIN(sizeof(code), section->sh_size - start)))
+		return 0;
+	return plt_slot(section, code, section->sh_addr + start, address);
 }
 
 /* From the end: a large library starts with megabytes of relocations that have no symbol. */

@@ -6,6 +6,7 @@
 #include "walker/native/missing.h"
 #include "walker/native/modules.h"
 #include "walker/native/symbolize.h"
+#include "walker/native/symbols.h"
 #include "walker/native/tables.h"
 #include "walker/tables.h"
 
@@ -123,6 +124,7 @@ bool native_maintain(void)
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + 2 * MILLISECOND;
 	struct miss_queue *queue = &walker_tables->misses;
 
+	symbols_close_file();
 	modules_maintain();
 	while (queue->count > 0 && clock_ns(CLOCK_MONOTONIC) < deadline)
 		resolve(&queue->items[--queue->count]);

@@ -1,6 +1,7 @@
 #include "walker/native/symbolize.h"
 
 #include "platform/os/libc.h"
+#include "walker/native/cfi.h"
 #include "walker/native/debug_frame.h"
 #include "walker/native/demangle.h"
 #include "walker/native/inferred.h"
@@ -15,6 +16,9 @@
 enum {
 	MAX_NAMES_PER_MODULE = 16384
 };
+
+/* With a function's start, the key of a name that holds for all of a function with no symbol. */
+#define WHOLE_FUNCTION (UINT64_C(1) << 32)
 
 static void forget_names(struct module *module)
 {
@@ -31,21 +35,21 @@ void symbolize_forget(struct module *module)
 }
 
 /* Both names are kept in one allocation, one after the other. */
-static void remember(struct module *module, uint32_t offset, const struct native_symbol *symbol)
+static void remember(struct module *module, uint64_t key, const struct native_symbol *symbol)
 {
 	char *names = malloc(strlen(symbol->name) + strlen(symbol->system_name) + 2);
 
 	if (module->names.count >= MAX_NAMES_PER_MODULE)
 		forget_names(module);
-	if (names && map_put(&module->names, (uint64_t)offset + 1, names))
+	if (names && map_put(&module->names, key + 1, names))
 		stpcpy(stpcpy(names, symbol->name) + 1, symbol->system_name);
 	else
 		free(names);
 }
 
-static bool recall(const struct module *module, uint32_t offset, struct native_symbol *symbol)
+static bool recall(const struct module *module, uint64_t key, struct native_symbol *symbol)
 {
-	const char *names = map_get(&module->names, (uint64_t)offset + 1);
+	const char *names = map_get(&module->names, key + 1);
 
 	if (names)
 		stpcpy(symbol->system_name,
@@ -131,14 +135,39 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 
 	if (label && in_function && label->start < start)
 		label = NULL;
+
+	uint64_t key = offset;
+
 	if (!name_plt_stub(&file, offset, symbol) &&
-	    !(label && name_symbol(module, label, symbol)) &&
-	    !(in_function &&
-	      (recall(module, start, symbol) || name_thread_start(module, &file, start, symbol))))
-		name_by_address(module, in_function ? start : offset, symbol);
+	    !(label && name_symbol(module, label, symbol))) {
+		if (!in_function || !(recall(module, start, symbol) ||
+				      name_thread_start(module, &file, start, symbol)))
+			name_by_address(module, in_function ? start : offset, symbol);
+		if (in_function && module->is_resident && file.fd >= 0 && !plt_holds(&file, offset))
+			key = WHOLE_FUNCTION | start;
+	}
 	elf_file_close(&file);
-	if (exists && !map_get(&module->names, (uint64_t)offset + 1))
-		remember(module, offset, symbol);
+	if (exists && !map_get(&module->names, key + 1))
+		remember(module, key, symbol);
+}
+
+/* Finds the start of a function that name_without_symbol has named, without opening the file. */
+static bool find_named_function(const struct module *module, uint32_t offset,
+				const struct symbol *label, uint32_t *start)
+{
+	const struct image *image = &module->image;
+	struct guard guard = { 0 };
+	struct row row;
+
+	/* Our threads leave the fault signals open. */
+	guard_allow_trap(&guard, &(sigset_t){ 0 });
+	if (!module->is_resident || !image->eh_frame_hdr ||
+	    cfi_find_row(&guard, image->base + image->eh_frame_hdr, image->base + offset, &row) !=
+		    CFI_FOUND)
+		return false;
+	*start = (uint32_t)(row.function - image->base);
+	return (!label || label->start < *start) &&
+	       map_get(&module->names, (WHOLE_FUNCTION | *start) + 1);
 }
 
 /* An old table is kept for want of a new one: it still leads to the names already read. */
@@ -163,9 +192,13 @@ static void look_up(struct module *module, uint32_t offset, struct native_symbol
 {
 	bool is_fresh = symbolize_load(module);
 	const struct symbol *found = module->symbols ? symbols_find(module->symbols, offset) : NULL;
+	uint32_t start;
 
 	if (!found || found->is_unsized) {
-		name_without_symbol(module, offset, found, symbol);
+		if (find_named_function(module, offset, found, &start))
+			recall(module, WHOLE_FUNCTION | start, symbol);
+		else
+			name_without_symbol(module, offset, found, symbol);
 	} else if (!name_symbol(module, found, symbol)) {
 		/* The file has been replaced since its symbols were read. */
 		found = !is_fresh && load_symbols(module) ? symbols_find(module->symbols, offset)
@@ -184,10 +217,13 @@ uint64_t native_function_start(const struct native_frame *frame)
 	if (!module || !module->symbols)
 		return frame->address;
 
-	const struct symbol *found =
-		symbols_find(module->symbols, (uint32_t)(frame->address - module->first_base));
+	uint32_t offset = (uint32_t)(frame->address - module->first_base), start;
+	const struct symbol *found = symbols_find(module->symbols, offset);
 
-	return found && !found->is_unsized ? module->first_base + found->start : frame->address;
+	if (found && !found->is_unsized)
+		return module->first_base + found->start;
+	return module->first_base +
+	       (find_named_function(module, offset, found, &start) ? start : offset);
 }
 
 void native_symbolize(const struct native_frame *frame, struct native_symbol *symbol)

@@ -2,6 +2,7 @@
 
 #include "platform/base/array.h"
 #include "walker/native/memory.h"
+#include "walker/tables.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -18,6 +19,7 @@ enum {
 	MAX_ALIASES = 16,
 	MAX_SIZE = INT32_MAX,
 	CHUNK = 512,
+	NAME_PIECE = 256,
 };
 
 struct symbols {
@@ -247,6 +249,8 @@ void symbols_free(struct symbols *symbols)
 {
 	if (!symbols)
 		return;
+	if (symbols->path)
+		symbols_close_file();
 	free(symbols->items);
 	free(symbols->strings);
 	free(symbols->path);
@@ -261,6 +265,9 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset
 	for (size_t high = symbols->count; low < high;) {
 		size_t middle = low + (high - low) / 2;
 
+		/* The table is cold: have both next probes on their way. */
+		__builtin_prefetch(&items[(low + middle) / 2]);
+		__builtin_prefetch(&items[(middle + high) / 2]);
 		if (items[middle].start <= offset)
 			low = middle + 1;
 		else
@@ -282,12 +289,17 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset
 
 static bool read_name(const struct symbols *symbols, int fd, uint32_t at, char *name, size_t size)
 {
-	size_t length = symbols->strings_size - at < size ? symbols->strings_size - at : size - 1;
+	size_t most = MIN(symbols->strings_size - at, size - 1), length = 0;
 
-	if (symbols->strings)
-		memcpy(name, symbols->strings + at, length);
-	else if (pread(fd, name, length, (off_t)(symbols->strings_at + at)) != (ssize_t)length)
-		return false;
+	/* A piece at a time: most names are short, and the file's pages are cold. */
+	for (size_t piece; (piece = MIN(most - length, NAME_PIECE)) && !memchr(name, 0, length);
+	     length += piece) {
+		if (symbols->strings)
+			memcpy(name + length, symbols->strings + at + length, piece);
+		else if (pread(fd, name + length, piece,
+			       (off_t)(symbols->strings_at + at + length)) != (ssize_t)piece)
+			return false;
+	}
 	name[length] = '\0';
 	name[strcspn(name, "@")] = '\0'; /* a version */
 	return true;
@@ -302,25 +314,42 @@ static bool is_plainer(const char *name, const char *other)
 						: strlen(name) < strlen(other);
 }
 
+void symbols_close_file(void)
+{
+	if (walker_tables->open_strings.symbols)
+		close(walker_tables->open_strings.fd);
+	walker_tables->open_strings.symbols = NULL;
+}
+
+/* Opening the file costs more than all the rest of a name, and most names are of one file. */
+static int open_strings(const struct symbols *symbols)
+{
+	struct open_strings *last = &walker_tables->open_strings;
+
+	if (last->symbols != symbols) {
+		symbols_close_file();
+		last->fd = open(symbols->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		last->symbols = last->fd >= 0 ? symbols : NULL;
+	}
+	return last->fd;
+}
+
 bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, char *name,
 		  size_t size)
 {
-	int fd = symbols->strings ? -1 : open(symbols->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	char *alias = malloc(size);
-	bool ok = alias && read_name(symbols, fd, symbol->name, name, size);
+	int fd = symbols->strings ? -1 : open_strings(symbols);
+	char *alias = NULL;
+	bool ok = read_name(symbols, fd, symbol->name, name, size);
 
 	/* symbols_find gave the last of the aliases. */
 	for (const struct symbol *other = symbol; ok && other > symbols->items &&
 						  symbol - other < MAX_ALIASES &&
 						  (--other)->start == symbol->start;)
 		if (other->size == symbol->size &&
-		    (ok = read_name(symbols, fd, other->name, alias, size)) &&
+		    (ok = (alias = alias ?: malloc(size)) &&
+			  read_name(symbols, fd, other->name, alias, size)) &&
 		    is_plainer(alias, name))
 			memcpy(name, alias, strlen(alias) + 1);
 	free(alias);
-	if (fd >= 0) {
-		ok = ok && elf_file_stamp(fd) == symbols->file_stamp;
-		close(fd);
-	}
-	return ok;
+	return ok && (fd < 0 || elf_file_stamp(fd) == symbols->file_stamp);
 }

@@ -22,3 +22,5 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset
 /* The plainest of the symbol's aliases. False if the file has changed since it was loaded. */
 bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, char *name,
 		  size_t size);
+/* Closes the file that symbols_name has left open, if any. */
+void symbols_close_file(void);
