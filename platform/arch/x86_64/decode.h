@@ -43,5 +43,38 @@ struct x86_instruction {
 	int64_t immediate;
 };
 
+/* What follows each opcode of the first two maps, a row of the opcode map to a line:
+ *   0 1 2 4 8  an immediate of so many bytes         +  one of 4 bytes, or 8 with REX.W
+ *   @ A D      ModRM, then one of 0, 1 or 4 bytes    t  ModRM, then an immediate if /0 or /1
+ *   p          it is a prefix                        x  it is invalid, or leads to another map
+ * The characters are chosen for the three functions below, which need no branch. */
+__attribute__((visibility("hidden"))) extern const char x86_shapes[2][UINT8_MAX + 2];
+
+static inline bool x86_is_plain(char shape)
+{
+	return shape < 'a';
+}
+
+static inline bool x86_has_modrm(char shape)
+{
+	return shape >= '@';
+}
+
+/* Of a plain shape, with no operand-size prefix. */
+static inline unsigned x86_immediate_size(char shape, bool is_wide)
+{
+	return shape == '+' ? 4U << is_wide : shape & 15U;
+}
+
+/* With the SIB and the displacement that follow it. ModRM is the low byte, and a SIB the next. */
+static inline unsigned x86_modrm_size(uint64_t bytes)
+{
+	/* For each mod, a hex digit for each rm, the last first. */
+	static const uint32_t sizes[] = { 0x11521111, 0x22232222, 0x55565555, 0x11111111 };
+	bool lacks_base = (bytes & 0x07c7) == (X86_RBP << 8 | X86_RSP);
+
+	return (sizes[bytes >> 6 & 3] >> 4 * (bytes & 7) & 15) + 4 * lacks_base;
+}
+
 /* Context: signal. False for what HotSpot does not emit. */
 bool x86_decode(const uint8_t code[X86_WINDOW], struct x86_instruction *instruction);

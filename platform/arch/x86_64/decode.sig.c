@@ -2,21 +2,39 @@
 
 #include <string.h>
 
-/* What follows each opcode, a row of the opcode map to a string:
- *   .  nothing      m  ModRM          b  imm8   B  ModRM, imm8   t  ModRM, immediate if /0
- *   x  invalid      p  it is a prefix z  imm32  Z  ModRM, imm32  v  imm32, or imm64 if wide
- *   w  imm16        q  imm64 */
-static const char one_byte_shapes[16][17] = {
-	"mmmmbzxxmmmmbzxx", "mmmmbzxxmmmmbzxx", "mmmmbzpxmmmmbzpx", "mmmmbzpxmmmmbzpx",
-	"xxxxxxxxxxxxxxxx", "................", "xxxmppppzZbBxxxx", "bbbbbbbbbbbbbbbb",
-	"BZxBmmmmmmmmmmmm", "..........x.....", "qqqq....bz......", "bbbbbbbbvvvvvvvv",
-	"BBw.xxBZx.xx.bxx", "mmmmxxx.mmmmmmmm", "bbbbxxxxzzxbxxxx", "pxpp..tt......mm",
-};
-static const char two_byte_shapes[16][17] = {
-	"mmmmx.xxxxx.xmxx", "mmmmmmmmmmmmmmmm", "xxxxxxxxmmmmmmmm", "x.x.xxxxxxxxxxxx",
-	"mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "BBBBmmm.mmmmmmmm",
-	"zzzzzzzzzzzzzzzz", "mmmmmmmmmmmmmmmm", "xx.mBmxxxxxmBmmm", "mmmmmmmmmxBmmmmm",
-	"mmBmBBBm........", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmm", "mmmmmmmmmmmmmmmx",
+const char x86_shapes[2][UINT8_MAX + 2] = {
+	"@@@@14xx@@@@14xx"
+	"@@@@14xx@@@@14xx"
+	"@@@@14px@@@@14px"
+	"@@@@14px@@@@14px"
+	"xxxxxxxxxxxxxxxx"
+	"0000000000000000"
+	"xxx@pppp4D1Axxxx"
+	"1111111111111111"
+	"ADxA@@@@@@@@@@@@"
+	"0000000000x00000"
+	"8888000014000000"
+	"11111111++++++++"
+	"AA20xxADx0xx01xx"
+	"@@@@xxx0@@@@@@@@"
+	"1111xxxx44x1xxxx"
+	"pxpp00tt000000@@",
+	"@@@@x0xxxxx0x@xx"
+	"@@@@@@@@@@@@@@@@"
+	"xxxxxxxx@@@@@@@@"
+	"x0x0xxxxxxxxxxxx"
+	"@@@@@@@@@@@@@@@@"
+	"@@@@@@@@@@@@@@@@"
+	"@@@@@@@@@@@@@@@@"
+	"AAAA@@@0@@@@@@@@"
+	"4444444444444444"
+	"@@@@@@@@@@@@@@@@"
+	"xx0@A@xxxxx@A@@@"
+	"@@@@@@@@@xA@@@@@"
+	"@@A@AAA@00000000"
+	"@@@@@@@@@@@@@@@@"
+	"@@@@@@@@@@@@@@@@"
+	"@@@@@@@@@@@@@@@x",
 };
 
 enum {
@@ -29,13 +47,9 @@ enum {
 
 static char shape_of(const struct x86_instruction *instruction)
 {
-	unsigned row = instruction->opcode >> 4, column = instruction->opcode & 15;
-
-	if (instruction->map == X86_ONE_BYTE)
-		return one_byte_shapes[row][column];
-	if (instruction->map == X86_0F)
-		return two_byte_shapes[row][column];
-	return instruction->map == X86_0F3A ? 'B' : 'm';
+	if (instruction->map <= X86_0F)
+		return x86_shapes[instruction->map][instruction->opcode];
+	return instruction->map == X86_0F3A ? 'A' : '@';
 }
 
 static int64_t read_signed(const uint8_t *at, unsigned size)
@@ -68,8 +82,9 @@ static const uint8_t *read_opcode(const uint8_t *at, struct x86_instruction *ins
 static const uint8_t *read_modrm(const uint8_t *at, unsigned rex,
 				 struct x86_instruction *instruction)
 {
-	unsigned mod = *at >> 6, base = *at & 7, displacement = mod == 1 ? 1 : mod == 2 ? 4 : 0;
+	unsigned mod = *at >> 6, base = *at & 7;
 	bool has_sib = mod != 3 && base == X86_RSP;
+	unsigned displacement = x86_modrm_size(at[0] | at[1] << 8) - 1 - has_sib;
 
 	instruction->reg = (*at++ >> 3 & 7) | (rex & REX_R ? 8 : 0);
 	instruction->memory = mod != 3;
@@ -81,36 +96,22 @@ static const uint8_t *read_modrm(const uint8_t *at, unsigned rex,
 		base = *at++ & 7;
 	}
 	instruction->base = base | (rex & REX_B ? 8 : 0);
-	if (mod == 0 && base == X86_RBP) {
+	if (mod == 0 && displacement)
 		instruction->base = has_sib ? X86_NO_REGISTER : X86_RIP;
-		displacement = 4;
-	}
 	instruction->displacement = (int32_t)read_signed(at, displacement);
 	return at + displacement;
 }
 
 static unsigned immediate_size(char shape, bool narrow, const struct x86_instruction *instruction)
 {
-	unsigned full = narrow && !instruction->wide ? 2 : 4;
+	if (shape == 't')
+		shape = (char)((instruction->reg & 7) > 1    ? '@'
+			       : instruction->opcode == 0xf6 ? 'A'
+							     : 'D');
 
-	switch (shape) {
-	case 'b':
-	case 'B':
-		return 1;
-	case 'w':
-		return 2;
-	case 'z':
-	case 'Z':
-		return full;
-	case 'v':
-		return instruction->wide ? 8 : full;
-	case 'q':
-		return 8;
-	case 't':
-		return (instruction->reg & 7) > 1 ? 0 : instruction->opcode == 0xf6 ? 1 : full;
-	default:
-		return 0;
-	}
+	unsigned size = x86_immediate_size(shape, instruction->wide);
+
+	return size == 4 && narrow && !instruction->wide ? 2 : size;
 }
 
 bool x86_decode(const uint8_t code[X86_WINDOW], struct x86_instruction *instruction)
@@ -120,7 +121,7 @@ bool x86_decode(const uint8_t code[X86_WINDOW], struct x86_instruction *instruct
 	unsigned rex = 0;
 
 	*instruction = (struct x86_instruction){ .index = X86_NO_REGISTER };
-	while (at < code + MAX_PREFIXES && one_byte_shapes[*at >> 4][*at & 15] == 'p')
+	while (at < code + MAX_PREFIXES && x86_shapes[X86_ONE_BYTE][*at] == 'p')
 		narrow |= *at++ == 0x66;
 	if (*at >> 4 == 4)
 		rex = *at++;
@@ -133,7 +134,7 @@ bool x86_decode(const uint8_t code[X86_WINDOW], struct x86_instruction *instruct
 
 	if (shape == 'x' || shape == 'p')
 		return false;
-	if (shape == 'm' || shape == 'B' || shape == 'Z' || shape == 't')
+	if (x86_has_modrm(shape))
 		at = read_modrm(at, rex, instruction);
 	else
 		instruction->base = (instruction->opcode & 7) | (rex & REX_B ? 8 : 0);
