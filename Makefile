@@ -31,6 +31,8 @@ MODULES := platform/base platform/arch platform/arch/$(ARCH) platform/arch/$(ARC
 	agent/store agent/stream agent/sinks agent/engine
 MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c))
 COMMAND_MODULES := $(wildcard cli/attach/*.c cli/report/*.c)
+AGENT_SOURCES := $(wildcard agent/*.c agent/hooks/*.c)
+COMMAND_SOURCES := $(wildcard cli/*.c cli/lines/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # The files in scripts/mk/ add to these.
@@ -53,18 +55,19 @@ $(BUILD)/obj/%.o: %.c Makefile | $(GENERATED)
 	$(CC) $(ALL_CFLAGS) $(if $(filter %.sig.c,$<),$(SIGNAL_CFLAGS)) -MMD -MP -c -o $@ $<
 
 $(BUILD)/libmodules.a: $(call objects,$(MODULE_SOURCES) $(GENERATED_SOURCES) $(COMMAND_MODULES))
+$(BUILD)/%.a:
 	@rm -f $@
 	$(AR) qcs $@ $^
 
 # nodelete: the handler must outlive any tick.
 # Signal-context code is linked side by side, so that a handler touches few pages.
-$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(wildcard agent/*.c agent/hooks/*.c) \
+$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(AGENT_SOURCES) \
 		$(MODULE_SOURCES) $(GENERATED_SOURCES)) agent/exports.map
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
 		-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
 	$(CHECK_SIGNAL_SAFETY)
 
-$(BUILD)/sigwalk: $(call objects,$(wildcard cli/*.c cli/lines/*.c)) $(BUILD)/libmodules.a
+$(BUILD)/sigwalk: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \
 		$(COMMAND_LIBS) $(LIBS)
 

@@ -121,11 +121,9 @@ def gather_objects(tree: Path, sysroot: Path, arch: str) -> Path:
     folder = build / f"{tree.name.replace('-linux', '')}-objects"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    tool(f"{arch}-linux-gnu-ar", "qcs", folder / "libagent.a", *sorted(build.glob("obj/agent/*.o")),
-         build / "obj/os/release/glibc_only.o")
-    tool(f"{arch}-linux-gnu-ar", "qcs", folder / "libcommand.a", *sorted(build.glob("obj/cli/*.o")),
-         build / "obj/os/release/static_command.o")
-    for path in (build / "libmodules.a", *sysroot.glob("lib/*.a"), PACKAGING.parent / "agent/exports.map"):
+    for name in "libagent.a", "libcommand.a", "libmodules.a":
+        shutil.copy(build / name, folder)
+    for path in (*sysroot.glob("lib/*.a"), PACKAGING.parents[1] / "agent/exports.map"):
         shutil.copy(path, folder)
     shutil.copy(PACKAGING / "relink.mk", folder / "Makefile")
     shutil.copytree(tree / "share/doc/sigwalk/licences", folder / "licences")

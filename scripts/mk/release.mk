@@ -42,8 +42,11 @@ $(call objects,$(wildcard tests/unit/*.c platform/arch/*/tests/*.c)): ALL_CFLAGS
 	-isystem $(SYSROOT)/include -idirafter $(CHECK_ROOT)/usr/include -pthread -fPIC -O1 -g
 CHECK_LIBS = $(addprefix $(CHECK_ROOT)/usr/lib/$(ARCH)-linux-gnu/,libcheck_pic.a libsubunit.a) -lm
 
+$(BUILD)/libagent.a: $(call objects,$(AGENT_SOURCES) platform/os/release/glibc_only.c)
+$(BUILD)/libcommand.a: $(call objects,$(COMMAND_SOURCES) platform/os/release/static_command.c)
+
 release-tree: TREE = $(abspath $(BUILD))/sigwalk-$(VERSION)-linux-$(ARCH)
-release-tree: all $(BUILD)/sigwalk.1
+release-tree: all $(BUILD)/sigwalk.1 $(BUILD)/libagent.a $(BUILD)/libcommand.a
 	rm -rf $(TREE)
 	$(MAKE) install DESTDIR= PREFIX=$(TREE)
 	$(PYTHON) scripts/package-release.py $(TREE) $(SYSROOT) $(BUILD)/..
