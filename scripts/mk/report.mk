@@ -5,7 +5,8 @@ $(BUILD)/obj/formats/page/html.o: $(wildcard formats/page/web/*)
 GECKODRIVER ?= $(SYSROOTS)/geckodriver/bin/geckodriver
 %/geckodriver/bin/geckodriver:
 	micromamba create -y -q -p $*/geckodriver -c conda-forge --no-deps geckodriver
-check: $(GECKODRIVER)
+.PHONY: geckodriver
+geckodriver: $(GECKODRIVER)
 
 .PHONY: bench-reports bench-page bench-spans
 bench-reports: all

@@ -1,6 +1,7 @@
 """What end-to-end tests and benchmarks share: the built products, the JDKs and the workloads."""
 import collections
 import dataclasses
+import fcntl
 import functools
 import os
 import pathlib
@@ -9,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import unittest
+
+import scope
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 BUILD = pathlib.Path(os.environ.get("SIGWALK_BUILD", ROOT / "build"))
@@ -31,16 +34,18 @@ def run(*command, check=True, **options):
 
 
 @functools.cache
-def _classes(folder, javac, release):
-    """Compiles a folder of workloads, if one of them has changed."""
-    out = BUILD / "classes" / folder.name
+def _classes(folder, jdk, release):
+    """Compiles a folder of workloads, if one of them has changed. Other threads and suites may be asking too."""
+    out = BUILD / "classes" / f"{folder.name}-by-{jdk.major}"
     stamp = out / "stamp"
     sources = sorted(folder.glob("*.java"))
-    if not stamp.exists() or stamp.stat().st_mtime < max(source.stat().st_mtime for source in sources):
-        out.mkdir(parents=True, exist_ok=True)
-        run(javac, "-g", "-nowarn", "-source", release, "-target", release, "-d", out,
-            "-cp", os.pathsep.join(map(str, BUILD.glob("*.jar"))) or out, *sources)
-        stamp.touch()
+    out.mkdir(parents=True, exist_ok=True)
+    with (out / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.stat().st_mtime < max(source.stat().st_mtime for source in sources):
+            run(jdk.home / "bin/javac", "-g", "-nowarn", "-source", release, "-target", release, "-d", out,
+                "-cp", os.pathsep.join(map(str, BUILD.glob("*.jar"))) or out, *sources)
+            stamp.touch()
     return out
 
 
@@ -57,7 +62,7 @@ class Jdk:
     def classpath(self):
         """tests/workloads runs on any JDK; its folders javaN on N and later."""
         folders = {WORKLOADS: 8} | {folder: int(folder.name[4:]) for folder in WORKLOADS.glob("java[0-9]*")}
-        paths = [_classes(folder, next(jdk for jdk in JDKS if jdk.major >= release).home / "bin/javac", release)
+        paths = [_classes(folder, next(jdk for jdk in JDKS if jdk.major >= release), release)
                  for folder, release in folders.items() if release <= self.major]
         return os.pathsep.join(map(str, paths + list(BUILD.glob("*.jar"))))
 
@@ -97,8 +102,8 @@ def _those_found(wanted, needs_one):
 def jdks(*majors, since=8):
     """The JDKs of the given versions. By default, the usual ones and any others that scripts/find-jdks finds."""
     found = {jdk.major: jdk for jdk in JDKS}
-    return _those_found({major: found.get(major) for major in majors or sorted({*USUAL_MAJORS, *found})
-                         if major >= since}, needs_one=True)
+    wanted = [major for major in majors or sorted({*USUAL_MAJORS, *found}) if major >= since]
+    return _those_found({major: found.get(major) for major in scope.current.choose(wanted)}, needs_one=True)
 
 
 def more_jdks(*names):
@@ -106,7 +111,7 @@ def more_jdks(*names):
     def find(name):
         return _jdk_at((MORE_JDKS / name).resolve(), name) if (MORE_JDKS / name / "bin/java").exists() else None
 
-    return _those_found({name: find(name) for name in names}, needs_one=False)
+    return _those_found({name: find(name) for name in scope.current.choose_more(names)}, needs_one=False)
 
 
 def unit_sources(arch):

@@ -11,6 +11,7 @@ import browser
 from always_on import HostCase, wait_for
 from harness import SIGWALK, run
 from pprof_file import PprofFile
+from scope import beyond_debian
 
 ROW_HEIGHT, MARGIN = 19, 8
 WATCH_FOR_FAILURES = """
@@ -23,8 +24,8 @@ for (const kind of ["error", "unhandledrejection", "securitypolicyviolation"])
 def in_firefox_too(case):
     """Adds a twin of the class to its module."""
     name = case.__name__ + "InFirefox"
-    setattr(sys.modules[case.__module__], name,
-            type(name, (case,), {"kind": staticmethod(browser.firefox), "__module__": case.__module__}))
+    twin = type(name, (case,), {"kind": staticmethod(browser.firefox), "__module__": case.__module__})
+    setattr(sys.modules[case.__module__], name, beyond_debian("geckodriver")(twin))
     return case
 
 

@@ -33,7 +33,7 @@ class Comparison:
     samples: int
 
 
-def outcome(program, base, prefix):
+def outcome(program, jdk, base, prefix):
     """Both runs use the same folder, so that paths in the output are alike."""
     work = base / "work"
     work.mkdir()
@@ -41,7 +41,7 @@ def outcome(program, base, prefix):
     # sigwalk's summary goes to its own stderr, and the program's to a file.
     done = harness.run(*prefix, "bash", "-c", 'exec bash "$0" "$1" 2>stderr', SCRIPTS / "programs.sh", program.name,
                        check=False, cwd=work, stdin=subprocess.DEVNULL,
-                       env=os.environ | {"JAVA_HOME": str(harness.JDKS[-1].home), "SCRATCH": str(base / "scratch")})
+                       env=os.environ | {"JAVA_HOME": str(jdk.home), "SCRATCH": str(base / "scratch")})
     found = {"status": done.returncode, "stdout": done.stdout, "stderr": (work / "stderr").read_text()}
     found |= {f"file {path.relative_to(work)}": hashlib.sha256(path.read_bytes()).hexdigest()
               for path in work.rglob("*") if path.is_file()}
@@ -50,17 +50,17 @@ def outcome(program, base, prefix):
     return found
 
 
-def compare(program):
+def compare(program, jdk=harness.JDKS[-1]):
     with tempfile.TemporaryDirectory(prefix="sigwalk-hosts-") as folder:
         base = pathlib.Path(folder)
         # Programs that change their user must be able to read the library.
         base.chmod(0o777)
         for product in harness.SIGWALK, harness.LIBRARY:
             shutil.copy(product, base)
-        alone = outcome(program, base, [])
+        alone = outcome(program, jdk, base, [])
         if alone["status"] != 0:
             return Comparison([f"it fails with no profiler: {alone['stderr'][-1000:]}"], 0)
-        profiled = outcome(program, base, [base / "sigwalk", "record", "-o", base / "out.folded", "--"])
+        profiled = outcome(program, jdk, base, [base / "sigwalk", "record", "-o", base / "out.folded", "--"])
         differences = [f"{key}: {alone.get(key)!r:.1000} became {profiled.get(key)!r:.1000}"
                        for key in alone | profiled if alone.get(key) != profiled.get(key)]
         return Comparison(differences, harness.weight(harness.read_folded(base / "out.folded")))

@@ -178,9 +178,13 @@ class Builds(Host):
 
     def test_real_programs_give_the_same_status_output_and_files(self):
         for program in real_programs.PROGRAMS:
-            if program.is_quick:
+            if program.is_quick and program.name != "javac":
                 with self.subTest(program.name):
                     self.assertEqual(real_programs.compare(program).differences, [])
+
+    def test_javac_gives_the_same_status_output_and_files(self):
+        javac = real_programs.Program("javac", is_quick=True)
+        self.assertEqual(real_programs.compare(javac, harness.jdks()[-1]).differences, [])
 
 
 def read_variable(pid, library, name):

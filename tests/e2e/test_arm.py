@@ -6,13 +6,15 @@ import sys
 import arm
 import release
 import unsuspecting
-from harness import ALONE, BUILD, ROOT, Case, read_folded, run, unit_sources, weight
+from harness import ALONE, BUILD, ROOT, WORKLOADS, Case, read_folded, run, unit_sources, weight
+from scope import beyond_debian
 
 sys.path.insert(0, str(ROOT / "tests/bench"))
 import emulated  # noqa: E402
 import truth  # noqa: E402
 
 
+@beyond_debian("release-for-aarch64")
 class Arm(Case):
     def setUp(self):
         super().setUp()
@@ -92,9 +94,18 @@ class Arm(Case):
         self.assertRegex(printed, r"(?s)PageSize: +16 kB.*sort_numbers")
         asleep = read_folded(self.tmp / "out/wall.folded")
         self.assertGreater(weight(asleep, "__libc_start_main", "main"), 0.1 * asleep.total())
-        self.assertEqual(weight(asleep, "[broken"), 0)
+        self.assertEqual(weight(asleep, "[broken"), 0, [stack for stack in asleep if "[broken" in str(stack)])
         for each in programs:
             release.assert_libc_mix_is_whole(self, self.tmp / f"out/{each.name}.folded")
+
+    def test_a_sleepers_caller_is_found_past_tail_calls_and_never_guessed(self):
+        program = release.compile_c(release.ARM_CC, WORKLOADS / "native/tail_sleeper.c", self.tmp / "sleeper")
+        arm.Machine().run(f"{self.tree}/bin/sigwalk record -e wall -o wall.folded -- {program}", [self.tree, program],
+                          self.tmp / "out")
+        stacks = read_folded(self.tmp / "out/wall.folded")
+        self.assertGreaterEqual(weight(stacks, "__libc_start_main", "main", "doze", "syscall"), 8, stacks)
+        self.assertGreaterEqual(weight(stacks, "[broken: asleep]", "syscall") + weight(stacks, "nap"), 8, stacks)
+        self.assertEqual(weight(stacks, "snooze"), 0)
 
     def test_the_emulator_for_single_programs(self):
         def emulate(*words):

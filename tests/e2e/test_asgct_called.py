@@ -3,10 +3,9 @@ import re
 import subprocess
 
 import scenarios
-from harness import BUILD, JDKS, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
 
 CHAIN = ("CallerChain.main", "CallerChain.round", "CallerChain.outer", "CallerChain.inner")
-NEWEST = JDKS[-1]
 # C1 divides by calling the VM without telling it, and C2 gives the division to the wrong method.
 C1_ONLY = "-XX:TieredStopAtLevel=1"
 # The launcher of JDK 8 draws this one by itself.
@@ -63,7 +62,7 @@ class Chosen(WalkerCase):
                 self.assertEqual(weight(stacks, "Finalizer"), 0)
 
     def test_jvmti_takes_wall_time(self):
-        _, stacks = self.profile(NEWEST, "walker=jvmti,event=wall,wall-interval=1ms")
+        _, stacks = self.profile(jdks()[-1], "walker=jvmti,event=wall,wall-interval=1ms")
         self.assert_chain(stacks, 100)
         self.assertGreater(weight(stacks, "FinalizerThread.run"), 100)
 
@@ -80,14 +79,15 @@ class Chosen(WalkerCase):
 
     def test_lines_files_and_depth(self):
         out = self.tmp / "cpu.pb.gz"
-        run(*NEWEST.command("CallerChain", 300, agent=f"out={out},interval=1ms,walker=asgct,depth=4", flags=[C1_ONLY]))
+        run(*jdks()[-1].command("CallerChain", 300, agent=f"out={out},interval=1ms,walker=asgct,depth=4",
+                                flags=[C1_ONLY]))
         top = pprof("-top", "-lines", "-nodefraction=0", out)
         for place in "inner CallerChain.java:11", "outer CallerChain.java:14", "round CallerChain.java:18":
             self.assertIn(f"CallerChain.{place}", top)
         self.assertIn("[truncated]", top)
 
     def test_unloaded_classes_keep_their_names(self):
-        done, stacks = self.profile(NEWEST, "walker=asgct", "ClassChurn", 1)
+        done, stacks = self.profile(jdks()[-1], "walker=asgct", "ClassChurn", 1)
         self.assertGreater(truth(done.stdout)["unloadedClasses"], 0)
         self.assertGreater(weight(stacks, "ClassChurn.loadAndRun", "Payload.applyAsLong", "Payload.hotLoop"), 0)
         self.assertLessEqual(weight(stacks, "ClassChurn.loadAndRun", "[unknown]"),
@@ -103,12 +103,12 @@ class Chosen(WalkerCase):
                 self.assertEqual(list(filter(generated.search, frames)), [])
                 self.assertTrue(any(("WalkProbe.probe", "Java_WalkProbe_probe") in zip(stack, stack[1:])
                                     for stack in stacks))
-        _, stacks = self.profile(NEWEST, "walker=asgct,hidden", "WalkProbe", 8000, flags)
+        _, stacks = self.profile(jdks()[-1], "walker=asgct,hidden", "WalkProbe", 8000, flags)
         self.assertGreater(weight(stacks, "WalkProbe$$Lambda.accept"), 0)
 
     def test_late_attach_reaches_threads_and_classes_that_exist(self):
         out = self.tmp / "out.folded"
-        for jdk, walker in (jdks()[0], "asgct"), (NEWEST, "asgct"), (NEWEST, "jvmti"):
+        for jdk, walker in (jdks()[0], "asgct"), (jdks()[-1], "asgct"), (jdks()[-1], "jvmti"):
             with self.subTest(jdk=jdk.major, walker=walker):
                 host = self.start(jdk.command("CallerChain", 0), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                                   stderr=subprocess.DEVNULL)
@@ -136,8 +136,8 @@ class UnknownJvm(WalkerCase):
                 # Its compressed integers are not those of later versions.
                 (jdks(17)[0], "version",
                  "HotSpot 99 is newer than this sigwalk, and its stacks differ from the direct walker's"),
-                (NEWEST, "field", "this JVM does not describe JavaThread::_anchor"),
-                (NEWEST, "offset", "this JVM's methods are not laid out as it says")):
+                (jdks()[-1], "field", "this JVM does not describe JavaThread::_anchor"),
+                (jdks()[-1], "offset", "this JVM's methods are not laid out as it says")):
             with self.subTest(spoil=spoil):
                 self.assert_falls_back(jdk, spoil, f"using walker=asgct: {reason}")
 
@@ -154,14 +154,14 @@ class UnknownJvm(WalkerCase):
                                 ("25+36-openj9-0.55.0", "needs OpenJ9's own SIGSEGV handler, which -Xrs turns off")):
             with self.subTest(version=version):
                 self.assert_falls_back(
-                    NEWEST, version, "using walker=asgct: this JVM is not HotSpot",
+                    jdks()[-1], version, "using walker=asgct: this JVM is not HotSpot",
                     f"using walker=jvmti, which sees threads only at safepoints: AsyncGetCallTrace {reason}")
 
     def test_direct_is_refused_or_says_that_it_failed(self):
-        done, _ = self.profile(NEWEST, "walker=direct", spoil="tables", check=False)
+        done, _ = self.profile(jdks()[-1], "walker=direct", spoil="tables", check=False)
         self.assertNotEqual(done.returncode, 0)
         self.assertEqual(done.stderr, "sigwalk: walker=direct cannot be used: this JVM is not HotSpot\n")
-        done, stacks = self.profile(NEWEST, "walker=direct", size=50, spoil="offset")
+        done, stacks = self.profile(jdks()[-1], "walker=direct", size=50, spoil="offset")
         self.assertEqual(done.stderr, "sigwalk: no Java frames with walker=direct: "
                                       "this JVM's methods are not laid out as it says\n")
         self.assertEqual(weight(stacks, "CallerChain"), 0)

@@ -1,7 +1,7 @@
 """The events alloc and lock, virtual threads in wall, and labels, against workloads that know the truth."""
 import re
 
-from harness import BUILD, JDKS, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
 from hosts import PIPES, preloaded, status, wait_for
 
 LABELLED = BUILD / "hosts/labelled"
@@ -71,9 +71,10 @@ class Alloc(EventCase):
 
     def test_gc_leaves_out_promoted_garbage_at_exit(self):
         options = "event=alloc,alloc-interval=64k"
+        runs = [(jdk, PROMOTING) for jdk in jdks(17, 25)] + [(jdks(25)[0], ["-XX:+UseZGC", "-Xmx1g"])]
         without, _ = self.profile(jdks(17)[0], options, "Promoted", flags=PROMOTING)
         self.assertGreater(self.mebibytes_in_use(without)[1], 100)
-        for jdk, flags in [(jdk, PROMOTING) for jdk in jdks(17, 25)] + [(jdks(25)[0], ["-XX:+UseZGC", "-Xmx1g"])]:
+        for jdk, flags in runs:
             with self.subTest(jdk=jdk.major, flags=flags):
                 out, _ = self.profile(jdk, options + ",gc", "Promoted", flags=flags + checked(jdk))
                 self.assert_only_live_objects(out)
@@ -239,5 +240,5 @@ class JavaClass(EventCase):
                 self.assertNotIn("Zoë", pprof("-tags", second))
 
     def test_without_the_agent_it_does_nothing(self):
-        self.assertEqual(set(self.answers(JDKS[0], ["cpu"], None).values()), {"false"})
+        self.assertEqual(set(self.answers(jdks()[0], ["cpu"], None).values()), {"false"})
         self.assertEqual(list(self.tmp.iterdir()), [])

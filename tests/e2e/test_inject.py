@@ -11,6 +11,7 @@ import time
 import release
 from harness import BUILD, LIBRARY, SIGWALK, TIMEOUT, Case, read_folded, run, weight
 from hosts import NOBODY, PIPES, needs_root, wait_for
+from scope import beyond_debian
 from unsuspecting import ASLEEP, BUSY, PROGRAM, SOURCE, Unsuspecting
 
 FILTERED = BUILD / "hosts/filtered"
@@ -69,6 +70,7 @@ class Inject(Case):
     def test_started_through_its_loader(self):
         self.assert_attaches(["malloc"], command=["/lib64/ld-linux-x86-64.so.2", PROGRAM])
 
+    @beyond_debian("release-for-x86_64")
     def test_on_musl_and_on_a_glibc_without_threads(self):
         sigwalk, old = release.unpack("x86_64", self.tmp) / "bin/sigwalk", release.SYSROOTS / "x86_64/libc"
         (self.tmp / "empty.c").write_text("")

@@ -1,4 +1,5 @@
 """Stacks taken from real signals are whole, and agree with what each workload is known to do."""
+import collections
 import concurrent.futures
 import dataclasses
 import os
@@ -8,6 +9,7 @@ import statistics
 import sys
 
 import harness
+from scope import beyond_debian
 
 sys.path.append(str(harness.ROOT / "tests/bench"))
 import accuracy  # noqa: E402
@@ -16,19 +18,26 @@ import truth  # noqa: E402
 
 SECONDS = 0.7
 OPTIONS = "interval=250us"
+# Half a second of the workers' time. Of much less, what is allowed for chance would be a large share.
+LEAST_WEIGHT = 2000
+# Five ticks of a kernel at 250 Hz.
+CHANCE = 80
 
 
-def profile_work(workload, jdk, seconds, *settings):
+def profile_work(workload, jdk, seconds, *settings, least_weight=0):
     """A workload's time includes its start, which on a busy machine may take all of it."""
     while True:
         stacks, printed = accuracy.profile(workload, jdk, seconds, *settings)
-        if harness.weight(stacks, workload.sign) >= 20 or seconds > 10:
+        if harness.weight(stacks, workload.sign) >= 20 and stacks.total() >= least_weight or seconds > 10:
             return stacks, printed
         seconds *= 3
 
 
-def two_at_a_time(work, runs, jdks):
-    assert all(jdk.classpath for jdk in jdks), "compiles the workloads before the threads need them"
+def marked_in(stacks):
+    return collections.Counter({stack: count for stack, count in stacks.items() if truth.is_marked(stack)})
+
+
+def two_at_a_time(work, runs):
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         return list(pool.map(work, runs))
 
@@ -38,21 +47,25 @@ class JavaStacks(harness.Case):
         """Each run is a workload, a JDK and flags."""
         def profile(numbered):
             number, (workload, jdk, flags) = numbered
-            return profile_work(workload, jdk, SECONDS, self.tmp / f"{number}.folded", OPTIONS, flags)[0]
+            return profile_work(workload, jdk, SECONDS, self.tmp / f"{number}.folded", OPTIONS, flags,
+                                least_weight=LEAST_WEIGHT)[0]
 
         truth.agent_jar()
-        results = two_at_a_time(profile, enumerate(runs), [jdk for _, jdk, _ in runs])
+        results = two_at_a_time(profile, enumerate(runs))
         for (workload, jdk, flags), stacks in zip(runs, results):
             with self.subTest(workload=workload.name, jdk=str(jdk), flags=flags):
-                marked = {stack: count for stack, count in stacks.items() if truth.is_marked(stack)}
                 self.assertGreaterEqual(harness.weight(stacks, workload.sign), 20)
+                self.assertGreaterEqual(stacks.total(), LEAST_WEIGHT)
                 self.assertEqual(accuracy.wrong_stacks(workload, stacks).most_common(1), [])
-                # Stacks, not their weights: one late tick of a timer stands for many intervals.
-                self.assertLessEqual(len(marked), 3 + stacks.total() * truth.MOST_BROKEN / 100, list(marked)[:3])
-                # But one stack may also break every time.
-                self.assertLessEqual(sum(marked.values()), 80 + stacks.total() * (truth.MOST_BROKEN + 2) / 100,
-                                     list(marked)[:3])
+                self.assertLessEqual(len(marked_in(stacks)), 3 + stacks.total() * truth.MOST_BROKEN / 100)
+                self.assert_few_are_marked(stacks)
+        # Over all the runs, chance has next to no share.
+        self.assert_few_are_marked(sum(results, collections.Counter()))
         return results
+
+    def assert_few_are_marked(self, stacks):
+        marked = marked_in(stacks)
+        self.assertLessEqual(marked.total(), CHANCE + stacks.total() * truth.MOST_BROKEN / 100, marked.most_common(3))
 
     def test_every_workload_on_every_jdk(self):
         self.judge([(workload, jdk, []) for workload in truth.WORKLOADS.values() for jdk in harness.jdks()
@@ -62,6 +75,7 @@ class JavaStacks(harness.Case):
         self.judge([(truth.WORKLOADS[name], jdk, [flag]) for jdk in harness.jdks(8, 25)
                     for name in ("Indirection", "ExceptionStorm") for flag in ("-Xint", "-XX:TieredStopAtLevel=1")])
 
+    @beyond_debian()
     def test_other_hotspots(self):
         """Each with the workloads that show how it differs; `make jdks` runs them all."""
         names = {"21.0.2": ["VirtualDeepYield"], "22": ["VirtualDeepYield", "ForeignSort"],
@@ -84,7 +98,7 @@ class JavaStacks(harness.Case):
             self.assertLessEqual(burning, {(f"[worker-{i}]", "java.lang.VirtualThread.run") for i in range(8)})
 
     def test_libjvm_stripped_of_local_symbols(self):
-        jdk = harness.JDKS[-1]
+        jdk = harness.jdks()[-1]
         home = self.tmp / "jdk"
         shutil.copytree(jdk.home, home, copy_function=os.symlink, ignore_dangling_symlinks=True)
         # The launcher and the VM find their home through their own real paths.
@@ -96,7 +110,7 @@ class JavaStacks(harness.Case):
         self.judge([(truth.WORKLOADS[name], harness.Jdk(jdk.major, home), [])])
 
     def test_unloaded_classes_were_really_unloaded(self):
-        jdk = harness.JDKS[-1]
+        jdk = harness.jdks()[-1]
         stacks, printed = profile_work(truth.WORKLOADS["ClassZoo"], jdk, SECONDS, self.tmp / "z.folded", OPTIONS)
         self.assertGreaterEqual(harness.truth(printed)["unloadedClasses"], 16)
         self.assertGreaterEqual(len({frame for stack in stacks for frame in stack if ".roam" in frame}), 8)
@@ -126,7 +140,7 @@ class JavaStacks(harness.Case):
                 self.assertEqual(frames, {OPTIONS: set(), OPTIONS + ",hidden": {"TinyCalls$$Lambda.call"}})
 
     def test_depth_cuts_at_the_root_end_and_says_so(self):
-        stacks, _ = profile_work(truth.WORKLOADS["DeepRecursion"], harness.JDKS[-1], 0.5, self.tmp / "d.folded",
+        stacks, _ = profile_work(truth.WORKLOADS["DeepRecursion"], harness.jdks()[-1], 0.5, self.tmp / "d.folded",
                                  OPTIONS + ",depth=100")
         burning = [stack for stack in stacks if stack[-1] == "DeepRecursion.burn"]
         self.assertTrue(burning)
@@ -159,7 +173,7 @@ class EveryInstruction(harness.Case):
                     break
             return done
 
-        for (jdk, name, flags), done in zip(runs, two_at_a_time(step, runs, [jdk for jdk, _, _ in runs])):
+        for (jdk, name, flags), done in zip(runs, two_at_a_time(step, runs)):
             with self.subTest(jdk=str(jdk), workload=name, flags=flags):
                 counts = harness.truth(done.stdout)
                 self.assertGreater(counts["compared"], 1000)
@@ -176,9 +190,10 @@ class Inlining(harness.Case):
             inlining.run(jdk, seed, 4, [inlining.our_agent(out)])
             return inlining.judge(seed, out)
 
-        for turn, jdk in enumerate(harness.jdks(8, 17, 25)):
+        first_seeds = {8: 1, 17: 2, 25: 3}
+        for jdk in harness.jdks(*first_seeds):
             with self.subTest(jdk=jdk.major):
-                results = two_at_a_time(judge, [(jdk, seed) for seed in range(1 + turn, 10, 3)], [])
+                results = two_at_a_time(judge, [(jdk, seed) for seed in range(first_seeds[jdk.major], 10, 3)])
                 for categories, most in inlining.MOST.items():
                     found = statistics.mean(inlining.summed(shares, categories) for shares in results)
                     # With three thousand stacks, 0.1% is three of them: `make accuracy` holds that aim.

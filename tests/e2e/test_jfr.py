@@ -10,6 +10,7 @@ from harness import SIGWALK, Case, jdks, read_folded, run, weight
 from jfr_tool import counts, events, frames, name_of, top
 from pprof_file import ALLOC, MS, SECOND, PprofFile
 from pprof_reader import Profile
+from scope import beyond_debian
 
 NOON = 1735732800 * SECOND
 
@@ -104,6 +105,7 @@ class Reading(JfrCase):
         run(SIGWALK, "convert", second, "-o", self.tmp / "cpu.pb.gz")
         self.assertGreater(len(top(self.tmp / "cpu.pb.gz", "--from", "+0.1s")), 0)
 
+    @beyond_debian()
     def test_async_profilers_files(self):
         if not os.environ.get("PEER"):
             self.skipTest("PEER is not the path of async-profiler")
@@ -141,7 +143,7 @@ class Writing(JfrCase):
         self.assertEqual(top(self.tmp / "alloc.jfr", "--type", "inuse_space"),
                          top(self.tmp / "alloc.pb.gz", "--type", "inuse_space"))
         for name in "jdk.JavaMonitorEnter", "jdk.ThreadPark":
-            self.assertTrue(events(jdks(25)[0], self.tmp / "lock.jfr", name))
+            self.assertTrue(events(jdks(17, 25)[-1], self.tmp / "lock.jfr", name))
 
     def test_a_host_writes_all_its_events_into_one_file(self):
         jdk, path = jdks(25)[0], self.tmp / "app.jfr"

@@ -6,6 +6,7 @@ import release
 from always_on import environment
 from harness import BUILD, LIBRARY, SIGWALK, WORKLOADS, Case, jdks, read_folded, run, truth, weight
 from hosts import NOBODY, PIPES, needs_root, status, tell, wait_for
+from scope import beyond_debian
 from test_reports import top
 
 LEAKY, CONTENDED = BUILD / "native/leaky", BUILD / "native/contended"
@@ -70,6 +71,7 @@ class Malloc(Recorded):
         self.assertIn("leak_by_new", top(self.out, "--event", "malloc"))
         self.assertNotEqual(run(SIGWALK, "top", self.out, "--event", "alloc", check=False).returncode, 0)
 
+    @beyond_debian("release-for-x86_64")
     def test_on_musl_a_block_counts_once(self):
         (self.tmp / "zeroes.c").write_text("""#include <stdlib.h>
             void *volatile sink;
@@ -106,15 +108,21 @@ class Malloc(Recorded):
 
 
 class Locks(Recorded):
+    def check_waits(self, program, sigwalk):
+        expected = self.record("-e", "lock", command=[program], sigwalk=sigwalk)
+        waited = self.totals()
+        for site, kind in ("wait_for_mutex", "pthread_mutex_t"), ("wait_to_read", "pthread_rwlock_t"):
+            self.assert_near(waited[site], expected[site], 0.2)
+            self.assertEqual(waited[kind], waited[site])
+        self.assertNotIn("lock_alone", waited)
+
     def test_waits_add_up_and_what_never_waits_is_absent(self):
-        musl = release.compile_c("musl-gcc", WORKLOADS / "native/contended.c", self.tmp / "contended")
-        for program, sigwalk in (CONTENDED, SIGWALK), (musl, release.unpack("x86_64", self.tmp) / "bin/sigwalk"):
-            expected = self.record("-e", "lock", command=[program], sigwalk=sigwalk)
-            waited = self.totals()
-            for site, kind in ("wait_for_mutex", "pthread_mutex_t"), ("wait_to_read", "pthread_rwlock_t"):
-                self.assert_near(waited[site], expected[site], 0.2)
-                self.assertEqual(waited[kind], waited[site])
-            self.assertNotIn("lock_alone", waited)
+        self.check_waits(CONTENDED, SIGWALK)
+
+    @beyond_debian("release-for-x86_64")
+    def test_waits_add_up_on_musl(self):
+        self.check_waits(release.compile_c("musl-gcc", WORKLOADS / "native/contended.c", self.tmp / "contended"),
+                         release.unpack("x86_64", self.tmp) / "bin/sigwalk")
 
     def test_a_jvms_own_mutexes_are_left_out(self):
         self.record("-e", "lock", command=jdks(17)[0].command("LockWaits", 5, "platform"))

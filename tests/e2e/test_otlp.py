@@ -10,6 +10,7 @@ from collector import PATH, Collector
 from harness import LIBRARY, SIGWALK, TIMEOUT, jdks, run
 from pprof_file import field
 from pyroscope import self_signed
+from scope import beyond_debian
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 SPAN = "00f067aa0ba902b7"
@@ -141,6 +142,7 @@ class Otlp(HostCase):
         process.terminate()
         process.wait(TIMEOUT)
 
+    @beyond_debian()
     def test_a_real_collector_passes_on_totals_and_links(self):
         if not os.environ.get("OTELCOL"):
             self.skipTest("OTELCOL is not the path of a Collector")

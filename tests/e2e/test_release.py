@@ -12,12 +12,14 @@ from harness import ALONE, BUILD, ROOT, jdks, read_folded, run, weight
 from hosts import names, needs_root
 from pprof_reader import Profile
 from pyroscope import Pyroscope, self_signed
+from scope import beyond_debian
 
 RELEASES = BUILD / "release"
 OLD_KERNEL = BUILD / "hosts/old_kernel"
 OLD_LIBC = release.SYSROOTS / "x86_64/libc"
 
 
+@beyond_debian("release")
 class Unpacked(HostCase):
     def setUp(self):
         super().setUp()

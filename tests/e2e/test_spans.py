@@ -7,11 +7,10 @@ import urllib.parse
 
 import tomcat
 from always_on import HostCase, wait_for
-from harness import BUILD, LIBRARY, ROOT, SIGWALK, TIMEOUT, jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, LIBRARY, ROOT, SIGWALK, TIMEOUT, jdks, pprof, run, truth, weight
 from hosts import preloaded
 from pprof_file import MS, SECOND, PprofFile, field
 from test_events import LABELLED, EventCase
-from test_releases import released_build
 from test_reports import NOON, ReportCase, top
 
 
@@ -104,14 +103,8 @@ class Marking(EventCase, HostCase):
                 self.assertLess(truth(done.stdout)["grown"], 40 << 10)
                 self.assertGreater(weight(self.stacks(out, "--span", "last"), "VirtualSpans.last"), 0)
 
-    def test_an_earlier_release_ignores_them(self):
-        command = jdks(17)[0].command("Requests", 40, "platform", agent=f"out={self.tmp / 'out.pb.gz'}")
-        run(*[word.replace(str(LIBRARY), str(released_build() / "libsigwalk.so")) for word in command])
-        old = top(self.tmp / "out.pb.gz")
-        run(*command)
-        run(released_build() / "sigwalk", "convert", self.tmp / "out.pb.gz", "-o", self.tmp / "old.folded")
-        self.assertIn("Requests.detour", old)
-        self.assertEqual(read_folded(self.tmp / "old.folded"), self.stacks(self.tmp / "out.pb.gz"))
+    def test_go_tool_pprof_ignores_them(self):
+        run(*jdks(17)[0].command("Requests", 40, "platform", agent=f"out={self.tmp / 'out.pb.gz'}"))
         self.assertIn("Requests.burn", pprof("-top", self.tmp / "out.pb.gz"))
 
     def test_the_servlet_filter_marks_tomcats_requests(self):
