@@ -5,7 +5,7 @@ BUILD ?= build
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
 PYTHON ?= /usr/bin/python3
 CFLAGS ?= -O2 -g
-ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 
 INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
 DEFINES := -D_GNU_SOURCE -include platform/os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'

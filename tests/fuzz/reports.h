@@ -1,6 +1,7 @@
 /* reports.h - puts a profile that a reader accepted through everything that may come next. */
 #pragma once
 
+#include "cli/report/diff.h"
 #include "cli/report/top.h"
 #include "formats/folded/folded.h"
 #include "formats/jfr/jfr.h"
