@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-const ElfW(Phdr) *
-	bindings_segment(const struct loaded_image *object, unsigned type, const void *at)
+static const ElfW(Phdr) *
+	segment_holding(const struct loaded_image *object, unsigned type, const void *at)
 {
 	for (size_t i = 0; i < object->segment_count; i++) {
 		const ElfW(Phdr) *segment = &object->segments[i];
@@ -19,6 +19,11 @@ const ElfW(Phdr) *
 			return segment;
 	}
 	return NULL;
+}
+
+bool bindings_holds(const struct loaded_image *object, const void *address)
+{
+	return segment_holding(object, PT_LOAD, address);
 }
 
 /* Nothing is unloaded meanwhile, so nothing need be probed. */
@@ -35,11 +40,11 @@ static struct dynamic dynamic_of(const struct loaded_image *object)
 
 static int protection_of(const struct loaded_image *object, const void *word)
 {
-	const ElfW(Phdr) *segment = bindings_segment(object, PT_LOAD, word);
+	const ElfW(Phdr) *segment = segment_holding(object, PT_LOAD, word);
 	const void *page_end = (const void *)((uintptr_t)word | ((uintptr_t)getpagesize() - 1));
 
 	/* The loader protects only the whole pages of that segment. */
-	if (bindings_segment(object, PT_GNU_RELRO, page_end))
+	if (segment_holding(object, PT_GNU_RELRO, page_end))
 		return PROT_READ;
 	return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 	       (segment->p_flags & PF_X ? PROT_EXEC : 0);
@@ -108,4 +113,23 @@ ElfW(Sym) * bindings_find(const struct loaded_image *object, const char *name,
 	struct dynamic dynamic = dynamic_of(object);
 
 	return (void *)dynamic_find(DIRECT, &dynamic, name, (uintptr_t)previous, &(Elf64_Sym){ 0 });
+}
+
+void *bindings_function(const struct loaded_image *object, const char *name, size_t *size)
+{
+	const ElfW(Sym) *symbol = bindings_find(object, name, NULL);
+
+	if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+		return NULL;
+	if (size)
+		*size = symbol->st_size;
+	return (void *)(object->base + symbol->st_value);
+}
+
+void bindings_redefine(const struct loaded_image *object, const char *name, const void *from,
+		       const void *to)
+{
+	for (ElfW(Sym) *symbol = NULL; (symbol = bindings_find(object, name, symbol));)
+		if (object->base + symbol->st_value == (uintptr_t)from)
+			bindings_overwrite(object, &symbol->st_value, (uintptr_t)to - object->base);
 }

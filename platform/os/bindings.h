@@ -4,14 +4,22 @@
 
 #include "platform/os/objects.h"
 
-/* The segment of that type which holds the address, or NULL. */
-const ElfW(Phdr) *
-	bindings_segment(const struct loaded_image *object, unsigned type, const void *at);
+bool bindings_holds(const struct loaded_image *object, const void *address);
 
 /* The next definition of that name after `previous`, which may be NULL. There is one for each
  * version. */
 ElfW(Sym) * bindings_find(const struct loaded_image *object, const char *name,
 			  const ElfW(Sym) * previous);
+
+/* The object's own function of that name, or NULL. `size`, which may be NULL, gets that of its
+ * code.
+ */
+void *bindings_function(const struct loaded_image *object, const char *name, size_t *size);
+
+/* Makes each definition of the name that leads to `from` lead to `to`, for the calls that the
+ * loader has yet to bind. */
+void bindings_redefine(const struct loaded_image *object, const char *name, const void *from,
+		       const void *to);
 
 /* Passes on each entry that the loader fills with a symbol's address, and perhaps pointers in data.
  */

@@ -43,26 +43,19 @@ static void redirect_slot(const struct loaded_image *object, const char *name, v
 
 static void redirect_object(const struct loaded_image *object, const void *redirection)
 {
-	if (!bindings_segment(object, PT_LOAD, imports_redirect) &&
-	    !bindings_segment(object, PT_LOAD, libc_address()) &&
-	    !bindings_segment(object, PT_LOAD, libc_threads_address()))
+	if (!bindings_holds(object, imports_redirect) && !bindings_holds(object, libc_address()) &&
+	    !bindings_holds(object, libc_threads_address()))
 		bindings_list(object, false, redirect_slot, redirection);
 }
 
 static void redirect_definition(const struct loaded_image *libc, const struct import *import)
 {
-	ElfW(Sym) *symbol = bindings_find(libc, import->name, NULL);
+	void *original = bindings_function(libc, import->name, NULL);
 
-	if (!symbol || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+	if (!original)
 		return;
-
-	uintptr_t value = symbol->st_value;
-
-	*(void **)import->original = (void *)(libc->base + value);
-	for (; symbol; symbol = bindings_find(libc, import->name, symbol))
-		if (symbol->st_value == value)
-			bindings_overwrite(libc, &symbol->st_value,
-					   (uintptr_t)import->replacement - libc->base);
+	*(void **)import->original = original;
+	bindings_redefine(libc, import->name, original, import->replacement);
 }
 
 void imports_redirect(const struct import *const *tables)
@@ -124,13 +117,13 @@ static void bind_within_family(const struct loaded_image *object, const char *na
 	uintptr_t own = 0;
 
 	(void)unused;
-	if (bindings_segment(&family.libc, PT_LOAD, *slot))
+	if (bindings_holds(&family.libc, *slot))
 		return;
 	for (const struct loaded_image *member = family.members;
 	     member < family.members + family.count; member++) {
 		const ElfW(Sym) *symbol = bindings_find(member, name, NULL);
 
-		if (bindings_segment(member, PT_LOAD, *slot))
+		if (bindings_holds(member, *slot))
 			return;
 		if (!own && symbol)
 			own = member->base + symbol->st_value;

@@ -17,11 +17,6 @@ struct change {
 	bool on;
 };
 
-static bool holds(const struct loaded_image *object, const void *address)
-{
-	return bindings_segment(object, PT_LOAD, address);
-}
-
 struct lookup {
 	struct interposition *interposition;
 	bool *has_passed_libc;
@@ -34,32 +29,21 @@ static void look_up_in(const struct loaded_image *object, const void *context)
 	struct interposition *interposition = lookup->interposition;
 	struct interposed *first = interposition->functions;
 
-	if (*lookup->has_passed_libc && !holds(object, libc_threads_address()))
+	if (*lookup->has_passed_libc && !bindings_holds(object, libc_threads_address()))
 		return;
-	*lookup->has_passed_libc |= holds(object, libc_address());
-	for (struct interposed *each = first; each < first + interposition->count; each++) {
-		const ElfW(Sym) *symbol =
-			each->original ? NULL : bindings_find(object, each->name, NULL);
-
-		if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-		    (each == first || !interposition->needs_one_object ||
-		     holds(object, first->original))) {
-			each->size = symbol->st_size;
-			each->original = (void *)(object->base + symbol->st_value);
-		}
-	}
+	*lookup->has_passed_libc |= bindings_holds(object, libc_address());
+	for (struct interposed *each = first; each < first + interposition->count; each++)
+		if (!each->original && (each == first || !interposition->needs_one_object ||
+					bindings_holds(object, first->original)))
+			each->original = bindings_function(object, each->name, &each->size);
 }
 
-/* For the calls that the loader has yet to bind. */
 static void change_definition(const struct interposed *function, bool on)
 {
 	struct loaded_image object = objects_image_holding(function->original);
-	uintptr_t from = (uintptr_t)(on ? function->original : function->replacement) - object.base;
-	uintptr_t to = (uintptr_t)(on ? function->replacement : function->original) - object.base;
 
-	for (ElfW(Sym) *symbol = NULL; (symbol = bindings_find(&object, function->name, symbol));)
-		if (symbol->st_value == from)
-			bindings_overwrite(&object, &symbol->st_value, to);
+	bindings_redefine(&object, function->name, on ? function->original : function->replacement,
+			  on ? function->replacement : function->original);
 }
 
 /* By address, so that other names of the same function come too. */
@@ -83,7 +67,7 @@ static void change_slot(const struct loaded_image *object, const char *name, voi
 
 static void change_object(const struct loaded_image *object, const void *change)
 {
-	if (!holds(object, change_object))
+	if (!bindings_holds(object, change_object))
 		bindings_list(object, true, change_slot, change);
 }
 
