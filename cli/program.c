@@ -1,18 +1,21 @@
 #include "cli/program.h"
 
+#include "platform/os/dynamic.h"
 #include "platform/os/elf.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 enum {
-	MAX_INTERPRETERS = 4 /* as in the kernel */
+	MAX_INTERPRETERS = 4, /* as in the kernel */
+	MAX_DYNAMIC_TAGS = 256,
 };
 
 static bool is_runnable(const char *path)
@@ -70,14 +73,12 @@ static const char *privilege_obstacle(const char *path)
 /* The dynamic loader has no interpreter either, but unlike a static program it has a soname. */
 static bool has_soname(const struct elf *elf, const Elf64_Phdr *dynamic)
 {
-	Elf64_Dyn entry;
+	Elf64_Dyn entries[MAX_DYNAMIC_TAGS + 1] = { 0 };
 
-	for (uint64_t at = 0; at < dynamic->p_filesz &&
-			      elf_read_at(elf, dynamic->p_offset + at, &entry, sizeof(entry));
-	     at += sizeof(entry))
-		if (entry.d_tag == DT_SONAME)
-			return true;
-	return false;
+	return elf_read_at(elf, dynamic->p_offset, entries,
+			   MIN(dynamic->p_filesz, MAX_DYNAMIC_TAGS * sizeof(*entries))) &&
+	       dynamic_value(&(struct guard){ 0 },
+			     &(struct dynamic){ .section = (uintptr_t)entries }, DT_SONAME);
 }
 
 static const char *linking_obstacle(const struct elf *elf)

@@ -7,6 +7,7 @@ enum {
 	MAX_TAGS = 4096,
 	MAX_CHAIN = 4096,
 	MAX_NAME = 256,
+	MAX_BUCKETS = 1 << 24,
 };
 
 uintptr_t dynamic_value(struct guard *guard, const struct dynamic *object, long tag)
@@ -23,12 +24,21 @@ uintptr_t dynamic_value(struct guard *guard, const struct dynamic *object, long 
 	return 0;
 }
 
-/* The loader has added the base, unless the section is read-only. */
+static uintptr_t distance(uintptr_t a, uintptr_t b)
+{
+	return a < b ? b - a : a - b;
+}
+
+/* The loader has added the base, unless the section is read-only. Either way the table is near it.
+ */
 uintptr_t dynamic_table(struct guard *guard, const struct dynamic *object, long tag)
 {
 	uintptr_t address = dynamic_value(guard, object, tag);
 
-	return address && address < object->base ? object->base + address : address;
+	if (address &&
+	    distance(address + object->base, object->section) < distance(address, object->section))
+		return address + object->base;
+	return address;
 }
 
 struct dynamic dynamic_read(struct guard *guard, uintptr_t base, uintptr_t section)
@@ -51,21 +61,52 @@ static uint32_t word_at(struct guard *guard, uintptr_t table, size_t index)
 	return word;
 }
 
+/* A GNU hash table starts with its count of buckets, its first symbol and the size of its filter.
+ * After the filter come the buckets, and then a link for each symbol, which is odd at a chain's
+ * end.
+ */
+static size_t gnu_bucket(struct guard *guard, uintptr_t table, size_t bucket)
+{
+	return 4 + 2 * (size_t)word_at(guard, table, 2) + bucket;
+}
+
+static uint32_t next_in_gnu_chain(struct guard *guard, uintptr_t table, uint32_t index)
+{
+	size_t links = gnu_bucket(guard, table, word_at(guard, table, 0));
+
+	return word_at(guard, table, links + index - word_at(guard, table, 1)) & 1 ? 0 : index + 1;
+}
+
+/* A GNU hash table does not say: symbols are in the order of their buckets, so the last one ends
+ * the last chain. */
+size_t dynamic_symbol_count(struct guard *guard, const struct dynamic *object)
+{
+	uintptr_t table = object->gnu_hash;
+	uint32_t last = 0;
+
+	if (!table)
+		return object->hash ? word_at(guard, object->hash, 1) : 0;
+	for (size_t bucket = word_at(guard, table, 0); bucket && bucket <= MAX_BUCKETS && !last;
+	     bucket--)
+		last = word_at(guard, table, gnu_bucket(guard, table, bucket - 1));
+	for (size_t i = 0; last && i < MAX_CHAIN; i++, last++)
+		if (!next_in_gnu_chain(guard, table, last))
+			return (size_t)last + 1;
+	return 0;
+}
+
 /* The symbol after `index` among those that have the name's hash, or with zero the first. */
 static uint32_t next_by_gnu_hash(struct guard *guard, uintptr_t table, const char *name,
 				 uint32_t index)
 {
-	size_t count = word_at(guard, table, 0), buckets = 4 + 2 * (size_t)word_at(guard, table, 2);
+	size_t count = word_at(guard, table, 0);
 	uint32_t hash = 5381;
 
-	if (index) {
-		size_t link = buckets + count + index - word_at(guard, table, 1);
-
-		return word_at(guard, table, link) & 1 ? 0 : index + 1;
-	}
+	if (index)
+		return next_in_gnu_chain(guard, table, index);
 	for (; *name; name++)
 		hash = hash * 33 + (unsigned char)*name;
-	return count ? word_at(guard, table, buckets + hash % count) : 0;
+	return count ? word_at(guard, table, gnu_bucket(guard, table, hash % count)) : 0;
 }
 
 static uint32_t next_by_old_hash(struct guard *guard, uintptr_t table, const char *name,

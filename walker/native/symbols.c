@@ -1,6 +1,7 @@
 #include "walker/native/symbols.h"
 
 #include "platform/base/array.h"
+#include "platform/os/dynamic.h"
 #include "walker/native/memory.h"
 #include "walker/tables.h"
 
@@ -15,7 +16,6 @@ enum {
 	MOST_RESERVED = 1 << 17, /* on the file's word alone */
 	MAX_STRINGS_KEPT = 128 << 10,
 	MAX_DYNAMIC_STRINGS = 64 << 20,
-	MAX_DYNAMIC_TAGS = 1024,
 	MAX_ALIASES = 16,
 	MAX_SIZE = INT32_MAX,
 	CHUNK = 512,
@@ -54,58 +54,23 @@ static bool find_section(const struct elf_file *file, uint32_t type, struct layo
 	return strings;
 }
 
-/* DT_GNU_HASH does not say how many symbols there are: the last one ends the last chain. */
-static uint64_t count_hashed_symbols(const struct elf_file *file, uint64_t at)
+static bool find_loaded_symbols(const struct image *image, struct layout *layout)
 {
-	struct {
-		uint32_t buckets, first_symbol, filter_words, filter_shift;
-	} header;
-	uint32_t last = 0, word = 0;
+	struct guard_copies *copies = image->dynamic ? calloc(1, sizeof(*copies)) : NULL;
 
-	if (!elf_file_read(file, at, &header, sizeof(header)) || header.buckets > MAX_SYMBOLS)
-		return 0;
-	at += sizeof(header) + header.filter_words * sizeof(uint64_t);
-	/* Symbols are in the order of their buckets. */
-	for (uint64_t bucket = header.buckets; bucket > 0 && last == 0; bucket--)
-		if (!elf_file_read(file, at + (bucket - 1) * sizeof(word), &last, sizeof(last)))
-			return 0;
-	at += header.buckets * sizeof(word);
-	for (; last >= header.first_symbol && last < MAX_SYMBOLS && word % 2 == 0; last++)
-		if (!elf_file_read(file, at + (last - header.first_symbol) * sizeof(word), &word,
-				   sizeof(word)))
-			return 0;
-	return last;
-}
+	if (!copies)
+		return false;
 
-/* The loader adds the base to these addresses, except in a dynamic section that is read-only. */
-static bool find_loaded_symbols(const struct elf_file *file, struct layout *layout)
-{
-	const struct image *image = &file->module->image;
-	uint32_t count;
-	Elf64_Dyn tag;
+	struct guard guard = guard_for_other_thread(copies);
+	struct dynamic loaded =
+		dynamic_read(&guard, image->base - image->link_base, image->base + image->dynamic);
 
-	*layout = (struct layout){ 0 };
-	for (size_t i = 0; image->dynamic && i < MAX_DYNAMIC_TAGS; i++) {
-		if (!elf_file_read(file, image->dynamic + i * sizeof(tag), &tag, sizeof(tag)) ||
-		    tag.d_tag == DT_NULL)
-			break;
-
-		uint64_t value = tag.d_un.d_val;
-		uint64_t at = value -
-			      (value - image->base < image->size ? image->base : image->link_base);
-
-		if (tag.d_tag == DT_SYMTAB)
-			layout->table_at = at;
-		else if (tag.d_tag == DT_STRTAB)
-			layout->strings_at = at;
-		else if (tag.d_tag == DT_STRSZ)
-			layout->strings_size = value;
-		else if (tag.d_tag == DT_GNU_HASH)
-			layout->count = count_hashed_symbols(file, at);
-		else if (tag.d_tag == DT_HASH && elf_file_read(file, at + 4, &count, sizeof(count)))
-			layout->count = count;
-	}
-	return layout->table_at && layout->strings_size <= MAX_DYNAMIC_STRINGS;
+	*layout =
+		(struct layout){ loaded.symbols - image->base,
+				 dynamic_symbol_count(&guard, &loaded), loaded.names - image->base,
+				 dynamic_value(&guard, &loaded, DT_STRSZ) };
+	free(copies);
+	return loaded.symbols && layout->strings_size <= MAX_DYNAMIC_STRINGS;
 }
 
 /* Assembly often gives a function neither a type nor a size. */
@@ -207,7 +172,7 @@ static struct symbols *load_table(const struct elf_file *file, uint32_t type)
 	if (!symbols)
 		return NULL;
 	symbols->file_stamp = elf_file_stamp(file->fd);
-	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(file, &layout)
+	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(&file->module->image, &layout)
 			  : find_section(file, type, &layout)) &&
 	    read_table(symbols, file, &layout) && sort_symbols(symbols) &&
 	    (file->fd < 0 ? memory_holds(&file->module->image)
