@@ -1,9 +1,9 @@
 #include "asgct/named.h"
 
 #include "platform/base/array.h"
+#include "platform/base/java_names.h"
 #include "walker/hotspot/layout.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,13 +50,9 @@ static bool starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* A class that was defined without a name of its own ends in ".0x7f00" or, before JDK 15, in
- * "/1234". NULL for any other. */
 static const char *address_in(const char *class_name)
 {
-	const char *mark = strchr(class_name, '.') ?: strrchr(class_name, '/');
-
-	return mark && isdigit((unsigned char)mark[1]) ? mark : NULL;
+	return names_class_address((struct byte_slice){ class_name, strcspn(class_name, ";") });
 }
 
 static bool is_hidden(const char *class_name, const char *name)

@@ -1,7 +1,7 @@
 #include "formats/frames.h"
 
-#include "formats/names.h"
 #include "platform/base/array.h"
+#include "platform/base/java_names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

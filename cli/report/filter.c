@@ -3,8 +3,8 @@
 #include "cli/report/pattern.h"
 #include "formats/describe.h"
 #include "formats/frames.h"
-#include "formats/names.h"
 #include "platform/base/array.h"
+#include "platform/base/java_names.h"
 #include "platform/base/writer.h"
 
 #include <errno.h>

@@ -5,15 +5,30 @@
 #include <ctype.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* The JDK puts a serial number after each of these. */
+#define DIGITS "0123456789"
+
+enum {
+	/* Fewer digits may be part of a name that someone chose. */
+	LEAST_HASH_DIGITS = 5,
+	LEAST_ADDRESS_DIGITS = 12,
+};
+
+/* A serial number follows each of these, perhaps after a '$', '/' or '.'. The JDK names its
+ * generated classes so, and other profilers their threads. */
 static const char *const numbered[] = {
 	"$$Lambda",
+	"LambdaForm$MH",
+	"LambdaForm$DMH",
+	"LambdaForm$BMH",
 	"$Proxy",
+	"jdk.proxy",
 	"jdk/proxy",
 	"GeneratedMethodAccessor",
 	"GeneratedConstructorAccessor",
 	"GeneratedSerializationConstructorAccessor",
+	" tid=",
 };
 
 static void print_character(struct writer *out, uint32_t code)
@@ -85,33 +100,85 @@ static bool ends_with(const char *start, const char *end, const char *suffix)
 	return (size_t)(end - start) >= size && memcmp(end - size, suffix, size) == 0;
 }
 
-/* Where the part of a name ends once its serial number, if it has one, is left off. */
-static const char *without_serial(const char *start, const char *end)
+/* Where a name ends once the number at `digits` is left off, or NULL if that is no serial number.
+ */
+static const char *before_serial(const char *start, const char *digits)
 {
-	const char *stem = end;
+	const char *stem = digits - (digits > start && strchr("$/.", digits[-1]));
 
-	while (stem > start && isdigit((unsigned char)stem[-1]))
-		stem--;
-	if (stem < end && ends_with(start, stem, "$$Lambda$"))
-		stem--;
-	for (size_t i = 0; stem < end && i < ARRAY_COUNT(numbered); i++)
+	for (size_t i = 0; i < ARRAY_COUNT(numbered); i++)
 		if (ends_with(start, stem, numbered[i]))
 			return stem;
-	return end;
+	return NULL;
+}
+
+static const char *without_serial(const char *start, const char *end)
+{
+	const char *digits = end;
+
+	while (digits > start && isdigit((unsigned char)digits[-1]))
+		digits--;
+	return digits < end ? before_serial(start, digits) ?: end : end;
+}
+
+const char *names_class_address(struct byte_slice name)
+{
+	const char *mark = memmem(name.at, name.size, "+0x", 3) ?: memchr(name.at, '.', name.size);
+	const char *slash = mark ? NULL : memrchr(name.at, '/', name.size);
+
+	if (slash && name.at + name.size - slash > LEAST_HASH_DIGITS &&
+	    isdigit((unsigned char)slash[1]))
+		return slash;
+	return mark;
+}
+
+/* Tools print a hidden class's address after a slash, a dot, a plus sign or an underscore. */
+static size_t address_length(const char *at)
+{
+	size_t digits = strchr("/.+_", at[0]) && strncmp(at + 1, "0x", 2) == 0
+				? strspn(at + 3, DIGITS "abcdef")
+				: 0;
+
+	return digits >= LEAST_ADDRESS_DIGITS ? 3 + digits : 0;
+}
+
+/* JDK 8 and 11 follow a lambda's number with a hash code, as JFR does a hidden class's address. */
+static size_t hash_length(const char *at)
+{
+	size_t digits = at[0] == '/' || at[0] == '.' ? strspn(at + 1, DIGITS) : 0;
+
+	return digits && at[1 + digits] != 'x' ? 1 + digits : 0;
+}
+
+void names_make_stable(char *name)
+{
+	char *to = name;
+
+	for (const char *from = name; *from;) {
+		size_t digits = strspn(from, DIGITS), skipped = address_length(from);
+		const char *stem = digits && from[digits] != 'x' ? before_serial(name, to) : NULL;
+
+		if (stem) {
+			to -= to - stem;
+			skipped = digits;
+		}
+		if (skipped)
+			from += skipped + hash_length(from + skipped);
+		for (size_t copied = skipped ? 0 : digits ?: 1; copied; copied--)
+			*to++ = *from++;
+	}
+	*to = '\0';
 }
 
 void names_print_class(struct writer *out, struct byte_slice name)
 {
-	/* A hidden class: HotSpot joins its address with '+', and JVMTI with '.'. */
-	const char *address =
-		memmem(name.at, name.size, "+0x", 3) ?: memchr(name.at, '.', name.size);
-	const char *end = address ? address : name.at + name.size;
+	const char *end = names_class_address(name) ?: name.at + name.size;
 
 	for (const char *part = name.at; part < end;) {
 		const char *slash = memchr(part, '/', end - part) ?: end;
+		const char *stem = MAX(without_serial(name.at, slash), part);
 
-		print_with(out, (struct byte_slice){ part, without_serial(name.at, slash) - part },
-			   '.');
+		print_with(out, (struct byte_slice){ part, stem - part }, '.');
 		if (slash < end)
 			writer_byte(out, '.');
 		part = slash + 1;

@@ -20,6 +20,12 @@ void names_print_string(struct writer *out, struct byte_slice bytes, bool utf16)
 /* "java/util/Map$Entry" with dots, and without the addresses and serial numbers that set generated
  * classes apart from one run to the next. */
 void names_print_class(struct writer *out, struct byte_slice name);
+/* Where the address or hash starts that a hidden or anonymous class has after its name, or NULL.
+ * HotSpot joins it with '+', and JVMTI with '.' or, before JDK 15, with '/'. */
+const char *names_class_address(struct byte_slice name);
+/* Takes what differs between runs out of a frame's name from any profiler, in place:
+ * Foo$$Lambda$12/0x00007f120c001a00.run becomes Foo$$Lambda.run. */
+void names_make_stable(char *name);
 /* "[Ljava/lang/String;" as "java.lang.String[]". */
 void names_print_signature(struct writer *out, struct byte_slice signature);
 /* The source file within its package's folder, as pprof -list wants it. */

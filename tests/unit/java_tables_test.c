@@ -20,6 +20,9 @@ static const char *const class_names[][2] = {
 	{ "a/B$$Lambda$7+0x0000000800c03000", "a.B$$Lambda" },
 	{ "a/B$$Lambda+0x000000001f040438", "a.B$$Lambda" },
 	{ "java/lang/invoke/LambdaForm$MH+0x00007f0e60003898", "java.lang.invoke.LambdaForm$MH" },
+	{ "a/B$$Lambda$7.0x0000000800c03000", "a.B$$Lambda" },
+	{ "a/B$$Lambda$7/1831932724", "a.B$$Lambda" },
+	{ "a/12", "a.12" },
 	{ "jdk/proxy2/$Proxy31", "jdk.proxy.$Proxy" },
 	{ "sun/reflect/GeneratedMethodAccessor4", "sun.reflect.GeneratedMethodAccessor" },
 	{ "sun/security/provider/SHA2$SHA256", "sun.security.provider.SHA2$SHA256" },
@@ -34,6 +37,16 @@ START_TEST(class_names_are_the_same_in_every_run)
 	names_print_class(&out,
 			  (struct byte_slice){ class_names[_i][0], strlen(class_names[_i][0]) });
 	ck_assert_str_eq(writer_string(&out), class_names[_i][1]);
+
+	/* Another profiler prints the class as it is, and a diff must find it to be the same. */
+	char *theirs = strdup(_i + 1 < (int)ARRAY_COUNT(class_names) ? class_names[_i][0]
+								     : class_names[_i][1]);
+
+	for (char *slash; (slash = strchr(theirs, '/'));)
+		*slash = '.';
+	names_make_stable(theirs);
+	ck_assert_str_eq(theirs, class_names[_i][1]);
+	free(theirs);
 	writer_close(&out);
 }
 END_TEST
