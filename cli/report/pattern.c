@@ -5,6 +5,15 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* regcomp copies what is repeated, and recurses into groups. pattern.js has the same limits.
+ */
+enum {
+	MAX_COPIES = 1000, /* of characters, escapes and brackets */
+	MAX_NESTING = 50,
+};
 
 /* What people know from Java and JavaScript, and POSIX lacks. */
 static const struct shorthand {
@@ -59,6 +68,50 @@ static void spell_as_posix(const char *at, struct writer *out)
 	}
 }
 
+/* Of the next escape, character or whole of a pair of brackets. */
+static size_t atom_size(const char *at)
+{
+	size_t size = token_size(at, false);
+
+	while (*at == '[' && at[size] && at[size] != ']')
+		size += token_size(at + size, true);
+	return size + (*at == '[' && at[size]);
+}
+
+/* How many copies of the atom before it a token asks for. */
+static size_t copies_for(const char *token, size_t size)
+{
+	if (*token != '{')
+		return *token == '+';
+
+	const char *comma = memchr(token, ',', size);
+
+	return MIN(MAX(strtoul(token + 1, NULL, 10), comma ? strtoul(comma + 1, NULL, 10) : 0),
+		   MAX_COPIES + 1);
+}
+
+static bool is_too_large(const char *at)
+{
+	size_t starts[MAX_NESTING], depth = 0, atoms = 0, last = 0, copies = 0;
+
+	for (size_t size; *at && copies <= MAX_COPIES; at += size) {
+		size = *at == '{' ? strcspn(at, "}") + (strchr(at, '}') != NULL) : atom_size(at);
+		if (strchr("*?+{", *at)) {
+			size_t added = MAX(atoms - last, 1) * copies_for(at, size);
+
+			copies += added;
+			atoms += added;
+		} else if (*at == '(') {
+			if (depth == MAX_NESTING)
+				return true;
+			starts[depth++] = atoms;
+		} else {
+			last = *at == ')' && depth ? starts[--depth] : atoms++;
+		}
+	}
+	return copies > MAX_COPIES;
+}
+
 static bool could_be_name(const char *text)
 {
 	for (const unsigned char *at = (const unsigned char *)text; *at; at++)
@@ -77,7 +130,9 @@ int pattern_init(struct pattern *pattern, const char *text, bool is_whole, struc
 		return 0;
 	spell_as_posix(text, &posix);
 
-	int status = regcomp(&pattern->regex, writer_string(&posix), REG_EXTENDED);
+	bool is_large = is_too_large(writer_string(&posix));
+	int status = is_large ? REG_ESIZE
+			      : regcomp(&pattern->regex, writer_string(&posix), REG_EXTENDED);
 
 	pattern->is_regex = status == 0;
 	if (writer_close(&posix) != 0) {

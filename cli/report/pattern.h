@@ -1,5 +1,5 @@
 /* pattern.h - what a filter looks for: plain text, and a POSIX extended regular expression if it
- * is one. page/pattern.js follows the same rules. Context: thread. */
+ * is one. formats/page/web/pattern.js follows the same rules. Context: thread. */
 #pragma once
 
 #include "platform/base/error.h"

@@ -70,6 +70,33 @@ static int64_t whole_units(int64_t value, int64_t unit, __int128_t *left_over)
 	return units;
 }
 
+static int smallest_first(const void *left, const void *right)
+{
+	const int64_t *a = *(int64_t *const *)left, *b = *(int64_t *const *)right;
+
+	return (*a > *b) - (*a < *b) ?: (a > b) - (a < b);
+}
+
+/* Small lines go first, so that larger ones make up for those that were raised to one unit. The
+ * total then does not depend on the order of the samples, and the page's download has the same. */
+static bool round_weights(struct folder *folder, int64_t unit)
+{
+	int64_t **order = calloc((size_t)folder->stacks.count + 1, sizeof(*order));
+	size_t count = 0;
+	__int128_t left_over = 0;
+
+	if (!order)
+		return false;
+	for (uint32_t i = 0; unit > 1 && i < folder->stacks.count; i++)
+		if (folder->weights[i])
+			order[count++] = &folder->weights[i];
+	qsort(order, count, sizeof(*order), smallest_first);
+	for (size_t i = 0; i < count; i++)
+		*order[i] = whole_units(*order[i], unit, &left_over);
+	free(order);
+	return true;
+}
+
 /* Escapes each name once. Name N runs from starts[N - 1] to starts[N] in the result. */
 static char *escape_names(const struct frames *frames, size_t *starts)
 {
@@ -85,16 +112,15 @@ static char *escape_names(const struct frames *frames, size_t *starts)
 	return escaped.bytes;
 }
 
-static bool print_lines(struct folder *folder, int64_t unit, struct writer *out)
+static bool print_lines(struct folder *folder, struct writer *out)
 {
 	size_t *starts = calloc((size_t)folder->frames.texts.count + 1, sizeof(*starts));
 	char *names = starts ? escape_names(&folder->frames, starts) : NULL;
 	uint32_t *stack = folder->frames.stack; /* has held each of these stacks */
-	__int128_t left_over = 0;
 	bool printed = names;
 
 	for (uint32_t id = 1; names && id <= folder->stacks.count && !out->err; id++) {
-		int64_t weight = whole_units(folder->weights[id - 1], unit, &left_over);
+		int64_t weight = folder->weights[id - 1];
 		struct stack_cursor cursor = stacks_open(&folder->stacks, id);
 		size_t depth = 0;
 
@@ -123,7 +149,8 @@ int folded_write(const struct profile *profile, bool threads, struct writer *out
 	for (uint32_t sample = 1; done && sample <= profile->samples.count; sample++)
 		done = fold_sample(&folder, sample,
 				   profile_values_of(profile, sample)[profile->main_type]);
-	done = done && print_lines(&folder, unit_of_weight(&folder, profile), out);
+	done = done && round_weights(&folder, unit_of_weight(&folder, profile)) &&
+	       print_lines(&folder, out);
 	frames_clear(&folder.frames);
 	intern_clear(&folder.stacks);
 	free(folder.weights);

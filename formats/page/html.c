@@ -52,6 +52,10 @@ static void print_side(const struct diff *sides, size_t side, struct writer *out
 		writer_text(out, i ? "," : "");
 		print_short(out, profile_text(profile, profile->comments[i]));
 	}
+	writer_printf(out, "],\"period\":%" PRId64 ",\"periodType\":[", profile->info.period);
+	print_short(out, profile_text(profile, profile->period_type.name));
+	writer_byte(out, ',');
+	print_short(out, profile_text(profile, profile->period_type.unit));
 	writer_text(out, "],\"periods\":[");
 	for (size_t type = 0; type < profile->type_count; type++)
 		writer_printf(out, "%s%" PRId64, type ? "," : "", describe_period(profile, type));

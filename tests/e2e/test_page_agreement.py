@@ -1,11 +1,13 @@
 """The page works out its own numbers. They must be the command's, for random profiles, filters and diffs."""
+import gzip
 import random
 import re
 import urllib.parse
 
-from harness import SIGWALK, run
+from harness import SIGWALK, read_folded, run
 from page_case import PageCase, in_firefox_too
-from pprof_file import ALLOC, CPU, SECOND, PprofFile
+from pprof_file import ALLOC, CPU, MS, SECOND, PprofFile
+from pprof_reader import fields
 from test_reports import top
 
 START_MS = 1735732800000
@@ -137,7 +139,9 @@ class Agreement(PageCase):
         chance, source = random.Random(1), self.tmp / "in.folded"
         source.write_text("".join(f"{name} 1\n" for name in NAMES))
         self.open(source)
-        patterns = [*NAMES, "sha[[:digit:]]", "sha\\d",
+        patterns = [*NAMES, "sha[[:digit:]]", "sha\\d", "sha{1,1000}", "sha{1,1001}", "(s[h]){,500}a", "(s[h]){,501}a",
+                    "(s{1,30}){1,31}ha", "(s{1,30}){1,32}ha", "s" + "+" * 9, "s" + "+" * 10,
+                    *("(" * depth + "sha" + ")" * depth for depth in (50, 51)),
                     *("".join(chance.choices(PIECES, k=chance.randint(1, 5))) for _ in range(400))]
         matching = 0
         for pattern in patterns:
@@ -150,6 +154,57 @@ class Agreement(PageCase):
             matching += bool(kept)
         self.assertGreater(matching, 80)
         self.assertEqual(set(top(source, "--focus", "sha\\d")), {"sha1", "sha256"})
+
+    def test_times_are_spelled_as_for_slower_than(self):
+        made = PprofFile(CPU, START_MS * 10**6, SECOND)
+        for power in range(2, 96):
+            made.ticks(f"f{power}", [1], made.span("request", 0, 2**(power / 2) / MS))
+        source, = self.open(made)
+        units = "d day days h hr hour hours m min mins minute minutes s sec secs second seconds".split()
+        units += "ms msec us usec µs μs ns".split()
+        chance, valid = random.Random(1), 0
+        pieces = [number + space + unit for number in ("1", "30", ".5", "2.", ".") for space in ("", " ")
+                  for unit in ("H", "m ", "s", "Ms", "", "x")]
+        for text in ("1m30s", "1h 2 min", "0", "0.0", "100", "1m30", "1..5s", "-1s", "1e3ms",
+                     *(f"1.5{unit}" for unit in units),
+                     *("".join(chance.choices(pieces, k=2)).strip() for _ in range(40))):
+            done = run(SIGWALK, "convert", source, f"--slower-than={text}", "-o", "-", check=False)
+            rows = self.show({"slower": text})["rows"]
+            self.assertEqual(self.find("#slower").get_attribute("aria-invalid") == "true", done.returncode == 2, text)
+            if done.returncode != 2:
+                valid += 1
+                self.assertEqual({row[0] for row in rows}, set(done.stdout.split()[::2]), text)
+        self.assertGreater(valid, 35)
+
+    def test_downloads_agree_with_convert(self):
+        def described(path):
+            """Its period, and the mapping of each function."""
+            message = fields(gzip.decompress(path.read_bytes()))
+            mappings, functions = ({item[1][0]: message[6][sum(item[name])] for item in map(fields, message[kind])}
+                                   for kind, name in ((3, 5), (5, 2)))
+            return message[12], [message[6][index] for index, in fields(message[11][0]).values()], {
+                (functions[fields(location[4][0])[1][0]], mappings[location[2][0]])
+                for location in map(fields, message[4])}
+
+        kinds = ["[java interpreted]", "[java compiled]", "[java native]", "[jvm stub]", "[native code]",
+                 "[kernel.kallsyms]", "[marker]", "[unknown code]"]
+        # Sample weights: the period; shorter ones merged in; and a period that is not true.
+        for types, weights in (CPU, [10]), (CPU, [2, 9, 10, 10, 13]), (CPU, [1, 3]), (ALLOC, [7]):
+            chance, made = random.Random(1), PprofFile(types, START_MS * 10**6, SECOND, period=10 * MS)
+            for number in range(300):
+                count = chance.choice([1, 1, 3])
+                name = f"{chance.choice(NAMES)};\n\x9b{number}"
+                made.add([made.location(name, mapping=chance.choice(kinds))], count,
+                         count * (chance.choice(weights) * MS + number * (len(weights) > 1)), *[0, 0][:len(types) - 2],
+                         at=chance.sample(range(1000), count))
+            options = ["--type", types[1][0]]
+            source, = self.open(made, options=options)
+            for ending in "folded", "pb.gz":
+                run(SIGWALK, "convert", source, *options, "-o", self.tmp / f"converted.{ending}")
+            self.assertEqual(read_folded(self.download("folded")), read_folded(self.tmp / "converted.folded"), weights)
+            saved = self.download("pb.gz")
+            self.assertEqual((top(saved), described(saved)),
+                             (top(source, *options), described(self.tmp / "converted.pb.gz")))
 
     def test_focus_and_callers_agree_with_the_stacks(self):
         for seed in range(4):

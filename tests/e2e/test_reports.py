@@ -175,6 +175,14 @@ class Choosing(ReportCase):
         self.assertIn("keep 20.00% of 15ms", run(SIGWALK, "top", source, "--thread", "web").stdout)
         self.assertIn("no sample", self.refused("top", source, "--focus", "nothing"))
 
+    def test_a_pattern_too_large_to_compile_is_only_text(self):
+        source = self.write("in.folded", "main;a{1,2000} 1\nmain;a 2\n")
+        little = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (2**27, 2**27))}
+        for pattern in "((a{1,999}){1,999}){1,999}", "(" * 30000 + "a", "(" * 40 + "a" + ")+" * 40, "((){999}){999}a":
+            self.assertRegex(self.refused("top", source, "--focus", pattern, **little), "no name holds")
+        self.assertEqual(top(source, "--focus", "a{1,2000}")["main"], (0, 1))
+        self.assertEqual(top(source, "--focus", "|".join(f"^x{n}$" for n in range(999)) + "|^a$")["main"], (0, 2))
+
     def test_from_and_to_pick_the_windows_that_overlap(self):
         for minute in 0, 1, 2, 10:
             PprofFile(time=NOON + minute * 60 * SECOND, duration=60 * SECOND).cpu(f"m{minute}", 1).save(

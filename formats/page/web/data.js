@@ -18,6 +18,8 @@
  * @property {number} time Nanoseconds since the epoch, or 0.
  * @property {number} duration
  * @property {string[]} comments
+ * @property {number} period As the profile states it.
+ * @property {[name: string, unit: string]} periodType
  * @property {number[]} periods By type; 0 if unknown.
  * @property {number[]} stackWeights Likewise: what one stack that was taken weighs, for judging noise.
  */

@@ -79,19 +79,53 @@ function samplesInView({ profile, choice, tree, zoom }) {
 }
 
 /**
- * Time is counted in intervals, as in formats/folded/write.c.
+ * What folded weights count. This and wholeUnits follow formats/folded/write.c.
  * @param {App} app
+ * @param {{values: number[]}[]} samples
+ * @param {number[]} sums Of the lines.
  */
+function unitOfWeight({ profile: { tables: { types, sides } }, choice: { type } }, samples, sums) {
+	const { period, periodType: [name, unit] } = sides[sides.length - 1];
+	const magnitude = (/** @type {number} */ of) => samples.reduce((sum, { values }) => sum + Math.abs(values[of]), 0);
+
+	if (types[type][0] !== name || types[type][1] !== unit || unit !== "nanoseconds" || period <= 0)
+		return 1;
+	return types[0][0] === "samples" && Math.abs((magnitude(type) / magnitude(0) || period) - period) < period / 2 ||
+		sums.every(sum => sum % period === 0) ? period : 1;
+}
+
+/**
+ * Rounds each, smallest first, but never to none. What is left over goes to the next.
+ * @param {number[]} sums
+ * @param {number} unit
+ */
+function wholeUnits(sums, unit) {
+	const rounded = sums.map(() => 0);
+	let leftOver = 0;
+
+	for (const line of [...sums.keys()].sort((a, b) => sums[a] - sums[b])) {
+		const sum = sums[line], owed = leftOver + sum % unit;
+		const units = Math.trunc(sum / unit) + Number(2 * owed >= unit) - Number(2 * owed < -unit);
+
+		rounded[line] = Math.sign(units) === Math.sign(sum) ? units : Math.sign(sum);
+		leftOver += sum - rounded[line] * unit;
+	}
+	return rounded;
+}
+
+/** @param {App} app */
 function asFolded(app) {
-	const { profile: { texts, names, tables: { sides } }, choice: { type, unit } } = app;
-	const interval = unit === "nanoseconds" && sides[sides.length - 1].periods[type] || 1;
-	const escaped = texts.map(text => text.replaceAll(";", ":").replace(/[\0-\x1f\x7f]/g, literal));
+	const { profile: { texts, names }, choice: { type } } = app, samples = samplesInView(app);
+	const escaped = texts.map(text => text.replaceAll(";", ":").replace(/[\0-\x1f\x7f]/g, literal)
+		.replace(/[\x80-\x9f]/g, control => literal(control).replace("x", "u00")));
 	/** @type {Map<string, number>} */
 	const lines = new Map();
 
-	for (const { frames, values } of samplesInView(app))
+	for (const { frames, values } of samples)
 		addTo(lines, frames.map(frame => escaped[names[frame]]).reverse().join(";"), values[type]);
-	return new Blob([...lines].flatMap(([stack, sum]) => sum ? `${stack} ${Math.round(sum / interval)}\n` : []));
+
+	const sums = [...lines.values()], weights = wholeUnits(sums, unitOfWeight(app, samples, sums));
+	return new Blob([...lines.keys()].flatMap((stack, line) => weights[line] ? `${stack} ${weights[line]}\n` : []));
 }
 
 /** @param {App} app */
@@ -99,11 +133,10 @@ function asPprof(app) {
 	const { profile, choice, view } = app, { texts, names, files, lines, kinds, tables: { types, sides } } = profile;
 	const { message, packed } = ProtobufWriter, out = new ProtobufWriter(), strings = new Map([["", 0]]);
 	const string = (/** @type {string} */ text) => strings.get(text) ?? strings.set(text, strings.size).size - 1;
-	const side = sides[sides.length - 1], samples = samplesInView(app), periodType = side.periods.findIndex(Boolean);
+	const side = sides[sides.length - 1], samples = samplesInView(app);
 	const range = choice.compares === "ranges" ? parseRange(view.versus) : choice.range;
-	const valueType = (/** @type {number} */ type) => message(string(types[type][0]), string(types[type][1]));
 
-	types.forEach((_, type) => out.field(1, valueType(type)));
+	types.forEach(([name, unit]) => out.field(1, message(string(name), string(unit))));
 	for (const { frames, labels, values } of samples)
 		out.field(2, labels.reduce((sample, [key, value]) => sample.field(3, message(string(key), string(value))),
 			message(packed(frames), packed(values))));
@@ -113,8 +146,7 @@ function asPprof(app) {
 		out.field(5, message(frame, string(texts[names[frame]]), 0, string(texts[files[frame]])));
 	}
 	out.field(9, range ? range[0] * 1e6 : side.time).field(10, range ? (range[1] - range[0]) * 1e6 : side.duration);
-	if (periodType >= 0)
-		out.field(11, valueType(periodType)).field(12, side.periods[periodType]);
+	out.field(11, message(...side.periodType.map(string))).field(12, side.period);
 	side.comments.filter(comment => !/^(times|spans): /.test(comment)).forEach(comment => out.field(13, string(comment)));
 	out.field(14, string(types[choice.type][0]));
 	strings.forEach((_, text) => out.field(6, new TextEncoder().encode(text)));

@@ -64,15 +64,23 @@ function poolOf(thread) {
 	return thread.replace(/\d+/g, "*");
 }
 
+/** @type {[nanoseconds: number, names: RegExp][]} As in control/options/units.c. */
+const TIME_UNITS = [
+	[864e11, /^(d|days?)$/], [36e11, /^(h|hr|hours?)$/], [6e10, /^(m|mins?|minutes?)$/], [1e9, /^(s|secs?|seconds?)$/],
+	[1e6, /^(ms|msec)$/], [1e3, /^(us|usec|[\u00b5\u03bc]s)$/], [1, /^ns$/],
+];
+
 /**
- * Nanoseconds from text such as 100ms or 1.5 s; NaN if it has no unit.
+ * Nanoseconds from text such as 100ms, 1.5 s or 1m30s. NaN if a unit is missing, which only 0 can do without.
  * @param {string} text
  */
 function parseDuration(text) {
-	const [, number, unit] = /^(\d+\.?\d*|\.\d+) *(\D+)$/.exec(text.trim().toLowerCase()) ?? [];
-	const sizes = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, min: 6e10, h: 36e11 };
+	const parts = [...text.trim().toLowerCase().matchAll(/([\d.]+) *([^ \d.]*) *|[^]/g)];
+	const sizeOf = (/** @type {string} */ unit) => TIME_UNITS.find(([, names]) => names.test(unit))?.[0] ?? NaN;
 
-	return Math.round(Number(number) * Reflect.get(sizes, unit));
+	if (parts.length === 1 && Number(parts[0][0]) === 0)
+		return 0;
+	return Math.round(parts.reduce((sum, [, number, unit]) => sum + Number(number) * sizeOf(unit), parts.length ? 0 : NaN));
 }
 
 /** Tells times, which are milliseconds since the epoch, in UTC or in the browser's zone. */

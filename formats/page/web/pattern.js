@@ -15,6 +15,7 @@ const ANCHORS = {
 	"^": "^", "$": "$", "\\b": "\\b", "\\B": "\\B", "\\<": "\\b(?=\\w)", "\\>": "\\b(?!\\w)", "\\`": "^", "\\'": "$",
 };
 const PATTERN_TOKENS = /\(\?:|\\[^]|\[(?=(\^?]?))\1(?:\[:[^]*?:]|[^\]])*]|\{\d*,?\d*}|[^]/g;
+const MAX_COPIES = 1000, MAX_NESTING = 50;
 const BRACKET_ITEMS = /\[:([^]*?):]|\\([dws])|([^])-([^])|[^]/g;
 
 /**
@@ -53,16 +54,39 @@ function translateAtom(token) {
 	return token[0] === "[" ? translateBrackets(token) : token === "." ? "[^]" : literal(token);
 }
 
+/** @param {string[]} tokens */
+function isTooLarge(tokens) {
+	/** @type {number[]} */
+	const starts = [];
+	let atoms = 0, last = 0, copies = 0;
+
+	for (const token of tokens) {
+		if (/^[*?+{]/.test(token)) {
+			const added = Math.max(atoms - last, 1) * Math.max(Number(token === "+"), ...(token.match(/\d+/g) ?? []).map(Number));
+			copies += added;
+			atoms += added;
+		} else if (token[0] !== "(") {
+			last = token === ")" && starts.length ? starts.pop() ?? 0 : atoms++;
+		} else if (starts.push(atoms) > MAX_NESTING) {
+			return true;
+		}
+	}
+	return copies > MAX_COPIES;
+}
+
 /**
- * Throws a SyntaxError for what regcomp refuses.
+ * Throws a SyntaxError for what the command refuses.
  * @param {string} posix
  */
 function translatePattern(posix) {
 	/** @type {number[]} Where each open group starts. */
 	const groups = [];
+	const tokens = posix.match(PATTERN_TOKENS) ?? [];
 	let source = "", atom = -1;
 
-	for (const [token] of posix.matchAll(PATTERN_TOKENS)) {
+	if (isTooLarge(tokens))
+		throw new SyntaxError(posix);
+	for (const token of tokens) {
 		const start = source.length;
 
 		if (/^([*+?]|\{.*})$/.test(token)) {
