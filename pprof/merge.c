@@ -156,8 +156,8 @@ static void copy_times(struct merger *merger, uint32_t sample)
 					  merger->spans[each->span], times_weight(times, each));
 }
 
-/* Those that the part's samples may be in. A span's end must be kept even where it has no samples,
- * for those that it has in other profiles. */
+/* Copies the spans that the part's samples may be in. A span with no samples here is copied too,
+ * since its end matters to its samples in other profiles. */
 static bool copy_spans(struct merger *merger)
 {
 	const struct profile *from = merger->from;

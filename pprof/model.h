@@ -51,7 +51,7 @@ struct profile {
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
 	size_t deepest;	      /* locations in the longest stack */
-	uint32_t last_sample; /* the one that profile_add last added to */
+	uint32_t last_sample; /* the sample that profile_add last added to */
 
 	uint32_t kind_mappings[FRAME_KINDS];
 	void *scratch;
@@ -65,7 +65,7 @@ struct time_range {
 	int64_t from_ns, to_ns;
 };
 
-/* Zeroed, it is the whole profile. */
+/* What to copy of a profile. Zeroed, it takes everything. */
 struct profile_part {
 	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
 	void *context;

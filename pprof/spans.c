@@ -152,7 +152,7 @@ static uint32_t add_summary(struct spans *into, const char *name, uint32_t paren
 bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, struct spans *into,
 		     uint32_t *numbers)
 {
-	/* For those inside a span that is kept, and for the others. */
+	/* How many summaries there may be inside spans that are kept, and how many elsewhere. */
 	size_t rooms[2] = { most, MAX(most, FEWEST_SUMMARIES) };
 	struct cutoff cutoff;
 

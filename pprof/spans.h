@@ -50,8 +50,8 @@ uint32_t spans_add(struct spans *spans, struct marked_span span, const char *nam
 /* As spans_add, for a span of `from`. `numbers` has the number of its parent's copy. */
 uint32_t spans_add_copy(struct spans *into, const struct spans *from, uint32_t number,
 			const uint32_t *numbers);
-/* Copies those that are marked in `numbers`, and their parents, and leaves their new numbers there.
- * False when out of memory. */
+/* Copies the spans that are marked in `numbers`, and their parents, and leaves their new numbers
+ * there. False when out of memory. */
 bool spans_merge(struct spans *into, const struct spans *from, uint32_t *numbers);
 bool spans_merge_all(struct spans *into, const struct spans *from);
 /* Only tells the spans that `into` has what `from` knows of their ends. */

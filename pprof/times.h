@@ -27,7 +27,7 @@ struct times {
 	} * lists; /* by sample - 1 */
 	size_t count, capacity, list_count, list_capacity;
 	struct intern weights;
-	size_t coarsened_to; /* bytes, when that was last done */
+	size_t coarsened_to; /* the bytes that the last coarsening left */
 };
 
 /* Says that `values`, which are in the sample's already, belong to this time. Near the profile's

@@ -31,7 +31,8 @@ enum {
 	MAX_SHORT_TEXT = 1024
 };
 
-/* For what no folding could shrink. A path need not be UTF-8, and a cut may split a character. */
+/* Cuts a title, comment or type short, since folding frames cannot make those smaller. A path need
+ * not be UTF-8, and a cut may split a character. */
 static void print_short(struct writer *out, const char *text)
 {
 	char repaired[3 * MAX_SHORT_TEXT + 1];
@@ -157,7 +158,8 @@ static int write_page(const struct diff *sides, const struct output_style *style
 	struct writer page = { 0 };
 	bool done;
 
-	/* Only compressing it tells how large it is. Each try aims lower by a wider margin. */
+	/* Only compressing the page tells how large it is. Each try aims lower by a wider margin.
+	 */
 	for (double margin = 0.9;; margin *= margin) {
 		done = page_content_choose(&content, aim) &&
 		       print_page(&content, style->live_events, limit, writer_rewind(&page));

@@ -25,8 +25,8 @@ struct interposition {
 
 /* Context: a thread of ours, for these two. */
 
-/* It takes the loader's lock, so another thread does the work. If the host holds that lock, the
- * change comes after this has returned. */
+/* Switching takes the loader's lock, so another thread does the work. If the host holds that lock,
+ * the change comes after this has returned. */
 void interpose_switch(struct interposition *interposition, bool on);
 
 /* The program's own calls of such a function go through no table. */
