@@ -1,5 +1,5 @@
 # `make` builds and installs nothing. Further targets are in scripts/mk/.
-VERSION := 0.3.0
+VERSION := 0.4.0
 BUILD ?= build
 # For its headers and javac: 17 or later.
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)
@@ -23,7 +23,7 @@ LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
 COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a
 
 # In dependency order: a folder uses only those before it.
-LAYERS := platform/base platform/arch platform/os ringbuf pprof formats control/options control agent/store walker \
+LAYERS := platform/base platform/arch platform/os ringbuf pprof consumer/log formats control/options control agent/store walker \
 	sampler asgct jvm consumer agent/stream agent/sinks agent/engine agent/net agent cli
 # What the library, the plug-in, the command and the tests draw on.
 MODULES := platform/base platform/arch platform/arch/$(ARCH) platform/arch/$(ARCH)/steps platform/os ringbuf pprof \
@@ -34,6 +34,11 @@ COMMAND_MODULES := $(wildcard cli/attach/*.c cli/report/*.c)
 AGENT_SOURCES := $(wildcard agent/*.c agent/hooks/*.c)
 COMMAND_SOURCES := $(wildcard cli/*.c cli/lines/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+LIBRARY_PARTS = $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(AGENT_SOURCES) $(MODULE_SOURCES) \
+	$(GENERATED_SOURCES)) agent/exports.map
+LINK_LIBRARY = $(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
+	-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
 
 # The files in scripts/mk/ add to these.
 GENERATED :=
@@ -61,10 +66,8 @@ $(BUILD)/%.a:
 
 # nodelete: the handler must outlive any tick.
 # Signal-context code is linked side by side, so that a handler touches few pages.
-$(BUILD)/libsigwalk.so: $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(AGENT_SOURCES) \
-		$(MODULE_SOURCES) $(GENERATED_SOURCES)) agent/exports.map
-	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
-		-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
+$(BUILD)/libsigwalk.so: $(LIBRARY_PARTS)
+	$(LINK_LIBRARY)
 	$(CHECK_SIGNAL_SAFETY)
 
 $(BUILD)/sigwalk: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libmodules.a

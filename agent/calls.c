@@ -102,12 +102,8 @@ int calls_start_text(const char *text, bool may_hold_loader, struct error *error
 
 static int stop(struct engine *engine, const void *unused, struct error *error)
 {
-	struct recording_result result;
-	int err = engine_stop(engine, 0, &result, error);
-
 	(void)unused;
-	bundle_clear(&result.bundle);
-	return err;
+	return engine_stop(engine, error);
 }
 
 int calls_stop(struct error *error)

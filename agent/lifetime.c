@@ -31,7 +31,7 @@ static struct {
 	atomic_bool has_hooks, follows_forks, control_is_off;
 } host;
 
-static void on_host_exit(void)
+void lifetime_end(void)
 {
 	struct engine *engine = host.engine;
 	int saved_errno = errno;
@@ -143,7 +143,7 @@ struct engine *lifetime_engine(void)
 
 	if (fresh && atomic_compare_exchange_strong(&host.engine, &none, fresh)) {
 		bool lacks_hooks = !atomic_exchange(&host.has_hooks, true) &&
-				   (atexit(on_host_exit) || slow_fork_protect() ||
+				   (atexit(lifetime_end) || slow_fork_protect() ||
 				    libc_on_fork(NULL, NULL, on_fork_in_child));
 
 		start_engine(fresh, 0, open_channel_soon);

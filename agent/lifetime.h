@@ -6,6 +6,10 @@
 /* This process's engine, which the first call makes. NULL when out of memory. */
 struct engine *lifetime_engine(void);
 
+/* At the host's exit: ends the recordings, and waits a while for their outputs. It takes no lock.
+ */
+void lifetime_end(void);
+
 /* Whether the children of a fork get an engine, and the recording of SIGWALK_OPTIONS, without
  * asking. Off until called. */
 void lifetime_follow_forks(bool follow);

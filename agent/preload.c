@@ -129,8 +129,8 @@ __attribute__((constructor)) static void preload(void)
 	sanitizers_prepare();
 	sanitizers_enter();
 	discovery_prepare();
-	imports_redirect(
-		(const struct import *[]){ signal_hooks, thread_hooks, privilege_hooks, NULL });
+	imports_redirect((const struct import *[]){ signal_hooks, thread_hooks, privilege_hooks,
+						    exit_hooks, NULL });
 	/* Threads that were here first may have alternate stacks of any size. */
 	if (!program_has("sigwalk_start"))
 		handler_note_alternate_stack(&(stack_t){ 0 });

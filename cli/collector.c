@@ -1,6 +1,7 @@
 #include "cli/collector.h"
 
 #include "cli/cli.h"
+#include "cli/target.h"
 #include "control/acceptor.h"
 #include "control/channel.h"
 #include "control/wire.h"
@@ -12,6 +13,14 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+struct sender {
+	struct member *member;
+	struct batch_decoder decoder; /* has what its member has yet to get */
+};
+
+/* Stands for one whose socket is only waiting to be closed. */
+static struct sender has_left;
+
 struct collector {
 	char secret[CHANNEL_SECRET_SIZE];
 	int listener;
@@ -20,7 +29,7 @@ struct collector {
 
 	pthread_mutex_t lock; /* for the rest */
 	struct family family;
-	struct map sockets; /* of the processes that are sending, by number + 1 */
+	struct map senders; /* the connections that are open, by their socket + 1 */
 	bool is_finishing;
 };
 
@@ -55,89 +64,113 @@ static void cut_off(int socket)
 	shutdown(socket, SHUT_RD);
 }
 
-static struct member *enter(struct collector *collector, int socket, const char *name)
+static void pass_on(struct collector *collector, struct sender *sender)
+{
+	struct bundle newest;
+	struct error error;
+
+	cli_status(builder_take(&sender->decoder.builder, &newest, &error), &error);
+	family_add(&collector->family, sender->member, newest);
+}
+
+static bool enter(struct collector *collector, int socket, const char *name, struct sender *sender)
 {
 	pthread_mutex_lock(&collector->lock);
+	sender->member = family_member(&collector->family, channel_peer(socket).pid, name);
 
-	struct member *member = family_member(&collector->family, channel_peer(socket).pid, name);
+	bool has_entered =
+		sender->member && map_put(&collector->senders, (uint64_t)socket + 1, sender);
 
-	if (member && !map_put(&collector->sockets, (uint64_t)socket + 1, member))
-		member = NULL;
 	if (collector->is_finishing)
 		cut_off(socket);
 	pthread_mutex_unlock(&collector->lock);
-	return member;
+	return has_entered;
 }
 
 /* A process that was cut off learns from the hang-up that our files are written. */
-static void leave(struct collector *collector, int socket)
+static void leave(struct collector *collector, int socket, struct sender *sender)
 {
 	pthread_mutex_lock(&collector->lock);
-	if (!collector->is_finishing) {
-		map_remove(&collector->sockets, (uint64_t)socket + 1);
+	pass_on(collector, sender);
+	batch_decoder_clear(&sender->decoder);
+	if (collector->is_finishing) {
+		map_put(&collector->senders, (uint64_t)socket + 1, &has_left);
+	} else {
+		map_remove(&collector->senders, (uint64_t)socket + 1);
 		close(socket);
 	}
 	pthread_mutex_unlock(&collector->lock);
 }
 
-/* False once there are no more. `member` is NULL for samples that are not wanted. */
-static bool receive_batch(struct collector *collector, int socket, struct member *member)
+/* Holding the lock. The files that are written when a process's time is up depend on the others. */
+static void end_member(struct collector *collector, struct sender *sender, bool time_is_up)
 {
-	struct bundle slices = { 0 };
-	struct error unused;
-	char *state = NULL;
-	bool is_whole = wire_receive_batch(socket, &slices, &state, &unused) == 0;
+	pass_on(collector, sender);
+	map_for_each(entry, &collector->senders)
+		if (time_is_up && ((struct sender *)entry->value)->member)
+			pass_on(collector, entry->value);
+	family_complete(&collector->family, sender->member, time_is_up);
+}
+
+/* False once there are no more. */
+static bool receive_message(struct collector *collector, int socket, struct sender *sender)
+{
+	struct wire_message message;
+	struct error error;
+	int err = wire_receive(socket, true, &message, NULL, &error);
 
 	pthread_mutex_lock(&collector->lock);
-	if (is_whole && member)
-		family_add(&collector->family, member, slices, state);
-	else
-		bundle_clear(&slices);
+	if (!err && message.type != WIRE_OK)
+		err = wire_decode(&sender->decoder, &message, &error);
+	else if (!err && strcmp(message.body, WIRE_MORE) != 0)
+		end_member(collector, sender, strcmp(message.body, WIRE_TIME_UP) == 0);
+	else if (!err)
+		family_read_name(sender->member);
 	pthread_mutex_unlock(&collector->lock);
-	free(state);
-	return is_whole;
+	free(message.body);
+	if (err && err != -ECONNRESET)
+		cli_say("process %d: %s", sender->member->pid, error.text);
+	return !err;
 }
 
-static void receive_slices(struct collector *collector, int socket, struct member *member)
+/* Its own library then writes its file. */
+static void refuse_other_version(pid_t pid)
 {
-	member->senders++;
-	while (receive_batch(collector, socket, member))
-		;
-	member->senders--;
-}
+	struct target target;
+	struct error error;
 
-/* A copy of version 0.1 samples for itself even beside a newer one, which has it covered. */
-static void receive_from_old_library(struct collector *collector, int socket, struct member *member)
-{
-	struct error unused;
-
-	if (receive_batch(collector, socket, member->senders ? NULL : member))
-		wire_send_batch(socket, NULL, "", &unused);
+	if ((target_open(&target, pid, &error) ?: target_check(&target, &error)) == -EPROTO)
+		cli_say("%s", error.text);
+	target_close(&target);
 }
 
 static void serve(int socket, void *context)
 {
 	struct collector *collector = context;
-	struct member *member = NULL;
+	struct sender sender = { 0 };
+	struct wire_message message;
 	struct error unused;
-	enum wire_type type;
-	char *text;
-	int err = wire_receive(socket, &type, &text, NULL, &unused);
-	char *rest = text;
+	int err = wire_receive(socket, false, &message, NULL, &unused);
+	char *rest = message.body;
 	/* By the secret and not the user, since a child may have dropped its privileges. */
-	bool is_descendant = !err && strcmp(strsep(&rest, " "), collector->secret) == 0;
+	bool is_descendant = !err && strcmp(strsep(&rest, " "), collector->secret) == 0 && rest;
+	bool has_entered = false;
 
-	if (is_descendant && type == WIRE_LOG)
-		cli_say("%s", rest ?: "");
-	else if (is_descendant && (type == WIRE_JOIN || type == WIRE_HELLO))
-		member = enter(collector, socket, rest ?: "");
-	free(text);
-	if (!member) {
+	if (is_descendant && message.type == WIRE_LOG)
+		cli_say("%s", rest);
+	else if (is_descendant && message.type == WIRE_JOIN &&
+		 strcmp(strsep(&rest, " "), SIGWALK_VERSION) == 0)
+		has_entered = enter(collector, socket, rest ?: "", &sender);
+	else if (is_descendant)
+		refuse_other_version(channel_peer(socket).pid);
+	free(message.body);
+	if (!has_entered) {
 		close(socket);
 		return;
 	}
-	(type == WIRE_JOIN ? receive_slices : receive_from_old_library)(collector, socket, member);
-	leave(collector, socket);
+	while (receive_message(collector, socket, &sender))
+		;
+	leave(collector, socket, &sender);
 }
 
 static const struct acceptor_service service = {
@@ -169,7 +202,7 @@ static void receive_the_rest(struct collector *collector)
 {
 	pthread_mutex_lock(&collector->lock);
 	collector->is_finishing = true;
-	map_for_each(entry, &collector->sockets)
+	map_for_each(entry, &collector->senders)
 		cut_off((int)entry->key - 1);
 	pthread_mutex_unlock(&collector->lock);
 	acceptor_stop(&collector->acceptor);
@@ -183,9 +216,9 @@ int collector_finish(struct collector *collector, struct family_usage usage, str
 
 	int err = family_finish(&collector->family, usage, error);
 
-	map_for_each(entry, &collector->sockets)
+	map_for_each(entry, &collector->senders)
 		close((int)entry->key - 1);
-	map_clear(&collector->sockets);
+	map_clear(&collector->senders);
 	free(collector);
 	return err;
 }

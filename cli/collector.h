@@ -1,4 +1,4 @@
-/* collector.h - takes in the slices and log lines that a launched command and its children send,
+/* collector.h - takes in the rows and log lines that a launched command and its children send,
  * and writes their files. */
 #pragma once
 

@@ -2,7 +2,6 @@
 
 #include "cli/cli.h"
 #include "cli/summary.h"
-#include "control/wire.h"
 #include "platform/os/process.h"
 #include "pprof/model.h"
 
@@ -16,7 +15,7 @@ enum {
 	MAX_LISTED = 8,
 };
 
-static bool read_name(struct member *member)
+bool family_read_name(struct member *member)
 {
 	struct process process;
 	struct error unused;
@@ -47,7 +46,7 @@ struct member *family_member(struct family *family, pid_t pid, const char *name)
 
 static bool is_running(struct member *member)
 {
-	return !member->is_complete && read_name(member);
+	return !member->is_complete && family_read_name(member);
 }
 
 /* Not of wall time, of which a waiting shell has as much as anyone. */
@@ -158,21 +157,25 @@ static void merge_all(struct family *family)
 	family->out_owner = &family->all;
 }
 
-void family_add(struct family *family, struct member *member, struct bundle slices,
-		const char *state)
+void family_add(struct family *family, struct member *member, struct bundle newest)
 {
-	bool is_last = strcmp(state, WIRE_SLICE) != 0;
 	struct error error;
 
-	if (family->style.merges && bundle_events(&slices) &&
-	    strcmp(program_of(&slices), program_of(&member->bundle)) != 0)
+	if (family->style.merges && bundle_events(&newest) &&
+	    strcmp(program_of(&newest), program_of(&member->bundle)) != 0)
 		merge(family, member);
-	cli_status(bundle_adopt_all(&member->bundle, slices, &error), &error);
-	read_name(member);
-	member->is_complete |= is_last;
-	if (family->style.merges && is_last)
+	cli_status(bundle_adopt_all(&member->bundle, newest, &error), &error);
+}
+
+void family_complete(struct family *family, struct member *member, bool time_is_up)
+{
+	struct error error;
+
+	family_read_name(member);
+	member->is_complete = true;
+	if (family->style.merges)
 		merge(family, member);
-	if (strcmp(state, WIRE_TIME_UP) != 0)
+	if (!time_is_up)
 		return;
 	/* Its `duration` is over, while the command runs on. */
 	family->time_is_up = true;
@@ -185,7 +188,7 @@ void family_add(struct family *family, struct member *member, struct bundle slic
 	}
 }
 
-/* What a process used after its last slice, so that its total is still true. */
+/* What a process used after its last rows, so that its total is still true. */
 static void count_unsent(struct member *member, uint64_t cpu_ns)
 {
 	struct profile *cpu = member->bundle.profiles[EVENT_CPU];

@@ -6,7 +6,6 @@
 #include "platform/base/map.h"
 #include "pprof/bundle.h"
 
-#include <stdatomic.h>
 #include <sys/types.h>
 
 struct member {
@@ -14,9 +13,8 @@ struct member {
 	char name[32];
 	struct bundle bundle;
 	int64_t merged_cpu_ns; /* what has gone from its bundle to the family's */
-	bool is_complete;      /* it sent its last slice, rather than vanishing */
+	bool is_complete;      /* it sent its last rows, rather than vanishing */
 	bool is_saved;
-	atomic_uint senders; /* its open connections */
 };
 
 struct family_style {
@@ -45,9 +43,13 @@ struct family_usage {
  */
 struct member *family_member(struct family *family, pid_t pid, const char *name);
 
-/* Takes over a batch, whose text is `state`. */
-void family_add(struct family *family, struct member *member, struct bundle slices,
-		const char *state);
+/* A process may rename itself at any time. False if it has gone. */
+bool family_read_name(struct member *member);
+
+/* Takes over samples that follow the member's earlier ones. */
+void family_add(struct family *family, struct member *member, struct bundle newest);
+/* It has sent its last: at its end, or with `time_is_up` at that of its `duration`. */
+void family_complete(struct family *family, struct member *member, bool time_is_up);
 
 /* As collector_finish. */
 int family_finish(struct family *family, struct family_usage usage, struct error *error);

@@ -5,14 +5,19 @@
 #include "cli/target.h"
 #include "control/options/pattern.h"
 #include "control/options/units.h"
+#include "platform/os/clock.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+/* A process closes its sockets a moment before it has ended. */
+#define END_TIMEOUT (2 * SECOND)
 
 static const struct syntax syntax = {
 	.about = "Usage: sigwalk record [OPTION]... -- COMMAND [ARGUMENT]...\n"
@@ -41,20 +46,25 @@ static int take_interrupts(void)
 	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-/* Until the process closes the connection, as it does once we close our half. */
-static int receive_slices(int socket, int interrupts, struct bundle *bundle, struct error *error)
+/* Until the process sends its last, as it does once we close our half. */
+static int receive_rows(int socket, int interrupts, struct batch_decoder *decoder,
+			struct error *error)
 {
 	struct pollfd ready[] = { { .fd = socket, .events = POLLIN },
 				  { .fd = interrupts, .events = POLLIN } };
 	struct signalfd_siginfo info;
-	bool is_ending = false;
+	bool is_ending = false, has_all = false;
 	int err = 0;
 
-	while (!err) {
+	while (!err && !has_all) {
 		if (poll(ready, 2, -1) < 0)
 			continue;
 		if (ready[0].revents) {
-			err = wire_receive_batch(socket, bundle, NULL, error);
+			char *state = NULL;
+
+			err = wire_receive_reply(socket, decoder, &state, error);
+			has_all = !err && strcmp(state, WIRE_LAST) == 0;
+			free(state);
 		} else if (read(interrupts, &info, sizeof(info)) > 0 && !is_ending) {
 			shutdown(ready[0].fd, SHUT_WR);
 			is_ending = true;
@@ -62,7 +72,26 @@ static int receive_slices(int socket, int interrupts, struct bundle *bundle, str
 			return error_set(error, EINTR, "the process does not answer");
 		}
 	}
-	return err == -ECONNRESET ? 0 : err;
+	return err;
+}
+
+/* A process that is killed has no more to send. One that runs on has left the recording short. */
+static int explain_broken_connection(struct process *process, struct error *error)
+{
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + END_TIMEOUT;
+	pid_t pid = process->pid;
+	bool runs_on;
+
+	while ((runs_on = !process_refresh(process, error)) &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+		usleep(10000);
+	if (runs_on)
+		return error_set(
+			error, ECONNRESET,
+			"the connection to process %d broke, as at an exec: the profile ends there",
+			pid);
+	cli_say("process %d ended abruptly, so the profile lacks its last moments", pid);
+	return 0;
 }
 
 static int record_running(struct target *target, const struct arguments *arguments,
@@ -71,7 +100,8 @@ static int record_running(struct target *target, const struct arguments *argumen
 	const struct options *options = &arguments->options;
 	pid_t pid = target->process.pid;
 	struct bundle_target file = { options->out, pid, .threads = options->threads };
-	struct bundle bundle = { 0 };
+	struct batch_decoder decoder = { 0 };
+	struct bundle bundle;
 	int interrupts = take_interrupts();
 	int err = target_begin(target, WIRE_RECORD, options, NULL, error);
 
@@ -82,7 +112,11 @@ static int record_running(struct target *target, const struct arguments *argumen
 			units_format_time(options->duration_ns).text);
 	else
 		cli_say("recording process %d until Ctrl-C", pid);
-	err = receive_slices(target->socket, interrupts, &bundle, error);
+	err = receive_rows(target->socket, interrupts, &decoder, error);
+	if (err == -ECONNRESET)
+		err = explain_broken_connection(&target->process, error);
+	builder_take(&decoder.builder, &bundle, &(struct error){ "" });
+	batch_decoder_clear(&decoder);
 	if (!bundle_events(&bundle))
 		return err
 			       ?: error_set(error, ESRCH,

@@ -4,9 +4,9 @@
 #include "cli/summary.h"
 #include "cli/target.h"
 #include "control/options/pattern.h"
-#include "control/options/units.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,42 +51,32 @@ static int start(struct target *target, struct arguments *arguments, struct erro
 	pid_t pid = target->process.pid;
 	char *id = NULL;
 	int err = target_begin(target, WIRE_START, &arguments->options, &id, error);
-	/* Version 0.1 has none. */
 	unsigned long number = id ? strtoul(id, NULL, 10) : 0;
 
 	free(id);
 	if (err || arguments->options.idle)
 		return err;
-	if (number)
-		printf("%lu\n", number);
+	printf("%lu\n", number);
 	if (arguments->options.has_control)
-		cli_say("profiling process %d; 'sigwalk stop -p %d%s%.0lu' ends it", pid, pid,
-			number ? " --id " : "", number);
+		cli_say("profiling process %d; 'sigwalk stop -p %d --id %lu' ends it", pid, pid,
+			number);
 	return 0;
 }
 
-/* Sends `of_newest`, or `of_one` if the command names a recording. */
 static int ask_about_recording(struct target *target, const struct arguments *arguments,
-			       enum wire_type of_newest, enum wire_type of_one,
-			       struct bundle *bundle, char **answer, struct error *error)
+			       enum wire_type type, uint64_t last_ns, struct bundle *bundle,
+			       char **answer, struct error *error)
 {
 	char text[64];
 
-	snprintf(text, sizeof(text), "%.0u%s%s", arguments->id, arguments->id ? " " : "",
-		 arguments->last_ns ? units_format_time(arguments->last_ns).text : "");
+	snprintf(text, sizeof(text), "%u %" PRIu64, arguments->id, last_ns);
 
-	int err =
-		target_ask(target, arguments->id ? of_one : of_newest, text, bundle, answer, error);
+	int err = target_ask(target, type, text, bundle, answer, error);
 
 	if (!arguments->options.sampling.keeps_times)
 		bundle_forget_times(bundle);
 	if (arguments->style.adds_lines)
 		lines_add_from_process(target->process.pid, bundle);
-	if (err && strncmp(error->text, WIRE_UNKNOWN_REQUEST, strlen(WIRE_UNKNOWN_REQUEST)) == 0)
-		return error_set(error, ENOTSUP,
-				 "process %d runs an older sigwalk, whose recordings have no ids: "
-				 "leave the id out",
-				 target->process.pid);
 	return err;
 }
 
@@ -101,19 +91,6 @@ static int check_writable(const struct bundle_target *file, struct error *error)
 	return pattern_check_writable(file->pattern, file->pid, EVENT_BIT(EVENT_CPU), error);
 }
 
-static bool has_files_of_its_own(struct target *target)
-{
-	struct error unused;
-	char *status = NULL;
-	bool has_files =
-		!target_ask(target, WIRE_STATUS, "", NULL, &status, &unused) &&
-		(strstr(status, "\nout ") || strstr(status, " out=") || strstr(status, "\ndir ") ||
-		 strstr(status, "\nlisten ") || strstr(status, "\npushed "));
-
-	free(status);
-	return has_files;
-}
-
 static void describe(const struct bundle *bundle, const char *files)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++)
@@ -122,31 +99,55 @@ static void describe(const struct bundle *bundle, const char *files)
 	cli_say("the process wrote %s", files);
 }
 
+/* `files` are those that the process wrote. */
+static int save_stopped(const struct target *target, const struct options *options,
+			const struct bundle *bundle, const char *files, struct error *error)
+{
+	struct bundle_target file = file_for(target, options);
+
+	if (bundle_events(bundle) && (*options->out || !*files))
+		return summary_save(bundle, &file, "", error);
+	if (bundle_events(bundle))
+		describe(bundle, files);
+	else if (*files)
+		cli_say("the process wrote %s", files);
+	else
+		cli_say("stopped profiling process %d", target->process.pid);
+	return 0;
+}
+
 static int stop(struct target *target, struct arguments *arguments, struct error *error)
 {
 	const struct options *options = &arguments->options;
 	struct bundle_target file = file_for(target, options);
 	struct bundle bundle = { 0 };
-	char *files = NULL;
-	/* First, since the process keeps no copy. */
-	int err = check_writable(&file, error);
+	struct error cause;
+	char *answer = NULL, *files;
+	/* The samples of a continuous recording are all the past that it keeps. */
+	int err = (*options->out ? check_writable(&file, error) : 0)
+			  ?: ask_about_recording(target, arguments, WIRE_STOP,
+						 *options->out ? UINT64_MAX : 0, &bundle, &answer,
+						 error);
 
-	if (err && (*options->out || !has_files_of_its_own(target)))
+	if (err) {
+		free(answer);
 		return err;
-	err = ask_about_recording(target, arguments, WIRE_STOP, WIRE_STOP_ONE, &bundle, &files,
-				  error);
-	if (!err && !bundle_events(&bundle) && *files)
-		cli_say("the process wrote %s%s", files,
-			*options->out ? ", and kept no copy for --out" : "");
-	else if (!err && !bundle_events(&bundle))
-		cli_say("stopped profiling process %d%s", target->process.pid,
-			*options->out ? "; it had no recording for --out" : "");
-	else if (!err && (*options->out || !*files))
-		err = summary_save(&bundle, &file, "", error);
-	else if (!err)
-		describe(&bundle, files);
+	}
+	files = answer;
+
+	const char *id = strsep(&files, " ");
+
+	err = save_stopped(target, options, &bundle, files ?: "", &cause);
+	if (err)
+		error_set(error, -err,
+			  "%s. Recording %s has ended and keeps its samples: stop it again with -o",
+			  cause.text, id);
+	else
+		target_ask(target, WIRE_FORGET, id, NULL, NULL, &cause);
+	if (!err && *options->out && !bundle_events(&bundle))
+		err = error_set(error, ENODATA, "the process kept no copy for %s", options->out);
 	bundle_clear(&bundle);
-	free(files);
+	free(answer);
 	return err;
 }
 
@@ -157,7 +158,7 @@ static int dump(struct target *target, struct arguments *arguments, struct error
 	int err = check_writable(&file, error);
 
 	if (!err)
-		err = ask_about_recording(target, arguments, WIRE_DUMP, WIRE_DUMP_ONE, &bundle,
+		err = ask_about_recording(target, arguments, WIRE_DUMP, arguments->last_ns, &bundle,
 					  NULL, error);
 	if (!err)
 		err = summary_save(&bundle, &file, "", error);

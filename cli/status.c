@@ -97,6 +97,8 @@ static int print_status(struct target *target, bool json, struct error *error)
 	char text[3 * WIRE_MAX_TEXT + 1];
 
 	text[text_repair(text, answer, strlen(answer))] = '\0';
+	if (target_check_status(target->process.pid, answer, error))
+		cli_say("%s", error->text);
 	free(answer);
 	printf(json ? "{\"pid\": %d" : "pid                   %d\n", target->process.pid);
 	print_lines(text, json);

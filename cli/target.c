@@ -10,7 +10,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 /* A process that is starting opens its channel after a second at most. */
@@ -21,6 +23,7 @@ int target_open(struct target *target, pid_t pid, struct error *error)
 	struct process *process = &target->process;
 
 	target->socket = -1;
+	target->is_checked = false;
 
 	int err = process_open(process, pid, error);
 
@@ -63,17 +66,46 @@ static int connect_to(struct target *target, struct error *error)
 	return target->socket < 0 ? target->socket : 0;
 }
 
+static int send_request(struct target *target, const struct client_request *request,
+			struct bundle *bundle, char **answer, struct error *error)
+{
+	return connect_to(target, error)
+		       ?: client_ask(target->socket, request, bundle, answer, error);
+}
+
+int target_check_status(pid_t pid, const char *status, struct error *error)
+{
+	char version[32] = "";
+
+	if (sscanf(status, "version %31[-+.0-9a-z]", version) == 1 &&
+	    strcmp(version, SIGWALK_VERSION) == 0)
+		return 0;
+	return error_set(error, EPROTO,
+			 "process %d runs sigwalk %s, and this command is " SIGWALK_VERSION
+			 ": use the command of its version, or restart it",
+			 pid, version);
+}
+
+int target_check(struct target *target, struct error *error)
+{
+	char *status = NULL;
+	int err = send_request(target, &(struct client_request){ WIRE_STATUS, .text = "" }, NULL,
+			       &status, error)
+			  ?: target_check_status(target->process.pid, status, error);
+
+	free(status);
+	target->is_checked = !err;
+	return err;
+}
+
+/* A request is sent once: a connection that breaks does not tell whether it was served. */
 static int ask(struct target *target, const struct client_request *request, struct bundle *bundle,
 	       char **answer, struct error *error)
 {
-	int err = -ECONNRESET;
+	int err = target->is_checked || request->type == WIRE_STATUS ? 0
+								     : target_check(target, error);
 
-	/* In version 0.1, a channel whose descriptor the host closed lingers until a client wakes
-	 * it. */
-	for (int attempt = 0; err == -ECONNRESET && attempt < 2; attempt++)
-		err = connect_to(target, error)
-			      ?: client_ask(target->socket, request, bundle, answer, error);
-	return err;
+	return err ?: send_request(target, request, bundle, answer, error);
 }
 
 int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,

@@ -7,14 +7,20 @@
 struct target {
 	struct process process;
 	int socket;
-	bool is_jvm; /* known only during an attach */
+	bool is_jvm;	 /* known only during an attach */
+	bool is_checked; /* it runs this version */
 };
 
 /* Call target_close afterwards, on failure too. */
 int target_open(struct target *target, pid_t pid, struct error *error);
 void target_close(struct target *target);
 
-/* Connects, sends a request and takes the first batch, as wire_receive_batch does. */
+/* These fail with -EPROTO, and name both versions, if the process's is not the command's. The
+ * second asks it for its status. */
+int target_check_status(pid_t pid, const char *status, struct error *error);
+int target_check(struct target *target, struct error *error);
+
+/* Connects, sends a request and takes the first reply, as client_ask does. */
 int target_ask(struct target *target, enum wire_type type, const char *text, struct bundle *bundle,
 	       char **answer, struct error *error);
 

@@ -1,12 +1,14 @@
 #include "consumer/annotations.h"
 
+#include "consumer/consumer.h"
+#include "consumer/track.h"
 #include "platform/base/hash.h"
 #include "platform/base/java_names.h"
 #include "platform/os/clock.h"
-#include "pprof/model.h"
+#include "sampler/labels.h"
 #include "sampler/spans.h"
 
-#include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 static const char *convert(struct writer *converted,
@@ -16,35 +18,34 @@ static const char *convert(struct writer *converted,
 	return writer_string(converted);
 }
 
-static uint32_t place_class(struct writer *converted, struct slice *slice, const char *signature)
+static struct named_frame name_class(struct stack_reader *reader, const char *signature)
 {
 	/* No mark is remembered, so its tag is free. */
 	uint64_t key = trace_word(TRACE_MARK, hash_bytes(0, signature, strlen(signature)) | 1);
-	struct placed placed;
+	struct named_frame frame;
 
-	if (slice_recall(slice, key, &placed))
-		return placed.location;
-
-	const char *name = convert(converted, names_print_signature, signature);
-	struct profile_line line = { .function = profile_function(slice->profile, name, "", "") };
-
-	placed = (struct placed){ profile_location(slice->profile, 0, 0, &line, 1), 1 };
-	return slice_remember(slice, key, placed).location;
+	if (naming_recall(reader->naming, key, &frame))
+		return frame;
+	frame = naming_class(reader->naming,
+			     convert(&reader->text, names_print_signature, signature));
+	return naming_remember(reader->naming, key, frame);
 }
 
 /* From Java, a character may come as a pair of surrogates. */
-static const char *as_utf8(struct writer *converted, const char *text)
+static void put_text(struct writer *out, const char *text)
 {
-	return strchr(text, 0xed) ? convert(converted, names_print_text, text) : text;
+	if (strchr(text, 0xed))
+		names_print_text(out, (struct byte_slice){ text, strlen(text) });
+	else
+		writer_text(out, text);
+	writer_byte(out, '\0');
 }
 
-size_t annotations_read(struct stack_reader *reader, struct slice *slice,
-			const struct sample_header *header, struct stack *stack,
-			struct profile_label *labels)
+void annotations_read(struct stack_reader *reader, const struct sample_header *header,
+		      struct stack *stack, struct writer *labels)
 {
 	const char *at = (const char *)(header + 1);
 	const char *end = at + header->label_words * sizeof(uint64_t);
-	size_t count = 0;
 
 	/* What is left after the last is padding. */
 	while (end - at >= 2 && (at[0] || at[1])) {
@@ -52,15 +53,12 @@ size_t annotations_read(struct stack_reader *reader, struct slice *slice,
 
 		at = labels_next_text(value);
 		if (*key) {
-			labels[count].key =
-				profile_label_string(slice->profile, as_utf8(&reader->text, key));
-			labels[count++].value =
-				profile_label_string(slice->profile, as_utf8(&reader->text, value));
+			put_text(labels, key);
+			put_text(labels, value);
 		} else {
-			stack_add_leaf(reader, stack, place_class(&reader->text, slice, value));
+			stack_add_leaf(reader, stack, name_class(reader, value).id);
 		}
 	}
-	return count;
 }
 
 /* NULL if the entry is garbled. */
@@ -74,47 +72,58 @@ static const char *trace_id_of(const struct span_entry *entry, const uint64_t *e
 										    : NULL;
 }
 
-static uint32_t add_span(struct stack_reader *reader, struct slice *slice, struct marked_span span,
-			 const char *name, const char *trace_id)
+/* What turns the monotonic clock into the system's. Small changes are only the time between the two
+ * readings, and would make each sight of a span an entry of its own. */
+static uint64_t epoch_of(struct consumer *consumer)
 {
-	char copy[SPANS_NAME_SIZE];
+	uint64_t epoch_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
 
-	snprintf(copy, sizeof(copy), "%s", as_utf8(&reader->text, name));
-	return spans_add(&slice->profile->spans, span, copy, as_utf8(&reader->text, trace_id));
+	if (llabs((int64_t)(epoch_ns - consumer->epoch_ns)) > (int64_t)(100 * MICROSECOND))
+		consumer->epoch_ns = epoch_ns;
+	return consumer->epoch_ns;
 }
 
-uint32_t annotations_read_spans(struct stack_reader *reader, struct slice *slice,
-				const struct sample_header *header)
+static uint32_t add_span(struct consumer *consumer, const struct span_entry *entry,
+			 const char *trace_id, uint32_t parent)
 {
-	if (!header->span_words || !slice->profile->times.resolution_ms)
+	struct span_fields fields = { entry->id + consumer->span_salt,
+				      (int64_t)((epoch_of(consumer) + entry->start_ns) &
+						INT64_MAX) };
+	struct writer *out = writer_rewind(&consumer->texts);
+
+	writer_put(out, &fields, sizeof(fields));
+	put_text(out, entry->text);
+	put_text(out, trace_id);
+	return out->err ? 0
+			: dictionary_add(consumer->naming.dictionary,
+					 (struct entry_parts){ ENTRY_SPAN, &parent, 1, out->bytes,
+							       out->size });
+}
+
+uint32_t annotations_read_spans(struct consumer *consumer, const struct sample_header *header)
+{
+	if (!header->span_words || !consumer->config.keeps_times)
 		return 0;
 
 	const uint64_t *words = sample_spans(header), *end = words + header->span_words;
 	const uint64_t *first_ended =
 		header->state == SAMPLE_STATE_SPAN_END ? words + header->serial : end;
-	uint64_t epoch_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_MONOTONIC);
 	uint32_t innermost = 0;
 
-	spans_tidy(slice->profile);
 	spans_for_each(entry, words, header->span_words) {
 		const char *trace_id = trace_id_of(entry, end);
-		bool has_ended = (const uint64_t *)entry >= first_ended;
 
 		if (!trace_id || entry->id & SPANS_ENDED)
 			continue;
-
-		struct marked_span span = {
-			.id = entry->id + slice->span_salt,
-			.start_ns = (int64_t)((epoch_ns + entry->start_ns) & INT64_MAX),
-			.parent = innermost,
-			.state = has_ended ? SPAN_ENDED : SPAN_OPEN,
-		};
-		int64_t duration_ns =
-			has_ended ? (int64_t)(*end - entry->start_ns)
-				  : header->time_ms * (int64_t)MILLISECOND - span.start_ns;
-
-		span.duration_ns = MAX(duration_ns, 0);
-		innermost = add_span(reader, slice, span, entry->text, trace_id);
+		innermost = add_span(consumer, entry, trace_id, innermost);
+		if ((const uint64_t *)entry >= first_ended)
+			sample_log_append(
+				&consumer->log,
+				&(struct row){ .time_ms = (uint64_t)header->time_ms,
+					       .event = header->event,
+					       .kind = ROW_SPAN_END,
+					       .amount = MAX((int64_t)(*end - entry->start_ns), 0),
+					       .span = innermost });
 	}
 	return innermost;
 }

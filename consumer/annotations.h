@@ -3,15 +3,15 @@
 #pragma once
 
 #include "consumer/stack.h"
-#include "sampler/labels.h"
 #include "sampler/sample.h"
 
-/* Returns how many labels it gave, at most LABELS_MOST. A class becomes the stack's leaf, so that
- * every format shows it. */
-size_t annotations_read(struct stack_reader *reader, struct slice *slice,
-			const struct sample_header *header, struct stack *stack,
-			struct profile_label *labels);
+struct consumer;
 
-/* Adds the spans of a record, or of a copy of it, to the slice. Returns the innermost, or 0. */
-uint32_t annotations_read_spans(struct stack_reader *reader, struct slice *slice,
-				const struct sample_header *header);
+/* Adds keys and values to `labels`. A class becomes the stack's leaf, so that every format shows
+ * it. */
+void annotations_read(struct stack_reader *reader, const struct sample_header *header,
+		      struct stack *stack, struct writer *labels);
+
+/* Enters a record's spans in the dictionary, and appends a row for each that has ended. Returns the
+ * innermost, or 0. */
+uint32_t annotations_read_spans(struct consumer *consumer, const struct sample_header *header);

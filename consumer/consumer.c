@@ -3,14 +3,16 @@
 #include "consumer/annotations.h"
 #include "consumer/track.h"
 #include "jvm/collection.h"
+#include "jvm/jvm.h"
 #include "platform/arch/guard.h"
 #include "platform/base/hash.h"
 #include "platform/os/clock.h"
-#include "pprof/model.h"
+#include "platform/os/libc.h"
 #include "walker/hotspot/layout.h"
 #include "walker/rcu.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -24,17 +26,20 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 		     struct error *error)
 {
 	struct ringbuf *rings = sampler_create_rings();
-	uint64_t span_salt = hash_word((uint64_t)getpid(), clock_ns(CLOCK_REALTIME));
 
+	if (rings && !generation_begin(consumer)) {
+		ringbuf_destroy(rings);
+		rings = NULL;
+	}
 	if (!rings)
-		return error_set(error, ENOMEM, "out of memory for the rings");
+		return error_set(error, ENOMEM, "out of memory for the rings and the log");
+	consumer->span_salt = hash_word((uint64_t)getpid(), clock_ns(CLOCK_REALTIME));
 	consumer->walkers.sampler = consumer->names.sampler = &consumer->sampler;
 	consumer->reader.methods = &consumer->methods;
+	consumer->reader.naming = &consumer->naming;
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		consumer->tracks[event] =
-			(struct track){ sources[event], consumer, event,
-					.slice.hides_leaf_stubs = sources[event]->hides_leaf_stubs,
-					.slice.span_salt = span_salt };
+			(struct track){ sources[event], consumer, .event = event };
 	walker_tables_use(&consumer->tables, rings);
 	sampler_write_to(rings);
 	consumer->rings = rings;
@@ -44,7 +49,7 @@ int consumer_prepare(struct consumer *consumer, const struct source *const sourc
 #define for_each_open_track(track, consumer)                                                       \
 	for (struct track * (track) = (consumer)->tracks;                                          \
 	     (track) < (consumer)->tracks + EVENT_COUNT; (track)++)                                \
-		if ((track)->slice.profile)
+		if ((track)->period)
 
 static void read_record(const uint64_t *words, size_t count, void *context)
 {
@@ -52,10 +57,11 @@ static void read_record(const uint64_t *words, size_t count, void *context)
 	struct track *track = &((struct consumer *)context)->tracks[header->event];
 
 	/* A late record of an event that is now off. */
-	if (!track->slice.profile)
+	if (!track->period)
 		return;
+	generation_check(track->consumer, 0);
 	if (header->state == SAMPLE_STATE_SPAN_END)
-		annotations_read_spans(&track->consumer->reader, &track->slice, header);
+		annotations_read_spans(track->consumer, header);
 	else if (!(track->source->take && track->source->take(track, header)))
 		track_add_record(track, words, count);
 }
@@ -69,14 +75,15 @@ static void count_losses(struct consumer *consumer)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		uint32_t count = (uint32_t)ringbuf_take_lost(consumer->rings, EVENT_COUNT + event);
+		uint64_t amount = count ? ringbuf_take_lost(consumer->rings, event) : 0;
 
-		if (count > 0)
-			track_lose(&consumer->tracks[event],
-				   &(struct sample_header){
-					   .count = count,
-					   .amount = ringbuf_take_lost(consumer->rings, event),
-					   .time_ms = (int64_t)(clock_ns(CLOCK_REALTIME) /
-								MILLISECOND) });
+		if (count && consumer->tracks[event].period)
+			track_append(
+				&consumer->tracks[event],
+				(struct row){ .time_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND,
+					      .event = event,
+					      .count = count,
+					      .amount = amount });
 	}
 }
 
@@ -89,8 +96,8 @@ static void tend_tables(struct consumer *consumer)
 	thread_names_expire(&consumer->names, now_ns);
 	rcu_reclaim(drain, consumer);
 	if (methods_take_ids_freed(&consumer->methods))
-		for_each_open_track(track, consumer)
-			slice_forget(&track->slice);
+		naming_forget(&consumer->naming);
+	generation_check(consumer, now_ns);
 }
 
 /* Until a JVM is up its threads have only the kernel's names, so their samples wait if they can. */
@@ -169,25 +176,7 @@ static void stop_track(struct track *track)
 		track->source->stop(track);
 	free(track->state);
 	track->state = NULL;
-	profile_free(slice_close(&track->slice));
-}
-
-/* Out of memory, it stays closed until the next cut. */
-static void match_track(struct track *track, enum event event, const struct sampling *config)
-{
-	int64_t period = event_table[event].fixed_period ?: (int64_t)config->interval[event];
-	struct slice *slice = &track->slice;
-
-	if (slice->show_hidden != config->show_hidden)
-		slice_forget(slice);
-	slice->show_hidden = config->show_hidden;
-	if (!slice->profile && !slice_open(slice, event, (uint64_t)period))
-		return;
-	slice->profile->info.period = period;
-	if (config->keeps_times)
-		times_set_resolution(slice->profile, 1);
-	else
-		times_forget(slice->profile);
+	track->period = 0;
 }
 
 static int configure_track(struct track *track, const struct sampling *config, struct error *error)
@@ -219,7 +208,7 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 
 	if (!err && native_start() != 0)
 		err = error_set(error, ENOMEM, "out of memory for the unwind tables");
-	/* With no slice open this drops the late ticks of the last run, and names nothing. */
+	/* With no event on this drops the late ticks of the last run, and names nothing. */
 	if (!err && !consumer->config.events) {
 		drain(consumer);
 		count_losses(consumer);
@@ -231,35 +220,97 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		configure_sources(consumer, &consumer->config, &(struct error){ "" });
 		return err;
 	}
+
+	bool renames = !config->events || config->show_hidden != consumer->naming.show_hidden;
+
 	consumer->config = *config;
+	consumer->naming.show_hidden = config->show_hidden;
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
 		struct track *track = &consumer->tracks[event];
 
 		events_set_job(event, track->source->job, sampling_has(config, event),
 			       config->interval[event]);
 		if (sampling_has(config, event))
-			match_track(track, event, config);
+			track->period = (uint64_t)event_table[event].fixed_period
+						?: config->interval[event];
 	}
+	/* Frames are named otherwise from here on, or no longer needed. */
+	if (renames && consumer->naming.dictionary->count)
+		generation_begin(consumer);
 	collection_want_at_exit(config->collects);
 	events_apply();
 	return 0;
 }
 
-struct bundle consumer_cut(struct consumer *consumer)
+static void flush(struct consumer *consumer)
 {
-	struct bundle slices = { 0 };
+	for_each_open_track(track, consumer)
+		if (track->source->flush)
+			track->source->flush(track);
+}
 
-	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		struct track *track = &consumer->tracks[event];
+void consumer_publish(struct consumer *consumer)
+{
+	flush(consumer);
+	sample_log_publish(&consumer->log, NULL);
+}
 
-		if (!sampling_has(&consumer->config, event))
-			continue;
-		if (track->slice.profile && track->source->before_cut)
-			track->source->before_cut(track);
-		slices.profiles[event] = slice_close(&track->slice);
-		match_track(track, event, &consumer->config);
-		if (slices.profiles[event] && track->source->after_cut)
-			track->source->after_cut(track, slices.profiles[event]);
+static void describe_host(struct writer *comments)
+{
+	char text[512];
+
+	snprintf(text, sizeof(text), "%s%s%s", libc_program_name(), *jvm_program() ? " " : "",
+		 jvm_program());
+	track_comment(comments, "command", text);
+	snprintf(text, sizeof(text), "%d", (int)getpid());
+	track_comment(comments, "pid", text);
+	if (gethostname(text, sizeof(text)) == 0)
+		track_comment(comments, "host", text);
+	if (*jvm_description())
+		track_comment(comments, "jvm", jvm_description());
+}
+
+static uint32_t make_header(struct track *track)
+{
+	struct naming *naming = &track->consumer->naming;
+	struct writer *comments = writer_rewind(&track->consumer->texts);
+	const struct native_module *program = native_main_module();
+	uint32_t mapping = program ? naming_module(naming, program) : 0;
+
+	if (event_table[track->event].is_named_in_comment)
+		track_comment(comments, "event", event_name(track->event));
+	if (track->source->before_checkpoint)
+		track->source->before_checkpoint(track, comments);
+	describe_host(comments);
+	return comments->err
+		       ? 0
+		       : dictionary_add(naming->dictionary,
+					(struct entry_parts){ ENTRY_HEADER, &mapping, 1,
+							      comments->bytes, comments->size });
+}
+
+void consumer_checkpoint(struct consumer *consumer)
+{
+	uint32_t headers[EVENT_COUNT] = { 0 };
+
+	flush(consumer);
+	for_each_open_track(track, consumer)
+		headers[track->event] = make_header(track);
+
+	struct log_mark mark = sample_log_mark(&consumer->log);
+
+	for_each_open_track(track, consumer) {
+		struct row row = { .time_ms = mark.time_ns / MILLISECOND,
+				   .event = track->event,
+				   .kind = ROW_CHECKPOINT,
+				   .amount = track->period,
+				   .stack = headers[track->event] };
+
+		if (row.stack && sample_log_append(&consumer->log, &row) &&
+		    track->source->add_levels)
+			track->source->add_levels(track);
 	}
-	return slices;
+	consumer->checkpoint_ns = mark.monotonic_ns;
+	sample_log_publish(&consumer->log, &mark);
+	sample_log_tend(&consumer->log);
 }

@@ -1,11 +1,12 @@
-/* consumer.h - turns ring records into slices: a profile for each event, in which every sample has
- * its time. Context: the one thread that is the consumer. */
+/* consumer.h - turns ring records into the log's rows, and the names in them into its dictionary.
+ * Context: the one thread that is the consumer. */
 #pragma once
 
 #include "asgct/walkers.h"
+#include "consumer/generation.h"
+#include "consumer/log/sample_log.h"
 #include "consumer/source.h"
 #include "consumer/thread_names.h"
-#include "pprof/bundle.h"
 #include "walker/tables.h"
 
 /* They run from the start of the process. */
@@ -21,19 +22,24 @@ struct consumer {
 	struct walkers walkers;
 	struct walker_tables tables;
 	struct methods methods;
+	struct sample_log log;
+	struct generation generation;
+	struct naming naming;
 	struct stack_reader reader;
 	struct thread_names names;
 	struct track tracks[EVENT_COUNT];
 	struct consumer_counters counters;
-	uint64_t jvm_noticed_ns;
+	struct writer texts; /* of the entry in the making */
+	uint64_t jvm_noticed_ns, checkpoint_ns, epoch_ns;
+	uint64_t span_salt; /* keeps the ids of different processes' spans apart */
 };
 
 /* Context: any thread, before the rest. */
 int consumer_prepare(struct consumer *consumer, const struct source *const sources[EVENT_COUNT],
 		     struct error *error);
 
-/* Starts, changes or stops sampling. On failure the earlier configuration stands. Cut first, so
- * that a slice has one period. */
+/* Starts, changes or stops sampling. On failure the earlier configuration stands. Make a
+ * checkpoint first, so that no rows are held back. */
 int consumer_configure(struct consumer *consumer, const struct sampling *config,
 		       struct error *error);
 
@@ -42,6 +48,8 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
  * nor any time that a late tick would bring. */
 uint64_t consumer_round(struct consumer *consumer, bool at_boundary);
 
-/* Hands over what was read since the last cut, for each event that is on. Every sample is in
- * exactly one slice. It never calls into a JVM, so it is safe at exit. */
-struct bundle consumer_cut(struct consumer *consumer);
+/* Lets cursors read all that the rounds so far have brought. */
+void consumer_publish(struct consumer *consumer);
+
+/* The same, and makes a checkpoint. It never calls into a JVM, so it is safe at exit. */
+void consumer_checkpoint(struct consumer *consumer);

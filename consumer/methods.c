@@ -119,9 +119,20 @@ struct method *methods_learn(struct methods *methods, const struct method_copy *
 	return method;
 }
 
-const struct site *methods_get_site(struct methods *methods, uint64_t id)
+void methods_forget_names(struct methods *methods)
 {
-	return ids_get(&methods->sites, id);
+	for (uint32_t id = 1; id <= methods->by_id.highest; id++) {
+		struct method *method = ids_get(&methods->by_id, id);
+
+		if (method)
+			method->function = 0;
+	}
+	for (uint32_t id = 1; id <= methods->sites.highest; id++) {
+		struct site *site = methods_get_site(methods, id);
+
+		if (site)
+			site->is_named = false;
+	}
 }
 
 static void release_site(void *object)
@@ -131,7 +142,6 @@ static void release_site(void *object)
 	for (uint32_t i = 0; i < site->scope_count; i++)
 		release_method(site->scopes[i].method);
 	ids_remove(&site->owner->sites, site->id);
-	site->owner->ids_freed = true;
 	free(site);
 }
 
@@ -150,13 +160,13 @@ static bool has_scopes(const struct site *site, const struct scope *scopes, size
 	return i == count;
 }
 
-const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
-				      struct chain chain)
+struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
+				struct chain chain)
 {
 	struct map_answer cached;
-	const struct site *known = map_cache_find(found->pc, found->kind, &cached)
-					   ? ids_get(&methods->sites, cached.id)
-					   : NULL;
+	struct site *known = map_cache_find(found->pc, found->kind, &cached)
+				     ? ids_get(&methods->sites, cached.id)
+				     : NULL;
 
 	/* Otherwise the record is about earlier code at the same address. */
 	if (known && known->is_partial == chain.is_partial &&
@@ -172,6 +182,7 @@ const struct site *methods_learn_site(struct methods *methods, const struct trac
 	site->owner = methods;
 	site->scope_count = (uint32_t)chain.count;
 	site->is_partial = chain.is_partial;
+	site->is_named = false;
 	for (size_t i = 0; i < chain.count; i++) {
 		site->scopes[i] = chain.scopes[i];
 		chain.scopes[i].method->references++;

@@ -18,6 +18,7 @@ struct methods {
 struct method {
 	struct method_entry entry;
 	struct methods *owner;
+	uint32_t function;   /* in the dictionary; zero until it is named */
 	unsigned references; /* the table's, and one for each scope of a site */
 	bool in_table, recently_used;
 	bool native, hidden;
@@ -39,10 +40,22 @@ struct chain {
 	bool is_partial; /* more may be inlined in the first, which cannot be told */
 };
 
+/* A physical frame in the dictionary. */
+struct named_frame {
+	uint32_t id;
+	uint32_t depth; /* with the methods inlined; zero if they are all hidden */
+};
+
+static inline bool named_frame_has_failed(struct named_frame frame)
+{
+	return frame.depth && !frame.id;
+}
+
 /* A compiled frame. */
 struct site {
 	uint32_t id;
-	uint32_t scope_count : 31, is_partial : 1;
+	uint32_t scope_count : 30, is_partial : 1, is_named : 1;
+	struct named_frame frame;
 	struct methods *owner;
 	struct scope scopes[];
 };
@@ -51,9 +64,16 @@ struct site {
  * rcu_reclaim. */
 struct method *methods_get(struct methods *methods, uint32_t id);
 struct method *methods_learn(struct methods *methods, const struct method_copy *copy);
-const struct site *methods_get_site(struct methods *methods, uint64_t id);
-const struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
-				      struct chain chain);
+struct site *methods_learn_site(struct methods *methods, const struct trace_site *found,
+				struct chain chain);
+
+static inline struct site *methods_get_site(const struct methods *methods, uint64_t id)
+{
+	return ids_get(&methods->sites, id);
+}
+
+/* Makes every method and site one that has yet to be named. */
+void methods_forget_names(struct methods *methods);
 
 /* Zero if the method has no line for it. */
 int methods_line_of(const struct method *method, int bci);
@@ -61,5 +81,5 @@ int methods_line_of(const struct method *method, int bci);
 /* Retires the sites of freed code, and the methods that have gone out of use. Call it often: it
  * decides when that is worth the time. */
 void methods_sweep(struct methods *methods, uint64_t now_ns);
-/* True if an id may have changed its meaning since the last call. */
+/* True if a method's id may have changed its meaning since the last call. */
 bool methods_take_ids_freed(struct methods *methods);

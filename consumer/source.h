@@ -2,8 +2,9 @@
  * Context: the consumer. */
 #pragma once
 
-#include "consumer/slice.h"
+#include "consumer/log/row.h"
 #include "jvm/events.h"
+#include "platform/base/writer.h"
 #include "sampler/sampler.h"
 
 struct consumer;
@@ -13,9 +14,9 @@ struct track {
 	const struct source *source;
 	struct consumer *consumer;
 	enum event event;
-	struct slice slice;
-	void *state; /* the source's own, zeroed whenever the event comes on; NULL while it is off
-		      */
+	uint64_t period; /* zero while the event is off */
+	/* The source's own, zeroed whenever the event comes on; NULL while it is off. */
+	void *state;
 };
 
 /* Every member may be left out. The child of a fork starts afresh, so it needs no hook. */
@@ -36,12 +37,19 @@ struct source {
 
 	/* True if it has dealt with the record. Otherwise that is a sample, with a trace. */
 	bool (*take)(struct track *track, const struct sample_header *header);
-	/* Right after a sample has gone into the slice. */
-	void (*added)(struct track *track, const struct sample_header *header);
+	/* Right after a sample has gone into the log. */
+	void (*added)(struct track *track, const struct sample_header *header,
+		      const struct row *row);
 	void (*after_round)(struct track *track);
-	void (*before_cut)(struct track *track);
-	/* The next slice is open and empty, or NULL when out of memory. */
-	void (*after_cut)(struct track *track, const struct profile *closed);
+	/* Appends what it has held back to make fewer rows, since a reader wants it. */
+	void (*flush)(struct track *track);
+
+	/* At a checkpoint, in this order. Comments go through track_comment. */
+	void (*before_checkpoint)(struct track *track, struct writer *comments);
+	void (*add_levels)(struct track *track);
+
+	/* A new generation begins: passes each row that it holds to track_carry. */
+	void (*carry)(struct track *track);
 	/* Ends what it has started, and frees what its state points to. */
 	void (*stop)(struct track *track);
 };

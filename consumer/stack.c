@@ -4,6 +4,8 @@
 #include "platform/base/array.h"
 #include "platform/base/hash.h"
 
+#include <sys/param.h>
+
 static const char *const mark_names[MARK_COUNT] = {
 	[MARK_NONE] = "[unknown]",
 	[MARK_NOT_STARTED] = "[not started]",
@@ -35,31 +37,31 @@ enum {
 struct reader {
 	const uint64_t *at, *end;
 	struct stack_reader *kept;
-	struct slice *slice;
+	struct naming *naming;
 	struct stack *stack;
 	unsigned room; /* frames */
 	bool closed;   /* what follows is only learnt from */
 	bool has_java, failed;
-	struct placed last;
+	struct named_frame last;
 	size_t copy_count;
 };
 
-static void append(struct reader *reader, struct placed placed)
+static void append(struct reader *reader, struct named_frame named)
 {
 	struct stack *stack = reader->stack;
 
-	reader->last = placed;
-	if (reader->closed || placed.frames == 0)
+	reader->last = named;
+	if (reader->closed || named.depth == 0)
 		return;
 	/* The first frame stays whatever its size: a sample must say where it was. */
-	if (placed.frames > reader->room && stack->count > 0) {
-		placed = slice_place_marker(reader->slice, mark_names[MARK_TRUNCATED]);
+	if (named.depth > reader->room && stack->count > 0) {
+		named = naming_marker(reader->naming, mark_names[MARK_TRUNCATED]);
 		reader->closed = true;
 	}
-	reader->room -= placed.frames < reader->room ? placed.frames : reader->room;
-	if (array_reserve(reader->kept->locations, reader->kept->location_capacity,
-			  stack->count + 1))
-		reader->kept->locations[stack->count++] = placed.location;
+	reader->room -= named.depth < reader->room ? named.depth : reader->room;
+	if (named.id &&
+	    array_reserve(reader->kept->frames, reader->kept->frame_capacity, stack->count + 1))
+		reader->kept->frames[stack->count++] = named.id;
 	else
 		reader->failed = true;
 }
@@ -69,42 +71,28 @@ static void append_mark(struct reader *reader, uint64_t mark)
 	if (reader->closed)
 		return;
 	reader->stack->broken |= mark > MARK_TRUNCATED;
-	append(reader, slice_place_marker(reader->slice, mark_names[mark < MARK_COUNT ? mark : 0]));
+	append(reader, naming_marker(reader->naming, mark_names[mark < MARK_COUNT ? mark : 0]));
 }
 
-static void append_java(struct reader *reader, uint64_t word, struct chain chain, bool interpreted)
+static void append_java(struct reader *reader, struct named_frame named)
 {
-	struct placed placed;
-
-	if (!slice_recall(reader->slice, word, &placed))
-		placed = slice_remember(reader->slice, word,
-					slice_place_java(reader->slice, chain, interpreted));
-	reader->has_java |= placed.frames > 0;
-	append(reader, placed);
+	reader->has_java |= named.depth > 0;
+	append(reader, named);
 }
 
-static void append_site(struct reader *reader, const struct site *site)
+static void append_site(struct reader *reader, struct site *site)
 {
-	if (site)
-		append_java(reader, trace_word(TRACE_SITE, site->id),
-			    (struct chain){ site->scopes, site->scope_count, site->is_partial },
-			    false);
-	else
+	if (!site) {
 		append_mark(reader, MARK_NONE);
-}
-
-static void read_site(struct reader *reader, uint64_t word)
-{
-	struct placed placed;
-
-	/* The common case, without touching the site. */
-	if (slice_recall(reader->slice, word, &placed)) {
-		reader->has_java |= placed.frames > 0;
-		append(reader, placed);
-	} else {
-		append_site(reader,
-			    methods_get_site(reader->kept->methods, trace_payload_of(word)));
+		return;
 	}
+	if (!site->is_named) {
+		site->frame = naming_java(
+			reader->naming,
+			(struct chain){ site->scopes, site->scope_count, site->is_partial }, false);
+		site->is_named = !named_frame_has_failed(site->frame);
+	}
+	append_java(reader, site->frame);
 }
 
 static void read_new_method(struct reader *reader, uint64_t word)
@@ -138,8 +126,16 @@ static void read_method(struct reader *reader, struct trace_method item)
 	}
 	item.id = scope.method->entry.id;
 	item.copied = false;
-	append_java(reader, trace_word(TRACE_METHOD, trace_method_payload(item)),
-		    (struct chain){ &scope, 1, false }, item.interpreted);
+
+	uint64_t word = trace_word(TRACE_METHOD, trace_method_payload(item));
+	struct named_frame named;
+
+	if (!naming_recall(reader->naming, word, &named))
+		named = naming_remember(reader->naming, word,
+					naming_java(reader->naming,
+						    (struct chain){ &scope, 1, false },
+						    item.interpreted));
+	append_java(reader, named);
 }
 
 static void read_method_id(struct reader *reader, uint16_t bci)
@@ -153,8 +149,8 @@ static void read_method_id(struct reader *reader, uint16_t bci)
 		append_mark(reader, MARK_NONE);
 }
 
-static const struct site *learn_site(struct stack_reader *kept, const struct trace_site *found,
-				     size_t count)
+static struct site *learn_site(struct stack_reader *kept, const struct trace_site *found,
+			       size_t count)
 {
 	if (found->kind != SITE_SAFEPOINT)
 		return inlined_learn_site(&kept->finder, kept->methods, found,
@@ -189,29 +185,29 @@ static void read_native(struct reader *reader, uint64_t word)
 {
 	bool is_note = trace_tag_of(word) == TRACE_NATIVE_NOTE, is_frame;
 	struct native_frame frame;
-	struct placed placed;
+	struct named_frame named;
 
-	if (!is_note && slice_recall(reader->slice, word, &placed)) {
-		append(reader, placed);
+	if (!is_note && naming_recall(reader->naming, word, &named)) {
+		append(reader, named);
 		return;
 	}
 	reader->at--;
 	reader->at += native_read(reader->at, reader->end - reader->at, &frame, &is_frame);
 	if (!is_frame)
 		return;
-	placed = slice_place_native(reader->slice, &frame);
-	append(reader, is_note ? placed : slice_remember(reader->slice, word, placed));
+	named = naming_native(reader->naming, &frame);
+	append(reader, is_note ? named : naming_remember(reader->naming, word, named));
 }
 
 static void read_kernel(struct reader *reader, uint64_t word)
 {
 	uint64_t address = word | UINT64_C(15) << TRACE_TAG_SHIFT;
-	struct placed placed;
+	struct named_frame named;
 
-	if (!slice_recall(reader->slice, word, &placed))
-		placed = slice_remember(reader->slice, word,
-					slice_place_kernel(reader->slice, address));
-	append(reader, placed);
+	if (!naming_recall(reader->naming, word, &named))
+		named = naming_remember(reader->naming, word,
+					naming_kernel(reader->naming, address));
+	append(reader, named);
 }
 
 static void read_stub(struct reader *reader, uint64_t word)
@@ -219,15 +215,15 @@ static void read_stub(struct reader *reader, uint64_t word)
 	uintptr_t blob_name = *reader->at++;
 	/* Blobs are freed, so the same pc may come to have another name. */
 	uint64_t key = trace_word(TRACE_STUB, hash_word(hash_word(0, word), blob_name));
-	struct placed placed;
+	struct named_frame named;
 
-	if (reader->stack->count == 0 && reader->slice->hides_leaf_stubs)
+	if (reader->stack->count == 0 && reader->stack->hides_leaf_stubs)
 		return;
-	if (!slice_recall(reader->slice, key, &placed))
-		placed = slice_remember(
-			reader->slice, key,
-			slice_place_stub(reader->slice, trace_payload_of(word), blob_name));
-	append(reader, placed);
+	if (!naming_recall(reader->naming, key, &named))
+		named = naming_remember(
+			reader->naming, key,
+			naming_stub(reader->naming, trace_payload_of(word), blob_name));
+	append(reader, named);
 }
 
 static void read_generated(struct reader *reader, size_t words)
@@ -235,17 +231,17 @@ static void read_generated(struct reader *reader, size_t words)
 	const struct generated_note *note = (const void *)reader->at;
 	struct perf_map *map = &reader->kept->perf_map;
 	const struct perf_map_entry *entry = reader->closed ? NULL : perf_map_find(map, note->pc);
-	struct placed placed;
+	struct named_frame named;
 
 	reader->at += words;
 	if (entry && !note->is_in_file) {
 		uint64_t key = trace_word(TRACE_GENERATED, entry->id);
 
-		if (!slice_recall(reader->slice, key, &placed))
-			placed = slice_remember(reader->slice, key,
-						slice_place_generated(reader->slice, map->path,
-								      entry->start, entry->name));
-		append(reader, placed);
+		if (!naming_recall(reader->naming, key, &named))
+			named = naming_remember(reader->naming, key,
+						naming_generated(reader->naming, map->path,
+								 entry->start, entry->name));
+		append(reader, named);
 	}
 	if (entry && perf_map_confirms(map, entry, note))
 		return;
@@ -263,7 +259,7 @@ static void read_item(struct reader *reader)
 
 	switch (trace_tag_of(word)) {
 	case TRACE_SITE:
-		read_site(reader, word);
+		append_site(reader, methods_get_site(reader->kept->methods, payload));
 		break;
 	case TRACE_NATIVE:
 	case TRACE_NATIVE_NOTE:
@@ -303,7 +299,7 @@ static void read_item(struct reader *reader)
 		reader->stack->has_carrier = true;
 		/* A virtual thread that is just starting or ending has no frames but hidden ones.
 		 */
-		reader->closed |= reader->has_java && !reader->slice->show_hidden;
+		reader->closed |= reader->has_java && !reader->naming->show_hidden;
 		break;
 	case TRACE_MARK:
 		append_mark(reader, payload);
@@ -315,33 +311,43 @@ static void read_item(struct reader *reader)
 	}
 }
 
-bool stack_read(struct stack_reader *kept, struct slice *slice, const uint64_t *words, size_t count,
-		unsigned depth, struct stack *stack)
+/* The consumer's caches are as cold as the handler's, so the misses of a trace go side by side. A
+ * word that is no frame's only wastes a fetch. */
+static void prefetch(const struct stack_reader *kept, const uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (trace_tag_of(words[i]) == TRACE_SITE)
+			__builtin_prefetch(
+				methods_get_site(kept->methods, trace_payload_of(words[i])));
+		else
+			map_prefetch(&kept->naming->known, words[i]);
+	}
+}
+
+bool stack_read(struct stack_reader *kept, const uint64_t *words, size_t count, unsigned depth,
+		struct stack *stack)
 {
 	struct reader reader = { .at = words,
 				 .end = words + count,
 				 .kept = kept,
-				 .slice = slice,
+				 .naming = kept->naming,
 				 .stack = stack,
 				 .room = depth };
 
-	*stack = (struct stack){ 0 };
-	/* Most words are keys of this map, which is cold too. */
-	for (size_t i = 0; i < count && i < MOST_PREFETCHED; i++)
-		map_prefetch(&slice->places, words[i]);
+	prefetch(kept, words, MIN(count, MOST_PREFETCHED));
 	while (reader.at < reader.end)
 		read_item(&reader);
 	if (stack->count == 0)
 		append_mark(&reader, MARK_NONE);
-	stack->locations = kept->locations;
+	stack->frames = kept->frames;
 	return !reader.failed;
 }
 
 void stack_add_leaf(struct stack_reader *kept, struct stack *stack, uint32_t leaf)
 {
-	if (!array_reserve(kept->locations, kept->location_capacity, stack->count + 1))
+	if (!leaf || !array_reserve(kept->frames, kept->frame_capacity, stack->count + 1))
 		return;
-	memmove(kept->locations + 1, kept->locations, stack->count++ * sizeof(leaf));
-	kept->locations[0] = leaf;
-	stack->locations = kept->locations;
+	memmove(kept->frames + 1, kept->frames, stack->count++ * sizeof(leaf));
+	kept->frames[0] = leaf;
+	stack->frames = kept->frames;
 }

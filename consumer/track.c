@@ -3,69 +3,65 @@
 #include "consumer/annotations.h"
 #include "consumer/consumer.h"
 #include "platform/os/clock.h"
-#include "pprof/model.h"
+#include "sampler/record.h"
 
 #include <sys/param.h>
 
-/* Returns the sample, or zero when out of memory. */
-static uint32_t marked_sample(struct profile *profile, const char *name)
+struct row track_row_of(const struct track *track, const struct sample_header *header)
 {
-	const int64_t none[EVENT_MAX_TYPES] = { 0 };
-	uint32_t marker = profile_marker(profile, name);
-
-	return profile_add(profile, &marker, 1, NULL, 0, none) == 0 ? profile->last_sample : 0;
+	return (struct row){ .time_ms = (uint64_t)header->time_ms,
+			     .event = track->event,
+			     .count = header->count,
+			     .amount = header->amount };
 }
 
-static void add_time(struct track *track, uint32_t sample, const struct sample_header *header)
+void track_append(struct track *track, struct row row)
 {
-	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
-	uint32_t span = annotations_read_spans(&track->consumer->reader, &track->slice, header);
+	struct consumer *consumer = track->consumer;
+	bool is_lost = !row.stack;
 
-	times_add_in_span(track->slice.profile, sample, header->time_ms, span, values);
+	if (is_lost) {
+		row.stack = naming_marked_stack(&consumer->naming, "[lost]");
+		row.labels = 0;
+	}
+	/* Out of memory, the rings keep the count for a later round. */
+	if (!row.stack || !sample_log_append(&consumer->log, &row))
+		record_lose(&(struct sample_header){
+			.event = row.event, .count = row.count, .amount = row.amount });
+	else if (is_lost)
+		consumer->counters.lost += row.count;
 }
 
-void track_extend(struct track *track, uint32_t sample, const struct sample_header *header)
+void track_spread(struct track *track, const char *marker, uint64_t count, uint64_t since_ns)
 {
-	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
-
-	if (!sample)
+	if (count == 0)
 		return;
-	profile_add_to(track->slice.profile, sample, values);
-	add_time(track, sample, header);
-}
 
-void track_lose(struct track *track, const struct sample_header *header)
-{
-	if (header->count == 0 || !track->slice.profile)
-		return;
-	track->consumer->counters.lost += header->count;
-	track_extend(track, marked_sample(track->slice.profile, "[lost]"), header);
-}
+	struct consumer *consumer = track->consumer;
+	uint64_t length_ms =
+		(clock_ns(CLOCK_MONOTONIC) - MAX(since_ns, consumer->checkpoint_ns)) / MILLISECOND;
+	uint64_t start_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND - length_ms;
+	uint64_t rows = MIN(count, 1 + length_ms / ROW_MAX_LENGTH_MS + count / UINT32_MAX);
+	struct row row = { .event = track->event,
+			   .stack = naming_marked_stack(&consumer->naming, marker) };
 
-void track_spread(struct track *track, const char *marker, uint64_t count, uint64_t span_ns)
-{
-	struct profile *profile = track->slice.profile;
-	uint32_t sample = count ? marked_sample(profile, marker) : 0;
-	uint64_t span_ms = span_ns / MILLISECOND, steps = MIN(count, span_ms + 1);
-	uint64_t start_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND - span_ms;
+	for (uint64_t i = 0; i < rows; i++) {
+		row.count = (uint32_t)(count / rows + (i < count % rows));
+		row.amount = row.count * track->period;
 
-	for (uint64_t step = 0; step < steps; step++) {
-		uint64_t part = count * (step + 1) / steps - count * step / steps;
-		struct sample_header header = {
-			.count = (uint32_t)part,
-			.amount = part * (uint64_t)profile->info.period,
-			.time_ms = (int64_t)(start_ms + span_ms * (2 * step + 1) / (2 * steps)),
-		};
+		/* Each period lies in the middle of its part of the time. */
+		uint64_t part_ms = length_ms / rows, margin_ms = part_ms / row.count / 2;
 
-		track_extend(track, sample, &header);
+		row.length_ms = MIN(part_ms - 2 * margin_ms, ROW_MAX_LENGTH_MS);
+		row.time_ms = start_ms + length_ms * (i + 1) / rows - margin_ms;
+		track_append(track, row);
 	}
 }
 
-static const char *state_name(const struct sample_header *header)
+void track_comment(struct writer *texts, const char *key, const char *value)
 {
-	if (header->state == SAMPLE_STATE_RUNNING)
-		return "running";
-	return sample_is_asleep(header) ? "sleeping" : NULL;
+	writer_put(texts, key, strlen(key) + 1);
+	writer_put(texts, value, strlen(value) + 1);
 }
 
 /* A trace has no name if it was taken during a collection, which stops every thread where it is. */
@@ -75,56 +71,63 @@ static bool is_pinned(const struct sample_header *header, const struct stack *st
 	       (stack->has_carrier || stack->name.is_virtual);
 }
 
-static void hide_leaves(struct stack *stack, const struct profile *profile, const char *start)
+static void hide_leaves(struct stack *stack, const struct naming *naming, const char *start)
 {
-	while (start && stack->count > 1 && *stack->locations != PROFILE_NO_ROOM &&
-	       *stack->locations) {
-		const struct profile_location *leaf =
-			profile_location_at(profile, *stack->locations);
-		uint32_t name = profile_function_at(profile, leaf->lines[0].function)->name;
-
-		if (strncmp(profile_text(profile, name), start, strlen(start)) != 0)
-			break;
-		stack->locations++;
+	while (start && stack->count > 1 &&
+	       strncmp(naming_name_of(naming, *stack->frames), start, strlen(start)) == 0) {
+		stack->frames++;
 		stack->count--;
 	}
 }
 
+static uint32_t add_labels(struct consumer *consumer, const struct sample_header *header,
+			   struct stack *stack)
+{
+	struct writer *labels = writer_rewind(&consumer->texts);
+
+	track_comment(labels, "thread",
+		      thread_names_of(&consumer->names, (pid_t)header->tid, stack));
+	annotations_read(&consumer->reader, header, stack, labels);
+	if (header->state == SAMPLE_STATE_RUNNING)
+		track_comment(labels, "state", "running");
+	if (sample_is_asleep(header))
+		track_comment(labels, "state", "sleeping");
+	if (header->state == SAMPLE_STATE_BLOCKED)
+		track_comment(labels, "blocked", "true");
+	if (is_pinned(header, stack))
+		track_comment(labels, "pinned", "true");
+	return labels->err
+		       ? 0
+		       : dictionary_add(consumer->naming.dictionary,
+					(struct entry_parts){ ENTRY_LABELS, .data = labels->bytes,
+							      .size = labels->size });
+}
+
+/* `stack` is NULL if there was no memory for it. False if the sample is lost. */
 static bool add_sample(struct track *track, const struct sample_header *header, struct stack *stack)
 {
 	struct consumer *consumer = track->consumer;
-	struct profile *profile = track->slice.profile;
-	const int64_t values[EVENT_MAX_TYPES] = { header->count, (int64_t)header->amount };
-	const char *state = state_name(header);
-	struct profile_label labels[4 + LABELS_MOST];
+	struct row row = track_row_of(track, header);
 
-	hide_leaves(stack, profile, track->source->hidden_leaves);
-	labels[0] = profile_label_from(
-		profile, "thread", thread_names_of(&consumer->names, (pid_t)header->tid, stack));
-
-	size_t label_count =
-		1 + annotations_read(&consumer->reader, &track->slice, header, stack, labels + 1);
-
-	if (state)
-		labels[label_count++] = profile_label_from(profile, "state", state);
-	if (header->state == SAMPLE_STATE_BLOCKED)
-		labels[label_count++] = profile_label_from(profile, "blocked", "true");
-	if (is_pinned(header, stack))
-		labels[label_count++] = profile_label_from(profile, "pinned", "true");
-	if (profile_add(profile, stack->locations, stack->count, labels, label_count, values) != 0)
-		return false;
-	add_time(track, profile->last_sample, header);
-	if (track->source->added)
-		track->source->added(track, header);
-	return true;
+	if (stack) {
+		hide_leaves(stack, &consumer->naming, track->source->hidden_leaves);
+		row.labels = add_labels(consumer, header, stack);
+	}
+	if (row.labels)
+		row.stack = dictionary_add_stack(consumer->naming.dictionary, stack->frames,
+						 stack->count);
+	row.span = annotations_read_spans(consumer, header);
+	track_append(track, row);
+	if (row.stack && track->source->added)
+		track->source->added(track, header, &row);
+	return row.stack;
 }
 
 void track_add_marked(struct track *track, const struct sample_header *header, const char *marker)
 {
-	uint32_t location = profile_marker(track->slice.profile, marker);
+	uint32_t frame = naming_marker(&track->consumer->naming, marker).id;
 
-	if (!add_sample(track, header, &(struct stack){ .locations = &location, .count = 1 }))
-		track_lose(track, header);
+	add_sample(track, header, frame ? &(struct stack){ .frames = &frame, .count = 1 } : NULL);
 }
 
 void track_add_record(struct track *track, const uint64_t *words, size_t count)
@@ -132,14 +135,12 @@ void track_add_record(struct track *track, const uint64_t *words, size_t count)
 	const struct sample_header *header = (const struct sample_header *)words;
 	struct consumer *consumer = track->consumer;
 	size_t skipped = SAMPLE_HEADER_WORDS + header->label_words + header->span_words;
-	struct stack stack;
+	struct stack stack = { .hides_leaf_stubs = track->source->hides_leaf_stubs };
+	bool is_whole = stack_read(&consumer->reader, words + skipped, count - skipped,
+				   consumer->config.depth, &stack);
 
-	if (!stack_read(&consumer->reader, &track->slice, words + skipped, count - skipped,
-			consumer->config.depth, &stack) ||
-	    !add_sample(track, header, &stack)) {
-		track_lose(track, header);
+	if (!add_sample(track, header, is_whole ? &stack : NULL))
 		return;
-	}
 	consumer->counters.samples++;
 	consumer->counters.broken += stack.broken;
 }

@@ -24,8 +24,8 @@ static int explain_failure(ssize_t done, struct error *error)
 }
 
 /* The files go with the first byte. */
-static int send_all(int socket, const struct writer *out, const struct descriptor_list *files,
-		    struct error *error)
+int wire_send_all(int socket, const struct writer *out, const struct descriptor_list *files,
+		  struct error *error)
 {
 	union control_data data = { .header = { .cmsg_level = SOL_SOCKET,
 						.cmsg_type = SCM_RIGHTS } };
@@ -79,8 +79,8 @@ static int receive_all(int socket, void *bytes, size_t size, struct descriptor_l
 	return err;
 }
 
-void wire_put(struct writer *out, enum wire_type type, enum event event, const void *body,
-	      size_t size)
+static void put(struct writer *out, enum wire_type type, enum event event, const void *body,
+		size_t size)
 {
 	struct wire_header header = { WIRE_VERSION, type, event, (uint32_t)size };
 
@@ -88,21 +88,41 @@ void wire_put(struct writer *out, enum wire_type type, enum event event, const v
 	writer_put(out, body, size);
 }
 
-int wire_put_batch(struct writer *out, const struct bundle *bundle, const char *text,
-		   struct error *error)
+void wire_put_text(struct writer *out, enum wire_type type, const char *text)
+{
+	put(out, type, 0, text, strlen(text));
+}
+
+static void put_profiles(struct writer *out, const struct bundle *bundle)
 {
 	struct writer pprof = { 0 };
-	int err = 0;
+	struct error unused;
 
-	for (enum event event = 0; bundle && !err && event < EVENT_COUNT; event++) {
+	for (enum event event = 0; bundle && !out->err && event < EVENT_COUNT; event++) {
 		if (!bundle->profiles[event])
 			continue;
-		err = pprof_write(bundle->profiles[event], writer_rewind(&pprof), false, error);
-		wire_put(out, WIRE_PROFILE, event, pprof.bytes, pprof.size);
+		out->err =
+			pprof_write(bundle->profiles[event], writer_rewind(&pprof), false, &unused);
+		put(out, WIRE_PROFILE, event, pprof.bytes, pprof.size);
 	}
 	writer_close(&pprof);
-	wire_put(out, WIRE_OK, 0, text, strlen(text));
-	return err || !out->err ? err : error_set(error, ENOMEM, "out of memory for a message");
+}
+
+void wire_put_rows(struct writer *out, struct cursor *cursor, struct batch_encoder *encoder,
+		   const char *text)
+{
+	struct batch_encoder *encoders[EVENT_COUNT];
+	struct bundle summed;
+
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		encoders[event] = encoder;
+	cursor_encode(cursor, encoders, &summed);
+	encoder->has_samples |= bundle_events(&summed) != 0;
+	put_profiles(out, &summed);
+	bundle_clear(&summed);
+	put(out, WIRE_ROWS, 0, encoder->out.bytes, encoder->out.size);
+	wire_put_text(out, WIRE_OK, text);
+	out->err = out->err ?: encoder->out.err;
 }
 
 int wire_send(int socket, enum wire_type type, const char *text,
@@ -110,18 +130,22 @@ int wire_send(int socket, enum wire_type type, const char *text,
 {
 	struct writer out = { 0 };
 
-	wire_put(&out, type, 0, text, strlen(text));
+	wire_put_text(&out, type, text);
 
-	int err = send_all(socket, &out, files, error);
+	int err = wire_send_all(socket, &out, files, error);
 
 	writer_close(&out);
 	return err;
 }
 
-int wire_send_batch(int socket, const struct bundle *bundle, const char *text, struct error *error)
+int wire_send_reply(int socket, const struct bundle *bundle, const char *text, struct error *error)
 {
 	struct writer out = { 0 };
-	int err = wire_put_batch(&out, bundle, text, error) ?: send_all(socket, &out, NULL, error);
+
+	put_profiles(&out, bundle);
+	wire_put_text(&out, WIRE_OK, text);
+
+	int err = wire_send_all(socket, &out, NULL, error);
 
 	writer_close(&out);
 	return err;
@@ -143,82 +167,54 @@ static int refuse_malformed(struct error *error)
 	return error_set(error, EPROTO, "a malformed message came over the control channel");
 }
 
-/* Returns the body with a terminator added, or NULL with `*err` set. */
-static char *receive_message(int socket, size_t profile_limit, struct wire_header *header,
-			     struct descriptor_list *files, int *err, struct error *error)
-{
-	*err = receive_all(socket, header, sizeof(*header), files, error);
-	if (*err)
-		return NULL;
-	if (header->version != WIRE_VERSION) {
-		*err = error_set(error, EPROTO,
-				 "the command and the library are different versions of sigwalk");
-		return NULL;
-	}
-	if (header->event >= EVENT_COUNT ||
-	    header->size > (header->type == WIRE_PROFILE ? profile_limit : WIRE_MAX_TEXT)) {
-		*err = refuse_malformed(error);
-		return NULL;
-	}
-
-	char *body = malloc((size_t)header->size + 1);
-
-	*err = body ? receive_all(socket, body, header->size, NULL, error)
-		    : error_set(error, ENOMEM, "out of memory for a message");
-	if (*err || !body) {
-		free(body);
-		return NULL;
-	}
-	body[header->size] = '\0';
-	return body;
-}
-
-int wire_receive(int socket, enum wire_type *type, char **text, struct descriptor_list *files,
-		 struct error *error)
+int wire_receive(int socket, bool takes_samples, struct wire_message *message,
+		 struct descriptor_list *files, struct error *error)
 {
 	struct wire_header header = { 0 };
-	int err;
+	int err = receive_all(socket, &header, sizeof(header), files, error);
+	bool has_samples = header.type == WIRE_PROFILE || header.type == WIRE_ROWS;
 
-	*text = receive_message(socket, 0, &header, files, &err, error);
-	*type = header.type;
-	return err;
-}
-
-static int add_profile(struct bundle *bundle, const struct wire_header *header, const char *body,
-		       struct error *error)
-{
-	struct profile *slice;
-	int err = pprof_read(body, header->size, &slice, error);
-
+	*message = (struct wire_message){ header.type, header.event, .size = header.size };
 	if (err)
 		return err;
-	/* A copy, which also checks its sample types. */
-	err = bundle_add(bundle, header->event, slice, error);
-	profile_free(slice);
-	return err;
+	if (header.version != WIRE_VERSION || header.event >= EVENT_COUNT ||
+	    header.size > (has_samples && takes_samples ? WIRE_MAX_SAMPLES : WIRE_MAX_TEXT))
+		return refuse_malformed(error);
+	message->body = malloc(message->size + 1);
+	if (!message->body)
+		return error_set(error, ENOMEM, "out of memory for a message");
+	message->body[message->size] = '\0';
+	return receive_all(socket, message->body, message->size, NULL, error);
 }
 
-int wire_receive_batch(int socket, struct bundle *bundle, char **text, struct error *error)
+int wire_decode(struct batch_decoder *decoder, const struct wire_message *message,
+		struct error *error)
 {
-	struct wire_header header = { 0 };
-	int err = 0;
+	struct profile *profile;
 
-	while (!err && header.type != WIRE_OK) {
-		char *body = receive_message(socket, WIRE_MAX_PROFILE, &header, NULL, &err, error);
+	if (message->type == WIRE_ERROR)
+		return error_set(error, EREMOTEIO, "%s", message->body);
+	if (message->type == WIRE_ROWS)
+		return batch_decode(decoder, message->body, message->size, error);
+	if (message->type != WIRE_PROFILE)
+		return refuse_malformed(error);
+	return pprof_read(message->body, message->size, &profile, error)
+		       ?: builder_adopt(&decoder->builder, message->event, profile, error);
+}
 
-		if (!body)
-			break;
-		if (header.type == WIRE_OK && text) {
-			*text = body;
-			break;
+int wire_receive_reply(int socket, struct batch_decoder *decoder, char **text, struct error *error)
+{
+	for (;;) {
+		struct wire_message message;
+		int err = wire_receive(socket, true, &message, NULL, error);
+
+		if (!err && message.type == WIRE_OK) {
+			*text = message.body;
+			return 0;
 		}
-		if (header.type == WIRE_PROFILE && bundle)
-			err = add_profile(bundle, &header, body, error);
-		else if (header.type == WIRE_ERROR)
-			err = error_set(error, EREMOTEIO, "%s", body);
-		else if (header.type != WIRE_OK)
-			err = refuse_malformed(error);
-		free(body);
+		err = err ?: wire_decode(decoder, &message, error);
+		free(message.body);
+		if (err)
+			return err;
 	}
-	return err;
 }

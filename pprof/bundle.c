@@ -3,8 +3,9 @@
 #include "pprof/model.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
-int bundle_add(struct bundle *bundle, enum event event, const struct profile *slice,
+int bundle_add(struct bundle *bundle, enum event event, const struct profile *part,
 	       struct error *error)
 {
 	struct profile **profile = &bundle->profiles[event];
@@ -16,42 +17,48 @@ int bundle_add(struct bundle *bundle, enum event event, const struct profile *sl
 		profile_set_limit(*profile, PROFILE_LIMIT_BYTES);
 	}
 	profile_forget_levels(*profile);
-	return profile_merge(*profile, slice, error);
+	return profile_merge(*profile, part, error);
 }
 
-int bundle_add_all(struct bundle *bundle, const struct bundle *slices, struct error *error)
+int bundle_add_all(struct bundle *bundle, const struct bundle *parts, struct error *error)
 {
 	int err = 0;
 
 	for (enum event event = 0; !err && event < EVENT_COUNT; event++)
-		if (slices->profiles[event])
-			err = bundle_add(bundle, event, slices->profiles[event], error);
+		if (parts->profiles[event])
+			err = bundle_add(bundle, event, parts->profiles[event], error);
 	return err;
 }
 
-int bundle_adopt(struct bundle *bundle, enum event event, struct profile *slice,
-		 struct error *error)
+int bundle_adopt(struct bundle *bundle, enum event event, struct profile *part, struct error *error)
 {
 	if (!bundle->profiles[event]) {
-		profile_set_limit(slice, PROFILE_LIMIT_BYTES);
-		bundle->profiles[event] = slice;
+		profile_set_limit(part, PROFILE_LIMIT_BYTES);
+		bundle->profiles[event] = part;
 		return 0;
 	}
 
-	int err = bundle_add(bundle, event, slice, error);
+	int err = bundle_add(bundle, event, part, error);
 
-	profile_free(slice);
+	profile_free(part);
 	return err;
 }
 
-int bundle_adopt_all(struct bundle *bundle, struct bundle slices, struct error *error)
+int bundle_adopt_all(struct bundle *bundle, struct bundle parts, struct error *error)
 {
 	int err = 0;
 
 	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (slices.profiles[event])
-			err = bundle_adopt(bundle, event, slices.profiles[event], error) ?: err;
+		if (parts.profiles[event])
+			err = bundle_adopt(bundle, event, parts.profiles[event], error) ?: err;
 	return err;
+}
+
+void bundle_cover(struct bundle *bundle, const struct profile_info *covered)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (bundle->profiles[event])
+			profile_widen(&bundle->profiles[event]->info, covered);
 }
 
 void bundle_forget_times(struct bundle *bundle)
@@ -77,6 +84,16 @@ unsigned bundle_events(const struct bundle *bundle)
 		if (bundle->profiles[event])
 			events |= EVENT_BIT(event);
 	return events;
+}
+
+size_t bundle_largest(const struct bundle *bundle)
+{
+	size_t largest = 0;
+
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (bundle->profiles[event])
+			largest = MAX(largest, profile_memory(bundle->profiles[event]));
+	return largest;
 }
 
 int64_t bundle_samples(const struct bundle *bundle)

@@ -252,7 +252,7 @@ static void copy_comments(struct merger *merger)
 	}
 }
 
-static void widen_time_range(struct profile_info *into, const struct profile_info *from)
+void profile_widen(struct profile_info *into, const struct profile_info *from)
 {
 	if (!into->time_ns || !from->time_ns) {
 		into->time_ns = into->time_ns ?: from->time_ns;
@@ -310,7 +310,7 @@ static int copy_all(struct merger *merger)
 	copy_comments(merger);
 	if (part->process)
 		name_process(merger, part->process);
-	widen_time_range(&merger->into->info, &covered);
+	profile_widen(&merger->into->info, &covered);
 	merger->into->info.period = merger->into->info.period ?: from->info.period;
 	for (size_t type = 0; type < from->type_count; type++) {
 		merger->into->moments[type].sum += from->moments[type].sum;

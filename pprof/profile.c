@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* pprof looks for no file behind a mapping whose name is in brackets. */
 static const char *const kind_files[FRAME_KINDS] = {
@@ -266,7 +267,6 @@ uint32_t profile_location(struct profile *profile, uint32_t mapping, uint64_t ad
 
 uint32_t profile_marker(struct profile *profile, const char *name)
 {
-	/* Markers are few, and losses must be counted even in a full profile. */
 	size_t limit = lift_limit(profile);
 	struct profile_line line = { .function = profile_function(profile, name, "", "") };
 	uint32_t location =
@@ -315,7 +315,8 @@ const char *profile_comment_of(const struct profile *profile, const char *key)
 }
 
 /* Sorted by key, so that the order in which labels were given does not split a sample. */
-static uint32_t label_set(struct profile *profile, const struct profile_label *labels, size_t count)
+uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
+			    size_t count)
 {
 	struct profile_label *sorted = count ? scratch(profile, count * sizeof(*labels)) : NULL;
 	size_t kept = 0;
@@ -339,37 +340,52 @@ static uint32_t label_set(struct profile *profile, const struct profile_label *l
 	return set == PROFILE_NO_ROOM ? 0 : set;
 }
 
-static uint32_t insert_sample(struct profile *profile, const uint32_t *locations, size_t count,
-			      uint32_t labels)
+/* Markers are few, and losses must be counted even in a full profile. */
+static bool is_lone_marker(const struct profile *profile, uint32_t callers,
+			   const uint32_t *locations, size_t count)
 {
-	struct profile_sample sample = { stacks_add(&profile->stacks, locations, count), labels };
+	return !callers && count == 1 && locations[0] != PROFILE_NO_ROOM &&
+	       profile_kind_of(profile, locations[0]) == FRAME_MARKER;
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t callers, const uint32_t *locations,
+			   size_t count, size_t depth)
+{
+	if (profile->out_of_memory)
+		return 0;
+	if (!has_room(profile) && !is_lone_marker(profile, callers, locations, count))
+		return stacks_extend(&profile->stacks, false, callers, locations, count)
+			       ?: PROFILE_NO_ROOM;
+	profile->deepest = MAX(profile->deepest, depth);
+	return checked(profile, stacks_extend(&profile->stacks, true, callers, locations, count));
+}
+
+static uint32_t insert_sample(struct profile *profile, struct profile_sample sample)
+{
 	size_t known = profile->samples.count, width = profile->type_count;
 
 	if (!sample.stack ||
 	    !array_reserve(profile->values, profile->value_capacity, (known + 1) * width))
 		return 0;
 	memset(&profile->values[known * width], 0, width * sizeof(*profile->values));
-	if (profile->deepest < count)
-		profile->deepest = count;
 	return intern_add(&profile->samples, &sample, sizeof(sample));
 }
 
-/* Adds at most one sample for each label set, and label sets no longer grow. */
-static uint32_t sample_when_full(struct profile *profile, const uint32_t *locations, size_t count,
-				 uint32_t labels)
+/* Adds at most one sample for each marker and label set, and label sets no longer grow. */
+static uint32_t sample_when_full(struct profile *profile, struct profile_sample sample)
 {
-	struct profile_sample sample = { stacks_find(&profile->stacks, locations, count), labels };
 	uint32_t id = intern_find(&profile->samples, &sample, sizeof(sample));
+	struct stack_cursor stack =
+		stacks_open(&profile->stacks, sample.stack == PROFILE_NO_ROOM ? 0 : sample.stack);
+	uint32_t leaf = stacks_next(&stack);
 
 	if (id)
 		return id;
-	if (count == 1 && locations[0] != PROFILE_NO_ROOM &&
-	    profile_kind_of(profile, locations[0]) == FRAME_MARKER)
-		return insert_sample(profile, locations, 1, labels);
-
-	uint32_t truncated = profile_marker(profile, "[truncated]");
-
-	return truncated ? insert_sample(profile, &truncated, 1, labels) : 0;
+	if (!leaf || !is_lone_marker(profile, stacks_next(&stack), &leaf, 1)) {
+		leaf = profile_marker(profile, "[truncated]");
+		sample.stack = profile_add_stack(profile, 0, &leaf, 1, 1);
+	}
+	return insert_sample(profile, sample);
 }
 
 void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *values)
@@ -380,27 +396,34 @@ void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *val
 	}
 }
 
-int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
-		const struct profile_label *labels, size_t label_count, const int64_t *values)
+int profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
+		       const int64_t *values)
 {
+	struct profile_sample key = { stack, labels };
+
 	for (size_t i = 0; i < profile->type_count; i++)
 		if (values[i] == INT64_MIN || llabs(values[i]) > INT64_MAX - profile->magnitudes[i])
 			return -EOVERFLOW;
-
-	uint32_t set = label_set(profile, labels, label_count);
-
 	if (profile->out_of_memory)
 		return -ENOMEM;
 
-	uint32_t sample = has_room(profile)
-				  ? insert_sample(profile, locations, location_count, set)
-				  : sample_when_full(profile, locations, location_count, set);
+	uint32_t sample =
+		has_room(profile) ? insert_sample(profile, key) : sample_when_full(profile, key);
 
 	if (!sample)
 		return -ENOMEM;
 	profile->last_sample = sample;
 	profile_add_to(profile, sample, values);
 	return 0;
+}
+
+int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
+		const struct profile_label *labels, size_t label_count, const int64_t *values)
+{
+	uint32_t set = profile_add_labels(profile, labels, label_count);
+	uint32_t stack = profile_add_stack(profile, 0, locations, location_count, location_count);
+
+	return profile_add_sample(profile, stack, set, values);
 }
 
 int profile_explain(int err, struct error *error)

@@ -44,7 +44,7 @@ struct profile_info {
 	int64_t time_ns, duration_ns; /* since the epoch; wall time covered */
 };
 
-/* The most that one slice, or one recording of one event, may hold. */
+/* The most that one window, or one recording of one event, may hold. */
 #define PROFILE_LIMIT_BYTES ((size_t)32 << 20)
 
 #define PROFILE_NO_ROOM UINT32_C(0x7fffffff)
@@ -85,6 +85,15 @@ void profile_comment(struct profile *profile, const char *key, const char *value
 int profile_add(struct profile *profile, const uint32_t *locations, size_t location_count,
 		const struct profile_label *labels, size_t label_count, const int64_t *values);
 
+/* The steps of profile_add, for a caller that remembers stacks and sets of labels. The locations go
+ * on top of the stack `callers`, or of none; `depth` counts those of both. */
+uint32_t profile_add_stack(struct profile *profile, uint32_t callers, const uint32_t *locations,
+			   size_t count, size_t depth);
+uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
+			    size_t count);
+int profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
+		       const int64_t *values);
+
 /* Caps the profile's memory. Once it is full it stays so: builders return PROFILE_NO_ROOM for what
  * is new, which may be passed on like any id, and profile_add and profile_merge count stacks that
  * are new under [truncated]. Zero means no cap. */
@@ -95,7 +104,9 @@ size_t profile_memory(const struct profile *profile);
 /* Adds every sample of `from` and widens the time range. A period or comment that `into` has
  * already stands. Refuses different sample types. */
 int profile_merge(struct profile *into, const struct profile *from, struct error *error);
-/* Zeroes the inuse_* values. They are levels, not sums: do this before merging a later slice. */
+/* Widens the time that `into` covers. */
+void profile_widen(struct profile_info *into, const struct profile_info *from);
+/* Zeroes the inuse_* values. They are levels, not sums: do this before merging a later part. */
 void profile_forget_levels(struct profile *profile);
 
 /* Of the profile's main sample type. */

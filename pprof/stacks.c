@@ -1,47 +1,21 @@
 #include "pprof/stacks.h"
 
-enum {
-	SEGMENT_FRAMES = 16
-};
+#include <sys/param.h>
 
-struct segment {
-	uint8_t bytes[(1 + SEGMENT_FRAMES) * VARINT_MAX_BYTES];
-	size_t size;
-};
-
-/* Takes the outermost frames off the stack. */
-static void cut_segment(struct segment *segment, uint32_t parent, const uint32_t *frames,
-			size_t *count)
+uint32_t stacks_extend(struct intern *stacks, bool may_add, uint32_t callers,
+		       const uint32_t *frames, size_t count)
 {
-	size_t rest = *count > SEGMENT_FRAMES ? *count - SEGMENT_FRAMES : 0;
-	uint8_t *at = varint_put(segment->bytes, parent);
-
-	for (size_t i = rest; i < *count; i++)
-		at = varint_put(at, frames[i]);
-	segment->size = (size_t)(at - segment->bytes);
-	*count = rest;
-}
-
-uint32_t stacks_add(struct intern *stacks, const uint32_t *frames, size_t count)
-{
-	struct segment segment;
-	uint32_t id = 0;
+	uint8_t bytes[(1 + STACKS_SEGMENT_FRAMES) * VARINT_MAX_BYTES];
 
 	do {
-		cut_segment(&segment, id, frames, &count);
-		id = intern_add(stacks, segment.bytes, segment.size);
-	} while (id && count);
-	return id;
-}
+		size_t rest = count - MIN(count, STACKS_SEGMENT_FRAMES);
+		uint8_t *end = varint_put(bytes, callers);
 
-uint32_t stacks_find(const struct intern *stacks, const uint32_t *frames, size_t count)
-{
-	struct segment segment;
-	uint32_t id = 0;
-
-	do {
-		cut_segment(&segment, id, frames, &count);
-		id = intern_find(stacks, segment.bytes, segment.size);
-	} while (id && count);
-	return id;
+		for (size_t i = rest; i < count; i++)
+			end = varint_put(end, frames[i]);
+		callers = may_add ? intern_add(stacks, bytes, (size_t)(end - bytes))
+				  : intern_find(stacks, bytes, (size_t)(end - bytes));
+		count = rest;
+	} while (callers && count);
+	return callers;
 }

@@ -8,9 +8,21 @@
 #include "platform/base/intern.h"
 #include "platform/base/varint.h"
 
-/* Both return the stack's id, or 0 as intern_add and intern_find do. */
-uint32_t stacks_add(struct intern *stacks, const uint32_t *frames, size_t count);
-uint32_t stacks_find(const struct intern *stacks, const uint32_t *frames, size_t count);
+#include <stdbool.h>
+
+enum {
+	STACKS_SEGMENT_FRAMES = 16
+};
+
+/* The id of the stack that has `frames` on top of `callers`, which may be zero. Zero as intern_add
+ * and intern_find give it. */
+uint32_t stacks_extend(struct intern *stacks, bool may_add, uint32_t callers,
+		       const uint32_t *frames, size_t count);
+
+static inline uint32_t stacks_add(struct intern *stacks, const uint32_t *frames, size_t count)
+{
+	return stacks_extend(stacks, true, 0, frames, count);
+}
 
 struct stack_cursor {
 	const struct intern *stacks;

@@ -57,6 +57,14 @@ void sampler_write_to(struct ringbuf *rings)
 	sampler_shared.rings = rings;
 }
 
+void sampler_wake_consumer(void)
+{
+	struct ringbuf *rings = sampler_shared.rings;
+
+	if (rings)
+		ringbuf_wake(rings);
+}
+
 static bool is_on(const struct sampler_config *config)
 {
 	return config->cpu_interval_ns || config->wall_interval_ns;

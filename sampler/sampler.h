@@ -77,6 +77,8 @@ void sampler_abandon(void);
 bool sampler_is_on(void);
 /* How many are being followed. */
 unsigned sampler_threads(struct sampler *sampler);
+/* Has the rings read now. */
+void sampler_wake_consumer(void);
 
 /* Context: the consumer, down to sampler_wall_serial. */
 

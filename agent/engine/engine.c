@@ -17,15 +17,19 @@ enum {
 	MAX_SPENT = 64,
 };
 
-static void take_out(struct engine *engine, const struct recording *recording)
+/* False if it was not on the list. */
+static bool take_out(struct engine *engine, const struct recording *recording)
 {
 	struct recording **link = &engine->newest;
 
-	while (*link != recording)
+	while (*link && *link != recording)
 		link = &(*link)->older;
+	if (!*link)
+		return false;
 	*link = recording->older;
 	if (engine->followed == recording)
 		engine->followed = NULL;
+	return true;
 }
 
 static int check_room_for(const struct engine *engine, const struct options *options,
@@ -209,28 +213,8 @@ static struct recording *find(const struct engine *engine, unsigned id, uint64_t
 	return NULL;
 }
 
-int engine_stop(struct engine *engine, unsigned id, struct recording_result *result,
-		struct error *error)
-{
-	*result = (struct recording_result){ 0 };
-	pthread_mutex_lock(&engine->lock);
-
-	struct recording *recording = find(engine, id, 0, error);
-
-	if (recording)
-		take_out(engine, recording);
-	pthread_mutex_unlock(&engine->lock);
-	if (!recording)
-		return -ENOENT;
-
-	int err = recording_stop(recording, result, error);
-
-	recording_release(recording);
-	return err;
-}
-
-static int dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bundle *bundle,
-		bool *threads, struct error *error)
+struct recording *engine_find(struct engine *engine, unsigned id, uint64_t last_ns,
+			      struct error *error)
 {
 	pthread_mutex_lock(&engine->lock);
 
@@ -239,32 +223,54 @@ static int dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bun
 	if (recording)
 		recording->references++;
 	pthread_mutex_unlock(&engine->lock);
+	return recording;
+}
+
+void engine_forget(struct engine *engine, struct recording *recording)
+{
+	pthread_mutex_lock(&engine->lock);
+
+	bool was_listed = take_out(engine, recording);
+
+	pthread_mutex_unlock(&engine->lock);
+	if (was_listed)
+		recording_release(recording);
+}
+
+int engine_stop(struct engine *engine, struct error *error)
+{
+	const char *files;
+
+	pthread_mutex_lock(&engine->lock);
+
+	struct recording *recording = find(engine, 0, 0, error);
+
+	if (recording)
+		take_out(engine, recording);
+	pthread_mutex_unlock(&engine->lock);
 	if (!recording)
 		return -ENOENT;
 
-	int err = recording_dump(recording, last_ns, bundle, error);
+	int err = recording_stop(recording, &files, error);
 
-	*threads = recording->options.threads;
 	recording_release(recording);
 	return err;
 }
 
-int engine_dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bundle *bundle,
-		struct error *error)
-{
-	bool unused;
-
-	return dump(engine, id, last_ns, bundle, &unused, error);
-}
-
 int engine_save(struct engine *engine, const char *pattern, struct error *error)
 {
-	struct bundle_target target = { .pattern = pattern, .pid = getpid() };
-	struct bundle bundle = { 0 };
 	/* A file begun during the exit would be left half written. */
 	int err = pattern_check(pattern, error) ?: refuse_if_exiting(engine, error);
+	struct recording *recording = err ? NULL : engine_find(engine, 0, 0, error);
 
-	err = err ?: dump(engine, 0, 0, &bundle, &target.threads, error);
+	if (!recording)
+		return err ?: -ENOENT;
+
+	struct bundle_target target = { pattern, getpid(), .threads = recording->options.threads };
+	struct bundle bundle = { 0 };
+
+	err = recording_dump(recording, 0, &bundle, error);
+	recording_release(recording);
 	err = err ?: bundle_save(&bundle, &target, error);
 	bundle_clear(&bundle);
 	return err;

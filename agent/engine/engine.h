@@ -36,13 +36,17 @@ int engine_start(struct engine *engine, const struct options *options, unsigned 
 /* Once the stream is no longer closed: goes on with the recordings that the closing cut short. */
 void engine_resume(struct engine *engine);
 
-/* `result` is filled even on failure. */
-int engine_stop(struct engine *engine, unsigned id, struct recording_result *result,
-		struct error *error);
+/* A reference to a recording, or to the newest that keeps what is asked for: see recording_keeps.
+ * NULL if there is none. */
+struct recording *engine_find(struct engine *engine, unsigned id, uint64_t last_ns,
+			      struct error *error);
 
-/* Of the newest recording that keeps what is asked for: see recording_dump. */
-int engine_dump(struct engine *engine, unsigned id, uint64_t last_ns, struct bundle *bundle,
-		struct error *error);
+/* Takes one that has been stopped off the list, which frees its samples. */
+void engine_forget(struct engine *engine, struct recording *recording);
+
+/* Stops the newest, and forgets it. */
+int engine_stop(struct engine *engine, struct error *error);
+
 /* Writes the newest recording so far. */
 int engine_save(struct engine *engine, const char *pattern, struct error *error);
 

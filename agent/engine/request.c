@@ -2,21 +2,16 @@
 
 #include "agent/engine/status.h"
 #include "agent/engine/unwinder.h"
+#include "agent/sinks/file.h"
+#include "agent/sinks/uplink.h"
+#include "agent/stream/client.h"
 #include "control/channel.h"
 #include "control/file_rights.h"
-#include "control/options/units.h"
 #include "control/wire.h"
-#include "platform/os/clock.h"
-#include "platform/os/thread.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
-
-#define SLICE_PERIOD SECOND
-#define CLIENT_CHECK_PERIOD (50 * MILLISECOND)
 
 struct request {
 	struct engine *engine;
@@ -35,7 +30,7 @@ static int parse_options(struct request *request, struct options *options)
 
 static int reply(struct request *request, struct bundle *bundle, const char *text)
 {
-	int err = wire_send_batch(request->socket, bundle, text, &request->error);
+	int err = wire_send_reply(request->socket, bundle, text, &request->error);
 
 	if (bundle)
 		bundle_clear(bundle);
@@ -63,28 +58,34 @@ static int serve_start(struct request *request)
 	return err ?: reply(request, NULL, text);
 }
 
-static int serve_stop(struct request *request, unsigned id)
+/* The recording keeps its samples until the client says that it has them. */
+static int serve_stop(struct request *request, struct recording *recording, uint64_t last_ns)
 {
-	struct recording_result result;
-	int err = engine_stop(request->engine, id, &result, &request->error);
+	struct bundle bundle = { 0 };
+	struct error lack;
+	const char *files;
+	char text[sizeof(((struct file_result *)NULL)->files) + 16];
+	int err = recording_stop(recording, &files, &request->error);
+	bool has_own_samples = recording->sinks[SINK_FILE].kind;
 
+	if ((has_own_samples || last_ns) &&
+	    recording_dump(recording, has_own_samples ? 0 : last_ns, &bundle, &lack) == -ENOMEM) {
+		bundle_clear(&bundle);
+		return error_set(&request->error, ENOMEM, "%s", lack.text);
+	}
 	/* What the process could not write, the client still can. */
-	if (err && !bundle_events(&result.bundle))
+	if (err && !bundle_events(&bundle))
 		return err;
 	if (err)
 		log_line("%s", request->error.text);
-	return reply(request, &result.bundle, result.files);
+	snprintf(text, sizeof(text), "%u %s", recording->id, files);
+	return reply(request, &bundle, text);
 }
 
-static int serve_dump(struct request *request, unsigned id)
+static int serve_dump(struct request *request, struct recording *recording, uint64_t last_ns)
 {
 	struct bundle bundle = { 0 };
-	uint64_t last_ns = 0;
-
-	if (*request->text && !units_parse_time(request->text, SECOND, &last_ns))
-		return error_set(&request->error, EINVAL, "the span to dump is not a time");
-
-	int err = engine_dump(request->engine, id, last_ns, &bundle, &request->error);
+	int err = recording_dump(recording, last_ns, &bundle, &request->error);
 
 	if (!err)
 		return reply(request, &bundle, "");
@@ -92,16 +93,25 @@ static int serve_dump(struct request *request, unsigned id)
 	return err;
 }
 
-/* For a request whose text starts with an id. */
-static int serve_one(struct request *request, int (*serve)(struct request *, unsigned))
+static int serve_about_recording(struct request *request, enum wire_type type)
 {
 	char *rest;
-	unsigned long id = strtoul(request->text, &rest, 10);
+	unsigned id = (unsigned)strtoul(request->text, &rest, 10);
+	uint64_t last_ns = strtoull(rest, NULL, 10);
+	struct recording *recording =
+		engine_find(request->engine, id, type == WIRE_DUMP ? last_ns : 0, &request->error);
 
-	if (id == 0 || id > UINT_MAX || (*rest && *rest++ != ' '))
-		return error_set(&request->error, EINVAL, "that is not the id of a recording");
-	request->text = rest;
-	return serve(request, (unsigned)id);
+	if (!recording)
+		return -ENOENT;
+	if (type == WIRE_FORGET && recording->is_stopped)
+		engine_forget(request->engine, recording);
+
+	int err = type == WIRE_STOP   ? serve_stop(request, recording, last_ns)
+		  : type == WIRE_DUMP ? serve_dump(request, recording, last_ns)
+				      : 0;
+
+	recording_release(recording);
+	return type == WIRE_FORGET ? reply(request, NULL, "") : err;
 }
 
 static int serve_status(struct request *request)
@@ -118,47 +128,36 @@ static int serve_status(struct request *request)
 	return err;
 }
 
-/* False if the recording is to end first. A client that ends or dies closes its half. */
-static bool await_next_slice(const struct request *request, const struct subscription *subscription)
-{
-	struct pollfd client = { .fd = request->socket, .events = POLLIN };
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), deadline = now + SLICE_PERIOD;
-
-	for (; now < deadline; now = clock_ns(CLOCK_MONOTONIC))
-		if (poll(&client, 1, 0) > 0 ||
-		    thread_wait_for_flag(&subscription->is_over,
-					 MIN(deadline, now + CLIENT_CHECK_PERIOD)))
-			return false;
-	return true;
-}
-
-/* The client is the sink. It gets slices as they come, so it has a profile however this process
- * ends. */
+/* The client gets rows as they come, so it has a profile however this process ends. */
 static int serve_record(struct request *request)
 {
 	struct stream *stream = &request->engine->stream;
-	struct subscription subscription = { 0 };
+	struct client_recording recording = { 0 };
+	struct batch_encoder encoder = { 0 };
+	struct writer out = { 0 };
 	struct options options;
-	struct bundle slices;
 	int err = parse_options(request, &options) ?: stream_open(stream, &request->error);
 
 	if (err)
 		return err;
 	unwinder_load(0);
-	subscription.wants = options.sampling;
-	subscription.duration_ns = options.duration_ns;
-	subscription.queues->events = options.sampling.events;
-	err = stream_subscribe(stream, &subscription, &request->error);
+	recording.subscription.wants = options.sampling;
+	recording.subscription.duration_ns = options.duration_ns;
+	err = client_recording_start(&recording, stream, &request->error);
 	if (err)
 		return err;
-	for (err = reply(request, NULL, ""); !err && await_next_slice(request, &subscription);
-	     err = reply(request, &slices, ""))
-		slices = stream_take(&subscription, subscription.queues);
-	stream_unsubscribe(&subscription);
-	slices = stream_take(&subscription, subscription.queues);
-	if (!err)
-		return reply(request, &slices, "");
-	bundle_clear(&slices);
+	err = reply(request, NULL, "");
+	for (bool goes_on = true; !err && goes_on;) {
+		goes_on = client_recording_goes_on(&recording, request->socket,
+						   uplink_pause(&recording.subscription));
+		stream_flush(&recording.subscription);
+		wire_put_rows(writer_rewind(&out), &recording.cursor, &encoder,
+			      goes_on ? WIRE_MORE : WIRE_LAST);
+		err = wire_send_all(request->socket, &out, NULL, &request->error);
+	}
+	client_recording_close(&recording);
+	batch_encoder_clear(&encoder);
+	writer_close(&out);
 	return err;
 }
 
@@ -169,14 +168,10 @@ static int serve(struct request *request, enum wire_type type)
 	switch (type) {
 	case WIRE_START:
 		return serve_start(request);
-	case WIRE_STOP:
-		return serve_stop(request, 0);
-	case WIRE_STOP_ONE:
-		return serve_one(request, serve_stop);
 	case WIRE_DUMP:
-		return serve_dump(request, 0);
-	case WIRE_DUMP_ONE:
-		return serve_one(request, serve_dump);
+	case WIRE_STOP:
+	case WIRE_FORGET:
+		return serve_about_recording(request, type);
 	case WIRE_STATUS:
 		return serve_status(request);
 	case WIRE_RECORD:
@@ -185,7 +180,9 @@ static int serve(struct request *request, enum wire_type type)
 		engine_flush(request->engine);
 		return reply(request, NULL, "");
 	default:
-		return error_set(&request->error, EPROTO, WIRE_UNKNOWN_REQUEST " %d", type);
+		return error_set(&request->error, EPROTO,
+				 "the process runs sigwalk " SIGWALK_VERSION
+				 ", and this command is of another version");
 	}
 }
 
@@ -193,16 +190,15 @@ void request_serve(struct engine *engine, int socket)
 {
 	struct request request = { .engine = engine, .socket = socket };
 	struct error unused;
-	enum wire_type type;
-	char *text;
-	int err = wire_receive(socket, &type, &text, &request.files, &request.error);
+	struct wire_message message;
+	int err = wire_receive(socket, false, &message, &request.files, &request.error);
 
-	request.text = text;
+	request.text = message.body;
 	if (!err)
-		err = serve(&request, type);
+		err = serve(&request, message.type);
 	/* After a timeout a message may be half sent, and the client is not reading anyway. */
 	if (err && err != -ETIMEDOUT)
 		wire_send(socket, WIRE_ERROR, request.error.text, NULL, &unused);
 	descriptors_close_list(&request.files);
-	free(text);
+	free(message.body);
 }

@@ -4,4 +4,4 @@
 
 #include "platform/os/imports.h"
 
-extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[];
+extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[], exit_hooks[];

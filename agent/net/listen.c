@@ -21,6 +21,7 @@ struct server {
 	struct website site;
 	bool has_listener; /* that the acceptor has not taken over */
 	int listener;
+	_Atomic unsigned port; /* once it has one */
 	struct acceptor acceptor;
 };
 
@@ -42,6 +43,7 @@ static int open_listener(struct server *server, const char *name, struct error *
 	}
 	server->listener = listener;
 	server->has_listener = true;
+	server->port = ntohs(access->address.v4.sin_port);
 	return 0;
 }
 
@@ -112,10 +114,15 @@ static void clear(struct sink *sink)
 
 static void print_status(const struct sink *sink, struct writer *out)
 {
-	const char *address = sink->recording->options.listen;
+	const char *address = sink->recording->options.listen, *colon = strrchr(address, ':');
+	unsigned port = ((const struct server *)sink->state)->port;
 
-	writer_printf(out, "listen %s%s\nscrapes %" PRIu64 "\n",
-		      strchr(address, ':') ? "" : "127.0.0.1:", address,
+	writer_printf(out, "listen %s%.*s", colon ? "" : "127.0.0.1:",
+		      !port   ? (int)strlen(address)
+		      : colon ? (int)(colon + 1 - address)
+			      : 0,
+		      address);
+	writer_printf(out, "%.0u\nscrapes %" PRIu64 "\n", port,
 		      sink->recording->net_counters.scrapes);
 }
 

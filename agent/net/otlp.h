@@ -1,7 +1,7 @@
 /* otlp.h - profiles as requests to an OpenTelemetry Collector. Context: thread. */
 #pragma once
 
-#include "agent/store/chunk.h"
+#include "agent/net/chunk.h"
 #include "platform/base/writer.h"
 
 #define OTLP_PATH "/v1development/profiles"

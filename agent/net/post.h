@@ -1,7 +1,7 @@
 /* post.h - sends one request to a server. Context: thread. */
 #pragma once
 
-#include "agent/store/chunk.h"
+#include "agent/net/chunk.h"
 
 /* What is NULL or zero is left out, or has its default. */
 struct post_target {

@@ -2,7 +2,7 @@
  * Context: thread. */
 #pragma once
 
-#include "agent/store/chunk.h"
+#include "agent/net/chunk.h"
 #include "control/options/options.h"
 
 #define PYROSCOPE_PATH "/push.v1.PusherService/Push"

@@ -2,7 +2,8 @@
 
 #include "agent/net/metrics.h"
 #include "agent/sinks/identity.h"
-#include "agent/sinks/recent.h"
+#include "agent/sinks/past.h"
+#include "agent/stream/client.h"
 #include "control/options/units.h"
 #include "control/options/value.h"
 #include "platform/os/clock.h"
@@ -10,7 +11,6 @@
 #include "pprof/model.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +19,7 @@
 #define DEFAULT_SCRAPE_NS (30 * SECOND)
 #define LONGEST_SCRAPE_SECONDS 600
 #define DEFAULT_LAST_NS (300 * SECOND)
-#define WATCH_NS (50 * MILLISECOND)
+#define WATCH_NS SECOND
 #define PPROF_PATH "/debug/pprof/"
 
 /* The links are relative, for a proxy that serves these pages under a prefix. */
@@ -80,39 +80,35 @@ static struct recording *recording_of(const struct request *request)
 	return request->site->sink->recording;
 }
 
-static bool client_is_waiting(const struct request *request)
-{
-	return poll(&(struct pollfd){ .fd = request->socket, .events = POLLRDHUP }, 1, 0) <= 0;
-}
-
-/* The client is the sink. It ends early, with what it has, if the client leaves or the server ends.
- */
+/* It ends early, with what it has, if the client leaves or the server ends. */
 static int record(const struct request *request, const struct query *query, struct bundle *bundle,
 		  struct error *error)
 {
 	const struct subscription *server = &recording_of(request)->subscription;
-	struct subscription scrape = { .wants = server->wants, .duration_ns = query->next_ns };
+	struct client_recording scrape = { .subscription = { .wants = server->wants,
+							     .duration_ns = query->next_ns } };
 
-	scrape.queues->events = scrape.wants.events = EVENT_BIT(query->event);
+	scrape.subscription.wants.events = EVENT_BIT(query->event);
 
-	int err = stream_subscribe(server->stream, &scrape, error);
+	int err = client_recording_start(&scrape, server->stream, error);
 
 	if (err)
 		return err;
-	while (!server->is_over && client_is_waiting(request) &&
-	       !thread_wait_for_flag(&scrape.is_over, clock_ns(CLOCK_MONOTONIC) + WATCH_NS))
-		;
-	stream_unsubscribe(&scrape);
-	*bundle = stream_take(&scrape, scrape.queues);
-	return 0;
+	while (!server->is_over && client_recording_goes_on(&scrape, request->socket, WATCH_NS))
+		if (scrape.cursor.is_behind)
+			cursor_gather(&scrape.cursor);
+	stream_unsubscribe(&scrape.subscription);
+	err = cursor_take(&scrape.cursor, bundle, error);
+	client_recording_close(&scrape);
+	return err;
 }
 
 static int recall(const struct request *request, const struct query *query, struct bundle *bundle,
 		  struct error *error)
 {
 	if (query->last_ns)
-		return recent_profile(recording_of(request), query->event, query->last_ns,
-				      &bundle->profiles[query->event], error);
+		return past_read(recording_of(request), EVENT_BIT(query->event), query->last_ns,
+				 bundle, error);
 	return sink_copy(request->site->sink, bundle, error);
 }
 

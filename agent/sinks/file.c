@@ -50,11 +50,17 @@ static void run(struct sink *sink)
 	struct file_result *result = sink->state;
 
 	sink_rest(sink, THREAD_FOR_EVER);
+
+	bool is_delivered = uplink_has_delivered(&recording->sinks[SINK_UPLINK]);
+
+	/* Nobody can ask for its samples any more, so an exit is spared adding them up. */
+	if (is_delivered && recording->subscription.was_cut_short)
+		return;
 	pthread_mutex_lock(&sink->lock);
 	sink_gather(sink);
 	pthread_mutex_unlock(&sink->lock);
 	/* Until it is done, others only read what it holds. */
-	if (*recording->options.out && !uplink_has_delivered(&recording->sinks[SINK_UPLINK]))
+	if (*recording->options.out && !is_delivered)
 		save(&recording->options, &sink->held, result);
 	if (result->err && !recording->is_stopped)
 		log_line("%s", result->error.text);

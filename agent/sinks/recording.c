@@ -2,8 +2,8 @@
 
 #include "agent/sinks/file.h"
 #include "agent/sinks/identity.h"
+#include "agent/sinks/past.h"
 #include "agent/sinks/plugin.h"
-#include "agent/sinks/recent.h"
 #include "agent/sinks/uplink.h"
 #include "agent/sinks/windows.h"
 #include "platform/base/array.h"
@@ -18,6 +18,9 @@
 #include <unistd.h>
 
 #define RETRY_NS (2 * SECOND)
+
+_Static_assert((int)SINK_PLACES < (int)SUBSCRIPTION_CURSORS,
+	       "each sink has a cursor, and the journal");
 
 #define for_each_sink(sink, recording)                                                             \
 	for (struct sink * (sink) = (recording)->sinks; (sink) < (recording)->sinks + SINK_PLACES; \
@@ -59,13 +62,9 @@ void recording_release(struct recording *recording)
 {
 	if (--recording->references > 0)
 		return;
-	for_each_sink(sink, recording) {
-		if (sink->kind->clear)
-			sink->kind->clear(sink);
-		bundle_clear(&sink->held);
-		bundle_clear(&sink->queue->slices);
+	recording_forget(recording);
+	for_each_sink(sink, recording)
 		free(sink->state);
-	}
 	free(recording);
 }
 
@@ -84,7 +83,7 @@ static int add_sinks(struct recording *recording, struct error *error)
 	const struct sink_kind *kinds[SINK_PLACES] = {
 		[SINK_UPLINK] = *options->collector && *options->out ? &uplink_sink : NULL,
 		[SINK_FILE] = *options->out || !options_are_continuous(options) ? &file_sink : NULL,
-		[SINK_WINDOWS] = options_are_continuous(options) ? &windows_sink : NULL,
+		[SINK_WINDOWS] = *options->dir ? &windows_sink : NULL,
 	};
 
 	if (options_use_network(options)) {
@@ -98,35 +97,34 @@ static int add_sinks(struct recording *recording, struct error *error)
 	}
 	for (enum sink_place place = 0; place < SINK_PLACES; place++) {
 		const struct sink_kind *kind = kinds[place];
-		struct queue *queue = &recording->subscription.queues[place];
+		struct sink *sink = &recording->sinks[place];
 		void *state = kind ? calloc(1, kind->state_size) : NULL;
 
 		if (!kind)
 			continue;
 		if (!state)
 			return error_from_errno(error, "cannot start");
-		queue->events = options->sampling.events &
-				(kind->only_cumulative ? cumulative_events() : EVENT_ALL);
-		recording->sinks[place] = (struct sink){ kind, recording, queue, state,
-							 .lock = PTHREAD_MUTEX_INITIALIZER };
+		*sink = (struct sink){ kind, recording, .state = state };
+		sink->cursor.events = options->sampling.events &
+				      (kind->only_cumulative ? cumulative_events() : EVENT_ALL);
+		recording->subscription.cursors[place] = &sink->cursor;
 		recording->sinks_at_work++;
+	}
+	if (*options->dir) {
+		recording->journal.events = options->sampling.events;
+		recording->subscription.cursors[SINK_PLACES] = &recording->journal;
+		recording->subscription.urgent = &recording->sinks[SINK_WINDOWS].cursor;
 	}
 	return 0;
 }
 
-/* The file is written again whole, and the recent past goes on. */
+/* The file is written again whole. */
 static void take_over_samples(struct recording *recording, struct recording *earlier)
 {
-	struct sink *file = &earlier->sinks[SINK_FILE], *windows = &earlier->sinks[SINK_WINDOWS];
+	struct sink *file = &earlier->sinks[SINK_FILE];
 
 	if (file->is_done && !uplink_has_delivered(&earlier->sinks[SINK_UPLINK]))
 		recording->sinks[SINK_FILE].held = sink_take(file);
-	if (windows->is_done) {
-		void *fresh = recording->sinks[SINK_WINDOWS].state;
-
-		recording->sinks[SINK_WINDOWS].state = windows->state;
-		windows->state = fresh;
-	}
 }
 
 static int try_to_open(struct sink *sink, struct error *error)
@@ -158,7 +156,7 @@ static int open_sink(struct sink *sink, struct error *error)
 	return 0;
 }
 
-/* Its samples wait in its queue meanwhile. False if the recording ended first. */
+/* Its samples wait in its cursor meanwhile. False if the recording ended first. */
 static bool wait_until_open(struct sink *sink)
 {
 	struct error error;
@@ -177,6 +175,9 @@ static void finish_sink(struct sink *sink)
 
 	if (--recording->sinks_at_work == 0)
 		stream_unsubscribe(&recording->subscription);
+	cursor_close(&sink->cursor);
+	if (sink->kind == &windows_sink)
+		cursor_close(&recording->journal);
 	thread_set_flag(&sink->is_done);
 	recording_release(recording);
 	(*busy)--;
@@ -224,6 +225,7 @@ int recording_start(struct recording *recording, struct stream *stream, struct e
 		identity_default_service(&recording->options);
 
 	int err = add_sinks(recording, error);
+	uint64_t past_from_ns = recording->earlier ? recording->earlier->past_from_ns : 0;
 
 	if (!err && recording->earlier)
 		take_over_samples(recording, recording->earlier);
@@ -233,6 +235,10 @@ int recording_start(struct recording *recording, struct stream *stream, struct e
 			err = open_sink(sink, error);
 	err = err ?: stream_open(stream, error);
 	err = err ?: stream_subscribe(stream, &recording->subscription, error);
+	if (!err && options_are_continuous(&recording->options)) {
+		recording->past_from_ns = past_from_ns ?: recording->subscription.start.time_ns;
+		sample_log_keep_past(&stream->consumer.log, true);
+	}
 	err = err ?: start_threads(recording, error);
 	/* So that a command which calls _exit at once still has its file. */
 	if (!err && is_first)
@@ -257,11 +263,13 @@ void recording_forget(struct recording *recording)
 			sink->kind->clear(sink);
 		pthread_mutex_unlock(&sink->lock);
 	}
+	if (atomic_exchange(&recording->past_from_ns, 0))
+		sample_log_keep_past(&recording->subscription.stream->consumer.log, false);
 }
 
 bool recording_keeps(const struct recording *recording, uint64_t last_ns)
 {
-	return !last_ns || recording->sinks[SINK_WINDOWS].kind;
+	return !last_ns || recording->past_from_ns;
 }
 
 int recording_dump(struct recording *recording, uint64_t last_ns, struct bundle *bundle,
@@ -271,40 +279,22 @@ int recording_dump(struct recording *recording, uint64_t last_ns, struct bundle 
 	struct sink *file = &recording->sinks[SINK_FILE];
 	int err = 0;
 
-	if (file->kind && !last_ns) {
+	if (file->kind && !last_ns)
 		err = sink_copy(file, bundle, error);
-		if (!err && !bundle_events(bundle))
-			err = error_set(error, ENODATA, "recording %u has ended, and is in %s",
-					recording->id, options->out);
-		return err;
-	}
-	for (enum event event = 0; !err && event < EVENT_COUNT; event++)
-		if (sampling_has(&options->sampling, event))
-			err = recent_profile(recording, event, last_ns ?: options->every_ns,
-					     &bundle->profiles[event], error);
+	else if (recording->past_from_ns)
+		err = past_read(recording, options->sampling.events, last_ns ?: options->every_ns,
+				bundle, error);
+	if (!err && !bundle_events(bundle))
+		err = error_set(error, ENODATA, "recording %u has ended, and is in %s",
+				recording->id, file->kind ? options->out : "its outputs");
 	return err;
 }
 
-static int collect_file(struct sink *file, struct recording_result *result, struct error *error)
-{
-	if (!file->is_done)
-		return sink_copy(file, &result->bundle, error)
-			       ?: error_set(error, ETIMEDOUT, "gave up waiting for %s",
-					    file->recording->options.out);
-
-	const struct file_result *written = file_result_of(file);
-
-	result->bundle = sink_take(file);
-	memcpy(result->files, written->files, sizeof(result->files));
-	*error = written->error;
-	return written->err;
-}
-
-int recording_stop(struct recording *recording, struct recording_result *result,
-		   struct error *error)
+int recording_stop(struct recording *recording, const char **files, struct error *error)
 {
 	struct sink *file = &recording->sinks[SINK_FILE];
 
+	*files = "";
 	recording->is_stopped = true;
 	stream_unsubscribe(&recording->subscription);
 
@@ -314,5 +304,12 @@ int recording_stop(struct recording *recording, struct recording_result *result,
 	for_each_sink(sink, recording)
 		if (!thread_wait_for_flag(&sink->is_done, start_ns + sink->kind->stop_timeout_ns))
 			log_line("gave up waiting for the thread %s", sink->kind->name);
-	return file->kind ? collect_file(file, result, error) : 0;
+	if (!file->kind)
+		return 0;
+	if (!file->is_done)
+		return error_set(error, ETIMEDOUT, "gave up waiting for %s",
+				 recording->options.out);
+	*files = file_result_of(file)->files;
+	*error = file_result_of(file)->error;
+	return file_result_of(file)->err;
 }

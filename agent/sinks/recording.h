@@ -28,7 +28,7 @@ static inline bool recording_is_running(const struct recording *recording)
 
 /* True once it has ended, and all that it sampled has gone where it should. */
 bool recording_is_spent(const struct recording *recording);
-/* Frees the samples of one that is spent. */
+/* Frees the samples of one whose sinks are done. */
 void recording_forget(struct recording *recording);
 
 /* Whether recording_dump has what is asked for. */
@@ -37,12 +37,6 @@ bool recording_keeps(const struct recording *recording, uint64_t last_ns);
 int recording_dump(struct recording *recording, uint64_t last_ns, struct bundle *bundle,
 		   struct error *error);
 
-struct recording_result {
-	struct bundle bundle; /* for the caller to clear */
-	char files[1024];     /* those that it wrote, for people to read */
-};
-
-/* Ends it and waits for its sinks. Fails if its files could not be written, and still fills
- * `result`. */
-int recording_stop(struct recording *recording, struct recording_result *result,
-		   struct error *error);
+/* Ends it, if it runs, and waits for its sinks. Fails if its files could not be written. `*files`
+ * names those that were, for people to read. */
+int recording_stop(struct recording *recording, const char **files, struct error *error);

@@ -1,22 +1,39 @@
 #include "agent/sinks/sink.h"
 
 #include "platform/base/text.h"
+#include "platform/os/clock.h"
 #include "platform/os/log.h"
 #include "platform/os/thread.h"
 
-_Static_assert((int)SINK_PLACES <= (int)SUBSCRIPTION_QUEUES, "each sink has a queue");
+bool sink_wait(struct sink *sink, uint64_t deadline_ns)
+{
+	if (!sink->cursor.has_end)
+		thread_wait(&sink->cursor.wake, deadline_ns);
+	return !sink->cursor.has_end ||
+	       !thread_wait_for_flag(&sink->recording->subscription.is_over, THREAD_FOR_EVER);
+}
 
 bool sink_rest(struct sink *sink, uint64_t deadline_ns)
 {
-	return !thread_wait_for_flag(&sink->recording->subscription.is_over, deadline_ns);
+	while (sink_wait(sink, deadline_ns)) {
+		if (sink->cursor.is_behind)
+			cursor_gather(&sink->cursor);
+		if (clock_ns(CLOCK_MONOTONIC) >= deadline_ns)
+			return true;
+	}
+	return false;
 }
 
 void sink_gather(struct sink *sink)
 {
-	struct bundle slices = stream_take(&sink->recording->subscription, sink->queue);
+	struct bundle newest;
 	struct error error;
 
-	if (bundle_adopt_all(&sink->held, slices, &error))
+	stream_flush(&sink->recording->subscription);
+
+	int err = cursor_take(&sink->cursor, &newest, &error);
+
+	if (bundle_adopt_all(&sink->held, newest, &error) || err)
 		log_line("the recording is incomplete: %s", error.text);
 }
 
@@ -46,11 +63,10 @@ int sink_copy(struct sink *sink, struct bundle *copy, struct error *error)
 
 void sink_detach(struct sink *sink)
 {
-	sink->queue->events = 0;
-
-	struct bundle rest = sink_take(sink);
-
-	bundle_clear(&rest);
+	cursor_close(&sink->cursor);
+	pthread_mutex_lock(&sink->lock);
+	bundle_clear(&sink->held);
+	pthread_mutex_unlock(&sink->lock);
 }
 
 void sink_print_field(struct writer *out, const char *name, const char *value)

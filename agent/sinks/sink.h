@@ -1,4 +1,4 @@
-/* sink.h - somewhere that a recording's samples go. Each sink has a queue and a thread of its own,
+/* sink.h - somewhere that a recording's samples go. Each sink has a cursor and a thread of its own,
  * so one that is stuck holds up only itself. Context: any thread of ours. */
 #pragma once
 
@@ -20,21 +20,21 @@ enum sink_place {
 struct sink {
 	const struct sink_kind *kind; /* NULL if the recording has no such sink */
 	struct recording *recording;
-	struct queue *queue;
+	struct cursor cursor;
 	void *state;		/* the kind's own, zeroed at first */
 	atomic_uint is_done;	/* a flag to wait for */
 	atomic_bool is_waiting; /* to open; it publishes `obstacle` */
 	struct error obstacle;
 
-	pthread_mutex_t lock; /* for `held` and the queue; never held over a disk or a network */
-	struct bundle held;   /* taken from the queue by someone who only wanted a copy */
+	pthread_mutex_t lock; /* for `held`; never held over a disk or a network */
+	struct bundle held;   /* taken from the cursor by someone who only wanted a copy */
 };
 
 struct sink_kind {
 	const char *name; /* of its thread */
 	size_t state_size;
 	uint64_t stop_timeout_ns; /* how long `stop` waits for it */
-	bool only_cumulative;	  /* its queue gets only such events */
+	bool only_cumulative;	  /* its cursor reads only such events */
 	bool runs_unopened;	  /* it has one more try, at the end */
 
 	/* Checks what can be checked: a directory, a port, a token. May be NULL. */
@@ -61,6 +61,9 @@ struct recording {
 	struct options options; /* finished, and with `service` filled in */
 	struct subscription subscription;
 	struct sink sinks[SINK_PLACES];
+	struct cursor journal; /* the second of the windows sink */
+	_Atomic uint64_t
+		past_from_ns; /* since the epoch; zero unless it has the log keep the recent past */
 	struct store_counters store_counters;
 	struct net_counters net_counters;
 
@@ -74,10 +77,12 @@ struct recording {
 	struct recording *older;
 };
 
-/* Waits until a CLOCK_MONOTONIC deadline. False once the subscription is over. */
+/* These wait until a CLOCK_MONOTONIC deadline, and are false once the subscription is over. The
+ * first also ends when the cursor is woken. The second goes on, after gathering its rows. */
+bool sink_wait(struct sink *sink, uint64_t deadline_ns);
 bool sink_rest(struct sink *sink, uint64_t deadline_ns);
 
-/* Holding the sink's lock: moves what is in the queue to `held`. */
+/* Holding the sink's lock: adds all that was sampled until now to `held`. */
 void sink_gather(struct sink *sink);
 
 /* Hands over all that was sampled since the last call. */
@@ -86,7 +91,7 @@ struct bundle sink_take(struct sink *sink);
 /* Adds the same to `copy`, and keeps it. */
 int sink_copy(struct sink *sink, struct bundle *copy, struct error *error);
 
-/* Gives up on its samples: the queue gets no more. */
+/* Gives up on its samples: the cursor reads no more. */
 void sink_detach(struct sink *sink);
 
 /* A line for print_status. The value may hold any bytes. */

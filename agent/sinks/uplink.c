@@ -18,6 +18,7 @@ enum {
 	WATCH_MS = 50,
 	/* Less than an exit waits, which leaves time to write a file instead. */
 	LAST_TIMEOUT_MS = 400,
+	MOST_UNSENT_BYTES = 64 << 10,
 };
 
 struct uplink {
@@ -29,7 +30,8 @@ struct uplink {
 		UPLINK_DELIVERED,
 	} phase;
 	int socket;
-	struct bundle unsent;
+	struct batch_encoder encoder;
+	struct writer unsent;
 };
 
 /* Returns a socket, or -1. The first message goes into `out`. */
@@ -42,7 +44,7 @@ static int reach_collector(const char *collector, enum wire_type type, const cha
 
 	snprintf(name, sizeof(name), "%.*s", (int)(secret - collector), collector);
 	snprintf(body, sizeof(body), "%s %s", *secret ? secret + 1 : "", text);
-	wire_put(out, type, 0, body, strlen(body));
+	wire_put_text(out, type, body);
 
 	int socket = channel_connect(name, MILLISECOND, &unused);
 	struct ucred peer = channel_peer(socket);
@@ -92,25 +94,28 @@ void uplink_log(const char *collector, const char *text)
 	writer_close(&out);
 }
 
-static bool send_unsent(struct uplink *uplink, const struct recording *recording, const char *text)
+static bool join(struct uplink *uplink, const struct recording *recording)
 {
-	char name[KERNEL_NAME_SIZE] = "";
+	char text[sizeof(SIGWALK_VERSION) + KERNEL_NAME_SIZE] = SIGWALK_VERSION " ";
 	struct writer out = { 0 };
-	struct error unused;
 
-	if (uplink->phase == UPLINK_UNUSED) {
-		tasks_read_name(getpid(), name);
-		uplink->socket =
-			reach_collector(recording->options.collector, WIRE_JOIN, name, &out);
-		uplink->phase = UPLINK_CONNECTED;
-	}
+	tasks_read_name(getpid(), text + sizeof(SIGWALK_VERSION));
+	uplink->socket = reach_collector(recording->options.collector, WIRE_JOIN, text, &out);
+	uplink->phase = UPLINK_CONNECTED;
 
-	bool is_sent = uplink->socket >= 0 &&
-		       !wire_put_batch(&out, &uplink->unsent, text, &unused) &&
-		       send_all(uplink->socket, &out, &recording->subscription.is_over);
+	bool has_joined = uplink->socket >= 0 &&
+			  send_all(uplink->socket, &out, &recording->subscription.is_over);
 
-	bundle_clear(&uplink->unsent);
 	writer_close(&out);
+	return has_joined;
+}
+
+static bool send_unsent(struct uplink *uplink, const struct recording *recording)
+{
+	bool is_sent = (uplink->phase == UPLINK_CONNECTED || join(uplink, recording)) &&
+		       send_all(uplink->socket, &uplink->unsent, &recording->subscription.is_over);
+
+	writer_rewind(&uplink->unsent);
 	return is_sent;
 }
 
@@ -121,27 +126,30 @@ static void end(struct sink *sink, bool is_delivered)
 	if (uplink->phase == UPLINK_CONNECTED)
 		descriptors_close(&uplink->socket);
 	uplink->phase = is_delivered ? UPLINK_DELIVERED : UPLINK_LOST;
-	bundle_clear(&uplink->unsent);
+	batch_encoder_clear(&uplink->encoder);
+	writer_close(&uplink->unsent);
 	sink_detach(sink);
 }
 
 /* False if there will be no more to send. */
-static bool send_slices(struct sink *sink, const char *text)
+static bool send_rows(struct sink *sink, const char *text)
 {
-	const struct recording *recording = sink->recording;
+	struct recording *recording = sink->recording;
 	struct uplink *uplink = sink->state;
-	struct error unused;
 
 	pthread_mutex_lock(&uplink->lock);
 	if (uplink->phase <= UPLINK_CONNECTED) {
-		bool is_well = !bundle_adopt_all(&uplink->unsent, sink_take(sink), &unused);
+		stream_flush(&recording->subscription);
+		wire_put_rows(&uplink->unsent, &sink->cursor, &uplink->encoder, text);
 
 		/* Most of a script's programs end with no sample, and never connect. */
-		if (uplink->phase == UPLINK_CONNECTED || bundle_samples(&uplink->unsent) > 0 ||
-		    options_are_first_process(&recording->options))
-			is_well = is_well && send_unsent(uplink, recording, text);
+		bool waits = uplink->phase == UPLINK_UNUSED && !uplink->encoder.has_samples &&
+			     uplink->unsent.size < MOST_UNSENT_BYTES &&
+			     !options_are_first_process(&recording->options);
+		bool is_well = waits || send_unsent(uplink, recording);
+
 		/* A daemon outlives `sigwalk record`, and then writes its own files. */
-		if (!is_well || strcmp(text, WIRE_SLICE) != 0)
+		if (!is_well || strcmp(text, WIRE_MORE) != 0)
 			end(sink, is_well);
 	}
 
@@ -154,7 +162,7 @@ static bool send_slices(struct sink *sink, const char *text)
 void uplink_flush(struct sink *sink)
 {
 	if (sink->kind)
-		send_slices(sink, WIRE_SLICE);
+		send_rows(sink, WIRE_MORE);
 }
 
 bool uplink_has_delivered(struct sink *sink)
@@ -163,22 +171,21 @@ bool uplink_has_delivered(struct sink *sink)
 	       ((const struct uplink *)sink->state)->phase == UPLINK_DELIVERED;
 }
 
-/* A young process holds on to its samples for less. */
-static uint64_t next_slice(uint64_t start_ns)
+uint64_t uplink_pause(const struct subscription *subscription)
 {
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - subscription->start.monotonic_ns;
 
-	return now_ns + MIN(MAX((now_ns - start_ns) / 10, 20 * MILLISECOND), 500 * MILLISECOND);
+	return MIN(MAX(age_ns / 10, 20 * MILLISECOND), 500 * MILLISECOND);
 }
 
 static void run(struct sink *sink)
 {
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	const struct subscription *subscription = &sink->recording->subscription;
 
-	while (sink_rest(sink, next_slice(start_ns)))
-		if (!send_slices(sink, WIRE_SLICE))
+	while (sink_wait(sink, clock_ns(CLOCK_MONOTONIC) + uplink_pause(subscription)))
+		if (!send_rows(sink, WIRE_MORE))
 			return;
-	send_slices(sink, sink->recording->subscription.time_is_up ? WIRE_TIME_UP : WIRE_LAST);
+	send_rows(sink, subscription->time_is_up ? WIRE_TIME_UP : WIRE_LAST);
 }
 
 const struct sink_kind uplink_sink = {

@@ -1,4 +1,4 @@
-/* uplink.h - the sink that sends slices to the `sigwalk record` that launched this program.
+/* uplink.h - the sink that sends rows to the `sigwalk record` that launched this program.
  *
  * No handler runs when a process calls exec or _exit, or dies of a signal, so only what has already
  * left it is safe. It never waits for an answer, so a `record` that is stopped delays nobody. */
@@ -15,6 +15,9 @@ void uplink_flush(struct sink *sink);
 
 /* Waits for its end. True if `sigwalk record` has every sample, and so writes the files. */
 bool uplink_has_delivered(struct sink *sink);
+
+/* How long rows wait before they are sent. A young recording holds on to them for less. */
+uint64_t uplink_pause(const struct subscription *subscription);
 
 /* For log_to_collector. `collector` is the option's value. */
 void uplink_log(const char *collector, const char *text);

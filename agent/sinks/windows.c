@@ -1,16 +1,18 @@
 #include "agent/sinks/windows.h"
 
 #include "agent/sinks/identity.h"
-#include "agent/sinks/recent.h"
 #include "platform/os/clock.h"
 #include "platform/os/thread.h"
-#include "pprof/model.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
-#include <sys/param.h>
 
-#define TICK_NS SECOND
+/* A window ends early at this size, which leaves room for the rows that it has yet to gather. */
+#define FULL_WINDOW_BYTES (PROFILE_LIMIT_BYTES / 16 * 13)
+
+struct windows {
+	struct store *store;
+	struct batch_encoder encoders[EVENT_COUNT];
+};
 
 static int open_store(struct sink *sink, struct error *error)
 {
@@ -23,103 +25,114 @@ static int open_store(struct sink *sink, struct error *error)
 				       .window_limit = PROFILE_LIMIT_BYTES,
 				       .counters = &sink->recording->store_counters };
 
-	return *options->dir ? store_open(&config, &windows->store, error) : 0;
+	return store_open(&config, &windows->store, error);
 }
 
-/* Under one lock, so that recent_profile finds each sample in exactly one place. */
-static struct bundle take_slices(struct sink *sink, struct chunk *encoded[EVENT_COUNT])
+static void add_to_store(struct sink *sink, struct bundle bundle)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		if (!bundle.profiles[event])
+			continue;
+		identity_describe(bundle.profiles[event], &sink->recording->options);
+		store_add(((struct windows *)sink->state)->store, event, bundle.profiles[event]);
+	}
+}
+
+/* Each event gets a window from that time on, unless it has one. The journals start again. */
+static void open_windows(struct sink *sink, uint64_t time_ns)
+{
+	struct windows *windows = sink->state;
+	struct bundle blanks = { 0 };
+
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		batch_encoder_clear(&windows->encoders[event]);
+		if (sink->cursor.events & EVENT_BIT(event) &&
+		    !store_has_window(windows->store, event))
+			blanks.profiles[event] = profile_new_for_event(event, 0);
+	}
+	bundle_cover(&blanks, &(struct profile_info){ .time_ns = (int64_t)time_ns });
+	add_to_store(sink, blanks);
+	store_restart_journals(windows->store);
+}
+
+/* Gives the store all that was sampled until now, so that both cursors stand at one place. */
+static void catch_up(struct sink *sink, bool ends_window)
 {
 	struct windows *windows = sink->state;
 
-	pthread_mutex_lock(&sink->lock);
-	sink_gather(sink);
-
-	struct bundle slices = sink->held;
-
-	sink->held = (struct bundle){ 0 };
-	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		if (!slices.profiles[event])
-			continue;
-		identity_describe(slices.profiles[event], &sink->recording->options);
-		encoded[event] = chunk_encode(slices.profiles[event]);
-		if (encoded[event])
-			history_add(&windows->history[event], encoded[event], PROFILE_LIMIT_BYTES);
-	}
-	pthread_mutex_unlock(&sink->lock);
-	return slices;
-}
-
-static void tick(struct sink *sink, struct store *store, bool ends_window)
-{
-	struct chunk *encoded[EVENT_COUNT] = { 0 };
-	struct bundle slices = take_slices(sink, encoded);
-	bool has_news[EVENT_COUNT] = { 0 };
-
-	for (enum event event = 0; store && event < EVENT_COUNT; event++) {
-		if (!slices.profiles[event])
-			continue;
-		has_news[event] = slices.profiles[event]->samples.count > 0 ||
-				  slices.profiles[event]->spans.ids.count > 0;
-		store_add(store, event, slices.profiles[event]);
-		slices.profiles[event] = NULL;
-	}
-	/* First: a window that has been written needs no journal. */
-	if (store && ends_window)
-		store_rotate(store);
-	for (enum event event = 0; event < EVENT_COUNT; event++) {
-		if (has_news[event])
-			store_journal(store, event, encoded[event]);
-		free(encoded[event]);
-	}
-	if (store && ends_window)
-		store_sweep(store);
-	bundle_clear(&slices);
-}
-
-static void close_store(struct windows *windows)
-{
-	if (windows->store)
-		store_close(windows->store);
-	windows->store = NULL;
-}
-
-static void run(struct sink *sink)
-{
-	struct windows *windows = sink->state;
-	uint64_t every = windows->store ? sink->recording->options.every_ns : THREAD_FOR_EVER;
-	uint64_t now = clock_ns(CLOCK_MONOTONIC), window_end = now + every;
-
-	if (windows->store)
+	add_to_store(sink, sink_take(sink));
+	cursor_follow(&sink->recording->journal, &sink->cursor);
+	if (ends_window)
+		store_rotate(windows->store);
+	open_windows(sink, sink->recording->journal.since.time_ns);
+	if (ends_window)
 		store_sweep(windows->store);
-	while (sink_rest(sink, MIN(now + TICK_NS, window_end))) {
-		now = clock_ns(CLOCK_MONOTONIC);
-		if (now >= window_end)
-			stream_collect(&sink->recording->subscription);
-		tick(sink, windows->store, now >= window_end);
-		sink->recording->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		/* Windows keep their rhythm, and those missed in a pause are not made up. */
-		if (now >= window_end)
-			window_end = now + every - (now - window_end) % every;
-	}
-	tick(sink, windows->store, true);
-	close_store(windows);
+}
+
+static void append_to_journals(struct sink *sink)
+{
+	struct windows *windows = sink->state;
+	struct batch_encoder *encoders[EVENT_COUNT];
+	struct bundle missed;
+
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		encoders[event] = &windows->encoders[event];
+	cursor_encode(&sink->recording->journal, encoders, &missed);
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (missed.profiles[event] || encoders[event]->has_rows)
+			store_journal(windows->store, event,
+				      missed.profiles[event] ? NULL : &encoders[event]->out);
+	bundle_clear(&missed);
+	if (store_needs_restart(windows->store))
+		catch_up(sink, false);
 }
 
 static void clear(struct sink *sink)
 {
 	struct windows *windows = sink->state;
 
-	close_store(windows);
+	cursor_close(&sink->recording->journal);
+	if (windows->store)
+		store_close(windows->store);
+	windows->store = NULL;
 	for (enum event event = 0; event < EVENT_COUNT; event++)
-		history_clear(&windows->history[event]);
+		batch_encoder_clear(&windows->encoders[event]);
+}
+
+static void run(struct sink *sink)
+{
+	struct recording *recording = sink->recording;
+	uint64_t every = recording->options.every_ns ?: THREAD_FOR_EVER;
+	uint64_t window_end = clock_ns(CLOCK_MONOTONIC) + every;
+
+	open_windows(sink, recording->subscription.start.time_ns);
+	store_sweep(((struct windows *)sink->state)->store);
+	while (sink_wait(sink, window_end)) {
+		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+		/* First, so that a kill while the window is being written loses nothing. */
+		append_to_journals(sink);
+		if (sink->cursor.is_behind)
+			cursor_gather(&sink->cursor);
+		if (now >= window_end) {
+			stream_collect(&recording->subscription);
+			catch_up(sink, true);
+			/* Windows keep their rhythm, and those missed in a pause are not made up.
+			 */
+			window_end = now + every - (now - window_end) % every;
+		} else if (sink->cursor.largest > FULL_WINDOW_BYTES) {
+			catch_up(sink, true);
+		}
+		recording->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	}
+	add_to_store(sink, sink_take(sink));
+	clear(sink);
 }
 
 static void print_status(const struct sink *sink, struct writer *out)
 {
 	const struct recording *recording = sink->recording;
 
-	if (!*recording->options.dir)
-		return;
 	sink_print_field(out, "dir", recording->options.dir);
 	writer_printf(out, "files_written %" PRIu64 "\nwrite_failures %" PRIu64 "\n",
 		      recording->store_counters.files_written,

@@ -1,5 +1,5 @@
-/* windows.h - the sink of every continuous recording. Each second it passes a slice to the recent
- * past and, with `dir`, to the store. */
+/* windows.h - the sink for `dir`. One cursor adds up each window, and another appends the same rows
+ * to its journal as they come. */
 #pragma once
 
 #include "agent/sinks/sink.h"

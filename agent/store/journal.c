@@ -1,7 +1,8 @@
 #include "agent/store/journal.h"
 
 #include "agent/store/name.h"
-#include "control/wire.h"
+#include "consumer/log/batch.h"
+#include "platform/os/descriptors.h"
 #include "platform/os/file.h"
 #include "pprof/codec.h"
 #include "pprof/gzip.h"
@@ -13,12 +14,25 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define MAGIC "sigwalk journal "
-#define HEADER MAGIC "2\n"
-#define HEADER_1 MAGIC "1\n"
+#define HEADER MAGIC "3\n"
+/* A writer starts a journal again before it has this size. */
+#define MOST_RECOVERED_BYTES ((size_t)48 << 20)
+
+enum {
+	RECORD_VERSION = 1,
+	RECORD_PROFILE = 8,
+	RECORD_ROWS = 9,
+};
+
+/* Little-endian. A journal of version 1 has only the size. */
+struct record_header {
+	uint16_t version;
+	uint8_t type, event;
+	uint32_t size;
+};
 
 bool journal_finished_path(const char *path, char finished[PATH_MAX])
 {
@@ -34,34 +48,86 @@ static bool starts_with(const char *bytes, size_t size, const char *text)
 	return size >= strlen(text) && memcmp(bytes, text, strlen(text)) == 0;
 }
 
-static int decode_journal(const char *bytes, size_t size, struct profile **profile,
+/* The window so far. Version 3 has its rows after one profile, and the others only profiles. */
+struct replay {
+	const struct reading *reading;
+	struct profile *window;
+	struct batch_decoder rows;
+};
+
+static int replay_profile(struct replay *replay, const void *bytes, size_t size,
 			  struct error *error)
 {
-	bool is_version_1 = starts_with(bytes, size, HEADER_1);
-	struct wire_header header = { WIRE_VERSION, WIRE_PROFILE, 0, 0 };
-	/* Version 1 has only the size before each record. */
-	size_t header_size = is_version_1 ? sizeof(header.size) : sizeof(header);
+	struct profile *later;
+	int err = pprof_read_as(bytes, size, replay->reading, &later, error);
+
+	if (err)
+		return err;
+	if (!replay->window) {
+		replay->window = later;
+		return 0;
+	}
+	profile_forget_levels(replay->window);
+	err = profile_merge(replay->window, later, error);
+	profile_free(later);
+	return err;
+}
+
+static int replay_records(struct replay *replay, const char *bytes, size_t size,
+			  struct error *error)
+{
+	int version = size >= strlen(HEADER) && bytes[strlen(HEADER) - 1] == '\n'
+			      ? bytes[strlen(MAGIC)] - '0'
+			      : 0;
+	struct record_header header = { RECORD_VERSION, RECORD_PROFILE, 0, 0 };
+	size_t header_size = version == 1 ? sizeof(header.size) : sizeof(header);
+	int err = 0;
 
 	if (!starts_with(bytes, size, MAGIC))
-		return error_set(error, EINVAL, "not a sigwalk journal");
-	if (!is_version_1 && !starts_with(bytes, size, HEADER))
 		return error_set(error, EINVAL,
-				 "this sigwalk reads only versions 1 and 2 of the journal");
-	for (size_t at = strlen(HEADER); size - at > header_size; at += header.size) {
+				 size ? "not a sigwalk journal" : "the journal is empty");
+	if (version < 1 || version > 3)
+		return error_set(error, EINVAL,
+				 "this sigwalk reads only versions 1 to 3 of the journal");
+	for (size_t at = strlen(HEADER); !err && size - at > header_size; at += header.size) {
 		memcpy((char *)(&header + 1) - header_size, bytes + at, header_size);
 		at += header_size;
 		/* The writer is in the middle of this record, or died there. */
 		if (header.size == 0 || header.size > size - at)
 			break;
-		if (header.version != WIRE_VERSION || header.type != WIRE_PROFILE)
+
+		bool has_rows = version == 3 && at > strlen(HEADER) + header_size;
+
+		if (header.version != RECORD_VERSION || header.event >= EVENT_COUNT ||
+		    header.type != (has_rows ? RECORD_ROWS : RECORD_PROFILE))
 			return error_set(error, EINVAL, "the journal has a damaged record");
-
-		int err = chunk_decode_onto(profile, bytes + at, header.size, 0, error);
-
-		if (err)
-			return err;
+		if (has_rows && replay->window)
+			err = builder_adopt(&replay->rows.builder, header.event, replay->window,
+					    error);
+		if (has_rows)
+			replay->window = NULL;
+		if (!err)
+			err = has_rows ? batch_decode(&replay->rows, bytes + at, header.size, error)
+				       : replay_profile(replay, bytes + at, header.size, error);
 	}
-	return *profile ? 0 : error_set(error, EINVAL, "the journal has no whole record");
+	return err;
+}
+
+/* On failure too, `*window` gets what came before the fault, or NULL. */
+static int decode_journal(const char *bytes, size_t size, const struct reading *reading,
+			  struct profile **window, struct error *error)
+{
+	struct replay replay = { .reading = reading };
+	int err = replay_records(&replay, bytes, size, error);
+	struct profile **built = replay.rows.builder.bundle.profiles;
+
+	*window = replay.window;
+	for (enum event event = 0; !*window && event < EVENT_COUNT; event++) {
+		*window = built[event];
+		built[event] = NULL;
+	}
+	batch_decoder_clear(&replay.rows);
+	return err || *window ? err : error_set(error, EINVAL, "the journal has no whole record");
 }
 
 int journal_read(const char *path, struct profile **profile, struct error *error)
@@ -73,10 +139,10 @@ int journal_read(const char *path, struct profile **profile, struct error *error
 
 	*profile = NULL;
 	if (!err)
-		err = decode_journal(bytes, size, profile, &cause);
+		err = decode_journal(bytes, size, &(struct reading){ 0 }, profile, &cause);
 	else if (err == -ENOENT && journal_finished_path(path, finished) &&
 		 file_read(finished, GZIP_MAX_BYTES, &bytes, &size, &cause) == 0)
-		err = chunk_decode_onto(profile, bytes, size, 0, &cause);
+		err = pprof_read(bytes, size, profile, &cause);
 	else
 		return err;
 	free(bytes);
@@ -118,35 +184,52 @@ static bool is_named(int file, const char *path, struct stat *status)
 	       named.st_dev == status->st_dev && named.st_ino == status->st_ino;
 }
 
-static void recover_locked(const char *path, const struct stat *status)
+/* False if the journal stays. */
+static bool recover_locked(const char *path, const struct stat *status)
 {
 	struct timespec times[] = { status->st_atim, status->st_mtim };
-	char finished[PATH_MAX];
+	struct reading reading = { .limit = PROFILE_LIMIT_BYTES };
+	char finished[PATH_MAX], *bytes;
 	struct profile *window;
+	struct stat written;
 	struct error error;
+	size_t size;
 
 	if (!journal_finished_path(path, finished))
-		return;
-	if (access(finished, F_OK) == 0) {
-		unlink(path);
-	} else if (journal_read(path, &window, &error) == 0) {
-		/* As old as its journal, so that retention counts from the crash. */
-		if (journal_finish(path, window, &error) == 0)
-			utimensat(AT_FDCWD, finished, times, 0);
-		profile_free(window);
-	}
+		return false;
+	/* Files are not synced, so a machine that went down may have left either empty. */
+	if (status->st_size == 0 || (stat(finished, &written) == 0 && written.st_size > 0))
+		return unlink(path) == 0;
+	if (file_read(path, MOST_RECOVERED_BYTES, &bytes, &size, &error))
+		return false;
+
+	/* What is too large for a host stays whole for the command. Damage spares what came before.
+	 */
+	int err = decode_journal(bytes, size, &reading, &window, &error);
+
+	free(bytes);
+
+	bool is_recovered =
+		window && (!err || err == -EINVAL) && journal_finish(path, window, &error) == 0;
+
+	/* As old as its journal, so that retention counts from the crash. */
+	if (is_recovered)
+		utimensat(AT_FDCWD, finished, times, 0);
+	profile_free(window);
+	return is_recovered;
 }
 
-void journal_recover(const char *path)
+bool journal_recover(const char *path)
 {
 	/* For writing, as NFS locks no other way. */
 	int file = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 	struct stat status;
-
 	/* A live writer also unlocks a journal, but only after it has lost its name. */
-	if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 && is_named(file, path, &status))
-		recover_locked(path, &status);
+	bool stays_dead = file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 &&
+			  is_named(file, path, &status) && !recover_locked(path, &status);
+
 	descriptors_close(&file);
+	return stays_dead;
 }
 
 bool journal_is_intact(const struct journal *journal, const char *path)
@@ -157,18 +240,23 @@ bool journal_is_intact(const struct journal *journal, const char *path)
 }
 
 /* False sets errno. */
-static bool write_record(int fd, const char *prefix, enum event event, const struct chunk *chunk)
+static bool write_record(int fd, int type, enum event event, const struct writer *body)
 {
-	struct wire_header header = { WIRE_VERSION, WIRE_PROFILE, event, (uint32_t)chunk->size };
-	struct iovec parts[] = { { (char *)prefix, strlen(prefix) },
-				 { &header, sizeof(header) },
-				 { (void *)chunk->bytes, chunk->size } };
+	struct record_header header = { RECORD_VERSION, type, event, (uint32_t)body->size };
+	struct writer record = { 0 };
 
-	errno = ENOSPC; /* what a short write means */
-	return writev(fd, parts, 3) == (ssize_t)(strlen(prefix) + sizeof(header) + chunk->size);
+	writer_text(&record, type == RECORD_PROFILE ? HEADER : "");
+	writer_put(&record, &header, sizeof(header));
+	writer_put(&record, body->bytes, body->size);
+
+	int err = record.err ?: descriptors_write(fd, record.bytes, record.size);
+
+	writer_close(&record);
+	errno = -err;
+	return !err;
 }
 
-static int create(struct journal *journal, const char *path, const struct chunk *first,
+static int create(struct journal *journal, const char *path, const struct writer *first,
 		  struct error *error)
 {
 	struct file_draft draft;
@@ -178,7 +266,7 @@ static int create(struct journal *journal, const char *path, const struct chunk 
 		return err;
 	flock(draft.fd, LOCK_EX | LOCK_NB);
 	/* The duplicate keeps the lock once the draft is closed. */
-	journal->is_open = write_record(draft.fd, HEADER, journal->event, first) &&
+	journal->is_open = write_record(draft.fd, RECORD_PROFILE, journal->event, first) &&
 			   (journal->file = fcntl(draft.fd, F_DUPFD_CLOEXEC, 0)) >= 0;
 	if (journal->is_open) {
 		err = file_commit(&draft, error);
@@ -194,22 +282,24 @@ static int create(struct journal *journal, const char *path, const struct chunk 
 int journal_restart(struct journal *journal, const char *path, enum event event,
 		    struct profile *window, struct error *error)
 {
-	struct chunk *first = chunk_encode(window);
-	struct journal fresh = { .event = event, .first_size = first ? first->size : 0 };
-	int err = first ? create(&fresh, path, first, error)
-			: error_set(error, ENOMEM, "cannot write %s: out of memory", path);
+	struct writer first = { 0 };
+	/* A window that has just begun holds only its comments. */
+	int err = pprof_write(window, &first, profile_info(window)->duration_ns > 0, error);
+	struct journal fresh = { .event = event, .first_size = first.size };
 
-	free(first);
+	err = err ? error_set(error, ENOMEM, "cannot write %s: out of memory", path)
+		  : create(&fresh, path, &first, error);
+	writer_close(&first);
 	journal_close(journal);
 	*journal = fresh;
 	return err;
 }
 
-int journal_append(struct journal *journal, const char *path, const struct chunk *slice,
+int journal_append(struct journal *journal, const char *path, const struct writer *batch,
 		   struct error *error)
 {
-	journal->appended_size += slice->size;
-	if (write_record(journal->file, "", journal->event, slice))
+	journal->appended_size += batch->size;
+	if (write_record(journal->file, RECORD_ROWS, journal->event, batch))
 		return 0;
 
 	int err = error_from_errno(error, "cannot write %s", path);

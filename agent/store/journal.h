@@ -4,7 +4,8 @@
  * docs/reference/formats.md has the format. Context: thread. */
 #pragma once
 
-#include "agent/store/chunk.h"
+#include "platform/base/writer.h"
+#include "pprof/profile.h"
 
 #include <limits.h>
 
@@ -19,8 +20,9 @@ int journal_read(const char *path, struct profile **profile, struct error *error
 /* Writes `window` as the journal's finished file, then deletes the journal if there is one. */
 int journal_finish(const char *path, struct profile *window, struct error *error);
 
-/* Turns the journal into its finished file, unless its writer is alive. */
-void journal_recover(const char *path);
+/* Turns the journal into its finished file, within a host's memory. True if it stays although its
+ * writer is dead, since it cannot be read. */
+bool journal_recover(const char *path);
 
 /* A zeroed journal is closed. */
 struct journal {
@@ -37,8 +39,8 @@ bool journal_is_intact(const struct journal *journal, const char *path);
 int journal_restart(struct journal *journal, const char *path, enum event event,
 		    struct profile *window, struct error *error);
 
-/* Failure leaves it closed, as nothing may follow a torn record. */
-int journal_append(struct journal *journal, const char *path, const struct chunk *slice,
+/* Appends a batch of rows. Failure leaves it closed, as nothing may follow a torn record. */
+int journal_append(struct journal *journal, const char *path, const struct writer *batch,
 		   struct error *error);
 
 void journal_close(struct journal *journal);

@@ -81,12 +81,19 @@ static void listing_free(struct listing *listing)
 	free(listing->files);
 }
 
+static bool has_expired(const struct retention *retention, const struct file *file)
+{
+	return file->modified_ns + retention->keep_ns < clock_ns(CLOCK_REALTIME);
+}
+
 static void recover_journals(const struct retention *retention)
 {
 	struct listing journals = list(retention, true);
 
-	for (size_t i = 0; i < journals.count; i++)
-		journal_recover(journals.files[i].path);
+	for (const struct file *file = journals.files;
+	     file && file < journals.files + journals.count; file++)
+		if (journal_recover(file->path) && has_expired(retention, file))
+			unlink(file->path);
 	listing_free(&journals);
 }
 
@@ -95,7 +102,7 @@ void retention_sweep(const struct retention *retention)
 	recover_journals(retention);
 
 	struct listing all = list(retention, false);
-	uint64_t now = clock_ns(CLOCK_REALTIME), total = 0;
+	uint64_t total = 0;
 	size_t newest_window = 0;
 
 	for (size_t i = 0; i < all.count; i++) {
@@ -106,9 +113,9 @@ void retention_sweep(const struct retention *retention)
 	for (size_t i = 0; i < all.count; i++) {
 		const struct file *file = &all.files[i];
 		bool is_excess = total > retention->max_size && i < newest_window;
-		bool has_expired = file->modified_ns + retention->keep_ns < now;
 
-		if (!file->is_journal && (is_excess || has_expired) && unlink(file->path) == 0)
+		if (!file->is_journal && (is_excess || has_expired(retention, file)) &&
+		    unlink(file->path) == 0)
 			total -= file->size;
 	}
 	listing_free(&all);

@@ -10,6 +10,6 @@ struct retention {
 };
 
 /* Recovers the journals of dead runs, then deletes the service's windows that are older than
- * `keep_ns`, and its oldest until the rest fit in `max_size`. Journals count but stay, and
- * the newest window is never deleted for size. */
+ * `keep_ns`, and its oldest until the rest fit in `max_size`. Journals count but stay, unless
+ * one is dead, unreadable and that old. The newest window is never deleted for size. */
 void retention_sweep(const struct retention *retention);

@@ -15,12 +15,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define JOURNAL_SLACK_BYTES ((uint64_t)4 << 20)
+#define JOURNAL_SLACK_BYTES ((uint64_t)16 << 20)
+#define NAME_CHECK_PERIOD SECOND
 
 struct window {
-	struct profile *profile;	     /* NULL until its first slice */
+	struct profile *profile;	     /* NULL between windows */
 	char path[PATH_MAX + NAME_MAX + 16]; /* of its journal */
 	struct journal journal;
+	bool has_missed; /* its journal lacks rows, so nothing more can be appended */
+	uint64_t next_name_check;
 };
 
 struct store {
@@ -107,12 +110,17 @@ static void report_failure(struct store *store, uint64_t cpu_before, const struc
 	outage_report(&store->write_outage, error->text, "samples wait in memory until that works");
 }
 
+static bool is_blank(const struct window *window)
+{
+	return profile_info(window->profile)->duration_ns == 0;
+}
+
 static void save_window(struct store *store, struct window *window)
 {
 	uint64_t cpu_before = cpu_now();
 	struct error error;
 
-	if (!window->profile)
+	if (!window->profile || is_blank(window))
 		return;
 	restore_directory(store);
 	if (journal_finish(window->path, window->profile, &error) != 0) {
@@ -141,54 +149,104 @@ static void open_window(struct window *window, const struct store *store, enum e
 	window->profile = first;
 }
 
-void store_add(struct store *store, enum event event, struct profile *slice)
+void store_add(struct store *store, enum event event, struct profile *part)
 {
 	struct window *window = &store->windows[event];
 	struct error error;
 
+	/* Its name stays, since a journal may have it. */
+	if (window->profile && is_blank(window)) {
+		profile_free(window->profile);
+		window->profile = part;
+		return;
+	}
 	if (window->profile && may_retry(store) &&
-	    profile_memory(window->profile) + profile_memory(slice) > store->window_limit)
+	    profile_memory(window->profile) + profile_memory(part) > store->window_limit)
 		save_window(store, window);
 	if (!window->profile) {
-		open_window(window, store, event, slice);
+		open_window(window, store, event, part);
 		return;
 	}
 	profile_forget_levels(window->profile);
-	if (profile_merge(window->profile, slice, &error) != 0)
+	if (profile_merge(window->profile, part, &error) != 0)
 		report_failure(store, cpu_now(), &error);
-	profile_free(slice);
+	profile_free(part);
 }
 
-/* Slices repeat each other's names, so a long window's journal is much smaller merged. Waiting for
- * it to double keeps that work in proportion to the samples. */
+bool store_has_window(const struct store *store, enum event event)
+{
+	return store->windows[event].profile;
+}
+
+/* A long window is much smaller added up than as rows. Waiting for the journal to treble keeps that
+ * work in proportion to the samples. */
 static bool is_bloated(const struct store *store, const struct journal *journal)
 {
 	uint64_t slack = MIN(JOURNAL_SLACK_BYTES, store->retention.max_size / 8);
 
-	return journal->appended_size > journal->first_size + slack;
+	return journal->appended_size > 2 * journal->first_size + slack;
 }
 
-void store_journal(struct store *store, enum event event, const struct chunk *encoded)
+static bool has_lost_its_name(struct window *window)
+{
+	uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+	if (now < window->next_name_check)
+		return false;
+	window->next_name_check = now + NAME_CHECK_PERIOD;
+	return !journal_is_intact(&window->journal, window->path);
+}
+
+static void restart_journal(struct store *store, enum event event)
 {
 	struct window *window = &store->windows[event];
-	struct journal *journal = &window->journal;
 	uint64_t cpu_before = cpu_now();
 	struct error error;
-	int err = 0;
 
-	if (!window->profile)
+	window->has_missed = !may_retry(store);
+	if (window->has_missed)
 		return;
-	if (encoded && journal_is_intact(journal, window->path) && !is_bloated(store, journal)) {
-		err = journal_append(journal, window->path, encoded, &error);
-	} else if (may_retry(store)) {
-		restore_directory(store);
-		err = journal_restart(journal, window->path, event, window->profile, &error);
-	} else {
-		/* It has missed a slice, so it must start again. */
-		journal_close(journal);
-	}
-	if (err)
+	restore_directory(store);
+	window->has_missed =
+		journal_restart(&window->journal, window->path, event, window->profile, &error);
+	if (window->has_missed)
 		report_failure(store, cpu_before, &error);
+}
+
+void store_journal(struct store *store, enum event event, const struct writer *batch)
+{
+	struct window *window = &store->windows[event];
+	struct error error;
+
+	window->has_missed |= !window->profile || !batch || batch->err;
+	if (!window->has_missed && !window->journal.is_open)
+		restart_journal(store, event);
+	if (window->has_missed)
+		return;
+	if (journal_append(&window->journal, window->path, batch, &error))
+		report_failure(store, cpu_now(), &error);
+	window->has_missed = !window->journal.is_open || is_bloated(store, &window->journal) ||
+			     has_lost_its_name(window);
+}
+
+bool store_needs_restart(const struct store *store)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (store->windows[event].has_missed)
+			return may_retry(store);
+	return false;
+}
+
+void store_restart_journals(struct store *store)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		struct window *window = &store->windows[event];
+
+		window->has_missed = false;
+		/* A blank window gets its journal with its first rows. */
+		if (window->profile && !is_blank(window))
+			restart_journal(store, event);
+	}
 }
 
 static void save_windows(struct store *store)

@@ -4,7 +4,8 @@
  * cannot be written stays open and grows, so an outage loses nothing unless the host ends in it. */
 #pragma once
 
-#include "agent/store/chunk.h"
+#include "platform/base/writer.h"
+#include "pprof/profile.h"
 
 #include <stdatomic.h>
 
@@ -25,11 +26,17 @@ struct store;
 /* Creates the directory if need be, and checks that it can be written. */
 int store_open(const struct store_config *config, struct store **store, struct error *error);
 
-/* Adds a slice to its event's open window, and takes it over. */
-void store_add(struct store *store, enum event event, struct profile *slice);
+/* Adds a profile to its event's window, which it opens if there is none, and takes it over. One
+ * with no duration only names the window, until its samples come. */
+void store_add(struct store *store, enum event event, struct profile *part);
+bool store_has_window(const struct store *store, enum event event);
 
-/* Makes the slice just added safe from a crash. `encoded` is that slice, or NULL. */
-void store_journal(struct store *store, enum event event, const struct chunk *encoded);
+/* Makes rows that follow the window's parts safe from a crash. NULL says that some were missed. */
+void store_journal(struct store *store, enum event event, const struct writer *batch);
+/* Whether it is time to add all rows so far to the windows, and then to call the next. */
+bool store_needs_restart(const struct store *store);
+/* Each journal starts again from its window. */
+void store_restart_journals(struct store *store);
 
 /* Writes the open windows. */
 void store_rotate(struct store *store);

@@ -39,14 +39,12 @@ void stream_collect(struct subscription *subscription)
 		ask(subscription->stream, &request);
 }
 
-struct bundle stream_take(struct subscription *subscription, struct queue *queue)
+void stream_flush(struct subscription *subscription)
 {
-	struct stream_request request = { STREAM_TAKE, subscription, .queue = queue };
+	struct stream_request request = { STREAM_FLUSH, .subscription = subscription };
 
-	if (subscription->is_over)
-		return queue_empty(queue);
-	ask(subscription->stream, &request);
-	return request.taken;
+	if (!subscription->is_over)
+		ask(subscription->stream, &request);
 }
 
 struct stream_status stream_status(struct stream *stream)

@@ -4,16 +4,19 @@
 #include "consumer/events/sources.h"
 #include "jvm/collection.h"
 #include "platform/os/clock.h"
-#include "platform/os/log.h"
 #include "platform/os/thread.h"
 
 #include <errno.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define LONGEST_COLLECTION (15 * SECOND)
 #define COLLECTION_POLL (5 * MILLISECOND)
+/* With a sample's way to the ring and the disk, a kill then loses under 0.2 s. */
+#define URGENT_PAUSE (150 * MILLISECOND)
+#define URGENT_CHECKPOINT_PERIOD SECOND
 
 /* Where they cannot all have their way the oldest has, so that a newcomer disturbs nobody. */
 static struct sampling combined_wants(const struct stream *stream)
@@ -33,6 +36,7 @@ static struct sampling combined_wants(const struct stream *stream)
 		all.events |= wants->events;
 		all.depth = MAX(all.depth, wants->depth);
 		all.keeps_times |= wants->keeps_times;
+		all.is_urgent |= each->urgent != NULL;
 		all.collects |= sampling_collects(wants);
 		all.engine = wants->engine;
 		all.walker = wants->walker;
@@ -66,52 +70,10 @@ static int configure(struct stream *stream, struct error *error)
 	return err;
 }
 
-/* Takes over the slice if it `is_last` to get it. */
-static void enqueue(const struct subscription *subscription, struct queue *queue, enum event event,
-		    struct profile *slice, bool is_last)
-{
-	struct error error;
-	int err = is_last ? bundle_adopt(&queue->slices, event, slice, &error)
-			  : bundle_add(&queue->slices, event, slice, &error);
-
-	if (!subscription->wants.keeps_times)
-		bundle_forget_times(&queue->slices);
-	if (err && !queue->has_failed)
-		log_line("the recording is incomplete: %s", error.text);
-	queue->has_failed |= err != 0;
-}
-
-/* Most recordings are one slice, and a copy would double their memory. */
-static void deliver(struct stream *stream, enum event event, struct profile *slice)
-{
-	struct subscription *last_owner = NULL;
-	struct queue *last = NULL;
-
-	for (struct subscription *each = stream->subscriptions; each; each = each->next) {
-		for (struct queue *queue = each->queues; queue < each->queues + SUBSCRIPTION_QUEUES;
-		     queue++) {
-			if (!(queue->events & EVENT_BIT(event)))
-				continue;
-			if (last)
-				enqueue(last_owner, last, event, slice, false);
-			last_owner = each;
-			last = queue;
-		}
-	}
-	if (last)
-		enqueue(last_owner, last, event, slice, true);
-	else
-		profile_free(slice);
-}
-
-static void cut(struct stream *stream)
-{
-	struct bundle slices = consumer_cut(&stream->consumer);
-
-	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (slices.profiles[event])
-			deliver(stream, event, slices.profiles[event]);
-}
+#define for_each_cursor(cursor, subscription)                                                      \
+	for (struct cursor * *(cursor) = (subscription)->cursors;                                  \
+	     (cursor) < (subscription)->cursors + SUBSCRIPTION_CURSORS; (cursor)++)                \
+		if (*(cursor))
 
 static int subscribe(struct stream *stream, struct subscription *subscription, struct error *error)
 {
@@ -128,12 +90,22 @@ static int subscribe(struct stream *stream, struct subscription *subscription, s
 
 	int err = configure(stream, error);
 
-	if (err)
+	if (err) {
 		stream->subscriptions = subscription->next;
+		return err;
+	}
+	/* Another one, which tells of the events and periods that are now on. */
+	consumer_checkpoint(&stream->consumer);
+	subscription->start = stream->consumer.log.checkpoint;
+	for_each_cursor(cursor, subscription)
+	{
+		(*cursor)->builder.keeps_times = subscription->wants.keeps_times;
+		cursor_open(*cursor, &stream->consumer.log);
+	}
 	subscription->end_ns = subscription->duration_ns
 				       ? clock_ns(CLOCK_MONOTONIC) + subscription->duration_ns
 				       : THREAD_FOR_EVER;
-	return err;
+	return 0;
 }
 
 static void unsubscribe(struct stream *stream, struct subscription *subscription)
@@ -146,8 +118,15 @@ static void unsubscribe(struct stream *stream, struct subscription *subscription
 	if (!*link)
 		return;
 	*link = subscription->next;
+	subscription->end = stream->consumer.log.checkpoint;
+	for_each_cursor(cursor, subscription) cursor_end(*cursor);
 	/* If asking for less fails, the others still get what they want. */
 	configure(stream, &unused);
+	/* The log can then free the last generation. */
+	if (!stream->subscriptions)
+		consumer_checkpoint(&stream->consumer);
+	if (subscription->end_event)
+		eventfd_write(*subscription->end_event, 1);
 	thread_set_flag(&subscription->is_over);
 }
 
@@ -160,9 +139,7 @@ static void serve(struct stream *stream, struct stream_request *request)
 	case STREAM_UNSUBSCRIBE:
 		unsubscribe(stream, request->subscription);
 		break;
-	case STREAM_TAKE:
-		request->taken = queue_empty(request->queue);
-		break;
+	case STREAM_FLUSH:
 	case STREAM_COLLECT:
 		break;
 	}
@@ -202,6 +179,24 @@ static bool needs_collection(const struct stream *stream, const struct stream_re
 	return false;
 }
 
+/* Rows wait until somebody wants them. */
+static void share_rows(struct stream *stream, bool is_asked)
+{
+	struct consumer *consumer = &stream->consumer;
+	bool is_urgent = consumer->config.is_urgent;
+
+	if (is_asked || sample_log_needs_checkpoint(&consumer->log) ||
+	    (is_urgent &&
+	     clock_ns(CLOCK_MONOTONIC) >= consumer->checkpoint_ns + URGENT_CHECKPOINT_PERIOD))
+		consumer_checkpoint(consumer);
+	else if (is_urgent)
+		consumer_publish(consumer);
+	for (struct subscription *each = stream->subscriptions; each; each = each->next)
+		if (each->urgent && consumer->log.samples != stream->samples_told)
+			cursor_wake(each->urgent, false);
+	stream->samples_told = consumer->log.samples;
+}
+
 /* The rings are read meanwhile. An exit has had its own collection. */
 static void await_collection(struct stream *stream)
 {
@@ -212,13 +207,14 @@ static void await_collection(struct stream *stream)
 	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		ringbuf_wait(stream->consumer.rings, COLLECTION_POLL);
 		consumer_round(&stream->consumer, false);
+		share_rows(stream, false);
 	}
 }
 
-/* Sinks take slices all the time, and can get a sample in the next one. */
-static bool only_take(const struct stream_request *requests)
+/* Sinks flush all the time, and can get a sample the next time. */
+static bool only_flush(const struct stream_request *requests)
 {
-	while (requests && requests->kind == STREAM_TAKE)
+	while (requests && requests->kind == STREAM_FLUSH)
 		requests = requests->next;
 	return !requests;
 }
@@ -238,10 +234,9 @@ static void *run(void *argument)
 
 		bool is_closed = stream->is_closed, was_on = stream->subscriptions;
 		bool is_due = is_closed || next_end(stream) <= now_ns;
-		uint64_t pause = consumer_round(&stream->consumer, is_due || !only_take(requests));
+		uint64_t pause = consumer_round(&stream->consumer, is_due || !only_flush(requests));
 
-		if (requests || is_due)
-			cut(stream);
+		share_rows(stream, requests || is_due);
 		publish_status(stream);
 		end_those_due(stream, now_ns, is_closed);
 		for (struct stream_request *next; requests; requests = next) {
@@ -249,6 +244,8 @@ static void *run(void *argument)
 			serve(stream, requests);
 		}
 		now_ns = clock_ns(CLOCK_MONOTONIC);
+		if (stream->consumer.config.is_urgent)
+			pause = MIN(pause, URGENT_PAUSE);
 		if (!stream->requests && (was_on || !stream->subscriptions))
 			ringbuf_wait(stream->consumer.rings,
 				     MIN(pause, MAX(next_end(stream), now_ns) - now_ns));

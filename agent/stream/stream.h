@@ -1,33 +1,29 @@
 /* stream.h - the one stream of timed samples, which any number of subscriptions share.
  *
  * The sampler runs every event that some subscription wants, at the shortest interval wanted. The
- * consumer's thread cuts the stream into slices and adds each to every queue that wants its event.
- * Beginning and ending both cut, so a subscription gets exactly its own time. Nobody else touches
- * that thread's state: the others leave requests, so no lock is shared with it. */
+ * consumer's thread makes a checkpoint in the log when a subscription begins or ends, so its
+ * cursors get exactly its own time. Other threads leave it requests, and read the log themselves.
+ */
 #pragma once
 
 #include "consumer/consumer.h"
+#include "consumer/log/cursor.h"
 
 enum {
-	SUBSCRIPTION_QUEUES = 6
-};
-
-/* Slices wait here, added up, until a sink takes them. Its profiles have a limit, so for a sink
- * that falls behind times coarsen, and then new stacks count under [truncated]. */
-struct queue {
-	_Atomic unsigned events; /* EVENT_BITs; its sink may clear them */
-	struct bundle slices;
-	bool has_failed;
+	SUBSCRIPTION_CURSORS = 7
 };
 
 struct subscription {
 	/* The subscriber sets these. */
 	struct sampling wants;
-	uint64_t duration_ns; /* zero: until it is ended */
-	struct queue queues[SUBSCRIPTION_QUEUES];
+	uint64_t duration_ns;			      /* zero: until it is ended */
+	struct cursor *cursors[SUBSCRIPTION_CURSORS]; /* opened and ended with it; may be NULL */
+	struct cursor *urgent; /* one of those, whose reader is woken soon after each sample */
+	const int *end_event;  /* if given, an eventfd that tells of the end */
 
-	atomic_uint is_over; /* a flag to wait for; the queues then have all their samples */
+	atomic_uint is_over;		/* a flag to wait for; the cursors then have their end */
 	bool time_is_up, was_cut_short; /* the second by stream_close */
+	struct log_mark start, end;
 
 	struct stream *stream;
 	struct subscription *next;
@@ -46,6 +42,7 @@ struct stream {
 	struct subscription *subscriptions; /* newest first */
 	struct stream_request *_Atomic requests;
 	atomic_bool is_closed, is_quitting;
+	uint64_t samples_told; /* the log's count, when urgent cursors were last woken */
 
 	pthread_mutex_t lock; /* for the rest */
 	struct stream_status status;
@@ -71,11 +68,12 @@ void stream_abandon(struct stream *stream);
 
 /* The stream must be open. On failure the subscription is not over, but gets nothing. */
 int stream_subscribe(struct stream *stream, struct subscription *subscription, struct error *error);
-/* Does nothing if it is over. What is in the queues is the subscriber's to free. */
+/* Does nothing if it is over. The subscriber closes its cursors. */
 void stream_unsubscribe(struct subscription *subscription);
 /* Has the JVM collect its garbage, if the subscription wants that. Its end does so too. */
 void stream_collect(struct subscription *subscription);
-/* Hands over all that was sampled for a queue until now. One thread at a time for each queue. */
-struct bundle stream_take(struct subscription *subscription, struct queue *queue);
+/* Makes a checkpoint, unless it is over: its cursors can then read all that was sampled until now.
+ */
+void stream_flush(struct subscription *subscription);
 
 struct stream_status stream_status(struct stream *stream);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -80,5 +81,17 @@ int client_ask(int socket, const struct client_request *request, struct bundle *
 	/* A process that refuses us says why, and closes without reading. */
 	if (err && err != -ECONNRESET)
 		return err;
-	return wire_receive_batch(socket, bundle, answer, error);
+
+	struct batch_decoder decoder = { 0 };
+	char *text = NULL;
+
+	err = wire_receive_reply(socket, &decoder, &text, error);
+	if (!err && bundle)
+		err = builder_take(&decoder.builder, bundle, error);
+	batch_decoder_clear(&decoder);
+	if (answer)
+		*answer = text;
+	else
+		free(text);
+	return err;
 }

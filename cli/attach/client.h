@@ -13,6 +13,7 @@ struct client_request {
 /* Returns a socket, or -errno: -ENOENT if the process has no channel. */
 int client_connect(const struct process *process, struct error *error);
 
-/* Sends a request and takes the first batch, as wire_receive_batch does. */
+/* Sends a request and takes the first reply: its profiles, and its text, to be freed. `bundle` and
+ * `answer` may be NULL. */
 int client_ask(int socket, const struct client_request *request, struct bundle *bundle,
 	       char **answer, struct error *error);

@@ -1,6 +1,7 @@
 /* alloc.c - the alloc event, from the JVM's own heap sampler. */
 #include "consumer/events/live.h"
 #include "consumer/events/sources.h"
+#include "consumer/track.h"
 #include "jvm/collection.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
@@ -20,10 +21,13 @@ enum {
 	FIRST_WITH_EXACT_SAMPLER = 25,
 	OVERSAMPLING = 16,
 	FINEST_OVERSAMPLING = 32 << 10,
+	URGENT_BYTES = 4 << 20,
 };
 
 /* Mean bytes between the samples that we record, and between those that the JVM takes. */
 static _Atomic uint64_t sampling_interval, jvm_interval;
+static atomic_bool is_urgent;
+static _Atomic uint64_t bytes_since_wake;
 
 /* Older HotSpots lose count where small and large objects alternate, and move up to an interval of
  * bytes from one site to the next. So they sample more finely, and we keep only some. */
@@ -68,12 +72,19 @@ static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobj
 	header.serial = survivors_add(jni, object, weight);
 	event_record_own(jvmti, jni, header, class);
 	event_record_mute(false);
+	bytes_since_wake += header.amount;
 }
 
 static void JNICALL on_pause_end(jvmtiEnv *jvmti)
 {
 	(void)jvmti;
 	survivors_note_pause();
+	/* A full heap is collected several times before the JVM gives up, and may be killed for it.
+	 */
+	if (is_urgent && bytes_since_wake >= URGENT_BYTES) {
+		bytes_since_wake = 0;
+		sampler_wake_consumer();
+	}
 }
 
 static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
@@ -110,28 +121,18 @@ static int configure(struct track *track, const struct sampling *config, struct 
 {
 	struct live *live = track->state;
 
-	(void)config;
 	(void)error;
+	is_urgent = config->is_urgent;
 	live->slots = SURVIVORS_SLOTS;
 	live->weigh = survivors_weigh;
 	return 0;
 }
 
-static void note_origin(struct track *track, const struct sample_header *header)
+static void note_collection(struct track *track, struct writer *comments)
 {
-	live_note(track->state, header->serial, track->slice.profile);
-}
-
-static void add_levels(struct track *track)
-{
-	live_add_levels(track->state, track->slice.profile);
+	(void)track;
 	if (survivors_have_seen_collection())
-		profile_comment(track->slice.profile, "garbage", "collected");
-}
-
-static void forget_origins(struct track *track)
-{
-	live_clear(track->state);
+		track_comment(comments, "garbage", "collected");
 }
 
 const struct source alloc_source = {
@@ -139,7 +140,9 @@ const struct source alloc_source = {
 	.hides_leaf_stubs = true,
 	.job = &(const struct jvm_job){ .run = run_job },
 	.configure = configure,
-	.added = note_origin,
-	.before_cut = add_levels,
-	.stop = forget_origins,
+	.added = live_note,
+	.before_checkpoint = note_collection,
+	.add_levels = live_add_levels,
+	.carry = live_carry,
+	.stop = live_clear,
 };

@@ -3,7 +3,6 @@
 #include "consumer/consumer.h"
 #include "consumer/events/sources.h"
 #include "consumer/track.h"
-#include "platform/os/clock.h"
 
 static int configure(struct track *track, const struct sampling *config, struct error *error)
 {
@@ -20,13 +19,11 @@ static void drain(struct track *track)
 	counter_drain(track->state);
 }
 
-static void before_cut(struct track *track)
+static void before_checkpoint(struct track *track, struct writer *comments)
 {
-	track_spread(track, "[unsampled]", counter_take_unsampled(track->state),
-		     clock_ns(CLOCK_MONOTONIC) - track->slice.started_ns);
+	track_spread(track, "[unsampled]", counter_take_unsampled(track->state), 0);
 	if (track->event == EVENT_TRACEPOINT)
-		profile_comment(track->slice.profile, "tracepoint",
-				track->consumer->config.tracepoint);
+		track_comment(comments, "tracepoint", track->consumer->config.tracepoint);
 }
 
 static void stop(struct track *track)
@@ -38,6 +35,6 @@ const struct source counter_source = {
 	.state_size = sizeof(struct counter),
 	.configure = configure,
 	.before_round = drain,
-	.before_cut = before_cut,
+	.before_checkpoint = before_checkpoint,
 	.stop = stop,
 };

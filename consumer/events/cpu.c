@@ -5,8 +5,6 @@
 #include "consumer/track.h"
 #include "platform/os/clock.h"
 
-#include <sys/param.h>
-
 struct cpu_state {
 	uint64_t remainder_ns; /* unsampled, and less than one interval */
 	uint64_t round_at_ns;
@@ -20,11 +18,10 @@ static void ask_for_signals(struct sampler_config *signals, uint64_t interval)
 static void add_unsampled(struct track *track, uint64_t cpu_ns, uint64_t since_ns)
 {
 	struct cpu_state *state = track->state;
-	uint64_t period = (uint64_t)profile_info(track->slice.profile)->period;
-	uint64_t span_ns = clock_ns(CLOCK_MONOTONIC) - MAX(since_ns, track->slice.started_ns);
+	uint64_t period = track->period;
 
 	track->consumer->counters.unsampled_ns += cpu_ns;
-	track_spread(track, "[unsampled]", (state->remainder_ns + cpu_ns) / period, span_ns);
+	track_spread(track, "[unsampled]", (state->remainder_ns + cpu_ns) / period, since_ns);
 	state->remainder_ns = (state->remainder_ns + cpu_ns) % period;
 }
 
@@ -37,19 +34,18 @@ static void after_round(struct track *track)
 	state->round_at_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
-/* The little that is left may come from any time in the slice. */
-static void before_cut(struct track *track)
+/* The little that is left may come from any time since the last checkpoint. */
+static void before_checkpoint(struct track *track, struct writer *comments)
 {
 	struct sampler *sampler = &track->consumer->sampler;
 
 	add_unsampled(track, sampler_take_unsampled_ns(sampler, true), 0);
-	profile_comment(track->slice.profile, "engine",
-			sampler->config.engine == ENGINE_PERF ? "perf" : "timer");
+	track_comment(comments, "engine", sampler->config.engine == ENGINE_PERF ? "perf" : "timer");
 }
 
 const struct source cpu_source = {
 	.state_size = sizeof(struct cpu_state),
 	.ask_for_signals = ask_for_signals,
 	.after_round = after_round,
-	.before_cut = before_cut,
+	.before_checkpoint = before_checkpoint,
 };

@@ -1,23 +1,23 @@
 #include "consumer/events/live.h"
 
-#include "pprof/model.h"
+#include "consumer/consumer.h"
+#include "consumer/track.h"
+#include "platform/base/array.h"
+#include "platform/os/clock.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
-
-enum {
-	/* `kept` is rebuilt once it has this many samples more than twice the objects. */
-	SLACK = 256,
-};
+#include <sys/param.h>
 
 #define for_each_origin(origin, live)                                                              \
 	for (struct origin * (origin) = (live)->origins;                                           \
 	     (origin) && (origin) < (live)->origins + (live)->origin_count; (origin)++)            \
 		if ((origin)->ticket)
 
-void live_note(struct live *live, uint32_t ticket, const struct profile *slice)
+void live_note(struct track *track, const struct sample_header *header, const struct row *row)
 {
+	struct live *live = track->state;
+	uint32_t ticket = header->serial;
 	size_t slot = ticket % live->slots;
 	struct weight unused;
 
@@ -27,108 +27,86 @@ void live_note(struct live *live, uint32_t ticket, const struct profile *slice)
 	live->origins = live->origins ?: calloc(live->slots, sizeof(*live->origins));
 	if (!live->origins)
 		return;
-	live->origins[slot] = (struct origin){ .ticket = ticket, .sample = slice->last_sample };
+	live->origins[slot] = (struct origin){ ticket, row->stack, row->labels };
 	if (slot >= live->origin_count)
 		live->origin_count = slot + 1;
 }
 
-/* Returns how many objects are left. */
-static size_t weigh_origins(struct live *live)
+void live_add_level(struct track *track, struct row row, struct weight in_use)
 {
-	size_t count = 0;
+	struct consumer *consumer = track->consumer;
+	uint64_t objects = (uint64_t)llround(in_use.objects);
 
-	for_each_origin(origin, live) {
-		if (live->weigh(origin->ticket, &origin->in_use))
-			count++;
-		else
-			origin->ticket = 0;
+	row.time_ms = clock_ns(CLOCK_REALTIME) / MILLISECOND;
+	row.event = track->event;
+	row.kind = ROW_LEVEL;
+	row.stack = row.stack ?: naming_marked_stack(&consumer->naming, "[lost]");
+	/* Objects past what one row can count take more rows. */
+	for (row.amount = (uint64_t)llround(in_use.bytes); row.stack && (row.amount || objects);
+	     row.amount = 0) {
+		row.count = (uint32_t)MIN(objects, UINT32_MAX);
+		objects -= row.count;
+		sample_log_append(&consumer->log, &row);
 	}
-	return count;
 }
 
-static bool is_marked(uint32_t sample, void *marks)
+/* One row for each stack and set of labels. Out of memory, an object has a row of its own. */
+void live_add_levels(struct track *track)
 {
-	return ((const uint32_t *)marks)[sample];
-}
-
-/* Moves the origins that are in `from` to `kept`. Those that cannot be moved are forgotten. */
-static void keep_origins(struct live *live, const struct profile *from, bool were_kept)
-{
-	uint32_t *ids = calloc(from->samples.count + 1, sizeof(*ids));
-	struct profile_part part = {
-		.keep = is_marked, .context = ids, .new_ids = ids, .without_times = true
-	};
-	struct error error;
-
-	for_each_origin(origin, live)
-		if (ids && origin->is_kept == were_kept)
-			ids[origin->sample] = true;
-
-	bool copied = ids && live->kept && profile_merge_part(live->kept, from, &part, &error) == 0;
+	struct live *live = track->state;
+	struct weight *sums = NULL, in_use;
+	struct map places = { 0 }; /* in `sums`, counting from 1 */
+	size_t capacity = 0;
 
 	for_each_origin(origin, live) {
-		if (origin->is_kept != were_kept)
+		uint64_t key = (uint64_t)origin->stack << 32 | origin->labels | UINT64_C(1) << 63;
+
+		if (!live->weigh(origin->ticket, &in_use))
+			origin->ticket = 0;
+		if (!origin->ticket || in_use.bytes <= 0)
 			continue;
-		origin->is_kept = true;
-		if (copied)
-			origin->sample = ids[origin->sample];
+
+		size_t place = (uintptr_t)map_get(&places, key);
+
+		if (place && sums) {
+			sums[place - 1].objects += in_use.objects;
+			sums[place - 1].bytes += in_use.bytes;
+		} else if (array_reserve(sums, capacity, places.count + 1) && sums &&
+			   map_put(&places, key, (void *)(places.count + 1))) {
+			sums[places.count - 1] = in_use;
+		} else {
+			live_add_level(
+				track,
+				(struct row){ .stack = origin->stack, .labels = origin->labels },
+				in_use);
+		}
+	}
+	map_for_each(entry, &places)
+		live_add_level(track,
+			       (struct row){ .stack = entry->key >> 32 & INT32_MAX,
+					     .labels = (uint32_t)entry->key },
+			       sums[(uintptr_t)entry->value - 1]);
+	map_clear(&places);
+	free(sums);
+}
+
+void live_carry(struct track *track)
+{
+	struct live *live = track->state;
+	struct weight unused;
+
+	for_each_origin(origin, live) {
+		struct row row = { .stack = origin->stack, .labels = origin->labels };
+
+		if (live->weigh(origin->ticket, &unused))
+			track_carry(track, &row);
 		else
 			origin->ticket = 0;
-	}
-	free(ids);
-}
-
-static void renew_kept(struct live *live, const struct profile *model)
-{
-	struct profile *old = live->kept;
-
-	live->kept = profile_new_like(model);
-	if (live->kept)
-		profile_set_limit(live->kept, PROFILE_LIMIT_BYTES / 2);
-	if (old)
-		keep_origins(live, old, true);
-	profile_free(old);
-}
-
-static void set_levels(struct live *live)
-{
-	for (uint32_t sample = 1; sample <= live->kept->samples.count; sample++)
-		memset(profile_values_of(live->kept, sample), 0,
-		       live->kept->type_count * sizeof(int64_t));
-	memset(live->kept->magnitudes, 0, sizeof(live->kept->magnitudes));
-	live->kept->info = (struct profile_info){ 0 };
-	for_each_origin(origin, live) {
-		int64_t *values = profile_values_of(live->kept, origin->sample);
-
-		values[LIVE_OBJECTS] += llround(origin->in_use.objects);
-		values[LIVE_SPACE] += llround(origin->in_use.bytes);
+		*origin = (struct origin){ origin->ticket, row.stack, row.labels };
 	}
 }
 
-static bool is_in_use(uint32_t sample, void *profile)
+void live_clear(struct track *track)
 {
-	return profile_values_of(profile, sample)[LIVE_SPACE] > 0;
-}
-
-void live_add_levels(struct live *live, struct profile *slice)
-{
-	struct error error;
-	size_t objects = weigh_origins(live);
-
-	if (!live->kept || live->kept->samples.count > 2 * objects + SLACK ||
-	    live->kept->out_of_memory)
-		renew_kept(live, slice);
-	keep_origins(live, slice, false);
-	if (!live->kept)
-		return;
-	set_levels(live);
-	profile_merge_part(slice, live->kept,
-			   &(struct profile_part){ .keep = is_in_use, .context = live->kept },
-			   &error);
-}
-
-void live_clear(struct live *live)
-{
-	profile_free(live->kept);
-	free(live->origins);
+	free(((struct live *)track->state)->origins);
 }

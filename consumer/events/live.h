@@ -1,15 +1,9 @@
-/* live.h - remembers where the sampled objects that are still alive came from, across slices.
- * Context: the consumer. */
+/* live.h - remembers where the sampled objects that are still alive came from. It is the state of
+ * the tracks that have levels. Context: the consumer. */
 #pragma once
 
-#include "pprof/profile.h"
+#include "consumer/source.h"
 #include "sampler/weight.h"
-
-/* The sample types. */
-enum {
-	LIVE_OBJECTS = 2,
-	LIVE_SPACE = 3,
-};
 
 /* Zeroed but for the first two, it knows of none. */
 struct live {
@@ -18,19 +12,17 @@ struct live {
 	bool (*weigh)(uint32_t ticket, struct weight *in_use); /* false once it is not followed */
 
 	size_t origin_count;
-	struct profile *kept; /* the stacks and labels of objects that have outlived their slice */
 	struct origin {
 		uint32_t ticket; /* zero: none */
-		uint32_t sample;
-		bool is_kept; /* the sample is in `kept`, not in the open slice */
-		struct weight in_use;
+		uint32_t stack, labels;
 	} * origins;
 };
 
-/* After adding an object's sample to the open slice. */
-void live_note(struct live *live, uint32_t ticket, const struct profile *slice);
+/* Hooks for a struct source. */
+void live_note(struct track *track, const struct sample_header *header, const struct row *row);
+void live_add_levels(struct track *track);
+void live_carry(struct track *track);
+void live_clear(struct track *track);
 
-/* Before the slice is closed: gives it the in-use values of all objects, however old. */
-void live_add_levels(struct live *live, struct profile *slice);
-
-void live_clear(struct live *live);
+/* Appends the level of a row's stack and labels. With no stack it is that of [lost]. */
+void live_add_level(struct track *track, struct row row, struct weight in_use);

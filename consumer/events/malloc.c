@@ -7,7 +7,6 @@
 #include "platform/os/libc.h"
 
 #include <errno.h>
-#include <math.h>
 
 static int configure(struct track *track, const struct sampling *config, struct error *error)
 {
@@ -27,36 +26,27 @@ static int configure(struct track *track, const struct sampling *config, struct 
 	return 0;
 }
 
-static void note_origin(struct track *track, const struct sample_header *header)
-{
-	live_note(track->state, header->serial, track->slice.profile);
-}
-
 static void add_levels(struct track *track)
 {
-	struct profile *profile = track->slice.profile;
 	struct weight lost = blocks_weigh_lost();
-	int64_t values[] = {
-		[LIVE_OBJECTS] = llround(lost.objects), [LIVE_SPACE] = llround(lost.bytes)
-	};
 
-	live_add_levels(track->state, profile);
+	live_add_levels(track);
 	if (lost.bytes > 0)
-		profile_add(profile, (uint32_t[]){ profile_marker(profile, "[lost]") }, 1, NULL, 0,
-			    values);
+		live_add_level(track, (struct row){ 0 }, lost);
 }
 
 static void stop(struct track *track)
 {
 	malloc_hooks_set_interval(0);
-	live_clear(track->state);
+	live_clear(track);
 }
 
 const struct source malloc_source = {
 	.state_size = sizeof(struct live),
 	.hidden_leaves = "operator new",
 	.configure = configure,
-	.added = note_origin,
-	.before_cut = add_levels,
+	.added = live_note,
+	.add_levels = add_levels,
+	.carry = live_carry,
 	.stop = stop,
 };

@@ -5,10 +5,9 @@
 #include "consumer/track.h"
 #include "jvm/virtual.h"
 #include "platform/os/thread.h"
-#include "pprof/model.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <sys/param.h>
 
 enum {
 	FIRST_WITH_VIRTUAL_THREADS = 21
@@ -17,9 +16,7 @@ enum {
 /* A thread's records travel through different rings, so one may be read a drain later than the
  * next. That is why time waits a drain for its sample, and a sleep that is over stays for one. */
 struct sleep {
-	uint32_t sample; /* in the open slice; zero if unknown */
-	struct sample_header waiting;
-	struct sample_header *in_spans; /* if it is in any: a record that has only those */
+	struct row row; /* the time that is not in the log yet; its stack is zero if unknown */
 	bool has_waited, is_over;
 };
 
@@ -58,61 +55,51 @@ static struct sleep *sleep_of(struct track *track, const struct sample_header *h
 	return NULL;
 }
 
-static struct sample_header *copy_spans(const struct sample_header *header)
+static void append_time(struct track *track, struct sleep *sleep)
 {
-	size_t size = header->span_words * sizeof(uint64_t);
-	struct sample_header *copy = size ? malloc(sizeof(*copy) + size) : NULL;
-
-	if (copy) {
-		*copy = (struct sample_header){ .span_words = header->span_words };
-		memcpy(copy + 1, sample_spans(header), size);
-	}
-	return copy;
+	if (sleep->row.count)
+		track_append(track, sleep->row);
+	sleep->row.count = 0;
 }
 
-static void add_time(struct track *track, struct sleep *sleep, const struct sample_header *header)
-{
-	struct sample_header *in_spans = sleep->in_spans;
-
-	if (in_spans) {
-		in_spans->count = header->count;
-		in_spans->amount = header->amount;
-		in_spans->time_ms = header->time_ms;
-	}
-	track_extend(track, sleep->sample, in_spans ?: header);
-}
-
-static void free_sleep(struct sleep *sleep)
-{
-	free(sleep->in_spans);
-	free(sleep);
-}
-
-static void remember_sleep(struct track *track, const struct sample_header *header)
+static void remember_sleep(struct track *track, const struct sample_header *header,
+			   const struct row *row)
 {
 	bool is_asleep = sample_is_asleep(header) && header->tid;
 	struct sleep *sleep = is_asleep ? sleep_of(track, header) : NULL;
 
 	if (!sleep)
 		return;
-	sleep->sample = track->slice.profile->last_sample;
-	free(sleep->in_spans);
-	sleep->in_spans = copy_spans(header);
+	sleep->row.stack = row->stack;
+	sleep->row.labels = row->labels;
+	sleep->row.span = row->span;
 }
 
+/* A thread that sleeps on is one row with a length. */
 static void extend_sleep(struct track *track, const struct sample_header *header)
 {
 	struct sleep *sleep = sleep_of(track, header);
 
 	if (!sleep) {
-		track_lose(track, header);
-	} else if (sleep->sample) {
-		add_time(track, sleep, header);
-	} else {
-		sleep->waiting.count += header->count;
-		sleep->waiting.amount += header->amount;
-		sleep->waiting.time_ms = header->time_ms;
+		track_append(track, track_row_of(track, header));
+		return;
 	}
+
+	struct row *row = &sleep->row;
+	int64_t first_ms = MIN((int64_t)row->time_ms - row->length_ms, header->time_ms);
+	int64_t last_ms = MAX((int64_t)row->time_ms, header->time_ms);
+
+	if (last_ms - first_ms > ROW_MAX_LENGTH_MS || header->count > UINT32_MAX - row->count)
+		append_time(track, sleep);
+	if (!row->count) {
+		first_ms = last_ms = header->time_ms;
+		row->amount = 0;
+	}
+	row->event = track->event;
+	row->time_ms = (uint64_t)last_ms;
+	row->length_ms = (uint64_t)(last_ms - first_ms);
+	row->count += header->count;
+	row->amount += header->amount;
 }
 
 static bool take_without_trace(struct track *track, const struct sample_header *header)
@@ -124,15 +111,6 @@ static bool take_without_trace(struct track *track, const struct sample_header *
 	return header->state >= SAMPLE_STATE_STILL_SLEEPING;
 }
 
-static void add_waiting(struct track *track, struct sleep *sleep)
-{
-	if (!sleep->sample)
-		track_lose(track, &sleep->waiting);
-	else if (sleep->waiting.count)
-		add_time(track, sleep, &sleep->waiting);
-	sleep->waiting = (struct sample_header){ 0 };
-}
-
 static bool drop_if_over(uint64_t key, void *value, void *track)
 {
 	struct sleep *sleep = value;
@@ -140,8 +118,8 @@ static bool drop_if_over(uint64_t key, void *value, void *track)
 	(void)key;
 	if (!sleep->is_over)
 		return false;
-	add_waiting(track, sleep);
-	free_sleep(sleep);
+	append_time(track, sleep);
+	free(sleep);
 	return true;
 }
 
@@ -152,8 +130,8 @@ static void settle_sleeps(struct track *track)
 		struct sleep *sleep = entry->value;
 		pid_t tid = (pid_t)(entry->key >> 32);
 
-		if (sleep->sample || sleep->has_waited)
-			add_waiting(track, sleep);
+		if (!sleep->row.stack && sleep->has_waited)
+			append_time(track, sleep);
 		sleep->has_waited = true;
 		sleep->is_over =
 			sampler_wall_serial(&track->consumer->sampler, tid) != (uint32_t)entry->key;
@@ -163,61 +141,21 @@ static void settle_sleeps(struct track *track)
 static void forget_sleeps(struct track *track)
 {
 	map_for_each(entry, sleeps_of(track))
-		free_sleep(entry->value);
+		free(entry->value);
 	map_clear(sleeps_of(track));
 }
 
-static bool is_marked(uint32_t sample, void *marks)
+static void flush_sleeps(struct track *track)
 {
-	return ((const uint32_t *)marks)[sample];
+	map_for_each(entry, sleeps_of(track))
+		if (((struct sleep *)entry->value)->row.stack)
+			append_time(track, entry->value);
 }
 
-/* Returns the new id for each old one, or NULL. */
-static uint32_t *copy_samples(const struct map *sleeps, const struct profile *from,
-			      struct profile *into)
+static void carry_sleeps(struct track *track)
 {
-	uint32_t *ids = calloc(from->samples.count + 1, sizeof(*ids));
-	struct profile_part part = {
-		.keep = is_marked, .context = ids, .new_ids = ids, .without_times = true
-	};
-	struct profile_info info = into->info;
-	struct error error;
-
-	if (!ids)
-		return NULL;
-	map_for_each(entry, sleeps)
-		ids[((struct sleep *)entry->value)->sample] = true;
-	ids[0] = 0;
-
-	int err = profile_merge_part(into, from, &part, &error);
-
-	into->info = info;
-	for (uint32_t sample = 1; sample <= into->samples.count; sample++)
-		memset(profile_values_of(into, sample), 0, into->type_count * sizeof(int64_t));
-	memset(into->magnitudes, 0, sizeof(into->magnitudes));
-	if (!err)
-		return ids;
-	free(ids);
-	return NULL;
-}
-
-/* Copies the remembered samples, with no time in them, into the next slice. */
-static void carry_sleeps(struct track *track, const struct profile *closed)
-{
-	struct map *sleeps = sleeps_of(track);
-	struct profile *next = track->slice.profile;
-	uint32_t *ids = next && sleeps->count > 0 ? copy_samples(sleeps, closed, next) : NULL;
-
-	if (!ids) {
-		forget_sleeps(track);
-		return;
-	}
-	map_for_each(entry, sleeps) {
-		struct sleep *sleep = entry->value;
-
-		sleep->sample = ids[sleep->sample];
-	}
-	free(ids);
+	map_for_each(entry, sleeps_of(track))
+		track_carry(track, &((struct sleep *)entry->value)->row);
 }
 
 const struct source wall_source = {
@@ -227,6 +165,7 @@ const struct source wall_source = {
 	.take = take_without_trace,
 	.added = remember_sleep,
 	.after_round = settle_sleeps,
-	.after_cut = carry_sleeps,
+	.flush = flush_sleeps,
+	.carry = carry_sleeps,
 	.stop = forget_sleeps,
 };

@@ -67,8 +67,8 @@ static size_t learn_scopes(struct finding *finding, uint32_t scope)
 											  : 0;
 }
 
-const struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
-				      const struct trace_site *found, struct method *compiled)
+struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
+				const struct trace_site *found, struct method *compiled)
 {
 	struct finding finding = { finder, methods, found, compiled,
 				   guard_for_other_thread(&finder->copies) };

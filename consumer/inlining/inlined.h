@@ -27,5 +27,5 @@ struct inlined_finder {
 };
 
 /* As methods_learn_site. `compiled` is the method that the site's code was made for. */
-const struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
-				      const struct trace_site *found, struct method *compiled);
+struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *methods,
+				const struct trace_site *found, struct method *compiled);

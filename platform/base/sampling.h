@@ -27,7 +27,8 @@ struct sampling {
 	int signal;
 	bool show_hidden;
 	bool keeps_times;
-	bool collects; /* the JVM's garbage, before objects in use are reported */
+	bool is_urgent; /* samples go to a journal, so that a kill loses few */
+	bool collects;	/* the JVM's garbage, before objects in use are reported */
 };
 
 static inline bool sampling_has(const struct sampling *sampling, enum event event)

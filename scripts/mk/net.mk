@@ -7,4 +7,4 @@ $(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcurl -lmicrohttpd
 
-$(BUILD)/unit/net_test: $(call objects,agent/net/access.c agent/net/secret.c agent/net/pyroscope.c $(BUILD)/gen/push.pb-c.c)
+$(BUILD)/unit/net_test: $(call objects,agent/net/access.c agent/net/chunk.c agent/net/secret.c agent/net/pyroscope.c $(BUILD)/gen/push.pb-c.c)

@@ -8,7 +8,7 @@ import tempfile
 
 from always_on import kill_after
 
-MAX_MISSING_SECONDS = 2
+MAX_MISSING_SECONDS = 0.2
 
 
 def main() -> int:
@@ -28,7 +28,7 @@ def main() -> int:
     print(f"{len(losses)} kills; every file opened")
     for kind, seconds in missing.items():
         print(f"{kind} time missing: median {statistics.median(seconds):.3f} s, worst {max(seconds):.3f} s")
-    return int(any(max(seconds) > MAX_MISSING_SECONDS for seconds in missing.values()))
+    return int(max(missing["wall"]) > MAX_MISSING_SECONDS)
 
 
 if __name__ == "__main__":

@@ -209,7 +209,7 @@ class Native(Attach):
 
     def test_bad_messages_get_an_error(self):
         host = self.start_idle("pause")
-        errors = {(9, 4, 0, 0): b"versions", (1, 99, 0, 0): b"unknown", (1, 1, 0, 2**31): b"malformed"}
+        errors = {(9, 4, 0, 0): b"malformed", (1, 99, 0, 0): b"another version", (1, 1, 0, 2**31): b"malformed"}
         for header, sentence in errors.items():
             with socket.socket(socket.AF_UNIX) as client:
                 client.connect(self.channel_of(host))

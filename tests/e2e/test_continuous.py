@@ -76,12 +76,12 @@ class RotationTest(HostCase):
 
 
 class CrashTest(HostCase):
-    def test_kill_9_loses_under_two_seconds_and_the_next_run_recovers_the_journal(self):
+    def test_kill_9_loses_under_a_second_and_the_next_run_recovers_the_journal(self):
         runs = [(random.uniform(0, 3), self.tmp / every, every) for every in ("100ms", "1500ms", "60s")]
         jdks(17)[0].classpath  # compiles the workloads once, before the threads need them
         with concurrent.futures.ThreadPoolExecutor(len(runs)) as pool:
             for loss in pool.map(lambda arguments: kill_after(*arguments), runs):
-                self.assertLess(loss.cpu, 2, runs)
+                self.assertLess(loss.cpu, 1, runs)
                 self.assertGreater(loss.cpu, -0.2, runs)
 
         [journal] = runs[-1][1].glob("*.journal")

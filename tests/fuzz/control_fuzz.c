@@ -1,4 +1,4 @@
-/* control_fuzz.c - whatever a peer sends, as a request, as a batch or as a JVM's reply. */
+/* control_fuzz.c - whatever a peer sends, as a request, as a reply or as a JVM's reply. */
 #include "cli/attach/hotspot.h"
 #include "control/wire.h"
 
@@ -21,19 +21,19 @@ static int socket_holding(const uint8_t *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	int socket = socket_holding(bytes, size);
-	struct bundle bundle = { 0 };
+	struct batch_decoder decoder = { 0 };
+	struct wire_message message;
 	struct error error;
-	enum wire_type type;
 	char *text;
 
-	while (wire_receive(socket, &type, &text, NULL, &error) == 0)
-		free(text);
+	for (int err = 0; !err; free(message.body))
+		err = wire_receive(socket, false, &message, NULL, &error);
 	close(socket);
 
 	socket = socket_holding(bytes, size);
-	while (wire_receive_batch(socket, &bundle, &text, &error) == 0)
+	while (wire_receive_reply(socket, &decoder, &text, &error) == 0)
 		free(text);
-	bundle_clear(&bundle);
+	batch_decoder_clear(&decoder);
 	close(socket);
 
 	text = strndup((const char *)bytes, size);

@@ -129,7 +129,7 @@ START_TEST(stacks_of_any_depth_come_back_as_they_were_added)
 		for (size_t i = 0; i < depth; i++)
 			ck_assert_uint_eq(stacks_next(&cursor), leaf[i]);
 		ck_assert_uint_eq(stacks_next(&cursor), 0);
-		ck_assert_uint_eq(stacks_find(&stacks, leaf, depth), id);
+		ck_assert_uint_eq(stacks_extend(&stacks, false, 0, leaf, depth), id);
 	}
 	ck_assert_uint_eq(stacks.count, 101);
 	intern_clear(&stacks);

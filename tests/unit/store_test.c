@@ -1,6 +1,7 @@
-#include "agent/store/history.h"
 #include "agent/store/journal.h"
 #include "agent/store/store.h"
+#include "consumer/log/batch.h"
+#include "consumer/naming.h"
 #include "platform/os/clock.h"
 #include "platform/os/file.h"
 #include "pprof/codec.h"
@@ -24,7 +25,13 @@
 static char home[] = "/tmp/sigwalk-store-XXXXXX";
 static struct store_counters counters;
 static struct error error;
-static int seconds; /* covered by the slices made so far */
+static int seconds; /* covered by the rows made so far */
+
+/* What the sink for `dir` holds. A test has one event. */
+static struct naming naming;
+static struct builder window;
+static struct batch_encoder encoder;
+static struct profile_info covered;
 
 static void enter_home(void)
 {
@@ -43,25 +50,6 @@ static void remove_home(void)
 	nftw(home, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
-/* The next second, with one unit of every type in each of `stacks` stacks never seen before. */
-static struct profile *next_slice(enum event event, int stacks)
-{
-	struct profile *slice = profile_new_for_event(event, 1);
-	char name[64];
-
-	for (int i = 0; i < stacks; i++) {
-		snprintf(name, sizeof(name), "f%d_%d_%lx", seconds, i, random());
-
-		struct profile_line line = { .function = profile_function(slice, name, "", "") };
-		uint32_t location = profile_location(slice, 0, 0, &line, 1);
-
-		profile_add(slice, &location, 1, NULL, 0, (int64_t[]){ 1, 1, 1, 1 });
-	}
-	profile_info(slice)->time_ns = EPOCH + seconds++ * (int64_t)SECOND;
-	profile_info(slice)->duration_ns = SECOND;
-	return slice;
-}
-
 static struct store *open_store(uint64_t max_size)
 {
 	struct store_config config = { .dir = "a/b",
@@ -76,14 +64,76 @@ static struct store *open_store(uint64_t max_size)
 	return store;
 }
 
+/* Gives the store the rows so far, as the sink does before it writes or starts a journal again. */
+static void catch_up(struct store *store)
+{
+	struct bundle bundle;
+
+	builder_take(&window, &bundle, &error);
+	bundle_cover(&bundle, &covered);
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (bundle.profiles[event])
+			store_add(store, event, bundle.profiles[event]);
+	covered = (struct profile_info){ 0 };
+	batch_encoder_clear(&encoder);
+}
+
+static void rotate(struct store *store)
+{
+	catch_up(store);
+	store_rotate(store);
+	store_restart_journals(store);
+}
+
+static void close_store(struct store *store)
+{
+	catch_up(store);
+	store_close(store);
+}
+
+static void add_row(struct row row)
+{
+	builder_add(&window, naming.dictionary, &row);
+	batch_add(&encoder, naming.dictionary, &row);
+}
+
+/* The next second, with one unit of every type in each of `stacks` stacks never seen before. */
 static void tick(struct store *store, enum event event, int stacks)
 {
-	struct profile *slice = next_slice(event, stacks);
-	struct chunk *chunk = chunk_encode(slice);
+	struct row row = {
+		.time_ms = 1, .event = event, .kind = ROW_CHECKPOINT, .count = 1, .amount = 1
+	};
+	char name[64];
 
-	store_add(store, event, slice);
-	store_journal(store, event, chunk);
-	free(chunk);
+	naming.dictionary = naming.dictionary ?: dictionary_new(1);
+	covered.time_ns = covered.time_ns ?: EPOCH + seconds * (int64_t)SECOND;
+	if (!store_has_window(store, event)) {
+		struct profile *blank = profile_new_for_event(event, 0);
+
+		blank->info.time_ns = covered.time_ns;
+		store_add(store, event, blank);
+	}
+	covered.duration_ns += SECOND;
+	batch_begin(&encoder, &covered, false);
+	row.stack =
+		dictionary_add(naming.dictionary,
+			       (struct entry_parts){ ENTRY_HEADER, (uint32_t[]){ 0 }, 1, "", 0 });
+	add_row(row);
+	for (int i = 0; i < stacks; i++) {
+		snprintf(name, sizeof(name), "f%d_%d_%lx", seconds, i, random());
+		row.stack = dictionary_add_stack(naming.dictionary,
+						 (uint32_t[]){ naming_class(&naming, name).id }, 1);
+		row.kind = ROW_SAMPLE;
+		add_row(row);
+		row.kind = ROW_LEVEL;
+		add_row(row);
+	}
+	seconds++;
+	store_journal(store, event, &encoder.out);
+	if (store_needs_restart(store)) {
+		catch_up(store);
+		store_restart_journals(store);
+	}
 }
 
 struct found {
@@ -142,12 +192,12 @@ START_TEST(every_sample_is_in_exactly_one_file_at_every_moment)
 	for (int i = 1; i <= 10; i++) {
 		tick(store, EVENT_CPU, 7);
 		if (i % 3 == 0)
-			store_rotate(store);
+			rotate(store);
 		store_sweep(store);
 		ck_assert_int_eq(find("a/b/*").samples, 7 * i);
 	}
 	ck_assert_uint_eq(find("a/b/*.journal").files, 1);
-	store_close(store);
+	close_store(store);
 	ck_assert_uint_eq(find("a/b/*").files, 4);
 	snprintf(name, sizeof(name), "a/b/my_shop.cpu.%d.20231114T221329.000000Z.pb.gz", getpid());
 	ck_assert_int_eq(find(name).samples, 7);
@@ -171,7 +221,7 @@ START_TEST(journal_cut_anywhere_gives_its_whole_records)
 		ck_assert_int_eq(find("a/b/*").samples,
 				 5 + 5 * (size >= ends[1]) + 5 * (size >= ends[2]));
 	}
-	store_close(store);
+	close_store(store);
 	/* A reader that listed the journal just before the window ended. */
 	struct profile *whole = read_any(journal.last);
 
@@ -185,22 +235,22 @@ START_TEST(journal_of_another_version_is_refused_by_name)
 	FILE *out = fopen("x.journal", "w");
 	struct profile *profile;
 
-	fputs("sigwalk journal 3\n", out);
+	fputs("sigwalk journal 4\n", out);
 	fclose(out);
 	ck_assert_int_lt(journal_read("x.journal", &profile, &error), 0);
 	ck_assert_str_eq(error.text,
-			 "x.journal: this sigwalk reads only versions 1 and 2 of the journal");
+			 "x.journal: this sigwalk reads only versions 1 to 3 of the journal");
 }
 END_TEST
 
-START_TEST(in_use_values_are_those_of_the_last_slice)
+START_TEST(in_use_values_are_those_of_the_last_checkpoint)
 {
 	struct store *store = open_store(UINT64_MAX);
 	int64_t sums[4] = { 0 };
 
 	tick(store, EVENT_ALLOC, 5);
 	tick(store, EVENT_ALLOC, 3);
-	for (int rotated = 0; rotated < 2; rotated++, store_rotate(store)) {
+	for (int rotated = 0; rotated < 2; rotated++, rotate(store)) {
 		struct profile *profile = read_any(find("a/b/*").last);
 
 		for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
@@ -210,7 +260,7 @@ START_TEST(in_use_values_are_those_of_the_last_slice)
 	}
 	ck_assert_int_eq(sums[1], 2 * 8);
 	ck_assert_int_eq(sums[3], 2 * 3);
-	store_close(store);
+	close_store(store);
 }
 END_TEST
 
@@ -257,7 +307,7 @@ START_TEST(retention_deletes_only_the_services_own_windows)
 		create_old(foreign[i]);
 	create_old(earlier);
 	ck_assert_int_eq(symlink("notes.pb.gz", link), 0);
-	store_close(store);
+	close_store(store);
 	for (size_t i = 0; i < sizeof(foreign) / sizeof(*foreign); i++)
 		ck_assert_msg(access(foreign[i], F_OK) == 0, "%s", foreign[i]);
 	ck_assert_int_eq(access(link, F_OK), 0);
@@ -271,9 +321,9 @@ START_TEST(max_size_keeps_the_newest_windows_that_fit)
 
 	for (int i = 0; i < 30; i++) {
 		tick(store, EVENT_CPU, 50);
-		store_rotate(store);
+		rotate(store);
 	}
-	store_close(store);
+	close_store(store);
 
 	struct found found = find("a/b/*");
 
@@ -290,7 +340,7 @@ START_TEST(journal_of_a_long_window_stays_small)
 	for (int i = 0; i < 200; i++)
 		tick(store, EVENT_CPU, i == 0);
 	ck_assert_uint_lt(find("a/b/*").bytes, 2000);
-	store_close(store);
+	close_store(store);
 }
 END_TEST
 
@@ -298,9 +348,12 @@ START_TEST(window_that_would_outgrow_its_memory_ends_early)
 {
 	struct store *store = open_store(UINT64_MAX);
 
-	for (int i = 0; i < 12; i++)
+	for (int i = 0; i < 12; i++) {
 		tick(store, EVENT_CPU, 1000);
-	store_close(store);
+		catch_up(store);
+		store_restart_journals(store);
+	}
+	close_store(store);
 	ck_assert_uint_gt(counters.files_written, 1);
 	ck_assert_int_eq(find("a/b/*").samples, 12000);
 }
@@ -318,13 +371,13 @@ START_TEST(failed_writes_lose_nothing_once_the_disk_is_back)
 	/* Check reports through a file, so nothing is asserted while the limit holds. */
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 10, usual.rlim_max });
 	tick(store, EVENT_CPU, 5);
-	store_rotate(store);
+	rotate(store);
 	tick(store, EVENT_CPU, 5);
 	setrlimit(RLIMIT_FSIZE, &usual);
 
 	ck_assert_uint_ge(counters.write_failures, 1);
 	ck_assert_int_eq(find("a/b/*").samples, 5);
-	store_close(store);
+	close_store(store);
 	ck_assert_int_eq(find("a/b/*").samples, 15);
 }
 END_TEST
@@ -335,61 +388,66 @@ START_TEST(journal_comes_back_whole_when_its_directory_vanishes)
 
 	tick(store, EVENT_CPU, 5);
 	nftw("a", remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	/* It looks for its journal once a second. */
+	sleep(1);
 	tick(store, EVENT_CPU, 5);
 	ck_assert_int_eq(find("a/b/*.journal").samples, 10);
-	store_close(store);
+	close_store(store);
 }
 END_TEST
 
-static void remember(struct history *history, int slices, int stacks)
+static struct found kill_writer_after(int ticks)
 {
-	for (int i = 0; i < slices; i++) {
-		struct profile *slice = next_slice(EVENT_CPU, stacks);
-		struct chunk *chunk = chunk_encode(slice);
+	pid_t writer = fork();
 
-		history_add(history, chunk, LIMIT);
-		free(chunk);
-		profile_free(slice);
+	if (writer == 0) {
+		for (struct store *store = open_store(UINT64_MAX); ticks--;)
+			tick(store, EVENT_CPU, 5);
+		raise(SIGKILL);
 	}
+	waitpid(writer, NULL, 0);
+	return find("a/b/*.journal");
 }
 
-static int64_t samples_in_last(const struct history *history, int span)
+START_TEST(empty_window_does_not_supersede_its_journal)
 {
-	struct chunk_queue chunks = { 0 };
-	struct profile *profile = NULL;
+	char finished[PATH_MAX];
 
-	ck_assert(
-		history_since(history, EPOCH + (seconds - span) * (int64_t)SECOND, false, &chunks));
-	for (; chunks.oldest; chunk_queue_drop(&chunks))
-		chunk_decode_onto(&profile, chunks.oldest->bytes, chunks.oldest->size, 0, &error);
-
-	int64_t samples = profile_totals(profile).samples;
-
-	profile_free(profile);
-	return samples;
-}
-
-START_TEST(history_is_exact_for_two_minutes_and_close_beyond)
-{
-	struct history history = { 0 };
-
-	remember(&history, 600, 1);
-	ck_assert_int_eq(samples_in_last(&history, 3), 3);
-	ck_assert_int_eq(samples_in_last(&history, 120), 120);
-	ck_assert_int_le(llabs(samples_in_last(&history, 310) - 310), 15);
-	ck_assert_int_eq(samples_in_last(&history, 9000), 600);
-	history_clear(&history);
+	ck_assert(journal_finished_path(kill_writer_after(2).last, finished));
+	create_old(finished);
+	store_close(open_store(UINT64_MAX));
+	ck_assert_int_eq(find("a/b/*").samples, 10);
+	ck_assert_uint_eq(find("a/b/*.journal").files, 0);
 }
 END_TEST
 
-START_TEST(history_forgets_what_is_over_an_hour_old)
+START_TEST(damaged_journal_is_recovered_up_to_the_damage)
 {
-	struct history history = { 0 };
+	FILE *journal = fopen(kill_writer_after(2).last, "a");
 
-	for (int minute = 0; minute < 100; minute++, seconds += 59)
-		remember(&history, 1, 1);
-	ck_assert_int_le(llabs(samples_in_last(&history, 9000) - 63), 2);
-	history_clear(&history);
+	fwrite("\1\0\11\0\2\0\0\0\377\377", 1, 10, journal);
+	fclose(journal);
+	store_close(open_store(UINT64_MAX));
+	ck_assert_int_eq(find("a/b/*.pb.gz").samples, 10);
+}
+END_TEST
+
+START_TEST(unreadable_journal_goes_when_empty_or_expired)
+{
+	const char *empty = "a/b/my_shop.cpu.7.20200101T000000.000000Z.journal";
+	const char *foreign = "a/b/my_shop.cpu.8.20200101T000000.000000Z.journal";
+	struct store *store = open_store(UINT64_MAX);
+	FILE *out = fopen(foreign, "w");
+
+	fputs("sigwalk journal 9\n", out);
+	fclose(out);
+	fclose(fopen(empty, "w"));
+	store_close(store);
+	ck_assert_int_ne(access(empty, F_OK), 0);
+	ck_assert_int_eq(access(foreign, F_OK), 0);
+	create_old(foreign);
+	store_close(open_store(UINT64_MAX));
+	ck_assert_int_ne(access(foreign, F_OK), 0);
 }
 END_TEST
 
@@ -399,7 +457,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, every_sample_is_in_exactly_one_file_at_every_moment);
 	tcase_add_test(tests, journal_cut_anywhere_gives_its_whole_records);
 	tcase_add_test(tests, journal_of_another_version_is_refused_by_name);
-	tcase_add_test(tests, in_use_values_are_those_of_the_last_slice);
+	tcase_add_test(tests, in_use_values_are_those_of_the_last_checkpoint);
 	tcase_add_test(tests, only_the_journal_of_a_dead_run_is_recovered);
 	tcase_add_test(tests, retention_deletes_only_the_services_own_windows);
 	tcase_add_test(tests, max_size_keeps_the_newest_windows_that_fit);
@@ -407,6 +465,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, window_that_would_outgrow_its_memory_ends_early);
 	tcase_add_test(tests, failed_writes_lose_nothing_once_the_disk_is_back);
 	tcase_add_test(tests, journal_comes_back_whole_when_its_directory_vanishes);
-	tcase_add_test(tests, history_is_exact_for_two_minutes_and_close_beyond);
-	tcase_add_test(tests, history_forgets_what_is_over_an_hour_old);
+	tcase_add_test(tests, empty_window_does_not_supersede_its_journal);
+	tcase_add_test(tests, damaged_journal_is_recovered_up_to_the_damage);
+	tcase_add_test(tests, unreadable_journal_goes_when_empty_or_expired);
 }

@@ -1,4 +1,4 @@
-/* chunk.h - profiles kept as bytes, and queues of them. Context: thread. */
+/* chunk.h - profiles that wait as bytes to be sent, and queues of them. Context: thread. */
 #pragma once
 
 #include "pprof/profile.h"
@@ -14,11 +14,6 @@ struct chunk {
 struct chunk *chunk_new(size_t size, int64_t time_ns, int64_t duration_ns);
 struct chunk *chunk_encode(struct profile *profile); /* as gzipped pprof */
 
-/* Decodes pprof that follows `*profile` in time, and adds it. A NULL `*profile` is replaced, and
- * capped at `limit` bytes. */
-int chunk_decode_onto(struct profile **profile, const void *bytes, size_t size, size_t limit,
-		      struct error *error);
-
 /* A zeroed queue is empty. It owns its chunks. */
 struct chunk_queue {
 	struct chunk *oldest, *newest;
@@ -29,4 +24,3 @@ void chunk_queue_add(struct chunk_queue *queue, struct chunk *chunk);
 /* Hands over, or frees, the oldest chunk, of which there must be one. */
 struct chunk *chunk_queue_take(struct chunk_queue *queue);
 void chunk_queue_drop(struct chunk_queue *queue);
-void chunk_queue_clear(struct chunk_queue *queue);

@@ -1,4 +1,4 @@
-#include "agent/store/chunk.h"
+#include "agent/net/chunk.h"
 
 #include "pprof/codec.h"
 
@@ -31,25 +31,6 @@ struct chunk *chunk_encode(struct profile *profile)
 	return chunk;
 }
 
-int chunk_decode_onto(struct profile **profile, const void *bytes, size_t size, size_t limit,
-		      struct error *error)
-{
-	struct profile *later;
-	int err = pprof_read(bytes, size, &later, error);
-
-	if (err)
-		return err;
-	if (!*profile) {
-		profile_set_limit(later, limit);
-		*profile = later;
-		return 0;
-	}
-	profile_forget_levels(*profile);
-	err = profile_merge(*profile, later, error);
-	profile_free(later);
-	return err;
-}
-
 void chunk_queue_add(struct chunk_queue *queue, struct chunk *chunk)
 {
 	chunk->next = NULL;
@@ -70,10 +51,4 @@ struct chunk *chunk_queue_take(struct chunk_queue *queue)
 void chunk_queue_drop(struct chunk_queue *queue)
 {
 	free(chunk_queue_take(queue));
-}
-
-void chunk_queue_clear(struct chunk_queue *queue)
-{
-	while (queue->oldest)
-		chunk_queue_drop(queue);
 }

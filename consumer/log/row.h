@@ -1,0 +1,30 @@
+/* row.h - one row of the log. Its ids are those of a dictionary, and zero means none. */
+#pragma once
+
+#include "platform/base/event.h"
+
+#include <stdint.h>
+
+/* Journals hold these numbers. */
+enum row_kind {
+	ROW_SAMPLE,
+	ROW_SPAN_END, /* the amount is the span's duration */
+	/* The rest tell how things stand, and may be read twice. */
+	ROW_CHECKPOINT, /* in place of a stack, a header; the amount is the period */
+	ROW_LEVEL,	/* objects and bytes in use at the checkpoint before it */
+};
+
+enum {
+	ROW_MAX_LENGTH_MS = (1 << 14) - 1,
+	ROW_TIME_BITS = 43,
+};
+
+struct row {
+	/* Since the epoch. With a length, the count is spread evenly from that much earlier. */
+	uint64_t time_ms : ROW_TIME_BITS, length_ms : 14, event : 5, kind : 2;
+	uint64_t amount; /* nanoseconds or bytes */
+	uint32_t count;	 /* intervals, objects or contentions */
+	uint32_t stack, labels, span;
+};
+
+_Static_assert(EVENT_COUNT <= 1 << 5 && sizeof(struct row) == 32, "a row holds its event");
