@@ -35,3 +35,12 @@ stress: all $(BUILD)/walker/libpingpong.so
 
 bench: all $(PROBES)
 	$(MEASURE) -m cost $(ARGS)
+
+# How many busy cores the consumer keeps up with.
+.PHONY: bench-cores
+bench-cores: all $(BUILD)/replay/libsigwalk.so
+	$(MEASURE) tests/bench/cores.py $(ARGS)
+
+$(BUILD)/replay/libsigwalk.so: $(LIBRARY_PARTS) $(BUILD)/obj/tests/bench/replay.o
+	@mkdir -p $(@D)
+	$(LINK_LIBRARY) -Wl,--wrap=ringbuf_drain
