@@ -135,6 +135,7 @@ START_TEST(kernel_functions_end_where_the_next_symbol_starts)
 {
 	struct kallsyms table = read_text("0000000000000000 A fixed_percpu_data\n"
 					  "ffffffff81000000 T first\n"
+					  "ffffffff810000f0 t __cfi_second\n"
 					  "ffffffff81000100 t second\n"
 					  "ffffffff81000200 D data\n"
 					  "ffffffffc0002000 t later\t[module]\n"

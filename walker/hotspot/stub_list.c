@@ -57,11 +57,12 @@ static struct address_range class_archive(void)
 	return start && end ? (struct address_range){ *start, *end } : (struct address_range){ 0 };
 }
 
+/* Hundreds of words are two integers, of which the first is zero. */
 static bool may_be_from_malloc(uintptr_t value, struct address_range archive)
 {
-	return value % sizeof(uintptr_t) == 0 && value >> 22 && value < GUARD_ANYWHERE &&
-	       !range_holds(hotspot.libjvm, value) && !range_holds(hotspot.code, value) &&
-	       !range_holds(archive, value);
+	return value % sizeof(uintptr_t) == 0 && (uint32_t)value && value >> 22 &&
+	       value < GUARD_ANYWHERE && !range_holds(hotspot.libjvm, value) &&
+	       !range_holds(hotspot.code, value) && !range_holds(archive, value);
 }
 
 /* Its head is among the library's zeroed variables. */

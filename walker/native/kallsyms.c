@@ -100,9 +100,10 @@ static bool read_line(char *line, void *context)
 	/* A kernel that hides its addresses shows zeros. */
 	if (is_code && address == 0)
 		return false;
-	/* Padding has names too. Of data, only the first matters: it ends a function. */
+	/* The padding before each function has a name too. Of data, only the first matters: it ends
+	 * a function. */
 	if (address < KERNEL_BASE || strncmp(name, "__pfx_", 6) == 0 ||
-	    !(is_code || reading->in_code))
+	    strncmp(name, "__cfi_", 6) == 0 || !(is_code || reading->in_code))
 		return true;
 	reading->in_code = is_code;
 	reading->is_sorted &= address >= reading->last;

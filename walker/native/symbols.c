@@ -115,25 +115,31 @@ static bool add_symbol(struct symbols *symbols, const struct elf_file *file, con
 }
 
 /* A radix sort: on libjvm, qsort would take longer than all the rest of a first lookup. */
-static bool sort_symbols(struct symbols *symbols)
+static bool sort_symbols(struct symbols *symbols, uint32_t end)
 {
-	struct symbol *spare = malloc(symbols->count * sizeof(*spare) + 1), *from = symbols->items;
+	/* Two passes, each over half of the bits that an offset has. */
+	unsigned bits = (33 - (unsigned)__builtin_clz(end | 1)) / 2, digits = 1U << bits;
+	size_t spare_bytes = symbols->count * sizeof(struct symbol);
+	struct symbol *spare = malloc(spare_bytes + (digits + 1) * sizeof(uint32_t));
 
 	if (!spare)
 		return false;
-	for (unsigned shift = 0; shift < 32; shift += 8) {
-		struct symbol *to = from == spare ? symbols->items : spare;
-		uint32_t next[257] = { 0 };
 
+	uint32_t *next = (uint32_t *)(spare + symbols->count);
+
+	for (unsigned shift = 0; shift <= bits; shift += bits) {
+		struct symbol *from = shift ? spare : symbols->items,
+			      *to = shift ? symbols->items : spare;
+
+		memset(next, 0, (digits + 1) * sizeof(*next));
 		for (size_t i = 0; i < symbols->count; i++)
-			next[(from[i].start >> shift & 255) + 1]++;
-		for (size_t digit = 1; digit < 256; digit++)
+			next[(from[i].start >> shift & (digits - 1)) + 1]++;
+		for (size_t digit = 1; digit < digits; digit++)
 			next[digit] += next[digit - 1];
 		for (size_t i = 0; i < symbols->count; i++)
-			to[next[from[i].start >> shift & 255]++] = from[i];
-		from = to;
+			to[next[from[i].start >> shift & (digits - 1)]++] = from[i];
 	}
-	array_give_back(spare, symbols->count * sizeof(*spare));
+	array_give_back(spare, spare_bytes);
 	return true;
 }
 
@@ -174,7 +180,8 @@ static struct symbols *load_table(const struct elf_file *file, uint32_t type)
 	symbols->file_stamp = elf_file_stamp(file->fd);
 	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(&file->module->image, &layout)
 			  : find_section(file, type, &layout)) &&
-	    read_table(symbols, file, &layout) && sort_symbols(symbols) &&
+	    read_table(symbols, file, &layout) &&
+	    sort_symbols(symbols, file->module->image.text_end) &&
 	    (file->fd < 0 ? memory_holds(&file->module->image)
 			  : symbols->file_stamp == elf_file_stamp(file->fd)))
 		return symbols;
