@@ -76,10 +76,9 @@ void kernel_tend(struct kernel *kernel, uint64_t now_ns)
 {
 	bool ends_period = now_ns >= kernel->period_end_ns;
 
-	if (!kernel->cpus && has_enough_kernel_time())
-		kernel->cpus = (unsigned)sysconf(_SC_NPROCESSORS_CONF);
-	for (unsigned cpu = 0; !kernel->is_refused && cpu < kernel->cpus && cpu < MAX_KERNEL_CPUS;
-	     cpu++) {
+	if (kernel->cpus || has_enough_kernel_time())
+		kernel->cpus = MAX(kernel->cpus, relaxed_load(sampler_shared.cpus_asking));
+	for (unsigned cpu = 0; !kernel->is_refused && cpu < kernel->cpus; cpu++) {
 		struct cpu_ring *each = &sampler_shared.cpu_rings[cpu];
 
 		if (each->is_wanted && !each->ring) {
@@ -98,6 +97,6 @@ void kernel_tend(struct kernel *kernel, uint64_t now_ns)
 
 void kernel_stop(struct kernel *kernel)
 {
-	for (unsigned cpu = 0; cpu < kernel->cpus && cpu < MAX_KERNEL_CPUS; cpu++)
+	for (unsigned cpu = 0; cpu < kernel->cpus; cpu++)
 		kernel_ring_close(&sampler_shared.cpu_rings[cpu].ring);
 }

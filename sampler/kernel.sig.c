@@ -48,9 +48,12 @@ static void put_addresses(const struct perf_event_mmap_page *ring, uint64_t from
 
 static const struct perf_event_mmap_page *ring_of_this_cpu(void)
 {
-	struct cpu_ring *own =
-		&sampler_shared.cpu_rings[(unsigned)sched_getcpu() % MAX_KERNEL_CPUS];
+	unsigned cpu = (unsigned)sched_getcpu() % MAX_KERNEL_CPUS;
+	struct cpu_ring *own = &sampler_shared.cpu_rings[cpu];
 
+	/* Should another handler's store undo this one, the next tick here repeats it. */
+	if (cpu >= relaxed_load(sampler_shared.cpus_asking))
+		relaxed_store(sampler_shared.cpus_asking, cpu + 1);
 	if (!relaxed_load(own->is_wanted))
 		relaxed_store(own->is_wanted, true);
 	return own->ring;

@@ -88,6 +88,8 @@ extern struct sampler_shared {
 	struct sampler *_Atomic sampler;
 	/* By perf_number: the slot that last had an event with that number. */
 	_Atomic uint32_t perf_hints[PERF_HINTS];
+	/* No CPU from this number on has asked. Numbers may exceed the count of CPUs. */
+	_Atomic unsigned cpus_asking;
 	/* By CPU. A handler asks for the ring that it lacks, and keeps one by using it. */
 	struct cpu_ring {
 		struct perf_event_mmap_page *_Atomic ring;
