@@ -78,7 +78,7 @@ def choose(texts):
     chosen = {name: None for name in units if wanted(name) and not isinstance(scope.current, scope.Rest)}
     for case in cases(unittest.defaultTestLoader.discover(str(TESTS / "e2e"))):
         if wanted(case.id()) and scope.current.admits(case):
-            chosen.setdefault(case.id().split(".")[0], []).append(case)
+            chosen.setdefault(suites.suite_of(case.id()), []).append(case)
     return chosen
 
 
@@ -86,9 +86,9 @@ def goals(chosen):
     """The arguments with which make builds what the suites need."""
     units = [name.removeprefix("unit/") for name, tests in chosen.items() if tests is None]
     found = {"unit-tests", f"UNITS={' '.join(units)}"} if units else set()
-    for name, tests in chosen.items():
+    for tests in chosen.values():
         for case in tests or ():
-            found |= {"all", *suites.goals(name), *(scope.goals_beyond_debian(case) or ())}
+            found |= {"all", *suites.goals(case.id()), *(scope.goals_beyond_debian(case) or ())}
     return sorted(found)
 
 
@@ -101,8 +101,9 @@ def run_suite(name):
     started, cpu_before = time.monotonic(), sum(os.times()[:4])
     outcome = run_unit_program(name) if CHOSEN[name] is None else run_cases(CHOSEN[name])
     if outcome.counts.total():
-        print(f"{name:28}{'FAIL' if outcome.counts['failed'] else 'ok':5}{time.monotonic() - started:6.1f} s"
-              f"{sum(os.times()[:4]) - cpu_before:6.1f} s of CPU  {describe(outcome.counts)}", flush=True)
+        print(f"{name:28.27}{'FAIL' if outcome.counts['failed'] else 'ok':5}{time.monotonic() - started:6.1f} s"
+              f"{sum(os.times()[:4]) - cpu_before:6.1f} s of CPU  {describe(outcome.counts)}",
+              *outcome.reports, sep="\n", flush=True)
     return outcome
 
 
@@ -120,7 +121,7 @@ def main(given):
     total, reports = collections.Counter(), []
     for outcome in run_all():
         total.update(outcome.counts)
-        reports += outcome.reports
+        reports += [report.partition("\n")[0] for report in outcome.reports]
         scope.current.left |= outcome.left
     if given.scope == "debian":
         LEFT.write_text(json.dumps(scope.current.left, indent=1))

@@ -29,13 +29,20 @@ PRODUCTS = {
     "test_wall": "hosts/spending hosts/signals",
 }
 # These judge shares, short threads or the profiler's own timing, so each has the machine to itself.
-ALONE = "test_java_stacks test_sampling test_times test_tree test_wall".split()
+# A single test that is named here becomes a suite of its own.
+ALONE = """test_java_stacks test_sampling test_times test_tree test_wall
+    test_a_real_stall_is_found_in_the_heat_map""".split()
 # The others run two at a time. These begin, so that none of them is left running alone at the end.
 LONGEST = "test_arm test_manual test_any_host test_page_time test_page_agreement test_lines test_install".split()
 
 
-def goals(name):
-    return [f"built/{path}" for path in PRODUCTS.get(name, "").split()]
+def suite_of(test_id):
+    module, *_, method = test_id.split(".")
+    return method if method in ALONE else module
+
+
+def goals(test_id):
+    return [f"built/{path}" for path in PRODUCTS.get(test_id.split(".")[0], "").split()]
 
 
 def schedule(names):

@@ -16,7 +16,7 @@ class LeftForLater(unittest.SkipTest):
 
 
 def beyond_debian(*goals):
-    """Marks a test or a class that needs more than Debian's packages, and names what make must build for it."""
+    """Marks a test or a class that needs more than `make test` installs, and names what make must build for it."""
     def mark(test):
         test.goals_beyond_debian = goals
         return test

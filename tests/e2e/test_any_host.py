@@ -200,13 +200,14 @@ def read_variable(pid, library, name):
 class Jvms(Host):
     def test_jvm_that_a_program_creates_is_found(self):
         out = self.tmp / "out.folded"
+        options = f"out={out},interval=1ms"
         for jdk in harness.jdks():
             command = [BUILD / "hosts/embedding", next(jdk.home.glob("**/server/libjvm.so")), jdk.classpath]
-            for how, more, env in ("C", [LIBRARY, f"out={out}"], None), ("preloaded", [], preloaded(f"out={out}")):
+            for how, more, env in ("C", [LIBRARY, options], None), ("preloaded", [], preloaded(options)):
                 with self.subTest(jdk=jdk.major, how=how):
                     truth = harness.truth(run(*command, *more, env=env).stdout)
                     self.assertGreater(weight(read_folded(out), "Thread.run", "CpuSplit.burn"),
-                                       0.08 * truth["cpuMillis"])
+                                       0.8 * truth["cpuMillis"])
                     out.unlink()
 
     def test_record_leaves_a_jvm_its_flags_and_its_stderr(self):

@@ -3,9 +3,10 @@ import re
 import sys
 
 from harness import LIBRARY, ROOT, Case, run
+from scope import beyond_debian
 
 ARM_COMPILERS = ["aarch64-linux-gnu-gcc", "clang --target=aarch64-linux-gnu -gdwarf-4"]
-COMPILERS = ["gcc", "clang", *ARM_COMPILERS]
+COMPILERS = ["gcc", "clang"]
 RULES = """
 roots = ["handler"]
 stack-limit = 4096
@@ -69,16 +70,16 @@ class SignalSafety(Case):
             "-xc", "-", "-o", library, input=PRELUDE + source)
         return run(sys.executable, ROOT / "scripts/check-signal-safety.py", "--rules", rules, library, check=False)
 
-    def test_safe_code_passes(self):
-        for compiler in COMPILERS:
+    def assert_safe_code_passes(self, compilers):
+        for compiler in compilers:
             own = ["-mbranch-protection=standard"] if compiler in ARM_COMPILERS else ["-fno-plt", "-fcf-protection"]
             for flag in "-O2", "-O0", *own:
                 with self.subTest(compiler=compiler, flag=flag):
                     done = self.check(compiler, SAFE, flag)
                     self.assertEqual((done.returncode, done.stderr), (0, ""))
 
-    def test_each_planted_fault_is_named(self):
-        for compiler in COMPILERS:
+    def assert_each_planted_fault_is_named(self, compilers):
+        for compiler in compilers:
             for name, (source, message) in PLANTED.items():
                 with self.subTest(compiler=compiler, planted=name):
                     done = self.check(compiler, source)
@@ -86,6 +87,17 @@ class SignalSafety(Case):
                     # Arm's code reaches such storage through a pointer.
                     is_through_pointer = name == "allocating TLS" and compiler in ARM_COMPILERS
                     self.assertRegex(done.stderr, "indirect call" if is_through_pointer else message)
+
+    def test_safe_code_passes(self):
+        self.assert_safe_code_passes(COMPILERS)
+
+    def test_each_planted_fault_is_named(self):
+        self.assert_each_planted_fault_is_named(COMPILERS)
+
+    @beyond_debian()
+    def test_both_on_arm(self):
+        self.assert_safe_code_passes(ARM_COMPILERS)
+        self.assert_each_planted_fault_is_named(ARM_COMPILERS)
 
     def test_other_ways_into_the_loader_and_the_allocator(self):
         self.assertIn("calls malloc", self.check("gcc", PLANTED["malloc"][0], "-fno-plt").stderr)
