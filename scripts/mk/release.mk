@@ -6,7 +6,6 @@ RELEASES := $(BUILD)/release
 
 .PHONY: release deb release-tools release-tree
 release: $(ARCHES:%=release-for-%)
-	find $(RELEASES) -maxdepth 1 -name 'sigwalk-*.tar.?z' ! -name 'sigwalk-$(VERSION)-*' -delete
 	cd $(RELEASES) && sha256sum sigwalk-*.tar.?z >SHA256SUMS
 	@echo "Wrote $(ARCHES:%=$(RELEASES)/sigwalk-$(VERSION)-linux-%.tar.gz)"
 
@@ -18,6 +17,7 @@ release-tools:
 release-for-%: release-tools
 	$(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,$(JOBS)) BUILD=$(RELEASES)/$* ARCH=$* CC=$*-linux-gnu-gcc \
 		AR=$*-linux-gnu-ar CFLAGS=-O2 SYSROOT=$(SYSROOTS)/$* $(or $(GOALS),release-tree)
+	find $(RELEASES) -maxdepth 1 -name 'sigwalk-*.tar.?z' ! -name 'sigwalk-$(VERSION)-*' -delete
 
 deb: release
 	for arch in $(ARCHES); do scripts/make-deb $(RELEASES)/sigwalk-$(VERSION)-linux-$$arch.tar.gz || exit; done
