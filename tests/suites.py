@@ -18,6 +18,7 @@ PRODUCTS = {
     "test_native_profiles": "native/busy_handler native/cancelling_host native/exception_storm native/native_churn "
                             f"native/plugin_churn native/libplugin-a.so native/libplugin-b.so native/rust_mix {SCENES}",
     "test_native_walk": f"native/compare_rules {SCENES}",
+    "test_nothing_lost": "hosts/obedient",
     "test_options": "hosts/obedient",
     "test_release": "hosts/old_kernel",
     "test_rings": "tsan/ringbuf_test",
