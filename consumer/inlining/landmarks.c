@@ -19,7 +19,7 @@ static uintptr_t called_blob(const struct landmarks *landmarks, const struct ins
 	uintptr_t target;
 
 	if (call->kind != FLOW_CALL ||
-	    !code_follows_direct_call(guard, landmarks->scopes.descs.code + call->end, &target))
+	    !code_follows_direct_call(guard, landmarks->listing.range.start + call->end, &target))
 		return 0;
 	return blob_find(guard, target);
 }
@@ -34,9 +34,12 @@ static bool is_trap(const struct landmarks *landmarks, const struct instruction 
 }
 
 /* Padding may follow a call. */
-static bool falls_through(const struct landmarks *landmarks, const struct instruction *at)
+static bool falls_through(struct landmarks *landmarks, struct instruction *at)
 {
-	return at->kind < FLOW_JUMP && !is_trap(landmarks, at - (at->kind == FLOW_PADDING));
+	const struct instruction *call =
+		at->kind == FLOW_PADDING ? listing_previous(&landmarks->listing, at) : at;
+
+	return at->kind < FLOW_JUMP && !(call && is_trap(landmarks, call));
 }
 
 static bool is_safepoint(const struct landmarks *landmarks, const struct instruction *instruction)
@@ -53,85 +56,80 @@ static bool is_safepoint(const struct landmarks *landmarks, const struct instruc
 	return blob && !blob_holds_routines(guard, blob);
 }
 
-/* The first call, branch, jump or return on the way from an instruction, or zero. */
-static uint32_t end_of_run(const struct landmarks *landmarks, uint32_t index, bool follows_jumps)
+/* The first call, branch, jump or return on the way from an instruction, or NULL. */
+static struct instruction *end_of_run(struct listing *listing, struct instruction *at,
+				      bool follows_jumps)
 {
-	const struct instruction *all = landmarks->listing.instructions;
-
-	for (unsigned steps = 0; index && index < landmarks->listing.count && steps < MAX_SLOW_PATH;
-	     steps++) {
-		if (all[index].kind >= FLOW_CALL &&
-		    !(follows_jumps && all[index].kind == FLOW_JUMP))
-			return index;
-		index = all[index].kind == FLOW_JUMP ? all[index].target : index + 1;
+	for (unsigned steps = 0; at && steps < MAX_SLOW_PATH; steps++) {
+		if (at->kind >= FLOW_CALL && !(follows_jumps && at->kind == FLOW_JUMP))
+			return at;
+		at = at->kind == FLOW_JUMP ? listing_target(listing, at)
+					   : listing_next(listing, at);
 	}
-	return 0;
+	return NULL;
 }
 
-/* The call into the VM that a branch leads straight to, or zero. A call of a Java method will not
+/* The call into the VM that a branch leads straight to, or NULL. A call of a Java method will not
  * do: it may be the start of an inlined method that the branch guards. */
-static uint32_t slow_call(const struct landmarks *landmarks, const struct instruction *branch)
+static struct instruction *slow_call(struct landmarks *landmarks, const struct instruction *branch)
 {
-	uint32_t index =
-		branch->kind == FLOW_BRANCH ? end_of_run(landmarks, branch->target, true) : 0;
-	const struct instruction *call = &landmarks->listing.instructions[index];
+	struct listing *listing = &landmarks->listing;
+	struct instruction *call =
+		branch->kind == FLOW_BRANCH
+			? end_of_run(listing, listing_target(listing, branch), true)
+			: NULL;
 
-	if (call->kind != FLOW_CALL || !is_safepoint(landmarks, call))
-		return 0;
+	if (!call || call->kind != FLOW_CALL || !is_safepoint(landmarks, call))
+		return NULL;
 	return is_trap(landmarks, call) || !scopes_is_invoke(&landmarks->scopes, call->scope)
-		       ? index
-		       : 0;
+		       ? call
+		       : NULL;
 }
 
-uint32_t landmarks_rejoin(const struct landmarks *landmarks, uint32_t guard)
+struct instruction *landmarks_rejoin(struct landmarks *landmarks, const struct instruction *guard)
 {
-	const struct instruction *all = landmarks->listing.instructions;
-	uint32_t call = slow_call(landmarks, &all[guard]);
+	struct listing *listing = &landmarks->listing;
+	struct instruction *call = slow_call(landmarks, guard);
+	const struct instruction *way_back =
+		call && !is_trap(landmarks, call)
+			? end_of_run(listing, listing_next(listing, call), false)
+			: NULL;
 
-	return call && !is_trap(landmarks, &all[call])
-		       ? all[end_of_run(landmarks, call + 1, false)].target
-		       : 0;
-}
-
-static bool is_label(const struct landmarks *landmarks, uint32_t index)
-{
-	return index < landmarks->listing.count &&
-	       landmarks->listing.instructions[index].first_source;
+	return way_back ? listing_target(listing, way_back) : NULL;
 }
 
 /* A block starts with nodes that take no bytes, so a PcDesc that ends where it starts may be
  * theirs. It then says nothing of the code before, which may be from another branch. */
-struct landmark landmarks_at(struct landmarks *landmarks, uint32_t index)
+struct landmark landmarks_at(struct landmarks *landmarks, struct instruction *at)
 {
-	const struct instruction *at = &landmarks->listing.instructions[index];
-	uint32_t call = slow_call(landmarks, at);
+	const struct instruction *call = slow_call(landmarks, at);
 
 	if (call)
-		return (struct landmark){ LANDMARK_GUARD,
-					  landmarks->listing.instructions[call].scope };
+		return (struct landmark){ LANDMARK_GUARD, call->scope };
 	if (is_safepoint(landmarks, at))
 		return (struct landmark){ LANDMARK_SAFEPOINT, at->scope };
-	if (at->scope && at->kind < FLOW_BRANCH && !is_label(landmarks, index + 1) &&
+	if (at->scope && at->kind < FLOW_BRANCH && !listing_ends_block(&landmarks->listing, at) &&
 	    scopes_is_credible(&landmarks->scopes, at->scope))
 		return (struct landmark){ LANDMARK_PC_DESC, at->scope };
 	return (struct landmark){ LANDMARK_NONE, 0 };
 }
 
-static bool starts_loop(const struct instruction *all, uint32_t index)
-{
-	/* The last in the code is the first in the list. */
-	return all[index].first_source >= index;
-}
-
 /* What is said of the join or the loop that starts with an instruction, or zero. Other blocks have
  * no such node of their own. */
-static uint32_t label_scope(struct landmarks *landmarks, uint32_t index)
+static uint32_t label_scope(struct landmarks *landmarks, struct instruction *at)
 {
-	const struct instruction *all = landmarks->listing.instructions, *before = &all[index - 1];
+	struct instruction *before = listing_previous(&landmarks->listing, at);
+	const struct instruction *last_source =
+		before && before->scope && before->kind != FLOW_BRANCH
+			? listing_sources(&landmarks->listing, at)
+			: NULL;
 
-	if (!before->scope || !is_label(landmarks, index) || before->kind == FLOW_BRANCH)
+	if (!last_source)
 		return 0;
-	if (!starts_loop(all, index) && !falls_through(landmarks, before))
+
+	bool starts_loop = last_source->start >= at->start;
+
+	if (!starts_loop && !falls_through(landmarks, before))
 		return 0;
 	return !is_safepoint(landmarks, before) &&
 			       scopes_is_credible(&landmarks->scopes, before->scope)
@@ -159,88 +157,88 @@ static void note(struct search *search, uint32_t scope)
 		found->is_partial = true;
 }
 
-static void reach(struct search *search, uint32_t index)
+static void reach(struct search *search, struct instruction *at)
 {
 	struct landmarks *landmarks = search->landmarks;
 
-	if (index >= landmarks->listing.count ||
-	    landmarks->listing.instructions[index].marks & search->direction)
+	if (!at || at->marks & search->direction)
 		return;
-	landmarks->listing.instructions[index].marks |= search->direction;
+	at->marks |= search->direction;
 	if (array_reserve(landmarks->pending, landmarks->pending_capacity,
 			  search->pending_count + 1))
-		landmarks->pending[search->pending_count++] = index;
+		landmarks->pending[search->pending_count++] = at;
 	else
 		search->found.is_partial = true;
 }
 
 /* False if it is no landmark. */
-static bool stop_at(struct search *search, uint32_t index)
+static bool stop_at(struct search *search, struct instruction *at)
 {
-	struct landmark landmark = landmarks_at(search->landmarks, index);
+	struct landmark landmark = landmarks_at(search->landmarks, at);
 
 	if (landmark.kind)
 		note(search, landmark.scope);
 	return landmark.kind;
 }
 
-static bool stop_at_label(struct search *search, uint32_t index)
+static bool stop_at_label(struct search *search, struct instruction *at)
 {
-	uint32_t scope = label_scope(search->landmarks, index);
+	uint32_t scope = label_scope(search->landmarks, at);
 
 	if (scope)
 		note(search, scope);
 	return scope;
 }
 
-static void step_back(struct search *search, uint32_t index)
+static void step_back(struct search *search, struct instruction *at)
 {
-	const struct instruction *all = search->landmarks->listing.instructions;
+	struct listing *listing = &search->landmarks->listing;
+	struct instruction *before = listing_previous(listing, at);
 
-	if (stop_at_label(search, index))
+	if (stop_at_label(search, at))
 		return;
-	if (index == 1)
+	if (!before)
 		note(search, 0);
-	else if (falls_through(search->landmarks, &all[index - 1]))
-		reach(search, index - 1);
-	for (uint32_t source = all[index].first_source; source; source = all[source].next_source)
+	else if (falls_through(search->landmarks, before))
+		reach(search, before);
+	for (struct instruction *source = listing_sources(listing, at); source;
+	     source = source->next_source)
 		reach(search, source);
 }
 
-static void step_on(struct search *search, uint32_t index)
+static void step_on(struct search *search, struct instruction *at)
 {
-	const struct instruction *at = &search->landmarks->listing.instructions[index];
+	struct listing *listing = &search->landmarks->listing;
 
-	if (stop_at(search, index))
+	if (stop_at(search, at))
 		return;
 	if (at->kind == FLOW_RETURN)
 		note(search, 0);
 	if (at->kind < FLOW_JUMP)
-		reach(search, index + 1);
-	if (at->target)
-		reach(search, at->target);
+		reach(search, listing_next(listing, at));
+	reach(search, listing_target(listing, at));
 }
 
-struct nearest landmarks_before(struct landmarks *landmarks, uint32_t index)
+struct nearest landmarks_before(struct landmarks *landmarks, struct instruction *at)
 {
 	struct search search = { landmarks, .direction = BACKWARD };
 
-	for (step_back(&search, index); search.pending_count > 0 && !search.found.is_partial;) {
-		index = landmarks->pending[--search.pending_count];
-		if (!stop_at(&search, index))
-			step_back(&search, index);
+	for (step_back(&search, at); search.pending_count > 0 && !search.found.is_partial;) {
+		at = landmarks->pending[--search.pending_count];
+		if (!stop_at(&search, at))
+			step_back(&search, at);
 	}
 	return search.found;
 }
 
-struct nearest landmarks_after(struct landmarks *landmarks, uint32_t index)
+struct nearest landmarks_after(struct landmarks *landmarks, struct instruction *at)
 {
 	struct search search = { landmarks, .direction = FORWARD };
 
-	for (step_on(&search, index); search.pending_count > 0 && !search.found.is_partial;) {
-		index = landmarks->pending[--search.pending_count];
-		if (!stop_at_label(&search, index))
-			step_on(&search, index);
+	for (step_on(&search, at); search.pending_count > 0 && !search.found.is_partial;) {
+		at = landmarks->pending[--search.pending_count];
+		if (!stop_at_label(&search, at))
+			step_on(&search, at);
 	}
 	return search.found;
 }

@@ -21,7 +21,7 @@ struct landmark {
 struct landmarks {
 	struct scopes scopes;
 	struct listing listing;
-	uint32_t *pending;
+	struct instruction **pending;
 	size_t pending_capacity;
 };
 
@@ -35,11 +35,11 @@ struct nearest {
 	uint32_t scopes[LANDMARKS_MOST];
 };
 
-struct landmark landmarks_at(struct landmarks *landmarks, uint32_t index);
+struct landmark landmarks_at(struct landmarks *landmarks, struct instruction *at);
 
-/* Where the slow path of a guard comes back, or zero. */
-uint32_t landmarks_rejoin(const struct landmarks *landmarks, uint32_t guard);
+/* Where the slow path of a guard comes back, or NULL. */
+struct instruction *landmarks_rejoin(struct landmarks *landmarks, const struct instruction *guard);
 
 /* The method's entry and its returns count, as scope zero. Each once for a listing. */
-struct nearest landmarks_before(struct landmarks *landmarks, uint32_t index);
-struct nearest landmarks_after(struct landmarks *landmarks, uint32_t index);
+struct nearest landmarks_before(struct landmarks *landmarks, struct instruction *at);
+struct nearest landmarks_after(struct landmarks *landmarks, struct instruction *at);

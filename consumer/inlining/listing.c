@@ -4,136 +4,184 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	/* Far above what the compilers make. */
 	MAX_BYTES = 1 << 20,
-	MOST_BYTES_KEPT = 64 << 10,
-	BLOCK_BYTES = 64,
+	MOST_BYTES_KEPT = 128 << 10,
+	CHUNK_INSTRUCTIONS = 128,
 };
 
-uint32_t listing_find(const struct listing *listing, uint32_t offset)
+static uint32_t size_of(const struct listing *listing)
 {
-	size_t low = 0, high = listing->count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (listing->instructions[middle].end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < listing->count ? (uint32_t)low : 0;
+	return (uint32_t)(listing->range.end - listing->range.start);
 }
 
-/* The instruction that starts that far into the bytes, or zero. */
-static uint32_t starting_at(const struct listing *listing, uint32_t offset)
+static struct instruction *new_instruction(struct listing *listing)
 {
-	const struct listing_block *block = &listing->blocks[offset / BLOCK_BYTES];
-	uint64_t bit = UINT64_C(1) << offset % BLOCK_BYTES;
+	size_t chunk = listing->count / CHUNK_INSTRUCTIONS;
 
-	return block->starts & bit
-		       ? block->before + 1 +
-				 (uint32_t)__builtin_popcountll(block->starts & (bit - 1))
-		       : 0;
+	if (chunk == listing->chunk_count &&
+	    array_reserve(listing->chunks, listing->chunk_capacity, chunk + 1) &&
+	    (listing->chunks[chunk] = malloc(CHUNK_INSTRUCTIONS * sizeof(struct instruction))))
+		listing->chunk_count++;
+	return chunk < listing->chunk_count
+		       ? &listing->chunks[chunk][listing->count++ % CHUNK_INSTRUCTIONS]
+		       : NULL;
 }
 
-static void link_branches(struct listing *listing, size_t size)
+/* Patches and tables lie among the instructions. What is misread ends with the run, at a PcDesc. */
+static bool decode_run(struct listing *listing, struct listing_run *run, uint32_t scope)
 {
-	struct instruction *all = listing->instructions;
-	uint32_t before = 0;
+	struct instruction **link = &run->first, *last = NULL;
 
-	for (size_t i = 0; i <= size / BLOCK_BYTES; i++) {
-		listing->blocks[i].before = before;
-		before += (uint32_t)__builtin_popcountll(listing->blocks[i].starts);
-	}
-	for (size_t i = 0; i < listing->branch_count; i++) {
-		struct instruction *source = &all[listing->branches[i]];
-		uint32_t offset = source->end + (uint32_t)source->distance - all[0].end;
-
-		source->target = offset < size ? starting_at(listing, offset) : 0;
-		if (!source->target)
-			continue;
-		source->next_source = all[source->target].first_source;
-		all[source->target].first_source = listing->branches[i];
-	}
-}
-
-/* Patches and tables lie among the instructions. What is misread ends at `to`, which is at a
- * PcDesc. Both count from the start of the bytes. */
-static bool decode_run(struct listing *listing, uint32_t from, uint32_t to)
-{
-	if (!array_reserve(listing->instructions, listing->capacity,
-			   listing->count + (to - from)) ||
-	    !array_reserve(listing->branches, listing->branch_capacity,
-			   listing->branch_count + (to - from)))
-		return false;
-
-	uint32_t start = listing->instructions[0].end;
-	size_t count = listing->count, branch_count = listing->branch_count;
-
-	for (uint32_t at = from; at < to; count++) {
-		struct instruction *next = &listing->instructions[count];
+	for (uint32_t at = run->start; at < run->end; at = last->end, link = &last->next) {
 		struct flow flow;
-		bool is_whole = flow_decode(listing->bytes + at, &flow) && flow.length <= to - at;
 
-		listing->blocks[at / BLOCK_BYTES].starts |= UINT64_C(1) << at % BLOCK_BYTES;
-		at = is_whole ? at + flow.length : to;
-		memset(next, 0, sizeof(*next));
-		next->end = start + at;
-		if (!is_whole)
-			continue;
-		next->distance = flow.distance;
-		next->kind = flow.kind;
-		/* With no branch, which could not be predicted. */
-		listing->branches[branch_count] = (uint32_t)count;
-		branch_count += flow.is_direct & (flow.kind != FLOW_CALL);
+		if (!flow_decode(listing->bytes + at, &flow) || flow.length > run->end - at)
+			flow = (struct flow){ .kind = FLOW_NEXT };
+		if (!(*link = new_instruction(listing)))
+			return false;
+		**link =
+			(struct instruction){ .start = at,
+					      .end = flow.length ? at + flow.length : run->end,
+					      .distance = flow.distance,
+					      .kind = flow.kind,
+					      .is_direct = flow.is_direct && flow.kind != FLOW_CALL,
+					      .previous = last };
+		last = *link;
 	}
-	listing->count = count;
-	listing->branch_count = branch_count;
-	return true;
+	if (last)
+		last->scope = scope;
+	return last;
+}
+
+static struct instruction *first_of_run(struct listing *listing, uint32_t offset)
+{
+	for (size_t i = listing->run_count; i-- > 0;)
+		if (listing->runs[i].start <= offset && offset < listing->runs[i].end)
+			return listing->runs[i].first;
+
+	struct address_range range = listing->range;
+	struct pc_desc after =
+		pc_desc_from(listing->guard, &listing->descs, range.start + offset + 1);
+	struct pc_desc before = pc_desc_at(listing->guard, &listing->descs,
+					   (after.pc ? after.index : listing->descs.count) - 1);
+	/* Once the VM has freed the method, its PcDescs may be in any order. */
+	struct listing_run run = {
+		.start = (uint32_t)(MIN(MAX(before.pc, range.start), range.start + offset) -
+				    range.start),
+		.end = (uint32_t)(MIN(after.pc ?: range.end, range.end) - range.start),
+	};
+
+	if (!array_reserve(listing->runs, listing->run_capacity, listing->run_count + 1) ||
+	    !decode_run(listing, &run, after.pc <= range.end ? after.scope : 0)) {
+		listing->has_failed = true;
+		return NULL;
+	}
+	listing->runs[listing->run_count++] = run;
+	return run.first;
+}
+
+struct instruction *listing_find(struct listing *listing, uint32_t offset)
+{
+	struct instruction *at = offset < size_of(listing) ? first_of_run(listing, offset) : NULL;
+
+	while (at && at->end <= offset)
+		at = at->next;
+	return at;
+}
+
+struct instruction *listing_next(struct listing *listing, struct instruction *at)
+{
+	return at->next = at->next ?: listing_find(listing, at->end);
+}
+
+struct instruction *listing_previous(struct listing *listing, struct instruction *at)
+{
+	return at->previous = at->previous ?: listing_find(listing, at->start - 1);
+}
+
+struct instruction *listing_target(struct listing *listing, const struct instruction *at)
+{
+	uint32_t offset = at->end + (uint32_t)at->distance;
+	struct instruction *target = at->is_direct ? listing_find(listing, offset) : NULL;
+
+	return target && target->start == offset ? target : NULL;
+}
+
+static void keep_guess(uint32_t end, uint32_t target, void *context)
+{
+	struct listing *listing = context;
+
+	if (array_reserve(listing->guesses, listing->guess_capacity, listing->guess_count + 1))
+		listing->guesses[listing->guess_count++] = (struct listing_guess){ end, target };
+	else
+		listing->has_failed = true;
+}
+
+/* Links the instruction that ends there, if it does lead to `target`. */
+static void try_source(struct listing *listing, uint32_t end, struct instruction *target)
+{
+	struct instruction *source = listing_find(listing, end - 1), **link = &target->first_source;
+
+	if (!source || source->end != end || listing_target(listing, source) != target)
+		return;
+	while (*link && (*link)->end > end)
+		link = &(*link)->next_source;
+	if (*link == source)
+		return;
+	source->next_source = *link;
+	*link = source;
+}
+
+struct instruction *listing_sources(struct listing *listing, struct instruction *at)
+{
+	if (at->knows_sources)
+		return at->first_source;
+	if (!listing->has_guesses)
+		flow_guess_long_branches(listing->bytes, size_of(listing), keep_guess, listing);
+	listing->has_guesses = at->knows_sources = true;
+
+	size_t long_ones = listing->guess_count;
+
+	flow_guess_short_branches(listing->bytes, size_of(listing), at->start, keep_guess, listing);
+	for (size_t i = 0; i < listing->guess_count; i++)
+		if (listing->guesses[i].target == at->start)
+			try_source(listing, listing->guesses[i].end, at);
+	listing->guess_count = long_ones;
+	return at->first_source;
 }
 
 bool listing_read(struct listing *listing, struct guard *guard, const struct pc_descs *descs,
 		  struct address_range range)
 {
-	size_t size = range.end - range.start, blocks = size / BLOCK_BYTES + 1;
-	struct pc_desc desc = pc_desc_from(guard, descs, range.start + 1);
+	size_t size = range.end - range.start;
 
-	listing->count = listing->branch_count = 0;
+	listing->guard = guard;
+	listing->descs = *descs;
+	listing->range = range;
+	listing->count = listing->run_count = listing->guess_count = 0;
+	listing->has_guesses = listing->has_failed = false;
 	if (size > MAX_BYTES ||
 	    !array_reserve(listing->bytes, listing->byte_capacity, size + FLOW_WINDOW) ||
-	    !array_reserve(listing->blocks, listing->block_capacity, blocks) ||
-	    !array_reserve(listing->instructions, listing->capacity, 1) ||
 	    !guard_copy(guard, listing->bytes, range.start, size))
 		return false;
 	memset(listing->bytes + size, 0, FLOW_WINDOW);
-	memset(listing->blocks, 0, blocks * sizeof(*listing->blocks));
-	listing->instructions[listing->count++] =
-		(struct instruction){ .end = (uint32_t)(range.start - descs->code) };
-	for (uintptr_t at = range.start, limit; at < range.end; at = limit) {
-		limit = desc.pc > at && desc.pc < range.end ? desc.pc : range.end;
-		if (!decode_run(listing, (uint32_t)(at - range.start),
-				(uint32_t)(limit - range.start)))
-			return false;
-		if (limit == desc.pc) {
-			listing->instructions[listing->count - 1].scope = desc.scope;
-			desc = pc_desc_at(guard, descs, desc.index + 1);
-		}
-	}
-	link_branches(listing, size);
 	return true;
 }
 
 void listing_trim(struct listing *listing)
 {
-	listing->count = 0;
-	if (listing->byte_capacity <= MOST_BYTES_KEPT)
+	if (MAX(listing->byte_capacity, listing->count * sizeof(struct instruction)) <=
+	    MOST_BYTES_KEPT)
 		return;
-	array_give_back(listing->instructions, listing->capacity * sizeof(*listing->instructions));
-	array_give_back(listing->bytes, listing->byte_capacity);
-	free(listing->blocks);
-	free(listing->branches);
+	while (listing->chunk_count)
+		free(listing->chunks[--listing->chunk_count]);
+	free(listing->chunks);
+	free(listing->bytes);
+	free(listing->runs);
+	free(listing->guesses);
 	*listing = (struct listing){ 0 };
 }

@@ -35,15 +35,13 @@ static bool guards_static_call(const struct scopes *scopes, struct landmark land
 }
 
 /* The next landmark, if it ends the instruction's own PcDesc and no branch comes first. */
-static struct landmark own_landmark(struct landmarks *landmarks, uint32_t index)
+static struct landmark own_landmark(struct landmarks *landmarks, struct instruction *at)
 {
-	const struct instruction *all = landmarks->listing.instructions;
+	for (; at; at = listing_next(&landmarks->listing, at)) {
+		struct landmark landmark = landmarks_at(landmarks, at);
 
-	for (; index < landmarks->listing.count; index++) {
-		struct landmark landmark = landmarks_at(landmarks, index);
-
-		if (landmark.kind || all[index].scope || all[index].kind >= FLOW_BRANCH ||
-		    (index + 1 < landmarks->listing.count && all[index + 1].first_source))
+		if (landmark.kind || at->scope || at->kind >= FLOW_BRANCH ||
+		    listing_ends_block(&landmarks->listing, at))
 			return landmark;
 	}
 	return (struct landmark){ LANDMARK_NONE, 0 };
@@ -51,19 +49,20 @@ static struct landmark own_landmark(struct landmarks *landmarks, uint32_t index)
 
 /* A call to a routine has its own PcDesc, or follows the code that computes its arguments.
  * Zero if neither is there: such a call often stands for the whole of a small inlined method. */
-static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
+static uint32_t call_scope(struct landmarks *landmarks, struct instruction *call)
 {
-	const struct instruction *all = landmarks->listing.instructions;
-	bool is_padded = !all[call].scope && call + 1 < landmarks->listing.count &&
-			 all[call + 1].kind == FLOW_PADDING;
-	struct landmark landmark = landmarks_at(landmarks, call + is_padded);
+	struct listing *listing = &landmarks->listing;
+	struct instruction *next = call->scope ? NULL : listing_next(listing, call);
+	struct landmark landmark =
+		landmarks_at(landmarks, next && next->kind == FLOW_PADDING ? next : call);
 
 	if (landmark.kind == LANDMARK_SAFEPOINT ||
 	    (landmark.kind && scopes_is_invoke(&landmarks->scopes, landmark.scope)))
 		return landmark.scope;
 	landmark.kind = LANDMARK_NONE;
-	for (uint32_t index = call; index > 1 && !all[index].first_source && !landmark.kind;)
-		landmark = landmarks_at(landmarks, --index);
+	for (struct instruction *at = call; !landmark.kind && !listing_sources(listing, at) &&
+					    (at = listing_previous(listing, at));)
+		landmark = landmarks_at(landmarks, at);
 	return landmark.kind == LANDMARK_PC_DESC || guards_static_call(&landmarks->scopes, landmark)
 		       ? landmark.scope
 		       : 0;
@@ -71,56 +70,70 @@ static uint32_t call_scope(struct landmarks *landmarks, uint32_t call)
 
 /* An allocation's fast path lies between its guard and the place where its slow path comes back.
  * Returns the guard's scope, or zero. */
-static uint32_t fast_path_scope(struct landmarks *landmarks, uint32_t index)
+static uint32_t fast_path_scope(struct landmarks *landmarks, struct instruction *at)
 {
-	for (uint32_t guard = index - 1; guard > 0 && index - guard <= FAST_PATH_LENGTH; guard--) {
+	struct listing *listing = &landmarks->listing;
+	struct instruction *guard = at;
+
+	for (unsigned length = 1;
+	     length <= FAST_PATH_LENGTH && (guard = listing_previous(listing, guard)); length++) {
 		struct landmark landmark = landmarks_at(landmarks, guard);
 
-		if (landmark.kind > LANDMARK_PC_DESC) {
-			uint32_t rejoin = landmarks_rejoin(landmarks, guard);
+		if (landmark.kind <= LANDMARK_PC_DESC)
+			continue;
 
-			return index < rejoin && rejoin - guard <= FAST_PATH_LENGTH ? landmark.scope
-										    : 0;
-		}
+		const struct instruction *rejoin = landmarks_rejoin(landmarks, guard);
+
+		while (rejoin && length++ < FAST_PATH_LENGTH && (at = listing_next(listing, at)))
+			if (at == rejoin)
+				return landmark.scope;
+		break;
 	}
 	return 0;
 }
 
-static bool is_jumped_over(const struct instruction *all, uint32_t index, uint32_t label)
+static bool is_jumped_over(struct listing *listing, const struct instruction *at,
+			   struct instruction *label)
 {
-	uint32_t source = all[label].first_source;
+	const struct instruction *source = listing_sources(listing, label);
 
-	while (source > index)
-		source = all[source].next_source;
+	while (source && source->start > at->start)
+		source = source->next_source;
 	return source;
 }
 
 /* An intrinsic such as JDK 8's pow is one long node. Its branches meet at its end, just before the
  * guard that checks its result. Returns that guard's scope, or zero. */
-static uint32_t intrinsic_scope(struct landmarks *landmarks, uint32_t index)
+static uint32_t intrinsic_scope(struct landmarks *landmarks, struct instruction *from)
 {
 	struct landmark next = { LANDMARK_NONE, 0 };
-	uint32_t at = index, join = 0;
+	struct instruction *at = from;
 
-	while (!next.kind && ++at < MIN(index + INTRINSIC_LENGTH, landmarks->listing.count)) {
-		join = is_jumped_over(landmarks->listing.instructions, index, at) ? at : join;
+	for (unsigned length = 1; !next.kind && length < INTRINSIC_LENGTH &&
+				  (at = listing_next(&landmarks->listing, at));
+	     length++)
 		next = landmarks_at(landmarks, at);
+	if (!guards_static_call(&landmarks->scopes, next))
+		return 0;
+	for (unsigned gap = 0; gap <= RESULT_LENGTH && at && at != from; gap++) {
+		if (is_jumped_over(&landmarks->listing, from, at))
+			return next.scope;
+		at = listing_previous(&landmarks->listing, at);
 	}
-	return join && at - join <= RESULT_LENGTH && guards_static_call(&landmarks->scopes, next)
-		       ? next.scope
-		       : 0;
+	return 0;
 }
 
 /* Taking or leaving a lock is one node, with branches of its own. `scope` is that of the landmarks
  * on one side. A synchronized method does both outside its bytecodes. */
-static bool is_locking(const struct landmarks *landmarks, uint32_t index, uint32_t scope)
+static bool is_locking(struct landmarks *landmarks, struct instruction *at, uint32_t scope)
 {
-	const struct instruction *all = landmarks->listing.instructions;
 	struct scope_desc frame = scopes_read(&landmarks->scopes, scope);
 	bool has_branched = false;
 
-	for (uint32_t i = index - MIN(index, LOCK_BRANCH_GAP); i <= index; i++)
-		has_branched |= all[i].kind >= FLOW_BRANCH;
+	for (unsigned gap = 0; at && gap <= LOCK_BRANCH_GAP; gap++) {
+		has_branched |= at->kind >= FLOW_BRANCH;
+		at = listing_previous(&landmarks->listing, at);
+	}
 	return has_branched &&
 	       (frame.bci < 0 ? method_is_synchronized(landmarks->scopes.guard, frame.method)
 			      : bytecode_of(&landmarks->scopes, scope) == MONITORENTER);
@@ -173,11 +186,12 @@ static bool is_entering(const struct scopes *scopes, uint32_t before, uint32_t a
 	return depth == deepest;
 }
 
-static struct position between_landmarks(struct landmarks *landmarks, uint32_t index, bool is_call)
+static struct position between_landmarks(struct landmarks *landmarks, struct instruction *at,
+					 bool is_call)
 {
 	const struct scopes *scopes = &landmarks->scopes;
-	const struct nearest sides[2] = { landmarks_before(landmarks, index),
-					  landmarks_after(landmarks, index) };
+	const struct nearest sides[2] = { landmarks_before(landmarks, at),
+					  landmarks_after(landmarks, at) };
 	const bool is_uniform[2] = { is_one_method(scopes, &sides[0]),
 				     is_one_method(scopes, &sides[1]) };
 	struct position shared = shared_frames(scopes, sides);
@@ -195,7 +209,7 @@ static struct position between_landmarks(struct landmarks *landmarks, uint32_t i
 		    count_agreeing(scopes, sides[side].scopes[0], &sides[!side]))
 			return known(sides[side].scopes[0]);
 	for (unsigned side = 2; side-- > 0;)
-		if (is_uniform[side] && is_locking(landmarks, index, sides[side].scopes[0]))
+		if (is_uniform[side] && is_locking(landmarks, at, sides[side].scopes[0]))
 			return known(sides[side].scopes[0]);
 	/* It adjoins the own code of the method that holds all the others. */
 	for (unsigned side = 0; side < 2; side++)
@@ -217,18 +231,31 @@ static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
 	struct pc_desc next = pc_desc_from(scopes->guard, &scopes->descs, address + 1);
 	struct pc_desc previous = pc_desc_at(scopes->guard, &scopes->descs, next.index - 1);
 
-	if (!next.scope ||
-	    !listing_read(&landmarks->listing, scopes->guard, &scopes->descs,
-			  (struct address_range){ address, next.pc }) ||
-	    landmarks->listing.instructions[1].kind == FLOW_CALL)
+	if (!next.scope || !listing_read(&landmarks->listing, scopes->guard, &scopes->descs,
+					 (struct address_range){ address, next.pc }))
 		return 0;
 
-	uint32_t own = own_landmark(landmarks, 1).scope;
+	struct instruction *first = listing_find(&landmarks->listing, 0);
+
+	if (!first || first->kind == FLOW_CALL)
+		return 0;
+
+	uint32_t own = own_landmark(landmarks, first).scope;
 
 	if (own || next.pc - previous.pc > NEIGHBOUR_BYTES ||
 	    !scopes_agree(scopes, previous.scope, next.scope))
 		return own;
 	return is_believed(scopes, previous) && is_believed(scopes, next) ? next.scope : 0;
+}
+
+static struct position position_of(struct landmarks *landmarks, struct instruction *at)
+{
+	bool is_call = at->kind == FLOW_CALL;
+	uint32_t scope = is_call ? call_scope(landmarks, at) : own_landmark(landmarks, at).scope;
+
+	if (!scope && !is_call)
+		scope = fast_path_scope(landmarks, at) ?: intrinsic_scope(landmarks, at);
+	return scope ? known(scope) : between_landmarks(landmarks, at, is_call);
 }
 
 struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t nmethod,
@@ -242,22 +269,14 @@ struct position position_find(struct landmarks *workspace, struct guard *guard, 
 	workspace->scopes = (struct scopes){ guard, nmethod, descs, order };
 
 	uint32_t scope = is_in_call ? 0 : nearby_scope(workspace, address);
+	struct instruction *at =
+		!scope && listing_read(&workspace->listing, guard, &descs, body) &&
+				address >= body.start
+			? listing_find(&workspace->listing, (uint32_t)(address - body.start))
+			: NULL;
+	struct position position = at ? position_of(workspace, at) : known(scope);
 
-	if (scope)
-		return known(scope);
-
-	uint32_t index =
-		listing_read(&workspace->listing, guard, &descs, body)
-			? listing_find(&workspace->listing, (uint32_t)(address - descs.code))
-			: 0;
-
-	if (!index)
-		return (struct position){ .is_partial = true };
-
-	bool is_call = workspace->listing.instructions[index].kind == FLOW_CALL;
-
-	scope = is_call ? call_scope(workspace, index) : own_landmark(workspace, index).scope;
-	if (!scope && !is_call)
-		scope = fast_path_scope(workspace, index) ?: intrinsic_scope(workspace, index);
-	return scope ? known(scope) : between_landmarks(workspace, index, is_call);
+	return (scope || at) && !workspace->listing.has_failed
+		       ? position
+		       : (struct position){ .is_partial = true };
 }

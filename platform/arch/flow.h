@@ -28,3 +28,14 @@ struct flow {
 
 /* False for what HotSpot does not emit. */
 bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow);
+
+/* These find branches and jumps without decoding. Between them they pass on each one that stays
+ * within the code, and other bytes that look like one. Offsets count from `code`, which FLOW_WINDOW
+ * more bytes follow. */
+typedef void flow_guess_fn(uint32_t end, uint32_t target, void *context);
+
+void flow_guess_long_branches(const uint8_t *code, uint32_t size, flow_guess_fn *guess,
+			      void *context);
+/* Only those to `target`, since a short one is too easily mistaken. */
+void flow_guess_short_branches(const uint8_t *code, uint32_t size, uint32_t target,
+			       flow_guess_fn *guess, void *context);

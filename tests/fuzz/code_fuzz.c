@@ -15,6 +15,7 @@ static void read_as_code(const uint8_t *bytes, size_t size)
 	static struct listing listing;
 	struct address_range range = { (uintptr_t)bytes, (uintptr_t)bytes + size };
 	struct inferred_table table;
+	struct guard guard = { 0 };
 
 	if (inferred_build(bytes, size, &table)) {
 		for (size_t i = 1; i < table.count; i++)
@@ -22,9 +23,20 @@ static void read_as_code(const uint8_t *bytes, size_t size)
 				abort();
 		free(table.rows);
 	}
-	if (!listing_read(&listing, &(struct guard){ 0 }, &(struct pc_descs){ .code = range.start },
-			  range) ||
-	    listing.instructions[listing.count - 1].end != size)
+	if (!listing_read(&listing, &guard, &(struct pc_descs){ .code = range.start }, range))
+		abort();
+
+	uint32_t end = 0;
+
+	for (struct instruction *at = listing_find(&listing, 0); at;
+	     at = listing_next(&listing, at)) {
+		const struct instruction *source = listing_sources(&listing, at);
+
+		if (source && listing_target(&listing, source) != at)
+			abort();
+		end = at->end;
+	}
+	if (end != size)
 		abort();
 }
 

@@ -26,3 +26,21 @@ bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 		flow->length = sizeof(words);
 	return true;
 }
+
+void flow_guess_long_branches(const uint8_t *code, uint32_t size, flow_guess_fn *guess,
+			      void *context)
+{
+	struct flow flow;
+
+	for (uint32_t end = A64_SIZE; end <= size; end += A64_SIZE)
+		if (flow_decode(code + end - A64_SIZE, &flow) && flow.is_direct &&
+		    end + (uint32_t)flow.distance < size)
+			guess(end, end + (uint32_t)flow.distance, context);
+}
+
+/* All are long. */
+void flow_guess_short_branches(const uint8_t *code, uint32_t size, uint32_t target,
+			       flow_guess_fn *guess, void *context)
+{
+	(void)code, (void)size, (void)target, (void)guess, (void)context;
+}

@@ -3,11 +3,13 @@
 #include "platform/arch/x86_64/decode.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 _Static_assert((int)FLOW_WINDOW == (int)X86_WINDOW, "the window is the decoder's");
 
 enum {
 	ESCAPE = 0x0f,
+	LONG_JUMP = 0xe9,
 	REX = 0x40,
 	REX_WIDE = 0x48,
 	/* Its ModRM holds the rest of the opcode. */
@@ -50,8 +52,8 @@ __attribute__((noinline)) static bool decode_fully(const uint8_t code[FLOW_WINDO
 	return true;
 }
 
-/* Whole methods are decoded for the sake of one sample, and x86_decode's branches cannot be
- * predicted. Most instructions need none: their length comes from two loads in a row. */
+/* x86_decode's branches cannot be predicted. Most instructions need none: their length comes from
+ * two loads in a row. */
 bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 {
 	uint64_t bytes;
@@ -78,4 +80,43 @@ bool flow_decode(const uint8_t code[FLOW_WINDOW], struct flow *flow)
 			    has_rex + is_escaped + 1 + modrm_size + immediate_size,
 			    immediate_size == 1 ? (int8_t)immediate : immediate);
 	return true;
+}
+
+static bool leads_away(uint8_t kind)
+{
+	return kind == FLOW_BRANCH || kind == FLOW_JUMP;
+}
+
+/* Those whose opcode starts with a byte. */
+static void guess_long_after(uint8_t first, const uint8_t *code, uint32_t size,
+			     flow_guess_fn *guess, void *context)
+{
+	unsigned is_escaped = first == ESCAPE;
+	int32_t distance;
+
+	for (const uint8_t *at = code; (at = memchr(at, first, (size_t)(code + size - at))); at++) {
+		uint32_t end = (uint32_t)(at - code) + is_escaped + 1 + sizeof(distance);
+
+		memcpy(&distance, at + is_escaped + 1, sizeof(distance));
+		if (leads_away(kinds[is_escaped][at[is_escaped]]) &&
+		    end + (uint32_t)distance < size)
+			guess(end, end + (uint32_t)distance, context);
+	}
+}
+
+void flow_guess_long_branches(const uint8_t *code, uint32_t size, flow_guess_fn *guess,
+			      void *context)
+{
+	guess_long_after(LONG_JUMP, code, size, guess, context);
+	guess_long_after(ESCAPE, code, size, guess, context);
+}
+
+void flow_guess_short_branches(const uint8_t *code, uint32_t size, uint32_t target,
+			       flow_guess_fn *guess, void *context)
+{
+	uint32_t last = MIN(target - INT8_MIN, size);
+
+	for (uint32_t end = MAX(target, INT8_MAX + 2U) - INT8_MAX; end <= last; end++)
+		if (code[end - 1] == (uint8_t)(target - end) && leads_away(kinds[0][code[end - 2]]))
+			guess(end, target, context);
 }

@@ -4,6 +4,7 @@
 #include "tests/unit/unit.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* As the VM lays one out. */
 struct desc {
@@ -17,7 +18,7 @@ static struct listing listing;
 static void read_code(const uint8_t *code, size_t size, const struct desc *descs, uint32_t count)
 {
 	struct pc_descs pc_descs = { (uintptr_t)code, (uintptr_t)descs, count, (uint32_t)size };
-	struct guard guard = { 0 };
+	static struct guard guard;
 
 	ck_assert(listing_read(&listing, &guard, &pc_descs,
 			       (struct address_range){ (uintptr_t)code, (uintptr_t)code + size }));
@@ -35,35 +36,44 @@ START_TEST(instructions_have_their_kinds_pc_descs_and_branches)
 		0xc3,			      /* done: ret */
 	};
 	static const struct desc descs[] = { { 3, 11, 0 }, { 10, 22, 0 } };
-	static const struct instruction expected[] = {
-		{ .end = 0 },
-		{ .end = 3, .kind = FLOW_NEXT, .scope = 11, .first_source = 6 },
-		{ .end = 5, .kind = FLOW_BRANCH, .target = 7 },
+	/* Others are named by their ends. */
+	static const struct {
+		uint32_t end, kind, scope, target, sources[3];
+	} expected[] = {
+		{ .end = 3, .kind = FLOW_NEXT, .scope = 11, .sources = { 15, 13 } },
+		{ .end = 5, .kind = FLOW_BRANCH, .target = 16 },
 		{ .end = 10, .kind = FLOW_CALL, .scope = 22 },
 		{ .end = 11, .kind = FLOW_PADDING },
-		{ .end = 13, .kind = FLOW_BRANCH, .target = 1 },
-		{ .end = 15, .kind = FLOW_JUMP, .target = 1, .next_source = 5 },
-		{ .end = 16, .kind = FLOW_RETURN, .first_source = 2 },
+		{ .end = 13, .kind = FLOW_BRANCH, .target = 3 },
+		{ .end = 15, .kind = FLOW_JUMP, .target = 3 },
+		{ .end = 16, .kind = FLOW_RETURN, .sources = { 5 } },
 	};
 
 	read_code(code, 16, descs, ARRAY_COUNT(descs));
-	ck_assert_uint_eq(listing.count, ARRAY_COUNT(expected));
-	for (size_t i = 1; i < listing.count; i++) {
-		const struct instruction *found = &listing.instructions[i];
 
-		ck_assert_uint_eq(found->end, expected[i].end);
-		ck_assert_uint_eq(found->kind, expected[i].kind);
-		ck_assert_uint_eq(found->scope, expected[i].scope);
-		ck_assert_uint_eq(found->target, expected[i].target);
-		ck_assert_uint_eq(found->first_source, expected[i].first_source);
-		ck_assert_uint_eq(found->next_source, expected[i].next_source);
-		ck_assert_uint_eq(listing_find(&listing, found->end - 1), i);
+	struct instruction *at = listing_find(&listing, 0), *before = NULL;
+
+	for (size_t i = 0; i < ARRAY_COUNT(expected);
+	     i++, before = at, at = listing_next(&listing, at)) {
+		const struct instruction *target = listing_target(&listing, at);
+		const uint32_t *end = expected[i].sources;
+
+		ck_assert_uint_eq(at->end, expected[i].end);
+		ck_assert_uint_eq(at->kind, expected[i].kind);
+		ck_assert_uint_eq(at->scope, expected[i].scope);
+		ck_assert_uint_eq(target ? target->end : 0, expected[i].target);
+		for (struct instruction *source = listing_sources(&listing, at); source;
+		     source = source->next_source)
+			ck_assert_uint_eq(source->end, *end++);
+		ck_assert_uint_eq(*end, 0);
+		ck_assert_ptr_eq(listing_find(&listing, at->end - 1), at);
+		ck_assert_ptr_eq(listing_previous(&listing, at), before);
 	}
-	ck_assert_uint_eq(listing_find(&listing, 16), 0);
+	ck_assert_ptr_null(at);
 }
 END_TEST
 
-START_TEST(any_bytes_are_in_step_again_at_each_pc_desc)
+START_TEST(any_bytes_are_in_step_again_at_each_pc_desc_and_no_branch_is_missed)
 {
 	static _Alignas(8) uint8_t code[512];
 	struct desc descs[8];
@@ -71,23 +81,35 @@ START_TEST(any_bytes_are_in_step_again_at_each_pc_desc)
 
 	for (size_t i = 0; i < sizeof(code); i++)
 		code[i] = (uint8_t)rand_r(&seed);
+	/* Random bytes hold short branches, but no long one that stays within them. */
+	for (int32_t at = 0, to; at < 500; at += 20) {
+		to = rand_r(&seed) % 512 - at - 6;
+		memcpy(mempcpy(code + at, at % 40 ? "\x0f\x85" : "\x90\xe9", 2), &to, sizeof(to));
+	}
 	for (int i = 0; i < 8; i++)
 		descs[i] = (struct desc){ 60 * i + 1 + rand_r(&seed) % 60, 1 + (uint32_t)i, 0 };
 	read_code(code, sizeof(code), descs, ARRAY_COUNT(descs));
 	for (size_t i = 0; i < ARRAY_COUNT(descs); i++) {
-		uint32_t index = listing_find(&listing, (uint32_t)descs[i].offset - 1);
+		const struct instruction *at =
+			listing_find(&listing, (uint32_t)descs[i].offset - 1);
 
-		ck_assert_uint_eq(listing.instructions[index].end, descs[i].offset);
-		ck_assert_uint_eq(listing.instructions[index].scope, descs[i].scope);
+		ck_assert_uint_eq(at->end, descs[i].offset);
+		ck_assert_uint_eq(at->scope, descs[i].scope);
 	}
-	for (size_t i = 1; i < listing.count; i++) {
-		const struct instruction *at = &listing.instructions[i];
 
-		ck_assert_uint_gt(at->end, at[-1].end);
-		if (at->target)
-			ck_assert_uint_eq(listing.instructions[at->target - 1].end,
-					  at->end + at->distance);
+	unsigned branches = 0, sources = 0;
+
+	for (struct instruction *at = listing_find(&listing, 0); at;
+	     at = listing_next(&listing, at)) {
+		branches += listing_target(&listing, at) != NULL;
+		for (struct instruction *source = listing_sources(&listing, at); source;
+		     source = source->next_source) {
+			ck_assert_uint_eq(source->end + source->distance, at->start);
+			sources++;
+		}
 	}
+	ck_assert_uint_gt(branches, 0);
+	ck_assert_uint_eq(sources, branches);
 }
 END_TEST
 
@@ -122,5 +144,6 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, the_quick_way_agrees_with_the_decoder);
 	tcase_add_test(tests, instructions_have_their_kinds_pc_descs_and_branches);
-	tcase_add_loop_test(tests, any_bytes_are_in_step_again_at_each_pc_desc, 0, 20);
+	tcase_add_loop_test(
+		tests, any_bytes_are_in_step_again_at_each_pc_desc_and_no_branch_is_missed, 0, 20);
 }
