@@ -173,7 +173,8 @@ bool elf_file_open_debug(const struct module *module, struct elf_file *file)
 	return open_debug_path(file, path);
 }
 
-bool elf_file_function_start(const struct elf_file *file, uint32_t offset, uint32_t *start)
+bool elf_file_function(const struct elf_file *file, uint32_t offset,
+		       struct stripped_function *function)
 {
 	uint32_t header = file->module->image.eh_frame_hdr, low = 0;
 	struct cfi_index index;
@@ -199,10 +200,11 @@ bool elf_file_function_start(const struct elf_file *file, uint32_t offset, uint3
 		}
 	}
 
-	uint32_t at = header + (uint32_t)found.fde;
+	uint32_t at = header + (uint32_t)found.fde, start = header + (uint32_t)found.function;
 
-	*start = header + (uint32_t)found.function;
 	/* The FDE has the usual layout if it names the same function in it. */
-	return low > 0 && elf_file_read(file, at, &fde, sizeof(fde)) &&
-	       at + 8 + fde.function == *start && offset - *start < fde.function_size;
+	if (!low || !elf_file_read(file, at, &fde, sizeof(fde)) || at + 8 + fde.function != start)
+		return false;
+	*function = (struct stripped_function){ start, fde.function_size };
+	return offset - start < fde.function_size;
 }

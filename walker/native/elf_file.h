@@ -26,4 +26,5 @@ uint64_t elf_file_stamp(int fd);
 bool elf_file_read(const struct elf_file *file, uint64_t offset, void *to, size_t size);
 
 /* Finds the function around `offset` in .eh_frame, which survives stripping. */
-bool elf_file_function_start(const struct elf_file *file, uint32_t offset, uint32_t *start);
+bool elf_file_function(const struct elf_file *file, uint32_t offset,
+		       struct stripped_function *function);

@@ -7,6 +7,10 @@
 
 struct symbols;
 
+struct stripped_function {
+	uint32_t start, size; /* the size is zero if it is not known */
+};
+
 struct module {
 	struct native_module public;
 	struct image image;   /* its base is where the module was last seen */
@@ -19,6 +23,9 @@ struct module {
 	bool has_sought_debug_frame;
 	struct symbols *symbols; /* NULL until a name is wanted */
 	struct map names;	 /* by offset + 1, or see WHOLE_FUNCTION */
+	/* Those of its functions with no symbol that have been named, in order. */
+	struct stripped_function *stripped;
+	size_t stripped_count, stripped_capacity;
 	struct module *next_released;
 	char build_id[2 * IMAGE_MAX_BUILD_ID + 1];
 	char path[];

@@ -1,7 +1,7 @@
 #include "walker/native/symbolize.h"
 
+#include "platform/base/array.h"
 #include "platform/os/libc.h"
-#include "walker/native/cfi.h"
 #include "walker/native/debug_frame.h"
 #include "walker/native/demangle.h"
 #include "walker/native/inferred.h"
@@ -25,6 +25,9 @@ static void forget_names(struct module *module)
 	map_for_each(entry, &module->names)
 		free(entry->value);
 	map_clear(&module->names);
+	free(module->stripped);
+	module->stripped = NULL;
+	module->stripped_count = module->stripped_capacity = 0;
 }
 
 void symbolize_forget(struct module *module)
@@ -96,7 +99,8 @@ static void name_by_address(const struct module *module, uint32_t offset,
 	stpcpy(symbol->system_name, symbol->name);
 }
 
-static bool find_function(const struct elf_file *file, uint32_t offset, uint32_t *start)
+static bool find_function(const struct elf_file *file, uint32_t offset,
+			  struct stripped_function *function)
 {
 	const struct inferred_table *table = inferred_table;
 	uintptr_t base = file->module->image.base;
@@ -104,8 +108,9 @@ static bool find_function(const struct elf_file *file, uint32_t offset, uint32_t
 		file->module->is_resident ? inferred_find(table, base + offset) : NULL;
 
 	if (row)
-		*start = (uint32_t)(table->start + row->function - base);
-	return row || elf_file_function_start(file, offset, start);
+		*function = (struct stripped_function){ .start = (uint32_t)(table->start +
+									    row->function - base) };
+	return row || elf_file_function(file, offset, function);
 }
 
 /* Most distributions strip the C library, and this is at the root of every thread. */
@@ -113,14 +118,42 @@ static bool name_thread_start(const struct module *module, const struct elf_file
 			      uint32_t start, struct native_symbol *symbol)
 {
 	uintptr_t offset = libc_thread_start_address() - module->first_base;
-	uint32_t function;
+	struct stripped_function function;
 
 	if (offset > UINT32_MAX || !find_function(file, (uint32_t)offset, &function) ||
-	    function != start)
+	    function.start != start)
 		return false;
 	stpcpy(symbol->name, LIBC_THREAD_START);
 	stpcpy(symbol->system_name, symbol->name);
 	return true;
+}
+
+/* The place of the first stripped function that starts after the offset. */
+static size_t stripped_after(const struct module *module, uint32_t offset)
+{
+	size_t low = 0;
+
+	for (size_t high = module->stripped_count; low < high;) {
+		size_t middle = (low + high) / 2;
+
+		if (module->stripped[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void add_stripped(struct module *module, struct stripped_function function)
+{
+	size_t at = stripped_after(module, function.start);
+
+	if ((at && module->stripped[at - 1].start == function.start) ||
+	    !array_reserve(module->stripped, module->stripped_capacity, module->stripped_count + 1))
+		return;
+	memmove(module->stripped + at + 1, module->stripped + at,
+		(module->stripped_count++ - at) * sizeof(function));
+	module->stripped[at] = function;
 }
 
 /* `label` is a symbol of unknown size before the offset, or NULL. Code without a name goes by the
@@ -130,8 +163,9 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 {
 	struct elf_file file;
 	bool exists = elf_file_open(module, &file);
-	uint32_t start;
-	bool in_function = exists && find_function(&file, offset, &start);
+	struct stripped_function function = { 0 };
+	bool in_function = exists && find_function(&file, offset, &function);
+	uint32_t start = function.start;
 
 	if (label && in_function && label->start < start)
 		label = NULL;
@@ -143,29 +177,26 @@ static void name_without_symbol(struct module *module, uint32_t offset, const st
 		if (!in_function || !(recall(module, start, symbol) ||
 				      name_thread_start(module, &file, start, symbol)))
 			name_by_address(module, in_function ? start : offset, symbol);
-		if (in_function && module->is_resident && file.fd >= 0 && !plt_holds(&file, offset))
+		if (function.size && in_function && file.fd >= 0 && !plt_holds(&file, offset))
 			key = WHOLE_FUNCTION | start;
 	}
 	elf_file_close(&file);
 	if (exists && !map_get(&module->names, key + 1))
 		remember(module, key, symbol);
+	if (key != offset)
+		add_stripped(module, function);
 }
 
 /* Finds the start of a function that name_without_symbol has named, without opening the file. */
 static bool find_named_function(const struct module *module, uint32_t offset,
 				const struct symbol *label, uint32_t *start)
 {
-	const struct image *image = &module->image;
-	struct guard guard = { 0 };
-	struct row row;
+	size_t after = stripped_after(module, offset);
+	const struct stripped_function *function = after ? &module->stripped[after - 1] : NULL;
 
-	/* Our threads leave the fault signals open. */
-	guard_allow_trap(&guard, &(sigset_t){ 0 });
-	if (!module->is_resident || !image->eh_frame_hdr ||
-	    cfi_find_row(&guard, image->base + image->eh_frame_hdr, image->base + offset, &row) !=
-		    CFI_FOUND)
+	if (!function || offset - function->start >= function->size)
 		return false;
-	*start = (uint32_t)(row.function - image->base);
+	*start = function->start;
 	return (!label || label->start < *start) &&
 	       map_get(&module->names, (WHOLE_FUNCTION | *start) + 1);
 }
