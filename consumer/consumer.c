@@ -16,8 +16,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* A ring that fills up ends a pause early. */
-#define PAUSE_AFTER_SAMPLES (100 * MILLISECOND)
+/* A round starts with cold caches, so few long ones cost less. A ring that fills up ends a pause.
+ */
+#define PAUSE_AFTER_SAMPLES (500 * MILLISECOND)
 #define PAUSE_WHEN_IDLE SECOND
 #define LONGEST_JVM_START (2 * SECOND)
 #define PAUSE_WHEN_OFF (3600 * SECOND)

@@ -17,7 +17,9 @@
 #include <unistd.h>
 
 #define SHORTEST_WAIT_NS MILLISECOND
-#define LONGEST_WAIT_NS (100 * MILLISECOND)
+#define LONGEST_WAIT_NS (500 * MILLISECOND)
+/* While threads end, so that their slots and timers are soon free again. */
+#define ENDING_WAIT_NS (100 * MILLISECOND)
 /* After a new thread, more are likely: for this long every poll lists the threads. */
 #define EAGER_NS (100 * MILLISECOND)
 /* More than the ticks of a few running threads lag behind the clock. */
@@ -148,7 +150,7 @@ static void subtract_samples(struct tracking *tracking, struct thread *thread)
 }
 
 /* Returns how many threads are left. */
-static size_t sweep(struct sampler *sampler, uint64_t now_ns)
+static size_t sweep(struct sampler *sampler, uint64_t now_ns, bool *has_endings)
 {
 	struct thread_table *table = &sampler->threads;
 
@@ -157,13 +159,14 @@ static size_t sweep(struct sampler *sampler, uint64_t now_ns)
 		if (relaxed_load(thread->sampled_ns) != thread->swept_ns)
 			thread->sampled_at_ns = now_ns;
 		subtract_samples(&sampler->tracking, thread);
+		*has_endings |= thread->life != THREAD_ALIVE;
 		if (thread->life == THREAD_GONE && !perf_has_events(thread))
 			threads_remove(table, thread);
 		else if (thread->life != THREAD_ENDING)
 			continue;
 		else if (!tasks_exists(thread->tid))
 			bury(table, thread);
-		else if (thread->ended_at_ns + LONGEST_WAIT_NS < now_ns)
+		else if (thread->ended_at_ns + ENDING_WAIT_NS < now_ns)
 			thread->life = THREAD_ALIVE;
 	}
 
@@ -216,7 +219,8 @@ uint64_t tracking_poll(struct sampler *sampler)
 {
 	struct tracking *tracking = &sampler->tracking;
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
-	size_t alive = sweep(sampler, now);
+	bool has_endings = false;
+	size_t alive = sweep(sampler, now, &has_endings);
 
 	if (!sampler_is_on())
 		return SECOND;
@@ -227,7 +231,7 @@ uint64_t tracking_poll(struct sampler *sampler)
 
 	if (tracking->next_listing_ns > now)
 		wait = MAX(wait, tracking->next_listing_ns - now);
-	return MIN(wait, LONGEST_WAIT_NS);
+	return MIN(wait, has_endings ? ENDING_WAIT_NS : LONGEST_WAIT_NS);
 }
 
 uint64_t tracking_take_unsampled_ns(struct sampler *sampler, uint64_t margin_ns)

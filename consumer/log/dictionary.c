@@ -98,7 +98,7 @@ uint32_t dictionary_append(struct dictionary *dictionary, struct entry_parts par
 static bool grow_slots(struct dictionary *dictionary)
 {
 	size_t count = dictionary->slot_count ? 2 * dictionary->slot_count : FIRST_SLOTS;
-	struct dictionary_slot *slots = calloc(count, sizeof(*slots));
+	struct dictionary_slot *slots = array_of_zeroes(count, sizeof(*slots));
 
 	if (!slots)
 		return false;

@@ -10,7 +10,17 @@ enum {
 	/* Smaller blocks are soon used again, and an allocator remaps larger ones. */
 	LEAST_GIVEN_BACK = 64 << 10,
 	MOST_COPIED = 4 << 20,
+	SMALLEST_PAGE = 4096,
 };
+
+void *array_of_zeroes(size_t count, size_t item_size)
+{
+	volatile char *items = calloc(count, item_size);
+
+	for (size_t at = 0; items && at < count * item_size; at += SMALLEST_PAGE)
+		items[at] = 0;
+	return (void *)items;
+}
 
 void array_give_back(void *items, size_t bytes)
 {

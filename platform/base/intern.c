@@ -46,7 +46,8 @@ static void place(struct intern *table, uint64_t hash, uint32_t id)
 static bool grow_slots(struct intern *table)
 {
 	size_t slot_count = table->slot_count ? table->slot_count * 2 : 16;
-	uint32_t *slots = slot_count <= UINT32_MAX ? calloc(slot_count, sizeof(*slots)) : NULL;
+	uint32_t *slots =
+		slot_count <= UINT32_MAX ? array_of_zeroes(slot_count, sizeof(*slots)) : NULL;
 
 	if (!slots)
 		return false;

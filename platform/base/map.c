@@ -25,7 +25,7 @@ static bool grow(struct map *map)
 	struct map grown = { .capacity = map->capacity ? map->capacity * 2 : 16,
 			     .count = map->count };
 
-	grown.entries = calloc(grown.capacity, sizeof(*grown.entries));
+	grown.entries = array_of_zeroes(grown.capacity, sizeof(*grown.entries));
 	if (!grown.entries)
 		return false;
 	map_for_each(entry, map)
