@@ -2,7 +2,6 @@
 #include "pprof/model.h"
 
 #include "platform/base/array.h"
-#include "platform/base/hash.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -67,31 +66,6 @@ static uint32_t copy_mapping(struct merger *merger, uint32_t id)
 	return merger->mappings[id];
 }
 
-static uint64_t hash_string(uint64_t hash, const struct profile *profile, uint32_t string)
-{
-	return hash_bytes(hash, profile_text(profile, string),
-			  strlen(profile_text(profile, string)));
-}
-
-/* Above any address of a program's, and positive as a signed number. */
-static uint64_t made_address(const struct profile *profile, const struct profile_location *location)
-{
-	uint64_t hash = hash_string(
-		0, profile,
-		location->mapping ? profile_mapping_at(profile, location->mapping)->file : 0);
-
-	for (size_t i = 0; i < location->line_count; i++) {
-		const struct profile_function *function =
-			profile_function_at(profile, location->lines[i].function);
-
-		hash = hash_string(hash_string(hash, profile, function->name), profile,
-				   function->system_name);
-		hash = hash_word(hash_string(hash, profile, function->file),
-				 (uint32_t)location->lines[i].line);
-	}
-	return hash >> 2 | UINT64_C(1) << 62;
-}
-
 static uint32_t copy_location(struct merger *merger, uint32_t id)
 {
 	const struct profile *from = merger->from;
@@ -104,11 +78,8 @@ static uint32_t copy_location(struct merger *merger, uint32_t id)
 		merger->lines[i].line = location->lines[i].line;
 	}
 
-	uint64_t address = location->address || !merger->part->makes_addresses
-				   ? location->address
-				   : made_address(from, location);
 	uint32_t copy = profile_location(merger->into, copy_mapping(merger, location->mapping),
-					 address, merger->lines, location->line_count);
+					 location->address, merger->lines, location->line_count);
 
 	if (copy != PROFILE_NO_ROOM || location->line_count != 1 ||
 	    profile_kind_of(from, id) != FRAME_MARKER)

@@ -14,6 +14,22 @@ typedef Perftools__Profiles__Location pb_location;
 typedef Perftools__Profiles__Line pb_line;
 typedef Perftools__Profiles__Function pb_function;
 
+enum profile_field {
+	FIELD_SAMPLE_TYPE = 1,
+	FIELD_SAMPLE,
+	FIELD_MAPPING,
+	FIELD_LOCATION,
+	FIELD_FUNCTION,
+	FIELD_STRING,
+	FIELD_TIME = 9,
+	FIELD_DURATION,
+	FIELD_PERIOD_TYPE,
+	FIELD_PERIOD,
+	FIELD_COMMENT,
+	FIELD_DEFAULT_TYPE,
+	FIELD_COUNT,
+};
+
 #define PB_DESCRIPTOR(message) (&perftools__profiles__##message##__descriptor)
 /* The first initialiser of a message. Zero is the default of every field that is used here. */
 #define PB_BASE(message) .base.descriptor = PB_DESCRIPTOR(message)

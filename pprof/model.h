@@ -58,6 +58,8 @@ struct profile {
 	size_t scratch_capacity;
 	size_t limit;
 	bool full, out_of_memory;
+	/* In pprof, a location with no address gets a hash of its names and lines. */
+	bool makes_addresses;
 };
 
 /* Nanoseconds since the epoch; `to_ns` is just outside. */
@@ -73,7 +75,6 @@ struct profile_part {
 	const char *process;	   /* if given: a label for every sample, and a frame at its root */
 	const uint32_t *stand_ins; /* if given, by location: the one to copy in its place */
 	bool without_times;
-	bool makes_addresses; /* where there is none: a hash of the location's names and lines */
 	const struct time_range *time_range; /* NULL: all of its time */
 	const bool *in_spans;		     /* if given, by span: only the occurrences in those */
 	uint32_t *new_ids; /* if given, receives at each kept sample's id that of its copy */

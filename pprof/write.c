@@ -3,6 +3,7 @@
 #include "pprof/codec.h"
 
 #include "platform/base/array.h"
+#include "platform/base/hash.h"
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
@@ -37,6 +38,25 @@ static void emit(struct encoder *encoder, pb_profile part)
 	part.base.descriptor = PB_DESCRIPTOR(profile);
 	pb_write(&part.base, encoder->out);
 	encoder->err = encoder->err ?: -encoder->out->err;
+}
+
+static void begin_item(struct writer *out, enum profile_field field, size_t size)
+{
+	writer_byte(out, (int)field << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+	writer_varint(out, size);
+}
+
+/* As emit, but protobuf-c need not go through every field of a Profile twice for each item. */
+static void emit_item(struct encoder *encoder, enum profile_field field,
+		      const ProtobufCMessage *item)
+{
+	struct writer *out = encoder->out;
+	size_t size = protobuf_c_message_get_packed_size(item);
+
+	begin_item(out, field, size);
+	if (size <= out->capacity - out->size || writer_make_room(out, size))
+		out->size += protobuf_c_message_pack(item, (uint8_t *)out->bytes + out->size);
+	encoder->err = encoder->err ?: -out->err;
 }
 
 static bool reserve_parts(struct encoder *encoder, size_t count)
@@ -110,7 +130,6 @@ static void write_sample(struct encoder *encoder, uint32_t id, uint64_t *locatio
 	struct stack_cursor stack = profile_stack_of(profile, id);
 	pb_sample sample = { PB_BASE(sample), .location_id = locations,
 			     .n_value = profile->type_count };
-	pb_sample *list = &sample;
 	const struct profile_label *labels = profile_labels_of(profile, id, &sample.n_label);
 
 	if (!reserve_parts(encoder, sample.n_label))
@@ -125,10 +144,35 @@ static void write_sample(struct encoder *encoder, uint32_t id, uint64_t *locatio
 
 	do {
 		if (times_encode(&encoder->times, profile, id, &next, &sample))
-			emit(encoder, (pb_profile){ .n_sample = 1, .sample = &list });
+			emit_item(encoder, FIELD_SAMPLE, &sample.base);
 		else
 			encoder->err = ENOMEM;
 	} while (next && !encoder->err);
+}
+
+static uint64_t hash_string(uint64_t hash, const struct profile *profile, uint32_t string)
+{
+	return hash_bytes(hash, profile_text(profile, string),
+			  strlen(profile_text(profile, string)));
+}
+
+/* Above any address of a program's, and positive as a signed number. */
+static uint64_t made_address(const struct profile *profile, const struct profile_location *location)
+{
+	uint64_t hash = hash_string(
+		0, profile,
+		location->mapping ? profile_mapping_at(profile, location->mapping)->file : 0);
+
+	for (size_t i = 0; i < location->line_count; i++) {
+		const struct profile_function *function =
+			profile_function_at(profile, location->lines[i].function);
+
+		hash = hash_string(hash_string(hash, profile, function->name), profile,
+				   function->system_name);
+		hash = hash_word(hash_string(hash, profile, function->file),
+				 (uint32_t)location->lines[i].line);
+	}
+	return hash >> 2 | UINT64_C(1) << 62;
 }
 
 static void write_location(struct encoder *encoder, uint32_t id, struct symbols *by_mapping)
@@ -137,8 +181,9 @@ static void write_location(struct encoder *encoder, uint32_t id, struct symbols 
 	struct symbols *symbols = &by_mapping[from->mapping];
 	pb_location location = { PB_BASE(location), .id = id, .mapping_id = from->mapping,
 				 .address = from->address, .n_line = from->line_count };
-	pb_location *list = &location;
 
+	if (!location.address && encoder->profile->makes_addresses)
+		location.address = made_address(encoder->profile, from);
 	if (!reserve_parts(encoder, from->line_count))
 		return;
 	for (size_t i = 0; i < from->line_count; i++) {
@@ -152,7 +197,7 @@ static void write_location(struct encoder *encoder, uint32_t id, struct symbols 
 		symbols->inlining |= i > 0;
 	}
 	location.line = (pb_line **)encoder->pointers;
-	emit(encoder, (pb_profile){ .n_location = 1, .location = &list });
+	emit_item(encoder, FIELD_LOCATION, &location.base);
 }
 
 static void write_mapping(struct encoder *encoder, uint32_t id, struct symbols symbols)
@@ -171,9 +216,8 @@ static void write_mapping(struct encoder *encoder, uint32_t id, struct symbols s
 		.has_line_numbers = symbols.lines,
 		.has_inline_frames = symbols.inlining,
 	};
-	pb_mapping *list = &mapping;
 
-	emit(encoder, (pb_profile){ .n_mapping = 1, .mapping = &list });
+	emit_item(encoder, FIELD_MAPPING, &mapping.base);
 }
 
 static void write_function(struct encoder *encoder, uint32_t id)
@@ -184,9 +228,8 @@ static void write_function(struct encoder *encoder, uint32_t id)
 		.name = from->name,	.system_name = from->system_name,
 		.filename = from->file, .start_line = from->start_line,
 	};
-	pb_function *list = &function;
 
-	emit(encoder, (pb_profile){ .n_function = 1, .function = &list });
+	emit_item(encoder, FIELD_FUNCTION, &function.base);
 }
 
 /* Returns 0 or an errno. The strings come last, so that a file cut short is never valid. */
@@ -210,16 +253,17 @@ static int write_all(const struct profile *profile, struct writer *out)
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		write_function(&encoder, id);
 	for (uint32_t id = 0; id <= profile->strings.count; id++) {
-		char *text = (char *)profile_text(profile, id);
+		size_t size = id ? intern_size(&profile->strings, id) - 1 : 0;
 
-		emit(&encoder, (pb_profile){ .n_string_table = 1, .string_table = &text });
+		begin_item(out, FIELD_STRING, size);
+		writer_put(out, profile_text(profile, id), size);
 	}
 	free(locations);
 	free(symbols);
 	times_encoder_clear(&encoder.times);
 	free(encoder.parts);
 	free(encoder.pointers);
-	return encoder.err;
+	return encoder.err ?: -out->err;
 }
 
 int pprof_write(const struct profile *profile, struct writer *out, bool gzip, struct error *error)

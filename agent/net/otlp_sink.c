@@ -18,7 +18,7 @@ static int read_settings(struct sink *sink, struct error *error)
 	return post_check(&settings->target, error);
 }
 
-static bool encode(struct sink *sink, const struct profile *profile, enum event event,
+static bool encode(struct sink *sink, struct profile *profile, enum event event,
 		   struct chunk_queue *requests)
 {
 	const struct otel_settings *settings = sink->state;

@@ -39,7 +39,7 @@ static int check_settings(struct sink *sink, struct error *error)
 	return post_check(&target, error) ?: read_credentials(options, &credentials, error) ?: pyroscope_check_labels(options, error);
 }
 
-static bool encode(struct sink *sink, const struct profile *profile, enum event event,
+static bool encode(struct sink *sink, struct profile *profile, enum event event,
 		   struct chunk_queue *requests)
 {
 	return pyroscope_encode(profile, event, &sink->recording->options, requests);
@@ -101,6 +101,8 @@ const struct sink_kind push_sink = {
 	.name = "sigwalk-push",
 	.state_size = 1,
 	.stop_timeout_ns = 3 * SECOND,
+	/* Each value of a label is a series of its own, and a tenant may have only 5,000. */
+	.only_sums = true,
 	.open = check_settings,
 	.run = run,
 	.print_status = print_status,

@@ -13,8 +13,8 @@ enum push_outcome {
 
 struct push_protocol {
 	const char *failure; /* begins a message */
-	/* Adds request bodies. False when out of memory. */
-	bool (*encode)(struct sink *sink, const struct profile *profile, enum event event,
+	/* Adds request bodies, and may change the profile. False when out of memory. */
+	bool (*encode)(struct sink *sink, struct profile *profile, enum event event,
 		       struct chunk_queue *requests);
 	enum push_outcome (*send)(struct sink *sink, const struct chunk *body,
 				  struct post_result *result);

@@ -117,6 +117,13 @@ static bool is_in_part(uint32_t sample, void *context)
 
 static struct chunk *encode_part(struct splitter *splitter)
 {
+	uint32_t in_part = 0;
+
+	while (is_in_part(in_part + 1, splitter))
+		in_part++;
+	if (in_part == splitter->whole->samples.count)
+		return chunk_encode(splitter->whole);
+
 	struct profile *part = profile_copy_part(
 		splitter->whole, &(struct profile_part){ .keep = is_in_part, .context = splitter });
 
@@ -188,21 +195,15 @@ static bool shorten_if_deep(struct profile *profile, uint32_t sample)
 	return profile_add(profile, stack, depth, labels, label_count, values) == 0;
 }
 
-bool pyroscope_encode(const struct profile *profile, enum event event,
-		      const struct options *options, struct chunk_queue *requests)
+bool pyroscope_encode(struct profile *whole, enum event event, const struct options *options,
+		      struct chunk_queue *requests)
 {
-	/* Each value of a label is a series of its own, and a tenant may have only 5,000. */
-	struct profile *whole =
-		profile_copy_part(profile, &(struct profile_part){ .without_label = "thread",
-								   .without_times = true });
 	struct splitter splitter = { .whole = whole, .requests = requests };
-	bool ok = whole;
+	bool ok = true;
 
-	if (ok && whole->deepest > PYROSCOPE_MAX_DEPTH)
+	if (whole->deepest > PYROSCOPE_MAX_DEPTH)
 		for (uint32_t sample = whole->samples.count; ok && sample > 0; sample--)
 			ok = shorten_if_deep(whole, sample);
 	name_series(&splitter.labels, event, options);
-	ok = ok && split(&splitter);
-	profile_free(whole);
-	return ok;
+	return ok && split(&splitter);
 }

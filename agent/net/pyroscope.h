@@ -20,5 +20,5 @@ int pyroscope_check_labels(const struct options *options, struct error *error);
 
 /* Adds as many request bodies as the limits call for: none for an empty profile. Together they hold
  * every value. False when out of memory. */
-bool pyroscope_encode(const struct profile *profile, enum event event,
-		      const struct options *options, struct chunk_queue *requests);
+bool pyroscope_encode(struct profile *whole, enum event event, const struct options *options,
+		      struct chunk_queue *requests);

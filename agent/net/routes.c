@@ -120,19 +120,24 @@ static void show_type(struct profile *profile, const char *name)
 }
 
 /* Alloy knows a location by its address. Totals are those of this moment, and a server would file
- * them under their start. NULL when out of memory. */
-static struct profile *copy_for_scraper(const struct profile *profile, const struct query *query)
+ * them under their start. Takes the profile over. NULL when out of memory. */
+static struct profile *adapt_for_scraper(struct profile *profile, const struct query *query)
 {
-	struct profile *copy = profile_copy_part(
-		profile,
-		&(struct profile_part){ .without_label = query->keeps_threads ? NULL : "thread",
-					.makes_addresses = true });
+	if (!query->keeps_threads) {
+		struct profile *with_threads = profile;
 
-	if (copy && !query->next_ns) {
-		copy->info.time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
-		copy->info.duration_ns = 0;
+		profile = profile_copy_part(profile,
+					    &(struct profile_part){ .without_label = "thread" });
+		profile_free(with_threads);
 	}
-	return copy;
+	if (!profile)
+		return NULL;
+	profile->makes_addresses = true;
+	if (!query->next_ns) {
+		profile->info.time_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+		profile->info.duration_ns = 0;
+	}
+	return profile;
 }
 
 static struct reply answer_query(const struct request *request, const struct query *query)
@@ -164,9 +169,7 @@ static struct reply answer_query(const struct request *request, const struct que
 	struct reply reply;
 
 	if (!err && profile && query->format == OUTPUT_PPROF) {
-		bundle.profiles[query->event] = copy_for_scraper(profile, query);
-		profile_free(profile);
-		profile = bundle.profiles[query->event];
+		profile = bundle.profiles[query->event] = adapt_for_scraper(profile, query);
 		err = profile ? 0 : profile_explain(-ENOMEM, &error);
 	}
 	if (err || !profile) {

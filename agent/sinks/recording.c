@@ -107,6 +107,7 @@ static int add_sinks(struct recording *recording, struct error *error)
 		*sink = (struct sink){ kind, recording, .state = state };
 		sink->cursor.events = options->sampling.events &
 				      (kind->only_cumulative ? cumulative_events() : EVENT_ALL);
+		sink->cursor.builder.only_sums = kind->only_sums;
 		recording->subscription.cursors[place] = &sink->cursor;
 		recording->sinks_at_work++;
 	}

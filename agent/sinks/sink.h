@@ -35,6 +35,7 @@ struct sink_kind {
 	size_t state_size;
 	uint64_t stop_timeout_ns; /* how long `stop` waits for it */
 	bool only_cumulative;	  /* its cursor reads only such events */
+	bool only_sums;		  /* as for a builder */
 	bool runs_unopened;	  /* it has one more try, at the end */
 
 	/* Checks what can be checked: a directory, a port, a token. May be NULL. */

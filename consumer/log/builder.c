@@ -49,6 +49,7 @@ struct target {
 	struct profile *profile;
 	const struct dictionary *dictionary;
 	struct translation *translation;
+	bool leaves_out_threads;
 };
 
 static uint32_t add_frame(const struct target *target, const struct entry *entry,
@@ -77,20 +78,23 @@ static bool is_own_label(const char *key)
 }
 
 /* One more than the set's id, which may be zero. */
-static uint32_t add_labels(struct profile *profile, const struct entry *entry)
+static uint32_t add_labels(const struct target *target, const struct entry *entry)
 {
+	struct profile *profile = target->profile;
 	struct profile_label labels[READ_MAX_LABELS];
 	size_t count = 0;
 
-	for (size_t at = 0; at < entry->size && count < ARRAY_COUNT(labels); count++) {
+	for (size_t at = 0; at < entry->size && count < ARRAY_COUNT(labels);) {
 		const char *key = entry_next_text(entry, &at), *value = entry_next_text(entry, &at);
 		/* A sample keeps its thread and state when the program's labels have no more room.
 		 */
 		uint32_t (*add)(struct profile *, const char *) =
 			is_own_label(key) ? profile_string : profile_label_string;
 
+		if (target->leaves_out_threads && strcmp(key, "thread") == 0)
+			continue;
 		labels[count].key = add(profile, key);
-		labels[count].value = add(profile, value);
+		labels[count++].value = add(profile, value);
 	}
 	return 1 + profile_add_labels(profile, labels, count);
 }
@@ -110,7 +114,7 @@ static uint32_t add_entry(const struct entry *entry, const uint32_t *refs, void 
 		return profile_add_stack(target->profile, refs[0], refs + 1, entry->ref_count - 1,
 					 *(const uint32_t *)entry_data(entry));
 	default:
-		return add_labels(target->profile, entry);
+		return add_labels(target, entry);
 	}
 }
 
@@ -230,7 +234,7 @@ static struct profile *profile_for(struct builder *builder, enum event event)
 
 	if (!*profile && (*profile = profile_new_for_event(event, 0)))
 		profile_set_limit(*profile, PROFILE_LIMIT_BYTES);
-	if (*profile && builder->keeps_times)
+	if (*profile && builder->keeps_times && !builder->only_sums)
 		times_set_resolution(*profile, 1);
 	return *profile;
 }
@@ -239,7 +243,7 @@ void builder_add(struct builder *builder, const struct dictionary *dictionary,
 		 const struct row *row)
 {
 	struct target target = { profile_for(builder, row->event), dictionary,
-				 &builder->translations[row->event] };
+				 &builder->translations[row->event], builder->only_sums };
 	int err = 0;
 
 	if (!target.profile)

@@ -6,9 +6,10 @@
 #include "consumer/log/translation.h"
 #include "pprof/bundle.h"
 
-/* Zeroed but for the first two, it is empty. */
+/* Zeroed but for the first three, it is empty. */
 struct builder {
 	bool keeps_times;
+	bool only_sums;	 /* neither times nor the label `thread` */
 	int64_t from_ms; /* samples from before this are left out */
 
 	struct bundle bundle;

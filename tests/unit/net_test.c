@@ -92,7 +92,7 @@ START_TEST(a_token_file_that_is_empty_or_has_two_lines_is_refused)
 }
 END_TEST
 
-static void add_stack(struct profile *profile, int leaf, int name_length, int depth, int thread)
+static void add_stack(struct profile *profile, int leaf, int name_length, int depth)
 {
 	uint32_t *stack = calloc(depth, sizeof(*stack));
 	char name[4096];
@@ -105,14 +105,10 @@ static void add_stack(struct profile *profile, int leaf, int name_length, int de
 									 profile, name, "", "") },
 					 1);
 	}
-	snprintf(name, sizeof(name), "worker-%d", thread);
 
-	struct profile_label labels[] = {
-		{ profile_string(profile, "thread"), profile_string(profile, name) },
-		{ profile_string(profile, "span_id"), profile_string(profile, "f00") },
-	};
+	struct profile_label label = profile_label_from(profile, "span_id", "f00");
 
-	profile_add(profile, stack, depth, labels, 2, (int64_t[]){ 1, 10 });
+	profile_add(profile, stack, depth, &label, 1, (int64_t[]){ 1, 10 });
 	free(stack);
 }
 
@@ -130,7 +126,6 @@ static struct profile *unpack_within_limits(const struct chunk *body)
 	ck_assert_int_eq(pprof_read(bytes, size, &part, &error), 0);
 	ck_assert_uint_le(part->samples.count, 16000);
 	ck_assert_uint_le(part->deepest, 1000);
-	ck_assert_ptr_null(profile_label_of(part, 1, "thread"));
 	ck_assert_str_eq(profile_label_of(part, 1, "span_id"), "f00");
 	free(bytes);
 	push__request__free_unpacked(request, NULL);
@@ -151,7 +146,7 @@ START_TEST(pushes_stay_within_the_limits_and_keep_the_totals)
 
 	profile_info(profile)->time_ns = SECOND;
 	for (int i = 0; i < 2 * shapes[_i].stacks; i++)
-		add_stack(profile, i / 2, shapes[_i].name_length, shapes[_i].depth, i % 2);
+		add_stack(profile, i / 2, shapes[_i].name_length, shapes[_i].depth);
 	ck_assert(pyroscope_encode(profile, EVENT_CPU, &options, &requests));
 	for (; requests.oldest; chunk_queue_drop(&requests), parts++) {
 		struct profile *part = unpack_within_limits(requests.oldest);
