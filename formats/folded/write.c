@@ -64,8 +64,8 @@ static int64_t whole_units(int64_t value, int64_t unit, __int128_t *left_over)
 	__int128_t owed = *left_over + value % unit;
 	int64_t units = value / unit + (2 * owed >= unit) - (2 * owed < -unit);
 
-	if (!units || !value || (units < 0) != (value < 0))
-		units = (value > 0) - (value < 0);
+	if (!units || (units < 0) != (value < 0))
+		units = value < 0 ? -1 : 1;
 	*left_over += value - (__int128_t)units * unit;
 	return units;
 }
@@ -77,8 +77,9 @@ static int smallest_first(const void *left, const void *right)
 	return (*a > *b) - (*a < *b) ?: (a > b) - (a < b);
 }
 
-/* Small lines go first, so that larger ones make up for those that were raised to one unit. The
- * total then does not depend on the order of the samples, and the page's download has the same. */
+/* A whole weight stays. Of the others the small go first, so that larger ones make up for those
+ * that were raised to one unit. The total then does not depend on the order of the samples, and the
+ * page's download has the same. */
 static bool round_weights(struct folder *folder, int64_t unit)
 {
 	int64_t **order = calloc((size_t)folder->stacks.count + 1, sizeof(*order));
@@ -88,8 +89,10 @@ static bool round_weights(struct folder *folder, int64_t unit)
 	if (!order)
 		return false;
 	for (uint32_t i = 0; unit > 1 && i < folder->stacks.count; i++)
-		if (folder->weights[i])
+		if (folder->weights[i] % unit)
 			order[count++] = &folder->weights[i];
+		else
+			folder->weights[i] /= unit;
 	qsort(order, count, sizeof(*order), smallest_first);
 	for (size_t i = 0; i < count; i++)
 		*order[i] = whole_units(*order[i], unit, &left_over);

@@ -95,15 +95,15 @@ function unitOfWeight({ profile: { tables: { types, sides } }, choice: { type } 
 }
 
 /**
- * Rounds each, smallest first, but never to none. What is left over goes to the next.
+ * Rounds each that is not whole, smallest first, but never to none. What is left over goes to the next.
  * @param {number[]} sums
  * @param {number} unit
  */
 function wholeUnits(sums, unit) {
-	const rounded = sums.map(() => 0);
+	const rounded = sums.map(sum => sum / unit);
 	let leftOver = 0;
 
-	for (const line of [...sums.keys()].sort((a, b) => sums[a] - sums[b])) {
+	for (const line of [...sums.keys()].filter(line => sums[line] % unit).sort((a, b) => sums[a] - sums[b])) {
 		const sum = sums[line], owed = leftOver + sum % unit;
 		const units = Math.trunc(sum / unit) + Number(2 * owed >= unit) - Number(2 * owed < -unit);
 
