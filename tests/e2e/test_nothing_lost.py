@@ -1,7 +1,9 @@
 """No stop, exit, old file or broken connection loses samples, or hides that it did."""
 import gzip
+import re
 import struct
 import sys
+from pathlib import Path
 
 from always_on import HostCase, wait_for
 from harness import SIGWALK, TIMEOUT, jdks, read_folded, run, weight
@@ -121,7 +123,8 @@ def field(key, value):
 
 class Memory(HostCase):
     def peak_mib(self, host):
-        return int(host.do("import resource; result = resource.getrusage(0).ru_maxrss")) >> 10
+        # Not ru_maxrss, which a child inherits.
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{host.pid}/status").read_text())[1]) >> 10
 
     def test_a_small_journal_with_millions_of_times_is_recovered_within_the_cap(self):
         cpu = field(1, 3) + field(2, 4)

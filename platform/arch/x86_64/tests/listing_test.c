@@ -79,12 +79,17 @@ START_TEST(any_bytes_are_in_step_again_at_each_pc_desc_and_no_branch_is_missed)
 	struct desc descs[8];
 	unsigned seed = (unsigned)_i;
 
-	for (size_t i = 0; i < sizeof(code); i++)
-		code[i] = (uint8_t)rand_r(&seed);
-	/* Random bytes hold short branches, but no long one that stays within them. */
-	for (int32_t at = 0, to; at < 500; at += 20) {
-		to = rand_r(&seed) % 512 - at - 6;
-		memcpy(mempcpy(code + at, at % 40 ? "\x0f\x85" : "\x90\xe9", 2), &to, sizeof(to));
+	/* Each 8 bytes hold a branch of one of three kinds, a constant, or now and then anything. */
+	memset(code, 0x90, sizeof(code));
+	for (int32_t at = 0; at < 512; at += 8) {
+		int32_t kind = rand_r(&seed) % 16, any = rand_r(&seed), to = any % 64 * 8 - at - 6;
+
+		if (kind < 4)
+			memcpy(mempcpy(code + at, kind % 2 ? "\x0f\x85" : "\x90\xe9", 2), &to, 4);
+		else if (kind < 8)
+			memcpy(mempcpy(code + at, "\x90\x90\x90\x90\x75", 5), &to, 1);
+		else
+			memcpy(mempcpy(code + at, "\xb8", kind < 15), &any, 4);
 	}
 	for (int i = 0; i < 8; i++)
 		descs[i] = (struct desc){ 60 * i + 1 + rand_r(&seed) % 60, 1 + (uint32_t)i, 0 };
