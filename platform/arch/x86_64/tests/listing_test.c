@@ -79,7 +79,7 @@ START_TEST(any_bytes_are_in_step_again_at_each_pc_desc_and_no_branch_is_missed)
 	struct desc descs[8];
 	unsigned seed = (unsigned)_i;
 
-	/* Each 8 bytes hold a branch of one of three kinds, a constant, or now and then anything. */
+	/* Each 8 bytes hold one of three branches, a constant, or now and then anything. */
 	memset(code, 0x90, sizeof(code));
 	for (int32_t at = 0; at < 512; at += 8) {
 		int32_t kind = rand_r(&seed) % 16, any = rand_r(&seed), to = any % 64 * 8 - at - 6;
