@@ -17,6 +17,12 @@ enum {
 	MAX_SPENT = 64,
 };
 
+static void put_first(struct engine *engine, struct recording *recording)
+{
+	recording->older = engine->newest;
+	engine->newest = recording;
+}
+
 /* False if it was not on the list. */
 static bool take_out(struct engine *engine, const struct recording *recording)
 {
@@ -41,7 +47,7 @@ static int check_room_for(const struct engine *engine, const struct options *opt
 	for (const struct recording *each = engine->newest; each; each = each->older) {
 		const struct options *other = &each->options;
 
-		if (recording_is_spent(each))
+		if (recording_is_spent(each) || each->is_unwritten)
 			continue;
 		if (++count == MAX_RECORDINGS)
 			return error_set(error, EBUSY,
@@ -66,6 +72,11 @@ static void shrink_spent(struct engine *engine)
 
 	for (struct recording *each = engine->newest->older, *older; each; each = older) {
 		older = each->older;
+		if (each->is_unwritten) {
+			take_out(engine, each);
+			recording_release(each);
+			continue;
+		}
 		if (!recording_is_spent(each))
 			continue;
 		recording_forget(each);
@@ -85,10 +96,8 @@ static int add_recording(struct engine *engine, struct recording *recording, uns
 
 	int err = check_room_for(engine, &recording->options, error);
 
-	if (!err) {
-		recording->older = engine->newest;
-		engine->newest = recording;
-	}
+	if (!err)
+		put_first(engine, recording);
 	pthread_mutex_unlock(&engine->lock);
 	if (err)
 		return err;
@@ -96,8 +105,7 @@ static int add_recording(struct engine *engine, struct recording *recording, uns
 	pthread_mutex_lock(&engine->lock);
 	take_out(engine, recording);
 	if (!err) {
-		recording->older = engine->newest;
-		engine->newest = recording;
+		put_first(engine, recording);
 		*id = recording->id = *id ?: ++engine->last_id;
 		if (recording->options.first_pid)
 			engine->followed = recording;
@@ -243,17 +251,30 @@ int engine_stop(struct engine *engine, struct error *error)
 
 	pthread_mutex_lock(&engine->lock);
 
-	struct recording *recording = find(engine, 0, 0, error);
+	struct recording *recording = find(engine, 0, 0, error), *unwritten = NULL;
 
+	if (recording && recording->is_unwritten) {
+		take_out(engine, unwritten = recording);
+		recording = find(engine, 0, 0, error);
+	}
 	if (recording)
 		take_out(engine, recording);
 	pthread_mutex_unlock(&engine->lock);
+	if (unwritten)
+		recording_release(unwritten);
 	if (!recording)
 		return -ENOENT;
 
 	int err = recording_stop(recording, &files, error);
 
-	recording_release(recording);
+	if (!err || err == -ETIMEDOUT) {
+		recording_release(recording);
+		return err;
+	}
+	pthread_mutex_lock(&engine->lock);
+	recording->is_unwritten = true;
+	put_first(engine, recording);
+	pthread_mutex_unlock(&engine->lock);
 	return err;
 }
 

@@ -44,7 +44,7 @@ struct recording *engine_find(struct engine *engine, unsigned id, uint64_t last_
 /* Takes one that has been stopped off the list, which frees its samples. */
 void engine_forget(struct engine *engine, struct recording *recording);
 
-/* Stops the newest, and forgets it. */
+/* Stops the newest. One that cannot be written stays, to be saved, until the next start or stop. */
 int engine_stop(struct engine *engine, struct error *error);
 
 /* Writes the newest recording so far. */

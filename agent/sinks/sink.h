@@ -74,7 +74,8 @@ struct recording {
 	atomic_uint *busy;	/* counts what an exit waits for */
 
 	/* The engine's. */
-	unsigned id; /* zero while it is starting */
+	bool is_unwritten; /* the program stopped it in vain, and may still dump it */
+	unsigned id;	   /* zero while it is starting */
 	struct recording *older;
 };
 

@@ -17,7 +17,8 @@ extern "C" {
  * It is written by sigwalk_stop, after `duration`, or at exit. */
 SIGWALK_API int sigwalk_start(const char *options);
 
-/* Ends the newest recording and writes it. */
+/* Ends the newest recording and writes it. If that fails, sigwalk_dump can write it elsewhere until
+ * the next start or stop. */
 SIGWALK_API int sigwalk_stop(void);
 
 /* Writes the newest recording so far to `path`, which is like `out`, and goes on recording. */

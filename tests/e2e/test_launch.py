@@ -167,6 +167,15 @@ class Api(Launch):
         self.assert_holds(self.out, "burn_first", 200)
         self.assertEqual(share(self.out, "burn_second"), 0)
 
+    def test_what_a_stop_cannot_write_can_be_dumped(self):
+        (self.tmp / "full.folded").symlink_to("/dev/full")
+        start = "start", f"{OPTIONS},out=full.folded"
+        done = run(OBEDIENT, "load", LIBRARY, *start, "second", 20, "stop", *start, "first", 100, "stop",
+                   "dump", "kept.folded", "stop", "dump", "none.folded", cwd=self.tmp)
+        self.assertEqual(done.stdout.split()[1::2], ["0", "-28", "0", "-28", "0", "-2", "-2"])
+        self.assert_holds(self.tmp / "kept.folded", "burn_first", 100)
+        self.assertEqual(share(self.tmp / "kept.folded", "burn_second"), 0)
+
     def test_exit_racing_start_dump_and_stop_leaves_whole_files(self):
         for millis in range(40):
             done = run(OBEDIENT, "load", LIBRARY, "start", "interval=100us,out=all.pb.gz", "cycle", "out=cycle.pb.gz",
