@@ -148,8 +148,9 @@ static void add_stripped(struct module *module, struct stripped_function functio
 {
 	size_t at = stripped_after(module, function.start);
 
-	if ((at && module->stripped[at - 1].start == function.start) ||
-	    !array_reserve(module->stripped, module->stripped_capacity, module->stripped_count + 1))
+	if (!array_reserve(module->stripped, module->stripped_capacity,
+			   module->stripped_count + 1) ||
+	    !module->stripped || (at && module->stripped[at - 1].start == function.start))
 		return;
 	memmove(module->stripped + at + 1, module->stripped + at,
 		(module->stripped_count++ - at) * sizeof(function));
