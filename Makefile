@@ -8,11 +8,12 @@ CFLAGS ?= -O2 -g
 ARCH := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null)))
 
 INCLUDES = -I. -I$(BUILD)/gen -isystem $(JDK)/include -isystem $(JDK)/include/linux
-DEFINES := -D_GNU_SOURCE -include platform/os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'
+# Fortified, asprintf would be a call that uses the host's allocator.
+DEFINES := -D_GNU_SOURCE -U_FORTIFY_SOURCE -include platform/os/backports.h -DSIGWALK_VERSION='"$(VERSION)"'
 ALL_CFLAGS = -std=c11 -Wall -Wextra $(if $(CI),-Werror) $(INCLUDES) $(DEFINES) -pthread -fPIC \
 	-fvisibility=hidden -ffunction-sections -fdata-sections $(CFLAGS)
 # Signal-context code: no jump tables, so that the call graph can be followed in the binary.
-SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector -U_FORTIFY_SOURCE
+SIGNAL_CFLAGS := -fno-jump-tables -fno-stack-protector
 # -z now: lazy binding would enter the loader from a handler. Old dtags: our search path then
 # serves the libraries that our libraries need.
 ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-libs,ALL \
@@ -31,14 +32,17 @@ MODULES := platform/base platform/arch platform/arch/$(ARCH) platform/arch/$(ARC
 	agent/store agent/stream agent/sinks agent/engine
 MODULE_SOURCES := $(wildcard $(MODULES:%=%/*.c))
 COMMAND_MODULES := $(wildcard cli/attach/*.c cli/report/*.c)
-AGENT_SOURCES := $(wildcard agent/*.c agent/hooks/*.c)
+PRIVATE_SOURCES := platform/os/private/stand_ins.c
+AGENT_SOURCES := $(wildcard agent/*.c agent/hooks/*.c platform/os/private/*.c)
 COMMAND_SOURCES := $(wildcard cli/*.c cli/lines/*.c)
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 LIBRARY_PARTS = $(call objects,$(filter %.sig.c,$(MODULE_SOURCES)) $(AGENT_SOURCES) $(MODULE_SOURCES) \
 	$(GENERATED_SOURCES)) agent/exports.map
+# Its own liburcu, which then uses its own heap.
 LINK_LIBRARY = $(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) \
-	-Wl,--version-script=agent/exports.map $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(LIBS)
+	-Wl,--version-script=agent/exports.map,--wrap=stderr,--wrap=__fprintf_chk $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) \
+	-o $@ $(filter %.o,$^) -l:liburcu-cds.a $(LIBS)
 
 # The files in scripts/mk/ add to these.
 GENERATED :=
@@ -69,6 +73,7 @@ $(BUILD)/%.a:
 $(BUILD)/libsigwalk.so: $(LIBRARY_PARTS)
 	$(LINK_LIBRARY)
 	$(CHECK_SIGNAL_SAFETY)
+	@$(CHECK_IMPORTS)
 
 $(BUILD)/sigwalk: $(call objects,$(COMMAND_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) $(COMMAND_LDFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) \

@@ -112,6 +112,7 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 		&options, is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, error);
 
 	options.is_launch = true;
+	options.shares_out = environment_shares_flag(text);
 	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
 	err = err ?: preload_resume(error);
 	return err ?: calls_start_in_new_jvm(&options, error);

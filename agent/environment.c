@@ -1,13 +1,16 @@
 #include "agent/environment.h"
 
+#include "platform/base/hash.h"
 #include "platform/os/log.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define STDERR_VARIABLE "SIGWALK_STDERR"
+#define FIRST_JVM_VARIABLE "SIGWALK_FIRST_JVM"
 
 /* Not by setenv, because bash has one of its own that does not work before its main. */
 bool environment_set(const char *name, const char *value)
@@ -40,6 +43,24 @@ bool environment_set(const char *name, const char *value)
 bool environment_names_library(const char *text)
 {
 	return text && strstr(text, "libsigwalk");
+}
+
+bool environment_shares_flag(const char *options)
+{
+	const char *flags = getenv(JAVA_VARIABLE), *first = getenv(FIRST_JVM_VARIABLE);
+	char own[32];
+
+	if (!options || !environment_names_library(flags) || !strstr(flags, options))
+		return false;
+
+	int length = snprintf(own, sizeof(own), "%08" PRIx32 ":",
+			      (uint32_t)hash_bytes(0, options, strlen(options)));
+
+	snprintf(own + length, sizeof(own) - (size_t)length, "%d", getpid());
+	if (first && strncmp(first, own, (size_t)length) == 0)
+		return strcmp(first, own) != 0;
+	environment_set(FIRST_JVM_VARIABLE, own);
+	return false;
 }
 
 void environment_claim_stderr(void)

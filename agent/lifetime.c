@@ -2,8 +2,9 @@
 
 #include "agent/engine/job.h"
 #include "platform/os/clock.h"
+#include "platform/os/heap.h"
 #include "platform/os/libc.h"
-#include "platform/os/thread.h"
+#include "platform/os/loader_lock.h"
 #include "sampler/slow_fork.h"
 
 #include <errno.h>
@@ -19,7 +20,10 @@
 /* Most children only arrange their descriptors and call exec: stay out of their way. */
 #define FORK_GRACE (5 * MILLISECOND)
 /* Whoever loads the library has this long to say control=off. */
-#define CHANNEL_GRACE SECOND
+#define CHANNEL_GRACE (900 * MILLISECOND)
+/* Every process of the tree looks at least once a second whether it is to give way. */
+#define GIVE_WAY_TIMEOUT (1500 * MILLISECOND)
+#define GIVE_WAY_PAUSE (50 * MILLISECOND)
 
 enum {
 	STATIC_ENGINES = 8
@@ -29,6 +33,9 @@ static struct {
 	struct engine *_Atomic engine;
 	/* The child of a fork keeps these. */
 	atomic_bool has_hooks, follows_forks, control_is_off;
+	atomic_bool has_known_allocator, has_started_threads;
+	/* Shared with the children of forks. When one of them first ran out of tasks, or zero. */
+	_Atomic uint64_t *crowded_ns;
 } host;
 
 void lifetime_end(void)
@@ -45,20 +52,8 @@ void lifetime_end(void)
 	errno = saved_errno;
 }
 
-/* However it was loaded, the commands can reach it. */
-static void *open_channel_soon(void *argument)
+static void follow_parent(struct engine *engine)
 {
-	struct engine *engine = argument;
-
-	if (!thread_wait_for_flag(&engine->runtime.is_stopping,
-				  clock_ns(CLOCK_MONOTONIC) + CHANNEL_GRACE))
-		server_open(engine);
-	return NULL;
-}
-
-static void *follow_parent(void *argument)
-{
-	struct engine *engine = argument;
 	const struct options *options = engine->inherited;
 	struct error error;
 	unsigned id;
@@ -71,34 +66,42 @@ static void *follow_parent(void *argument)
 		log_line("process %d is not profiled: %s", getpid(), error.text);
 	if (err != -ESHUTDOWN)
 		engine->inherited = NULL;
-	engine->busy--;
+	runtime_count_down(&engine->busy);
 	server_open(engine);
+}
+
+static void *run_base(void *argument)
+{
+	struct engine *engine = argument;
+
+	stream_begin(&engine->stream);
+	if (engine->runtime.delay_ns)
+		follow_parent(engine);
+	engine_run(engine, host.crowded_ns);
 	return NULL;
 }
 
-/* Not from malloc, which in the child of a fork may be a host's that is still locked. The first few
- * are static, where a leak checker looks for what is still in use. */
+/* The first few are static, where a leak checker looks for what is still in use. */
 static struct engine *new_engine(void)
 {
 	static struct engine first[STATIC_ENGINES];
 	static atomic_uint count;
 	unsigned index = count++;
-	struct engine *engine = index < STATIC_ENGINES
-					? &first[index]
-					: mmap(NULL, sizeof(*engine), PROT_READ | PROT_WRITE,
-					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct engine *engine = index < STATIC_ENGINES ? &first[index] : calloc(1, sizeof(*engine));
 
-	if (engine == MAP_FAILED)
+	if (!engine)
 		return NULL;
 	engine->runtime.pid = getpid();
 	engine->server.is_off = host.control_is_off;
+	/* However it was loaded, the commands can reach it. */
+	engine->server.opens_at_ns = clock_ns(CLOCK_MONOTONIC) + CHANNEL_GRACE;
 	return engine;
 }
 
-static void start_engine(struct engine *engine, uint64_t delay_ns, void *(*first_task)(void *))
+static void start_engine(struct engine *engine, uint64_t delay_ns)
 {
 	sampler_use(&engine->stream.consumer.sampler);
-	runtime_start(&engine->runtime, delay_ns, first_task, engine);
+	runtime_start(&engine->runtime, delay_ns, run_base, engine);
 }
 
 /* Any lock in it may be held, and anything half changed. Returns the options to follow, which stay
@@ -110,6 +113,7 @@ static const struct options *abandon(struct engine *engine)
 	host.engine = NULL;
 	host.control_is_off = engine->server.is_off;
 	runtime_current = NULL;
+	heap_abandon();
 	stream_abandon(&engine->stream);
 	/* With a new pid namespace for its children, a process can start no thread itself. */
 	return followed && (recording_is_running(followed) || followed->subscription.was_cut_short)
@@ -117,18 +121,30 @@ static const struct options *abandon(struct engine *engine)
 		       : engine->inherited;
 }
 
+static bool is_crowded(void)
+{
+	return host.crowded_ns && *host.crowded_ns;
+}
+
 /* The parent waits for nothing. */
 static void on_fork_in_child(void)
 {
 	int saved_errno = errno;
+
+	loader_lock_after_fork_in_child();
+
 	const struct options *followed = host.engine ? abandon(host.engine) : NULL;
-	struct engine *engine = host.follows_forks ? new_engine() : NULL;
+	struct engine *engine = host.follows_forks && !is_crowded() ? new_engine() : NULL;
 
 	if (engine) {
 		engine->inherited = followed;
+		engine->is_descendant = true;
 		host.engine = engine;
-		start_engine(engine, FORK_GRACE, follow_parent);
+		start_engine(engine, FORK_GRACE);
 	}
+	/* It may have to take over. Any other allocator may still be locked for the fork. */
+	if (engine && followed && options_use_network(followed) && host.has_known_allocator)
+		runtime_keep(KEEPER_LIBC, false);
 	errno = saved_errno;
 }
 
@@ -144,9 +160,10 @@ struct engine *lifetime_engine(void)
 	if (fresh && atomic_compare_exchange_strong(&host.engine, &none, fresh)) {
 		bool lacks_hooks = !atomic_exchange(&host.has_hooks, true) &&
 				   (atexit(lifetime_end) || slow_fork_protect() ||
-				    libc_on_fork(NULL, NULL, on_fork_in_child));
+				    libc_on_fork(loader_lock_before_fork, loader_lock_after_fork,
+						 on_fork_in_child));
 
-		start_engine(fresh, 0, open_channel_soon);
+		start_engine(fresh, 0);
 		if (lacks_hooks)
 			log_line("out of memory: there may be no profile at exit");
 	}
@@ -156,13 +173,68 @@ struct engine *lifetime_engine(void)
 	return engine;
 }
 
-static int end_lasting_threads(struct engine *engine, const void *unused, struct error *error)
+void lifetime_prepare(void)
 {
-	(void)unused;
-	(void)error;
-	server_close(engine);
-	stream_quit(&engine->stream);
-	return 0;
+	host.has_known_allocator = libc_allocator_is_known();
+}
+
+bool lifetime_equip(const struct options *options)
+{
+	struct engine *engine = lifetime_engine();
+
+	if (!engine)
+		return false;
+	if (options && !options_are_first_process(options))
+		engine->is_descendant = true;
+
+	size_t threads = libc_may_have_threads() ? runtime_count_host_threads() : 1;
+	/* The second may be an attach's, beside a first that is held. */
+	bool is_safe = host.has_known_allocator || host.has_started_threads || threads > 2;
+	bool is_wanted = threads > 1 || (options && options_use_network(options));
+
+	runtime_keep(is_wanted && is_safe ? KEEPER_LIBC
+		     : log_needs_stderr() ? KEEPER_BARE
+					  : KEEPER_NONE,
+		     options && !options->is_launch);
+	return true;
+}
+
+void lifetime_note_thread(void)
+{
+	const struct engine *engine = host.engine;
+	const struct recording *followed = engine ? engine->followed : NULL;
+
+	host.has_started_threads = true;
+	if (engine &&
+	    (!engine->is_descendant || (followed && options_use_network(&followed->options))))
+		runtime_keep(KEEPER_LIBC, false);
+}
+
+void lifetime_follow_table(void)
+{
+	int saved_errno = errno;
+
+	/* Otherwise other threads of the host's still have the old one. */
+	if (runtime_is_here(runtime_current) && runtime_current->keeper.kind != KEEPER_NONE &&
+	    runtime_count_host_threads() == 1)
+		runtime_keep(KEEPER_NONE, true);
+	errno = saved_errno;
+}
+
+static bool is_running(const struct engine *engine)
+{
+	return engine && runtime_is_here(&engine->runtime) && engine->runtime.has_base &&
+	       !engine->stream.is_closed;
+}
+
+static void end_threads(struct engine *engine)
+{
+	engine->resumed_keeper = engine->runtime.keeper.kind;
+	stream_close(&engine->stream);
+	if (!runtime_await(&engine->busy, EXIT_TIMEOUT, LONGEST_EXIT))
+		return;
+	log_flush(LAST_LINE_TIMEOUT);
+	runtime_stop();
 }
 
 /* Logs `farewell` first, if there is one. */
@@ -170,20 +242,12 @@ static bool end_threads_if_alone(const char *farewell)
 {
 	struct engine *engine = host.engine;
 	int saved_errno = errno;
-	struct error error;
-	bool pauses = engine && runtime_is_here(&engine->runtime) && !engine->runtime.failure &&
-		      !engine->stream.is_closed && runtime_is_alone_with_caller(&engine->runtime);
+	bool pauses = is_running(engine) && runtime_count_host_threads() <= 1;
 
-	if (pauses) {
-		if (farewell)
-			log_line("the profile of process %d ends here: %s", getpid(), farewell);
-		stream_close(&engine->stream);
-		if (runtime_await(&engine->busy, EXIT_TIMEOUT, LONGEST_EXIT) &&
-		    job_run(engine, end_lasting_threads, "", 0, EXIT_TIMEOUT, &error) == 0) {
-			log_flush(LAST_LINE_TIMEOUT);
-			runtime_stop(&engine->runtime);
-		}
-	}
+	if (pauses && farewell)
+		log_line("the profile of process %d ends here: %s", getpid(), farewell);
+	if (pauses)
+		end_threads(engine);
 	errno = saved_errno;
 	return pauses;
 }
@@ -198,7 +262,25 @@ bool lifetime_leave(const char *reason)
 	return end_threads_if_alone(reason);
 }
 
-static int resume(struct engine *engine, const void *unused, struct error *error)
+bool lifetime_give_way(unsigned tries)
+{
+	int saved_errno = errno;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	bool has_left =
+		lifetime_leave("it has run into a limit on tasks, and needs our threads' places");
+
+	if (host.crowded_ns)
+		atomic_compare_exchange_strong(host.crowded_ns, &(uint64_t){ 0 }, now_ns);
+
+	bool others_are_leaving = host.crowded_ns && now_ns < *host.crowded_ns + GIVE_WAY_TIMEOUT;
+
+	if (others_are_leaving && (tries || !has_left))
+		thread_sleep(GIVE_WAY_PAUSE);
+	errno = saved_errno;
+	return has_left || others_are_leaving;
+}
+
+static int resume(struct engine *engine, void *unused, struct error *error)
 {
 	(void)unused;
 	(void)error;
@@ -215,12 +297,19 @@ void lifetime_resume(void)
 
 	engine->stream.is_closed = false;
 	if (engine->runtime.is_stopping)
-		runtime_start(&engine->runtime, 0, NULL, NULL);
-	job_run(engine, resume, "", 0, EXIT_TIMEOUT, &error);
+		runtime_start(&engine->runtime, 0, run_base, engine);
+	runtime_keep(engine->resumed_keeper, false);
+	job_run(engine, (struct job_order){ resume, .timeout_ns = EXIT_TIMEOUT }, &error);
 	errno = saved_errno;
 }
 
 void lifetime_follow_forks(bool follow)
 {
+	void *shared = follow ? mmap(NULL, sizeof(*host.crowded_ns), PROT_READ | PROT_WRITE,
+				     MAP_SHARED | MAP_ANONYMOUS, -1, 0)
+			      : MAP_FAILED;
+
 	host.follows_forks = follow;
+	if (shared != MAP_FAILED)
+		host.crowded_ns = shared;
 }

@@ -6,6 +6,9 @@
 #include "agent/hooks/hooks.h"
 #include "agent/launcher.h"
 #include "agent/lifetime.h"
+#include "agent/sinks/identity.h"
+#include "consumer/events/sources.h"
+#include "control/lineage.h"
 #include "jvm/discovery.h"
 #include "jvm/events.h"
 #include "platform/os/libc.h"
@@ -14,11 +17,13 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
+
+/* A program that a profiled one starts belongs to that one's service until it is this old. */
+#define LASTING_NS (5 * SECOND)
 
 static struct options options;
 static bool is_active, is_handed_down;
@@ -44,11 +49,7 @@ static bool program_has(const char *symbol)
 /* Children inherit the options: tell them whose file `out` is, and where it is wherever they go. */
 static int hand_down(struct error *error)
 {
-	char pid[16];
-
-	snprintf(pid, sizeof(pid), "%d", getpid());
-
-	int err = options_set(&options, "first-pid", pid, error);
+	int err = lineage_begin(&options, error);
 
 	environment_hand_down_stderr(getenv(OPTIONS_VARIABLE));
 	/* The default name holds the pid. */
@@ -70,12 +71,17 @@ static int begin(struct error *error)
 	is_handed_down = options.first_pid;
 	if (!err && !is_handed_down)
 		err = hand_down(error);
+	if (is_handed_down ? !options_are_first_process(&options) || *options.collector
+			   : !err && *options.collector)
+		engine_direct_log(&options);
 	if (err)
 		return err;
-	if (!options_are_first_process(&options) || *options.collector)
-		engine_direct_log(&options);
 	options.is_launch = true;
 	awaits_jvm = launcher_follow();
+	if (!options_are_first_process(&options) && (awaits_jvm || identity_is_default(&options)))
+		options.own_service_ns = clock_ns(CLOCK_MONOTONIC) + (awaits_jvm ? 0 : LASTING_NS);
+	sources_prepare((options.allowed.events | (options.idle ? 0 : options.sampling.events)) &
+			(awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL));
 	if (awaits_jvm)
 		return 0;
 
@@ -126,11 +132,13 @@ __attribute__((constructor)) static void preload(void)
 
 	if (!copies_check_first())
 		return;
-	sanitizers_prepare();
+	imports_bind_to_libc(preload);
+	libc_prepare();
+	lifetime_prepare();
 	sanitizers_enter();
 	discovery_prepare();
 	imports_redirect((const struct import *[]){ signal_hooks, thread_hooks, privilege_hooks,
-						    exit_hooks, NULL });
+						    fork_hooks, exit_hooks, NULL });
 	/* Threads that were here first may have alternate stacks of any size. */
 	if (!program_has("sigwalk_start"))
 		handler_note_alternate_stack(&(stack_t){ 0 });
@@ -142,7 +150,7 @@ __attribute__((constructor)) static void preload(void)
 	if (is_active && calls_report_fatal(tolerate_in_child(begin(&error), &error), &error))
 		_exit(2);
 	if (!getauxval(AT_SECURE))
-		lifetime_engine();
+		lifetime_equip(NULL);
 	sanitizers_leave();
 	errno = saved_errno;
 }

@@ -217,7 +217,7 @@ int helper_start(void)
 	if (atomic_exchange(&helper.has_thread, true))
 		return 0;
 
-	int err = runtime_spawn_in_host_table(THREAD_NAME, run, NULL);
+	int err = runtime_spawn_for_jvm(THREAD_NAME, run, NULL);
 
 	if (err)
 		helper.has_thread = false;

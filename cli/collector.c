@@ -59,8 +59,10 @@ int collector_open(struct options *options, struct family_style style, struct co
 }
 
 /* From here on its sends fail, and what it has sent can still be read. */
-static void cut_off(int socket)
+static void cut_off(const struct collector *collector, int socket)
 {
+	if (collector->family.style.merges)
+		send(socket, WIRE_MERGED, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 	shutdown(socket, SHUT_RD);
 }
 
@@ -82,7 +84,7 @@ static bool enter(struct collector *collector, int socket, const char *name, str
 		sender->member && map_put(&collector->senders, (uint64_t)socket + 1, sender);
 
 	if (collector->is_finishing)
-		cut_off(socket);
+		cut_off(collector, socket);
 	pthread_mutex_unlock(&collector->lock);
 	return has_entered;
 }
@@ -203,7 +205,7 @@ static void receive_the_rest(struct collector *collector)
 	pthread_mutex_lock(&collector->lock);
 	collector->is_finishing = true;
 	map_for_each(entry, &collector->senders)
-		cut_off((int)entry->key - 1);
+		cut_off(collector, (int)entry->key - 1);
 	pthread_mutex_unlock(&collector->lock);
 	acceptor_stop(&collector->acceptor);
 	acceptor_await_clients(&collector->acceptor);

@@ -1,5 +1,7 @@
 #include "cli/environment.h"
 
+#include "control/lineage.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -68,15 +70,12 @@ static bool prepend_setting(const char *name, const char *setting)
 int environment_prepare(const char *library, struct options *options, const struct program *program,
 			char ***command, struct error *error)
 {
-	char pid[16];
-
 	if (strpbrk(library, ":=\""))
 		return error_set(error, EINVAL,
 				 "%s cannot be preloaded: move it to a path without : = or \"",
 				 library);
-	snprintf(pid, sizeof(pid), "%d", getpid());
 
-	int err = options_set(options, "first-pid", pid, error);
+	int err = lineage_begin(options, error);
 	char *text = options_format(options, OPTIONS_ALL);
 
 	if (!err && !(text && setenv(OPTIONS_VARIABLE, text, 1) == 0 && preload(library) &&

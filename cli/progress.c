@@ -19,7 +19,7 @@ enum {
 static struct {
 	pthread_mutex_t lock;
 	struct condition ended;
-	pthread_t thread;
+	struct joinable thread;
 	bool running;
 	char step[3 * STEP_BYTES];
 } progress = { .lock = PTHREAD_MUTEX_INITIALIZER };
@@ -72,5 +72,5 @@ void progress_end(void)
 	progress.running = false;
 	thread_announce_change(&progress.ended);
 	pthread_mutex_unlock(&progress.lock);
-	pthread_join(progress.thread, NULL);
+	thread_join(&progress.thread);
 }

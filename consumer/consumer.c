@@ -1,6 +1,7 @@
 #include "consumer/consumer.h"
 
 #include "consumer/annotations.h"
+#include "consumer/descendant.h"
 #include "consumer/track.h"
 #include "jvm/collection.h"
 #include "jvm/jvm.h"
@@ -307,9 +308,11 @@ void consumer_checkpoint(struct consumer *consumer)
 				   .amount = track->period,
 				   .stack = headers[track->event] };
 
-		if (row.stack && sample_log_append(&consumer->log, &row) &&
-		    track->source->add_levels)
-			track->source->add_levels(track);
+		if (!row.stack || !sample_log_append(&consumer->log, &row) ||
+		    !track->source->add_levels)
+			continue;
+		track->source->add_levels(track);
+		descendants_add_levels(consumer, track->event);
 	}
 	consumer->checkpoint_ns = mark.monotonic_ns;
 	sample_log_publish(&consumer->log, &mark);

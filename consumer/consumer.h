@@ -28,13 +28,14 @@ struct consumer {
 	struct stack_reader reader;
 	struct thread_names names;
 	struct track tracks[EVENT_COUNT];
+	struct descendant *descendants;
 	struct consumer_counters counters;
 	struct writer texts; /* of the entry in the making */
 	uint64_t jvm_noticed_ns, checkpoint_ns, epoch_ns;
 	uint64_t span_salt; /* keeps the ids of different processes' spans apart */
 };
 
-/* Context: any thread, before the rest. */
+/* Before the rest. */
 int consumer_prepare(struct consumer *consumer, const struct source *const sources[EVENT_COUNT],
 		     struct error *error);
 

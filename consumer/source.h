@@ -28,6 +28,8 @@ struct source {
 
 	const char *hidden_leaves; /* how their names begin */
 
+	/* Context: the constructor, if the event may come on. */
+	void (*before_main)(void);
 	/* What makes its records: signals, a job inside the JVM, or whatever `configure` starts. */
 	void (*ask_for_signals)(struct sampler_config *signals, uint64_t interval);
 	const struct jvm_job *job;

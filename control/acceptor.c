@@ -3,23 +3,27 @@
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
 #include "platform/os/descriptors.h"
-#include "platform/os/thread.h"
+#include "platform/os/runtime.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define REQUEST_TIMEOUT (5 * SECOND)
 #define PAUSE_WHEN_SHORT (50 * MILLISECOND)
 #define LISTENER UINT64_MAX
+#define WAKE_EVENT (UINT64_MAX - 1)
 
 enum {
 	MAX_WAITING = 1024,
 	DESCRIPTOR_SHARE = 4,
 	ACCEPTED_AT_ONCE = 64,
+	CATCH_UP_MS = 1000,
 };
 
 struct waiting_client {
@@ -138,16 +142,25 @@ static void *run(void *argument)
 	struct epoll_event ready[16];
 
 	thread_set_background();
+	/* To follow the host's credentials. The event is in the bare threads' table. */
+	if (thread_is_bare())
+		epoll_ctl(acceptor->poller, EPOLL_CTL_ADD, following_wake_event(),
+			  &(struct epoll_event){ EPOLLIN | EPOLLET, { .u64 = WAKE_EVENT } });
 	while (!acceptor->is_stopping) {
+		unsigned longest_ms = thread_self() && !thread_is_bare() ? CATCH_UP_MS : UINT_MAX;
+		unsigned due_ms = (unsigned)drop_overdue(acceptor);
+
+		runtime_catch_up(thread_self());
+
 		int count = epoll_wait(acceptor->poller, ready, ARRAY_COUNT(ready),
-				       drop_overdue(acceptor));
+				       (int)MIN(due_ms, longest_ms));
 
 		for (int i = 0; i < count; i++) {
 			uint64_t index = ready[i].data.u64;
 
 			if (index == LISTENER)
 				accept_some(acceptor);
-			else if (index >= acceptor->oldest)
+			else if (index != WAKE_EVENT && index >= acceptor->oldest)
 				check_on(acceptor, waiting_at(acceptor, index),
 					 ready[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR));
 		}
@@ -196,7 +209,7 @@ void acceptor_stop(struct acceptor *acceptor)
 	acceptor->is_stopping = true;
 	/* This wakes the thread. */
 	shutdown(acceptor->listener, SHUT_RDWR);
-	pthread_join(acceptor->thread, NULL);
+	thread_join(&acceptor->thread);
 	release(acceptor);
 }
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "platform/base/error.h"
+#include "platform/os/thread.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -24,7 +24,7 @@ struct acceptor {
 	const struct acceptor_service *service;
 	void *context;
 	int listener, poller;
-	pthread_t thread;
+	struct joinable thread;
 	atomic_bool is_stopping;
 	atomic_uint clients; /* that are being served */
 

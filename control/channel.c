@@ -47,13 +47,17 @@ static int fail(int socket, const char *verb, struct error *error)
 int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct error *error)
 {
 	char secret[CHANNEL_SECRET_SIZE];
-	struct sockaddr_un address;
 	int err = channel_secret(secret, error);
 
 	if (err)
 		return err;
 	snprintf(name, CHANNEL_NAME_SIZE, "%s%s", prefix, secret);
+	return channel_listen_at(name, error);
+}
 
+int channel_listen_at(const char *name, struct error *error)
+{
+	struct sockaddr_un address;
 	socklen_t size = make_address(name, &address);
 	int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
@@ -72,11 +76,12 @@ void channel_set_timeout(int socket, uint64_t timeout_ns)
 	setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 }
 
-int channel_connect(const char *name, uint64_t timeout_ns, struct error *error)
+int channel_connect(const char *name, int unconnected, uint64_t timeout_ns, struct error *error)
 {
 	struct sockaddr_un address;
 	socklen_t size = make_address(name, &address);
-	int connected = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int connected =
+		unconnected < 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : unconnected;
 
 	if (connected < 0)
 		return fail(connected, "reach", error);

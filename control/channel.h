@@ -21,12 +21,14 @@ enum {
 /* Fills `secret` with random hexadecimal digits. */
 int channel_secret(char secret[CHANNEL_SECRET_SIZE], struct error *error);
 
-/* These two return a socket, or -errno. */
+/* These three return a socket, or -errno. */
 
 /* The listener never blocks. Its name is `prefix` and a secret. */
 int channel_listen(const char *prefix, char name[CHANNEL_NAME_SIZE], struct error *error);
-/* See channel_set_timeout, which covers the wait for room in the backlog too. */
-int channel_connect(const char *name, uint64_t timeout_ns, struct error *error);
+int channel_listen_at(const char *name, struct error *error);
+/* See channel_set_timeout, which covers the wait for room in the backlog too. It takes over
+ * `unconnected`, a socket of another network namespace, unless that is negative. */
+int channel_connect(const char *name, int unconnected, uint64_t timeout_ns, struct error *error);
 
 /* Each send and receive then fails after this long; zero is never. */
 void channel_set_timeout(int socket, uint64_t timeout_ns);

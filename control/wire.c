@@ -1,6 +1,8 @@
 #include "control/wire.h"
 
+#include "platform/os/runtime.h"
 #include "pprof/codec.h"
+#include "pprof/model.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -108,21 +110,36 @@ static void put_profiles(struct writer *out, const struct bundle *bundle)
 	writer_close(&pprof);
 }
 
-void wire_put_rows(struct writer *out, struct cursor *cursor, struct batch_encoder *encoder,
-		   const char *text)
+static void put_sums(struct writer *out, const struct bundle *bundle)
+{
+	for (enum event event = 0; event < EVENT_COUNT; event++) {
+		const struct profile *profile = bundle->profiles[event];
+
+		if (profile && profile->magnitudes[0])
+			put(out, WIRE_SUM, event,
+			    &(struct wire_sum){ profile->magnitudes[0],
+						profile->magnitudes[EVENT_MAIN_TYPE] },
+			    sizeof(struct wire_sum));
+	}
+}
+
+struct log_mark wire_put_rows(struct writer *out, struct cursor *cursor,
+			      struct batch_encoder *encoder, bool only_sums, const char *text)
 {
 	struct batch_encoder *encoders[EVENT_COUNT];
 	struct bundle summed;
 
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		encoders[event] = encoder;
-	cursor_encode(cursor, encoders, &summed);
-	encoder->has_samples |= bundle_events(&summed) != 0;
-	put_profiles(out, &summed);
+
+	struct log_mark end = cursor_encode(cursor, encoders, &summed);
+
+	(only_sums ? put_sums : put_profiles)(out, &summed);
 	bundle_clear(&summed);
 	put(out, WIRE_ROWS, 0, encoder->out.bytes, encoder->out.size);
 	wire_put_text(out, WIRE_OK, text);
 	out->err = out->err ?: encoder->out.err;
+	return end;
 }
 
 int wire_send(int socket, enum wire_type type, const char *text,
@@ -192,8 +209,9 @@ int wire_decode(struct batch_decoder *decoder, const struct wire_message *messag
 {
 	struct profile *profile;
 
-	if (message->type == WIRE_ERROR)
-		return error_set(error, EREMOTEIO, "%s", message->body);
+	if (message->type == WIRE_ERROR || message->type == WIRE_NEEDS_LIBC)
+		return error_set(error, message->type == WIRE_ERROR ? EREMOTEIO : RUNTIME_NO_LIBC,
+				 "%s", message->body);
 	if (message->type == WIRE_ROWS)
 		return batch_decode(decoder, message->body, message->size, error);
 	if (message->type != WIRE_PROFILE)

@@ -17,7 +17,8 @@ enum wire_type {
 	WIRE_PROFILE = 8, /* pprof */
 	WIRE_OK,
 	WIRE_ERROR,
-	/* To `sigwalk record`, which answers neither. Each starts with its secret and a space. */
+	/* To `sigwalk record` or a tree's owner, unanswered. Each starts with its secret and a
+	 * space. */
 	WIRE_LOG = 14, /* a line */
 	WIRE_JOIN,     /* the sender's version, a space and its name; replies follow */
 
@@ -27,7 +28,17 @@ enum wire_type {
 	WIRE_DUMP,
 	WIRE_STOP,   /* answered by the samples, the id, a space and the files that were written */
 	WIRE_FORGET, /* the client has what a stop gave it */
+
+	WIRE_SUM,	 /* to a tree's owner, in place of WIRE_PROFILE: a struct wire_sum */
+	WIRE_NEEDS_LIBC, /* as WIRE_ERROR, for a request that may work after an attach */
 };
+
+struct wire_sum {
+	uint64_t count, amount;
+};
+
+/* The one byte that `sigwalk record` ever sends: it has merged what came before its cut-off. */
+#define WIRE_MERGED "m"
 
 /* The text of a reply with a recording's newest samples. */
 #define WIRE_MORE "more"
@@ -58,9 +69,9 @@ struct wire_message {
 
 /* These two append a message, and a whole reply. A failure shows in `out`. */
 void wire_put_text(struct writer *out, enum wire_type type, const char *text);
-/* What is new to the cursor. */
-void wire_put_rows(struct writer *out, struct cursor *cursor, struct batch_encoder *encoder,
-		   const char *text);
+/* What is new to the cursor, as cursor_encode. With `only_sums` it has no WIRE_PROFILE. */
+struct log_mark wire_put_rows(struct writer *out, struct cursor *cursor,
+			      struct batch_encoder *encoder, bool only_sums, const char *text);
 
 /* `files` may be NULL, and so may `bundle`. */
 int wire_send_all(int socket, const struct writer *out, const struct descriptor_list *files,
@@ -76,7 +87,8 @@ bool wire_has_request(int socket);
  * NULL. -ECONNRESET if the peer has gone. */
 int wire_receive(int socket, bool takes_samples, struct wire_message *message,
 		 struct descriptor_list *files, struct error *error);
-/* Adds the samples of any message but WIRE_OK. The peer's own error gives -EREMOTEIO. */
+/* Adds the samples of any message but WIRE_OK. The peer's own error gives -EREMOTEIO, or
+ * -RUNTIME_NO_LIBC. */
 int wire_decode(struct batch_decoder *decoder, const struct wire_message *message,
 		struct error *error);
 /* Both, for a whole reply. `text` gets its text, to be freed. */

@@ -109,7 +109,7 @@ static bool start_waiter(list_vms_fn *list_vms)
 	if (!list_vms || jvm_is_connected() || atomic_exchange(&discovery.has_waiter, true))
 		return false;
 	discovery.list_vms = list_vms;
-	if (runtime_spawn_in_host_table(THREAD_NAME, connect_when_started, NULL) == 0)
+	if (runtime_spawn_for_jvm(THREAD_NAME, connect_when_started, NULL) == 0)
 		return true;
 	log_line("Java stacks may be incomplete: cannot start a thread");
 	return false;

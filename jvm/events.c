@@ -153,7 +153,7 @@ uint64_t events_apply(void)
 	thread_announce_change(&events.changed);
 	pthread_mutex_unlock(&events.lock);
 	if (events.is_live && is_any_on() && !atomic_exchange(&events.has_thread, true) &&
-	    runtime_spawn_in_host_table(THREAD_NAME, serve, NULL) != 0) {
+	    runtime_spawn_for_jvm(THREAD_NAME, serve, NULL) != 0) {
 		events.has_thread = false;
 		log_line("no alloc, lock or virtual thread samples: cannot start a thread");
 	}
@@ -171,9 +171,14 @@ static unsigned events_of_jdk(int jdk)
 	return offered;
 }
 
+int events_jdk(void)
+{
+	return events.jdk && has_jvm() ? events.jdk : 0;
+}
+
 int events_check(unsigned wanted, struct error *error)
 {
-	int jdk = has_jvm() ? events.jdk : 0;
+	int jdk = events_jdk();
 	unsigned offered = events_of_jdk(jdk);
 
 	if (!(wanted & ~offered) || (!jdk && events.allows_native_host))
@@ -212,6 +217,8 @@ bool events_has_served(uint64_t round)
 
 void events_connect(int jdk)
 {
+	/* The consumer will ask for threads that attach. */
+	runtime_keep(KEEPER_LIBC, false);
 	events.jdk = jdk;
 	events.pid = getpid();
 }

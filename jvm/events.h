@@ -38,6 +38,8 @@ bool events_has_served(uint64_t round);
 
 /* Context: any thread, once there is a JVM. */
 void events_connect(int jdk);
+/* Context: any. Zero in a native program. */
+int events_jdk(void);
 
 /* Context: a Java thread, for these two. */
 

@@ -120,6 +120,11 @@ void ringbuf_wait(struct ringbuf *set, uint64_t timeout_ns)
 	atomic_exchange_explicit(&set->woken, 0, memory_order_acquire);
 }
 
+_Atomic uint32_t *ringbuf_alarm(struct ringbuf *set)
+{
+	return &set->woken;
+}
+
 bool ringbuf_synchronize(struct ringbuf *set, uint64_t timeout_ns)
 {
 	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;

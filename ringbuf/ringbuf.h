@@ -56,6 +56,8 @@ bool ringbuf_is_filling(const struct ringbuf *set);
 
 /* Context: the reader. Sleeps until a ring fills up, ringbuf_wake is called or the time is over. */
 void ringbuf_wait(struct ringbuf *set, uint64_t timeout_ns);
+/* The futex that it sleeps on, for a reader that has more to wait for. A wake sets it. */
+_Atomic uint32_t *ringbuf_alarm(struct ringbuf *set);
 /* Context: signal. Ends the current wait, or else the next. */
 void ringbuf_wake(struct ringbuf *set);
 

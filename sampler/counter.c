@@ -2,6 +2,8 @@
 
 #include "platform/base/array.h"
 #include "platform/os/descriptors.h"
+#include "platform/os/proc.h"
+#include "platform/os/runtime.h"
 #include "platform/os/tasks.h"
 #include "platform/os/thread.h"
 #include "sampler/counter_kind.h"
@@ -35,20 +37,33 @@ struct opening {
 	size_t tid_count, tid_capacity;
 };
 
-static struct perf_event_mmap_page *map_ring(int fd, size_t cpus)
+static void unmap_rings(struct counter *counter)
 {
-	size_t size = LARGEST_RING;
+	for (size_t cpu = 0; cpu < counter->cpus; cpu++) {
+		struct perf_event_mmap_page *ring = counter->rings[cpu];
 
-	while (size > USUAL_RING && size * cpus > ALL_RINGS)
-		size /= 2;
-	for (; size >= SMALLEST_RING; size /= 2) {
-		void *ring = mmap(NULL, (size_t)getpagesize() + size, PROT_READ | PROT_WRITE,
-				  MAP_SHARED, fd, 0);
-
-		if (ring != MAP_FAILED)
-			return ring;
+		if (ring)
+			munmap(ring, ring->data_offset + ring->data_size);
+		counter->rings[cpu] = NULL;
 	}
-	return NULL;
+}
+
+/* All have one size, since the limit on locked memory is for their sum. */
+static bool map_rings(struct counter *counter, size_t size)
+{
+	for (size_t cpu = 0; cpu < counter->cpus; cpu++) {
+		int fd = counter->holders[cpu].fd;
+		void *ring = fd < 0 ? NULL
+				    : mmap(NULL, (size_t)getpagesize() + size,
+					   PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+		if (ring == MAP_FAILED) {
+			unmap_rings(counter);
+			return false;
+		}
+		counter->rings[cpu] = ring;
+	}
+	return true;
 }
 
 static int open_rings(struct counter *counter, struct error *error)
@@ -60,7 +75,7 @@ static int open_rings(struct counter *counter, struct error *error)
 					  .wakeup_watermark = SMALLEST_RING,
 					  .use_clockid = 1,
 					  .clockid = CLOCK_MONOTONIC };
-	size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF);
+	size_t cpus = proc_cpu_numbers();
 
 	counter->holders = calloc(cpus, sizeof(*counter->holders));
 	counter->rings = calloc(cpus, sizeof(*counter->rings));
@@ -71,15 +86,23 @@ static int open_rings(struct counter *counter, struct error *error)
 		int fd = perf_event_open(&holder, 0, (int)cpu);
 
 		counter->holders[cpu] = (struct pollfd){ .fd = fd, .events = POLLIN };
-		if (fd < 0 && errno == ENODEV) /* offline */
-			continue;
-		if (fd < 0 || !(counter->rings[cpu] = map_ring(fd, cpus)))
-			return error_from_errno(error,
-						"the event %s needs locked memory for each CPU: "
-						"raise kernel.perf_event_mlock_kb or 'ulimit -l'",
+		/* One that is offline has no ring. */
+		if (fd < 0 && errno != ENODEV)
+			return error_from_errno(error, "cannot open the event %s",
 						event_name(counter->event));
 	}
-	return 0;
+
+	size_t size = LARGEST_RING;
+
+	while (size > USUAL_RING && size * cpus > ALL_RINGS)
+		size /= 2;
+	for (; size >= SMALLEST_RING; size /= 2)
+		if (map_rings(counter, size))
+			return 0;
+	return error_from_errno(error,
+				"the event %s needs locked memory for each CPU: raise "
+				"kernel.perf_event_mlock_kb or 'ulimit -l'",
+				event_name(counter->event));
 }
 
 static void add_thread(long tid, void *context)
@@ -135,6 +158,7 @@ static void *keep_draining(void *argument)
 
 	while (counter->has_thread) {
 		poll(counter->holders, counter->cpus, POLL_MS);
+		runtime_catch_up(thread_self());
 		counter_drain(counter);
 	}
 	return NULL;
@@ -181,16 +205,12 @@ int counter_start(struct counter *counter, enum event event, const struct sampli
 void counter_stop(struct counter *counter)
 {
 	if (atomic_exchange(&counter->has_thread, false))
-		pthread_join(counter->thread, NULL);
+		thread_join(&counter->thread);
 	while (counter->fd_count > 0)
 		close(counter->fds[--counter->fd_count]);
-	for (; counter->cpus > 0; counter->cpus--) {
-		struct perf_event_mmap_page *ring = counter->rings[counter->cpus - 1];
-
-		if (ring)
-			munmap(ring, ring->data_offset + ring->data_size);
-		descriptors_close(&counter->holders[counter->cpus - 1].fd);
-	}
+	unmap_rings(counter);
+	while (counter->cpus > 0)
+		descriptors_close(&counter->holders[--counter->cpus].fd);
 	free(counter->fds);
 	free(counter->holders);
 	free(counter->rings);

@@ -9,6 +9,7 @@
 #include "platform/base/error.h"
 #include "platform/base/sampling.h"
 #include "platform/os/perf_event.h"
+#include "platform/os/thread.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -28,7 +29,7 @@ struct counter {
 	struct perf_event_mmap_page **rings;
 	size_t cpus;
 
-	pthread_t thread;
+	struct joinable thread;
 	atomic_bool has_thread;
 
 	pthread_mutex_t lock; /* for the rest */

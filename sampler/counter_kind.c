@@ -107,7 +107,9 @@ int counter_kind_find(enum event event, const struct sampling *config,
 		code = try(attributes);
 	}
 	if (code == EACCES && !kind->is_in_kernel) {
-		attributes->exclude_kernel = attributes->exclude_hv = 1;
+		/* Newer kernels refuse the kernel's frames too, even though there are none. */
+		attributes->exclude_kernel = attributes->exclude_callchain_kernel = 1;
+		attributes->exclude_hv = 1;
 		code = try(attributes);
 	}
 	return code ? explain(is_tracepoint ? config->tracepoint : event_name(event), kind, code,

@@ -1,6 +1,7 @@
 #include "sampler/handler.h"
 
 #include "platform/base/array.h"
+#include "platform/os/runtime.h"
 #include "platform/os/sanitizers.h"
 #include "sampler/record.h"
 
@@ -26,6 +27,7 @@ static struct {
 	atomic_uint changes[NSIG];
 	void (*_Atomic wrappers[NSIG])(int, siginfo_t *, void *); /* around our handler */
 	atomic_bool has_small_stack, needs_its_stacks;
+	struct semaphore offered;
 } host;
 
 /* Nothing may cut into a walk and leave by longjmp or cancellation with a ring claimed. Faults
@@ -85,9 +87,37 @@ static void offer_to_wrapper(int signo)
 				    .sa_flags = SA_SIGINFO | SA_RESTART };
 
 	block_all_but_faults(&action.sa_mask);
-	if (!sanitizers_may_wrap_handlers() && sigaction(signo, &action, NULL) == 0 &&
+	if (libc_outer_sigaction(signo, &action, NULL) == 0 &&
 	    libc_sigaction(signo, NULL, &action) == 0 && handles(&action))
 		host.wrappers[signo] = action.sa_sigaction;
+}
+
+static bool has_wrapper(void)
+{
+	return libc_outer_sigaction != libc_sigaction && !sanitizers_may_wrap_handlers();
+}
+
+static void *offer_with_libc(void *signo)
+{
+	offer_to_wrapper((int)(intptr_t)signo);
+	thread_post(&host.offered);
+	return NULL;
+}
+
+/* The wrapper's code cannot run on a bare thread. */
+static void offer_from_anywhere(int signo)
+{
+	if (!thread_is_bare())
+		offer_to_wrapper(signo);
+	else if (runtime_spawn_with_libc(0, "sigwalk-hook", offer_with_libc,
+					 (void *)(intptr_t)signo) == 0)
+		thread_wait(&host.offered, THREAD_FOR_EVER);
+}
+
+void handler_install_if_wrapped(int signo)
+{
+	if (has_wrapper())
+		handler_install(signo);
 }
 
 int handler_install(int signo)
@@ -100,8 +130,8 @@ int handler_install(int signo)
 	if (is_ours(signo, &found))
 		return found.sa_flags & SA_SIGINFO ? 0 : put_ours(signo);
 	host.wrappers[signo] = NULL;
-	if (!handler_of_host.current[signo] && !handles(&found))
-		offer_to_wrapper(signo);
+	if (!handler_of_host.current[signo] && !handles(&found) && has_wrapper())
+		offer_from_anywhere(signo);
 
 	const struct sigaction *before = remember(signo, &found);
 

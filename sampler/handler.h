@@ -26,6 +26,8 @@ bool handler_is_tick(const siginfo_t *info);
 /* Context: thread. Puts our handler in front of whatever the host has installed, unless it is
  * there. Returns 1 if the host had replaced ours with a handler, else 0, or -errno. */
 int handler_install(int signo);
+/* Context: a host thread. The same, if a library in the host wants to wrap signal handlers. */
+void handler_install_if_wrapped(int signo);
 
 /* Context: thread. The signal that reaches a thread with this mask: `signal`, or one that the C
  * library lets nobody block. Thread pools often block all, so as to leave them to one thread. */

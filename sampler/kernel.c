@@ -3,6 +3,7 @@
 #include "platform/os/clock.h"
 #include "platform/os/perf_event.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -81,10 +82,14 @@ void kernel_tend(struct kernel *kernel, uint64_t now_ns)
 	for (unsigned cpu = 0; !kernel->is_refused && cpu < kernel->cpus; cpu++) {
 		struct cpu_ring *each = &sampler_shared.cpu_rings[cpu];
 
+		sampler_shared.has_used_cpu_rings = true;
 		if (each->is_wanted && !each->ring) {
 			/* A filter may kill for this call, and may have come since the last one. */
+			errno = 0;
 			each->ring = tasks_is_filtered() ? NULL : kernel_ring_open(-1, (int)cpu);
-			kernel->is_refused = !each->ring;
+			/* A CPU that has gone offline asks again if it comes back. */
+			each->is_wanted = each->ring;
+			kernel->is_refused = !each->ring && errno != ENODEV;
 		} else if (ends_period && !atomic_exchange(&each->is_wanted, false)) {
 			kernel_ring_close(&each->ring);
 		}

@@ -41,7 +41,8 @@ void sampler_abandon(void)
 	sampler_shared.cpu_interval_ns = sampler_shared.wall_interval_ns = 0;
 	sampler_shared.sampler = NULL;
 	sampler_shared.rings = NULL;
-	memset(sampler_shared.cpu_rings, 0, sizeof(sampler_shared.cpu_rings));
+	if (sampler_shared.has_used_cpu_rings)
+		memset(sampler_shared.cpu_rings, 0, sizeof(sampler_shared.cpu_rings));
 	threads_abandon();
 	slots_keep_after_fork();
 }

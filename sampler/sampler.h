@@ -4,6 +4,7 @@
 #include "platform/base/error.h"
 #include "platform/base/map.h"
 #include "platform/base/sampling.h"
+#include "platform/os/thread.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
 #include "walker/trace.h"
@@ -32,7 +33,8 @@ struct sampler {
 		pthread_mutex_t lock;
 		struct map by_tid;
 		struct thread *free;
-		size_t alive, timers;
+		size_t alive, timers, timers_allowed;
+		uint64_t timers_counted_ns;
 	} threads;
 
 	struct tracking {
@@ -59,7 +61,7 @@ struct sampler {
 
 	struct wall {
 		bool is_started;
-		pthread_t thread;
+		struct joinable thread;
 		atomic_uint is_stopping;
 		struct thread_list *java_threads;
 		size_t next_slot;

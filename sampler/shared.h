@@ -95,6 +95,7 @@ extern struct sampler_shared {
 		struct perf_event_mmap_page *_Atomic ring;
 		_Atomic bool is_wanted;
 	} cpu_rings[MAX_KERNEL_CPUS];
+	bool has_used_cpu_rings;
 } sampler_shared;
 
 /* Context: signal. */

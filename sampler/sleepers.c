@@ -47,6 +47,20 @@ static void record_unwalked(const struct sample_header *header)
 	record_commit(&record);
 }
 
+/* /proc may be out of reach, as with no descriptors to spare. A thread that runs has a clock that
+ * moves. */
+static enum sleepers_result judge_by_clock(const struct sample_header *header, uint64_t cpu_ns)
+{
+	pid_t tid = (pid_t)header->tid;
+
+	if (!tasks_is_hidden(tid))
+		return SLEEPERS_GONE;
+	if (clock_ns(clock_of_thread(tid)) != cpu_ns)
+		return SLEEPERS_RUNNING;
+	record_unwalked(header);
+	return SLEEPERS_ASLEEP;
+}
+
 enum sleepers_result sleepers_sample(struct thread_list *java_threads, struct sample_header header,
 				     uint64_t *cpu_ns)
 {
@@ -57,7 +71,7 @@ enum sleepers_result sleepers_sample(struct thread_list *java_threads, struct sa
 	 * sleeps. */
 	for (int walks = 0; walks < MAX_WALKS; walks++) {
 		if (!tasks_read_wait((pid_t)header.tid, &wait) && walks == 0)
-			return SLEEPERS_GONE;
+			return judge_by_clock(&header, *cpu_ns);
 		if (!wait.is_blocked && walks == 0)
 			return SLEEPERS_RUNNING;
 		if (!wait.is_blocked) {

@@ -1,20 +1,23 @@
 #include "sampler/threads.h"
 
 #include "platform/os/cpu_timer.h"
+#include "platform/os/runtime.h"
 #include "platform/os/tasks.h"
-#include "platform/os/thread.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #define SLOT_BYTES (MAX_THREADS * sizeof(struct thread))
 #define NAME_REFRESH_NS SECOND
+#define RECOUNT_NS (100 * MILLISECOND)
 
 enum {
-	SLOTS_AT_ONCE = 256
+	SLOTS_AT_ONCE = 256,
+	TIMER_STEPS = 8,
 };
 
 void threads_lock(struct thread_table *table)
@@ -90,12 +93,34 @@ void threads_remove(struct thread_table *table, struct thread *thread)
 	table->free = thread;
 }
 
+/* Timers count against a limit on pending signals, which is for all of a user's processes. Half of
+ * it is left to them, and it is taken in steps, since others of ours may be taking it too. */
+static bool may_have_timer(struct thread_table *table)
+{
+	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	getrlimit(RLIMIT_SIGPENDING, &limit);
+
+	size_t half = limit.rlim_cur / 2, step = MAX(half / TIMER_STEPS, 1);
+
+	if (table->timers < MIN(MAX(table->timers_allowed, step), half))
+		return true;
+	/* A host thread opens no file. The next listing comes back to it. */
+	if ((runtime_current && !thread_self()) || now_ns < table->timers_counted_ns + RECOUNT_NS)
+		return false;
+
+	size_t used = MAX(tasks_signals_of_user(), table->timers);
+
+	table->timers_allowed = table->timers + MIN(step, half - MIN(used, half));
+	table->timers_counted_ns = used < half ? 0 : now_ns;
+	return used < half;
+}
+
 int threads_create_timer(struct thread_table *table, const struct thread *thread, int signal,
 			 void *value)
 {
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_SIGPENDING, &limit) == 0 && table->timers >= limit.rlim_cur / 2)
+	if (!may_have_timer(table))
 		return -EAGAIN;
 
 	int timer = cpu_timer_create(thread->tid, signal, value);

@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 #define SHORTEST_WAIT_NS MILLISECOND
+#define FIRST_WAIT_NS (20 * MILLISECOND)
 #define LONGEST_WAIT_NS (500 * MILLISECOND)
 /* While threads end, so that their slots and timers are soon free again. */
 #define ENDING_WAIT_NS (100 * MILLISECOND)
@@ -129,14 +130,17 @@ static int list_threads(struct sampler *sampler)
 
 void tracking_start(struct sampler *sampler)
 {
+	uint64_t cpu_before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	int err = list_threads(sampler);
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 
 	if (err) {
 		log_line("most threads stay unsampled: cannot list them: %s", strerror(-err));
 		note_listed(getpid(), sampler);
 	}
 	sampler->tracking.found_at_ns = clock_ns(CLOCK_MONOTONIC);
-	sampler->tracking.next_listing_ns = 0;
+	sampler->tracking.next_listing_ns = sampler->tracking.found_at_ns +
+					    MIN(cost_ns * FRUITLESS_LISTING_SHARE, FIRST_WAIT_NS);
 }
 
 static void subtract_samples(struct tracking *tracking, struct thread *thread)

@@ -214,7 +214,7 @@ void wall_stop(struct sampler *sampler)
 	if (!wall->is_started)
 		return;
 	thread_set_flag(&wall->is_stopping);
-	pthread_join(wall->thread, NULL);
+	thread_join(&wall->thread);
 	wall->is_started = false;
 }
 

@@ -2,7 +2,6 @@
 
 #include "agent/sinks/uplink.h"
 #include "agent/store/bundle_file.h"
-#include "control/options/pattern.h"
 #include "platform/os/clock.h"
 
 #include <errno.h>
@@ -113,6 +112,28 @@ static int add_recording(struct engine *engine, struct recording *recording, uns
 	}
 	pthread_mutex_unlock(&engine->lock);
 	return err;
+}
+
+void engine_run(struct engine *engine, const _Atomic uint64_t *crowded)
+{
+	struct stream *stream = &engine->stream;
+
+	for (uint64_t pause = 0; runtime_rest(pause) || stream->subscriptions;) {
+		bool was_restored = engine->runtime.was_restored;
+		bool gives_way = was_restored || (engine->is_descendant && crowded && *crowded);
+
+		if (was_restored && !stream->is_closed)
+			log_line("the profile of process %d ends here: it was restored from a "
+				 "checkpoint. Attach to profile it again",
+				 getpid());
+		if (gives_way)
+			stream->is_closed = true;
+		pause = stream_turn(stream);
+		server_tend(engine);
+		if (gives_way && !engine->busy)
+			break;
+	}
+	server_close(engine);
 }
 
 void engine_direct_log(const struct options *options)
@@ -281,7 +302,7 @@ int engine_stop(struct engine *engine, struct error *error)
 int engine_save(struct engine *engine, const char *pattern, struct error *error)
 {
 	/* A file begun during the exit would be left half written. */
-	int err = pattern_check(pattern, error) ?: refuse_if_exiting(engine, error);
+	int err = refuse_if_exiting(engine, error);
 	struct recording *recording = err ? NULL : engine_find(engine, 0, 0, error);
 
 	if (!recording)
@@ -303,13 +324,13 @@ void engine_flush(struct engine *engine)
 
 	struct recording *sending = engine->newest;
 
-	while (sending && !(sending->id && sending->sinks[SINK_UPLINK].kind))
+	while (sending && !(sending->id && sending->to_record.phase))
 		sending = sending->older;
 	if (sending)
 		sending->references++;
 	pthread_mutex_unlock(&engine->lock);
 	if (!sending)
 		return;
-	uplink_flush(&sending->sinks[SINK_UPLINK]);
+	stream_deliver(&sending->subscription);
 	recording_release(sending);
 }

@@ -21,11 +21,17 @@ struct engine {
 	const struct recording *_Atomic followed;
 	const struct options *_Atomic inherited;
 
+	bool is_descendant; /* it keeps to as few threads as it can */
+	enum keeper_kind resumed_keeper;
 	struct runtime runtime;
 };
 
 /* Context: any thread. Sends our lines where the options say. */
 void engine_direct_log(const struct options *options);
+
+/* Context: the base thread. Is the consumer, and tends the channel, until the runtime stops. A
+ * descendant ends by itself, with its recordings, once `crowded` is set. That may be NULL. */
+void engine_run(struct engine *engine, const _Atomic uint64_t *crowded);
 
 /* Context: our own table, for the rest. An `id` of zero means the newest. */
 

@@ -10,6 +10,7 @@
 #define LONGEST_WAIT (60 * SECOND)
 
 struct job {
+	struct task task;
 	struct engine *engine;
 	job_fn *run;
 	/* Of the asker and the worker, the second to let go frees it. */
@@ -19,21 +20,35 @@ struct job {
 	alignas(max_align_t) char input[];
 };
 
-static void *work(void *argument)
+static void finish(struct job *job)
 {
-	struct job *job = argument;
 	struct engine *engine = job->engine;
 
-	job->err = job->run(engine, job->input, &job->error);
 	if (!atomic_exchange(&job->is_let_go, true)) {
-		job->is_pending = false;
+		runtime_count_down(&job->is_pending);
 	} else {
 		if (job->err)
 			log_line("%s", job->error.text);
 		free(job);
 	}
-	engine->busy--;
+	runtime_count_down(&engine->busy);
+}
+
+static void *work(void *argument)
+{
+	struct job *job = argument;
+
+	job->err = job->run(job->engine, job->input, &job->error);
+	finish(job);
 	return NULL;
+}
+
+static void refuse(struct task *task, int err)
+{
+	struct job *job = (struct job *)task;
+
+	job->err = error_set(&job->error, -err, "cannot start a thread: %s", strerror(-err));
+	finish(job);
 }
 
 static int await(struct job *job, uint64_t timeout_ns, struct error *error)
@@ -51,28 +66,21 @@ static int await(struct job *job, uint64_t timeout_ns, struct error *error)
 	return err;
 }
 
-int job_run(struct engine *engine, job_fn *run, const void *input, size_t size, uint64_t timeout_ns,
-	    struct error *error)
+int job_run(struct engine *engine, struct job_order order, struct error *error)
 {
-	struct job *job = malloc(sizeof(*job) + size);
-	int cancellation;
+	struct job *job = malloc(sizeof(*job) + order.size);
 
 	if (!job)
 		return error_set(error, ENOMEM, "out of memory");
-	*job = (struct job){ engine, run, .is_pending = true };
-	memcpy(job->input, input, size);
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
+	*job = (struct job){ .task = { .start = { order.is_brief ? NULL : "sigwalk-job", work,
+						  .argument = job },
+				       .report = refuse },
+			     .engine = engine,
+			     .run = order.run,
+			     .is_pending = true };
+	if (order.size)
+		memcpy(job->input, order.input, order.size);
 	engine->busy++;
-
-	int err = runtime_spawn("sigwalk-job", work, job);
-
-	if (err) {
-		engine->busy--;
-		free(job);
-		error_set(error, -err, "cannot start a thread: %s", strerror(-err));
-	} else {
-		err = await(job, timeout_ns, error);
-	}
-	pthread_setcancelstate(cancellation, NULL);
-	return err;
+	runtime_submit(&job->task);
+	return await(job, order.timeout_ns, error);
 }

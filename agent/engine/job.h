@@ -4,9 +4,16 @@
 
 #include "agent/engine/engine.h"
 
-typedef int job_fn(struct engine *engine, const void *input, struct error *error);
+typedef int job_fn(struct engine *engine, void *input, struct error *error);
 
-/* `input` is copied. Returns what `run` does, or -EINPROGRESS once our threads have got nowhere for
- * `timeout_ns`. The job then goes on alone, and logs its own failure. */
-int job_run(struct engine *engine, job_fn *run, const void *input, size_t size, uint64_t timeout_ns,
-	    struct error *error);
+struct job_order {
+	job_fn *run;
+	uint64_t timeout_ns;
+	const void *input; /* is copied */
+	size_t size;
+	bool is_brief; /* it opens no output, so the base thread does it itself */
+};
+
+/* Returns what `run` does, or -EINPROGRESS once our threads have got nowhere for the timeout. The
+ * job then goes on alone, and logs its own failure. */
+int job_run(struct engine *engine, struct job_order order, struct error *error);

@@ -8,6 +8,7 @@
 #include "control/channel.h"
 #include "control/file_rights.h"
 #include "control/wire.h"
+#include "platform/os/libc.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ static int serve_start(struct request *request)
 
 	/* Those are for a program's own descendants. */
 	options.first_pid = 0;
-	*options.collector = '\0';
+	*options.collector = *options.tree = '\0';
 	err = err ?: file_rights_check(&options, &peer, &request->files, &request->error);
 	descriptors_close_list(&request->files);
 	if (!err)
@@ -66,7 +67,7 @@ static int serve_stop(struct request *request, struct recording *recording, uint
 	const char *files;
 	char text[sizeof(((struct file_result *)NULL)->files) + 16];
 	int err = recording_stop(recording, &files, &request->error);
-	bool has_own_samples = recording->sinks[SINK_FILE].kind;
+	bool has_own_samples = recording->sinks[SINK_FILE].recording;
 
 	if ((has_own_samples || last_ns) &&
 	    recording_dump(recording, has_own_samples ? 0 : last_ns, &bundle, &lack) == -ENOMEM) {
@@ -136,7 +137,7 @@ static int serve_record(struct request *request)
 	struct batch_encoder encoder = { 0 };
 	struct writer out = { 0 };
 	struct options options;
-	int err = parse_options(request, &options) ?: stream_open(stream, &request->error);
+	int err = parse_options(request, &options);
 
 	if (err)
 		return err;
@@ -151,8 +152,12 @@ static int serve_record(struct request *request)
 		goes_on = client_recording_goes_on(&recording, request->socket,
 						   uplink_pause(&recording.subscription));
 		stream_flush(&recording.subscription);
-		wire_put_rows(writer_rewind(&out), &recording.cursor, &encoder,
-			      goes_on ? WIRE_MORE : WIRE_LAST);
+
+		struct log_mark end =
+			wire_put_rows(writer_rewind(&out), &recording.cursor, &encoder, false,
+				      goes_on ? WIRE_MORE : WIRE_LAST);
+
+		cursor_skip_to(&recording.cursor, &end);
 		err = wire_send_all(request->socket, &out, NULL, &request->error);
 	}
 	client_recording_close(&recording);
@@ -198,7 +203,10 @@ void request_serve(struct engine *engine, int socket)
 		err = serve(&request, message.type);
 	/* After a timeout a message may be half sent, and the client is not reading anyway. */
 	if (err && err != -ETIMEDOUT)
-		wire_send(socket, WIRE_ERROR, request.error.text, NULL, &unused);
+		wire_send(socket,
+			  err == -RUNTIME_NO_LIBC && libc_allocator_is_known() ? WIRE_NEEDS_LIBC
+									       : WIRE_ERROR,
+			  request.error.text, NULL, &unused);
 	descriptors_close_list(&request.files);
 	free(message.body);
 }

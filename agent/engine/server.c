@@ -6,6 +6,7 @@
 #include "control/wire.h"
 #include "platform/os/clock.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -47,7 +48,7 @@ static void serve(int socket, void *context)
 	else
 		request_serve(engine, socket);
 	close(socket);
-	engine->busy--;
+	runtime_count_down(&engine->busy);
 }
 
 static const struct acceptor_service service = {
@@ -59,31 +60,59 @@ static const struct acceptor_service service = {
 	.serve = serve,
 };
 
-static int listen_for_clients(struct engine *engine, struct error *error)
+static void start_serving(struct engine *engine)
 {
+	struct server *server = &engine->server;
+	struct error error;
+	int err = acceptor_start(&server->acceptor, &service, engine, server->listener, &error);
+
+	server->state = err ? SERVER_CLOSED : SERVER_SERVING;
+	if (err)
+		log_line("%s", error.text);
+}
+
+static void listen_for_clients(struct engine *engine)
+{
+	struct server *server = &engine->server;
 	char prefix[32], name[CHANNEL_NAME_SIZE];
+	struct error error;
 
 	snprintf(prefix, sizeof(prefix), CHANNEL_PROCESS_PREFIX, getpid());
-
-	int listener = channel_listen(prefix, name, error);
-
-	return listener < 0 ? listener
-			    : acceptor_start(&engine->server.acceptor, &service, engine, listener,
-					     error);
+	server->listener = channel_listen(prefix, name, &error);
+	if (server->listener < 0)
+		log_line("%s", error.text);
+	else if (engine->is_descendant)
+		server->state = SERVER_LISTENING;
+	else
+		start_serving(engine);
 }
 
 void server_open(struct engine *engine)
 {
 	struct server *server = &engine->server;
-	struct error error;
 
 	pthread_mutex_lock(&server->lock);
-	if (!server->is_open && !server->is_off && !engine->stream.is_closed) {
-		server->is_open = listen_for_clients(engine, &error) == 0;
-		if (!server->is_open)
-			log_line("%s", error.text);
-	}
+	server->opens_at_ns = 0;
+	if (server->state == SERVER_CLOSED && !server->is_off && !engine->stream.is_closed)
+		listen_for_clients(engine);
 	pthread_mutex_unlock(&server->lock);
+}
+
+void server_tend(struct engine *engine)
+{
+	struct server *server = &engine->server;
+
+	if (pthread_mutex_trylock(&server->lock) != 0)
+		return;
+
+	bool is_due = server->opens_at_ns && clock_ns(CLOCK_MONOTONIC) >= server->opens_at_ns;
+
+	if (server->state == SERVER_LISTENING &&
+	    poll(&(struct pollfd){ server->listener, .events = POLLIN }, 1, 0) > 0)
+		start_serving(engine);
+	pthread_mutex_unlock(&server->lock);
+	if (is_due)
+		server_open(engine);
 }
 
 void server_close(struct engine *engine)
@@ -91,9 +120,11 @@ void server_close(struct engine *engine)
 	struct server *server = &engine->server;
 
 	pthread_mutex_lock(&server->lock);
-	if (server->is_open)
+	if (server->state == SERVER_SERVING)
 		acceptor_stop(&server->acceptor);
-	server->is_open = false;
+	else if (server->state == SERVER_LISTENING)
+		close(server->listener);
+	server->state = SERVER_CLOSED;
 	pthread_mutex_unlock(&server->lock);
 }
 

@@ -50,7 +50,7 @@ static void print_recording(const struct recording *recording, struct writer *ou
 		      sampling_list(&options->sampling).text);
 	print_output("out", options->out, out);
 	print_output("dir", options->dir, out);
-	print_output("listen", options->listen, out);
+	print_output("listen", recording->has_port ? options->listen : "", out);
 	/* Not the URL, which may hold a secret. */
 	writer_printf(out, "%s%s\n", *options->push ? " push" : "", *options->otlp ? " otlp" : "");
 }

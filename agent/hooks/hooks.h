@@ -4,4 +4,5 @@
 
 #include "platform/os/imports.h"
 
-extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[], exit_hooks[];
+extern const struct import signal_hooks[], thread_hooks[], privilege_hooks[], fork_hooks[],
+	exit_hooks[];

@@ -1,9 +1,10 @@
 /* thread.c - gives each new thread its timer before it runs, and sees a JVM start. */
 #include "platform/os/thread.h"
 #include "agent/hooks/hooks.h"
+#include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "jvm/discovery.h"
-#include "platform/os/runtime.h"
+#include "platform/os/libc.h"
 #include "platform/os/thread_word.h"
 #include "sampler/sampler.h"
 
@@ -14,8 +15,6 @@ enum {
 	/* While more than these wait for their first turn on a CPU, polling finds the rest. */
 	MAX_STARTING = 1024
 };
-
-typedef void *thread_fn(void *);
 
 /* Not from malloc: freeing would give a thread an arena that it may never have needed. */
 static struct start {
@@ -61,30 +60,42 @@ static void *begin_thread(void *claimed)
 	void *argument = start->argument;
 
 	start->run = NULL;
+	libc_note_thread_start(__builtin_return_address(0));
 	announce_thread();
 	return run(argument);
+}
+
+static int create(pthread_t *thread, const pthread_attr_t *attributes, thread_fn *run,
+		  void *argument)
+{
+	struct start *start = sampler_is_on() ? claim_start(run, argument) : NULL;
+	int err = start ? libc_pthread_create(thread, attributes, begin_thread, start)
+			: libc_pthread_create(thread, attributes, run, argument);
+
+	if (err && start)
+		start->run = NULL;
+	return err;
 }
 
 static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, thread_fn *run,
 			     void *argument)
 {
-	const struct runtime *runtime = runtime_current;
-	struct start *start = NULL;
 	int saved_errno = errno;
 
-	if (runtime_is_here(runtime) && !thread_is_ours(gettid())) {
-		if (discovery_on_new_thread(run))
-			preload_on_jvm();
-		start = sampler_is_on() ? claim_start(run, argument) : NULL;
-	}
-	errno = saved_errno;
-	if (!start)
+	if (!runtime_is_here(runtime_current) || thread_self())
 		return libc_pthread_create(thread, attributes, run, argument);
+	if (discovery_on_new_thread(run))
+		preload_on_jvm();
+	errno = saved_errno;
 
-	int err = libc_pthread_create(thread, attributes, begin_thread, start);
+	int err = create(thread, attributes, run, argument);
 
-	if (err)
-		start->run = NULL;
+	for (unsigned tries = 0; err == EAGAIN && lifetime_give_way(tries); tries++)
+		err = create(thread, attributes, run, argument);
+	saved_errno = errno;
+	if (!err)
+		lifetime_note_thread();
+	errno = saved_errno;
 	return err;
 }
 

@@ -8,12 +8,14 @@
 
 #define ACCESS_TOKEN_VARIABLE "SIGWALK_TOKEN"
 
+union address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
 struct access {
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} address;
+	union address address;
 	socklen_t address_size;
 	struct secret token;
 };
@@ -27,3 +29,6 @@ bool access_admits(const struct access *access, const char *offered);
 /* `hosts` is the option's value, and `header` is NULL if the client sent none. A name without a
  * port stands for any. */
 bool access_allows_host(const char *hosts, const char *header);
+/* Whether it is a name of loopback, the one in the option `listen`, or the address that the
+ * client's socket has come to. No other site can give a browser one of those. */
+bool access_is_own_name(const char *listen, int socket, const char *header);

@@ -83,7 +83,11 @@ static bool wait_for_work(struct MHD_Daemon *daemon)
 	MHD_UNSIGNED_LONG_LONG wanted_ms = WATCH_MS;
 
 	MHD_get_timeout(daemon, &wanted_ms);
-	if (poll(&poller, 1, (int)MIN(wanted_ms, WATCH_MS)) <= 0)
+
+	int ready = poll(&poller, 1, (int)MIN(wanted_ms, WATCH_MS));
+
+	runtime_catch_up(thread_self());
+	if (ready <= 0)
 		return wanted_ms == 0;
 	runtime_note_progress();
 	return true;

@@ -127,10 +127,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 }
 
 const struct sink_kind listen_sink = {
-	.name = "sigwalk-listen",
 	.state_size = sizeof(struct server),
-	.stop_timeout_ns = 3 * SECOND,
-	.only_cumulative = true,
 	.open = take_port,
 	.run = run,
 	.clear = clear,

@@ -69,9 +69,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 }
 
 const struct sink_kind otlp_sink = {
-	.name = "sigwalk-otlp",
 	.state_size = sizeof(struct otel_settings),
-	.stop_timeout_ns = 3 * SECOND,
 	.open = read_settings,
 	.run = run,
 	.clear = clear,

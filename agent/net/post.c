@@ -18,6 +18,7 @@
 
 #define TIMEOUT_MS 10000L
 #define LONGEST_RETRY_SECONDS 3600
+#define CATCH_UP_MS 1000
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
 
 struct post {
@@ -209,6 +210,26 @@ static void read_status(CURL *curl, struct post_result *result)
 	error_set(&result->error, EIO, "the server answered %ld", result->status);
 }
 
+/* As curl_easy_perform, which would not let us catch up after each wait. */
+static CURLcode perform(CURL *curl)
+{
+	CURLM *multi = curl_multi_init();
+	CURLMcode err = multi ? curl_multi_add_handle(multi, curl) : CURLM_OUT_OF_MEMORY;
+	int running = 1;
+
+	while (!err && !(err = curl_multi_perform(multi, &running)) && running) {
+		err = curl_multi_poll(multi, NULL, 0, CATCH_UP_MS, NULL);
+		runtime_catch_up(thread_self());
+	}
+
+	const CURLMsg *done = err ? NULL : curl_multi_info_read(multi, &running);
+	CURLcode code = done ? done->data.result : CURLE_OUT_OF_MEMORY;
+
+	curl_multi_remove_handle(multi, curl);
+	curl_multi_cleanup(multi);
+	return code;
+}
+
 struct post_result post_send(const struct post_target *target, const struct chunk *body)
 {
 	struct post post = { .target = target, .body = body };
@@ -221,7 +242,7 @@ struct post_result post_send(const struct post_target *target, const struct chun
 		configure(curl, &post);
 		curl_easy_setopt(curl, CURLOPT_CURLU, url);
 		curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-		code = curl_easy_perform(curl);
+		code = perform(curl);
 	}
 	if (code == CURLE_OK)
 		read_status(curl, &post.result);

@@ -98,11 +98,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 }
 
 const struct sink_kind push_sink = {
-	.name = "sigwalk-push",
 	.state_size = 1,
-	.stop_timeout_ns = 3 * SECOND,
-	/* Each value of a label is a series of its own, and a tenant may have only 5,000. */
-	.only_sums = true,
 	.open = check_settings,
 	.run = run,
 	.print_status = print_status,

@@ -80,6 +80,21 @@ static struct recording *recording_of(const struct request *request)
 	return request->site->sink->recording;
 }
 
+static bool has_token(const struct request *request)
+{
+	return *request->site->access.token.text;
+}
+
+static bool may_switch_on(const struct request *request, enum event event)
+{
+	const struct recording *recording = recording_of(request);
+	unsigned allowed = recording->options.sampling.events | recording->options.allowed.events;
+
+	return has_token(request) ||
+	       !(stream_status(recording->subscription.stream).intrusive_events & ~allowed &
+		 EVENT_BIT(event));
+}
+
 /* It ends early, with what it has, if the client leaves or the server ends. */
 static int record(const struct request *request, const struct query *query, struct bundle *bundle,
 		  struct error *error)
@@ -89,6 +104,7 @@ static int record(const struct request *request, const struct query *query, stru
 							     .duration_ns = query->next_ns } };
 
 	scrape.subscription.wants.events = EVENT_BIT(query->event);
+	scrape.cursor.takes_foreign = true;
 
 	int err = client_recording_start(&scrape, server->stream, error);
 
@@ -157,6 +173,12 @@ static struct reply answer_query(const struct request *request, const struct que
 			 "%s is off: ask for ?seconds=N, or add %s to sigwalk's event option",
 			 event, event);
 		return reply_error(MHD_HTTP_NOT_FOUND, error.text);
+	}
+	if (!may_switch_on(request, query->event)) {
+		snprintf(error.text, sizeof(error.text),
+			 "%s would change this process: give sigwalk a token, or allow=%s", event,
+			 event);
+		return reply_error(MHD_HTTP_FORBIDDEN, error.text);
 	}
 
 	int err = query->next_ns ? record(request, query, &bundle, &error) : 0;
@@ -255,9 +277,14 @@ static const struct event_route *find_route(const char *path, enum event *event)
 
 static bool names_our_host(const struct request *request)
 {
-	return access_allows_host(recording_of(request)->options.hosts,
-				  MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
-							      MHD_HTTP_HEADER_HOST));
+	const struct options *options = &recording_of(request)->options;
+	const char *header = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
+							 MHD_HTTP_HEADER_HOST);
+
+	if (has_token(request) || !header)
+		return access_allows_host(options->hosts, header);
+	return access_is_own_name(options->listen, request->socket, header) ||
+	       (*options->hosts && access_allows_host(options->hosts, header));
 }
 
 struct reply routes_answer(const struct request *request)
@@ -267,8 +294,9 @@ struct reply routes_answer(const struct request *request)
 	const struct event_route *route = find_route(path, &event);
 
 	if (!names_our_host(request))
-		return reply_error(MHD_HTTP_FORBIDDEN,
-				   "the Host header is not among sigwalk's hosts");
+		return reply_error(
+			MHD_HTTP_FORBIDDEN,
+			"the Host header is not among sigwalk's hosts: add it to that option");
 	if (!is_admitted(request))
 		return reply_error(MHD_HTTP_UNAUTHORIZED,
 				   "send the token as a Bearer token or as a Basic password");

@@ -1,6 +1,5 @@
 #include "agent/sinks/file.h"
 
-#include "agent/sinks/uplink.h"
 #include "agent/store/bundle_file.h"
 #include "control/options/pattern.h"
 #include "platform/os/clock.h"
@@ -23,7 +22,7 @@ static int check_writable(struct sink *sink, struct error *error)
 static void save(const struct options *options, const struct bundle *bundle,
 		 struct file_result *result)
 {
-	bool is_first = options_are_first_process(options);
+	bool is_first = options_are_first_process(options) && !options->shares_out;
 	struct bundle_target target = { options->out, getpid(), !is_first || *options->collector,
 					options->threads };
 	char path[PATH_MAX];
@@ -51,11 +50,8 @@ static void run(struct sink *sink)
 
 	sink_rest(sink, THREAD_FOR_EVER);
 
-	bool is_delivered = uplink_has_delivered(&recording->sinks[SINK_UPLINK]);
+	bool is_delivered = recording->to_record.phase == UPLINK_DELIVERED;
 
-	/* Nobody can ask for its samples any more, so an exit is spared adding them up. */
-	if (is_delivered && recording->subscription.was_cut_short)
-		return;
 	pthread_mutex_lock(&sink->lock);
 	sink_gather(sink);
 	pthread_mutex_unlock(&sink->lock);
@@ -67,9 +63,7 @@ static void run(struct sink *sink)
 }
 
 const struct sink_kind file_sink = {
-	.name = "sigwalk-file",
 	.state_size = sizeof(struct file_result),
-	.stop_timeout_ns = 20 * SECOND,
 	.runs_unopened = true,
 	.open = check_writable,
 	.run = run,

@@ -14,5 +14,7 @@ struct file_result {
 /* Once the sink is done. */
 static inline const struct file_result *file_result_of(const struct sink *sink)
 {
-	return sink->state;
+	static const struct file_result of_one_that_never_ran;
+
+	return sink->state ?: &of_one_that_never_ran;
 }

@@ -1,5 +1,6 @@
 #include "agent/sinks/identity.h"
 
+#include "agent/store/name.h"
 #include "platform/base/array.h"
 #include "platform/os/file.h"
 #include "platform/os/libc.h"
@@ -53,6 +54,11 @@ static char *java_program(char *words, size_t size)
 	return NULL;
 }
 
+static void cut_version(char *name)
+{
+	name[name_length_without_version(name, strlen(name))] = '\0';
+}
+
 static void name_after_java_program(struct options *options)
 {
 	struct error unused;
@@ -67,9 +73,16 @@ static void name_after_java_program(struct options *options)
 
 	if (ending && (strcmp(ending, ".jar") == 0 || strcmp(ending, ".java") == 0))
 		*ending = '\0';
+	if (program && ending && !*ending)
+		cut_version(basename(program));
 	if (program)
 		snprintf(options->service, sizeof(options->service), "%s", basename(program));
 	free(words);
+}
+
+bool identity_is_default(const struct options *options)
+{
+	return !options_given(options, "service") && !*(getenv("OTEL_SERVICE_NAME") ?: "");
 }
 
 void identity_default_service(struct options *options)

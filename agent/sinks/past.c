@@ -10,7 +10,8 @@ int past_read(struct recording *recording, unsigned events, uint64_t last_ns, st
 	      struct error *error)
 {
 	struct subscription *subscription = &recording->subscription;
-	struct cursor cursor = { events, .builder.keeps_times = subscription->wants.keeps_times };
+	struct cursor cursor = { events, .takes_foreign = true,
+				 .builder.keeps_times = subscription->wants.keeps_times };
 	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
 	stream_flush(subscription);

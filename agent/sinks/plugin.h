@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/sinks/sink.h"
+#include "platform/os/heap.h"
 #include "platform/os/runtime.h"
 
 #define PLUGIN_LIBRARY "libsigwalk-net.so"
@@ -13,8 +14,9 @@
 struct plugin {
 	const char *version; /* first in every version */
 	struct runtime *_Atomic *runtime_current;
-	const struct sink_kind *listen, *push, *otlp;
+	struct heap **heap_current;
+	const struct sink_kind *kinds[SINK_PLACES];
 };
 
-/* Context: our own table. NULL on failure. */
+/* Context: a libc thread with a table of its own. NULL on failure. */
 const struct plugin *plugin_load(struct error *error);

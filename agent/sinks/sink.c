@@ -30,6 +30,8 @@ void sink_gather(struct sink *sink)
 	struct error error;
 
 	stream_flush(&sink->recording->subscription);
+	if (!sink->cursor.takes_foreign && atomic_exchange(&sink->recording->drops_held, false))
+		bundle_clear(&sink->held);
 
 	int err = cursor_take(&sink->cursor, &newest, &error);
 

@@ -2,27 +2,38 @@
  * so one that is stuck holds up only itself. Context: any thread of ours. */
 #pragma once
 
+#include "agent/sinks/uplink.h"
 #include "agent/store/store.h"
 #include "agent/stream/stream.h"
 #include "control/options/options.h"
 #include "platform/base/writer.h"
+#include "platform/os/outage.h"
 
 enum sink_place {
-	SINK_UPLINK,
 	SINK_FILE,
 	SINK_PUSH,
 	SINK_OTLP,
 	SINK_LISTEN,
 	SINK_WINDOWS,
 	SINK_PLACES,
+	/* The subscription's other cursors. */
+	CURSOR_OF_JOURNAL = SINK_PLACES,
+	CURSOR_TO_RECORD,
+	CURSOR_TO_OWNER,
 };
 
+_Static_assert((int)CURSOR_TO_OWNER < (int)SUBSCRIPTION_CURSORS, "each has its place");
+
 struct sink {
-	const struct sink_kind *kind; /* NULL if the recording has no such sink */
-	struct recording *recording;
+	struct recording *recording;	      /* NULL if that has no such sink */
+	const char *name;		      /* of its thread */
+	uint64_t stop_timeout_ns;	      /* how long `stop` waits for it */
+	bool is_dormant;		      /* for the consumer, once the recording has started */
+	const struct sink_kind *_Atomic kind; /* NULL until its thread has set `state` */
 	struct cursor cursor;
-	void *state;		/* the kind's own, zeroed at first */
-	atomic_uint is_done;	/* a flag to wait for */
+	void *state;			 /* the kind's own, zeroed at first */
+	atomic_uint has_opened, is_done; /* flags to wait for */
+	int open_err;
 	atomic_bool is_waiting; /* to open; it publishes `obstacle` */
 	struct error obstacle;
 
@@ -31,14 +42,10 @@ struct sink {
 };
 
 struct sink_kind {
-	const char *name; /* of its thread */
 	size_t state_size;
-	uint64_t stop_timeout_ns; /* how long `stop` waits for it */
-	bool only_cumulative;	  /* its cursor reads only such events */
-	bool only_sums;		  /* as for a builder */
-	bool runs_unopened;	  /* it has one more try, at the end */
+	bool runs_unopened; /* it has one more try, at the end */
 
-	/* Checks what can be checked: a directory, a port, a token. May be NULL. */
+	/* Checks what can be checked: a directory, a port, a token. */
 	int (*open)(struct sink *sink, struct error *error);
 	/* Until the subscription is over and the last samples have gone. */
 	void (*run)(struct sink *sink);
@@ -68,6 +75,15 @@ struct recording {
 	struct store_counters store_counters;
 	struct net_counters net_counters;
 
+	/* The consumer's: see ownership.h. */
+	struct uplink to_record, to_owner;
+	struct tree *tree;
+	bool owns_outputs, has_port, is_in_own_service;
+	atomic_bool drops_held; /* `record` has what its file sink has gathered */
+	struct outage want_of_threads;
+
+	atomic_uint is_decided; /* a flag to wait for: it has started, or failed to */
+	bool has_failed;
 	struct recording *earlier; /* until it starts; it takes over that one's samples */
 	atomic_uint references, sinks_at_work;
 	atomic_bool is_stopped; /* by someone who waits to be told how it went */
@@ -78,6 +94,11 @@ struct recording {
 	unsigned id;	   /* zero while it is starting */
 	struct recording *older;
 };
+
+#define for_each_sink(sink, owner)                                                                 \
+	for (struct sink * (sink) = (owner)->sinks; (sink) < (owner)->sinks + SINK_PLACES;         \
+	     (sink)++)                                                                             \
+		if ((sink)->recording)
 
 /* These wait until a CLOCK_MONOTONIC deadline, and are false once the subscription is over. The
  * first also ends when the cursor is woken. The second goes on, after gathering its rows. */

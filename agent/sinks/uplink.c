@@ -1,11 +1,9 @@
 #include "agent/sinks/uplink.h"
 
-#include "control/channel.h"
 #include "control/wire.h"
 #include "platform/os/clock.h"
 #include "platform/os/runtime.h"
 #include "platform/os/tasks.h"
-#include "platform/os/thread.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -14,183 +12,226 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#define PAUSE_WHEN_FULL (20 * MILLISECOND)
+#define LEVELS_PERIOD SECOND
+/* A process that lives this long looks for its owner even if it has no samples. */
+#define LASTING_NS SECOND
+
 enum {
-	WATCH_MS = 50,
 	/* Less than an exit waits, which leaves time to write a file instead. */
-	LAST_TIMEOUT_MS = 400,
-	MOST_UNSENT_BYTES = 64 << 10,
+	LAST_TIMEOUT_MS = 400
 };
 
-struct uplink {
-	pthread_mutex_t lock; /* for the rest */
-	enum {
-		UPLINK_UNUSED,
-		UPLINK_CONNECTED,
-		UPLINK_LOST,
-		UPLINK_DELIVERED,
-	} phase;
-	int socket;
-	struct batch_encoder encoder;
-	struct writer unsent;
-};
-
-/* Returns a socket, or -1. The first message goes into `out`. */
-static int reach_collector(const char *collector, enum wire_type type, const char *text,
-			   struct writer *out)
+void uplink_prepare(struct uplink *uplink, const char *text, unsigned events)
 {
-	const char *secret = strchrnul(collector, ':');
-	char name[CHANNEL_NAME_SIZE], body[CHANNEL_SECRET_SIZE + LOG_LINE_BYTES];
-	struct error unused;
+	const char *colon = strchrnul(text, ':');
 
-	snprintf(name, sizeof(name), "%.*s", (int)(secret - collector), collector);
-	snprintf(body, sizeof(body), "%s %s", *secret ? secret + 1 : "", text);
-	wire_put_text(out, type, body);
+	snprintf(uplink->address, sizeof(uplink->address), "%.*s", (int)(colon - text), text);
+	uplink->secret = *colon ? colon + 1 : "";
+	uplink->cursor.events = events;
+	uplink->socket = -1;
+	uplink->phase = UPLINK_READY;
+}
 
-	int socket = channel_connect(name, MILLISECOND, &unused);
+/* Returns 0 or -errno. The first message then waits in `unsent`. */
+static int connect_with(struct uplink *uplink, enum wire_type type, const char *text)
+{
+	char body[CHANNEL_SECRET_SIZE + LOG_LINE_BYTES];
+	int socket = channel_connect(uplink->address, -1, MILLISECOND, &(struct error){ "" });
 	struct ucred peer = channel_peer(socket);
 
+	if (socket < 0)
+		return socket;
 	/* In a new user namespace no user can be told from another, but our parent can. */
-	if (socket < 0 || !(channel_trusts(&peer) || (peer.pid > 0 && peer.pid == getppid())))
-		descriptors_close(&socket);
-	return socket;
+	if (!channel_trusts(&peer) && !(peer.pid > 0 && peer.pid == getppid())) {
+		close(socket);
+		return -EPERM;
+	}
+	uplink->socket = socket;
+	snprintf(body, sizeof(body), "%s %s", uplink->secret, text);
+	wire_put_text(&uplink->unsent, type, body);
+	return 0;
 }
 
-/* It waits for room for as long as the recording runs, and then only briefly. */
-static bool send_all(int socket, const struct writer *out, const atomic_uint *is_over)
+/* Returns 0, -EAGAIN if there has been no room for `timeout_ms`, or another error. */
+static int send_unsent(struct uplink *uplink, int timeout_ms)
 {
-	struct pollfd room = { .fd = socket, .events = POLLOUT };
-	size_t sent = 0;
+	struct pollfd room = { .fd = uplink->socket, .events = POLLOUT };
+	const struct writer *out = &uplink->unsent;
 
-	for (int stalled_ms = 0; !out->err && sent < out->size && stalled_ms < LAST_TIMEOUT_MS;) {
-		ssize_t step = send(socket, out->bytes + sent, out->size - sent,
-				    MSG_DONTWAIT | MSG_NOSIGNAL);
+	while (!out->err && uplink->sent < out->size) {
+		ssize_t step = send(uplink->socket, out->bytes + uplink->sent,
+				    out->size - uplink->sent, MSG_DONTWAIT | MSG_NOSIGNAL);
 
 		if (step > 0) {
-			sent += (size_t)step;
-			stalled_ms = 0;
+			uplink->sent += (size_t)step;
 			runtime_note_progress();
-		} else if (errno == EPIPE) {
-			/* It hangs up once it has written its files, which ours must follow. */
-			poll(&(struct pollfd){ .fd = socket }, 1, LAST_TIMEOUT_MS);
-			break;
 		} else if (errno != EAGAIN) {
-			break;
-		} else if (poll(&room, 1, WATCH_MS) == 0 && *is_over) {
-			stalled_ms += WATCH_MS;
+			return -errno;
+		} else if (!timeout_ms || poll(&room, 1, timeout_ms) == 0) {
+			return -EAGAIN;
 		}
 	}
-	return !out->err && sent == out->size;
+	return out->err;
 }
 
-void uplink_log(const char *collector, const char *text)
+void uplink_log(const char *text, const char *line)
 {
-	static const atomic_uint is_brief = true;
-	struct writer out = { 0 };
-	int socket = reach_collector(collector, WIRE_LOG, text, &out);
+	struct uplink uplink = { 0 };
 
-	if (socket >= 0)
-		send_all(socket, &out, &is_brief);
-	descriptors_close(&socket);
-	writer_close(&out);
+	uplink_prepare(&uplink, text, 0);
+	if (connect_with(&uplink, WIRE_LOG, line) == 0)
+		send_unsent(&uplink, LAST_TIMEOUT_MS);
+	uplink_close(&uplink);
 }
 
-static bool join(struct uplink *uplink, const struct recording *recording)
+static int join(struct uplink *uplink)
 {
 	char text[sizeof(SIGWALK_VERSION) + KERNEL_NAME_SIZE] = SIGWALK_VERSION " ";
-	struct writer out = { 0 };
 
 	tasks_read_name(getpid(), text + sizeof(SIGWALK_VERSION));
-	uplink->socket = reach_collector(recording->options.collector, WIRE_JOIN, text, &out);
-	uplink->phase = UPLINK_CONNECTED;
 
-	bool has_joined = uplink->socket >= 0 &&
-			  send_all(uplink->socket, &out, &recording->subscription.is_over);
+	int err = connect_with(uplink, WIRE_JOIN, text);
 
-	writer_close(&out);
-	return has_joined;
+	if (!err)
+		uplink->phase = UPLINK_CONNECTED;
+	return err;
 }
 
-static bool send_unsent(struct uplink *uplink, const struct recording *recording)
+static void encode(struct uplink *uplink, const struct subscription *subscription)
 {
-	bool is_sent = (uplink->phase == UPLINK_CONNECTED || join(uplink, recording)) &&
-		       send_all(uplink->socket, &uplink->unsent, &recording->subscription.is_over);
+	const char *text = !subscription->is_over     ? WIRE_MORE
+			   : subscription->time_is_up ? WIRE_TIME_UP
+						      : WIRE_LAST;
 
+	uplink->samples_sent = subscription->stream->consumer.log.samples;
+	uplink->unsent_end = wire_put_rows(&uplink->unsent, &uplink->cursor, &uplink->encoder,
+					   uplink->is_for_owner, text);
+}
+
+static int deliver(struct uplink *uplink, int timeout_ms)
+{
+	int err = send_unsent(uplink, timeout_ms);
+
+	if (err || !uplink->unsent.size)
+		return err;
 	writer_rewind(&uplink->unsent);
-	return is_sent;
+	uplink->sent = 0;
+	uplink->delivered = uplink->unsent_end;
+	cursor_skip_to(&uplink->cursor, &uplink->delivered);
+	return 0;
 }
 
-static void end(struct sink *sink, bool is_delivered)
+static uint64_t age_of(const struct subscription *subscription)
 {
-	struct uplink *uplink = sink->state;
+	return clock_ns(CLOCK_MONOTONIC) - subscription->start.monotonic_ns;
+}
 
+/* Most of a script's programs end with no sample, and never connect. */
+static bool has_news(const struct uplink *uplink, const struct subscription *subscription)
+{
+	if (subscription->stream->consumer.log.samples != uplink->samples_sent)
+		return true;
 	if (uplink->phase == UPLINK_CONNECTED)
-		descriptors_close(&uplink->socket);
-	uplink->phase = is_delivered ? UPLINK_DELIVERED : UPLINK_LOST;
-	batch_encoder_clear(&uplink->encoder);
-	writer_close(&uplink->unsent);
-	sink_detach(sink);
+		return !uplink->is_for_owner;
+	return uplink->is_eager || (uplink->is_for_owner && !subscription->is_over &&
+				    age_of(subscription) >= LASTING_NS);
 }
 
-/* False if there will be no more to send. */
-static bool send_rows(struct sink *sink, const char *text)
+static int send_news(struct uplink *uplink, struct subscription *subscription)
 {
-	struct recording *recording = sink->recording;
-	struct uplink *uplink = sink->state;
+	struct consumer *consumer = &subscription->stream->consumer;
+	int timeout_ms = subscription->is_over ? LAST_TIMEOUT_MS : 0;
+	int err = deliver(uplink, timeout_ms);
 
-	pthread_mutex_lock(&uplink->lock);
-	if (uplink->phase <= UPLINK_CONNECTED) {
-		stream_flush(&recording->subscription);
-		wire_put_rows(&uplink->unsent, &sink->cursor, &uplink->encoder, text);
-
-		/* Most of a script's programs end with no sample, and never connect. */
-		bool waits = uplink->phase == UPLINK_UNUSED && !uplink->encoder.has_samples &&
-			     uplink->unsent.size < MOST_UNSENT_BYTES &&
-			     !options_are_first_process(&recording->options);
-		bool is_well = waits || send_unsent(uplink, recording);
-
-		/* A daemon outlives `sigwalk record`, and then writes its own files. */
-		if (!is_well || strcmp(text, WIRE_MORE) != 0)
-			end(sink, is_well);
-	}
-
-	bool goes_on = uplink->phase <= UPLINK_CONNECTED;
-
-	pthread_mutex_unlock(&uplink->lock);
-	return goes_on;
+	if (err)
+		return err;
+	if (!subscription->is_over)
+		consumer_publish(consumer);
+	if (!has_news(uplink, subscription))
+		return 0;
+	if (!subscription->is_over &&
+	    (!uplink->is_for_owner ||
+	     clock_ns(CLOCK_MONOTONIC) >= consumer->checkpoint_ns + LEVELS_PERIOD))
+		consumer_checkpoint(consumer);
+	if (uplink->phase == UPLINK_READY && (err = join(uplink)))
+		return err;
+	encode(uplink, subscription);
+	return deliver(uplink, timeout_ms);
 }
 
-void uplink_flush(struct sink *sink)
+static enum uplink_phase phase_after(struct uplink *uplink, int err)
 {
-	if (sink->kind)
-		send_rows(sink, WIRE_MORE);
-}
+	char word = 0;
 
-bool uplink_has_delivered(struct sink *sink)
-{
-	return sink->kind && thread_wait_for_flag(&sink->is_done, THREAD_FOR_EVER) &&
-	       ((const struct uplink *)sink->state)->phase == UPLINK_DELIVERED;
+	if (err == -ECONNREFUSED)
+		return UPLINK_UNANSWERED;
+	if (err != -EPIPE && err != -ECONNRESET && err != -ENOTCONN)
+		return err ? UPLINK_REFUSED : UPLINK_DELIVERED;
+	recv(uplink->socket, &word, 1, MSG_DONTWAIT);
+	uplink->was_merged = word == *WIRE_MERGED;
+	return UPLINK_CUT_OFF;
 }
 
 uint64_t uplink_pause(const struct subscription *subscription)
 {
-	uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - subscription->start.monotonic_ns;
-
-	return MIN(MAX(age_ns / 10, 20 * MILLISECOND), 500 * MILLISECOND);
+	return MIN(MAX(age_of(subscription) / 10, 20 * MILLISECOND), 500 * MILLISECOND);
 }
 
-static void run(struct sink *sink)
+uint64_t uplink_tend(struct uplink *uplink, struct subscription *subscription, bool is_asked)
 {
-	const struct subscription *subscription = &sink->recording->subscription;
+	if (uplink->phase != UPLINK_READY && uplink->phase != UPLINK_CONNECTED)
+		return THREAD_FOR_EVER;
 
-	while (sink_wait(sink, clock_ns(CLOCK_MONOTONIC) + uplink_pause(subscription)))
-		if (!send_rows(sink, WIRE_MORE))
-			return;
-	send_rows(sink, subscription->time_is_up ? WIRE_TIME_UP : WIRE_LAST);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), pause = uplink_pause(subscription);
+	bool is_urgent = uplink->is_for_owner && subscription->urgent;
+
+	if (!uplink->due_ns) {
+		uplink->delivered = subscription->start;
+		uplink->due_ns = uplink->is_eager ? now_ns : now_ns + pause;
+	}
+	if (now_ns < uplink->due_ns && !is_asked && !subscription->is_over &&
+	    !uplink->cursor.is_behind)
+		return uplink->due_ns - now_ns;
+
+	int err = send_news(uplink, subscription);
+
+	if (subscription->is_over || (err && err != -EAGAIN))
+		uplink->phase = phase_after(uplink, err);
+	pause = err ? PAUSE_WHEN_FULL : is_urgent ? MIN(pause, STREAM_URGENT_PAUSE) : pause;
+	/* A little early, so that the consumer's own rhythm serves. */
+	uplink->due_ns = now_ns + pause - pause / 8;
+	return pause;
 }
 
-const struct sink_kind uplink_sink = {
-	.name = "sigwalk-uplink",
-	.state_size = sizeof(struct uplink),
-	.stop_timeout_ns = 10 * SECOND,
-	.run = run,
-};
+static void disconnect(struct uplink *uplink)
+{
+	descriptors_close(&uplink->socket);
+	batch_encoder_clear(&uplink->encoder);
+	writer_close(&uplink->unsent);
+	uplink->unsent = (struct writer){ 0 };
+	uplink->sent = 0;
+}
+
+bool uplink_start_again(struct uplink *uplink)
+{
+	if (uplink->phase == UPLINK_CONNECTED && uplink->unsent.size)
+		return false;
+	disconnect(uplink);
+	uplink->is_eager = true;
+	uplink->phase = UPLINK_READY;
+	return true;
+}
+
+void uplink_await_hang_up(const struct uplink *uplink)
+{
+	if (uplink->phase == UPLINK_CUT_OFF && uplink->socket >= 0)
+		poll(&(struct pollfd){ .fd = uplink->socket }, 1, LAST_TIMEOUT_MS);
+}
+
+void uplink_close(struct uplink *uplink)
+{
+	if (uplink->phase != UPLINK_UNUSED)
+		disconnect(uplink);
+	cursor_close(&uplink->cursor);
+}

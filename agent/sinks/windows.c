@@ -20,6 +20,7 @@ static int open_store(struct sink *sink, struct error *error)
 	struct windows *windows = sink->state;
 	struct store_config config = { .dir = options->dir,
 				       .service = options->service,
+				       .has_versions = identity_is_default(options),
 				       .keep_ns = options->keep_ns,
 				       .max_size = options->max_size,
 				       .window_limit = PROFILE_LIMIT_BYTES,
@@ -61,7 +62,7 @@ static void catch_up(struct sink *sink, bool ends_window)
 	struct windows *windows = sink->state;
 
 	add_to_store(sink, sink_take(sink));
-	cursor_follow(&sink->recording->journal, &sink->cursor);
+	cursor_follow(&sink->recording->journal, &sink->cursor, &sink->cursor.since);
 	if (ends_window)
 		store_rotate(windows->store);
 	open_windows(sink, sink->recording->journal.since.time_ns);
@@ -77,7 +78,10 @@ static void append_to_journals(struct sink *sink)
 
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		encoders[event] = &windows->encoders[event];
-	cursor_encode(&sink->recording->journal, encoders, &missed);
+
+	struct log_mark end = cursor_encode(&sink->recording->journal, encoders, &missed);
+
+	cursor_skip_to(&sink->recording->journal, &end);
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		if (missed.profiles[event] || encoders[event]->has_rows)
 			store_journal(windows->store, event,
@@ -105,7 +109,7 @@ static void run(struct sink *sink)
 	uint64_t every = recording->options.every_ns ?: THREAD_FOR_EVER;
 	uint64_t window_end = clock_ns(CLOCK_MONOTONIC) + every;
 
-	open_windows(sink, recording->subscription.start.time_ns);
+	open_windows(sink, sink->cursor.since.time_ns);
 	store_sweep(((struct windows *)sink->state)->store);
 	while (sink_wait(sink, window_end)) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
@@ -126,7 +130,6 @@ static void run(struct sink *sink)
 		recording->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	}
 	add_to_store(sink, sink_take(sink));
-	clear(sink);
 }
 
 static void print_status(const struct sink *sink, struct writer *out)
@@ -140,9 +143,7 @@ static void print_status(const struct sink *sink, struct writer *out)
 }
 
 const struct sink_kind windows_sink = {
-	.name = "sigwalk-store",
 	.state_size = sizeof(struct windows),
-	.stop_timeout_ns = 10 * SECOND,
 	.open = open_store,
 	.run = run,
 	.clear = clear,

@@ -4,8 +4,9 @@
 #include "agent/store/name.h"
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
+#include "platform/os/descriptors.h"
+#include "platform/os/file.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,22 +54,32 @@ static void list_file(struct listing *listing, const char *dir, const char *name
 	};
 }
 
+struct search {
+	const struct retention *retention;
+	bool only_journals;
+	struct listing *listing;
+};
+
+static void consider(const char *name, void *context)
+{
+	const struct search *search = context;
+	const struct retention *retention = search->retention;
+	const char *ending = name_ending(name, retention->clean_service, retention->has_versions);
+	bool is_journal = ending && strcmp(ending, NAME_JOURNAL) == 0;
+
+	if (search->only_journals ? is_journal : ending != NULL)
+		list_file(search->listing, retention->dir, name, is_journal);
+}
+
 /* The service's files, oldest first. */
 static struct listing list(const struct retention *retention, bool only_journals)
 {
 	struct listing listing = { 0 };
-	struct dirent **entries = NULL;
-	int count = scandir(retention->dir, &entries, NULL, NULL);
+	int folder = open(retention->dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	for (int i = 0; i < count; i++) {
-		const char *ending = name_ending(entries[i]->d_name, retention->clean_service);
-		bool is_journal = ending && strcmp(ending, NAME_JOURNAL) == 0;
-
-		if (only_journals ? is_journal : ending != NULL)
-			list_file(&listing, retention->dir, entries[i]->d_name, is_journal);
-		free(entries[i]);
-	}
-	free(entries);
+	if (folder >= 0)
+		file_list(folder, consider, &(struct search){ retention, only_journals, &listing });
+	descriptors_close(&folder);
 	if (listing.count)
 		qsort(listing.files, listing.count, sizeof(*listing.files), by_age);
 	return listing;

@@ -36,20 +36,19 @@ struct store {
 	struct outage write_outage, dir_outage;
 };
 
-/* The path is made absolute because the host may change its working directory. */
-static int prepare_directory(const char *dir, char absolute[PATH_MAX], struct error *error)
+static int prepare_directory(const char *dir, struct error *error)
 {
 	struct stat status;
 
 	file_make_directories(dir);
-	if (!realpath(dir, absolute) || stat(absolute, &status) != 0) {
+	if (stat(dir, &status) != 0) {
 		/* Says why it could not be made, rather than that it is missing. */
 		mkdir(dir, 0777);
 		return error_from_errno(error, "dir: cannot create %s", dir);
 	}
 	if (!S_ISDIR(status.st_mode))
 		return error_set(error, ENOTDIR, "dir: %s is not a directory", dir);
-	if (faccessat(AT_FDCWD, absolute, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
+	if (faccessat(AT_FDCWD, dir, R_OK | W_OK | X_OK, AT_EACCESS) != 0)
 		return error_from_errno(error, "dir: cannot write to %s", dir);
 	return 0;
 }
@@ -61,17 +60,19 @@ int store_open(const struct store_config *config, struct store **opened, struct 
 	if (!store)
 		return error_set(error, ENOMEM, "out of memory");
 
-	int err = prepare_directory(config->dir, store->dir, error);
+	int err = prepare_directory(config->dir, error);
 
 	if (err) {
 		free(store);
 		return err;
 	}
+	snprintf(store->dir, sizeof(store->dir), "%s", config->dir);
 	name_clean_service(store->clean_service, sizeof(store->clean_service), config->service);
 	store->retention = (struct retention){ .dir = store->dir,
 					       .clean_service = store->clean_service,
 					       .keep_ns = config->keep_ns,
-					       .max_size = config->max_size };
+					       .max_size = config->max_size,
+					       .has_versions = config->has_versions };
 	store->window_limit = config->window_limit;
 	store->counters = config->counters;
 	*opened = store;

@@ -19,6 +19,7 @@ struct store_config {
 	uint64_t keep_ns, max_size;
 	size_t window_limit; /* bytes of memory; a window that would pass it ends early */
 	struct store_counters *counters;
+	bool has_versions; /* as for retention */
 };
 
 struct store;

@@ -1,37 +1,35 @@
 #include "agent/stream/client.h"
 
 #include "platform/os/clock.h"
-#include "platform/os/descriptors.h"
 
 #include <poll.h>
-#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#define WATCH_NS (100 * MILLISECOND)
 
 int client_recording_start(struct client_recording *recording, struct stream *stream,
 			   struct error *error)
 {
 	struct subscription *subscription = &recording->subscription;
 
-	recording->end_event = eventfd(0, EFD_CLOEXEC);
-	if (recording->end_event < 0)
-		return error_from_errno(error, "cannot start recording");
 	recording->cursor.events = subscription->wants.events;
 	subscription->cursors[0] = &recording->cursor;
-	subscription->end_event = &recording->end_event;
-
-	int err = stream_subscribe(stream, subscription, error);
-
-	if (err)
-		descriptors_close(&recording->end_event);
-	return err;
+	return stream_subscribe(stream, subscription, error);
 }
 
+/* Its end must be seen at once, and the consumer may not share this thread's descriptors. */
 bool client_recording_goes_on(struct client_recording *recording, int socket, uint64_t wait_ns)
 {
-	struct pollfd ends[] = { { .fd = socket, .events = POLLRDHUP },
-				 { .fd = recording->end_event, .events = POLLIN } };
+	struct pollfd client = { .fd = socket, .events = POLLRDHUP };
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + wait_ns;
 
-	if (poll(ends, 2, (int)(wait_ns / MILLISECOND)) <= 0)
-		return true;
+	for (uint64_t now_ns; poll(&client, 1, 0) <= 0;) {
+		if ((now_ns = clock_ns(CLOCK_MONOTONIC)) >= deadline_ns)
+			return true;
+		if (thread_wait_for_flag(&recording->subscription.is_over,
+					 MIN(deadline_ns, now_ns + WATCH_NS)))
+			break;
+	}
 	stream_unsubscribe(&recording->subscription);
 	return false;
 }
@@ -40,5 +38,4 @@ void client_recording_close(struct client_recording *recording)
 {
 	stream_unsubscribe(&recording->subscription);
 	cursor_close(&recording->cursor);
-	descriptors_close(&recording->end_event);
 }

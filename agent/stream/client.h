@@ -8,7 +8,6 @@
 struct client_recording {
 	struct subscription subscription;
 	struct cursor cursor;
-	int end_event;
 };
 
 /* On success, client_recording_close must follow. */

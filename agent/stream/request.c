@@ -2,7 +2,7 @@
 #include "agent/stream/request.h"
 
 #include "platform/os/clock.h"
-#include "platform/os/thread.h"
+#include "platform/os/runtime.h"
 
 static void ask(struct stream *stream, struct stream_request *request)
 {
@@ -10,7 +10,9 @@ static void ask(struct stream *stream, struct stream_request *request)
 	request->next = stream->requests;
 	while (!atomic_compare_exchange_weak(&stream->requests, &request->next, request))
 		;
-	ringbuf_wake(stream->consumer.rings);
+	runtime_wake();
+	if (stream->tid == gettid())
+		stream->turn(stream);
 	thread_wait(&request->done, THREAD_FOR_EVER);
 }
 
@@ -42,6 +44,14 @@ void stream_collect(struct subscription *subscription)
 void stream_flush(struct subscription *subscription)
 {
 	struct stream_request request = { STREAM_FLUSH, .subscription = subscription };
+
+	if (!subscription->is_over)
+		ask(subscription->stream, &request);
+}
+
+void stream_deliver(struct subscription *subscription)
+{
+	struct stream_request request = { STREAM_DELIVER, .subscription = subscription };
 
 	if (!subscription->is_over)
 		ask(subscription->stream, &request);

@@ -9,6 +9,7 @@ struct stream_request {
 		STREAM_SUBSCRIBE,
 		STREAM_UNSUBSCRIBE,
 		STREAM_FLUSH,
+		STREAM_DELIVER,
 		STREAM_COLLECT,
 	} kind;
 	struct subscription *subscription;

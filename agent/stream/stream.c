@@ -4,18 +4,15 @@
 #include "consumer/events/sources.h"
 #include "jvm/collection.h"
 #include "platform/os/clock.h"
-#include "platform/os/thread.h"
+#include "platform/os/runtime.h"
 
 #include <errno.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define LONGEST_COLLECTION (15 * SECOND)
 #define COLLECTION_POLL (5 * MILLISECOND)
-/* With a sample's way to the ring and the disk, a kill then loses under 0.2 s. */
-#define URGENT_PAUSE (150 * MILLISECOND)
 #define URGENT_CHECKPOINT_PERIOD SECOND
 
 /* Where they cannot all have their way the oldest has, so that a newcomer disturbs nobody. */
@@ -52,7 +49,8 @@ static void publish_status(struct stream *stream)
 	struct stream_status status = { .config = consumer->config,
 					.counters = consumer->counters,
 					.methods = consumer->methods.by_id.count,
-					.sites = consumer->methods.sites.count };
+					.sites = consumer->methods.sites.count,
+					.intrusive_events = sources_intrusive_events() };
 
 	status.config.engine = consumer->sampler.config.engine;
 	status.config.walker = consumer->walkers.in_use;
@@ -74,6 +72,15 @@ static int configure(struct stream *stream, struct error *error)
 	for (struct cursor * *(cursor) = (subscription)->cursors;                                  \
 	     (cursor) < (subscription)->cursors + SUBSCRIPTION_CURSORS; (cursor)++)                \
 		if (*(cursor))
+
+void stream_add_cursor(struct subscription *subscription, size_t index, struct cursor *cursor)
+{
+	subscription->cursors[index] = cursor;
+	cursor->builder.keeps_times = subscription->wants.keeps_times;
+	cursor_open(cursor, &subscription->stream->consumer.log);
+	if (subscription->is_over)
+		cursor_end_at(cursor, &subscription->end);
+}
 
 static int subscribe(struct stream *stream, struct subscription *subscription, struct error *error)
 {
@@ -98,13 +105,12 @@ static int subscribe(struct stream *stream, struct subscription *subscription, s
 	consumer_checkpoint(&stream->consumer);
 	subscription->start = stream->consumer.log.checkpoint;
 	for_each_cursor(cursor, subscription)
-	{
-		(*cursor)->builder.keeps_times = subscription->wants.keeps_times;
-		cursor_open(*cursor, &stream->consumer.log);
-	}
+		stream_add_cursor(subscription, (size_t)(cursor - subscription->cursors), *cursor);
 	subscription->end_ns = subscription->duration_ns
 				       ? clock_ns(CLOCK_MONOTONIC) + subscription->duration_ns
 				       : THREAD_FOR_EVER;
+	if (subscription->subscriber)
+		subscription->subscriber->begin(subscription);
 	return 0;
 }
 
@@ -118,16 +124,25 @@ static void unsubscribe(struct stream *stream, struct subscription *subscription
 	if (!*link)
 		return;
 	*link = subscription->next;
+
+	const struct subscriber *subscriber = subscription->subscriber;
+	uint64_t rows = stream->consumer.log.rows;
+
+	if (subscriber)
+		subscriber->add_rows(subscription, true);
+	if (rows != stream->consumer.log.rows)
+		consumer_checkpoint(&stream->consumer);
 	subscription->end = stream->consumer.log.checkpoint;
-	for_each_cursor(cursor, subscription) cursor_end(*cursor);
+	for_each_cursor(cursor, subscription)
+		cursor_end_at(*cursor, &subscription->end);
 	/* If asking for less fails, the others still get what they want. */
 	configure(stream, &unused);
 	/* The log can then free the last generation. */
 	if (!stream->subscriptions)
 		consumer_checkpoint(&stream->consumer);
-	if (subscription->end_event)
-		eventfd_write(*subscription->end_event, 1);
 	thread_set_flag(&subscription->is_over);
+	if (subscriber)
+		subscriber->read_rows(subscription, true);
 }
 
 static void serve(struct stream *stream, struct stream_request *request)
@@ -140,10 +155,10 @@ static void serve(struct stream *stream, struct stream_request *request)
 		unsubscribe(stream, request->subscription);
 		break;
 	case STREAM_FLUSH:
+	case STREAM_DELIVER:
 	case STREAM_COLLECT:
 		break;
 	}
-	thread_post(&request->done);
 }
 
 static uint64_t next_end(const struct stream *stream)
@@ -206,6 +221,7 @@ static void await_collection(struct stream *stream)
 	while (!events_has_served(round) && !stream->is_closed &&
 	       clock_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		ringbuf_wait(stream->consumer.rings, COLLECTION_POLL);
+		following_relay();
 		consumer_round(&stream->consumer, false);
 		share_rows(stream, false);
 	}
@@ -219,71 +235,101 @@ static bool only_flush(const struct stream_request *requests)
 	return !requests;
 }
 
-static void *run(void *argument)
+static uint64_t add_rows(struct stream *stream)
 {
-	struct stream *stream = argument;
+	uint64_t pause = THREAD_FOR_EVER;
 
-	stream->tid = gettid();
-	while (!stream->is_quitting || stream->subscriptions) {
-		/* Before the round, so that it reads all that was sampled when they were made. */
-		struct stream_request *requests = atomic_exchange(&stream->requests, NULL);
-		uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+	for (struct subscription *each = stream->subscriptions; each; each = each->next) {
+		uint64_t wanted =
+			each->subscriber ? each->subscriber->add_rows(each, false) : pause;
 
-		if (!stream->is_closed && needs_collection(stream, requests, now_ns))
-			await_collection(stream);
-
-		bool is_closed = stream->is_closed, was_on = stream->subscriptions;
-		bool is_due = is_closed || next_end(stream) <= now_ns;
-		uint64_t pause = consumer_round(&stream->consumer, is_due || !only_flush(requests));
-
-		share_rows(stream, requests || is_due);
-		publish_status(stream);
-		end_those_due(stream, now_ns, is_closed);
-		for (struct stream_request *next; requests; requests = next) {
-			next = requests->next;
-			serve(stream, requests);
-		}
-		now_ns = clock_ns(CLOCK_MONOTONIC);
-		if (stream->consumer.config.is_urgent)
-			pause = MIN(pause, URGENT_PAUSE);
-		if (!stream->requests && (was_on || !stream->subscriptions))
-			ringbuf_wait(stream->consumer.rings,
-				     MIN(pause, MAX(next_end(stream), now_ns) - now_ns));
+		pause = MIN(pause, wanted);
 	}
-	return NULL;
+	return pause;
 }
 
-int stream_open(struct stream *stream, struct error *error)
+static uint64_t read_rows(struct stream *stream, const struct stream_request *requests,
+			  uint64_t pause)
 {
-	int err = 0;
+	for (struct subscription *each = stream->subscriptions; each; each = each->next) {
+		bool is_asked = false;
 
-	pthread_mutex_lock(&stream->lock);
-	if (!stream->consumer.rings)
-		err = consumer_prepare(&stream->consumer, sources, error);
-	if (!err && !stream->is_open &&
-	    (err = thread_start(&stream->thread, "sigwalk", run, stream)))
-		error_set(error, -err, "cannot start a thread: %s", strerror(-err));
-	stream->is_open = !err;
-	pthread_mutex_unlock(&stream->lock);
-	return err;
+		for (const struct stream_request *request = requests; request;
+		     request = request->next)
+			is_asked |=
+				request->subscription == each && request->kind == STREAM_DELIVER;
+
+		uint64_t wanted =
+			each->subscriber ? each->subscriber->read_rows(each, is_asked) : pause;
+
+		pause = MIN(pause, wanted);
+	}
+	return pause;
 }
 
-void stream_quit(struct stream *stream)
+static void answer(struct stream_request *requests)
 {
-	if (!stream->is_open)
-		return;
-	stream->is_quitting = true;
-	ringbuf_wake(stream->consumer.rings);
-	pthread_join(stream->thread, NULL);
-	stream->is_quitting = false;
-	stream->is_open = false;
+	for (struct stream_request *next; requests; requests = next) {
+		next = requests->next;
+		thread_post(&requests->done);
+	}
+}
+
+/* Until it has rings, a request can only be to subscribe. */
+static bool prepare(struct stream *stream, struct stream_request *requests)
+{
+	for (struct stream_request *each = requests; each && !stream->consumer.rings;
+	     each = each->next)
+		each->err = consumer_prepare(&stream->consumer, sources, each->error);
+	if (stream->consumer.rings)
+		runtime_use_alarm(ringbuf_alarm(stream->consumer.rings));
+	else
+		answer(requests);
+	return stream->consumer.rings;
+}
+
+uint64_t stream_turn(struct stream *stream)
+{
+	/* Before the round, so that it reads all that was sampled when they were made. */
+	struct stream_request *requests = atomic_exchange(&stream->requests, NULL);
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	if ((!requests && !stream->subscriptions) ||
+	    (!stream->consumer.rings && !prepare(stream, requests)))
+		return THREAD_FOR_EVER;
+	if (!stream->is_closed && needs_collection(stream, requests, now_ns))
+		await_collection(stream);
+
+	bool is_closed = stream->is_closed, was_on = stream->subscriptions;
+	bool is_due = is_closed || next_end(stream) <= now_ns;
+	uint64_t pause = consumer_round(&stream->consumer, is_due || !only_flush(requests));
+	uint64_t others = add_rows(stream);
+
+	share_rows(stream, requests || is_due);
+	publish_status(stream);
+	end_those_due(stream, now_ns, is_closed);
+	for (struct stream_request *each = requests; each; each = each->next)
+		serve(stream, each);
+	pause = read_rows(stream, requests, MIN(pause, others));
+	answer(requests);
+	now_ns = clock_ns(CLOCK_MONOTONIC);
+	if (stream->consumer.config.is_urgent)
+		pause = MIN(pause, STREAM_URGENT_PAUSE);
+	if (stream->requests || (!was_on && stream->subscriptions))
+		return 0;
+	return MIN(pause, MAX(next_end(stream), now_ns) - now_ns);
+}
+
+void stream_begin(struct stream *stream)
+{
+	stream->turn = stream_turn;
+	stream->tid = gettid();
 }
 
 void stream_close(struct stream *stream)
 {
 	stream->is_closed = true;
-	if (stream->consumer.rings)
-		ringbuf_wake(stream->consumer.rings);
+	runtime_wake();
 }
 
 void stream_abandon(struct stream *stream)

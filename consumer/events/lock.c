@@ -14,7 +14,7 @@
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
 #include "platform/os/log.h"
-#include "platform/os/thread.h"
+#include "platform/os/runtime.h"
 #include "walker/hotspot/layout.h"
 
 #include <stdatomic.h>
@@ -199,9 +199,8 @@ static bool is_in_jvm(void)
 static int configure(struct track *track, const struct sampling *config, struct error *error)
 {
 	(void)track;
-	(void)error;
-	lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]);
-	return 0;
+	return runtime_explain(lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]),
+			       "the event lock", error);
 }
 
 static void unhook(struct track *track)
@@ -219,6 +218,7 @@ static void leave_to_jvm(struct track *track)
 const struct source lock_source = {
 	.hides_leaf_stubs = true,
 	.job = &(const struct jvm_job){ FIRST_JDK, run_job },
+	.before_main = lock_hooks_keep,
 	.configure = configure,
 	.after_round = leave_to_jvm,
 	.stop = unhook,

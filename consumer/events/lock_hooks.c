@@ -3,6 +3,7 @@
 #include "consumer/events/waits.h"
 #include "platform/os/clock.h"
 #include "platform/os/interpose.h"
+#include "platform/os/libc.h"
 #include "platform/os/thread.h"
 #include "sampler/own_sample.h"
 
@@ -13,21 +14,20 @@
 /* A stack is taken with the lock held, and would otherwise make the very waits that it counts. */
 #define LEAST_THRESHOLD (50 * MICROSECOND)
 
-/* Each with its kind of lock, and its twin that does not wait. */
+/* Anything quicker is no wait, but a lock that its holder takes again, or that readers share. */
+#define SHORTEST_WAIT MICROSECOND
+
+/* Each with its kind of lock. */
 /* clang-format off */
 #define WAITS(X) \
-	X(mutex_lock, mutex, mutex_trylock) X(mutex_timedlock, mutex, mutex_trylock) \
-	X(mutex_clocklock, mutex, mutex_trylock) \
-	X(rwlock_rdlock, rwlock, rwlock_tryrdlock) X(rwlock_timedrdlock, rwlock, rwlock_tryrdlock) \
-	X(rwlock_clockrdlock, rwlock, rwlock_tryrdlock) \
-	X(rwlock_wrlock, rwlock, rwlock_trywrlock) X(rwlock_timedwrlock, rwlock, rwlock_trywrlock) \
-	X(rwlock_clockwrlock, rwlock, rwlock_trywrlock)
+	X(mutex_lock, mutex) X(mutex_timedlock, mutex) X(mutex_clocklock, mutex) \
+	X(rwlock_rdlock, rwlock) X(rwlock_timedrdlock, rwlock) X(rwlock_clockrdlock, rwlock) \
+	X(rwlock_wrlock, rwlock) X(rwlock_timedwrlock, rwlock) X(rwlock_clockwrlock, rwlock)
 /* clang-format on */
-#define TRIES(X) X(mutex_trylock, ) X(rwlock_tryrdlock, ) X(rwlock_trywrlock, )
 
 enum {
 #define INDEX(name, ...) INDEX_##name,
-	WAITS(INDEX) TRIES(INDEX) FUNCTION_COUNT
+	WAITS(INDEX) FUNCTION_COUNT
 };
 
 /* None has more arguments than these, and they all go in registers. */
@@ -37,12 +37,11 @@ static struct interposed functions[FUNCTION_COUNT];
 static _Atomic uint64_t sampling_threshold_ns;
 static _Atomic pid_t sampling_pid; /* zero while it is off */
 
-__attribute__((noinline)) static void record(uint64_t started_ns, const char *class,
+__attribute__((noinline)) static void record(uint64_t waited_ns, const char *class,
 					     struct frame caller)
 {
 	int saved_errno = errno;
-	struct sample_header header =
-		waits_draw(clock_ns(CLOCK_MONOTONIC) - started_ns, sampling_threshold_ns);
+	struct sample_header header = waits_draw(waited_ns, sampling_threshold_ns);
 
 	if (header.count > 0 && sampling_pid == getpid()) {
 		header.tid = (uint32_t)gettid();
@@ -54,32 +53,39 @@ __attribute__((noinline)) static void record(uint64_t started_ns, const char *cl
 
 #define CALL(name) ((lock_fn *)functions[INDEX_##name].original)(lock, b, c)
 
-/* Whatever else trying says, waiting would have said too. */
-#define HOOK(name, kind, try)                                                                      \
+#define MAY_WAIT_mutex(lock) libc_mutex_looks_held(lock)
+#define MAY_WAIT_rwlock(lock) libc_rwlock_looks_held(lock)
+
+/* The call is the host's own. Trying first would change a robust mutex that cannot be recovered,
+ * and can lose a wake-up of an rwlock in glibc 2.25 to 2.29. */
+#define HOOK(name, kind)                                                                           \
 	static int on_##name(void *lock, long b, long c)                                           \
 	{                                                                                          \
-		int err = CALL(try);                                                               \
-                                                                                                   \
-		if (err != EBUSY)                                                                  \
-			return err;                                                                \
+		if (!sampling_pid || !MAY_WAIT_##kind(lock))                                       \
+			return CALL(name);                                                         \
                                                                                                    \
 		uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);                                   \
+		int err = CALL(name);                                                              \
+		uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - started_ns;                       \
                                                                                                    \
-		err = CALL(name);                                                                  \
-		record(started_ns, "Lpthread_" #kind "_t;", FRAME_OF_CALLER());                    \
+		if (waited_ns >= SHORTEST_WAIT)                                                    \
+			record(waited_ns, "Lpthread_" #kind "_t;", FRAME_OF_CALLER());             \
 		return err;                                                                        \
 	}
 WAITS(HOOK)
 
-#define WAIT_ROW(function, ...) { .name = "pthread_" #function, .replacement = on_##function },
-#define TRY_ROW(function, ...) { .name = "pthread_" #function },
-static struct interposed functions[FUNCTION_COUNT] = { WAITS(WAIT_ROW) TRIES(TRY_ROW) };
+#define ROW(function, ...) { .name = "pthread_" #function, .replacement = on_##function },
+static struct interposed functions[FUNCTION_COUNT] = { WAITS(ROW) };
+static struct interposition locks = { .functions = functions, .count = FUNCTION_COUNT };
 
-void lock_hooks_switch(bool on, uint64_t threshold_ns)
+void lock_hooks_keep(void)
 {
-	static struct interposition locks = { .functions = functions, .count = FUNCTION_COUNT };
+	interpose_for_good(&locks);
+}
 
+int lock_hooks_switch(bool on, uint64_t threshold_ns)
+{
 	sampling_threshold_ns = MAX(threshold_ns, LEAST_THRESHOLD);
 	sampling_pid = on ? getpid() : 0;
-	interpose_switch(&locks, on);
+	return interpose_switch(&locks, on);
 }

@@ -5,4 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-void lock_hooks_switch(bool on, uint64_t threshold_ns);
+int lock_hooks_switch(bool on, uint64_t threshold_ns);
+
+/* Context: before main. Puts the hooks in place for good. */
+void lock_hooks_keep(void);

@@ -5,6 +5,7 @@
 #include "consumer/events/sources.h"
 #include "platform/os/interpose.h"
 #include "platform/os/libc.h"
+#include "platform/os/runtime.h"
 
 #include <errno.h>
 
@@ -22,8 +23,14 @@ static int configure(struct track *track, const struct sampling *config, struct 
 		return error_set(error, ENOMEM, "out of memory for the event malloc");
 	live->slots = BLOCKS_SLOTS;
 	live->weigh = blocks_weigh;
-	malloc_hooks_set_interval(config->interval[EVENT_MALLOC]);
-	return 0;
+	return runtime_explain(malloc_hooks_set_interval(config->interval[EVENT_MALLOC]),
+			       "the event malloc", error);
+}
+
+static void keep_hooks(void)
+{
+	if (!interpose_is_in_program("malloc"))
+		malloc_hooks_keep();
 }
 
 static void add_levels(struct track *track)
@@ -43,6 +50,7 @@ static void stop(struct track *track)
 
 const struct source malloc_source = {
 	.state_size = sizeof(struct live),
+	.before_main = keep_hooks,
 	.hidden_leaves = "operator new",
 	.configure = configure,
 	.added = live_note,

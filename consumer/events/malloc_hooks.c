@@ -198,16 +198,20 @@ static int on_posix_memalign(size_t a, size_t b, size_t c)
 #define ROW(function, size) { .name = #function, .replacement = on_##function },
 static struct interposed functions[FUNCTION_COUNT] = { FUNCTIONS(ROW) };
 
-void malloc_hooks_set_interval(uint64_t interval)
-{
-	/* C++'s own new calls malloc, and needs no hook. */
-	static struct interposition allocator = { functions, FUNCTION_COUNT,
-						  .needs_one_object = true };
+/* C++'s own new calls malloc, and needs no hook. */
+static struct interposition allocator = { functions, FUNCTION_COUNT, .needs_one_object = true };
 
+void malloc_hooks_keep(void)
+{
+	interpose_for_good(&allocator);
+}
+
+int malloc_hooks_set_interval(uint64_t interval)
+{
 	sampling_pid = getpid();
 	if (atomic_exchange(&mean_bytes, interval) != interval)
 		for (size_t i = 0; i < ARRAY_COUNT(countdowns); i++)
 			if (countdowns[i].owner)
 				countdowns[i].owner = NULL;
-	interpose_switch(&allocator, interval > 0);
+	return interpose_switch(&allocator, interval > 0);
 }

@@ -4,4 +4,7 @@
 #include <stdint.h>
 
 /* The mean of the bytes between samples. Zero takes the hooks away. */
-void malloc_hooks_set_interval(uint64_t interval);
+int malloc_hooks_set_interval(uint64_t interval);
+
+/* Context: before main. Puts the hooks in place for good. */
+void malloc_hooks_keep(void);

@@ -8,3 +8,9 @@
 #undef EVENT
 
 extern const struct source *const sources[EVENT_COUNT];
+
+/* Context: the constructor. Readies what the events need before main. */
+void sources_prepare(unsigned events);
+
+/* Those that hook this host's functions, or that slow its virtual threads for good. */
+unsigned sources_intrusive_events(void);

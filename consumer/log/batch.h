@@ -9,8 +9,7 @@
 /* A zeroed one has sent nothing. */
 struct batch_encoder {
 	struct writer out;
-	bool has_rows;	  /* in this batch */
-	bool has_samples; /* in any */
+	bool has_rows; /* in this batch */
 	struct translation sent;
 	uint32_t entries;
 	int64_t previous_ms;
@@ -28,6 +27,9 @@ void batch_encoder_clear(struct batch_encoder *encoder);
 struct batch_decoder {
 	struct builder builder;
 	struct dictionary *dictionary;
+	/* If given, it gets the rows in place of the builder. */
+	void (*take_row)(void *context, const struct row *row);
+	void *context;
 };
 
 /* Adds a batch, which is not trusted, to the builder. */

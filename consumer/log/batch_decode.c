@@ -111,10 +111,22 @@ static int read_row(struct reader *reader, enum row_kind kind)
 	    !is_none_or(dictionary, fields[BATCH_LABELS], ENTRY_LABELS) ||
 	    !is_none_or(dictionary, fields[BATCH_SPAN], ENTRY_SPAN))
 		return -EINVAL;
-	builder_add(&reader->decoder->builder, dictionary,
-		    &(struct row){ reader->previous_ms, fields[BATCH_LENGTH], fields[BATCH_EVENT],
-				   kind, fields[BATCH_AMOUNT], fields[BATCH_COUNT],
-				   fields[BATCH_STACK], fields[BATCH_LABELS], fields[BATCH_SPAN] });
+
+	struct batch_decoder *decoder = reader->decoder;
+	struct row row = { reader->previous_ms,
+			   fields[BATCH_LENGTH],
+			   fields[BATCH_EVENT],
+			   kind,
+			   .amount = fields[BATCH_AMOUNT],
+			   fields[BATCH_COUNT],
+			   fields[BATCH_STACK],
+			   fields[BATCH_LABELS],
+			   fields[BATCH_SPAN] };
+
+	if (decoder->take_row)
+		decoder->take_row(decoder->context, &row);
+	else
+		builder_add(&decoder->builder, dictionary, &row);
 	return reader->decoder->builder.err;
 }
 

@@ -72,7 +72,6 @@ void batch_add(struct batch_encoder *encoder, const struct dictionary *dictionar
 	put_numbers(&encoder->out, numbers, 1 + BATCH_ROW_FIELDS);
 	encoder->previous_ms = (int64_t)row->time_ms;
 	encoder->has_rows = true;
-	encoder->has_samples |= row->kind == ROW_SAMPLE;
 	sent->has_failed |= encoder->out.err != 0;
 	if (sent->has_failed)
 		encoder->out.err = -ENOMEM;

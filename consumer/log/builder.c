@@ -82,6 +82,7 @@ static uint32_t add_labels(const struct target *target, const struct entry *entr
 {
 	struct profile *profile = target->profile;
 	struct profile_label labels[READ_MAX_LABELS];
+	bool is_foreign = strcmp(entry_next_text(entry, &(size_t){ 0 }), LABEL_PROCESS) == 0;
 	size_t count = 0;
 
 	for (size_t at = 0; at < entry->size && count < ARRAY_COUNT(labels);) {
@@ -91,7 +92,8 @@ static uint32_t add_labels(const struct target *target, const struct entry *entr
 		uint32_t (*add)(struct profile *, const char *) =
 			is_own_label(key) ? profile_string : profile_label_string;
 
-		if (target->leaves_out_threads && strcmp(key, "thread") == 0)
+		if (target->leaves_out_threads &&
+		    (strcmp(key, "thread") == 0 || (is_foreign && strcmp(key, LABEL_PID) == 0)))
 			continue;
 		labels[count].key = add(profile, key);
 		labels[count++].value = add(profile, value);

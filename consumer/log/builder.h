@@ -9,7 +9,7 @@
 /* Zeroed but for the first three, it is empty. */
 struct builder {
 	bool keeps_times;
-	bool only_sums;	 /* neither times nor the label `thread` */
+	bool only_sums;	 /* neither times nor the labels that name a thread or a pid */
 	int64_t from_ms; /* samples from before this are left out */
 
 	struct bundle bundle;

@@ -8,6 +8,7 @@ struct rows {
 	struct log_block *block;
 	uint64_t at, end;
 	unsigned events;
+	bool takes_foreign;
 };
 
 /* NULL after the last. Only the cursor's own block pins the log, and that is no later. */
@@ -19,7 +20,8 @@ static const struct row *next_row(struct rows *rows)
 
 		const struct row *row = &rows->block->rows[rows->at++ - rows->block->first];
 
-		if (rows->events & EVENT_BIT(row->event))
+		if (rows->events & EVENT_BIT(row->event) &&
+		    (rows->takes_foreign || !row->is_foreign))
 			return row;
 	}
 	return NULL;
@@ -27,7 +29,8 @@ static const struct row *next_row(struct rows *rows)
 
 static struct rows rows_until(const struct cursor *cursor, uint64_t end)
 {
-	return (struct rows){ cursor->block, cursor->row, end, cursor->events };
+	return (struct rows){ cursor->block, cursor->row, end, cursor->events,
+			      cursor->takes_foreign };
 }
 
 static void move_past(struct cursor *cursor, const struct rows *rows)
@@ -84,13 +87,13 @@ bool cursor_open_past(struct cursor *cursor, struct sample_log *log, uint64_t fr
 	return cursor->log;
 }
 
-void cursor_end(struct cursor *cursor)
+void cursor_end_at(struct cursor *cursor, const struct log_mark *checkpoint)
 {
 	struct sample_log *log = cursor->log;
 
 	pthread_mutex_lock(&log->lock);
 	cursor->has_end = true;
-	cursor->end = log->checkpoint;
+	cursor->end = *checkpoint;
 	pthread_mutex_unlock(&log->lock);
 	cursor_wake(cursor, false);
 }
@@ -160,8 +163,8 @@ static void add_up(struct cursor *cursor, struct limit limit, bool with_levels)
 	cursor->is_behind = false;
 	if (!cursor->block)
 		return;
-	/* The main binary must be the first mapping, and the past begins between checkpoints. */
-	if (cursor->builder.from_ms)
+	/* The main binary must be the first mapping, and it may begin between checkpoints. */
+	if (cursor->since.state_end == cursor->since.row)
 		add_state(cursor, &limit.mark, false);
 	add_rows(cursor, &rows, false);
 	move_past(cursor, &rows);
@@ -183,6 +186,8 @@ void cursor_rescue(struct cursor *cursor)
 {
 	if (pthread_mutex_trylock(&cursor->lock) != 0)
 		return;
+	/* A batch that is on its way must not be counted again. */
+	cursor->row = MAX(cursor->row, cursor->encoded_row);
 	add_up(cursor, limit_at(cursor, &cursor->log->checkpoint), false);
 	pthread_mutex_unlock(&cursor->lock);
 }
@@ -223,8 +228,9 @@ int cursor_take(struct cursor *cursor, struct bundle *bundle, struct error *erro
 	return err;
 }
 
-void cursor_encode(struct cursor *cursor, struct batch_encoder *const encoders[EVENT_COUNT],
-		   struct bundle *summed)
+struct log_mark cursor_encode(struct cursor *cursor,
+			      struct batch_encoder *const encoders[EVENT_COUNT],
+			      struct bundle *summed)
 {
 	pthread_mutex_lock(&cursor->lock);
 
@@ -239,20 +245,32 @@ void cursor_encode(struct cursor *cursor, struct batch_encoder *const encoders[E
 			batch_begin(encoders[event], &covered, cursor->builder.keeps_times);
 	for (const struct row *row; (row = next_row(&rows));)
 		batch_add(encoders[row->event], rows.block->dictionary, row);
-	move_past(cursor, &rows);
-	if (limit.is_end)
-		cursor->block = NULL;
+	cursor->encoded_row = limit.mark.row = limit.mark.state_end;
+	pthread_mutex_unlock(&cursor->lock);
+	return limit.mark;
+}
+
+void cursor_skip_to(struct cursor *cursor, const struct log_mark *mark)
+{
+	pthread_mutex_lock(&cursor->lock);
+
+	struct log_block *block = cursor->block;
+
+	cursor->row = MAX(cursor->row, mark->row);
+	for (struct log_block *next; block && (next = block->next) && next->first <= cursor->row;)
+		block = next;
+	cursor->block = block;
 	pthread_mutex_unlock(&cursor->lock);
 }
 
-void cursor_follow(struct cursor *cursor, struct cursor *leader)
+void cursor_follow(struct cursor *cursor, struct cursor *leader, const struct log_mark *since)
 {
 	pthread_mutex_lock(&cursor->lock);
 	builder_clear(&cursor->builder);
 	pthread_mutex_lock(&cursor->log->lock);
 	cursor->block = leader->block;
-	cursor->row = leader->row;
-	cursor->since = leader->since;
+	cursor->encoded_row = cursor->row = leader->row;
+	cursor->since = *since;
 	pthread_mutex_unlock(&cursor->log->lock);
 	pthread_mutex_unlock(&cursor->lock);
 }

@@ -9,9 +9,10 @@
 #include "consumer/log/sample_log.h"
 #include "platform/os/waiting.h"
 
-/* Zeroed but for `events` and the builder's choices, it is ready to be opened. */
+/* Zeroed but for the first two and the builder's choices, it is ready to be opened. */
 struct cursor {
-	unsigned events; /* EVENT_BITs */
+	unsigned events;    /* EVENT_BITs */
+	bool takes_foreign; /* the rows of the whole process tree */
 	struct semaphore wake;
 	atomic_bool is_behind; /* its reader should read now */
 	atomic_size_t largest; /* bytes of the largest profile that it has gathered */
@@ -20,7 +21,7 @@ struct cursor {
 	pthread_mutex_t lock;
 	struct builder builder;
 	struct log_block *_Atomic block; /* NULL unless there is more to read */
-	uint64_t row;
+	uint64_t row, encoded_row;
 	struct log_mark since; /* the start of what it has yet to hand over */
 
 	/* Under the log's lock. */
@@ -36,8 +37,8 @@ void cursor_open(struct cursor *cursor, struct sample_log *log);
  * Without an end it goes on. False if none of that is kept. */
 bool cursor_open_past(struct cursor *cursor, struct sample_log *log, uint64_t from_ns,
 		      const struct log_mark *end);
-/* It is to read nothing after the latest checkpoint. Wakes its reader. */
-void cursor_end(struct cursor *cursor);
+/* It is to read nothing after that checkpoint. Wakes its reader. */
+void cursor_end_at(struct cursor *cursor, const struct log_mark *checkpoint);
 /* Drops what it has not handed over. It may be closed already, or never have been opened. */
 void cursor_close(struct cursor *cursor);
 
@@ -48,11 +49,14 @@ void cursor_gather(struct cursor *cursor);
 int cursor_take(struct cursor *cursor, struct bundle *bundle, struct error *error);
 
 /* Makes a batch of the new rows in each event's encoder; events may share one. `summed` gets what
- * the consumer has added up in place of the rows before those, which is seldom anything. */
-void cursor_encode(struct cursor *cursor, struct batch_encoder *const encoders[EVENT_COUNT],
-		   struct bundle *summed);
-/* Moves it to where another stands, and drops what it has. */
-void cursor_follow(struct cursor *cursor, struct cursor *leader);
+ * the consumer has added up in place of the rows before those, which is seldom anything. The
+ * cursor stays where it is, and the result is the place after the batch. */
+struct log_mark cursor_encode(struct cursor *cursor,
+			      struct batch_encoder *const encoders[EVENT_COUNT],
+			      struct bundle *summed);
+void cursor_skip_to(struct cursor *cursor, const struct log_mark *mark);
+/* Moves it to where another stands, and drops what it has. Its next profile begins at `since`. */
+void cursor_follow(struct cursor *cursor, struct cursor *leader, const struct log_mark *since);
 
 /* Ends a wait for `wake`. */
 void cursor_wake(struct cursor *cursor, bool is_behind);

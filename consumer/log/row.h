@@ -5,6 +5,10 @@
 
 #include <stdint.h>
 
+/* What a foreign row's labels begin with. */
+#define LABEL_PROCESS "process"
+#define LABEL_PID "pid"
+
 /* Journals hold these numbers. */
 enum row_kind {
 	ROW_SAMPLE,
@@ -21,10 +25,11 @@ enum {
 
 struct row {
 	/* Since the epoch. With a length, the count is spread evenly from that much earlier. */
-	uint64_t time_ms : ROW_TIME_BITS, length_ms : 14, event : 5, kind : 2;
-	uint64_t amount; /* nanoseconds or bytes */
-	uint32_t count;	 /* intervals, objects or contentions */
+	uint64_t time_ms : ROW_TIME_BITS, length_ms : 14, event : 4, kind : 2;
+	uint64_t is_foreign : 1; /* it is of another process of the tree */
+	uint64_t amount;	 /* nanoseconds or bytes */
+	uint32_t count;		 /* intervals, objects or contentions */
 	uint32_t stack, labels, span;
 };
 
-_Static_assert(EVENT_COUNT <= 1 << 5 && sizeof(struct row) == 32, "a row holds its event");
+_Static_assert(EVENT_COUNT <= 1 << 4 && sizeof(struct row) == 32, "a row holds its event");

@@ -145,7 +145,8 @@ static int check_combination(const struct options *options, struct error *error)
 	return 0;
 }
 
-static int make_absolute(const struct option_row *row, char *path, struct error *error)
+int options_make_absolute(const char *name, bool is_pattern, char path[PATH_MAX],
+			  struct error *error)
 {
 	char base[PATH_MAX], joined[3 * PATH_MAX], *end = joined;
 	/* No shell expands the ~ in out=~/cpu.html. */
@@ -156,10 +157,9 @@ static int make_absolute(const struct option_row *row, char *path, struct error 
 	if (home)
 		snprintf(base, sizeof(base), "%s", home);
 	else if (!getcwd(base, sizeof(base)))
-		return error_from_errno(error, "cannot find the directory that %s is in",
-					row->name);
+		return error_from_errno(error, "cannot find the directory that %s is in", name);
 	for (const char *at = base; *at; at++) {
-		if (*at == '%' && row->kind == OPTION_PATTERN)
+		if (*at == '%' && is_pattern)
 			*end++ = '%';
 		*end++ = *at;
 	}
@@ -167,7 +167,7 @@ static int make_absolute(const struct option_row *row, char *path, struct error 
 		*end++ = '/';
 	end = stpcpy(end, home ? path + 2 : path);
 	if (end - joined >= PATH_MAX)
-		return error_set(error, ENAMETOOLONG, "the full path of %s is too long", row->name);
+		return error_set(error, ENAMETOOLONG, "the full path of %s is too long", name);
 	memcpy(path, joined, (size_t)(end - joined) + 1);
 	return 0;
 }
@@ -182,7 +182,8 @@ int options_finish(struct options *options, struct error *error)
 			options->sampling.interval[event] = options->sampling.interval[EVENT_CPU];
 	for (const struct option_row *row = option_table; !err && row->name; row++)
 		if (row->kind == OPTION_PATH || row->kind == OPTION_PATTERN)
-			err = make_absolute(row, (char *)options + row->offset, error);
+			err = options_make_absolute(row->name, row->kind == OPTION_PATTERN,
+						    (char *)options + row->offset, error);
 	return err;
 }
 

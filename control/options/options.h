@@ -46,7 +46,8 @@ struct options {
 	char listen[256];
 	char token_file[PATH_MAX];
 	bool no_token;
-	char hosts[1024]; /* in lower case, joined by + */
+	char hosts[1024];	 /* in lower case, joined by + */
+	struct sampling allowed; /* only its events count */
 
 	char push[1024];
 	char push_auth_file[PATH_MAX];
@@ -59,6 +60,11 @@ struct options {
 	/* What sigwalk hands down to a program's children. */
 	unsigned first_pid; /* the process that `out` is named for */
 	char collector[96]; /* where `sigwalk record` takes their samples */
+	char tree[96];	    /* where the owner of the continuous outputs does */
+
+	/* Of CLOCK_MONOTONIC, or zero for never: from then on it belongs to its own service. */
+	uint64_t own_service_ns;
+	bool shares_out; /* with the JVM that started this one */
 
 	bool is_launch; /* an error would keep the program from running */
 	uint64_t given; /* a bit for each row of the table */
@@ -76,6 +82,10 @@ int options_parse(struct options *options, const char *text, struct error *error
 /* Call last: checks the options against each other, fills in the defaults that depend on others,
  * and makes paths absolute, since the host may change its directory. */
 int options_finish(struct options *options, struct error *error);
+
+/* As options_finish does for each path. `name` is for an error. */
+int options_make_absolute(const char *name, bool is_pattern, char path[PATH_MAX],
+			  struct error *error);
 
 /* Gives `out` its default, unless the samples have somewhere else to go. Call before finishing. */
 void options_default_out(struct options *options);

@@ -61,7 +61,9 @@ const struct option_row option_table[] = {
 	{ "no-token", 0, OPTIONS_CONTINUOUS, OPTION_FLAG, FIELD(no_token),
 	  .help = "Listen beyond loopback without a token" },
 	{ "hosts", 0, OPTIONS_CONTINUOUS, OPTION_HOSTS, FIELD(hosts), "NAME+NAME",
-	  .help = "Refuse HTTP requests that name any other host" },
+	  .help = "The names by which HTTP clients may call this host" },
+	{ "allow", 0, OPTIONS_CONTINUOUS, OPTION_EVENTS, FIELD(allowed), "EVENTS",
+	  .help = "Events that change the host, and that may be switched on later all the same" },
 	{ "push", 0, OPTIONS_CONTINUOUS, OPTION_TEXT, FIELD(push), "URL",
 	  .help = "Send profiles to this Pyroscope server" },
 	{ "push-auth-file", 0, OPTIONS_CONTINUOUS, OPTION_PATH, FIELD(push_auth_file), "FILE",
@@ -82,6 +84,7 @@ const struct option_row option_table[] = {
 
 	{ "first-pid", 0, OPTIONS_INTERNAL, OPTION_COUNT, FIELD(first_pid), .most = INT_MAX },
 	{ "collector", 0, OPTIONS_INTERNAL, OPTION_TEXT, FIELD(collector), .help = NULL },
+	{ "tree", 0, OPTIONS_INTERNAL, OPTION_TEXT, FIELD(tree), .help = NULL },
 	{ 0 },
 };
 

@@ -78,19 +78,19 @@ struct jfr_load *jfr_feed_next(struct jfr_feed *feed)
 			*next = &feed->loads[feed->turn % 2];
 
 	if (feed->is_loading) {
-		pthread_join(feed->thread, NULL);
+		thread_join(&feed->thread);
 	} else {
 		load->in = next->in = feed->in;
 		fill(load);
 	}
-	feed->is_loading = load->is_whole && pthread_create(&feed->thread, NULL, fill, next) == 0;
+	feed->is_loading = load->is_whole && thread_start(&feed->thread, "jfr", fill, next) == 0;
 	return load;
 }
 
 void jfr_feed_close(struct jfr_feed *feed)
 {
 	if (feed->is_loading)
-		pthread_join(feed->thread, NULL);
+		thread_join(&feed->thread);
 	for (size_t i = 0; i < ARRAY_COUNT(feed->loads); i++) {
 		jfr_chunk_close(&feed->loads[i].chunk);
 		free(feed->loads[i].bytes);

@@ -4,6 +4,7 @@
 
 #include "formats/jfr/chunk.h"
 #include "platform/base/error.h"
+#include "platform/os/thread.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ struct jfr_feed {
 	FILE *in;
 	struct jfr_load loads[2];
 	size_t turn;
-	pthread_t thread;
+	struct joinable thread;
 	bool is_loading;
 };
 

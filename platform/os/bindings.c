@@ -74,16 +74,19 @@ void bindings_overwrite(const struct loaded_image *object, void *word, uintptr_t
 		mprotect(page, size, protection);
 }
 
-static bool is_slot(const ElfW(Rela) * entry, bool with_pointers)
+static unsigned kind_of(const ElfW(Rela) * entry)
 {
 	unsigned type = ELF64_R_TYPE(entry->r_info);
 
-	return arch_relocation_is_import(type) ||
-	       (with_pointers && type == ARCH_POINTER_RELOCATION && !entry->r_addend &&
-		entry->r_offset % sizeof(void *) == 0);
+	if (arch_relocation_is_import(type))
+		return type == ARCH_CALL_RELOCATION ? BINDINGS_CALLS : BINDINGS_ADDRESSES;
+	return type == ARCH_POINTER_RELOCATION && !entry->r_addend &&
+			       entry->r_offset % sizeof(void *) == 0
+		       ? BINDINGS_POINTERS
+		       : 0;
 }
 
-void bindings_list(const struct loaded_image *object, bool with_pointers,
+void bindings_list(const struct loaded_image *object, unsigned kinds,
 		   void (*found)(const struct loaded_image *object, const char *name, void **slot,
 				 const void *context),
 		   const void *context)
@@ -100,7 +103,7 @@ void bindings_list(const struct loaded_image *object, bool with_pointers,
 		/* Those with no symbol come first, and are most of them. */
 		for (size_t i = table ? 0 : dynamic_value(DIRECT, &dynamic, DT_RELACOUNT);
 		     i < count; i++)
-			if (is_slot(&entries[i], with_pointers))
+			if (kind_of(&entries[i]) & kinds)
 				found(object,
 				      names + symbols[ELF64_R_SYM(entries[i].r_info)].st_name,
 				      (void **)(object->base + entries[i].r_offset), context);

@@ -21,9 +21,17 @@ void *bindings_function(const struct loaded_image *object, const char *name, siz
 void bindings_redefine(const struct loaded_image *object, const char *name, const void *from,
 		       const void *to);
 
-/* Passes on each entry that the loader fills with a symbol's address, and perhaps pointers in data.
- */
-void bindings_list(const struct loaded_image *object, bool with_pointers,
+/* The entries that the loader fills with a symbol's address. */
+enum {
+	BINDINGS_CALLS = 1 << 0,     /* that only a stub jumps through */
+	BINDINGS_ADDRESSES = 1 << 1, /* that code may read as well */
+	BINDINGS_POINTERS = 1 << 2,  /* in data */
+	BINDINGS_IMPORTS = BINDINGS_CALLS | BINDINGS_ADDRESSES,
+	BINDINGS_ALL = BINDINGS_IMPORTS | BINDINGS_POINTERS,
+};
+
+/* Passes on each entry of those kinds. */
+void bindings_list(const struct loaded_image *object, unsigned kinds,
 		   void (*found)(const struct loaded_image *object, const char *name, void **slot,
 				 const void *context),
 		   const void *context);

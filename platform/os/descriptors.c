@@ -6,9 +6,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <sched.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+enum {
+	MOST_PLUGS = 4096
+};
 
 bool descriptors_unshare(bool keeps_standard)
 {
@@ -47,11 +52,37 @@ void descriptors_close_copies(bool keeps_standard)
 
 void descriptors_plug_standard(void)
 {
-	/* A chroot may have no /dev. Writing to a directory fails, which does as well. */
-	if (open("/dev/null", O_RDWR) < 0)
-		open("/", O_PATH);
+	struct own_thread *self = thread_self();
+
+	/* A chroot may have no /dev. */
+	bool is_plugged = open("/dev/null", O_PATH) >= 0 || open("/", O_PATH) >= 0;
+
 	dup2(STDIN_FILENO, STDOUT_FILENO);
 	dup2(STDIN_FILENO, STDERR_FILENO);
+	if (self)
+		self->has_own_table = is_plugged && descriptors_are_own();
+}
+
+/* No program has such a stderr. */
+bool descriptors_are_own(void)
+{
+	int flags = fcntl(STDERR_FILENO, F_GETFL);
+
+	return flags >= 0 && flags & O_PATH;
+}
+
+bool descriptors_begin_anew(void)
+{
+	if (!descriptors_unshare(false)) {
+		if (unshare(CLONE_FILES) != 0)
+			return false;
+		descriptors_close_copies(false);
+	}
+	descriptors_plug_standard();
+	for (int number = (int)descriptors_affordable(2, MOST_PLUGS); number > STDERR_FILENO;
+	     number--)
+		dup2(STDIN_FILENO, number);
+	return true;
 }
 
 void descriptors_close(int *fd)

@@ -11,8 +11,12 @@ bool descriptors_unshare(bool keeps_standard);
 /* The same result, for a table that is already a private copy. */
 void descriptors_close_copies(bool keeps_standard);
 
-/* Puts /dev/null at 0 to 2 of an empty table, so that a library's stray write harms nothing. */
+/* Fills 0 to 2 of an empty table, so that a library's stray write harms nothing. */
 void descriptors_plug_standard(void);
+/* Whether the caller still has such a table. CRIU restores every thread with the host's. */
+bool descriptors_are_own(void);
+/* Takes a new one, in which the numbers that we still hold are plugged too. */
+bool descriptors_begin_anew(void);
 
 /* One part in `share` of the descriptors that a table may hold, and from 1 to `most`. */
 size_t descriptors_affordable(size_t share, size_t most);

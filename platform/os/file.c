@@ -5,10 +5,12 @@
 #include "platform/os/descriptors.h"
 #include "platform/os/proc.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -195,6 +197,22 @@ int file_check_writable(const char *path, struct error *error)
 	if (!err)
 		file_discard(&draft);
 	return err;
+}
+
+int file_list(int folder, void (*found)(const char *name, void *context), void *context)
+{
+	alignas(struct dirent64) char entries[8192];
+	ssize_t size;
+
+	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
+		for (const char *at = entries; at < entries + size;) {
+			const struct dirent64 *entry = (const struct dirent64 *)at;
+
+			found(entry->d_name, context);
+			at += entry->d_reclen;
+		}
+	}
+	return size < 0 ? -errno : 0;
 }
 
 static int read_all(int fd, size_t limit, char **bytes, size_t *size)

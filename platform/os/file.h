@@ -32,5 +32,8 @@ int file_check_writable(const char *path, struct error *error);
 /* As mkdir -p. A failure shows in whatever uses the directory next. */
 void file_make_directories(const char *path);
 
+/* Passes on each name in an open folder, with no allocation. Returns 0 or -errno. */
+int file_list(int folder, void (*found)(const char *name, void *context), void *context);
+
 /* Reads a file or pipe to its end; the caller frees the bytes. Refuses more than `limit`. */
 int file_read(const char *path, size_t limit, char **bytes, size_t *size, struct error *error);

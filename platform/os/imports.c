@@ -1,6 +1,7 @@
 #include "platform/os/imports.h"
 
 #include "platform/arch/arch.h"
+#include "platform/base/array.h"
 #include "platform/os/bindings.h"
 #include "platform/os/libc.h"
 #include "platform/os/objects.h"
@@ -45,7 +46,7 @@ static void redirect_object(const struct loaded_image *object, const void *redir
 {
 	if (!bindings_holds(object, imports_redirect) && !bindings_holds(object, libc_address()) &&
 	    !bindings_holds(object, libc_threads_address()))
-		bindings_list(object, false, redirect_slot, redirection);
+		bindings_list(object, BINDINGS_IMPORTS, redirect_slot, redirection);
 }
 
 static void redirect_definition(const struct loaded_image *libc, const struct import *import)
@@ -79,23 +80,57 @@ void imports_redirect_in(const void *address, const struct import *import)
 	struct loaded_image object = objects_image_holding(address);
 	const struct import table[] = { *import, { 0 } }, *tables[] = { table, NULL };
 
-	bindings_list(&object, false, redirect_slot,
+	bindings_list(&object, BINDINGS_IMPORTS, redirect_slot,
 		      &(struct redirection){ .tables = tables, .takes_any = true });
 }
 
-void imports_bind_own(const char *const *names, size_t count)
+struct libc_images {
+	struct loaded_image libc, threads;
+};
+
+/* A sanitizer must see these, and none is called on a bare thread. */
+static bool stays_with_host(const char *name)
 {
-	struct loaded_image libc = objects_image_holding(libc_address());
+	static const char *const names[] = { "malloc",	       "calloc",       "realloc",
+					     "free",	       "dlopen",       "dlclose",
+					     "pthread_create", "pthread_join", "exit",
+					     "__cxa_atexit",   "realpath" };
 
-	for (size_t i = 0; i < count; i++) {
-		const ElfW(Sym) *symbol = bindings_find(&libc, names[i], NULL);
-		void *address = symbol ? (void *)(libc.base + symbol->st_value) : NULL;
+	for (size_t i = 0; i < ARRAY_COUNT(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
+}
 
-		if (address && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
-			address = arch_resolve_function(address);
-		imports_redirect_in(imports_redirect,
-				    &(struct import){ names[i], address, &address });
-	}
+static void bind_to_libc(const struct loaded_image *object, const char *name, void **slot,
+			 const void *context)
+{
+	const struct libc_images *in = context;
+
+	if (!*slot || bindings_holds(&in->libc, *slot) || bindings_holds(&in->threads, *slot) ||
+	    stays_with_host(name))
+		return;
+
+	const struct loaded_image *home =
+		bindings_find(&in->libc, name, NULL) ? &in->libc : &in->threads;
+	const ElfW(Sym) *symbol = bindings_find(home, name, NULL);
+	unsigned type = symbol ? ELF64_ST_TYPE(symbol->st_info) : STT_NOTYPE;
+
+	if (type == STT_FUNC)
+		bindings_overwrite(object, slot, home->base + symbol->st_value);
+	else if (type == STT_GNU_IFUNC)
+		bindings_overwrite(
+			object, slot,
+			(uintptr_t)arch_resolve_function((void *)(home->base + symbol->st_value)));
+}
+
+void imports_bind_to_libc(const void *address)
+{
+	struct loaded_image object = objects_image_holding(address);
+
+	bindings_list(&object, BINDINGS_IMPORTS, bind_to_libc,
+		      &(struct libc_images){ objects_image_holding(libc_address()),
+					     objects_image_holding(libc_threads_address()) });
 }
 
 static struct family {
@@ -137,5 +172,5 @@ void imports_bind_among(const char *mark)
 	family.libc = objects_image_holding(libc_address());
 	objects_list_images(add_if_marked, mark);
 	for (size_t i = 0; family.count > 1 && i < family.count; i++)
-		bindings_list(&family.members[i], true, bind_within_family, NULL);
+		bindings_list(&family.members[i], BINDINGS_ALL, bind_within_family, NULL);
 }

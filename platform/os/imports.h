@@ -24,5 +24,7 @@ void imports_redirect_in(const void *address, const struct import *import);
  * definition of the host's. That may be from another version of the same library. */
 void imports_bind_among(const char *mark);
 
-/* Makes this library's own calls of these reach the C library, past any interposer. */
-void imports_bind_own(const char *const *names, size_t count);
+/* Makes the calls of the object that holds `address` reach the C library, past any interposer. One
+ * of those may allocate or use thread-local storage, which neither a handler nor a bare thread can.
+ */
+void imports_bind_to_libc(const void *address);

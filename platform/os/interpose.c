@@ -1,12 +1,13 @@
 #include "platform/os/interpose.h"
 
+#include "platform/arch/compared.h"
 #include "platform/os/bindings.h"
 #include "platform/os/clock.h"
 #include "platform/os/libc.h"
 #include "platform/os/loader_lock.h"
-#include "platform/os/log.h"
-#include "platform/os/thread.h"
+#include "platform/os/runtime.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 #define TIMEOUT (200 * MILLISECOND)
@@ -15,6 +16,7 @@
 struct change {
 	struct interposition *interposition;
 	bool on;
+	unsigned kind; /* of the bindings */
 };
 
 struct lookup {
@@ -57,7 +59,7 @@ static void change_slot(const struct loaded_image *object, const char *name, voi
 	for (size_t i = 0; i < interposition->count; i++) {
 		const struct interposed *each = &interposition->functions[i];
 
-		if (each->original && each->replacement &&
+		if (each->original && (!each->is_compared || change->kind == BINDINGS_CALLS) &&
 		    *slot == (change->on ? each->original : each->replacement))
 			bindings_overwrite(
 				object, slot,
@@ -65,22 +67,86 @@ static void change_slot(const struct loaded_image *object, const char *name, voi
 	}
 }
 
-static void change_object(const struct loaded_image *object, const void *change)
+static void change_object(const struct loaded_image *object, const void *context)
 {
-	if (!bindings_holds(object, change_object))
-		bindings_list(object, true, change_slot, change);
+	struct change calls = *(const struct change *)context, others = calls;
+
+	calls.kind = BINDINGS_CALLS;
+	others.kind = BINDINGS_ALL & ~BINDINGS_CALLS;
+	if (bindings_holds(object, change_object))
+		return;
+	bindings_list(object, calls.kind, change_slot, &calls);
+	bindings_list(object, others.kind, change_slot, &others);
+}
+
+struct search {
+	struct interposition *interposition;
+	uintptr_t first, last; /* of the object's slots that hold one of the functions */
+};
+
+static struct interposed *function_in(const struct interposition *interposition, uintptr_t slot)
+{
+	for (size_t i = 0; slot % sizeof(void *) == 0 && i < interposition->count; i++)
+		if (interposition->functions[i].original &&
+		    interposition->functions[i].original == *(void **)slot)
+			return &interposition->functions[i];
+	return NULL;
+}
+
+static void note_slot(const struct loaded_image *object, const char *name, void **slot,
+		      const void *context)
+{
+	struct search *search = (struct search *)context;
+
+	(void)object, (void)name;
+	if (!function_in(search->interposition, (uintptr_t)slot))
+		return;
+	search->first = MIN(search->first, (uintptr_t)slot);
+	search->last = MAX(search->last, (uintptr_t)slot);
+}
+
+static void note_compared(uintptr_t slot, void *interposition)
+{
+	struct interposed *function = function_in(interposition, slot);
+
+	if (function && !function->is_compared)
+		log_line(
+			"the program compares the address of %s, so some calls of it are not seen: "
+			"name the event when the program starts, in `event` or `allow`",
+			function->name);
+	if (function)
+		function->is_compared = true;
+}
+
+static void find_compared(const struct loaded_image *object, const void *interposition)
+{
+	struct search search = { (struct interposition *)interposition, UINTPTR_MAX, 0 };
+
+	if (!bindings_holds(object, find_compared) && !bindings_holds(object, libc_address()))
+		bindings_list(object, BINDINGS_ADDRESSES, note_slot, &search);
+	for (size_t i = 0; search.last && i < object->segment_count; i++) {
+		const ElfW(Phdr) *segment = &object->segments[i];
+
+		if (segment->p_type == PT_LOAD && !(~segment->p_flags & (PF_R | PF_X)))
+			compared_words((const uint8_t *)(object->base + segment->p_vaddr),
+				       segment->p_filesz, search.first, search.last, note_compared,
+				       search.interposition);
+	}
 }
 
 static void apply(void *argument)
 {
 	struct interposition *interposition = argument;
-	struct change change = { interposition, interposition->is_wanted };
+	struct change change = { interposition, .on = interposition->is_wanted };
 
 	if (!interposition->functions->original)
 		objects_list_images(look_up_in,
 				    &(struct lookup){ interposition, &(bool){ false } });
+	if (change.on && !interposition->is_for_good && !interposition->is_in_place)
+		objects_list_images(find_compared, interposition);
 	for (size_t i = 0; i < interposition->count; i++)
-		if (interposition->functions[i].original && interposition->functions[i].replacement)
+		if (interposition->functions[i].original &&
+		    !interposition->functions[i].is_compared)
 			change_definition(&interposition->functions[i], change.on);
 	objects_list_images(change_object, &change);
 	interposition->is_in_place = change.on;
@@ -102,22 +168,32 @@ static void *work(void *argument)
 	return NULL;
 }
 
-void interpose_switch(struct interposition *interposition, bool on)
+void interpose_for_good(struct interposition *interposition)
+{
+	interposition->is_wanted = interposition->is_for_good = true;
+	interposition->is_for_good = loader_lock_run(apply, interposition);
+}
+
+int interpose_switch(struct interposition *interposition, bool on)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
 
 	/* In the child of a fork, what the parent had begun is left half done. */
-	if (atomic_exchange(&interposition->is_wanted, on) == on &&
-	    (interposition->is_in_place == on || interposition->asked_in == getpid()))
-		return;
+	if (interposition->is_for_good ||
+	    (atomic_exchange(&interposition->is_wanted, on) == on &&
+	     (interposition->is_in_place == on || interposition->asked_in == getpid())))
+		return 0;
 	interposition->asked_in = getpid();
-	if (thread_start(NULL, "sigwalk-hook", work, interposition) != 0) {
-		log_line("cannot start a thread to switch the hooks of %s",
-			 interposition->functions->name);
-		return;
+
+	int err = runtime_spawn_with_libc(THREAD_OWN_TABLE, "sigwalk-hook", work, interposition);
+
+	if (err) {
+		interposition->is_wanted = interposition->is_in_place;
+		return on && !interposition->is_in_place ? err : 0;
 	}
 	while (on && !interposition->is_in_place && clock_ns(CLOCK_MONOTONIC) < deadline_ns)
 		thread_sleep(POLL_NS);
+	return 0;
 }
 
 bool interpose_is_in_program(const char *name)

@@ -1,7 +1,9 @@
 /* interpose.h - puts functions of ours in front of the host's for a while, and takes them away.
  *
  * Unlike imports.h, it takes whichever definition the host's calls reach, as an allocator's. An
- * address that the host has kept may lead to a replacement for ever. */
+ * address that the host has kept may lead to a replacement for ever. Where the program compares a
+ * function's address, only the calls that go through a stub are taken, so that the address stays.
+ */
 #pragma once
 
 #include "platform/os/objects.h"
@@ -10,9 +12,10 @@
 
 struct interposed {
 	const char *name;
-	void *replacement; /* NULL if it is only to be looked up */
-	void *original;	   /* NULL unless it has been found */
-	size_t size;	   /* of its code */
+	void *replacement;
+	void *original;	  /* NULL unless it has been found */
+	size_t size;	  /* of its code */
+	bool is_compared; /* the program tests pointers against its address */
 };
 
 struct interposition {
@@ -20,14 +23,17 @@ struct interposition {
 	size_t count;
 	bool needs_one_object; /* those that are not defined beside the first are left alone */
 	atomic_bool is_wanted, is_in_place;
+	bool is_for_good;
 	pid_t asked_in;
 };
 
-/* Context: a thread of ours, for these two. */
+/* Context: before main. They then stay, so that a function has one address for the program's life.
+ */
+void interpose_for_good(struct interposition *interposition);
 
-/* Switching takes the loader's lock, so another thread does the work. If the host holds that lock,
- * the change comes after this has returned. */
-void interpose_switch(struct interposition *interposition, bool on);
+/* Context: a thread of ours. Switching takes the loader's lock, so a libc thread does the work. If
+ * the host holds that lock, the change comes after this has returned. Returns 0 or -errno. */
+int interpose_switch(struct interposition *interposition, bool on);
 
 /* The program's own calls of such a function go through no table. */
 bool interpose_is_in_program(const char *name);

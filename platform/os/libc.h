@@ -22,6 +22,9 @@ struct kernel_sigaction {
 
 /* The C library's own once imports have been redirected, whoever has replaced sigaction. */
 extern int (*libc_sigaction)(int signo, const struct sigaction *action, struct sigaction *old);
+/* The one that the host's calls reached when we were loaded. */
+extern int (*const libc_outer_sigaction)(int signo, const struct sigaction *action,
+					 struct sigaction *old);
 
 /* Functions of the C library and of its thread library that are too obscure for any program to
  * replace. */
@@ -32,6 +35,9 @@ extern int (*libc_sigaction)(int signo, const struct sigaction *action, struct s
 #define LIBC_THREADS_FILE "libpthread.so.0"
 #define LIBC_INNER_DLOPEN "__libc_dlopen_mode"
 #define LIBC_INNER_DLOPEN_FLAGS (0x80000000U | RTLD_NOW)
+/* glibc's fork waits for the lock that these take and give back. musl's waits for its loader. */
+#define LIBC_LOCK_FORKS "_IO_list_lock"
+#define LIBC_UNLOCK_FORKS "_IO_list_unlock"
 
 /* The signal by which the C library has every thread change its ids, while it holds a lock that
  * pthread_create needs. musl is its own loader. */
@@ -50,11 +56,43 @@ const void *libc_threads_address(void);
 /* As pthread_atfork. Returns 0 or an errno. */
 int libc_on_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void));
 
-/* The C library's function under every thread's own, which it does not export. A thread of ours
+/* The C library's function under every thread's own, which it does not export. A new thread
  * notes where it returns to. The address is zero until then, or if a sanitizer starts threads. */
 #define LIBC_THREAD_START "start_thread"
 void libc_note_thread_start(const void *return_address);
 uintptr_t libc_thread_start_address(void);
+
+/* Context: the constructor. Looks up what a bare thread could not. */
+void libc_prepare(void);
+/* What a bare thread needs on each side of its thread pointer, and its first call. */
+size_t libc_bare_thread_bytes(void);
+void libc_enter_bare_thread(void);
+/* As strerror, which in glibc may allocate and takes locks. */
+const char *libc_error_text(int code);
+
+/* False only if the C library says that the program has never started a thread. */
+bool libc_may_have_threads(void);
+
+/* Whether the program's malloc is one that threads may share, and that a fork leaves usable. */
+bool libc_allocator_is_known(void);
+
+/* Context: any, for these two. They read the lock, and may be out of date at once. */
+
+/* glibc has its futex first, and musl after the type. In the other's place is a recursive mutex's
+ * count, or a type that is not the plain one. */
+static inline bool libc_mutex_looks_held(const void *mutex)
+{
+	return __atomic_load_n((const uint64_t *)mutex, __ATOMIC_RELAXED);
+}
+
+/* From glibc 2.25 the first word has the readers and the writer, beside a bit that says who came
+ * last. So it has in musl. Before, the second word has the readers, and the seventh the writer. */
+static inline bool libc_rwlock_looks_held(const void *rwlock)
+{
+	const volatile unsigned *words = rwlock;
+
+	return words[0] | words[1] | words[6];
+}
 
 /* The program as it was invoked, and the same without its folder. */
 const char *libc_program_path(void);

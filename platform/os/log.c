@@ -23,6 +23,12 @@ static struct {
 	void (*send)(const char *address, const char *text);
 } destination;
 
+static void wake_dispatchers(void)
+{
+	thread_post(&runtime_current->keeper.wake);
+	runtime_wake();
+}
+
 static void add_line(const char *text, bool is_fatal)
 {
 	struct runtime *runtime = runtime_current;
@@ -46,8 +52,9 @@ static void add_line(const char *text, bool is_fatal)
 		if ((unsigned char)*at < ' ' || *at == 0x7f)
 			*at = '?';
 	entry->is_fatal = is_fatal;
+	entry->was_shown = false;
 	entry->is_ready = true;
-	thread_post(&runtime->host_table.wake);
+	wake_dispatchers();
 }
 
 void log_line(const char *format, ...)
@@ -66,17 +73,6 @@ void log_line(const char *format, ...)
 void log_fatal(const char *text)
 {
 	add_line(text, true);
-}
-
-void log_flush(uint64_t timeout_ns)
-{
-	const struct runtime *runtime = runtime_current;
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
-	uint64_t claimed = runtime_is_here(runtime) ? runtime->log.claimed : 0;
-
-	while (claimed && runtime->log.written < claimed && !runtime->failure &&
-	       clock_ns(CLOCK_MONOTONIC) < deadline)
-		thread_sleep(100 * MICROSECOND);
 }
 
 static struct log_stderr identify_stderr(void)
@@ -99,6 +95,11 @@ bool log_has_stderr(void)
 	       strcmp(now.text, destination.first_stderr.text) == 0;
 }
 
+bool log_needs_stderr(void)
+{
+	return !destination.collector && log_has_stderr();
+}
+
 struct log_stderr log_allow_stderr(const char *inherited)
 {
 	struct log_stderr *first = &destination.first_stderr;
@@ -112,7 +113,7 @@ struct log_stderr log_allow_stderr(const char *inherited)
 
 static int open_file(const char *path)
 {
-	return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0666);
+	return open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0644);
 }
 
 static void replace(const char *_Atomic *kept, const char *text)
@@ -167,41 +168,111 @@ static void write_to_stderr(const char *text)
 		descriptors_write(STDERR_FILENO, line, (size_t)length);
 }
 
-static struct log_entry *next_entry(struct log *log)
+/* Makes the caller the writer, if the next line is for stderr or is not, as asked. */
+static struct log_entry *claim_next(struct log *log, bool for_stderr)
 {
 	struct log_entry *entry = &log->entries[log->written % LOG_LINES];
 
-	return entry->is_ready ? entry : NULL;
+	if (!entry->is_ready || atomic_exchange(&log->has_writer, true))
+		return NULL;
+	entry = &log->entries[log->written % LOG_LINES];
+
+	bool needs_stderr = !entry->was_shown && (!destination.path || entry->is_fatal) &&
+			    !destination.collector &&
+			    strtol(destination.first_stderr.text, NULL, 10) == getpid();
+
+	if (entry->is_ready && needs_stderr == for_stderr)
+		return entry;
+	log->has_writer = false;
+	/* The other dispatcher may have just found it taken. */
+	if (!for_stderr)
+		thread_post(&runtime_current->keeper.wake);
+	else if (entry->is_ready)
+		runtime_wake();
+	return NULL;
 }
 
-/* One line to a thread, since each needs the host's stderr as it is then. */
+static void finish(struct log_entry *entry, bool is_done)
+{
+	struct log *log = &runtime_current->log;
+
+	entry->was_shown = true;
+	entry->is_ready = !is_done;
+	log->written += is_done;
+	log->has_writer = false;
+	wake_dispatchers();
+}
+
+static void *show_line(void *argument)
+{
+	struct log_entry *entry = argument;
+
+	if (thread_self()) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+	}
+	write_to_stderr(entry->text);
+	if (thread_self())
+		close(STDERR_FILENO);
+	finish(entry, !destination.path);
+	return NULL;
+}
+
 static void *write_line(void *argument)
 {
-	struct log *log = argument;
-	struct log_entry *entry = next_entry(log);
+	struct log_entry *entry = argument;
 	const char *path = destination.path, *collector = destination.collector;
 
-	close(STDIN_FILENO);
-	close(STDOUT_FILENO);
-	if ((!path || entry->is_fatal) && !collector)
-		write_to_stderr(entry->text);
-	close(STDERR_FILENO);
 	if ((!path || entry->is_fatal) && collector)
 		destination.send(collector, entry->text);
 	if (path)
 		write_to_file(path, entry->text);
-	entry->is_ready = false;
-	log->written++;
-	log->has_writer = false;
-	thread_post(&runtime_current->host_table.wake);
+	finish(entry, true);
 	return NULL;
 }
 
+void log_note_failure(struct log *log)
+{
+	finish(&log->entries[log->written % LOG_LINES], !destination.path);
+}
+
+/* One line to a thread, since each needs the host's stderr as it is then. */
+void log_dispatch_to_stderr(struct log *log)
+{
+	struct log_entry *entry = claim_next(log, true);
+
+	if (entry && thread_start_as(THREAD_BARE | THREAD_OWN_TABLE | THREAD_KEEPS_STANDARD,
+				     "sigwalk-log", show_line, entry)) {
+		/* With no thread to be had, the keeper's own table will do. */
+		write_to_stderr(entry->text);
+		finish(entry, !destination.path);
+	}
+}
+
+/* Only a file can be stuck. */
 void log_dispatch(struct log *log)
 {
-	if (log->has_writer || !next_entry(log))
-		return;
-	log->has_writer = true;
-	if (thread_start_with_own_table("sigwalk-log", write_line, log, true) != 0)
-		log->has_writer = false;
+	for (struct log_entry *entry; (entry = claim_next(log, false));)
+		if (!destination.path || thread_start(NULL, "sigwalk-log", write_line, entry))
+			write_line(entry);
+}
+
+void log_flush(uint64_t timeout_ns)
+{
+	struct runtime *runtime = runtime_current;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + timeout_ns;
+	uint64_t claimed = runtime_is_here(runtime) ? runtime->log.claimed : 0;
+
+	while (claimed && runtime->log.written < claimed && clock_ns(CLOCK_MONOTONIC) < deadline) {
+		struct log_entry *entry = runtime->keeper.kind == KEEPER_NONE && !thread_self()
+						  ? claim_next(&runtime->log, true)
+						  : NULL;
+
+		if (entry)
+			show_line(entry);
+		else if (runtime->has_base)
+			thread_sleep(100 * MICROSECOND);
+		else
+			return;
+	}
 }

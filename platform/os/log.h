@@ -20,7 +20,7 @@ struct log {
 	atomic_bool has_writer;
 	struct log_entry {
 		atomic_bool is_ready;
-		bool is_fatal;
+		bool is_fatal, was_shown;
 		char text[LOG_LINE_BYTES];
 	} entries[LOG_LINES];
 };
@@ -30,7 +30,8 @@ void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* For what stops the program: whoever started it is told, even if there is a log file. */
 void log_fatal(const char *text);
 
-/* Waits a moment for the lines so far. It takes no lock and allocates nothing. */
+/* Waits a moment for the lines so far. It takes no lock and allocates nothing. With no keeper, a
+ * host thread writes those for stderr itself. */
 void log_flush(uint64_t timeout_ns);
 
 /* What a process's stderr is, as text that its descendants can be given. */
@@ -40,6 +41,8 @@ struct log_stderr {
 
 /* Context: the host's table. Whether a line would go to stderr, if it had nowhere else to go. */
 bool log_has_stderr(void);
+/* The same, unless lines go to a collector. */
+bool log_needs_stderr(void);
 
 /* These three set where lines go. That holds in the child of a fork too. */
 
@@ -52,5 +55,8 @@ void log_to_collector(void (*send)(const char *address, const char *text), const
 /* Context: our own table. Returns 0, or -errno if the file cannot be written. */
 int log_check_file(const char *path);
 
-/* Context: the thread that keeps the host's table. Starts a writer if lines are waiting. */
+/* Context: the keeper, and the base thread. Each starts a writer if its lines are waiting. */
+void log_dispatch_to_stderr(struct log *log);
 void log_dispatch(struct log *log);
+/* The writer for stderr could not start. */
+void log_note_failure(struct log *log);

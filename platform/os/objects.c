@@ -144,20 +144,21 @@ static const struct link_map *last_first_entry(void)
 	return object_list.first ? entry_holding((void *)object_list.first->debug.r_brk) : NULL;
 }
 
-void objects_list_first(void (*found)(const struct loaded_object *object))
+void objects_list_first(void (*found)(const struct loaded_object *object, void *context),
+			void *context)
 {
 	static const char *const no_name = "";
 	/* musl lists it without its bounds. */
 	struct loaded_object vdso = { .start = getauxval(AT_SYSINFO_EHDR), .name = &no_name };
 
 	if (vdso.start)
-		found(&vdso);
+		found(&vdso, context);
 	for (const struct link_map *entry = last_first_entry(); entry && entry->l_prev;
 	     entry = entry->l_prev) {
 		struct loaded_object object = object_of(entry);
 
 		if (object.start && object.start != vdso.start)
-			found(&object);
+			found(&object, context);
 	}
 }
 

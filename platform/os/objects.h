@@ -26,8 +26,10 @@ bool objects_never_unload(void);
 struct loaded_object objects_holding(const void *address);
 
 struct loaded_object objects_program(void);
-/* Passes on other objects that the program started with, which are never unloaded. */
-void objects_list_first(void (*found)(const struct loaded_object *object));
+/* Passes on other objects that the program started with, which are never unloaded. They come in the
+ * reverse of the order in which the loader searches them. */
+void objects_list_first(void (*found)(const struct loaded_object *object, void *context),
+			void *context);
 
 /* An object's program headers. It has none if no object holds the address. */
 struct loaded_image {

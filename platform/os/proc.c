@@ -1,12 +1,11 @@
 #include "platform/os/proc.h"
 
+#include "platform/os/file.h"
 #include "platform/os/tasks.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,6 +30,13 @@ struct proc_path proc_own(const char *entry)
 struct proc_path proc_program(void)
 {
 	return tasks_first_has_ended() ? proc_own("exe") : (struct proc_path){ "/proc/self/exe" };
+}
+
+size_t proc_read_root(char root[PATH_MAX])
+{
+	ssize_t length = readlink("/proc/self/root", root, PATH_MAX);
+
+	return length > 0 ? (size_t)length : 0;
 }
 
 static struct proc_path own_numbered(const char *folder, int number)
@@ -89,21 +95,22 @@ bool proc_read_lines(const char *path, bool (*take)(char *line, void *context), 
 	return fd >= 0 && close(fd) == 0;
 }
 
+struct numbers {
+	void (*found)(long number, void *context);
+	void *context;
+};
+
+static void pass_if_number(const char *name, void *context)
+{
+	const struct numbers *numbers = context;
+
+	if (*name >= '0' && *name <= '9')
+		numbers->found(strtol(name, NULL, 10), numbers->context);
+}
+
 int proc_list_numbers(int folder, void (*found)(long number, void *context), void *context)
 {
-	alignas(struct dirent64) char entries[8192];
-	ssize_t size;
-
-	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
-		for (const char *at = entries; at < entries + size;) {
-			const struct dirent64 *entry = (const struct dirent64 *)at;
-
-			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
-				found(strtol(entry->d_name, NULL, 10), context);
-			at += entry->d_reclen;
-		}
-	}
-	return size < 0 ? -errno : 0;
+	return file_list(folder, pass_if_number, &(struct numbers){ found, context });
 }
 
 int proc_open_own_descriptors(void)
@@ -228,6 +235,24 @@ int proc_open_root(pid_t pid)
 
 	snprintf(path, sizeof(path), "/proc/%d/root", pid);
 	return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* A list such as "0-3,8-11". Without /sys, the CPUs that the process may run on will do. */
+size_t proc_cpu_numbers(void)
+{
+	char text[8192];
+	const char *at = "0";
+
+	if (proc_read_text("/sys/devices/system/cpu/possible", text, sizeof(text)))
+		at = text;
+	else if (proc_read_text("/proc/self/status", text, sizeof(text)))
+		at = proc_field(text, "\nCpus_allowed_list:\t");
+
+	const char *last = at + strcspn(at, "\n");
+
+	while (last > at && last[-1] >= '0' && last[-1] <= '9')
+		last--;
+	return strtoul(last, NULL, 10) + 1;
 }
 
 bool proc_maps_every_user(void)

@@ -19,6 +19,10 @@ struct proc_path proc_own(const char *entry);
 
 struct proc_path proc_program(void);
 
+/* The process's root as the calling thread sees it, which is "/" unless they differ. Returns its
+ * length, or zero. */
+size_t proc_read_root(char root[PATH_MAX]);
+
 /* A path to an open file of the calling thread's table. */
 struct proc_path proc_path_of(int fd);
 
@@ -62,6 +66,10 @@ struct proc_mapping proc_parse_mapping(const char *line);
 bool proc_same_place(int fd, int other);
 /* The root directory of a process. Opening it takes the right to read all its files. */
 int proc_open_root(pid_t pid);
+
+/* One more than the highest number that a CPU can have. musl's sysconf counts only those that the
+ * thread may run on, and glibc's may allocate. */
+size_t proc_cpu_numbers(void);
 
 /* False inside a user namespace that shows some users as "nobody". */
 bool proc_maps_every_user(void);

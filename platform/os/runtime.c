@@ -2,14 +2,12 @@
 
 #include "platform/os/clock.h"
 #include "platform/os/descriptors.h"
-#include "platform/os/sanitizers.h"
+#include "platform/os/futex.h"
+#include "platform/os/keeper.h"
 #include "platform/os/tasks.h"
-#include "platform/os/thread.h"
 
-#include <errno.h>
-#include <stdlib.h>
+#include <limits.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #define WATCH_PERIOD SECOND
 #define LONGEST_PAUSE (10 * MILLISECOND)
@@ -18,188 +16,207 @@
 #define STOP_TIMEOUT SECOND
 
 enum {
-	MAX_COUNTS = 50
-};
-
-struct spawn_request {
-	struct spawn_request *next;
-	const char *name;
-	void *(*run)(void *);
-	void *argument;
-	int err;
-	struct semaphore done;
+	MAX_COUNTS = 500
 };
 
 /* Refuses them if the runtime has failed or stopped. */
-static void serve_requests(struct runtime *runtime, struct spawner *spawner)
+static void serve_tasks(struct runtime *runtime, bool refuses)
 {
-	for (struct spawn_request *request = atomic_exchange(&spawner->requests, NULL), *next;
-	     request; request = next) {
-		next = request->next;
-		request->err = runtime->failure ?: runtime->is_stopping ? -ESHUTDOWN : 0;
-		if (!request->err)
-			request->err =
-				spawner == &runtime->host_table
-					? thread_start_for_host_code(request->name, request->run,
-								     request->argument)
-					: thread_start(NULL, request->name, request->run,
-						       request->argument);
-		thread_post(&request->done);
+	for (struct task *task = atomic_exchange(&runtime->tasks, NULL), *next; task; task = next) {
+		struct thread_start start = task->start;
+		int err = refuses ? runtime->failure ?: -ESHUTDOWN : 0;
+
+		next = task->next;
+		if (!err && start.name)
+			err = thread_start(NULL, start.name, start.run, start.argument);
+		else if (!err)
+			start.run(start.argument);
+		if (err)
+			task->report(task, err);
 	}
 }
 
-static void fail(struct runtime *runtime, int err)
+void runtime_wake(void)
 {
-	runtime->failure = err;
-	runtime->keepers = 0;
-	serve_requests(runtime, &runtime->own_table);
-	serve_requests(runtime, &runtime->host_table);
+	atomic_uint *alarm = runtime_current->alarm;
+
+	if (!atomic_exchange(alarm, 1))
+		futex_wake(alarm, 1);
 }
 
-static int ask(struct spawner *spawner, struct spawn_request *request)
+void runtime_catch_up(struct own_thread *self)
+{
+	if (self && self->has_own_table && !descriptors_are_own()) {
+		runtime_current->was_restored = true;
+		runtime_wake();
+		while (!descriptors_begin_anew())
+			usleep(WATCH_PERIOD / MICROSECOND);
+	}
+	following_catch_up(self);
+}
+
+void runtime_use_alarm(atomic_uint *word)
+{
+	runtime_current->alarm = word;
+}
+
+void runtime_submit(struct task *task)
 {
 	struct runtime *runtime = runtime_current;
 
-	request->next = spawner->requests;
-	while (!atomic_compare_exchange_weak(&spawner->requests, &request->next, request))
-		;
-	thread_post(&spawner->wake);
-	if (runtime->failure || runtime->is_stopping)
-		serve_requests(runtime, spawner);
-	thread_wait(&request->done, THREAD_FOR_EVER);
-	return request->err;
+	tasks_push(&runtime->tasks, task);
+	runtime_wake();
+	if (!runtime->has_base)
+		serve_tasks(runtime, true);
 }
 
-int runtime_spawn(const char *name, void *(*run)(void *), void *argument)
+/* Those that the kernel lists. `*is_settled` is false while one may or may not have begun. */
+static size_t count_own_threads(struct runtime *runtime, bool *is_settled)
 {
-	return ask(&runtime_current->own_table,
-		   &(struct spawn_request){ .name = name, .run = run, .argument = argument });
+	size_t count = 0;
+
+	runtime_for_each_thread(thread, runtime) {
+		*is_settled &= !thread->is_starting;
+		count += thread->tid || thread_lingers(thread);
+	}
+	return count;
 }
 
-int runtime_spawn_in_host_table(const char *name, void *(*run)(void *), void *argument)
+size_t runtime_count_host_threads(void)
 {
-	return ask(&runtime_current->host_table,
-		   &(struct spawn_request){ .name = name, .run = run, .argument = argument });
+	struct runtime *runtime = runtime_current;
+	int saved_errno = errno;
+	size_t all, ours;
+
+	for (int tries = 0;; tries++) {
+		uint64_t changes = runtime ? runtime->thread_changes : 0;
+		bool is_settled = true;
+
+		ours = count_own_threads(runtime, &is_settled);
+		all = tasks_count();
+		if (ours == count_own_threads(runtime, &is_settled) && is_settled &&
+		    (!runtime || changes == runtime->thread_changes))
+			break;
+		/* Too many is the safe mistake. */
+		if (tries == MAX_COUNTS) {
+			ours = 0;
+			break;
+		}
+		thread_sleep(200 * MICROSECOND);
+	}
+	errno = saved_errno;
+	return all > ours ? all - ours : all > 0;
 }
 
-static void *keep_own_table(void *argument)
+/* The first thread stays listed. */
+bool runtime_has_outlived_host(void)
 {
-	struct runtime *runtime = argument;
-
-	descriptors_plug_standard();
-	sanitizers_find_hidden();
-	sanitizers_exempt_thread();
-	if (runtime->first_task)
-		thread_start(NULL, "sigwalk-start", runtime->first_task, runtime->first_argument);
-	while (thread_wait(&runtime->own_table.wake, THREAD_FOR_EVER) && !runtime->is_stopping)
-		serve_requests(runtime, &runtime->own_table);
-	runtime->keepers--;
-	return NULL;
+	return tasks_first_has_ended() && runtime_count_host_threads() == 1;
 }
 
-static size_t count_ours(const struct runtime *runtime)
+static void watch(struct runtime *runtime)
 {
-	size_t ours = 0;
-
-	for (size_t i = 0; i < RUNTIME_MAX_THREADS; i++)
-		ours += runtime->threads[i].tid != 0;
-	return ours;
+	following_watch();
+	/* The C library does not count bare threads, so the host's last has left by a system call.
+	 */
+	if (runtime->keeper.kind != KEEPER_LIBC && runtime_has_outlived_host())
+		syscall(SYS_exit_group, 0);
 }
 
-/* A program whose main calls pthread_exit ends with its last thread, which ours would put off. */
-static bool only_ours_are_left(const struct runtime *runtime)
+bool runtime_rest(uint64_t pause_ns)
 {
-	uint64_t changes = runtime->thread_changes;
+	struct runtime *runtime = runtime_current;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	/* The first thread stays listed. */
-	return tasks_first_has_ended() && tasks_count() == count_ours(runtime) + 1 &&
-	       changes == runtime->thread_changes;
+	if (now_ns >= runtime->watch_ns) {
+		runtime->watch_ns = now_ns + WATCH_PERIOD - LONGEST_PAUSE;
+		watch(runtime);
+	}
+	following_relay();
+	serve_tasks(runtime, false);
+	log_dispatch(&runtime->log);
+
+	struct timespec pause = clock_timespec(MIN(pause_ns, WATCH_PERIOD));
+	atomic_uint *alarm = runtime->alarm;
+
+	if (pause_ns && !runtime->is_stopping)
+		syscall(SYS_futex, alarm, FUTEX_WAIT_PRIVATE, 0, &pause);
+	/* An exchange, so that the caller sees the reason for a wake that is erased here. */
+	atomic_exchange(alarm, 0);
+	runtime_catch_up(thread_self());
+	following_relay();
+	return !runtime->is_stopping;
 }
 
-/* What libc would have done. */
-static void *exit_process(void *unused)
+static void end_base(struct runtime *runtime, int err)
 {
-	exit(0);
-	return unused;
+	runtime->failure = err;
+	runtime->has_base = false;
+	serve_tasks(runtime, true);
 }
 
-static void *keep_host_table(void *argument)
+static void *run_base(void *argument)
 {
-	struct runtime *runtime = argument;
-	bool is_exiting = false;
+	struct runtime *runtime = runtime_current;
 
 	if (runtime->delay_ns)
 		thread_sleep(runtime->delay_ns);
-
-	int err = thread_start_with_own_table("sigwalk-spawn", keep_own_table, runtime, false);
-
-	if (err) {
-		fail(runtime, err);
-		return NULL;
+	descriptors_plug_standard();
+	runtime->watch_ns = clock_ns(CLOCK_MONOTONIC) + WATCH_PERIOD;
+	runtime->main(argument);
+	end_base(runtime, 0);
+	if (runtime->was_restored) {
+		keeper_stop(&runtime->keeper);
+		/* Whoever starts us again makes a new one. */
+		runtime->pid = 0;
 	}
-	for (uint64_t watch_at = 0; !runtime->is_stopping;) {
-		serve_requests(runtime, &runtime->host_table);
-		log_dispatch(&runtime->log);
-		if (clock_ns(CLOCK_MONOTONIC) >= watch_at) {
-			watch_at = clock_ns(CLOCK_MONOTONIC) + WATCH_PERIOD;
-			/* On another thread, so that this one can still serve the exit. */
-			is_exiting =
-				is_exiting || (only_ours_are_left(runtime) &&
-					       thread_start_for_host_code("sigwalk-exit",
-									  exit_process, NULL) == 0);
-		}
-		thread_wait(&runtime->host_table.wake, watch_at);
-	}
-	runtime->keepers--;
 	return NULL;
 }
 
-void runtime_start(struct runtime *runtime, uint64_t delay_ns, void *(*first_task)(void *),
-		   void *argument)
+void runtime_note_failure(thread_fn *run, int err)
+{
+	if (run == run_base)
+		end_base(runtime_current, err);
+	else
+		log_note_failure(&runtime_current->log);
+}
+
+void runtime_start(struct runtime *runtime, uint64_t delay_ns, thread_fn *main, void *argument)
 {
 	runtime->failure = 0;
 	runtime->is_stopping = false;
-	runtime->keepers = 2;
+	runtime->has_base = true;
 	runtime->delay_ns = delay_ns;
-	runtime->first_task = first_task;
-	runtime->first_argument = argument;
+	runtime->main = main;
+	runtime->alarm = runtime->alarm ?: &runtime->own_alarm;
+	runtime->following.wake_event = 0;
 	runtime_current = runtime;
 
-	int err = thread_start(NULL, "sigwalk-host", keep_host_table, runtime);
+	int err = thread_start_as(THREAD_BARE | THREAD_OWN_ROOT | THREAD_OWN_TABLE, "sigwalk",
+				  run_base, argument);
 
 	if (err)
-		fail(runtime, err);
+		end_base(runtime, err);
 }
 
-/* One of ours that is starting or ending is listed, but has no entry. */
-bool runtime_is_alone_with_caller(const struct runtime *runtime)
+void runtime_stop(void)
 {
-	for (int i = 0; i < MAX_COUNTS; i++) {
-		if (tasks_count() <= count_ours(runtime) + 1)
-			return true;
-		thread_sleep(MILLISECOND);
-	}
-	return false;
-}
-
-void runtime_stop(struct runtime *runtime)
-{
+	struct runtime *runtime = runtime_current;
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + STOP_TIMEOUT;
 
-	thread_set_flag(&runtime->is_stopping);
-	thread_post(&runtime->own_table.wake);
-	thread_post(&runtime->host_table.wake);
-	while (runtime->keepers || ((count_ours(runtime) || tasks_count() > 1) &&
-				    clock_ns(CLOCK_MONOTONIC) < deadline_ns))
+	runtime->is_stopping = true;
+	runtime_wake();
+	keeper_stop(&runtime->keeper);
+	while (runtime->has_base || (count_own_threads(runtime, &(bool){ true }) &&
+				     clock_ns(CLOCK_MONOTONIC) < deadline_ns))
 		thread_sleep(100 * MICROSECOND);
 }
 
-static uint64_t cpu_time_of_workers(const struct runtime *runtime)
+static uint64_t cpu_time_of_workers(struct runtime *runtime)
 {
 	uint64_t sum = 0;
 
-	for (const struct own_thread *thread = runtime->threads;
-	     thread < runtime->threads + RUNTIME_MAX_THREADS; thread++) {
+	runtime_for_each_thread(thread, runtime) {
 		pid_t tid = thread->tid;
 
 		if (tid && tid != gettid() && !thread->is_background)
@@ -208,15 +225,21 @@ static uint64_t cpu_time_of_workers(const struct runtime *runtime)
 	return sum;
 }
 
+void runtime_count_down(atomic_uint *count)
+{
+	if (--*count == 0)
+		futex_wake(count, INT_MAX);
+}
+
 bool runtime_await(const atomic_uint *count, uint64_t timeout_ns, uint64_t limit_ns)
 {
-	const struct runtime *runtime = runtime_current;
+	struct runtime *runtime = runtime_current;
 	uint64_t waited = 0, stalled = 0, progress = runtime->progress, cpu_ns = 0;
 
-	while (*count && stalled < timeout_ns && waited < limit_ns) {
+	for (unsigned left; (left = *count) && stalled < timeout_ns && waited < limit_ns;) {
 		uint64_t before = clock_ns(CLOCK_MONOTONIC);
 
-		thread_sleep(MIN(50 * MICROSECOND + waited / 16, LONGEST_PAUSE));
+		thread_wait_while(count, left, before + LONGEST_PAUSE);
 
 		/* Time for which the whole process was stopped is not held against anyone. */
 		uint64_t step = MIN(clock_ns(CLOCK_MONOTONIC) - before, 10 * LONGEST_PAUSE);

@@ -1,10 +1,9 @@
 #include "platform/os/sanitizers.h"
 
-#include "platform/base/array.h"
 #include "platform/os/descriptors.h"
 #include "platform/os/elf.h"
-#include "platform/os/imports.h"
-#include "platform/os/objects.h"
+#include "platform/os/interpose.h"
+#include "platform/os/libc.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -26,24 +25,12 @@ OPTIONAL void AnnotateIgnoreReadsEnd(const char *file, int line);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
  */
 
-/* A handler may interrupt the sanitizer itself, and reads stacks that it has poisoned.
- * ThreadSanitizer takes every clone for a fork, and a checker of descriptors would take ours for
- * the host's. */
-void sanitizers_prepare(void)
-{
-	static const char *const unwatched[] = { "memcpy", "memmove", "memset",	 "memcmp",
-						 "strlen", "strcmp",  "strncmp", "clock_gettime",
-						 "clone",  "close",   "_setjmp", "_longjmp" };
-
-	imports_bind_own(unwatched, ARRAY_COUNT(unwatched));
-}
-
 bool sanitizers_may_wrap_handlers(void)
 {
 	struct loaded_object program = objects_program();
 
 	return AnnotateIgnoreReadsBegin || __msan_scoped_disable_interceptor_checks ||
-	       (uintptr_t)sigaction - program.start < program.end - program.start;
+	       (uintptr_t)libc_outer_sigaction - program.start < program.end - program.start;
 }
 
 void sanitizers_enter(void)
@@ -99,9 +86,8 @@ void sanitizers_find_hidden(void)
 	struct loaded_image program = objects_image_holding((const void *)objects_program().start);
 
 	/* No mere allocator replaces both. */
-	if (__lsan_disable || hidden_lsan_disable ||
-	    objects_image_holding(malloc).segments != program.segments ||
-	    objects_image_holding(pthread_join).segments != program.segments)
+	if (__lsan_disable || hidden_lsan_disable || !interpose_is_in_program("malloc") ||
+	    !interpose_is_in_program("pthread_join"))
 		return;
 
 	int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);

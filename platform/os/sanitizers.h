@@ -4,10 +4,7 @@
 
 #include <stdbool.h>
 
-/* Context: the constructor. */
-void sanitizers_prepare(void);
-
-/* Context: thread. Calls between these two are not checked. They nest. */
+/* Context: not a bare thread. Calls between these two are not checked. They nest. */
 void sanitizers_enter(void);
 void sanitizers_leave(void);
 
@@ -16,9 +13,9 @@ void sanitizers_leave(void);
 bool sanitizers_may_wrap_handlers(void);
 
 /* gcc exports nothing of a sanitizer that it links statically, so the calls above miss its leak
- * checker. That would report what our threads held at a fork. */
+ * checker. That would report what libcurl held at a fork. */
 
 /* Context: our own table. Looks for the checker among the program's symbols. */
 void sanitizers_find_hidden(void);
-/* Context: a thread of ours. Nothing that it allocates from now on counts as a leak. */
+/* Context: a libc thread of ours. Nothing that it allocates from now on counts as a leak. */
 void sanitizers_exempt_thread(void);

@@ -4,13 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define TASKS "/proc/self/task"
@@ -31,8 +29,20 @@ bool tasks_first_has_ended(void)
 	return readlink("/proc/self/exe", &byte, 1) < 0 && errno == ENOENT;
 }
 
+/* As under `unshare --pid` with no /proc of its own. Its numbers then mean other threads. */
+static bool is_of_another_namespace(void)
+{
+	char link[16] = "";
+
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	       strtol(link, NULL, 10) != getpid();
+}
+
 int tasks_list(void (*found)(long tid, void *context), void *context)
 {
+	if (is_of_another_namespace())
+		return -ESRCH;
+
 	int folder = open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (folder < 0)
@@ -76,6 +86,11 @@ bool tasks_read_status(pid_t tid, struct task_status *status)
 	return true;
 }
 
+bool tasks_is_hidden(pid_t tid)
+{
+	return !tasks_read_status(tid, &(struct task_status){ 0 }) && tasks_exists(tid);
+}
+
 /* "running", or a call's number and arguments, or -1 outside one; then sp and pc. */
 bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 {
@@ -100,19 +115,19 @@ bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 	return wait->sp != 0;
 }
 
+size_t tasks_signals_of_user(void)
+{
+	char text[8192];
+
+	return read_text(gettid(), "status", text, sizeof(text))
+		       ? strtoul(proc_field(text, "\nSigQ:"), NULL, 10)
+		       : 0;
+}
+
 bool tasks_is_filtered(void)
 {
 	char text[8192];
 
 	return !read_text(gettid(), "status", text, sizeof(text)) ||
 	       strtol(proc_field(text, "\nSeccomp:"), NULL, 10) != 0;
-}
-
-int tasks_id_rights(pid_t tid)
-{
-	const unsigned rights = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3, tid };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	return syscall(SYS_capget, &header, sets) == 0 ? (int)(sets[0].effective & rights) : -1;
 }

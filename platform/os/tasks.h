@@ -20,6 +20,8 @@ bool tasks_first_has_ended(void);
 int tasks_list(void (*found)(long tid, void *context), void *context);
 
 bool tasks_exists(pid_t tid);
+/* Whether it exists, but /proc cannot tell of it. */
+bool tasks_is_hidden(pid_t tid);
 
 /* Leaves `name` alone if the thread is gone. */
 void tasks_read_name(pid_t tid, char name[KERNEL_NAME_SIZE]);
@@ -46,8 +48,8 @@ struct task_wait {
  * the thread is gone. */
 bool tasks_read_wait(pid_t tid, struct task_wait *wait);
 
+/* The timers and queued signals of all of this user's processes. Zero if it is not known. */
+size_t tasks_signals_of_user(void);
+
 /* Whether the calling thread may be under a system-call filter. */
 bool tasks_is_filtered(void);
-
-/* A thread's capabilities to change ids, to compare; -1 if unknown. Zero is the caller. */
-int tasks_id_rights(pid_t tid);

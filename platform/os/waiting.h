@@ -31,4 +31,7 @@ void thread_post(struct semaphore *semaphore);
 void thread_announce_change(struct condition *condition);
 void thread_set_flag(atomic_uint *flag);
 
+/* False if the word still holds `value` at the deadline. */
+bool thread_wait_while(const atomic_uint *word, unsigned value, uint64_t deadline_ns);
+
 void thread_sleep(uint64_t ns);

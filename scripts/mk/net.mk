@@ -3,7 +3,7 @@ PRODUCTS += $(BUILD)/libsigwalk-net.so
 GENERATED += $(BUILD)/gen/push.pb-c.h $(BUILD)/gen/otlp.pb-c.h
 NET_SOURCES := $(wildcard agent/net/*.c) $(BUILD)/gen/push.pb-c.c $(BUILD)/gen/otlp.pb-c.c
 
-$(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES)) $(BUILD)/libmodules.a
+$(BUILD)/libsigwalk-net.so: $(call objects,$(NET_SOURCES) $(PRIVATE_SOURCES)) $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -shared -Wl,-z,nodelete,-z,defs,-soname,$(@F) $(LIBRARY_LDFLAGS) $(ALL_LDFLAGS) -o $@ \
 		$(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcurl -lmicrohttpd
 

@@ -66,7 +66,7 @@ def footprint(pid):
     for task in tasks:
         with contextlib.suppress(OSError):
             # It keeps the table of sigwalk's own threads.
-            if (task / "comm").read_text() == "sigwalk-spawn\n":
+            if (task / "comm").read_text() == "sigwalk\n":
                 descriptors += len(os.listdir(task / "fd"))
     return Footprint(descriptors, len(tasks), int(resident))
 

@@ -104,8 +104,9 @@ class Confinement(Host):
 
     def test_sandbox_that_counts_its_threads_finds_only_its_own(self):
         done, stacks = self.record(ORDINARY, "count-threads")
-        self.assertIn("ends here: it checks that it has only one thread\n", done.stderr)
-        self.assertAlmostEqual(weight(stacks, "burn_before"), 15, delta=5)
+        self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
+        for name in "burn_before", "burn_after":
+            self.assertAlmostEqual(weight(stacks, name), 15, delta=5)
 
     def test_wrappers_that_drop_privileges_or_change_namespaces_work(self):
         self.tmp.chmod(0o777)

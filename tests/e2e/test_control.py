@@ -192,5 +192,15 @@ class Hosts(HostCase):
         client.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
         self.assertIn(b" 403 ", client.recv(100))
 
-    def test_it_is_off_by_default(self):
-        self.assertEqual(self.puppet("listen=0").get("/metrics", Host="proxy.example").status, 200)
+    def test_a_scrape_with_no_token_switches_on_only_what_is_allowed(self):
+        closed, opened = self.puppet("listen=0"), self.puppet("listen=0,allow=malloc")
+        for host, route, code in ((closed, "malloc", 403), (closed, "mutex", 403), (closed, "wall", 200),
+                                  (opened, "malloc", 200), (opened, "mutex", 403)):
+            self.assertEqual(host.get(f"/debug/pprof/{route}?seconds=1").status, code, route)
+
+    def test_with_no_token_only_its_own_names_are_answered(self):
+        host = self.puppet("listen=0")
+        for header, code in (("localhost:1", 200), ("app.LocalHost.", 200), ("127.0.0.2", 200), ("[::1]:80", 200),
+                             ("rebound.example", 403), ("localhost.rebound.example", 403), ("192.0.2.1", 403),
+                             ("127.0.0.1.rebound.example", 403), ("[", 403)):
+            self.assertEqual(host.get("/metrics", Host=header).status, code, header)

@@ -224,6 +224,15 @@ class Loader(HostCase):
         self.assertGreater(share(self.tmp / "out.folded", "burn_first"), 130)
 
 
+class Checkpoints(HostCase):
+    def test_a_restored_host_has_its_descriptors_to_itself(self):
+        (self.tmp / "hosts").touch()
+        done = run(SHARING, "restored", self.tmp / "hosts", env=preloaded(f"dir={self.dir}"))
+        self.assertEqual((self.tmp / "hosts").read_bytes(), b"")
+        self.assertIn("restored from a checkpoint", done.stderr)
+        self.assertGreater(merged(self.dir).cpu, 0.25)
+
+
 class Lines(HostCase):
     """An output whose directory has gone makes a line."""
 
@@ -244,11 +253,10 @@ class Lines(HostCase):
                 self.assertEqual((done.stderr, (self.tmp / "own").read_text()), ("", ""))
 
     def test_under_record_lines_go_to_its_stderr(self):
-        (self.tmp / "gone").mkdir()
-        done = run(SIGWALK, "record", "--dir", "gone/dir", "--every", "1h", "--", "bash", "-c",
-                   f'LD_PRELOAD= rm -r gone; : >gone; echo "[$({OBEDIENT} first 50 2>&1)]"', cwd=self.tmp)
+        done = run(SIGWALK, "record", "--dir", "dir", "--", "bash", "-c",
+                   f'echo "[$(SIGWALK_OPTIONS+=,signal=KILL {OBEDIENT} first 50 2>&1)]"', cwd=self.tmp)
         self.assertEqual(done.stdout, "[]\n")
-        self.assertRegex(done.stderr, r"sigwalk: process \d+ is not profiled: dir: cannot create")
+        self.assertRegex(done.stderr, r"sigwalk: process \d+ is not profiled: .*signal")
 
     def test_a_subshell_that_calls_exec_as_we_start_in_it_captures_only_its_own(self):
         script = """for ((round = 0; round < 400; round++)); do

@@ -75,11 +75,11 @@ static void read_as_file_name(const char *text)
 {
 	char service[64], stem[128], name[160];
 
-	name_ending(text, "shop");
+	name_ending(text, "shop", true);
 	name_clean_service(service, sizeof(service), text);
 	name_stem(stem, sizeof(stem), service, EVENT_CPU, 1);
 	snprintf(name, sizeof(name), "%s" NAME_PROFILE, stem);
-	assert(!strchr(name, '/') && name_ending(name, service));
+	assert(!strchr(name, '/') && name_ending(name, service, false));
 }
 
 static void read_as_typed(const char *text)

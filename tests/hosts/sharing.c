@@ -5,20 +5,21 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stdarg.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 static char **arguments;
-static atomic_bool is_slow, is_stuck;
+static atomic_bool is_stuck;
 
 /* Stands in for a file system that has hung, for any path with "/slow" in it. */
-/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-__attribute__((visibility("default"))) int open(const char *path, int flags, ...)
+static int open_slowly(const char *path, int flags, ...)
 {
 	va_list rest;
 
@@ -27,11 +28,35 @@ __attribute__((visibility("default"))) int open(const char *path, int flags, ...
 	mode_t mode = va_arg(rest, mode_t);
 
 	va_end(rest);
-	while (is_slow && strstr(path, "/slow")) {
+	while (strstr(path, "/slow")) {
 		is_stuck = true;
 		pause();
 	}
 	return (int)syscall(SYS_openat, AT_FDCWD, path, flags, mode);
+}
+
+/* The library lets nobody interpose, so this changes its own table. */
+static int redirect(struct dl_phdr_info *object, size_t size, void *pair)
+{
+	void *const *from_and_to = pair;
+
+	(void)size;
+	for (size_t i = 0; strstr(object->dlpi_name, "/libsigwalk.so") && i < object->dlpi_phnum;
+	     i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+		uintptr_t start = object->dlpi_addr + segment->p_vaddr,
+			  page = start & -(uintptr_t)getpagesize();
+
+		if (segment->p_type != PT_GNU_RELRO)
+			continue;
+		expect(mprotect((void *)page, start + segment->p_memsz - page,
+				PROT_READ | PROT_WRITE) == 0);
+		for (void **slot = (void **)start; (uintptr_t)slot < start + segment->p_memsz;
+		     slot++)
+			if (*slot == from_and_to[0])
+				*slot = from_and_to[1];
+	}
+	return 0;
 }
 
 static void await_line(void)
@@ -122,10 +147,37 @@ static void beside_stuck_files(void)
 	void (*work)(void) = dlsym(dlopen(arguments[0], RTLD_NOW), "plugin_run");
 
 	expect(work);
-	is_slow = true;
+	dl_iterate_phdr(redirect, (void *[]){ open, open_slowly });
 	while (!is_stuck)
 		work();
 	use_shared_locks();
+}
+
+static atomic_bool is_restored;
+
+/* The consumer wakes from a wait as CRIU would restore it: each number means a file of the host's.
+ */
+static long wake_with_hosts_files(long number, long a, long b, long c, long d, long e, long f)
+{
+	long result = syscall(number, a, b, c, d, e, f);
+	char name[16] = "";
+
+	prctl(PR_GET_NAME, name);
+	if (number == SYS_futex && result < 0 && errno == ETIMEDOUT &&
+	    strcmp(name, "sigwalk") == 0 && !atomic_exchange(&is_restored, true))
+		for (int file = open(arguments[0], O_WRONLY | O_APPEND), i = 0; i < 64; i++)
+			dup2(file, i);
+	return result;
+}
+
+static void restored(void)
+{
+	burn(300 * MILLISECOND);
+	sleep_for(SECOND);
+	dl_iterate_phdr(redirect, (void *[]){ syscall, wake_with_hosts_files });
+	while (!is_restored)
+		sleep_for(MILLISECOND);
+	burn(SECOND);
 }
 
 static void *start_and_stop(void *unused)
@@ -210,6 +262,7 @@ int main(int argc, char **argv)
 		{ "descriptor-storm", descriptor_storm },
 		{ "beside-stuck-output", beside_stuck_output },
 		{ "beside-stuck-files", beside_stuck_files },
+		{ "restored", restored },
 		{ "constructors", constructors },
 		{ "load-and-burn", load_and_burn },
 		{ "without-close-range", without_close_range },

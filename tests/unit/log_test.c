@@ -138,8 +138,11 @@ static void add_random_samples(unsigned count)
 
 static void encode(struct cursor *cursor, struct batch_encoder *encoder, struct bundle *summed)
 {
-	cursor_encode(cursor, (struct batch_encoder *[EVENT_COUNT]){ [EVENT_ALLOC] = encoder },
-		      summed);
+
+	struct log_mark end = cursor_encode(
+		cursor, (struct batch_encoder *[EVENT_COUNT]){ [EVENT_ALLOC] = encoder }, summed);
+
+	cursor_skip_to(cursor, &end);
 	ck_assert_int_eq(encoder->out.err, 0);
 }
 
@@ -215,7 +218,7 @@ START_TEST(a_cursor_reads_nothing_outside_its_time_and_has_the_levels_of_its_end
 	add_random_samples(20);
 	checkpoint(200);
 	checkpoint(300);
-	cursor_end(&cursor);
+	cursor_end_at(&cursor, &cursor.log->checkpoint);
 	add_random_samples(40);
 	checkpoint(400);
 

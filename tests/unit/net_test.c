@@ -43,11 +43,11 @@ START_TEST(a_bare_port_is_loopback_and_other_addresses_need_a_token)
 	ck_assert_uint_eq(ntohs(access_rules.address.v4.sin_port), 6060);
 	ck_assert_int_eq(try_address("LocalHost:1"), 0);
 	ck_assert_int_eq(try_address("[::1]:1"), 0);
-	ck_assert_int_eq(try_address(open[_i]), -EACCES);
+	ck_assert_int_eq(try_address(open[_i]), -EINVAL);
 	ck_assert_ptr_nonnull(strstr(error.text, "token-file"));
 
 	setenv(ACCESS_TOKEN_VARIABLE, " ", 1);
-	ck_assert_int_eq(try_address(open[_i]), -EACCES);
+	ck_assert_int_eq(try_address(open[_i]), -EINVAL);
 	setenv(ACCESS_TOKEN_VARIABLE, "sesame", 1);
 	ck_assert_int_eq(try_address(open[_i]), 0);
 	ck_assert(!access_admits(&access_rules, NULL));

@@ -2,6 +2,7 @@
  * where they came from, and is read off the result. */
 #include "walker/native/libunwind.h"
 
+#include "platform/os/imports.h"
 #include "platform/os/objects.h"
 #include "walker/native/cfi.h"
 #include "walker/native/memory.h"
@@ -34,7 +35,8 @@ static struct {
 	/* Exported, but in no header. */
 	int (*dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *,
 					 unw_proc_info_t *, int, void *);
-	unw_addr_space_t _Atomic space; /* publishes the rest */
+	bool is_shipped;
+	unw_addr_space_t _Atomic opened, space; /* each publishes the rest */
 	/* Stays set in a child that was forked meanwhile, where libunwind may be locked for good.
 	 */
 	atomic_bool is_in_use;
@@ -237,7 +239,7 @@ static void *open_systems(void)
 	return library;
 }
 
-bool libunwind_load(void)
+bool libunwind_open(void)
 {
 	static unw_accessors_t accessors = { .find_proc_info = find_function,
 					     .put_unwind_info = keep_function,
@@ -254,12 +256,27 @@ bool libunwind_load(void)
 	    !FIND(library, dwarf_search_unwind_table))
 		return false;
 
-	unw_addr_space_t space = unwind.create_addr_space(&accessors, 0);
+	imports_bind_to_libc(unwind.init_remote);
+	unwind.is_shipped = shipped;
+	unwind.opened = unwind.create_addr_space(&accessors, 0);
+	return unwind.opened;
+}
 
-	if (space && !shipped)
+void libunwind_prepare(void)
+{
+	unw_addr_space_t space = atomic_exchange(&unwind.opened, NULL);
+
+	if (!space)
+		return;
+	if (!unwind.is_shipped)
 		initialize_apart(space);
-	if (space)
-		unwind.set_caching_policy(space, UNW_CACHE_NONE);
+	unwind.set_caching_policy(space, UNW_CACHE_NONE);
 	unwind.space = space;
-	return space != NULL;
+}
+
+bool libunwind_load(void)
+{
+	libunwind_open();
+	libunwind_prepare();
+	return unwind.space;
 }

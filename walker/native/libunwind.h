@@ -9,6 +9,9 @@
 /* Context: a thread of its own, since the host may be holding the loader's lock. Loads the library,
  * privately. False if there is none. */
 bool libunwind_load(void);
+/* The same in two steps. The first takes the loader, and the second any thread of our own table. */
+bool libunwind_open(void);
+void libunwind_prepare(void);
 
 struct libunwind_row {
 	uintptr_t start, end;

@@ -80,7 +80,8 @@ static const char *full_path(const struct image *image, const char *name, char b
 	if (name[0] == '/')
 		return name;
 	if (name[0])
-		return realpath(name, buffer) ? buffer : name;
+		return proc_find_mapping(image->base, buffer, &(struct proc_path){ 0 }) ? buffer
+											: name;
 
 	ssize_t size = readlink(proc_program().text, buffer, PATH_MAX - 1);
 	char *deleted;
@@ -159,8 +160,9 @@ struct module *modules_add_resident(uintptr_t base, const char *name)
 	return module;
 }
 
-static void add_first_object(const struct loaded_object *object)
+static void add_first_object(const struct loaded_object *object, void *unused)
 {
+	(void)unused;
 	modules_add_resident(object->start, *object->name);
 }
 
@@ -229,7 +231,7 @@ static bool publish(void)
 int modules_start(void)
 {
 	table()->main = modules_add_resident(objects_program().start, "");
-	objects_list_first(add_first_object);
+	objects_list_first(add_first_object, NULL);
 	return publish() ? 0 : -ENOMEM;
 }
 

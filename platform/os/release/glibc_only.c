@@ -20,6 +20,20 @@
 		return plain(__VA_ARGS__);                                                         \
 	}
 
+/* Its caller frees it with the C library's free, and strdup here is our own heap's. */
+static char *copy_for_libc(const char *format, ...)
+{
+	va_list arguments;
+	char *copy;
+
+	va_start(arguments, format);
+
+	int length = vasprintf(&copy, format, arguments);
+
+	va_end(arguments);
+	return length < 0 ? NULL : copy;
+}
+
 /* NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier,cert-dcl*,*insecureAPI*)
  */
 SAME_AS(void *, __memcpy_chk, memcpy, (void *to, void *from, size_t size), to, from, size)
@@ -30,8 +44,9 @@ SAME_AS(char *, __strcpy_chk, strcpy, (char *to, char *from), to, from)
 SAME_AS(char *, __strcat_chk, strcat, (char *to, char *from), to, from)
 SAME_AS(char *, __strncat_chk, strncat, (char *to, char *from, size_t size), to, from, size)
 SAME_AS(int, __poll_chk, poll, (struct pollfd * fds, nfds_t count, int ms), fds, count, ms)
-SAME_AS(char *, __strdup, strdup, (char *text), text)
-SAME_AS(char *, __strndup, strndup, (char *text, size_t size), text, size)
+SAME_AS(char *, __strdup, copy_for_libc, (char *text), "%s", text)
+SAME_AS(char *, __strndup, copy_for_libc, (char *text, size_t size), "%.*s",
+	(int)MIN(size, INT_MAX), text)
 SAME_AS(char *, __strtok_r, strtok_r, (char *text, char *stops, char **rest), text, stops, rest)
 SAME_AS(unsigned long, __getauxval, getauxval, (unsigned long type), type)
 SAME_AS(void *, __rawmemchr, memchr, (void *bytes, int byte), bytes, byte, SSIZE_MAX)
