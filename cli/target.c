@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "control/file_rights.h"
 #include "platform/os/clock.h"
+#include "platform/os/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -46,7 +47,7 @@ void target_close(struct target *target)
 	process_close(&target->process);
 }
 
-/* -ENOENT if the library is not loaded. */
+/* -ENOENT if the library is not loaded, or has ended its threads, as after a checkpoint. */
 static int connect_to(struct target *target, struct error *error)
 {
 	const struct process *process = &target->process;
@@ -55,7 +56,11 @@ static int connect_to(struct target *target, struct error *error)
 	descriptors_close(&target->socket);
 	while ((target->socket = client_connect(process, error)) == -ENOENT &&
 	       process_maps(process, "/libsigwalk.so", NULL, 0) > 0) {
-		if (clock_ns(CLOCK_MONOTONIC) > deadline)
+		bool is_late = clock_ns(CLOCK_MONOTONIC) > deadline;
+
+		if (is_late && !process_count_threads(process, "sigwalk"))
+			break;
+		if (is_late)
 			return error_set(
 				error, ECONNREFUSED,
 				"process %d has sigwalk loaded but takes no commands, as with "
@@ -163,6 +168,21 @@ static int attach_and_ask(struct target *target, const struct client_request *re
 	return err;
 }
 
+/* An attach leaves the library with a thread that may call the C library. */
+static int equip_and_ask(struct target *target, const struct client_request *request, char **answer,
+			 struct error *error)
+{
+	struct error lack = *error, failure;
+	int err = attach_and_ask(target, request, false, answer, &failure);
+
+	if (err == -EREMOTEIO || err == -RUNTIME_NO_LIBC)
+		*error = failure;
+	else if (err)
+		error_set(error, -err, "%.200s. An attach would do, but %.250s", lack.text,
+			  failure.text);
+	return err;
+}
+
 int target_begin(struct target *target, enum wire_type type, const struct options *options,
 		 char **answer, struct error *error)
 {
@@ -179,6 +199,8 @@ int target_begin(struct target *target, enum wire_type type, const struct option
 
 	if (err == -ENOENT)
 		err = attach_and_ask(target, &request, options_use_network(options), answer, error);
+	else if (err == -RUNTIME_NO_LIBC)
+		err = equip_and_ask(target, &request, answer, error);
 	descriptors_close_list(&request.files);
 	free(text);
 	return err;

@@ -23,9 +23,10 @@ static bool save_vectors(struct borrowed_thread *borrowed)
 	borrowed->vector_size = 0;
 	for (size_t i = 0; !borrowed->vector_size && i < ARRAY_COUNT(sets); i++) {
 		borrowed->vector_set = sets[i];
-		borrowed->vector_size =
+		borrowed->vector_size = traced_vector_size(
+			sets[i], borrowed->vectors,
 			traced_transfer(PTRACE_GETREGSET, borrowed->tracee->tid, sets[i],
-					borrowed->vectors, sizeof(borrowed->vectors));
+					borrowed->vectors, sizeof(borrowed->vectors)));
 	}
 	return borrowed->vector_size > 0 && borrowed->vector_size < sizeof(borrowed->vectors);
 }

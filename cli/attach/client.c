@@ -12,16 +12,19 @@
 #define TIMEOUT (60 * SECOND)
 
 /* Anyone can make a socket with a fitting name, but not with the process's credentials. */
-static int connect_if_genuine(const struct process *process, const char *name, struct error *error)
+static int connect_if_genuine(const struct process *process, const char *name, int unconnected,
+			      struct error *error)
 {
 	/* Inside a user namespace, our root is an unmapped user. */
 	bool is_foreign = process_differs(process, "ns/user");
 	int err = is_foreign ? process_become(process, error) : 0;
 
-	if (err)
+	if (err) {
+		descriptors_close(&unconnected);
 		return err;
+	}
 
-	int socket = channel_connect(name, TIMEOUT, error);
+	int socket = channel_connect(name, unconnected, TIMEOUT, error);
 
 	if (is_foreign)
 		process_unbecome();
@@ -34,20 +37,16 @@ static int connect_if_genuine(const struct process *process, const char *name, s
 static int connect_from_here(const struct process *process, const char *name, struct error *error)
 {
 	if (!process_differs(process, "ns/net"))
-		return connect_if_genuine(process, name, error);
+		return connect_if_genuine(process, name, -1, error);
 
-	int ours = process_enter_network(process);
+	int theirs = process_open_socket(process);
 
-	if (ours < 0)
+	if (theirs < 0)
 		return error_set(error, EPERM,
 				 "process %d is in another network namespace: run sigwalk as root "
 				 "with CAP_SYS_ADMIN, or inside the container",
 				 process->pid);
-
-	int socket = connect_if_genuine(process, name, error);
-
-	process_leave_network(ours);
-	return socket;
+	return connect_if_genuine(process, name, theirs, error);
 }
 
 int client_connect(const struct process *process, struct error *error)

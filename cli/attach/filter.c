@@ -21,7 +21,7 @@ enum {
 	X(process_vm_readv) X(openat) X(close) X(close_range) X(read) X(pread64) X(write) X(fstat) \
 	X(newfstatat) X(faccessat) X(readlinkat) X(getdents64) X(lseek) X(fcntl) X(getcwd) X(ppoll) \
 	X(socket) X(bind) X(listen) X(accept4) X(getsockopt) X(setsockopt) X(sendmsg) X(recvmsg) \
-	X(sendto) X(recvfrom) X(shutdown) TRACED_OLD_CALLS(X)
+	X(sendto) X(recvfrom) X(shutdown) X(chdir) X(umask) TRACED_OLD_CALLS(X)
 /* clang-format on */
 
 /* What is known of the accumulator on every path to an instruction. */

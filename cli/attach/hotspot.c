@@ -94,11 +94,11 @@ static bool is_ready_for_signal(const struct process *process)
 	/* Until the service thread has started, the JVM may drop the signal or delete its new
 	 * socket. The kernel takes 15 bytes of "Signal Dispatcher": its start or, from JDK 27, both
 	 * its ends. */
-	if (process_has_thread(process, "Signal Dispatch") ||
-	    process_has_thread(process, "Signal ..atcher"))
-		return process_has_thread(process, "Service Thread");
+	if (process_count_threads(process, "Signal Dispatch") ||
+	    process_count_threads(process, "Signal ..atcher"))
+		return process_count_threads(process, "Service Thread");
 	/* Early builds of JDK 8 do not name their threads. */
-	return !process_has_thread(process, "VM Thread") &&
+	return !process_count_threads(process, "VM Thread") &&
 	       process_maps(process, "/hsperfdata_", NULL, 0) > 0 &&
 	       process_maps(process, "/lib/amd64/", NULL, 0) > 0;
 }
@@ -216,7 +216,7 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 			has_flag(process, "-Xrs") || has_flag(process, "-XX:+ReduceSignalUsage");
 		if (!reduces_signals && is_ready_for_signal(process))
 			return start_listener(process, tmp, error);
-		if (reduces_signals && process_has_thread(process, "Attach Listener") &&
+		if (reduces_signals && process_count_threads(process, "Attach Listener") &&
 		    deadline > clock_ns(CLOCK_MONOTONIC) + 2 * SECOND)
 			deadline = clock_ns(CLOCK_MONOTONIC) + 2 * SECOND;
 	} while (!interrupt_is_pending() && wait_a_little(process, deadline, error));

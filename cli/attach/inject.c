@@ -2,6 +2,7 @@
 
 #include "cli/attach/filter.h"
 #include "cli/attach/load.h"
+#include "cli/attach/transfer.h"
 #include "platform/os/clock.h"
 
 #include <errno.h>
@@ -42,6 +43,12 @@ static int explain_denial(const struct process *process, struct error *error)
 			 process->pid, scope ? " by Yama's kernel.yama.ptrace_scope" : "");
 }
 
+static int refuse_shadow_stack(const struct search *search)
+{
+	return error_set(search->error, ENOTSUP, "process %d has a shadow stack: " INJECT_INSTEAD,
+			 search->process->pid);
+}
+
 /* -EPERM if this thread will never do, and -EAGAIN if it may later. */
 static int try_thread(struct search *search, struct tracee *tracee, pid_t tid, bool is_asleep)
 {
@@ -57,6 +64,8 @@ static int try_thread(struct search *search, struct tracee *tracee, pid_t tid, b
 		return explain_denial(search->process, search->error);
 	if (err || tracee->is_group_stopped || remote_is_stale(&search->remote))
 		return -EAGAIN;
+	if (traced_has_guarded_stack(tid))
+		return refuse_shadow_stack(search);
 	err = filter_check(search->process, tracee, search->error);
 	if (err || !safe_point_reach(&search->map, tracee, &is_asleep))
 		return err ?: -EAGAIN;
@@ -83,14 +92,13 @@ static void consider_thread(long tid, void *context)
 		return;
 	}
 	if (thread.has_shadow_stack) {
-		search->result = error_set(search->error, ENOTSUP,
-					   "process %d has a shadow stack: " INJECT_INSTEAD,
-					   search->process->pid);
+		search->result = refuse_shadow_stack(search);
 		return;
 	}
 
-	bool is_asleep =
-		thread.state == 'S' && safe_point_is_wait(process_read_call((pid_t)tid).number);
+	struct traced_call call = process_read_call((pid_t)tid);
+	bool is_asleep = thread.state == 'S' && safe_point_is_wait(call.number) &&
+			 !transfer_waits_for_all(&call);
 	int err = -EAGAIN;
 
 	if (search->wants_sleepers ? is_asleep : thread.state == 'R') {

@@ -50,8 +50,7 @@ static void add_neighbours(struct library_files *needed, const char *library, bo
 /* Any other build uses the distribution's, from wherever the loader finds them. */
 static void add_from_loader(struct library_files *needed)
 {
-	static const char *const names[] = { "liburcu-cds.so.8", "liburcu-common.so.8",
-					     LIBUNWIND_FILES };
+	static const char *const names[] = { LIBUNWIND_FILES };
 	struct link_map *loaded;
 
 	for (size_t i = 0; i < ARRAY_COUNT(names); i++) {

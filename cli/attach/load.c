@@ -8,15 +8,18 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/mman.h>
 
 /* It can then only be waiting for a lock that its own thread holds. */
 #define THREAD_START_TIMEOUT (5 * SECOND)
+#define THREAD_END_TIMEOUT SECOND
 #define LONGEST_PAUSE (100 * MILLISECOND)
 /* The child of a program with one thread may call anything, but hangs in a loader that it copied in
  * mid-work. */
 #define LONGEST_LONE_PAUSE (2 * SECOND)
+#define LOCK_POLL (5 * MILLISECOND)
 
 enum {
 	STACK_BYTES = 256 << 10,
@@ -26,7 +29,8 @@ enum {
 
 struct load {
 	struct remote *remote;
-	struct borrowed_thread host, loader;
+	/* The starter is in the host's descriptor table. The opener, if there is one, is not. */
+	struct borrowed_thread host, starter, opener, *loader;
 	int open_signal;
 	bool host_is_alone, host_is_let_go;
 	struct error *error;
@@ -71,9 +75,8 @@ static void start_dlopen(const struct load *load, struct borrowed_thread *borrow
 					  dlopen ? RTLD_NOW : LIBC_INNER_DLOPEN_FLAGS));
 }
 
-static int create_thread(struct load *load, bool has_threads)
+static int create_thread(struct load *load, struct borrowed_thread *host, bool has_threads)
 {
-	struct borrowed_thread *host = &load->host;
 	pid_t tid = host->tracee->tid;
 	uintptr_t failure;
 
@@ -118,7 +121,7 @@ static int start_loader_thread(struct load *load, bool has_threads)
 
 	remote_read(load->remote, errno_at, &saved_errno, sizeof(saved_errno));
 
-	int err = create_thread(load, has_threads);
+	int err = create_thread(load, host, has_threads);
 
 	tracee_pause(host->tracee);
 	remote_write(load->remote, errno_at, &saved_errno, sizeof(saved_errno));
@@ -138,21 +141,22 @@ static bool is_parked(const struct tracee *tracee)
 		number == SYS_restart_syscall);
 }
 
-static bool borrow_loader_thread(struct load *load)
+static bool borrow_child(const struct load *load, const struct borrowed_thread *parent,
+			 struct borrowed_thread *child)
 {
-	struct tracee *tracee = load->loader.tracee;
+	struct tracee *tracee = child->tracee;
 
-	if (tracee_seize(tracee, load->host.tracee->child))
+	if (tracee_seize(tracee, parent->tracee->child))
 		return false;
 	while (tracee_run(tracee, THREAD_FOR_EVER) != TRACEE_GONE && !is_parked(tracee))
 		;
-	return borrowed_begin(&load->loader, load->open_signal);
+	return borrowed_begin(child, load->open_signal);
 }
 
 static int explain_refusal(struct load *load)
 {
 	uintptr_t dlerror = find(load, "dlerror");
-	uintptr_t at = dlerror ? borrowed_call(&load->loader, dlerror, BORROWED_ARGUMENTS(0)) : 0;
+	uintptr_t at = dlerror ? borrowed_call(load->loader, dlerror, BORROWED_ARGUMENTS(0)) : 0;
 	char reason[300] = "";
 
 	for (size_t i = 0; i + 1 < sizeof(reason) &&
@@ -170,7 +174,7 @@ static void let_host_go(struct load *load)
 	if (load->host_is_let_go)
 		return;
 	load->host_is_let_go = true;
-	load->host.tracee->companion = load->loader.tracee;
+	load->host.tracee->companion = load->loader->tracee;
 	borrowed_end(&load->host);
 	tracee_release(load->host.tracee);
 	load->host.tracee->companion = NULL;
@@ -179,93 +183,165 @@ static void let_host_go(struct load *load)
 /* The host's thread waits too, until the deadline. */
 static int await_loader(struct load *load, uint64_t deadline_ns, uintptr_t *result)
 {
-	int err = borrowed_await(&load->loader, deadline_ns, result);
+	int err = borrowed_await(load->loader, deadline_ns, result);
 
 	if (err != -ETIMEDOUT)
 		return err;
 	let_host_go(load);
-	return borrowed_await(&load->loader, THREAD_FOR_EVER, result);
+	return borrowed_await(load->loader, THREAD_FOR_EVER, result);
 }
 
-static int open_library(struct load *load, const char *library)
+/* Its sleep returns at once, and nobody will join it. */
+static void end_thread(struct load *load, struct borrowed_thread *thread)
 {
-	struct borrowed_thread *loader = &load->loader;
-	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) +
-			       (load->host_is_alone ? LONGEST_LONE_PAUSE : LONGEST_PAUSE);
-	uintptr_t handle, failure;
+	uintptr_t self = borrowed_call(thread, find(load, "pthread_self"), BORROWED_ARGUMENTS(0));
 
-	start_dlopen(load, loader, library);
+	borrowed_call(thread, find(load, "pthread_detach"), BORROWED_ARGUMENTS(self));
+	traced_prepare_call(&thread->registers, thread->registers.words[TRACED_PC],
+			    &(struct traced_call){ .number = SYS_sched_yield });
+	borrowed_end(thread);
+	tracee_release(thread->tracee);
+}
 
-	int err = await_loader(load, deadline_ns, &handle);
+/* The host's other threads run on, and the loader's files must not take their numbers. */
+static void start_opener(struct load *load)
+{
+	struct borrowed_thread *opener = &load->opener;
+	struct process_thread thread;
 
+	if (create_thread(load, &load->starter, true) || !tracee_pause(load->starter.tracee) ||
+	    !borrow_child(load, &load->starter, opener))
+		return;
+	load->loader = opener;
+	if (borrowed_system_call(opener,
+				 (struct traced_call){ __NR_close_range,
+						       .arguments = { STDERR_FILENO + 1, ~0U,
+								      CLOSE_RANGE_UNSHARE } }) &&
+	    process_read_thread(opener->tracee->tid, &thread) && !thread.seccomp_mode)
+		borrowed_system_call(
+			opener, (struct traced_call){ SYS_unshare, .arguments = { CLONE_FILES } });
+}
+
+static bool waits_for_lock(const struct tracee *tracee)
+{
+	return tracee->is_in_call && tracee->call.number == SYS_futex;
+}
+
+/* The starter holds up the host's forks meanwhile. It lets go if the opener waits for a lock too,
+ * since that may be one that such a fork has taken. */
+static int open_between_forks(struct load *load, const char *library, uint64_t deadline_ns,
+			      uintptr_t *handle)
+{
+	struct borrowed_thread *starter = &load->starter, *opener = &load->opener;
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), end_ns = now_ns + LONGEST_LONE_PAUSE;
+	int err;
+
+	load->loader = starter;
+	borrowed_start(starter, find(load, LIBC_LOCK_FORKS), BORROWED_ARGUMENTS(0));
+	await_loader(load, deadline_ns, handle);
+	load->loader = opener;
+	start_dlopen(load, opener, library);
+	do {
+		if (now_ns > deadline_ns)
+			let_host_go(load);
+		err = borrowed_await(opener, clock_ns(CLOCK_MONOTONIC) + LOCK_POLL, handle);
+		now_ns = clock_ns(CLOCK_MONOTONIC);
+	} while (err == -ETIMEDOUT && now_ns < end_ns && !waits_for_lock(opener->tracee));
+	starter->tracee->companion = opener->tracee;
+	borrowed_call(starter, find(load, LIBC_UNLOCK_FORKS), BORROWED_ARGUMENTS(0));
+	starter->tracee->companion = NULL;
+	return err == -ETIMEDOUT ? await_loader(load, deadline_ns, handle) : err;
+}
+
+static int open_library(struct load *load, const char *library, uint64_t deadline_ns)
+{
+	uintptr_t handle;
+	int err;
+
+	if (load->loader == &load->opener && find(load, LIBC_LOCK_FORKS)) {
+		err = open_between_forks(load, library, deadline_ns, &handle);
+	} else {
+		start_dlopen(load, load->loader, library);
+		err = await_loader(load, deadline_ns, &handle);
+	}
 	if (!load->host_is_alone)
 		let_host_go(load);
 	if (err || remote_refresh(load->remote, load->error))
 		return -EAGAIN;
+	return handle && find(load, "sigwalk_start") ? 0 : explain_refusal(load);
+}
 
-	uintptr_t start = handle ? find(load, "sigwalk_start") : 0;
+static int load_and_start(struct load *load, const char *library)
+{
+	struct borrowed_thread *starter = &load->starter;
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) +
+			       (load->host_is_alone ? LONGEST_LONE_PAUSE : LONGEST_PAUSE);
+	uintptr_t failure;
 
-	if (!start)
-		return explain_refusal(load);
+	if (!load->host_is_alone)
+		start_opener(load);
+
+	int err = open_library(load, library, deadline_ns);
+
+	if (load->loader != starter)
+		end_thread(load, load->loader);
+	load->loader = starter;
+	if (err)
+		return err;
 	/* That loads libunwind, and opens the control channel at once. */
-	borrowed_start(loader, start, BORROWED_ARGUMENTS(push_text(loader, "idle")));
+	borrowed_start(starter, find(load, "sigwalk_start"),
+		       BORROWED_ARGUMENTS(push_text(starter, "idle")));
 	await_loader(load, deadline_ns, &failure);
-	if ((int)failure)
-		return fail(load, EIO, "has loaded sigwalk, which could not start its threads");
-	return 0;
+	return (int)failure
+		       ? fail(load, EIO, "has loaded sigwalk, which could not start its threads")
+		       : 0;
 }
 
-/* Its sleep returns at once, and nobody will join it. */
-static void end_loader_thread(struct load *load)
+/* A thread frees memory as it ends, and the allocator of a lone host may have no lock. */
+static void await_end(const struct load *load, pid_t tid)
 {
-	struct borrowed_thread *loader = &load->loader;
-	uintptr_t self = borrowed_call(loader, find(load, "pthread_self"), BORROWED_ARGUMENTS(0));
+	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + THREAD_END_TIMEOUT;
 
-	borrowed_call(loader, find(load, "pthread_detach"), BORROWED_ARGUMENTS(self));
-	traced_prepare_call(&loader->registers, loader->registers.words[TRACED_PC],
-			    &(struct traced_call){ .number = SYS_sched_yield });
-	borrowed_end(loader);
+	while (!load->host_is_let_go && process_read_thread(tid, &(struct process_thread){ 0 }) &&
+	       clock_ns(CLOCK_MONOTONIC) < deadline_ns)
+		thread_sleep(50 * MICROSECOND);
 }
 
-static void count_thread(long tid, void *count)
-{
-	(void)tid;
-	++*(size_t *)count;
-}
-
+/* The library may be there already, with no thread that can call the C library. */
 static bool has_one_thread(const struct process *process)
 {
-	size_t count = 0;
-
-	process_list_threads(process, count_thread, &count);
-	return count == 1;
+	return process_count_threads(process, "") == process_count_threads(process, "sigwalk") + 1;
 }
 
 int load_through(struct remote *remote, const struct safe_point_map *map, struct tracee *tracee,
 		 bool was_asleep, const char *library, struct error *error)
 {
-	struct tracee new_thread = { 0 };
+	struct tracee starter = { 0 }, opener = { 0 };
 	struct load load = { .remote = remote,
 			     .host = { remote, tracee, .was_asleep = was_asleep },
-			     .loader = { .remote = remote, .tracee = &new_thread },
+			     .starter = { .remote = remote, .tracee = &starter },
+			     .opener = { .remote = remote, .tracee = &opener },
+			     .loader = &load.starter,
 			     .open_signal = libc_broadcast_signal(map->libc == remote->loader),
 			     .host_is_alone = has_one_thread(remote->process),
 			     .error = error };
 
-	load.host.trap = load.loader.trap = find_trap(&load);
+	load.host.trap = load.starter.trap = load.opener.trap = find_trap(&load);
 	if (!load.host.trap || !borrowed_begin(&load.host, load.open_signal))
 		return fail(&load, ENOTSUP, "cannot be borrowed, as before Linux 3.11");
 
 	int err = start_loader_thread(&load, map->threads);
 
-	if (!err && borrow_loader_thread(&load)) {
-		err = open_library(&load, library);
+	if (!err && borrow_child(&load, &load.host, &load.starter)) {
+		err = load_and_start(&load, library);
+		end_thread(&load, &load.starter);
+		await_end(&load, starter.tid);
 		let_host_go(&load);
-		end_loader_thread(&load);
 	} else {
 		err = err ?: -EAGAIN;
 		borrowed_end(&load.host);
 	}
-	tracee_release(&new_thread);
+	tracee_release(&opener);
+	tracee_release(&starter);
 	return err;
 }

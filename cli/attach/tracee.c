@@ -1,5 +1,6 @@
 #include "cli/attach/tracee.h"
 
+#include "cli/attach/transfer.h"
 #include "platform/os/clock.h"
 #include "platform/os/process.h"
 #include "platform/os/waiting.h"
@@ -62,9 +63,9 @@ static void let_child_go(struct tracee *tracee)
 	unsigned long child = 0;
 
 	traced_ask(PTRACE_GETEVENTMSG, tracee->tid, 0, (uintptr_t)&child);
-	tracee->child = (pid_t)child;
-	if (child && waitpid(tracee->child, NULL, __WALL) > 0)
-		traced_ask(PTRACE_DETACH, tracee->child, 0, 0);
+	tracee->child = tracee->child ?: (pid_t)child;
+	if (child && waitpid((pid_t)child, NULL, __WALL) > 0)
+		traced_ask(PTRACE_DETACH, (pid_t)child, 0, 0);
 }
 
 static bool is_our_trap(const struct tracee *tracee)
@@ -165,31 +166,33 @@ static bool was_cut_short(const struct tracee *tracee)
 	       tracee->call.number != SYS_rt_sigreturn;
 }
 
-static bool has_written_part(const struct tracee *tracee)
+static bool has_moved_part(const struct tracee *tracee)
 {
-	const struct traced_call *call = &tracee->call;
-
-	return (call->number == SYS_write || call->number == SYS_sendto) && result_of(tracee) > 0 &&
-	       (uintptr_t)result_of(tracee) < call->arguments[2];
+	return transfer_rest(tracee->tid, &tracee->call, result_of(tracee),
+			     &(struct traced_call){ 0 });
 }
 
 /* While it is paused after the call. That takes as long as the call would have. */
-static void write_the_rest(struct tracee *tracee)
+static void move_the_rest(struct tracee *tracee)
 {
-	struct traced after = tracee->registers, again = after;
-	struct traced_call rest = tracee->call;
-	long written = result_of(tracee);
+	struct traced after = tracee->registers;
+	struct traced_call whole = tracee->call, rest;
+	long moved = result_of(tracee);
 
-	rest.arguments[1] += (uintptr_t)written;
-	rest.arguments[2] -= (uintptr_t)written;
-	traced_prepare_call(&again, after.words[TRACED_PC] - TRACED_SYSCALL_SIZE, &rest);
-	tracee_write_registers(tracee, &again);
-	while (tracee_step(tracee, THREAD_FOR_EVER) == TRACEE_ENTERING)
-		;
-	if (tracee->state == TRACEE_LEAVING) {
-		after.words[TRACED_RESULT] += (uintptr_t)MAX(result_of(tracee), 0);
-		pause_here(tracee);
+	for (bool goes_on = true; goes_on && transfer_rest(tracee->tid, &whole, moved, &rest);) {
+		struct traced again = after;
+
+		traced_prepare_call(&again, after.words[TRACED_PC] - TRACED_SYSCALL_SIZE, &rest);
+		tracee_write_registers(tracee, &again);
+		while (tracee_step(tracee, THREAD_FOR_EVER) == TRACEE_ENTERING)
+			;
+		if (tracee->state != TRACEE_LEAVING)
+			break;
+		moved += MAX(result_of(tracee), 0);
+		goes_on = result_of(tracee) == (long)transfer_size_of(&rest);
+		goes_on &= pause_here(tracee);
 	}
+	after.words[TRACED_RESULT] = (uintptr_t)moved;
 	tracee_write_registers(tracee, &after);
 }
 
@@ -200,8 +203,8 @@ static void mend_call(struct tracee *tracee)
 		set_result(tracee, TRACED_RESTART);
 		/* Only on its way to a pause or a signal does the kernel look at that. */
 		pause_here(tracee);
-	} else if (has_written_part(tracee) && pause_here(tracee)) {
-		write_the_rest(tracee);
+	} else if (has_moved_part(tracee) && pause_here(tracee)) {
+		move_the_rest(tracee);
 	}
 }
 
@@ -213,8 +216,8 @@ static void mend_finished_call(struct tracee *tracee)
 	if (was_cut_short(tracee)) {
 		traced_repeat(&tracee->registers, &tracee->call);
 		tracee_write_registers(tracee, &tracee->registers);
-	} else if (TRACED_KEEPS_ARGUMENTS && has_written_part(tracee)) {
-		write_the_rest(tracee);
+	} else if (TRACED_KEEPS_ARGUMENTS && has_moved_part(tracee)) {
+		move_the_rest(tracee);
 	}
 }
 

@@ -25,7 +25,7 @@ struct tracee {
 	bool is_group_stopped;
 	int signal;
 	uintptr_t breakpoint;
-	pid_t child; /* the last thread that it started under PTRACE_O_TRACECLONE */
+	pid_t child; /* the first thread that it started under PTRACE_O_TRACECLONE */
 	/* Another that runs meanwhile. A wait for this one may take its stop, and leaves it there.
 	 */
 	struct tracee *companion;

@@ -47,6 +47,26 @@ static inline size_t traced_transfer(long request, pid_t tid, unsigned set, void
 	return traced_ask(request, tid, set, (uintptr_t)&buffer) == 0 ? buffer.iov_len : 0;
 }
 
+enum {
+	TRACED_SVE_SET = 0x405,		  /* NT_ARM_SVE */
+	TRACED_GUARDED_STACK_SET = 0x410, /* NT_ARM_GCS */
+};
+
+/* An older kernel gives SVE's largest possible size. Its header has the true one. */
+static inline size_t traced_vector_size(unsigned set, const void *bytes, size_t reported)
+{
+	return set == TRACED_SVE_SET && reported ? *(const uint32_t *)bytes : reported;
+}
+
+/* Arm's shadow stack, of which /proc says nothing. */
+static inline bool traced_has_guarded_stack(pid_t tid)
+{
+	uint64_t state[3] = { 0 };
+
+	traced_transfer(PTRACE_GETREGSET, tid, TRACED_GUARDED_STACK_SET, state, sizeof(state));
+	return state[0] & 1;
+}
+
 /* In the order of a signal's context. */
 void traced_list(const struct traced *registers, saved_register list[SAVED_REGISTERS]);
 

@@ -6,10 +6,13 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "platform/os/descriptors.h"
@@ -219,7 +222,7 @@ static bool read_text(long tid, const char *entry, char *text, size_t size)
 
 struct name_search {
 	const char *name;
-	bool is_found;
+	size_t found;
 };
 
 static void compare_name(long tid, void *context)
@@ -227,17 +230,16 @@ static void compare_name(long tid, void *context)
 	struct name_search *search = context;
 	char line[32];
 
-	search->is_found =
-		search->is_found || (read_text(tid, "comm", line, sizeof(line)) &&
-				     strncmp(line, search->name, strlen(search->name)) == 0);
+	search->found += read_text(tid, "comm", line, sizeof(line)) &&
+			 strncmp(line, search->name, strlen(search->name)) == 0;
 }
 
-bool process_has_thread(const struct process *process, const char *name)
+size_t process_count_threads(const struct process *process, const char *name)
 {
 	struct name_search search = { .name = name };
 
 	process_list_threads(process, compare_name, &search);
-	return search.is_found;
+	return search.found;
 }
 
 bool process_read_thread(pid_t tid, struct process_thread *thread)
@@ -325,21 +327,41 @@ void process_unbecome(void)
 	errno = saved_errno;
 }
 
-int process_enter_network(const struct process *process)
-{
-	int ours = open(proc_own("ns/net").text, O_RDONLY | O_CLOEXEC);
-	int theirs = openat(process->directory, "ns/net", O_RDONLY | O_CLOEXEC);
+struct visit {
+	int network, user;
+};
 
-	if (ours >= 0 && setns(theirs, CLONE_NEWNET) != 0)
-		descriptors_close(&ours);
-	descriptors_close(&theirs);
-	return ours;
+/* The owner of a rootless container may enter its network only from its user namespace. */
+static int open_socket_there(void *argument)
+{
+	struct visit *visit = argument;
+
+	if (setns(visit->network, CLONE_NEWNET) != 0 &&
+	    (setns(visit->user, CLONE_NEWUSER) != 0 || setns(visit->network, CLONE_NEWNET) != 0))
+		return UCHAR_MAX;
+
+	int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	return opened < 0 || opened > UCHAR_MAX ? UCHAR_MAX : opened;
 }
 
-void process_leave_network(int ours)
+/* By a child that shares our descriptors, since there is no way back from a user namespace. */
+int process_open_socket(const struct process *process)
 {
-	setns(ours, CLONE_NEWNET);
-	close(ours);
+	alignas(16) char stack[16 << 10];
+	struct visit visit = {
+		.network = openat(process->directory, "ns/net", O_RDONLY | O_CLOEXEC),
+		.user = openat(process->directory, "ns/user", O_RDONLY | O_CLOEXEC)
+	};
+	pid_t child = clone(open_socket_there, stack + sizeof(stack), CLONE_FILES, &visit);
+	int status = 0;
+	bool has_ended = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child;
+
+	descriptors_close(&visit.network);
+	descriptors_close(&visit.user);
+	return has_ended && WIFEXITED(status) && WEXITSTATUS(status) != UCHAR_MAX
+		       ? WEXITSTATUS(status)
+		       : -1;
 }
 
 int process_list(void (*found)(long pid, void *context), void *context)

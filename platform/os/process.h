@@ -39,7 +39,8 @@ int process_open_mapped(const struct process *process, uintptr_t start);
  */
 int process_maps(const struct process *process, const char *text, char *path, size_t size);
 
-bool process_has_thread(const struct process *process, const char *name);
+/* Those whose names begin so. */
+size_t process_count_threads(const struct process *process, const char *name);
 
 /* Passes on the id of each of its threads. */
 void process_list_threads(const struct process *process, void (*found)(long tid, void *context),
@@ -68,9 +69,8 @@ bool process_differs(const struct process *process, const char *entry);
 int process_become(const struct process *process, struct error *error);
 void process_unbecome(void);
 
-/* Returns what process_leave_network needs, or a negative number if that is not allowed. */
-int process_enter_network(const struct process *process);
-void process_leave_network(int ours);
+/* A Unix socket in its network namespace, or -1 if we may not enter that. */
+int process_open_socket(const struct process *process);
 
 /* Passes on the id of every process. Returns 0 or -errno. */
 int process_list(void (*found)(long pid, void *context), void *context);

@@ -171,14 +171,16 @@ class Inject(Case):
         run("gcc", "-shared", "-fPIC", self.tmp / "slow.c", "-o", self.tmp / "slow.so")
         return ["sh", "-c", f'LD_AUDIT={self.tmp}/slow.so exec "$0" "$@"', program]
 
-    def test_a_load_that_outlasts_the_pause(self):
-        """The loading thread stops at each system call, also while the host's thread is being let go."""
+    def with_a_second_thread(self):
         (self.tmp / "second.c").write_text("""#include <pthread.h>
             #include <unistd.h>
             static void *rest(void *unused) { for (;;) pause(); }
             __attribute__((constructor)) static void start(void) { pthread_create(&(pthread_t){ 0 }, 0, rest, 0); }""")
-        command = self.with_slow_loader(self.compile(self.tmp / "second.c"),
-                                        "for (int i = 0; i < 30000; i++) getppid()")
+        return self.compile(self.tmp / "second.c")
+
+    def test_a_load_that_outlasts_the_pause(self):
+        """The loading thread stops at each system call, also while the host's thread is being let go."""
+        command = self.with_slow_loader(self.with_a_second_thread(), "for (int i = 0; i < 30000; i++) getppid()")
         for _ in range(3):
             with Unsuspecting("poll", command=command) as host:
                 run(SIGWALK, "record", "-p", host.pid, "-d", "10ms", "-o", self.tmp / "cpu.folded")
@@ -187,6 +189,12 @@ class Inject(Case):
     def test_a_lone_thread_does_not_fork_during_a_slow_load(self):
         """dl_iterate_phdr holds a lock that every load takes, and that glibc does not free in a child."""
         with Unsuspecting("forks", command=self.with_slow_loader(PROGRAM, "dl_iterate_phdr(doze, NULL)")) as host:
+            run(SIGWALK, "start", "-p", host.pid)
+            host.finish()
+
+    def test_nor_does_one_of_several(self):
+        command = self.with_slow_loader(self.with_a_second_thread(), "dl_iterate_phdr(doze, NULL)")
+        with Unsuspecting("forks", command=command) as host:
             run(SIGWALK, "start", "-p", host.pid)
             host.finish()
 
