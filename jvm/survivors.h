@@ -4,6 +4,7 @@
  * is one, so the proof is that some object of its own age or younger has died. */
 #pragma once
 
+#include "jvm/humongous.h"
 #include "sampler/weight.h"
 
 #include <jni.h>
@@ -14,9 +15,27 @@ enum {
 	SURVIVORS_SLOTS = 8192
 };
 
+struct sampled_object {
+	jobject object;
+	uint64_t size;
+	struct weight weight;
+	struct humongous humongous; /* if it is one */
+};
+
+/* A weak reference keeps an object from some collections, if it has at least `least_size`. Until
+ * such objects have survived a full look, they may take only `bytes` between them. The others are
+ * weighed up for those that are left out. */
+struct survivors_bound {
+	uint64_t least_size, bytes;
+	/* One of these sizes may keep a far larger page in use, so only that many are followed. */
+	uint64_t paged_over, paged_up_to, pages;
+};
+
+void survivors_set_bound(struct survivors_bound wanted);
+
 /* Context: the thread that allocated it. Returns a ticket, or zero if the object is not followed.
  * Those of objects followed at one time differ modulo SURVIVORS_SLOTS. */
-uint32_t survivors_add(JNIEnv *jni, jobject object, struct weight weight);
+uint32_t survivors_add(JNIEnv *jni, struct sampled_object sampled);
 
 /* Context: the collector, at the end of each pause. */
 void survivors_note_pause(void);

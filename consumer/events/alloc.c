@@ -10,9 +10,12 @@
 #include "platform/os/log.h"
 #include "platform/os/random.h"
 #include "platform/os/thread.h"
+#include "walker/hotspot/layout.h"
+#include "walker/hotspot/vmstructs.h"
 
 #include <math.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define SWEEP_PERIOD (100 * MILLISECOND)
@@ -22,6 +25,14 @@ enum {
 	OVERSAMPLING = 16,
 	FINEST_OVERSAMPLING = 32 << 10,
 	URGENT_BYTES = 4 << 20,
+	FIRST_WITH_ONLY_GENERATIONAL_ZGC = 24,
+	SMALLEST_HUMONGOUS = 512 << 10,
+	/* Garbage that we keep alive is at most this fraction of the heap. */
+	KEPT_SHARE = 100,
+	Z_LARGEST_SMALL_OBJECT = 256 << 10,
+	Z_LARGEST_MEDIUM_PAGE = 32 << 20,
+	Z_MEDIUM_PAGES_IN_HEAP = 32,
+	Z_OBJECTS_IN_PAGE = 8,
 };
 
 /* Mean bytes between the samples that we record, and between those that the JVM takes. */
@@ -69,7 +80,9 @@ static void JNICALL on_sample(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobj
 
 	/* Following an object may allocate one. */
 	event_record_mute(true);
-	header.serial = survivors_add(jni, object, weight);
+	header.serial = survivors_add(
+		jni, (struct sampled_object){ object, (uint64_t)size, weight,
+					      humongous_find(jvmti, object, (uint64_t)size) });
 	event_record_own(jvmti, jni, header, class);
 	event_record_mute(false);
 	bytes_since_wake += header.amount;
@@ -87,6 +100,39 @@ static void JNICALL on_pause_end(jvmtiEnv *jvmti)
 	}
 }
 
+/* ZGC has pages of their own for each age of its medium objects. See ZHeuristics. */
+static void bound_medium_pages(struct survivors_bound *bound, uint64_t heap_bytes)
+{
+	uint64_t page = MIN(heap_bytes / Z_MEDIUM_PAGES_IN_HEAP, Z_LARGEST_MEDIUM_PAGE) ?: 1;
+
+	page = UINT64_C(1) << (63 - __builtin_clzl(page));
+	bound->paged_over = Z_LARGEST_SMALL_OBJECT;
+	bound->paged_up_to = page / Z_OBJECTS_IN_PAGE;
+	bound->pages = MAX(bound->bytes / page, 1);
+}
+
+/* A minor collection of ZGC or Shenandoah takes a weak reference for a strong one. So does G1 for
+ * a humongous object, if we cannot follow those by address. */
+static void bound_survivors(int version)
+{
+	if (!hotspot_reached(HOTSPOT_TYPES))
+		return;
+
+	const uint64_t *flag = vmstructs_flag("MaxHeapSize", NULL), heap_bytes = flag ? *flag : 0;
+	const char *const *mode = vmstructs_flag("ShenandoahGCMode", NULL);
+	struct survivors_bound bound = { .bytes = heap_bytes / KEPT_SHARE };
+
+	if (vmstructs_flag_is_on("UseZGC") &&
+	    (version >= FIRST_WITH_ONLY_GENERATIONAL_ZGC || vmstructs_flag_is_on("ZGenerational")))
+		bound_medium_pages(&bound, heap_bytes);
+	else if (vmstructs_flag_is_on("UseG1GC") && !humongous_prepare())
+		bound.least_size = SMALLEST_HUMONGOUS;
+	else if (!vmstructs_flag_is_on("UseShenandoahGC") || !mode ||
+		 strcmp(*mode, "generational") != 0)
+		return;
+	survivors_set_bound(bound);
+}
+
 static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
 {
 	static struct env env = {
@@ -99,6 +145,7 @@ static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
 
 	if (interval == sampling_interval)
 		return;
+	bound_survivors(version);
 	sampling_interval = interval;
 	jvm_interval = jvm_interval_for(interval, version);
 	if (!env_switch(&env, jni, interval > 0))

@@ -1,4 +1,4 @@
-# The Java class, for Java 8 and later, and `make bench-yield`.
+# The Java class, for Java 8 and later, `make bench-garbage` and `make bench-yield`.
 PRODUCTS += $(BUILD)/sigwalk.jar
 # JDK 8 has no --release.
 JAVA_8 = $(if $(wildcard $(JDK)/lib/modules),--release 8)
@@ -16,6 +16,9 @@ $(BUILD)/trial/sigwalk/Trial.class: jvm/Trial.java
 	@mkdir -p $(BUILD)/trial
 	$(JAVAC) -d $(BUILD)/trial $<
 
-.PHONY: bench-yield
+.PHONY: bench-garbage bench-yield
+bench-garbage: all
+	$(MEASURE) tests/bench/garbage.py $(ARGS)
+
 bench-yield: all
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/virtual_yield.py

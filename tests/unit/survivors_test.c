@@ -55,7 +55,9 @@ static JNIEnv jni = &(const struct JNINativeInterface_){ .NewWeakGlobalRef = new
 static void allocate(size_t object, double bytes)
 {
 	alive[object] = true;
-	tickets[object] = survivors_add(&jni, (jobject)&alive[object], (struct weight){ 1, bytes });
+	tickets[object] = survivors_add(&jni, (struct sampled_object){ (jobject)&alive[object],
+								       (uint64_t)bytes,
+								       .weight = { 1, bytes } });
 }
 
 static void pause_and_sweep(bool collects)
@@ -107,8 +109,29 @@ START_TEST(more_objects_than_slots_keep_their_weights)
 }
 END_TEST
 
+START_TEST(what_is_kept_alive_is_bounded_and_stands_for_the_rest)
+{
+	static const struct {
+		uint64_t size;
+		long followed;
+	} kinds[] = { { 100, 100 }, { 1000, 3 } };
+	double total = 0;
+
+	survivors_set_bound((struct survivors_bound){
+		.bytes = 10000, .paged_over = 500, .paged_up_to = 2000, .pages = 3 });
+	for (size_t object = 0; object < 1000; object++)
+		allocate(object, (double)kinds[_i].size);
+	ck_assert_int_eq(references - (long)sentinel_count, kinds[_i].followed);
+	pause_and_sweep(true);
+	for (size_t object = 0; object < 1000; object++)
+		total += bytes_in_use(object);
+	ck_assert_double_eq_tol(total, 1000.0 * (double)kinds[_i].size, 1);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
+	tcase_add_loop_test(tests, what_is_kept_alive_is_bounded_and_stands_for_the_rest, 0, 2);
 	tcase_add_test(tests, an_object_is_in_use_from_its_first_collection_to_its_last);
 	tcase_add_test(tests, more_objects_than_slots_keep_their_weights);
 }
