@@ -37,14 +37,15 @@ struct launch {
 	struct sigaction on_child;
 };
 
+/* A fault of our own still kills us, since the kernel unblocks it. A terminal's own checks need the
+ * two that are left out. */
 static void take_signals(struct launch *launch)
 {
-	static const int signals[] = { SIGCHLD, SIGHUP,	 SIGINT,  SIGQUIT,  SIGTERM,
-				       SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH, SIGPIPE };
+	static const int stops[] = { SIGTTIN, SIGTTOU };
 
-	sigemptyset(&launch->awaited);
-	for (size_t i = 0; i < ARRAY_COUNT(signals); i++)
-		sigaddset(&launch->awaited, signals[i]);
+	sigfillset(&launch->awaited);
+	for (size_t i = 0; i < ARRAY_COUNT(stops); i++)
+		sigdelset(&launch->awaited, stops[i]);
 	sigprocmask(SIG_BLOCK, &launch->awaited, &launch->mask);
 	/* While it is ignored there is no status to wait for. */
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &launch->on_child);
@@ -119,6 +120,29 @@ static bool is_for_us_alone(const siginfo_t *info, pid_t child)
 	return info->si_pid != child && info->si_pid != getpid();
 }
 
+/* Only those that may kill are worth the wait. */
+static void forward(const siginfo_t *info, pid_t child)
+{
+	if (info->si_signo != SIGCONT && info->si_signo != SIGTSTP)
+		ask_for_newest_samples(child);
+	if (info->si_code == SI_QUEUE)
+		sigqueue(child, info->si_signo, info->si_value);
+	else
+		kill(child, info->si_signo);
+}
+
+/* As the signal would have, so that a shell sees its job stop. */
+static void stop_too(void)
+{
+	sigset_t stop;
+
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	raise(SIGTSTP);
+	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	sigprocmask(SIG_BLOCK, &stop, NULL);
+}
+
 /* Leaves the child a zombie, whose CPU time can still be read. */
 static void forward_signals_until_end(const struct launch *launch, pid_t child)
 {
@@ -126,10 +150,12 @@ static void forward_signals_until_end(const struct launch *launch, pid_t child)
 
 	while (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 	       !ended.si_pid) {
-		if (sigwaitinfo(&launch->awaited, &info) > 0 && is_for_us_alone(&info, child)) {
-			ask_for_newest_samples(child);
-			kill(child, info.si_signo);
-		}
+		if (sigwaitinfo(&launch->awaited, &info) < 0)
+			continue;
+		if (is_for_us_alone(&info, child))
+			forward(&info, child);
+		if (info.si_signo == SIGTSTP)
+			stop_too();
 	}
 }
 
