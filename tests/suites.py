@@ -19,6 +19,8 @@ PRODUCTS = {
                             f"native/plugin_churn native/libplugin-a.so native/libplugin-b.so native/rust_mix {SCENES}",
     "test_native_walk": f"native/compare_rules {SCENES}",
     "test_nothing_lost": "hosts/obedient",
+    "test_one_owner": "hosts/forking hosts/obedient",
+    "test_out_of_the_way": "hosts/confined hosts/forking hosts/own_malloc hosts/transferring",
     "test_options": "hosts/obedient",
     "test_release": "hosts/old_kernel",
     "test_rings": "tsan/ringbuf_test",

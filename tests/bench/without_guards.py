@@ -39,7 +39,7 @@ def edited(tree: pathlib.Path, edits: list[Edit]) -> Iterator[None]:
 
 
 def build(tree: pathlib.Path, guard: Guard) -> "subprocess.CompletedProcess[str]":
-    goals = ["all", "CHECK_SIGNAL_SAFETY="]
+    goals = ["all", "CHECK_SIGNAL_SAFETY=", "CHECK_IMPORTS=true"]
     if guard.test == PROOF:
         goals = ["build/libsigwalk.so"]
     elif guard.test.startswith("unit/"):
