@@ -43,7 +43,7 @@ $(NATIVE)/single_step $(NATIVE)/compare_rules: $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) $(ALL_LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 .PHONY: bench-native native-soak
-bench-native: $(PRODUCTS) $(NATIVE_WORKLOADS)
+bench-native: $(PRODUCTS) $(NATIVE_WORKLOADS) $(BUILD)/hosts/forking
 	$(MEASURE) tests/bench/native.py $(ARGS)
 
 native-soak: $(PRODUCTS) $(NATIVE_WORKLOADS)

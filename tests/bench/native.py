@@ -1,4 +1,4 @@
-"""What native programs pay for an attach and for the event malloc, and whether a merged build adds up."""
+"""What native programs pay for an attach, a fork and the event malloc, and whether a merged build adds up."""
 import argparse
 import os
 import pathlib
@@ -16,6 +16,7 @@ ATTACHES = 1000
 PLACES = "malloc", "dlopen", "epoll", "nanosleep", "short-epolls"
 ROUNDS = 9
 MIB = 1 << 20
+FILES = 72_000
 LEAKY = BUILD / "native/leaky"
 
 
@@ -58,6 +59,25 @@ def malloc() -> None:
               f"of 2 GiB freed, at most {stale} bytes live")
 
 
+def fork() -> None:
+    """Each child lives for 50 ms, and only sleeps."""
+    with tempfile.TemporaryDirectory() as folder:
+        def cost(name: str) -> int:
+            variables = {"LD_PRELOAD": str(LIBRARY), "SIGWALK_OPTIONS": f"dir={name}"} if name else {}
+            return int(run(BUILD / "hosts/forking", "connections", 40, env=variables, cwd=folder).stdout)
+
+        cost("full")
+        [window] = pathlib.Path(folder, "full").iterdir()
+        for pid in range(FILES):
+            window.with_name(f"forking.cpu.{pid}.{window.name.split('.', 3)[3]}").write_bytes(window.read_bytes())
+        os.sync()
+        rounds = [[cost(name) for name in ("", "empty", "full")] for _ in range(ROUNDS)]
+        for column, files in (1, 0), (2, FILES):
+            added = [each[column] - each[0] for each in rounds]
+            print(f"A forked child beside {files} files: {statistics.median(added):.0f} us of CPU time more "
+                  f"({min(added)} to {max(added)}), of {statistics.median(each[0] for each in rounds):.0f} us alone")
+
+
 def merge() -> None:
     def used() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -74,7 +94,8 @@ def merge() -> None:
 
 
 if __name__ == "__main__":
-    PARTS = {part.__name__: part for part in (attach, malloc, merge)}
-    given = parts.parse(argparse.ArgumentParser(description=__doc__), PARTS, "bench-native", ("attach", "merge"))
+    PARTS = {part.__name__: part for part in (attach, fork, malloc, merge)}
+    given = parts.parse(argparse.ArgumentParser(description=__doc__), PARTS, "bench-native",
+                        ("attach", "fork", "merge"))
     for chosen in given.parts or PARTS:
         PARTS[chosen]()

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # usage: programs.sh NAME
 # Runs one real program in the current folder, so that its output and files are the same each time.
-# What cannot be goes in $SCRATCH. Those marked as quick are among the tests.
+# What cannot be goes in $SCRATCH, and the /proc/PID/stat of a server's workers in the file $WORKERS.
+# Those marked as quick are among the tests.
 # shellcheck disable=SC2016,SC2317
 set -euo pipefail
 mkdir -m 777 "$SCRATCH"
@@ -145,8 +146,9 @@ run_postgres() {
 	local tools=(/usr/lib/postgresql/*/bin) data=$SCRATCH/data
 	"${as_nobody[@]}" "${tools[0]}/initdb" -A trust -U owner --no-sync "$data" >/dev/null
 	"${as_nobody[@]}" "${tools[0]}/pg_ctl" -s -w -D "$data" -l "$SCRATCH/log" -o "-h '' -k $SCRATCH" start
-	psql -h "$SCRATCH" -U owner postgres -c 'create table t as select generate_series(1, 1000000) i' \
-		-c 'select i % 5, count(*), sum(i) from t group by 1 order by 1' || echo failed
+	psql -h "$SCRATCH" -U owner postgres -c 'create table t as select generate_series(1, 3000000) i' \
+		-c 'select i % 5, count(*), sum(i) from t group by 1 order by 1' \
+		-c '\t' -c '\a' -c "\\o $WORKERS" -c "select rtrim(pg_read_file('/proc/self/stat'), chr(10))" || echo failed
 	"${as_nobody[@]}" "${tools[0]}/pg_ctl" -s -w -D "$data" stop
 	grep -cE 'FATAL|PANIC|terminated by' "$SCRATCH/log" || true
 }
@@ -171,7 +173,8 @@ run_nginx() {
 		server { listen unix:$SCRATCH/socket; root $PWD; } }" >nginx.conf
 	/usr/sbin/nginx -e stderr -c "$PWD/nginx.conf" &
 	wait_until "${ask[@]}"
-	for _ in $(seq 20); do "${ask[@]}" | cksum; done
+	for _ in $(seq 150); do "${ask[@]}" | cksum; done
+	for worker in $(pgrep -P $!); do cat "/proc/$worker/stat"; done >"$WORKERS"
 	kill -QUIT $!
 	wait $!
 }
