@@ -89,7 +89,7 @@ START_TEST(any_bytes_are_in_step_again_at_each_pc_desc_and_no_branch_is_missed)
 		else if (kind < 8)
 			memcpy(mempcpy(code + at, "\x90\x90\x90\x90\x75", 5), &to, 1);
 		else
-			memcpy(mempcpy(code + at, "\xb8", kind < 15), &any, 4);
+			memcpy(mempcpy(code + at, "\xb8", kind < 15 ? 1 : 0), &any, 4);
 	}
 	for (int i = 0; i < 8; i++)
 		descs[i] = (struct desc){ 60 * i + 1 + rand_r(&seed) % 60, 1 + (uint32_t)i, 0 };
