@@ -98,7 +98,7 @@ GUARDS = [
           "(uint32_t)segment->p_offset & -ARCH_PAGE", "image->text"),
     guard("Endless rotation", "test_endless_rotation", "agent/store/retention.c",
           "(is_excess || has_expired(retention, file))",
-          "has_expired"),
+          "has_expired(retention, file)"),
     guard("Endless new classes", "unit/java_tables_test", "consumer/methods.c",
           "\tmap_cache_sweep(crowded, retire_site, methods);", ""),
     guard("A semicolon in a name", "test_hostile_names_stay_text", "formats/folded/write.c",
