@@ -50,6 +50,14 @@ def build(tree: pathlib.Path, guard: Guard) -> "subprocess.CompletedProcess[str]
                           capture_output=True, env=os.environ | {"MAKEFLAGS": ""})
 
 
+def kill_session(leader: int) -> None:
+    """Check gives each test a process group of its own."""
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(ProcessLookupError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
+
+
 def failure_of(tree: pathlib.Path, test: str) -> str:
     """What the test says, or nothing if it passes."""
     with tempfile.TemporaryFile("w+") as output, \
@@ -60,8 +68,7 @@ def failure_of(tree: pathlib.Path, test: str) -> str:
         except subprocess.TimeoutExpired:
             return "it hangs"
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(run.pid, signal.SIGKILL)
+            kill_session(run.pid)
         output.seek(0)
         causes: list[str] = re.findall(r"(?m)^(?:\w*Error|\S*Expired|\S+_test\.c:\d+:[EF]):.*", output.read())
     return causes[0] if run.returncode and causes else ""

@@ -186,8 +186,9 @@ class Loader(HostCase):
                 self.assertGreater(share(self.tmp / f"{name}.folded", "load_and_burn"), 10)
 
     def test_a_constructor_that_is_the_first_to_start_us_hardly_waits(self):
-        """It holds the loader's lock, which we want for libunwind."""
-        script = f"import ctypes; ctypes.CDLL('{LIBRARY}', ctypes.RTLD_GLOBAL); ctypes.CDLL('{EAGER}')"
+        """It holds the loader's lock, which a thread of ours wants for libunwind in a host that has two."""
+        script = ("import ctypes, threading; threading.Thread(target=threading.Event().wait, daemon=True).start(); "
+                  f"ctypes.CDLL('{LIBRARY}', ctypes.RTLD_GLOBAL); ctypes.CDLL('{EAGER}')")
         done = run(sys.executable, "-c", script, cwd=self.tmp, env=environment(START="out=out.folded"))
         self.assertEqual((done.stderr, names(self.tmp)), ("", ["out.folded"]))
 

@@ -124,9 +124,11 @@ static void clears_its_umask(void)
 /* As ps does, and a program that has such a folder. */
 static void counts_its_threads(void)
 {
-	struct stat status;
+	struct stat status, truth;
 
 	expect(stat("myself/task", &status) == 0);
+	expect(fstat(open("myself/task", O_PATH), &truth) == 0);
+	expect(status.st_nlink == truth.st_nlink);
 	expect(stat("/proc/self/task", &status) == 0 && status.st_nlink == 3);
 	work();
 }
