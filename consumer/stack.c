@@ -9,6 +9,8 @@
 static const char *const mark_names[MARK_COUNT] = {
 	[MARK_NONE] = "[unknown]",
 	[MARK_NOT_STARTED] = "[not started]",
+	[MARK_SIGNALS_BLOCKED] = "[signals blocked]",
+	[MARK_TICK_LOCKED] = "[locked to the tick]",
 	[MARK_TRUNCATED] = "[truncated]",
 	[MARK_UNKNOWN_CODE] = "[broken: unknown code]",
 	[MARK_NO_UNWIND_RULE] = "[broken: no unwind rule]",
@@ -41,7 +43,7 @@ struct reader {
 	struct stack *stack;
 	unsigned room; /* frames */
 	bool closed;   /* what follows is only learnt from */
-	bool has_java, failed;
+	bool has_java, failed, is_tick_locked;
 	struct named_frame last;
 	size_t copy_count;
 };
@@ -302,7 +304,10 @@ static void read_item(struct reader *reader)
 		reader->closed |= reader->has_java && !reader->naming->show_hidden;
 		break;
 	case TRACE_MARK:
-		append_mark(reader, payload);
+		if (payload == MARK_TICK_LOCKED)
+			reader->is_tick_locked = true;
+		else
+			append_mark(reader, payload);
 		break;
 	default:
 		append_mark(reader, MARK_NONE);
@@ -339,6 +344,11 @@ bool stack_read(struct stack_reader *kept, const uint64_t *words, size_t count, 
 		read_item(&reader);
 	if (stack->count == 0)
 		append_mark(&reader, MARK_NONE);
+	if (reader.is_tick_locked) {
+		reader.closed = false;
+		reader.room = 1;
+		append_mark(&reader, MARK_TICK_LOCKED);
+	}
 	stack->frames = kept->frames;
 	return !reader.failed;
 }

@@ -11,12 +11,6 @@
 #include <signal.h>
 #include <sys/param.h>
 
-void cpu_set_interval(uint64_t interval_ns)
-{
-	sampler_shared.tick_ns = (uint32_t)clock_tick_ns();
-	sampler_shared.cpu_interval_ns = interval_ns;
-}
-
 int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 {
 	int timer = threads_create_timer(table, thread, signal, thread);
@@ -26,16 +20,17 @@ int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 
 	/* A thread that lives for a third of an interval then gets a sample one time in three. */
 	uint64_t random = hash_word(clock_ns(CLOCK_MONOTONIC), (uint64_t)thread->tid);
-	uint64_t now_ns = clock_ns(clock_of_thread(thread->tid));
+	uint64_t interval_ns = sampler_shared.cpu_interval_ns, first_ns = 1 + random % interval_ns;
 
 	thread->timer = timer;
 	thread->timer_signal = signal;
-	thread->armed_ns = now_ns;
-	thread->origin_ns = now_ns + 1 + random % sampler_shared.cpu_interval_ns;
-	thread->elapsed = thread->counted = thread->written_off = 0;
-	thread->young_ticks = thread->young_periods = 0;
-	thread->is_young = true;
-	if (cpu_timer_set(timer, 0, 1, YOUNG_PERIOD_NS))
+	thread->origin_ns = clock_ns(clock_of_ticks(thread->tid)) + first_ns;
+	thread->exact_origin_ns = clock_ns(clock_of_thread(thread->tid)) + first_ns;
+	thread->fired = thread->compared_at = thread->counted = thread->written_off = 0;
+	thread->made_up_ns = 0;
+	thread->is_tick_locked = false;
+	thread->blocking = BLOCKING_UNSEEN;
+	if (cpu_timer_set(timer, 0, first_ns, interval_ns))
 		return 0;
 
 	int err = -errno;
@@ -51,10 +46,21 @@ void cpu_disarm(struct thread_table *table, struct thread *thread)
 	thread->timer_signal = 0;
 }
 
+void cpu_avoid_blocking(struct thread_table *table, struct thread *thread)
+{
+	if (relaxed_load(thread->blocking) != BLOCKING_SEEN)
+		return;
+	if (thread->timer_signal && handler_install_unblockable(sampler_shared.signal)) {
+		cpu_disarm(table, thread);
+		cpu_arm(table, thread, LIBC_UNBLOCKABLE_SIGNAL);
+	}
+	thread->blocking = BLOCKING_DEALT_WITH;
+}
+
 static uint64_t overdue_ns(const struct thread *thread)
 {
-	uint64_t now_ns = clock_ns(clock_of_thread(thread->tid));
-	uint64_t settled = MAX(relaxed_load(thread->elapsed), relaxed_load(thread->written_off));
+	uint64_t now_ns = clock_ns(clock_of_ticks(thread->tid));
+	uint64_t settled = MAX(relaxed_load(thread->fired), relaxed_load(thread->written_off));
 	uint64_t due_ns =
 		relaxed_load(thread->origin_ns) + settled * sampler_shared.cpu_interval_ns;
 
@@ -69,6 +75,9 @@ uint64_t cpu_chase(struct thread_table *table, struct thread *thread)
 
 	if (overdue == 0)
 		return 0;
+	/* The C library puts its own handler there at a process's first pthread_create. */
+	if (signal == LIBC_UNBLOCKABLE_SIGNAL)
+		handler_install_unblockable(sampler_shared.signal);
 	threads_unlock(table);
 
 	bool is_blocked = tasks_read_status(thread->tid, &status) && tasks_blocks(&status, signal);
@@ -87,7 +96,7 @@ uint64_t cpu_chase(struct thread_table *table, struct thread *thread)
 
 void cpu_write_off(struct thread *thread)
 {
-	uint64_t now_ns = clock_ns(clock_of_thread(thread->tid)), origin_ns = thread->origin_ns;
+	uint64_t now_ns = clock_ns(clock_of_ticks(thread->tid)), origin_ns = thread->origin_ns;
 
 	if (thread->timer_signal && now_ns > origin_ns)
 		thread->written_off = (now_ns - origin_ns) / sampler_shared.cpu_interval_ns;

@@ -10,15 +10,26 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The exact clock is a system call, so it is read after this much CPU time. */
+#define COMPARE_EVERY_NS (80 * MILLISECOND)
+/* A small difference is made up over about this much CPU time. */
+#define MAKE_UP_OVER_NS SECOND
+/* Chance takes the clocks further apart than this, and than 3 sigma, only rarely. */
+#define LEAST_TOLERANCE_NS (4 * JIFFY_NS)
+#define MOST_TOLERANCE_NS (150 * MILLISECOND)
+/* More than this is too old to go to one stack, and stays unsampled. */
+#define MOST_AT_ONCE_NS ((int64_t)(100 * MILLISECOND))
+/* A thread that ends sooner is spared a perf event. */
+#define PERF_AFTER_NS (3 * JIFFY_NS)
+
 enum {
 	/* Kernel time waits for this many timer ticks' worth, then is left unsampled. */
 	MAX_DEBT_TICKS = 4,
-	YOUNG_FOR_TICKS = 8,
+	TOLERANCE_SHARE = 8, /* of the thread's CPU time */
 };
 
 EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
-				     uint64_t interval_ns, const ucontext_t *context,
-				     bool in_kernel)
+				     uint64_t interval_ns, const struct tick *tick, bool in_kernel)
 {
 	struct sample_header header = { .tid = (uint32_t)relaxed_load(thread->tid),
 					.event = EVENT_CPU,
@@ -28,69 +39,92 @@ EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
 
 	relaxed_store(thread->counted, relaxed_load(thread->counted) + intervals);
 	relaxed_store(thread->sampled_ns, relaxed_load(thread->sampled_ns) + header.amount);
-	if (!record_begin_interrupted(&record, &header, context))
+	if (!record_begin_interrupted(&record, &header, tick))
 		return;
-	if (in_kernel)
-		kernel_put_frames(thread, context, &record.trace);
-	record_walk(&record, context);
+	if (relaxed_load(thread->is_tick_locked))
+		trace_put(&record.trace, TRACE_MARK, MARK_TICK_LOCKED);
+	if (in_kernel && !tick->was_blocked)
+		kernel_put_frames(thread, tick->context, &record.trace);
+	record_walk(&record, tick->context);
 	record_commit(&record);
 }
 
-/* Returns the intervals that have elapsed. */
-__attribute__((noinline)) static uint64_t count_young_tick(struct thread *thread, uint64_t periods,
-							   uint64_t interval_ns)
+static uint64_t exact_now_ns(void)
 {
-	uint64_t tick_ns = sampler_shared.tick_ns, origin_ns = thread->origin_ns;
-	uint64_t run_ns = (thread->young_periods += periods) * YOUNG_PERIOD_NS;
-	bool stays_young = run_ns < YOUNG_FOR_TICKS * tick_ns;
-	/* What a thread runs after its last tick: half of one if it runs on, a whole one if
-	 * fitfully. */
-	uint64_t lead_ns = tick_ns * 3 / 4;
-	uint64_t now_ns = thread->armed_ns +
-			  (stays_young ? ++thread->young_ticks * tick_ns : run_ns + lead_ns);
-	uint64_t elapsed = now_ns < origin_ns ? 0 : (now_ns - origin_ns) / interval_ns + 1;
+	struct timespec now = { 0 };
 
-	if (elapsed < thread->elapsed)
-		elapsed = thread->elapsed;
-	if (!stays_young) {
-		thread->is_young = false;
-		cpu_timer_set(thread->timer, TIMER_ABSTIME,
-			      origin_ns + elapsed * interval_ns - lead_ns, interval_ns);
-	}
-	return elapsed;
+	syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
+	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+}
+
+__attribute__((noinline)) static void compare_clocks(struct thread *thread, uint64_t fired,
+						     uint64_t interval_ns)
+{
+	uint64_t now_ns = exact_now_ns(), ticked_ns = (fired - 1) * interval_ns;
+	uint64_t since_ns = MIN((fired - thread->compared_at) * interval_ns, MAKE_UP_OVER_NS);
+	int64_t owed_ns =
+		(int64_t)(now_ns - thread->exact_origin_ns - ticked_ns) - thread->made_up_ns;
+	int64_t tolerance_ns =
+		(int64_t)(interval_ns +
+			  MIN(LEAST_TOLERANCE_NS + ticked_ns / TOLERANCE_SHARE, MOST_TOLERANCE_NS));
+	int64_t within_ns = MAX(MIN(owed_ns, tolerance_ns), -tolerance_ns),
+		excess_ns = owed_ns - within_ns;
+
+	if (!now_ns)
+		return;
+	thread->compared_at = fired;
+	thread->is_tick_locked = excess_ns && !thread->perf_on;
+	if (excess_ns > MOST_AT_ONCE_NS)
+		thread->exact_origin_ns += (uint64_t)(excess_ns - MOST_AT_ONCE_NS);
+	/* A perf event counts exactly, so the timer must too. */
+	thread->made_up_ns +=
+		MIN(excess_ns, MOST_AT_ONCE_NS) +
+		(thread->perf_on ? within_ns
+				 : within_ns / 1024 * (int64_t)(since_ns * 1024 / MAKE_UP_OVER_NS));
+}
+
+/* The intervals that the thread's samples should add up to. */
+EVERY_SAMPLE static int64_t intervals_due(const struct thread *thread, uint64_t interval_ns)
+{
+	return (int64_t)relaxed_load(thread->fired) +
+	       relaxed_load(thread->made_up_ns) / (int64_t)interval_ns;
 }
 
 EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
-			       const ucontext_t *context)
+			       const struct tick *tick)
 {
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
-	uint64_t periods = 1 + (uint64_t)info->si_overrun;
+	uint64_t before = relaxed_load(thread->fired),
+		 fired = before + 1 + (uint64_t)info->si_overrun;
+	uint64_t counted = relaxed_load(thread->counted);
+	bool has_perf = relaxed_load(thread->perf_on);
 
 	if (interval_ns == 0 || !cpu_timer_has_sent(relaxed_load(thread->timer), info))
 		return;
+	/* Only a late tick can have been written off. */
+	if (info->si_overrun)
+		counted += MIN(MAX(relaxed_load(thread->written_off), before), fired) - before;
+	if (has_perf || relaxed_load(thread->is_tick_locked) ||
+	    (fired - relaxed_load(thread->compared_at)) * interval_ns >= COMPARE_EVERY_NS)
+		compare_clocks(thread, fired, interval_ns);
 
-	uint64_t elapsed = relaxed_load(thread->is_young)
-				   ? count_young_tick(thread, periods, interval_ns)
-				   : relaxed_load(thread->elapsed) + periods;
-	uint64_t counted = MAX(relaxed_load(thread->counted), relaxed_load(thread->written_off));
-	bool in_kernel = interrupted_in_kernel(context);
+	bool in_kernel = interrupted_in_kernel(tick->context);
 
-	relaxed_store(thread->elapsed, elapsed);
+	relaxed_store(thread->fired, fired);
 	relaxed_store(thread->counted, counted);
-	/* A young tick stands for time that a perf event would count again. */
-	relaxed_store(thread->ticked, !relaxed_load(thread->is_young));
+	relaxed_store(thread->ticked, fired * interval_ns > PERF_AFTER_NS);
 	if (in_kernel)
 		relaxed_store(thread->ticked_in_kernel, true);
-	if (elapsed <= counted)
-		return;
 
-	uint64_t debt = elapsed - counted;
-	uint64_t max_debt = MAX_DEBT_TICKS * (JIFFY_NS / interval_ns + 1);
+	int64_t debt = intervals_due(thread, interval_ns) - (int64_t)counted;
 
-	if (in_kernel || !relaxed_load(thread->perf_on))
-		take_sample(thread, debt, interval_ns, context, in_kernel);
-	else if (debt > max_debt)
-		relaxed_store(thread->counted, elapsed - max_debt);
+	if (debt > 0 && (in_kernel || !has_perf))
+		take_sample(thread, (uint64_t)debt, interval_ns, tick, in_kernel);
+	else if (debt > 0)
+		relaxed_store(
+			thread->counted,
+			counted + (uint64_t)debt -
+				MIN((uint64_t)debt, MAX_DEBT_TICKS * (JIFFY_NS / interval_ns + 1)));
 }
 
 /* perf also counts time that a hypervisor stole, which is not the thread's CPU time. The clock is
@@ -98,19 +132,21 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 static bool is_ahead_of_clock(const struct thread *thread, uint64_t interval_ns)
 {
 	uint64_t counted = relaxed_load(thread->counted);
-	struct timespec now;
 
-	if (counted <= relaxed_load(thread->elapsed) + JIFFY_NS / interval_ns + 1 ||
-	    syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now) != 0)
+	if ((int64_t)counted <=
+	    intervals_due(thread, interval_ns) + (int64_t)(JIFFY_NS / interval_ns) + 1)
 		return false;
-	return relaxed_load(thread->origin_ns) + (counted - 1) * interval_ns >
-	       (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
+
+	uint64_t now_ns = exact_now_ns();
+
+	return now_ns &&
+	       relaxed_load(thread->exact_origin_ns) + (counted - 1) * interval_ns > now_ns;
 }
 
-void cpu_on_perf(struct thread *thread, const ucontext_t *context)
+void cpu_on_perf(struct thread *thread, const struct tick *tick)
 {
 	uint64_t interval_ns = relaxed_load(sampler_shared.cpu_interval_ns);
 
 	if (interval_ns && !is_ahead_of_clock(thread, interval_ns))
-		take_sample(thread, 1, interval_ns, context, false);
+		take_sample(thread, 1, interval_ns, tick, false);
 }

@@ -149,15 +149,16 @@ static bool swap_action(int signo, const struct kernel_sigaction *action,
 	return syscall(SYS_rt_sigaction, signo, action, old, sizeof(action->mask)) == 0;
 }
 
-static bool install_unblockable(int usual)
+bool handler_install_unblockable(int usual)
 {
 	struct kernel_sigaction action;
 	sigset_t mask;
 
 	if (!swap_action(LIBC_UNBLOCKABLE_SIGNAL, NULL, &action))
 		return false;
-	/* musl has no handler until it needs one, and then replaces ours. */
-	if (!action.handler)
+	/* The C library has no handler until it needs one, and then replaces ours. glibc's
+	 * posix_spawn leaves the signal ignored. */
+	if (!action.handler || (void *)action.handler == (void *)SIG_IGN)
 		return swap_action(usual, NULL, &action) && action.handler == sampler_on_signal &&
 		       swap_action(LIBC_UNBLOCKABLE_SIGNAL, &action, NULL);
 	if (!(action.flags & SA_SIGINFO))
@@ -179,7 +180,8 @@ int handler_signal_past(uint64_t blocked_signals, int signal)
 	bool needs_other = blocked_signals >> (signal - 1) & 1 &&
 			   !(blocked_signals >> (LIBC_UNBLOCKABLE_SIGNAL - 1) & 1);
 
-	return needs_other && install_unblockable(signal) ? LIBC_UNBLOCKABLE_SIGNAL : signal;
+	return needs_other && handler_install_unblockable(signal) ? LIBC_UNBLOCKABLE_SIGNAL
+								  : signal;
 }
 
 static void refresh_ours(void)
@@ -188,7 +190,7 @@ static void refresh_ours(void)
 		if (!handler_of_host.current[signo])
 			continue;
 		if (signo == LIBC_UNBLOCKABLE_SIGNAL)
-			install_unblockable(SIGPROF);
+			handler_install_unblockable(SIGPROF);
 		else if (handler_install(signo) >= 0)
 			put_ours(signo);
 	}

@@ -32,6 +32,8 @@ void handler_install_if_wrapped(int signo);
 /* Context: thread. The signal that reaches a thread with this mask: `signal`, or one that the C
  * library lets nobody block. Thread pools often block all, so as to leave them to one thread. */
 int handler_signal_past(uint64_t blocked_signals, int signal);
+/* Context: thread. Takes that other signal, beside the usual one. False if it cannot be had. */
+bool handler_install_unblockable(int usual);
 
 /* Context: wherever the host may call sigaction and sigaltstack, for these two. */
 

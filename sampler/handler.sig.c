@@ -59,6 +59,43 @@ static struct thread *thread_of_perf_event(const siginfo_t *info)
 	return NULL;
 }
 
+/* The kernel sets up a frame for each pending signal in turn, so ours may lie on one whose handler
+ * has not begun. A walk tells by its context's mask whether it may fault, so that must be true. */
+__attribute__((noinline)) static const ucontext_t *beneath_other_signals(const ucontext_t *context)
+{
+	struct guard guard = { 0 };
+
+	for (uintptr_t at; (at = interrupted_context_beneath(context)); context = (void *)at) {
+		const ucontext_t *older = (void *)at;
+
+		if (guard_read(&guard, at).failed ||
+		    guard_read(&guard, at + KERNEL_CONTEXT_SIZE - sizeof(at)).failed ||
+		    !interrupted_has_not_begun(context, older) ||
+		    (guard_blocks_faults(&context->uc_sigmask) &&
+		     !guard_blocks_faults(&older->uc_sigmask)))
+			break;
+	}
+	return context;
+}
+
+EVERY_SAMPLE static struct tick tick_of(struct thread *thread, int signo, const ucontext_t *context)
+{
+	if (interrupted_context_beneath(context))
+		context = beneath_other_signals(context);
+
+	/* A call such as ppoll lets signals in only while it lasts. */
+	bool is_masked = guard_mask_of(&context->uc_sigmask) >> (signo - 1) & 1;
+	bool was_blocked =
+		signo != LIBC_UNBLOCKABLE_SIGNAL && (is_masked || interrupted_sets_mask(context));
+	enum thread_blocking unseen = BLOCKING_UNSEEN;
+
+	if (was_blocked &&
+	    atomic_compare_exchange_strong(&thread->blocking, &unseen, BLOCKING_SEEN) &&
+	    sampler_shared.rings)
+		ringbuf_wake(sampler_shared.rings);
+	return (struct tick){ context, was_blocked };
+}
+
 static void on_timer(const siginfo_t *info, const ucontext_t *context)
 {
 	uintptr_t offset = (uintptr_t)info->si_ptr % alignof(struct thread);
@@ -70,15 +107,20 @@ static void on_timer(const siginfo_t *info, const ucontext_t *context)
 			return;
 		handler_bind(thread);
 	}
+
+	struct tick tick = tick_of(thread, info->si_signo, context);
+
 	if (offset != WALL_TIMER_OFFSET)
-		cpu_on_timer(thread, info, context);
-	wall_on_signal(thread, context);
+		cpu_on_timer(thread, info, &tick);
+	wall_on_signal(thread, &tick);
 }
 
-static void on_perf_event(struct thread *thread, const ucontext_t *context)
+static void on_perf_event(struct thread *thread, int signo, const ucontext_t *context)
 {
-	cpu_on_perf(thread, context);
-	wall_on_signal(thread, context);
+	struct tick tick = tick_of(thread, signo, context);
+
+	cpu_on_perf(thread, &tick);
+	wall_on_signal(thread, &tick);
 }
 
 /* A host's handler may pass the signal on to the one it replaced, which is ours. The kernel zeroes
@@ -113,7 +155,7 @@ __attribute__((noinline)) static void sampler_forward(int signo, siginfo_t *info
 	/* Pairs with remember's exchange. */
 	const struct sigaction *host =
 		atomic_load_explicit(&handler_of_host.current[signo], memory_order_acquire);
-	uint64_t mask, wanted, before;
+	uint64_t mask, before;
 
 	if (*mark_of(info)) {
 		call_host(handler_of_host.displaced[signo], signo, info, context);
@@ -125,9 +167,8 @@ __attribute__((noinline)) static void sampler_forward(int signo, siginfo_t *info
 	}
 	if (host->sa_flags & SA_RESETHAND && host->sa_handler != SIG_IGN)
 		handler_of_host.current[signo] = &default_action;
-	memcpy(&mask, &context->uc_sigmask, sizeof(mask));
-	memcpy(&wanted, &host->sa_mask, sizeof(wanted));
-	mask |= wanted | (host->sa_flags & SA_NODEFER ? 0 : UINT64_C(1) << (signo - 1));
+	mask = guard_mask_of(&context->uc_sigmask) | guard_mask_of(&host->sa_mask) |
+	       (host->sa_flags & SA_NODEFER ? 0 : UINT64_C(1) << (signo - 1));
 	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, &before, sizeof(mask));
 	*mark_of(info) = true;
 	call_host(host, signo, info, context);
@@ -179,7 +220,7 @@ EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)
 	else if (handler_is_tick(info))
 		on_timer(info, context);
 	else if ((thread = thread_of_perf_event(info)))
-		on_perf_event(thread, context);
+		on_perf_event(thread, signo, context);
 	else
 		sampler_forward(signo, info, context);
 	errno = saved_errno;

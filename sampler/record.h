@@ -29,7 +29,7 @@ void record_add_own_spans(struct record *record, struct slot *slot);
 
 /* As record_begin, for the thread that the handler interrupted. */
 bool record_begin_interrupted(struct record *record, const struct sample_header *header,
-			      const ucontext_t *context);
+			      const struct tick *tick);
 
 /* Adds the interrupted stack to the trace. */
 void record_walk(struct record *record, const ucontext_t *context);

@@ -88,8 +88,10 @@ static bool alternate_stack_is_short(const ucontext_t *context)
 
 EVERY_SAMPLE bool record_begin_interrupted(struct record *record,
 					   const struct sample_header *header,
-					   const ucontext_t *context)
+					   const struct tick *tick)
 {
+	const ucontext_t *context = tick->context;
+
 	if (alternate_stack_is_short(context))
 		return record_lose(header);
 
@@ -101,6 +103,8 @@ EVERY_SAMPLE bool record_begin_interrupted(struct record *record,
 	if (!record_begin(record, &labelled, labels ? labels->words : NULL))
 		return false;
 	record_add_own_spans(record, current.with_spans);
+	if (tick->was_blocked)
+		trace_put(&record->trace, TRACE_MARK, MARK_SIGNALS_BLOCKED);
 	return true;
 }
 

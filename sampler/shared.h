@@ -26,6 +26,13 @@ enum thread_life {
 	THREAD_GONE,   /* kept for its name until its samples have been drained */
 };
 
+/* Whether the thread blocks its signal for moments too short for a listing to notice. */
+enum thread_blocking {
+	BLOCKING_UNSEEN,
+	BLOCKING_SEEN, /* by the handler */
+	BLOCKING_DEALT_WITH,
+};
+
 /* A slot is reused only once its thread is gone or has given it up. The fields that are not
  * atomic belong to whoever holds the table's lock. */
 struct thread {
@@ -34,16 +41,18 @@ struct thread {
 	_Atomic uint32_t wall_owed; /* intervals that the next wall stack stands for */
 	/* The thread's own pointer, once it has taken a signal or announced itself. */
 	void *_Atomic owner;
-	_Atomic uint64_t elapsed, counted; /* intervals: by its timer, and in samples */
-	_Atomic uint64_t written_off;	   /* intervals up to this one get no sample any more */
-	_Atomic uint64_t sampled_ns;	   /* in all its samples and losses */
+	_Atomic uint64_t fired, counted; /* intervals: by its timer, and in samples */
+	_Atomic int64_t made_up_ns;  /* added to the timer's count, for the exact clock's sake */
+	_Atomic uint64_t sampled_ns; /* in all its samples and losses */
 	_Atomic int timer;
-	_Atomic bool is_young; /* see cpu.h */
 	_Atomic bool perf_on, ticked, ticked_in_kernel;
+	_Atomic bool is_tick_locked;  /* see cpu.h */
+	_Atomic uint64_t compared_at; /* `fired`, when the exact clock was last read */
 
-	_Atomic uint64_t armed_ns;  /* its CPU clock when the timer started */
-	_Atomic uint64_t origin_ns; /* where on that clock the first interval ends */
-	_Atomic uint64_t young_ticks, young_periods;
+	_Atomic uint64_t written_off; /* the timer's intervals up to this one get no sample */
+	/* Where the first interval ends: on the clock of ticks, and on the exact one. */
+	_Atomic uint64_t origin_ns, exact_origin_ns;
+	_Atomic enum thread_blocking blocking;
 	struct perf_event_mmap_page *_Atomic kernel_ring;
 	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */
 
@@ -71,6 +80,12 @@ struct thread {
 	uint64_t added_at_ns, named_at_ns;
 };
 
+/* Where a signal of ours found its thread. */
+struct tick {
+	const ucontext_t *context;
+	bool was_blocked; /* and was due somewhere else, earlier */
+};
+
 typedef void sampler_walk_fn(const ucontext_t *context, unsigned depth, struct trace *trace);
 
 /* Stored before any timer is armed, and seldom after. */
@@ -82,8 +97,7 @@ extern struct sampler_shared {
 	vdso_clock_fn *_Atomic clock; /* may be NULL */
 	_Atomic unsigned depth;
 	_Atomic int signal;
-	_Atomic uint32_t tick_ns; /* between the kernel's own */
-	_Atomic uint32_t slots;	  /* none at or after this index has been used */
+	_Atomic uint32_t slots; /* none at or after this index has been used */
 
 	struct sampler *_Atomic sampler;
 	/* By perf_number: the slot that last had an event with that number. */

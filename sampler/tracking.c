@@ -163,6 +163,7 @@ static size_t sweep(struct sampler *sampler, uint64_t now_ns, bool *has_endings)
 		if (relaxed_load(thread->sampled_ns) != thread->swept_ns)
 			thread->sampled_at_ns = now_ns;
 		subtract_samples(&sampler->tracking, thread);
+		cpu_avoid_blocking(table, thread);
 		*has_endings |= thread->life != THREAD_ALIVE;
 		if (thread->life == THREAD_GONE && !perf_has_events(thread))
 			threads_remove(table, thread);

@@ -25,4 +25,4 @@ void wall_set_interval(struct sampler *sampler, uint64_t interval_ns);
 void wall_release(struct thread_table *table, struct thread *thread);
 
 /* Context: signal. Takes a stack if one is owed. Any of our ticks will do for that. */
-void wall_on_signal(struct thread *thread, const ucontext_t *context);
+void wall_on_signal(struct thread *thread, const struct tick *tick);

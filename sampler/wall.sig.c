@@ -4,7 +4,7 @@
 #include "sampler/record.h"
 
 __attribute__((noinline)) static void take_sample(struct thread *thread, uint32_t intervals,
-						  const ucontext_t *context)
+						  const struct tick *tick)
 {
 	struct sample_header header = {
 		.tid = (uint32_t)relaxed_load(thread->tid),
@@ -15,17 +15,17 @@ __attribute__((noinline)) static void take_sample(struct thread *thread, uint32_
 	};
 	struct record record;
 
-	if (header.amount == 0 || !record_begin_interrupted(&record, &header, context))
+	if (header.amount == 0 || !record_begin_interrupted(&record, &header, tick))
 		return;
-	record_walk(&record, context);
+	record_walk(&record, tick->context);
 	record_commit(&record);
 }
 
-EVERY_SAMPLE void wall_on_signal(struct thread *thread, const ucontext_t *context)
+EVERY_SAMPLE void wall_on_signal(struct thread *thread, const struct tick *tick)
 {
 	if (relaxed_load(thread->wall_owed) == 0)
 		return;
 	/* Relaxed: a count, publishing nothing. */
 	take_sample(thread, atomic_exchange_explicit(&thread->wall_owed, 0, memory_order_relaxed),
-		    context);
+		    tick);
 }

@@ -47,9 +47,12 @@ static bool starts_with(struct byte_slice slice, const char *prefix)
 
 static bool is_marker(struct byte_slice name)
 {
-	static const char *const markers[] = { "[broken",	"[truncated]",	 "[lost]",
-					       "[unknown",	"[unsampled]",	 "[break_",
-					       "[not_walkable", "[not started]", "[inlined code]" };
+	static const char *const markers[] = {
+		"[broken",	     "[truncated]",	    "[lost]",
+		"[unknown",	     "[unsampled]",	    "[break_",
+		"[not_walkable",     "[not started]",	    "[inlined code]",
+		"[signals blocked]", "[locked to the tick]"
+	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(markers); i++)
 		if (starts_with(name, markers[i]))

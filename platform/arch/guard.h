@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 
 /* The bytes of user space, after its first page. */
@@ -40,6 +41,20 @@ struct guard {
 	uintptr_t probed[4];	     /* pages */
 	struct guard_copies *copies; /* if set, used in place of probing */
 };
+
+/* Context: signal, for these two. The kernel's part of a set is its first word. */
+static inline uint64_t guard_mask_of(const sigset_t *blocked)
+{
+	uint64_t mask;
+
+	memcpy(&mask, blocked, sizeof(mask));
+	return mask;
+}
+
+static inline bool guard_blocks_faults(const sigset_t *blocked)
+{
+	return guard_mask_of(blocked) & (1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1));
+}
 
 /* Context: signal. Asks for what guard_allow_trap reads. */
 void guard_prefetch(void);

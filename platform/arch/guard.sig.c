@@ -18,12 +18,9 @@ EVERY_SAMPLE void guard_prefetch(void)
 
 EVERY_SAMPLE void guard_allow_trap(struct guard *guard, const sigset_t *blocked)
 {
-	const uint64_t faults = 1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1);
-	uint64_t mask;
-
-	memcpy(&mask, blocked, sizeof(mask));
 	/* A fault whose signal is blocked is fatal. Relaxed: either way of reading is right. */
-	if (!(mask & faults) && atomic_load_explicit(&guard_trapping, memory_order_relaxed))
+	if (!guard_blocks_faults(blocked) &&
+	    atomic_load_explicit(&guard_trapping, memory_order_relaxed))
 		guard->trapped = GUARD_ANYWHERE;
 }
 

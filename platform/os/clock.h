@@ -24,12 +24,23 @@ static inline struct timespec clock_timespec(uint64_t ns)
 	return (struct timespec){ .tv_sec = (time_t)(ns / SECOND), .tv_nsec = (long)(ns % SECOND) };
 }
 
-/* A thread's CPU clock, as pthread_getcpuclockid makes it, which needs a pthread_t. */
+/* The kernel's CPUCLOCK_ numbers. */
+enum thread_clock {
+	THREAD_CLOCK_PROF = 0,
+	THREAD_CLOCK_SCHED = 2,
+	THREAD_CLOCK_PER_THREAD = 4,
+};
+
+/* A thread's exact CPU clock, as pthread_getcpuclockid makes it, which needs a pthread_t. */
 static inline clockid_t clock_of_thread(pid_t tid)
 {
-	const unsigned per_thread = 4, scheduler_time = 2;
+	return (clockid_t)(~(unsigned)tid << 3 | THREAD_CLOCK_PER_THREAD | THREAD_CLOCK_SCHED);
+}
 
-	return (clockid_t)(~(unsigned)tid << 3 | per_thread | scheduler_time);
+/* The clock that gains a tick's length whenever a kernel tick finds the thread running. */
+static inline clockid_t clock_of_ticks(pid_t tid)
+{
+	return (clockid_t)(~(unsigned)tid << 3 | THREAD_CLOCK_PER_THREAD | THREAD_CLOCK_PROF);
 }
 
 /* The time between the kernel's ticks. */

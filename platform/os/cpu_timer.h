@@ -1,4 +1,4 @@
-/* cpu_timer.h - timers on a thread's CPU clock, which signal that thread.
+/* cpu_timer.h - timers on a thread's count of kernel ticks, which signal that thread.
  *
  * The kernel looks at them only at its own ticks, and from Linux 5.10 it raises the signal only on
  * the way back to user mode, so no sleep is cut short. These are the kernel's own ids, as a signal
@@ -22,7 +22,7 @@ static inline int cpu_timer_create(pid_t tid, int signal, void *value)
 				  ._sigev_un._tid = tid };
 	int id;
 
-	return syscall(SYS_timer_create, clock_of_thread(tid), &event, &id) == 0 ? id : -errno;
+	return syscall(SYS_timer_create, clock_of_ticks(tid), &event, &id) == 0 ? id : -errno;
 }
 
 /* Context: signal. `flags` is zero or TIMER_ABSTIME, and a period of zero means once. */

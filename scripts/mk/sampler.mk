@@ -13,8 +13,8 @@ $(BUILD)/tsan/ringbuf_test: tests/unit/ringbuf_test.c tests/unit/main.c $(wildca
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -fsanitize=thread -o $@ $(filter %.c,$^) $(shell pkg-config --libs check)
 
-.PHONY: bench-threads bench-split torture
-bench-threads bench-split: bench-%: all $(SAMPLER_HOSTS)
+.PHONY: bench-threads bench-split bench-steps torture
+bench-threads bench-split bench-steps: bench-%: all $(SAMPLER_HOSTS)
 	SIGWALK_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/sampling.py $*
 
 # For example: make torture TORTURE='--seed 7 --samples 100000'

@@ -1,7 +1,8 @@
-"""usage: sampling.py threads|split
+"""usage: sampling.py threads|split|steps
 
 threads: what sampling costs beside many idle threads.
 split: how near the truth each engine comes, in runs long enough to tell, and the defaults with short or many threads.
+steps: the shares of equal steps in requests that are shorter than a few ticks.
 """
 import pathlib
 import statistics
@@ -16,6 +17,8 @@ RUNS = 3
 PHASE_MS = 2000
 SPLIT_SECONDS = 10
 DEFAULT_INTERVAL_MS = 10
+STEPS_SECONDS = 20
+REQUESTS = (400, 300), (400, 900), (2000, 500), (2000, 2100), (10000, 1000), (10000, 6100), (2000, 0)
 
 
 def threads(folder: pathlib.Path) -> None:
@@ -51,6 +54,9 @@ def split(folder: pathlib.Path) -> None:
             short = harness.weight(harness.read_folded(out), "workloadRoot") / truth["cpuMillis"]
             print(f"{jdk.major:<5}{engine:8}{seconds:6.1f}{worst:13.2f}{total:13.1%}{short:15.1%}", flush=True)
     defaults(folder)
+    with scenarios.busy_cores():
+        print("With every core busy:")
+        defaults(folder)
 
 
 def defaults(folder: pathlib.Path) -> None:
@@ -68,8 +74,19 @@ def defaults(folder: pathlib.Path) -> None:
         report(f"native {scenario}", done.stdout, stacks, "spend")
 
 
+def steps(folder: pathlib.Path) -> None:
+    print(f"{'request, µs':>11}{'sleep, µs':>11}{'five equal steps, %':>30}{'total / CPU':>13}{'marked':>8}")
+    for request_us, sleep_us in REQUESTS:
+        shares, process_ms, stacks = scenarios.requests(folder, request_us, sleep_us, 1000 * STEPS_SECONDS)
+        total = harness.weight(stacks)
+        print(f"{request_us:11}{sleep_us or 'to a tick':>11}{''.join(f'{share:6.1f}' for share in shares)}"
+              f"{DEFAULT_INTERVAL_MS * total / process_ms:13.1%}"
+              f"{harness.weight(stacks, '[locked to the tick]') / total:8.1%}", flush=True)
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["threads"], ["split"]):
+    parts = {part.__name__: part for part in (threads, split, steps)}
+    if len(sys.argv) != 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as temporary:
-        (threads if sys.argv[1] == "threads" else split)(pathlib.Path(temporary))
+        parts[sys.argv[1]](pathlib.Path(temporary))

@@ -57,7 +57,7 @@ GUARDS = [
           "self->life != THREAD_GONE && sampler_is_on()", "false"),
     guard("errno changes", "unit/sampler_test", "sampler/handler.sig.c", "\terrno = saved_errno;", ""),
     guard("A sleep is cut short", "test_cpu_ticks_cut_no_sleep_short", "platform/os/cpu_timer.h",
-          "clock_of_thread(tid)",
+          "clock_of_ticks(tid)",
           "CLOCK_MONOTONIC"),
     guard("The wall clock wakes a sleeper", "test_sleepers_are_never_woken", "sampler/wall.c",
           "\tthread->wall.cpu_ns = cpu_ns;",

@@ -1,8 +1,10 @@
 """Runs the programs of tests/hosts with the library preloaded."""
+import contextlib
 import functools
 import os
 import pathlib
 import resource
+import subprocess
 import tempfile
 import unittest
 
@@ -18,6 +20,25 @@ def profile(folder, program, scenario, options, prefix=(), variables=None, **run
                        harness.BUILD / "hosts" / program, scenario, **run_options)
     files = sorted(pathlib.Path(folder).glob("*.folded"))
     return done, harness.read_folded(files[0]) if files else {}
+
+
+def requests(folder, request_us, sleep_us, cpu_ms, options=""):
+    """Returns each step's share in per cent, the process's CPU time and the stacks. No sleep means one to a tick."""
+    done, stacks = profile(folder, "spending", "requests", options,
+                           variables={"REQUEST_US": request_us, "SLEEP_US": sleep_us, "BUSY_MS": cpu_ms})
+    steps = [harness.weight(stacks, f"step_{number}") for number in range(1, 6)]
+    return [100 * step / max(sum(steps), 1) for step in steps], harness.truth(done.stdout)["process"], stacks
+
+
+@contextlib.contextmanager
+def busy_cores(count=len(os.sched_getaffinity(0))):
+    hogs = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(count)]
+    try:
+        yield
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
 
 
 def children_cpu_ms():

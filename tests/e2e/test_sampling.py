@@ -122,6 +122,28 @@ class Native(harness.Case):
             self.assertGreater(weight(stacks, "signal_blocked"), 0)
             self.assertGreater(weight(stacks, "[unsampled]"), 280)
 
+    def test_equal_steps_of_a_request_that_is_nearly_in_step_with_the_ticks_get_equal_shares(self):
+        shares, _, _ = scenarios.requests(self.tmp, 2000, 2100, 2000, "interval=1ms")
+        # Five sigma for 500 ticks. A timer on the exact clock gives the last step 60%.
+        self.assertLess(max(abs(share - 20) for share in shares), 9, shares)
+
+    def test_requests_that_come_at_every_tick_are_marked_and_add_up(self):
+        _, process_ms, stacks = scenarios.requests(self.tmp, 1000, 0, 700)
+        self.assertGreater(sum(n for stack, n in stacks.items() if stack[0] == "[locked to the tick]"),
+                           0.6 * weight(stacks))
+        self.assertAlmostEqual(10 * weight(stacks), process_ms, delta=250)
+
+    def test_time_with_signals_blocked_for_moments_goes_to_the_code_that_took_it(self):
+        for scenario in "blocks-briefly", "blocks-until-ppoll":
+            stacks = self.profile(scenario, "timer")
+            for name in "with_signals_blocked", "with_signals_open":
+                self.assertAlmostEqual(weight(stacks, name) / weight(stacks), 0.5, delta=0.14)
+
+    def test_the_hosts_own_cpu_timers_take_no_samples(self):
+        stacks = self.profile("has-own-timers", "timer")
+        self.assertGreater(weight(stacks, "has_own_timers"), 400)
+        self.assertLess(weight(stacks, "on_own_timer"), 20)
+
     def test_thread_that_blocks_every_signal_is_sampled(self):
         self.assertGreater(weight(self.profile("pool-blocks-signals", "auto"), "burn_in_pool"), 300)
 

@@ -2,6 +2,7 @@
 #include "tests/hosts/host.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -207,6 +208,115 @@ static void idle_threads(void)
 	free(threads);
 }
 
+static uint64_t turns_in_a_millisecond;
+
+/* It reads no clock, so that the samples are in the step itself. */
+static inline __attribute__((always_inline)) void work_for(uint64_t ns)
+{
+	for (uint64_t left = turns_in_a_millisecond * ns / MILLISECOND; left > 0; left--)
+		__asm__ volatile("");
+}
+
+#define STEPS(X) X(1) X(2) X(3) X(4) X(5)
+#define DEFINE_STEP(number)                                                                        \
+	FRAME __attribute__((aligned(64))) static void step_##number(uint64_t ns)                  \
+	{                                                                                          \
+		work_for(ns + (number));                                                           \
+	}
+#define CALL_STEP(number) step_##number(request_ns / 5);
+STEPS(DEFINE_STEP)
+
+/* For BUSY_MS of CPU time, requests of five equal steps take REQUEST_US. Between them is a sleep of
+ * SLEEP_US, or else they come at every tick, which falls in their middle. */
+static void requests(void)
+{
+	uint64_t request_ns = number_from("REQUEST_US") * MICROSECOND, tick_ns = clock_tick_ns();
+	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID),
+		 sleep_ns = number_from("SLEEP_US") * MICROSECOND;
+
+	turns_in_a_millisecond = 1000000;
+	step_1(20 * MILLISECOND);
+	turns_in_a_millisecond *= 20 * MILLISECOND;
+	turns_in_a_millisecond /= clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < number_from("BUSY_MS") * MILLISECOND) {
+		STEPS(CALL_STEP)
+		sleep_for(sleep_ns
+				  ?: tick_ns - (clock_ns(CLOCK_MONOTONIC) + request_ns / 2) %
+						       tick_ns);
+	}
+	print_truth("process", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+FRAME static void with_signals_blocked(void)
+{
+	burn(2300 * MICROSECOND);
+}
+
+FRAME static void with_signals_open(void)
+{
+	burn(2300 * MICROSECOND);
+}
+
+static void block_briefly(void (*let_in)(const sigset_t *before))
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	for (int i = 0; i < 300; i++) {
+		sigprocmask(SIG_BLOCK, &all, &before);
+		with_signals_blocked();
+		let_in(&before);
+		with_signals_open();
+	}
+	print_truth("process", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static void by_mask(const sigset_t *before)
+{
+	sigprocmask(SIG_SETMASK, before, NULL);
+}
+
+static void by_ppoll(const sigset_t *before)
+{
+	ppoll(NULL, 0, &(struct timespec){ 0 }, before);
+	by_mask(before);
+}
+
+static void blocks_briefly(void)
+{
+	block_briefly(by_mask);
+}
+
+static void blocks_until_ppoll(void)
+{
+	block_briefly(by_ppoll);
+}
+
+FRAME static void on_own_timer(int signo)
+{
+	(void)signo;
+}
+
+/* Both fire at the same kernel ticks as ours, and have lower numbers. */
+FRAME static void has_own_timers(void)
+{
+	static const int signals[] = { SIGVTALRM, SIGUSR1 };
+	struct timespec period = clock_timespec(MILLISECOND);
+	timer_t timer;
+
+	for (size_t i = 0; i < ARRAY_COUNT(signals); i++) {
+		struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+					  .sigev_signo = signals[i],
+					  ._sigev_un._tid = gettid() };
+
+		signal(signals[i], on_own_timer);
+		expect(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
+		expect(timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL) == 0);
+	}
+	burn(500 * MILLISECOND);
+	print_truth("process", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
 static void *take_signal(void *all)
 {
 	int signo;
@@ -235,6 +345,10 @@ int main(int argc, char **argv)
 		{ "pool-blocks-signals", pool_blocks_signals },
 		{ "idle-threads", idle_threads },
 		{ "signal-thread", signal_thread },
+		{ "requests", requests },
+		{ "blocks-briefly", blocks_briefly },
+		{ "blocks-until-ppoll", blocks_until_ppoll },
+		{ "has-own-timers", has_own_timers },
 	};
 
 	return run_scenario(argv[argc > 0], scenarios, ARRAY_COUNT(scenarios));

@@ -2,11 +2,14 @@
  * Context: signal. */
 #pragma once
 
+#include "platform/arch/x86_64/layout.h"
+
 #include <asm/perf_regs.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <ucontext.h>
 
 enum {
@@ -14,11 +17,34 @@ enum {
 	RESUME_FLAG = 1 << 16,
 };
 
-/* Whether they lie as the kernel puts them: its context ends after one word of the signal mask. */
+/* The kernel's context ends after one word of the signal mask. */
+#define KERNEL_CONTEXT_SIZE (offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t))
+
+/* Whether they lie as the kernel puts them. */
 static inline bool interrupted_is_signal_frame(const siginfo_t *info, const ucontext_t *context)
 {
-	return context && (uintptr_t)info - (uintptr_t)context ==
-				  offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t);
+	return context && (uintptr_t)info - (uintptr_t)context == KERNEL_CONTEXT_SIZE;
+}
+
+/* Where another signal's context is, if the registers are those that the kernel gives a handler.
+ * Otherwise zero. */
+static inline uintptr_t interrupted_context_beneath(const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+	bool is_at_entry = registers[REG_RDX] == registers[REG_RSP] + ARCH_CALL_PUSHES &&
+			   registers[REG_RSI] == registers[REG_RDX] + (greg_t)KERNEL_CONTEXT_SIZE &&
+			   registers[REG_RAX] == 0;
+
+	return is_at_entry ? (uintptr_t)registers[REG_RDX] : 0;
+}
+
+/* Whether the registers that the kernel leaves alone for a handler are still those of `older`. */
+static inline bool interrupted_has_not_begun(const ucontext_t *context, const ucontext_t *older)
+{
+	const greg_t *now = context->uc_mcontext.gregs, *before = older->uc_mcontext.gregs;
+
+	return memcmp(&now[REG_R8], &before[REG_R8], 8 * sizeof(*now)) == 0 &&
+	       now[REG_RCX] == before[REG_RCX] && now[REG_RBX] == before[REG_RBX];
 }
 
 /* The syscall instruction leaves its return address in rcx and the flags in r11. */
@@ -33,6 +59,17 @@ static inline bool interrupted_near_syscall(const ucontext_t *context, int bytes
 static inline bool interrupted_syscall_returns(const ucontext_t *context)
 {
 	return interrupted_near_syscall(context, 0);
+}
+
+/* On its way back from an rt_sigprocmask that may have let signals in. The call's number is gone
+ * by then, so this goes by its arguments. */
+static inline bool interrupted_sets_mask(const ucontext_t *context)
+{
+	const greg_t *registers = context->uc_mcontext.gregs;
+
+	return interrupted_syscall_returns(context) && registers[REG_R10] == sizeof(uint64_t) &&
+	       registers[REG_RAX] == 0 && registers[REG_RSI] >= ARCH_PAGE &&
+	       ((int)registers[REG_RDI] == SIG_UNBLOCK || (int)registers[REG_RDI] == SIG_SETMASK);
 }
 
 /* It was asleep, and the kernel will repeat the call. */
