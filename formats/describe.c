@@ -26,14 +26,27 @@ static const struct scale {
 	{ "terabytes", "TiB", 0x1p40, false },
 };
 
+static const struct scale *scale_of(const char *unit)
+{
+	for (const struct scale *scale = scales; scale < scales + ARRAY_COUNT(scales); scale++)
+		if (strcmp(scale->unit, unit) == 0)
+			return scale;
+	return NULL;
+}
+
+double describe_unit_size(const char *unit)
+{
+	const struct scale *scale = scale_of(unit);
+
+	return scale ? scale->size : 1;
+}
+
 struct quantity describe_quantity(double value, const char *unit)
 {
-	const struct scale *scale = scales, *end = scales + ARRAY_COUNT(scales);
+	const struct scale *scale = scale_of(unit), *end = scales + ARRAY_COUNT(scales);
 	struct quantity quantity;
 
-	while (scale < end && strcmp(scale->unit, unit) != 0)
-		scale++;
-	if (scale == end || value == 0) {
+	if (!scale || value == 0) {
 		snprintf(quantity.text, sizeof(quantity.text), "%.0f", value);
 		return quantity;
 	}

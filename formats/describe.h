@@ -13,6 +13,8 @@ struct quantity {
 struct quantity describe_quantity(double value, const char *unit);
 /* pprof's name for a unit of time or size, from its name or symbol in any letter case; or NULL. */
 const char *describe_known_unit(const char *text, size_t size, bool *is_time);
+/* Of such a unit, in nanoseconds or bytes. */
+double describe_unit_size(const char *unit);
 /* As "2025-01-31 23:59:00 UTC". */
 struct quantity describe_time(int64_t time_ns);
 

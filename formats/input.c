@@ -116,7 +116,8 @@ static int read_text(FILE *in, struct reading *reading, struct profile **profile
 {
 	struct text_lines lines = { .in = in, .error = error };
 
-	while (text_lines_next(&lines) && text_lines_is_comment(&lines))
+	while (text_lines_next(&lines) && text_lines_is_comment(&lines) &&
+	       !perf_script_is_timed_sample(lines.text))
 		continue;
 
 	int err = reader_of_text(lines.text)->read_lines(&lines, reading, profile);

@@ -7,8 +7,19 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define MILLIONTHS "millionths"
+
+enum {
+	MILLION = 1000 * 1000
+};
+
+struct weight {
+	int64_t whole, millionths;
+};
 
 struct byte_slice {
 	const char *text;
@@ -23,7 +34,11 @@ struct reader {
 	struct intern spellings;
 	uint32_t *locations; /* by spelling */
 	uint32_t *stack;
-	size_t location_capacity, stack_capacity;
+	int64_t *fractions; /* by sample - 1, in millionths */
+	size_t location_capacity, stack_capacity, fraction_count, fraction_capacity;
+	/* The lines so far, each with a NUL, for as long as they all end in two numbers. */
+	struct writer held;
+	bool has_one_column;
 };
 
 static bool is_blank(char c)
@@ -127,7 +142,21 @@ static bool thread_label(struct reader *reader, struct byte_slice root, struct p
 	return true;
 }
 
-static int read_stack(struct reader *reader, struct byte_slice stack, int64_t weight)
+static int add_fraction(struct reader *reader, int64_t millionths)
+{
+	size_t sample = reader->profile->last_sample;
+
+	if (!millionths)
+		return 0;
+	if (!array_reserve(reader->fractions, reader->fraction_capacity, sample))
+		return -ENOMEM;
+	while (reader->fraction_count < sample)
+		reader->fractions[reader->fraction_count++] = 0;
+	reader->fractions[sample - 1] += millionths;
+	return 0;
+}
+
+static int read_stack(struct reader *reader, struct byte_slice stack, struct weight weight)
 {
 	const char *end = stack.text + stack.size;
 	struct byte_slice root = { 0 };
@@ -160,39 +189,110 @@ static int read_stack(struct reader *reader, struct byte_slice stack, int64_t we
 
 	bool has_thread = depth > 1 && thread_label(reader, root, &thread);
 	return text_lines_check(reader->lines, profile_add(reader->profile, reader->stack, depth,
-							   &thread, has_thread, &weight));
+							   &thread, has_thread, &weight.whole)
+						       ?: add_fraction(reader, weight.millionths));
 }
 
+/* Takes the number off the end of a line. False if there is none, or nothing before it. */
+static bool take_weight(struct byte_slice *line, struct weight *weight)
+{
+	const char *end = line->text + line->size, *number = end;
+
+	while (number > line->text && !is_blank(number[-1]))
+		number--;
+
+	const char *at = number;
+	double fraction = 0, place = MILLION;
+
+	if (number == line->text || *number <= ' ' || !text_take_decimal(&at, &weight->whole))
+		return false;
+	if (at < end && *at == '.')
+		while (++at < end && isdigit((unsigned char)*at))
+			fraction += (*at - '0') * (place /= 10);
+	weight->millionths = llround(*number == '-' ? -fraction : fraction);
+	*line = trimmed(line->text, number);
+	return at == end;
+}
+
+static int release_held(struct reader *reader, bool has_two_columns)
+{
+	const struct writer *held = &reader->held;
+	int err = text_lines_check(reader->lines, held->err);
+	struct weight weight = { 0 }, before;
+
+	for (size_t at = 0; !err && at < held->size;) {
+		struct byte_slice line = { held->bytes + at, strlen(held->bytes + at) };
+
+		at += line.size + 1;
+		take_weight(&line, &weight);
+		if (has_two_columns)
+			take_weight(&line, &before);
+		err = read_stack(reader, line, weight);
+	}
+	reader->has_one_column = true;
+	return err;
+}
+
+/* A name may end in a number, so only the whole file tells that it is a differential one. */
 static int read_line(struct reader *reader)
 {
 	struct text_lines *lines = reader->lines;
-	const char *end = lines->text + lines->size, *number = end;
-	int64_t weight;
+	struct byte_slice stack = { lines->text, lines->size };
+	struct weight weight;
 
-	while (number > lines->text && !is_blank(number[-1]))
-		number--;
-
-	const char *parsed = number;
-
-	if (number == lines->text || *number <= ' ' || !text_take_decimal(&parsed, &weight) ||
-	    parsed != end)
+	if (!take_weight(&stack, &weight))
 		return error_set(lines->error, EINVAL,
-				 "line %zu does not end in a whole number: the file is truncated, "
+				 "line %zu does not end in a number: the file is truncated, "
 				 "corrupt, or not folded stacks (\"a;b;c 42\")",
 				 lines->number);
-	return read_stack(reader, trimmed(lines->text, number), weight);
+	if (reader->has_one_column)
+		return read_stack(reader, stack, weight);
+	if (memchr(stack.text, '\0', stack.size) ||
+	    !take_weight(&(struct byte_slice){ stack.text, stack.size }, &(struct weight){ 0 }))
+		return release_held(reader, false) ?: read_stack(reader, stack, weight);
+	writer_put(&reader->held, lines->text, lines->size + 1);
+	return 0;
+}
+
+/* A profile holds whole numbers. Weights too large for millionths do not miss their fractions. */
+static void apply_fractions(struct reader *reader, struct reading *reading)
+{
+	struct profile *profile = reader->profile;
+
+	if (!reader->fraction_count || profile->magnitudes[0] > INT64_MAX / MILLION / 4)
+		return;
+	profile->magnitudes[0] = 0;
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
+		int64_t *value = profile_values_of(profile, sample);
+
+		*value = *value * MILLION +
+			 (sample <= reader->fraction_count ? reader->fractions[sample - 1] : 0);
+		profile->magnitudes[0] += llabs(*value);
+	}
+	profile->types[0] = (struct profile_type){ profile_string(profile, MILLIONTHS),
+						   profile->types[0].unit };
+	writer_text(&reading->notes,
+		    "some weights have fractions, so all are read in millionths\n");
 }
 
 int folded_read_lines(struct text_lines *lines, struct reading *reading, struct profile **profile)
 {
 	struct reader reader = { .profile = profile_new(), .lines = lines };
 
-	(void)reading;
 	if (!reader.profile)
 		return text_lines_check(lines, -ENOMEM);
 	profile_add_type(reader.profile, "samples", "count");
 	for (; lines->text; text_lines_next(lines))
 		lines->err = text_lines_is_comment(lines) ? 0 : read_line(&reader);
+	if (!lines->err && !reader.has_one_column && (reader.held.size || reader.held.err)) {
+		lines->err = release_held(&reader, true);
+		writer_text(&reading->notes, "every line ends in two numbers, as in a differential "
+					     "file: the second is read\n");
+	}
+	if (!lines->err)
+		apply_fractions(&reader, reading);
+	writer_close(&reader.held);
+	free(reader.fractions);
 	if (lines->err)
 		profile_free(reader.profile);
 	*profile = lines->err ? NULL : reader.profile;
@@ -208,10 +308,29 @@ int folded_read(FILE *in, struct profile **profile, struct error *error)
 
 	text_lines_next(&lines);
 
-	int err = folded_read_lines(&lines, &(struct reading){ 0 }, profile);
+	struct reading reading = { 0 };
+	int err = folded_read_lines(&lines, &reading, profile);
 
+	writer_close(&reading.notes);
 	text_lines_clear(&lines);
 	return err;
+}
+
+/* Returns the unit that millionths of a known one are now counted in. */
+static const char *rescale_millionths(struct profile *profile, const char *unit, bool is_time)
+{
+	double factor = describe_unit_size(unit) / MILLION;
+
+	if ((double)profile->magnitudes[0] * factor >= 0x1p62)
+		return NULL;
+	profile->magnitudes[0] = 0;
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
+		int64_t *value = profile_values_of(profile, sample);
+
+		*value = llround((double)*value * factor);
+		profile->magnitudes[0] += llabs(*value);
+	}
+	return is_time ? "nanoseconds" : "bytes";
 }
 
 bool folded_name_unit(struct profile *profile, const char *unit)
@@ -220,9 +339,13 @@ bool folded_name_unit(struct profile *profile, const char *unit)
 	struct byte_slice word = trimmed(unit, unit + strlen(unit));
 	bool is_time;
 	const char *known = describe_known_unit(word.text, word.size, &is_time);
+	bool has_fractions = strcmp(profile_text(profile, type->name), MILLIONTHS) == 0;
 
-	if (profile->type_count != 1 || strcmp(profile_text(profile, type->name), "samples") != 0)
+	if (profile->type_count != 1 ||
+	    (!has_fractions && strcmp(profile_text(profile, type->name), "samples") != 0))
 		return false;
+	if (has_fractions && !(known && (known = rescale_millionths(profile, known, is_time))))
+		return true;
 	type->name = known ? profile_string(profile, is_time ? "time" : "space")
 			   : profile_string_of_size(profile, word.text, word.size);
 	type->unit = profile_string(profile, known ?: "count");

@@ -3,6 +3,7 @@
 #include "formats/jfr/batch.h"
 #include "formats/jfr/jfr.h"
 #include "platform/base/array.h"
+#include "platform/base/text.h"
 #include "platform/os/clock.h"
 
 #include <errno.h>
@@ -31,6 +32,8 @@ static const struct source {
 	{ "jdk.CPUTimeSamplesLost", GROUP_CPU_TIME, true },
 	{ "profiler.Malloc", GROUP_MALLOC, false },
 	{ "profiler.LiveObject", GROUP_LIVE, false },
+	{ "datadog.ExecutionSample", GROUP_DATADOG_CPU, false },
+	{ "datadog.MethodSample", GROUP_DATADOG_WALL, false },
 };
 
 static const struct group {
@@ -42,6 +45,14 @@ static const struct group {
 	[GROUP_EXECUTION] = { "cpu", EVENT_CPU, "samples", { "cpu", "nanoseconds" } },
 	[GROUP_CPU_TIME] = { "jdk.CPUTimeSample", EVENT_CPU, "samples", { "cpu", "nanoseconds" } },
 	[GROUP_WALL] = { "wall", EVENT_WALL, "samples", { "wall", "nanoseconds" } },
+	[GROUP_DATADOG_CPU] = { "datadog.ExecutionSample",
+				EVENT_CPU,
+				"samples",
+				{ "cpu", "nanoseconds" } },
+	[GROUP_DATADOG_WALL] = { "datadog.MethodSample",
+				 EVENT_WALL,
+				 "samples",
+				 { "wall", "nanoseconds" } },
 	[GROUP_ALLOCATION] = { "alloc", EVENT_ALLOC, "samples", { "alloc_space", "bytes" } },
 	[GROUP_TLAB] = { "alloc", EVENT_ALLOC, "samples", { "alloc_space", "bytes" } },
 	[GROUP_LOCK] = { "lock", EVENT_LOCK, "contentions", { "delay", "nanoseconds" } },
@@ -52,6 +63,18 @@ static const struct group {
 			 { "inuse_space", "bytes" } },
 	[GROUP_NATIVE_METHOD] = { "jdk.NativeMethodSample", EVENT_COUNT, "samples", { 0 } },
 };
+
+/* Its weight is a count of samples. */
+static bool is_of_datadog(enum jfr_group group)
+{
+	return group == GROUP_DATADOG_CPU || group == GROUP_DATADOG_WALL;
+}
+
+/* Its events weigh what a setting says. */
+static bool needs_period(enum jfr_group group)
+{
+	return group == GROUP_EXECUTION || group == GROUP_WALL || is_of_datadog(group);
+}
 
 bool jfr_reads_event(const char *name)
 {
@@ -166,7 +189,8 @@ static void learn_setting(struct jfr_events *events, const struct jfr_values *se
 			  struct writer *text)
 {
 	struct jfr_settings *settings = events->settings;
-	bool is_of_samples = source_with_id(events, setting->of[ROLE_ID]) == 0;
+	size_t source = source_with_id(events, setting->of[ROLE_ID]);
+	bool is_of_samples = source == 0;
 	char name[16];
 
 	jfr_print(events->chunk, setting->of[ROLE_NAME], writer_rewind(text));
@@ -178,6 +202,9 @@ static void learn_setting(struct jfr_events *events, const struct jfr_values *se
 
 	if (strcmp(name, "event") == 0) {
 		snprintf(settings->main_event, sizeof(settings->main_event), "%s", value);
+	} else if (source < JFR_SOURCES && is_of_datadog(sources[source].group) &&
+		   strcmp(name, "interval") == 0) {
+		settings->periods[sources[source].group] = number;
 	} else if (is_of_samples && strcmp(name, "period") == 0 && !settings->is_cpu_timed) {
 		settings->periods[GROUP_EXECUTION] = parse_period(value);
 	} else if (is_of_samples && strcmp(name, "interval") == 0 &&
@@ -210,6 +237,35 @@ static struct jfr_cursor records_of(const struct jfr_chunk *chunk)
 	return jfr_cursor_at(chunk, (uintptr_t)chunk->bytes + sizeof(struct jfr_header));
 }
 
+static void find_unread_types(struct jfr_events *events)
+{
+	const struct jfr_metadata *metadata = &events->chunk->metadata;
+	struct jfr_unread *unread = events->settings->unread;
+
+	for (const struct jfr_type *type = metadata->types;
+	     type && type < metadata->types + metadata->ids.count; type++) {
+		size_t i = 0;
+
+		if (!(text_has_ending(type->name, "Sample") ||
+		      text_has_ending(type->name, "LiveObject")) ||
+		    jfr_reads_event(type->name))
+			continue;
+		while (i < JFR_MOST_UNREAD && *unread[i].name &&
+		       strncmp(unread[i].name, type->name, sizeof(unread->name) - 1) != 0)
+			i++;
+		if (i == JFR_MOST_UNREAD)
+			return;
+		snprintf(unread[i].name, sizeof(unread->name), "%s", type->name);
+		events->unread_ids[i] = type->id;
+	}
+}
+
+static void count_if_unread(const struct jfr_events *events, uint64_t id)
+{
+	for (size_t i = 0; id && i < JFR_MOST_UNREAD; i++)
+		events->settings->unread[i].count += events->unread_ids[i] == id;
+}
+
 bool jfr_events_survey(struct jfr_events *events)
 {
 	const struct jfr_metadata *metadata = &events->chunk->metadata;
@@ -223,6 +279,7 @@ bool jfr_events_survey(struct jfr_events *events)
 	events->setting_type = jfr_type_named(metadata, "jdk.ActiveSetting");
 	events->jvm_type = jfr_type_named(metadata, "jdk.JVMInformation");
 	learn_states(events, &text);
+	find_unread_types(events);
 	while (records.at < records.end) {
 		uint64_t id = jfr_next_record(&records, &fields);
 		size_t source = source_with_id(events, id);
@@ -235,6 +292,8 @@ bool jfr_events_survey(struct jfr_events *events)
 			learn(events, events->setting_type, &fields, &text);
 		else if (events->jvm_type && id == events->jvm_type->id)
 			learn(events, events->jvm_type, &fields, &text);
+		else
+			count_if_unread(events, id);
 	}
 	for (size_t source = 0; source < JFR_SOURCES; source++) {
 		for (int is_wall = 0; is_wall < 2; is_wall++) {
@@ -254,13 +313,12 @@ struct profile *jfr_events_new_profile(const struct jfr_events *events, enum jfr
 	const struct jfr_settings *settings = events->settings;
 	struct group group = group_in(settings, number);
 	struct profile *profile = profile_new();
-	bool needs_period = number == GROUP_EXECUTION || number == GROUP_WALL;
 
 	if (!profile)
 		return NULL;
 	profile->info.period = settings->periods[number];
 	profile_add_type(profile, group.counted, "count");
-	if (group.amount.name && (!needs_period || profile->info.period)) {
+	if (group.amount.name && (!needs_period(number) || profile->info.period)) {
 		profile->period_type = profile->types[profile_add_type(profile, group.amount.name,
 								       group.amount.unit)];
 		profile->main_type = number != GROUP_EXECUTION || settings->is_cpu_timed;
@@ -279,7 +337,7 @@ struct profile *jfr_events_new_profile(const struct jfr_events *events, enum jfr
 static int64_t amount_of(const struct jfr_events *events, enum jfr_group group,
 			 const struct jfr_values *values, struct profile_info *info)
 {
-	if (group == GROUP_EXECUTION || group == GROUP_WALL)
+	if (needs_period(group))
 		return events->settings->periods[group] ?: info->period;
 	if (group == GROUP_LOCK)
 		return jfr_duration_ns(events->chunk, values->of[ROLE_DURATION]);
@@ -319,6 +377,8 @@ int jfr_events_add(const struct jfr_events *events, enum jfr_group group,
 		jfr_read_values(&chunk->metadata, events->types[source], &fields, values);
 		if (fields.failed)
 			return -EINVAL;
+		if (is_of_datadog(group))
+			values->of[ROLE_COUNT] = values->of[ROLE_AMOUNT] ?: 1;
 		if (counts[source][is_wall_sample(events, source, values)])
 			jfr_batch_add(&batch, values,
 				      sources[source].is_lost ? JFR_LOST

@@ -8,7 +8,9 @@
 enum jfr_group {
 	GROUP_EXECUTION,
 	GROUP_CPU_TIME,
+	GROUP_DATADOG_CPU,
 	GROUP_WALL,
+	GROUP_DATADOG_WALL,
 	GROUP_ALLOCATION,
 	GROUP_TLAB,
 	GROUP_LOCK,
@@ -19,7 +21,8 @@ enum jfr_group {
 };
 
 enum {
-	JFR_SOURCES = 13
+	JFR_SOURCES = 15,
+	JFR_MOST_UNREAD = 8,
 };
 
 /* What the file's settings have said so far. They hold for later chunks too. */
@@ -28,6 +31,11 @@ struct jfr_settings {
 	bool is_cpu_timed; /* unlike the JDK's, whose samples are not evenly spaced in CPU time */
 	char main_event[128]; /* what async-profiler's execution samples count */
 	char command[256];
+	/* Events that look like samples by their names, but are none that can be read. */
+	struct jfr_unread {
+		char name[64];
+		uint64_t count;
+	} unread[JFR_MOST_UNREAD];
 };
 
 /* What one chunk holds. */
@@ -37,7 +45,8 @@ struct jfr_events {
 	const struct reading *reading;
 	const struct jfr_type *types[JFR_SOURCES];
 	const struct jfr_type *setting_type, *jvm_type;
-	uint8_t states[16]; /* by key */
+	uint64_t unread_ids[JFR_MOST_UNREAD]; /* zero if the chunk has no such type */
+	uint8_t states[16];		      /* by key */
 	bool has_default_state;
 	unsigned present, wanted; /* a bit for each group */
 };

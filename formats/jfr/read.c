@@ -111,6 +111,11 @@ static int finish(struct reader *reader, const char *others)
 			      " bytes, can be read\n",
 			      reader->chunk_count, reader->chunk_count == 1 ? "" : "s",
 			      reader->whole_bytes);
+	for (size_t i = 0; i < JFR_MOST_UNREAD; i++)
+		if (reader->settings.unread[i].count)
+			writer_printf(&reading->notes, "%" PRIu64 " events of %s are not read\n",
+				      reader->settings.unread[i].count,
+				      reader->settings.unread[i].name);
 	if (!reader->profile && !*others)
 		return error_set(reader->error, READING_LACKS_EVENT,
 				 "the JFR recording holds no samples of CPU, allocation or locks");

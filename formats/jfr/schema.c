@@ -49,6 +49,8 @@ static const struct type {
 	struct field fields[MAX_FIELDS];
 } types[TYPE_END] = {
 	[TYPE_BOOLEAN] = { .name = "boolean" },
+	[TYPE_SHORT] = { .name = "short" },
+	[TYPE_FLOAT] = { .name = "float" },
 	[TYPE_INT] = { .name = "int" },
 	[TYPE_LONG] = { .name = "long" },
 	[TYPE_STRING] = { .name = "java.lang.String" },
@@ -101,10 +103,12 @@ static const struct type {
 					   MEASURE("allocationSize", "Allocation Size", DATA_AMOUNT,
 						   "BYTES"),
 					   MEASURE("allocationTime", "Allocation Time", TIMESTAMP,
-						   "TICKS") } },
+						   "MILLISECONDS_SINCE_EPOCH") } },
 	[TYPE_MALLOC] = { "profiler.Malloc", "malloc", "Native Memory",
 			  .fields = { START, WHERE, ADDRESS,
 				      MEASURE("size", "Size", DATA_AMOUNT, "BYTES") } },
+	[TYPE_FREE] = { "profiler.Free", "free", "Native Memory",
+			.fields = { START, WHERE, ADDRESS } },
 	[TYPE_MONITOR_ENTER] = { "jdk.JavaMonitorEnter", "Java Monitor Blocked", "Java Application",
 				 .fields = { START, DURATION, WHERE,
 					     CONSTANT("monitorClass", CLASS, "Monitor Class"),

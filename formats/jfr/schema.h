@@ -7,6 +7,8 @@
 
 enum jfr_type_id {
 	TYPE_BOOLEAN = JFR_CHECKPOINT_ID + 1,
+	TYPE_SHORT, /* no field has it or float, but Grafana's parser wants both */
+	TYPE_FLOAT,
 	TYPE_INT,
 	TYPE_LONG,
 	TYPE_STRING,
@@ -26,6 +28,7 @@ enum jfr_type_id {
 	TYPE_ALLOCATION_SAMPLE,
 	TYPE_LIVE_OBJECT,
 	TYPE_MALLOC,
+	TYPE_FREE,
 	TYPE_MONITOR_ENTER,
 	TYPE_THREAD_PARK,
 	TYPE_SETTING,

@@ -17,6 +17,8 @@
 enum {
 	MAX_EVENTS = 100 * 1000 * 1000,
 	NO_TYPE = PROFILE_MAX_TYPES,
+	MOST_EVENTS_FOR_A_SAMPLE = 16, /* on average, where samples differ in weight */
+	BLOCK_ALIGNMENT = 16,
 };
 
 /* How the values of one sample type become events. */
@@ -26,6 +28,7 @@ struct plan {
 	size_t count_type;  /* if there is one, each count is an event; else each time is */
 	int64_t count_unit; /* what that type holds for one count */
 	size_t amount_type;
+	int64_t period; /* what a reader is to take each counted event for */
 };
 
 struct encoder {
@@ -35,6 +38,8 @@ struct encoder {
 	struct jfr_pools pools;
 	struct writer record;
 	struct writer *out;
+	uint64_t blocks; /* of native memory, so far */
+	int64_t to_free; /* bytes of the current sample; negative if that is not known */
 };
 
 static bool is_counter(enum event event)
@@ -71,10 +76,51 @@ static bool has_unit(const struct profile *profile, size_t type, const char *uni
 	       strcmp(profile_text(profile, profile->types[type].unit), unit) == 0;
 }
 
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+	for (int64_t rest; b > 0; a = b, b = rest)
+		rest = a % b;
+	return a;
+}
+
+/* What one event must stand for, if samples were taken at other intervals than the period. Zero if
+ * they were not. */
+static int64_t unit_of_mixed_samples(const struct profile *profile, size_t count_type)
+{
+	size_t type = profile->main_type;
+	int64_t unit = 0, expected;
+	bool is_mixed = false;
+
+	if (count_type == NO_TYPE || count_type == type || !profile->magnitudes[count_type] ||
+	    profile->info.period <= 0 || profile->types[type].unit != profile->period_type.unit)
+		return 0;
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
+		const int64_t *values = profile_values_of(profile, sample);
+
+		is_mixed |= __builtin_mul_overflow(values[count_type], profile->info.period,
+						   &expected) ||
+			    values[type] != expected;
+		unit = common_divisor(unit, values[type]);
+		times_for_each(each, &profile->times, sample)
+			unit = common_divisor(unit, times_weight(&profile->times, each)[type]);
+	}
+
+	int64_t mean = profile->magnitudes[type] / profile->magnitudes[count_type];
+
+	/* A divisor far above the mean would turn many samples into one event. */
+	if (unit > mean)
+		unit = common_divisor(unit, mean);
+	return is_mixed ? MAX(unit, mean / MOST_EVENTS_FOR_A_SAMPLE) : 0;
+}
+
 static struct plan plan_samples(const struct profile *profile, enum jfr_type_id type)
 {
-	struct plan plan = { profile, type, type_named(profile, "samples"), 1, NO_TYPE };
+	struct plan plan = { profile, type,    type_named(profile, "samples"),
+			     1,	      NO_TYPE, profile->info.period };
+	int64_t unit = unit_of_mixed_samples(profile, plan.count_type);
 
+	if (unit)
+		return (struct plan){ profile, type, profile->main_type, unit, NO_TYPE, unit };
 	if (plan.count_type == NO_TYPE && has_unit(profile, profile->main_type, "count")) {
 		plan.count_type = profile->main_type;
 	} else if (plan.count_type == NO_TYPE && profile->info.period > 1 &&
@@ -90,8 +136,9 @@ static struct plan plan_amounts(const struct profile *profile, enum jfr_type_id 
 {
 	size_t amount = type_named(profile, name);
 
-	return (struct plan){ profile, type, NO_TYPE, 1,
-			      has_unit(profile, amount, unit) ? amount : NO_TYPE };
+	return (struct plan){
+		profile, type, NO_TYPE, 1, has_unit(profile, amount, unit) ? amount : NO_TYPE, 0
+	};
 }
 
 static bool add_plan(struct encoder *encoder, struct plan plan)
@@ -132,9 +179,9 @@ static bool periods_add_up(const struct plan *plan)
 	const struct profile *profile = plan->profile;
 	int64_t parts = plan->count_unit > 1 ? profile->samples.count + profile->times.count : 0;
 
-	return plan->amount_type != NO_TYPE || profile->info.period <= 0 ||
+	return plan->amount_type != NO_TYPE || plan->period <= 0 ||
 	       profile->magnitudes[plan->count_type] / plan->count_unit + parts <=
-		       INT64_MAX / profile->info.period;
+		       INT64_MAX / plan->period;
 }
 
 static int check_plan(const struct plan *plan, struct error *error)
@@ -155,7 +202,7 @@ static int check_plan(const struct plan *plan, struct error *error)
 		return error_set(error, EOVERFLOW,
 				 "JFR counts each sample as the period, %" PRId64
 				 ", and those add up to more than 63 bits can hold",
-				 profile->info.period);
+				 plan->period);
 	return 0;
 }
 
@@ -203,14 +250,39 @@ static void put_event(struct encoder *encoder, enum jfr_type_id type, const stru
 		put_numbers(encoder, type, ticks, thread, stack, class, amount);
 	else if (type == TYPE_LIVE_OBJECT)
 		put_numbers(encoder, type, ticks, thread, stack, class, amount, NOT_AVAILABLE);
-	else if (type == TYPE_MALLOC)
-		put_numbers(encoder, type, ticks, thread, stack, 0, amount);
 	else if (keys->is_parked)
 		put_numbers(encoder, TYPE_THREAD_PARK, ticks - amount, amount, thread, stack, class,
 			    NOT_AVAILABLE, NOT_AVAILABLE, 0);
 	else
 		put_numbers(encoder, type, ticks - amount, amount, thread, stack, class, 0, 0);
 	put_record(encoder);
+}
+
+static void put_block(struct encoder *encoder, const struct jfr_keys *keys, uint64_t ticks,
+		      int64_t size, bool is_freed)
+{
+	uint64_t address = encoder->to_free < 0 ? 0 : ++encoder->blocks * BLOCK_ALIGNMENT;
+
+	if (!size)
+		return;
+	put_numbers(encoder, TYPE_MALLOC, ticks, keys->thread, keys->stack, address, size);
+	put_record(encoder);
+	if (!is_freed)
+		return;
+	put_numbers(encoder, TYPE_FREE, ticks + 1, keys->thread, 0, address);
+	put_record(encoder);
+}
+
+/* Readers find leaks by pairing addresses. A profile knows only how much of a stack's memory was
+ * freed, so its oldest blocks are, at once. */
+static void put_blocks(struct encoder *encoder, const struct jfr_keys *keys, uint64_t ticks,
+		       int64_t size)
+{
+	int64_t freed = MIN(size, MAX(encoder->to_free, 0));
+
+	put_block(encoder, keys, ticks, freed, true);
+	put_block(encoder, keys, ticks, size - freed, false);
+	encoder->to_free -= freed;
 }
 
 /* What is left to write of a sample. */
@@ -227,14 +299,16 @@ static struct share share_of(const struct plan *plan, const int64_t *values)
 static void put_share(struct encoder *encoder, const struct plan *plan, const struct jfr_keys *keys,
 		      enum jfr_thread_state state, int64_t time_ns, struct share share)
 {
+	uint64_t ticks = (uint64_t)time_ns - (uint64_t)encoder->start_ns;
 	int64_t count = share.count / plan->count_unit +
 			(share.count % plan->count_unit > (plan->count_unit - 1) / 2);
 
-	if (!count)
+	if (plan->type == TYPE_MALLOC)
+		put_blocks(encoder, keys, ticks, share.amount);
+	else if (!count)
 		count = share.count || share.amount;
 	for (; count > 0 && !encoder->out->err; count--) {
-		put_event(encoder, plan->type, keys, state,
-			  (uint64_t)time_ns - (uint64_t)encoder->start_ns,
+		put_event(encoder, plan->type, keys, state, ticks,
 			  (uint64_t)(share.amount / count));
 		share.amount -= share.amount / count;
 	}
@@ -255,6 +329,14 @@ static void put_sample(struct encoder *encoder, const struct plan *plan, uint32_
 		jfr_pools_add(&encoder->pools, profile, sample,
 			      plan->amount_type != NO_TYPE && plan->type != TYPE_MALLOC);
 
+	if (plan->type == TYPE_MALLOC) {
+		size_t in_use = type_named(profile, "inuse_space");
+
+		encoder->to_free =
+			in_use == NO_TYPE
+				? -1
+				: MAX(rest.amount - profile_values_of(profile, sample)[in_use], 0);
+	}
 	times_for_each(each, &profile->times, sample) {
 		struct share share = share_of(plan, times_weight(&profile->times, each));
 
@@ -290,18 +372,19 @@ static void put_settings(struct encoder *encoder, const struct plan *plan)
 
 	if (plan->type != TYPE_EXECUTION_SAMPLE && plan->type != TYPE_WALL_SAMPLE)
 		return;
-	snprintf(period, sizeof(period), "%" PRId64, profile->info.period);
+	snprintf(period, sizeof(period), "%" PRId64, plan->period);
 	if (is_counter(event) || (event == EVENT_COUNT && strcmp(counted, "samples") != 0))
 		put_setting(encoder, "event", is_counter(event) ? event_name(event) : counted);
 	if (is_timed || is_counter(event))
 		put_setting(encoder, event == EVENT_WALL ? "wall" : "interval", period);
-	snprintf(period, sizeof(period), "%" PRId64 " ns", profile->info.period);
+	snprintf(period, sizeof(period), "%" PRId64 " ns", plan->period);
 	if (is_timed && event == EVENT_CPU)
 		put_setting(encoder, "period", period);
 }
 
 static void put_events(struct encoder *encoder)
 {
+	encoder->blocks = 0;
 	for (const struct plan *plan = encoder->plans; plan < encoder->plans + encoder->plan_count;
 	     plan++) {
 		put_settings(encoder, plan);

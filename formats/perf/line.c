@@ -8,7 +8,7 @@
 #define DIGITS "0123456789"
 
 enum {
-	MOST_WORDS = 16, /* up to the event; a command has 15 bytes at most */
+	MOST_WORDS = 16, /* up to the event */
 };
 
 static bool is_made_of(struct perf_word word, const char *letters)
@@ -70,23 +70,49 @@ static size_t split(const char *text, struct perf_word words[MOST_WORDS + 2])
 	return count;
 }
 
-/* A command may hold spaces and digits, so the time or the event is found first. */
+static bool ends_event(const struct perf_word *word)
+{
+	return ends_in_colon(*word) && is_made_of(word[-1], "[]-/" DIGITS);
+}
+
+static bool ends_time(const struct perf_word *word)
+{
+	return is_time(*word);
+}
+
+/* The first word that fits, from `first` on, or `count`. One that could be a part of the command
+ * gives way to a later one that follows a number, as the true one does. */
+static size_t find_word(const struct perf_word *words, size_t first, size_t count,
+			bool (*fits)(const struct perf_word *word))
+{
+	size_t found = count;
+
+	for (size_t i = first; i < count; i++) {
+		if (fits(&words[i]) && (found == count || is_made_of(words[i - 1], "[]-/" DIGITS)))
+			found = i;
+		if (found < count &&
+		    words[found].at + words[found].size > words->at + PERF_COMMAND_BYTES)
+			break;
+		/* After the true one come only a period and the event. */
+		if (found < i && ends_in_colon(words[i]) &&
+		    words[i].at > words->at + PERF_COMMAND_BYTES)
+			break;
+	}
+	return found;
+}
+
+/* A command may hold any text, so the time or the event is found first. */
 bool perf_line_parse_sample(const char *text, struct perf_sample_line *line)
 {
 	struct perf_word words[MOST_WORDS + 2];
-	size_t count = split(text, words), before = 0, after;
+	size_t count = split(text, words), before = find_word(words, 0, count, ends_time), after;
 
-	while (before < count && !is_time(words[before]))
-		before++;
 	*line = (struct perf_sample_line){ .command.at = text, .has_time = before < count };
 	if (line->has_time) {
 		line->seconds = strtod(words[before].at, NULL);
 		after = before + 1;
 	} else {
-		for (before = 2; before < count; before++)
-			if (ends_in_colon(words[before]) &&
-			    is_made_of(words[before - 1], "[]-/" DIGITS))
-				break;
+		before = find_word(words, 2, count, ends_event);
 		if (before >= count)
 			return false;
 		before -= before > 2 && is_made_of(words[before - 1], DIGITS) &&
@@ -99,6 +125,8 @@ bool perf_line_parse_sample(const char *text, struct perf_sample_line *line)
 	if (ends_in_colon(words[after]))
 		copy_event(words[after++], line->event, sizeof(line->event));
 	line->rest = words[after].at;
+	line->is_record = strncmp(*line->event ? line->event : line->rest, PERF_RECORD,
+				  strlen(PERF_RECORD)) == 0;
 	before -= before > 0 && is_cpu(words[before - 1]);
 	before -= before > 0 && is_made_of(words[before - 1], "-/" DIGITS);
 	if (before > 0)

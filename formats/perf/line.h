@@ -5,6 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Begins what --show-mmap-events and the like add. */
+#define PERF_RECORD "PERF_RECORD_"
+
+enum {
+	PERF_COMMAND_BYTES = 15 /* at most */
+};
+
 struct perf_word {
 	const char *at;
 	size_t size;
@@ -13,7 +20,7 @@ struct perf_word {
 /* "COMMAND PID/TID [CPU] SECONDS: PERIOD EVENT: REST", of which -F may leave out any part. */
 struct perf_sample_line {
 	struct perf_word command;
-	bool has_time;
+	bool has_time, is_record;
 	double seconds;
 	int64_t period;
 	char event[128]; /* without its modifiers */

@@ -5,6 +5,7 @@
 #include "pprof/codec.h"
 #include "pprof/model.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -19,6 +20,7 @@ struct reader {
 	struct profile *profile;
 	struct intern events; /* their names, as they were met */
 	uint32_t chosen;      /* among those */
+	uint64_t other_samples;
 	double earliest, latest;
 
 	bool is_in_sample;
@@ -43,6 +45,14 @@ bool perf_script_detect(const char *first_line)
 
 	return perf_line_parse_sample(first_line, &line) &&
 	       (!may_be_folded || (line.has_time && !strchr(first_line, ';')));
+}
+
+bool perf_script_is_timed_sample(const char *text)
+{
+	struct perf_sample_line line;
+
+	return perf_line_parse_sample(text, &line) && line.has_time && *line.event &&
+	       line.command.size <= PERF_COMMAND_BYTES;
 }
 
 static uint32_t add_location(struct profile *profile, const struct perf_frame_line *frame)
@@ -161,8 +171,10 @@ static void begin_sample(struct reader *reader, const struct perf_sample_line *l
 		reader->earliest = reader->latest = line->seconds;
 		set_types(profile, line);
 	}
-	if (event != reader->chosen)
+	if (event != reader->chosen) {
+		reader->other_samples++;
 		return;
+	}
 	reader->is_in_sample = true;
 	reader->earliest = MIN(reader->earliest, line->seconds);
 	reader->latest = MAX(reader->latest, line->seconds);
@@ -176,20 +188,33 @@ static void begin_sample(struct reader *reader, const struct perf_sample_line *l
 		*line->rest && !strchr(line->event, ':') ? location_of(reader, line->rest) : 0;
 }
 
-/* Indented lines that are no frames, such as those of source code, are skipped. */
+static bool is_whole_frame(const char *text)
+{
+	struct perf_frame_line frame;
+
+	return perf_line_parse_frame(text, &frame) && text[strlen(text) - 1] == ')';
+}
+
+/* Indented lines that are no frames, such as those of source code, are skipped. A tab begins a
+ * frame, unless it is a command's first letter. */
 static void read_line(struct reader *reader)
 {
 	struct text_lines *lines = reader->lines;
 	struct perf_sample_line line;
+	bool may_be_sample = lines->indent != '\t' || lines->text[lines->size - 1] == ':';
+	bool is_sample = may_be_sample && perf_line_parse_sample(lines->text, &line) &&
+			 (lines->indent != '\t' || line.has_time);
 
-	if (lines->indent != '\t' && strstr(lines->text, "PERF_RECORD_"))
+	if (is_sample ? line.is_record : may_be_sample && strstr(lines->text, PERF_RECORD))
 		end_sample(reader);
-	else if (lines->indent != '\t' && perf_line_parse_sample(lines->text, &line))
+	else if (is_sample)
 		begin_sample(reader, &line);
-	else if (lines->indent && reader->is_in_sample)
-		add_frame(reader, location_of(reader, lines->text));
-	else if (!lines->indent && lines->text[0] != '#')
+	else if (!lines->indent && lines->text[0] == '#')
+		return;
+	else if (!lines->indent && !(reader->events.count && is_whole_frame(lines->text)))
 		text_lines_refuse(lines, "a sample of perf script");
+	else if (reader->is_in_sample)
+		add_frame(reader, location_of(reader, lines->text));
 }
 
 static void tell_of_others(struct reader *reader)
@@ -206,9 +231,11 @@ static void tell_of_others(struct reader *reader)
 					       "perf's output holds other events only: %s",
 					       writer_string(&others));
 	else if (others.size && !reading_names_event(reading) && !reading->type)
-		writer_printf(&reading->notes, "this is %s; --event or --type also picks from %s\n",
+		writer_printf(&reading->notes,
+			      "this is %s; --event or --type also picks from %s (%" PRIu64
+			      " samples)\n",
 			      (const char *)intern_key(&reader->events, reader->chosen),
-			      writer_string(&others));
+			      writer_string(&others), reader->other_samples);
 	writer_close(&others);
 }
 

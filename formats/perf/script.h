@@ -6,5 +6,7 @@
 #include "pprof/reading.h"
 
 bool perf_script_detect(const char *first_line);
+/* Tells a sample of a thread whose name begins with "# " from a comment. */
+bool perf_script_is_timed_sample(const char *text);
 /* One event, from the current line on. */
 int perf_script_read(struct text_lines *lines, struct reading *reading, struct profile **profile);

@@ -140,6 +140,16 @@ class PerfScript(ImportCase):
             self.assertEqual(run(SIGWALK, "convert", "-", "--threads", "--type", "samples", "-o", "-",
                                  input=f"{header}\n\t1a f\n\t2b main\n" * 2).stdout, "[java];main;f 2\n", header)
 
+    def test_frames_need_no_indentation(self):
+        self.assertEqual(top(self.write("perf.txt", PERF.replace("\n\t", "\n").replace("\n            1a", "\n1a"))),
+                         top(self.write("perf.txt", PERF)))
+
+    def test_no_name_of_a_thread_loses_a_sample(self):
+        for name in "# 1", "#x", "1.5:", "a 7 1.5: b:", "PERF_RECORD_X", "a 1 b:", "\tabc", "[001]", "7":
+            for rest in "12 [000] 3.500000: 9 cycles:", "12/13 3.5: cycles:":
+                text = "".join(f"{each} {rest}\n\t1a f (/a)\n\n" for each in (name, "java", name))
+                self.assertEqual(top(self.write("perf.txt", text), "--type", "samples"), {"f": (3, 3)}, text)
+
     def test_folded_stacks_that_look_alike_are_still_folded(self):
         self.assertEqual(top(self.write("odd.folded", "worker 1 said: hello 5\n")), {"worker 1 said: hello": (5, 5)})
 
@@ -162,6 +172,20 @@ class PerfScript(ImportCase):
             self.assertLessEqual((theirs - ours).total(), len(re.findall(r"cpu-clock:u: *\n\n", script)))
             self.assertEqual([name for name in theirs if ours[name] > theirs[name]], [])
         self.assertIn("perf script", self.refusal(data.read_bytes()))
+
+
+class Folded(ImportCase):
+    def test_weights_may_have_fractions(self):
+        self.assertEqual(top(self.write("a.folded", "f 30.0\ng 10.\n")), {"f": (30, 30), "g": (10, 10)})
+        path = self.write("a.folded", "f 2\ng 0.25\ng 0.5\n")
+        self.assertEqual(top(path), {"f": (2000000, 2000000), "g": (750000, 750000)})
+        self.assertEqual(top(path, "--unit", "s"), {"f": (2 * SECOND, 2 * SECOND), "g": (750 * MS, 750 * MS)})
+
+    def test_a_differential_file_gives_its_second_column(self):
+        path = self.write("a.folded", "f 30 50\nf;step 1 10 20\n")
+        self.assertEqual(top(path), {"f": (50, 70), "step 1": (20, 20)})
+        self.assertIn("the second is read", run(SIGWALK, "top", path).stderr)
+        self.assertEqual(top(self.write("a.folded", "step 1 50\nf 20\n")), {"step 1": (50, 50), "f": (20, 20)})
 
 
 class Mixing(ImportCase):

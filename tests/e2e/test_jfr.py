@@ -85,6 +85,11 @@ class Reading(JfrCase):
         self.assert_same_functions(top(path, "--event", "jdk.CPUTimeSample", "--type", "samples"),
                                    counts(events(jdk, path, "jdk.CPUTimeSample")))
 
+    def test_datadogs_samples_are_read_and_unknown_ones_are_counted(self):
+        run(*jdks(17)[0].command("OtherProfiler", self.tmp / "other.jfr"))
+        self.assertEqual(top(self.tmp / "other.jfr")["OtherProfiler.hot"], (1000, 1000))
+        self.assertIn("7 events of acme.ObjectSample are not read", run(SIGWALK, "top", self.tmp / "other.jfr").stderr)
+
     def test_chunks_of_different_jvms_add_up_and_a_cut_file_gives_its_whole_ones(self):
         first, second = (self.record(jdks(major)[0], "Lambdas", 0.5, 0) for major in (11, 25))
         joined, data = self.tmp / "joined.jfr", first.read_bytes() + second.read_bytes()
@@ -144,6 +149,22 @@ class Writing(JfrCase):
                          top(self.tmp / "alloc.pb.gz", "--type", "inuse_space"))
         for name in "jdk.JavaMonitorEnter", "jdk.ThreadPark":
             self.assertTrue(events(jdks(17, 25)[-1], self.tmp / "lock.jfr", name))
+
+    def test_samples_of_several_intervals_keep_their_time(self):
+        path = PprofFile(period=10 * MS).add(["coarse"], 100, SECOND).add(["fine"], 400, 1200 * MS).add(
+            ["once"], 1, 3 * MS).save(self.tmp / "mixed.pb")
+        run(SIGWALK, "convert", path, "-o", self.tmp / "mixed.jfr")
+        self.assertEqual(top(self.tmp / "mixed.jfr"), top(path))
+
+    def test_native_blocks_that_no_free_pairs_with_are_those_in_use(self):
+        path = PprofFile(ALLOC, time=NOON, comments=["event: malloc"]).add(["leaks"], 4, 4000, 3, 2500, at=range(4)) \
+            .add(["tidy"], 2, 900, 0, 0, at=range(2)).save(self.tmp / "malloc.pb")
+        run(SIGWALK, "convert", path, "-o", self.tmp / "malloc.jfr")
+        blocks, frees = (events(jdks(17)[0], self.tmp / "malloc.jfr", f"profiler.{name}") for name in ("Malloc", "Free"))
+        freed = {event["address"] for event in frees}
+        self.assertEqual(counts(blocks, lambda event: event["size"]), {"leaks": (4000, 4000), "tidy": (900, 900)})
+        self.assertEqual(counts([block for block in blocks if block["address"] not in freed], lambda event: event["size"]),
+                         {"leaks": (2500, 2500)})
 
     def test_a_host_writes_all_its_events_into_one_file(self):
         jdk, path = jdks(25)[0], self.tmp / "app.jfr"

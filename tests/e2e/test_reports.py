@@ -140,7 +140,7 @@ class Reading(ReportCase):
         plain = gzip.decompress(packed)
         for data, cause in ((packed[:-9], "truncated"), (plain[:-3], "truncated"), (b"", "empty"),
                             (packed[:-8] + b"12345678", "corrupt gzip"), (b"a;b 1\na;c", "line 2"),
-                            (b"a 1.5\n", "whole number"), ("a 1\n".encode("utf-16"), "UTF-16"),
+                            (b"a 1.5x\n", "end in a number"), ("a 1\n".encode("utf-16"), "UTF-16"),
                             (b"<!doctype html>", "page"), (b"FLR\0\0\2", "JFR"),
                             (b"a 9223372036854775807\nb 1\n", "63 bits"), (b"a;" * 2**21 + b" 1", "limit"),
                             (plain + field(2, field(1, 999) + field(2, 1) * 2), "location 999")):
