@@ -7,7 +7,6 @@
 #include "pprof/gzip.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 /* What sets apart the observations of one sample. These are indices, or zero. */
@@ -15,19 +14,11 @@ struct context {
 	uint32_t link, span_name, trace_text;
 };
 
-struct observation {
-	struct context context;
-	int64_t time_ns, value;
-};
-
 struct encoder {
 	struct otlp_dictionary dictionary;
 	struct profile *profile;
 	int64_t start_ns, end_ns;
-	struct observation *observations;
-	int64_t *values;
-	uint64_t *times;
-	size_t count, capacity, value_capacity, time_capacity;
+	size_t count, most; /* samples written: of this type, and of any one */
 };
 
 static void emit(Otlp__Profile part, struct writer *out)
@@ -63,30 +54,6 @@ static struct context context_of(struct encoder *encoder, uint32_t sample, uint3
 	return context;
 }
 
-static void observe(struct encoder *encoder, uint32_t sample, uint32_t span, int64_t time_ns,
-		    int64_t value)
-{
-	size_t needed = encoder->count + 1;
-
-	if (!value)
-		return;
-	if (array_reserve(encoder->observations, encoder->capacity, needed) &&
-	    array_reserve(encoder->values, encoder->value_capacity, needed) &&
-	    array_reserve(encoder->times, encoder->time_capacity, needed))
-		encoder->observations[encoder->count++] =
-			(struct observation){ context_of(encoder, sample, span), time_ns, value };
-	else
-		encoder->profile->out_of_memory = true;
-}
-
-static int by_context(const void *left, const void *right)
-{
-	const struct observation *a = left, *b = right;
-
-	return memcmp(&a->context, &b->context, sizeof(a->context))
-		       ?: (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
-}
-
 /* Ids that became a link are left off: they would make every sample's attributes unique. */
 static size_t list_attributes(struct encoder *encoder, uint32_t sample, struct context context,
 			      uint32_t attributes[READ_MAX_LABELS + 2])
@@ -112,34 +79,27 @@ static size_t list_attributes(struct encoder *encoder, uint32_t sample, struct c
 	return count;
 }
 
-/* Writes those of one context, from `first` on, and returns how many. */
-static size_t write_observations(struct encoder *encoder, uint32_t id, size_t first, bool is_timed,
-				 struct writer *out)
+/* Pyroscope refuses a sample with several values, so each time is a sample of its own. */
+static void write_observation(struct encoder *encoder, uint32_t id, uint32_t span, uint64_t time_ns,
+			      int64_t value, struct writer *out)
 {
-	const struct observation *all = encoder->observations + first;
+	if (!value)
+		return;
+
+	struct context context = context_of(encoder, id, span);
 	uint32_t attributes[READ_MAX_LABELS + 2];
-	size_t count = 0;
-
-	for (; first + count < encoder->count &&
-	       memcmp(&all[count].context, &all->context, sizeof(all->context)) == 0;
-	     count++) {
-		encoder->values[count] = all[count].value;
-		encoder->times[count] = (uint64_t)all[count].time_ns;
-	}
-
 	Otlp__Sample sample = { OTLP_BASE(sample),
 				.stack = otlp_stack(&encoder->dictionary, id),
-				.n_attributes =
-					list_attributes(encoder, id, all->context, attributes),
+				.n_attributes = list_attributes(encoder, id, context, attributes),
 				.attributes = attributes,
-				.link = all->context.link,
-				.n_values = count,
-				.values = encoder->values,
-				.n_timestamps_unix_nano = is_timed ? count : 0,
-				.timestamps_unix_nano = encoder->times };
+				.link = context.link,
+				.n_values = 1,
+				.values = &value,
+				.n_timestamps_unix_nano = time_ns != 0,
+				.timestamps_unix_nano = &time_ns };
 
 	emit((Otlp__Profile){ .sample = &sample }, out);
-	return count;
+	encoder->count++;
 }
 
 /* All samples of a profile must have one shape, so what has no time goes at the start. */
@@ -149,18 +109,14 @@ static void write_sample(struct encoder *encoder, uint32_t sample, size_t type, 
 	bool is_timed = times->resolution_ms && !profile_type_is_level(encoder->profile, type);
 	int64_t rest = profile_values_of(encoder->profile, sample)[type];
 
-	encoder->count = 0;
 	times_for_each(each, times, is_timed ? sample : UINT32_MAX) {
-		observe(encoder, sample, each->span, each->time_ms * (int64_t)MILLISECOND,
-			times_weight(times, each)[type]);
+		write_observation(encoder, sample, each->span,
+				  (uint64_t)each->time_ms * MILLISECOND,
+				  times_weight(times, each)[type], out);
 		rest -= times_weight(times, each)[type];
 	}
-	observe(encoder, sample, 0, encoder->start_ns, rest);
-	if (encoder->count)
-		qsort(encoder->observations, encoder->count, sizeof(*encoder->observations),
-		      by_context);
-	for (size_t first = 0; first < encoder->count;)
-		first += write_observations(encoder, sample, first, is_timed, out);
+	write_observation(encoder, sample, 0, is_timed ? (uint64_t)encoder->start_ns : 0, rest,
+			  out);
 }
 
 static Otlp__ValueType value_type(struct profile_type type)
@@ -171,12 +127,15 @@ static Otlp__ValueType value_type(struct profile_type type)
 static void write_profile(struct encoder *encoder, enum event event, size_t type,
 			  struct writer *out)
 {
-	const struct profile *profile = encoder->profile;
+	struct profile *profile = encoder->profile;
 	Otlp__ValueType sample_type = value_type(profile->types[type]);
 	Otlp__ValueType period_type = value_type(profile->period_type);
 	uint32_t attribute =
 		otlp_attribute(&encoder->dictionary, "sigwalk.event", event_name(event));
 
+	/* Pyroscope names a series by its period type, which an earlier event has too. */
+	if (event_table[event].is_named_in_comment)
+		period_type.type = profile_string(profile, event_table[event].series);
 	emit((Otlp__Profile){ .sample_type = &sample_type,
 			      .time_unix_nano = (uint64_t)encoder->start_ns,
 			      .duration_nano = (uint64_t)(encoder->end_ns - encoder->start_ns),
@@ -185,8 +144,10 @@ static void write_profile(struct encoder *encoder, enum event event, size_t type
 			      .n_attributes = 1,
 			      .attributes = &attribute },
 	     out);
+	encoder->count = 0;
 	for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
 		write_sample(encoder, sample, type, out);
+	encoder->most = MAX(encoder->most, encoder->count);
 }
 
 /* A sample may be a moment older than the profile that it was read into. */
@@ -209,9 +170,10 @@ static ProtobufCBinaryData bytes_of(const struct writer *writer)
 	return (ProtobufCBinaryData){ writer->size, (uint8_t *)writer->bytes };
 }
 
-/* A Profile has one sample type. Tools show the first, so that is the main one. */
+/* A Profile has one sample type. Tools show the first, so that is the main one. Parca refuses
+ * an empty one. Sets the count of samples in the largest. */
 static bool write_request(struct profile *profile, enum event event, const struct writer *resource,
-			  struct writer *out)
+			  struct writer *out, size_t *samples)
 {
 	struct encoder encoder = { .dictionary.profile = profile, .profile = profile };
 	struct writer profiles[EVENT_MAX_TYPES] = { 0 }, dictionary = { 0 };
@@ -219,7 +181,7 @@ static bool write_request(struct profile *profile, enum event event, const struc
 	size_t count = MIN(profile->type_count, EVENT_MAX_TYPES);
 	Otlp__Scope scope = { OTLP_BASE(scope), .name = "sigwalk", .version = SIGWALK_VERSION };
 	Otlp__ScopeProfiles scoped = { OTLP_BASE(scope_profiles), .scope = &scope,
-				       .n_profiles = count, .profiles = encoded };
+				       .profiles = encoded };
 	Otlp__ResourceProfiles all = { OTLP_BASE(resource_profiles), .resource = bytes_of(resource),
 				       .scope_profiles = &scoped };
 	Otlp__Request request = { OTLP_BASE(request), .resource_profiles = &all };
@@ -227,8 +189,10 @@ static bool write_request(struct profile *profile, enum event event, const struc
 	cover_times(&encoder);
 	for (size_t i = 0; i < count; i++) {
 		write_profile(&encoder, event, (profile->main_type + i) % count, &profiles[i]);
-		encoded[i] = bytes_of(&profiles[i]);
+		if (encoder.count)
+			encoded[scoped.n_profiles++] = bytes_of(&profiles[i]);
 	}
+	*samples = encoder.most;
 	otlp_dictionary_write(&encoder.dictionary, &dictionary);
 	request.dictionary = bytes_of(&dictionary);
 	pb_write(&request.base, out);
@@ -238,9 +202,6 @@ static bool write_request(struct profile *profile, enum event event, const struc
 	for (size_t i = 0; i < count; i++)
 		whole &= !writer_close(&profiles[i]);
 	otlp_dictionary_clear(&encoder.dictionary);
-	free(encoder.observations);
-	free(encoder.values);
-	free(encoder.times);
 	return whole;
 }
 
@@ -278,7 +239,7 @@ static bool is_in_range(uint32_t sample, void *context)
 }
 
 bool otlp_encode(const struct profile *profile, enum event event, const struct writer *resource,
-		 bool gzip, struct chunk_queue *requests)
+		 struct otlp_style style, struct chunk_queue *requests)
 {
 	uint32_t end = profile->samples.count + 1, step = end;
 	struct writer body = { 0 };
@@ -288,14 +249,20 @@ bool otlp_encode(const struct profile *profile, enum event event, const struct w
 		range.end = MIN(end, range.first + step);
 
 		struct profile *part = profile_copy_part(
-			profile, &(struct profile_part){ .keep = is_in_range, .context = &range });
+			profile, &(struct profile_part){
+					 .keep = is_in_range,
+					 .context = &range,
+					 .without_label = style.has_threads ? NULL : "thread" });
+		size_t samples = 0;
 
-		ok = part && write_request(part, event, resource, writer_rewind(&body));
+		ok = part && write_request(part, event, resource, writer_rewind(&body), &samples);
 		profile_free(part);
-		if (body.size > OTLP_MAX_BYTES && range.end - range.first > 1) {
+		if ((body.size > OTLP_MAX_BYTES || samples > OTLP_MAX_SAMPLES) &&
+		    range.end - range.first > 1) {
 			step = (range.end - range.first) / 2;
 		} else {
-			ok = ok && body.bytes && add_request(&body, &profile->info, gzip, requests);
+			ok = ok && body.bytes &&
+			     (!samples || add_request(&body, &profile->info, style.gzip, requests));
 			range.first = range.end;
 		}
 	}
@@ -315,4 +282,14 @@ bool otlp_is_rejection(const void *answer, size_t size, struct error *why)
 	if (response)
 		otlp__response__free_unpacked(response, NULL);
 	return rejects;
+}
+
+void otlp_explain_failure(long status, const void *answer, size_t size, struct error *why)
+{
+	Otlp__Status *cause = otlp__status__unpack(NULL, size, answer);
+
+	if (cause && *cause->message)
+		error_set(why, EIO, "the server answered %ld: %.200s", status, cause->message);
+	if (cause)
+		otlp__status__free_unpacked(cause, NULL);
 }

@@ -91,22 +91,38 @@ static void emit(Otlp__Dictionary part, struct writer *out)
 	pb_write(&part.base, out);
 }
 
-static void write_mapping(struct otlp_dictionary *dictionary, uint32_t id, struct writer *out)
+/* The specification wants a build id of each mapping, so those with none are left out. Returns the
+ * new index of each, by its id, or NULL. */
+static uint32_t *write_mappings(struct otlp_dictionary *dictionary, struct writer *out)
 {
-	const struct profile_mapping *from = profile_mapping_at(dictionary->profile, id);
-	uint32_t build_id =
-		from->build_id ? otlp_attribute(dictionary, "process.executable.build_id.gnu",
-						profile_text(dictionary->profile, from->build_id))
-			       : 0;
-	Otlp__Mapping mapping = { OTLP_BASE(mapping),	       .memory_start = from->start,
-				  .memory_limit = from->limit, .file_offset = from->file_offset,
-				  .filename = from->file,      .n_attributes = build_id != 0,
-				  .attributes = &build_id };
+	struct profile *profile = dictionary->profile;
+	uint32_t *indices = calloc((size_t)profile->mappings.count + 1, sizeof(*indices)),
+		 count = 0;
 
-	emit((Otlp__Dictionary){ .mapping = &mapping }, out);
+	profile->out_of_memory |= !indices;
+	for (uint32_t id = 1; indices && id <= profile->mappings.count; id++) {
+		const struct profile_mapping *from = profile_mapping_at(profile, id);
+
+		if (!from->build_id)
+			continue;
+
+		uint32_t build_id = otlp_attribute(dictionary, "process.executable.build_id.gnu",
+						   profile_text(profile, from->build_id));
+		Otlp__Mapping mapping = {
+			OTLP_BASE(mapping),	     .memory_start = from->start,
+			.memory_limit = from->limit, .file_offset = from->file_offset,
+			.filename = from->file,	     .n_attributes = 1,
+			.attributes = &build_id
+		};
+
+		emit((Otlp__Dictionary){ .mapping = &mapping }, out);
+		indices[id] = ++count;
+	}
+	return indices;
 }
 
-static void write_location(struct otlp_dictionary *dictionary, uint32_t id, struct writer *out)
+static void write_location(struct otlp_dictionary *dictionary, uint32_t id,
+			   const uint32_t *mappings, struct writer *out)
 {
 	static const char *const frame_types[FRAME_KINDS] = {
 		[FRAME_INTERPRETED] = "jvm", [FRAME_COMPILED] = "jvm",	[FRAME_JNI] = "jvm",
@@ -119,8 +135,8 @@ static void write_location(struct otlp_dictionary *dictionary, uint32_t id, stru
 	Otlp__Line *lines = calloc(from->line_count + 1, sizeof(*lines));
 	Otlp__Line **pointers = calloc(from->line_count + 1, sizeof(*pointers));
 	Otlp__Location location = {
-		OTLP_BASE(location), .mapping = from->mapping,	     .address = from->address,
-		.lines = pointers,   .n_attributes = attribute != 0, .attributes = &attribute
+		OTLP_BASE(location), .mapping = mappings[from->mapping], .address = from->address,
+		.lines = pointers,   .n_attributes = attribute != 0,	 .attributes = &attribute
 	};
 
 	for (size_t i = 0; lines && pointers && i < from->line_count; i++) {
@@ -185,10 +201,10 @@ static void write_zero_values(struct writer *out)
 	emit((Otlp__Dictionary){ .mapping = &(Otlp__Mapping){ OTLP_BASE(mapping) },
 				 .location = &(Otlp__Location){ OTLP_BASE(location) },
 				 .function = &(Otlp__Function){ OTLP_BASE(function) },
+				 .link = &(Otlp__Link){ OTLP_BASE(link) },
 				 .attribute = &(Otlp__Attribute){ OTLP_BASE(attribute) },
 				 .stack = &(Otlp__Stack){ OTLP_BASE(stack) } },
 	     out);
-	write_link((struct link){ 0 }, out);
 }
 
 /* Mappings and locations add attributes, and those add strings. */
@@ -197,10 +213,12 @@ void otlp_dictionary_write(struct otlp_dictionary *dictionary, struct writer *ou
 	struct profile *profile = dictionary->profile;
 
 	write_zero_values(out);
-	for (uint32_t id = 1; id <= profile->mappings.count; id++)
-		write_mapping(dictionary, id, out);
-	for (uint32_t id = 1; id <= profile->locations.count; id++)
-		write_location(dictionary, id, out);
+
+	uint32_t *mappings = write_mappings(dictionary, out);
+
+	for (uint32_t id = 1; mappings && id <= profile->locations.count; id++)
+		write_location(dictionary, id, mappings, out);
+	free(mappings);
 	for (uint32_t id = 1; id <= profile->functions.count; id++)
 		write_function(profile_function_at(profile, id), out);
 	for (uint32_t id = 1; id <= dictionary->links.count; id++)

@@ -23,14 +23,16 @@ static bool encode(struct sink *sink, struct profile *profile, enum event event,
 {
 	const struct otel_settings *settings = sink->state;
 
-	return otlp_encode(profile, event, &settings->resource, settings->gzip, requests);
+	return otlp_encode(profile, event, &settings->resource,
+			   (struct otlp_style){ settings->gzip, sink->recording->options.threads },
+			   requests);
 }
 
 /* The specification lists the statuses that may be tried again. */
-static enum push_outcome send_body(struct sink *sink, const struct chunk *body,
-				   struct post_result *result)
+static enum push_outcome send_body(struct sink *sink, struct post_client *client,
+				   const struct chunk *body, struct post_result *result)
 {
-	*result = post_send(&((const struct otel_settings *)sink->state)->target, body);
+	*result = post_send(client, &((const struct otel_settings *)sink->state)->target, body);
 
 	long status = result->status;
 
@@ -38,6 +40,8 @@ static enum push_outcome send_body(struct sink *sink, const struct chunk *body,
 		return otlp_is_rejection(result->answer, result->answer_size, &result->error)
 			       ? PUSH_REFUSED
 			       : PUSH_ACCEPTED;
+	if (status)
+		otlp_explain_failure(status, result->answer, result->answer_size, &result->error);
 	if (status == 404)
 		error_set(&result->error, EIO,
 			  "the server answered 404: a Collector needs a profiles pipeline, and "

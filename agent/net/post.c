@@ -18,10 +18,15 @@
 
 #define TIMEOUT_MS 10000L
 #define LONGEST_RETRY_SECONDS 3600
+/* A new connection takes up a new address of the server, and new certificates. */
+#define CONNECTION_SECONDS 600L
+/* Bounds what a server can make the host hold. */
+#define LONGEST_ANSWER ((size_t)4 << 20)
 #define CATCH_UP_MS 1000
 #define OPENSSL_INIT_NO_ATEXIT UINT64_C(0x80000)
 
 struct post {
+	struct post_client *client;
 	const struct post_target *target;
 	const struct chunk *body;
 	curl_off_t bytes_moved;
@@ -108,11 +113,9 @@ int post_check(const struct post_target *target, struct error *error)
 
 static size_t keep_answer(char *bytes, size_t size, size_t count, void *context)
 {
-	struct post_result *result = &((struct post *)context)->result;
-	size_t kept = MIN(size * count, sizeof(result->answer) - 1 - result->answer_size);
+	struct writer *answer = context;
 
-	memcpy(result->answer + result->answer_size, bytes, kept);
-	result->answer_size += kept;
+	writer_put(answer, bytes, MIN(size * count, LONGEST_ANSWER - answer->size));
 	return size * count;
 }
 
@@ -184,7 +187,8 @@ static void configure(CURL *curl, struct post *post)
 	curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)post->body->size);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "sigwalk/" SIGWALK_VERSION);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep_answer);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, post);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &post->client->answer);
+	curl_easy_setopt(curl, CURLOPT_MAXLIFETIME_CONN, CONNECTION_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, note_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, post);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -211,9 +215,8 @@ static void read_status(CURL *curl, struct post_result *result)
 }
 
 /* As curl_easy_perform, which would not let us catch up after each wait. */
-static CURLcode perform(CURL *curl)
+static CURLcode perform(CURLM *multi, CURL *curl)
 {
-	CURLM *multi = curl_multi_init();
 	CURLMcode err = multi ? curl_multi_add_handle(multi, curl) : CURLM_OUT_OF_MEMORY;
 	int running = 1;
 
@@ -226,23 +229,26 @@ static CURLcode perform(CURL *curl)
 	CURLcode code = done ? done->data.result : CURLE_OUT_OF_MEMORY;
 
 	curl_multi_remove_handle(multi, curl);
-	curl_multi_cleanup(multi);
 	return code;
 }
 
-struct post_result post_send(const struct post_target *target, const struct chunk *body)
+struct post_result post_send(struct post_client *client, const struct post_target *target,
+			     const struct chunk *body)
 {
-	struct post post = { .target = target, .body = body };
+	struct post post = { .client = client, .target = target, .body = body };
 	struct curl_slist *headers = make_headers(target->headers);
 	CURLU *url = curl_url();
 	CURL *curl = curl_easy_init();
 	CURLcode code = CURLE_OUT_OF_MEMORY;
 
+	writer_close(&client->answer);
+	client->answer = (struct writer){ 0 };
+	client->connections = client->connections ?: curl_multi_init();
 	if (headers && curl && !parse_url(url, target, &post.result.error)) {
 		configure(curl, &post);
 		curl_easy_setopt(curl, CURLOPT_CURLU, url);
 		curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
-		code = perform(curl);
+		code = perform(client->connections, curl);
 	}
 	if (code == CURLE_OK)
 		read_status(curl, &post.result);
@@ -251,5 +257,17 @@ struct post_result post_send(const struct post_target *target, const struct chun
 	curl_easy_cleanup(curl);
 	curl_url_cleanup(url);
 	curl_slist_free_all(headers);
+	/* What libcurl has kept, such as the CA certificates, may be why it failed. */
+	if (code != CURLE_OK)
+		post_client_clear(client);
+	post.result.answer = writer_string(&client->answer);
+	post.result.answer_size = client->answer.size;
 	return post.result;
+}
+
+void post_client_clear(struct post_client *client)
+{
+	curl_multi_cleanup(client->connections);
+	writer_close(&client->answer);
+	*client = (struct post_client){ 0 };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/net/chunk.h"
+#include "platform/base/writer.h"
 
 /* What is NULL or zero is left out, or has its default. */
 struct post_target {
@@ -22,9 +23,18 @@ int post_check(const struct post_target *target, struct error *error);
 struct post_result {
 	long status;		 /* zero if no answer came */
 	uint64_t retry_after_ns; /* if the server said */
-	char answer[1024];	 /* the start of the response's body, and a NUL */
+	const char *answer; /* the response's body and a NUL, until the client's next request */
 	size_t answer_size;
 	struct error error; /* holds no credentials */
 };
 
-struct post_result post_send(const struct post_target *target, const struct chunk *body);
+/* Keeps a connection from one request to the next: a TLS handshake costs the host tens of
+ * milliseconds. It starts zeroed. */
+struct post_client {
+	void *connections;
+	struct writer answer;
+};
+
+struct post_result post_send(struct post_client *client, const struct post_target *target,
+			     const struct chunk *body);
+void post_client_clear(struct post_client *client);

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 static struct post_target target_of(const struct options *options)
 {
@@ -51,15 +52,14 @@ static enum push_outcome judge(struct post_result *result)
 	bool is_invalid = status == 400 || status == 413 || status == 415 || status == 422;
 
 	/* Pyroscope's JSON names the limit that was hit. Other pages might echo our headers. */
-	result->answer[strcspn(result->answer, "\r\n")] = '\0';
 	if ((is_invalid || status == 429) && result->answer[0] == '{')
-		error_set(&result->error, EIO, "the server answered %ld %.200s", status,
-			  result->answer);
+		error_set(&result->error, EIO, "the server answered %ld %.*s", status,
+			  (int)MIN(strcspn(result->answer, "\r\n"), 200), result->answer);
 	return status / 100 == 2 ? PUSH_ACCEPTED : is_invalid ? PUSH_REFUSED : PUSH_FAILED;
 }
 
-static enum push_outcome send_body(struct sink *sink, const struct chunk *body,
-				   struct post_result *result)
+static enum push_outcome send_body(struct sink *sink, struct post_client *client,
+				   const struct chunk *body, struct post_result *result)
 {
 	const struct options *options = &sink->recording->options;
 	struct post_target target = target_of(options);
@@ -76,7 +76,7 @@ static enum push_outcome send_body(struct sink *sink, const struct chunk *body,
 		 *options->tenant ? "\n" : "");
 	target.headers = headers;
 	target.credentials = credentials.text;
-	*result = post_send(&target, body);
+	*result = post_send(client, &target, body);
 	return judge(result);
 }
 

@@ -28,6 +28,8 @@ struct pusher {
 	const struct push_protocol *protocol;
 	struct push_counters *counters;
 	uint64_t period_ns;
+	struct post_client client;
+	uint64_t quiet_until; /* as the server has asked, of every request */
 	/* The server may keep turning a request away for what it holds, so that one steps aside. */
 	struct lane fresh, turned_away;
 	unsigned strikes; /* fresh ones that were turned away, since one was accepted */
@@ -61,7 +63,7 @@ static void enqueue(struct pusher *pusher, struct bundle bundle)
 }
 
 /* Doubles the wait, and takes a random part of it so that a fleet does not come back at once. */
-static void back_off(const struct pusher *pusher, struct lane *lane, uint64_t at_least_ns)
+static void back_off(const struct pusher *pusher, struct lane *lane)
 {
 	uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
@@ -70,11 +72,11 @@ static void back_off(const struct pusher *pusher, struct lane *lane, uint64_t at
 
 	uint64_t half = lane->backoff_ns / 2;
 
-	lane->next_attempt = now + MAX(at_least_ns, half + hash_word(0, now) % half);
+	lane->next_attempt = now + half + hash_word(0, now) % half;
 }
 
 /* Requests keep their order through a short failure. */
-static void turn_away(struct pusher *pusher, struct lane *lane, uint64_t retry_after_ns)
+static void turn_away(struct pusher *pusher, struct lane *lane)
 {
 	struct lane *aside = &pusher->turned_away;
 	bool is_fresh = lane == &pusher->fresh, is_first = !aside->queue.oldest;
@@ -86,17 +88,17 @@ static void turn_away(struct pusher *pusher, struct lane *lane, uint64_t retry_a
 	if (!stays)
 		chunk_queue_add(&aside->queue, chunk_queue_take(&lane->queue));
 	if (!stays && is_fresh && is_first)
-		back_off(pusher, aside, retry_after_ns);
+		back_off(pusher, aside);
 	if (stays || !is_fresh || pusher->strikes >= TRIES_OF_A_BUSY_SERVER)
-		back_off(pusher, lane, retry_after_ns);
+		back_off(pusher, lane);
 }
 
-/* False if no answer came. */
+/* False if no answer came, or the server asked for a pause. */
 static bool send_oldest(struct pusher *pusher, struct lane *lane)
 {
 	struct post_result result;
 	enum push_outcome outcome =
-		pusher->protocol->send(pusher->sink, lane->queue.oldest, &result);
+		pusher->protocol->send(pusher->sink, &pusher->client, lane->queue.oldest, &result);
 	char text[sizeof(result.error.text) + 32];
 
 	if (outcome == PUSH_ACCEPTED) {
@@ -114,17 +116,19 @@ static bool send_oldest(struct pusher *pusher, struct lane *lane)
 		return true;
 	}
 	outage_report(&pusher->failures, text, "profiles wait in a bounded queue");
+	pusher->quiet_until = clock_ns(CLOCK_MONOTONIC) + result.retry_after_ns;
 	if (result.status)
-		turn_away(pusher, lane, result.retry_after_ns);
+		turn_away(pusher, lane);
 	else
-		back_off(pusher, lane, 0);
-	return result.status != 0;
+		back_off(pusher, lane);
+	return result.status && !result.retry_after_ns;
 }
 
 /* When the fresh ones must wait, all must. */
 static uint64_t next_attempt(const struct pusher *pusher, const struct lane *lane)
 {
-	return lane->queue.oldest ? MAX(lane->next_attempt, pusher->fresh.next_attempt)
+	return lane->queue.oldest ? MAX(MAX(lane->next_attempt, pusher->fresh.next_attempt),
+					pusher->quiet_until)
 				  : UINT64_MAX;
 }
 
@@ -172,4 +176,5 @@ void pusher_run(struct sink *sink, const struct push_protocol *protocol,
 	}
 	enqueue(&pusher, sink_take(sink));
 	send_the_rest(&pusher);
+	post_client_clear(&pusher.client);
 }

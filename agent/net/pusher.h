@@ -16,8 +16,8 @@ struct push_protocol {
 	/* Adds request bodies, and may change the profile. False when out of memory. */
 	bool (*encode)(struct sink *sink, struct profile *profile, enum event event,
 		       struct chunk_queue *requests);
-	enum push_outcome (*send)(struct sink *sink, const struct chunk *body,
-				  struct post_result *result);
+	enum push_outcome (*send)(struct sink *sink, struct post_client *client,
+				  const struct chunk *body, struct post_result *result);
 };
 
 /* For a sink's `run`. */

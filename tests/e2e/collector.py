@@ -1,4 +1,4 @@
-"""Reads OTLP profiles without sigwalk's help, holding them to the rules of opentelemetry-proto 1.11."""
+"""Reads OTLP profiles without sigwalk's help, holding them to the rules of OTLP 1.11, Pyroscope and Parca."""
 import collections
 import dataclasses
 import gzip
@@ -16,6 +16,7 @@ Sample = collections.namedtuple("Sample", "stack attributes link values times")
 @dataclasses.dataclass
 class Profile:
     type: str
+    period_type: str
     attributes: dict
     samples: list
 
@@ -36,8 +37,8 @@ class Request:
         self.tables = {number: list(map(fields, dictionary[number])) for number in (1, 2, 3, 4, 6, 7)}
         assert self.strings[0] == ""
         for number, table in self.tables.items():
-            assert not any(any(value) if isinstance(value, bytes) else value
-                           for values in table[0].values() for value in values), f"table {number} starts with a value"
+            assert not table[0], f"table {number} starts with a value"
+        assert all("process.executable.build_id.gnu" in self._attributes(mapping[5]) for mapping in self.tables[1][1:])
         pairs = [(pair[1][0].decode(), _value(pair[2][0]))
                  for pair in map(fields, fields(resource_profiles[1][0])[1])]
         self.resource = dict(pairs)
@@ -70,16 +71,19 @@ class Request:
         samples = [self._sample(fields(sample)) for sample in profile[2]]
         start, end = profile[3][0], profile[3][0] + profile[4][0]
         assert len({bool(sample.times) for sample in samples}) <= 1, "samples differ in shape"
-        assert len({(sum(sample[1]), tuple(sample[2]), sum(sample[3])) for sample in map(fields, profile[2])}) == \
-            len(samples), "samples of one identity are not combined"
+        assert 0 < len(samples) <= 16000
         for sample in samples:
-            assert sample.values and len(sample.times) in (0, len(sample.values))
+            assert len(sample.values) == 1 and len(sample.times) <= 1
             assert all(start <= time < end for time in sample.times)
-        return Profile(self.strings[fields(profile[1][0])[1][0]], self._attributes(profile[11]), samples)
+        kind, period_kind = (self.strings[fields(profile[number][0])[1][0]] for number in (1, 5))
+        return Profile(kind, period_kind, self._attributes(profile[11]), samples)
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_POST(self):
+        self.server.clients.add(self.client_address)
         body = self.rfile.read(int(self.headers["Content-Length"]))
         status, answer = self.server.script.pop(0) if self.server.script else (200, b"")
         try:
@@ -104,6 +108,7 @@ class Collector(http.server.ThreadingHTTPServer):
     def __init__(self, script=(), tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.accepted, self.refused, self.violations = list(script), [], [], []
+        self.clients = set()
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_address[1]}"
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)

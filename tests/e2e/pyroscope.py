@@ -54,7 +54,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         server = self.server
         body = self.rfile.read(int(self.headers["Content-Length"]))
         server.attempts.append(time.monotonic())
-        status = server.script.pop(0) if server.script else 200
+        status = scripted = server.script.pop(0) if server.script else 200
         if status == STALL:
             self.rfile.read()  # until the client gives up
             return
@@ -69,7 +69,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         answer = b"" if status == 200 else json.dumps({"code": CODES[status], "message": "as scripted"}).encode()
         self.send_response(status)
         self.send_header("Content-Length", len(answer))
-        if status == 429:
+        if scripted == 429:
             self.send_header("Retry-After", 1)
         self.end_headers()
         self.wfile.write(answer)

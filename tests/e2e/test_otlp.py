@@ -37,7 +37,7 @@ class Otlp(HostCase):
     def check_totals(self, collector, url):
         """The worker runs only while both the file and the pushes are taking samples."""
         host = self.launch(jdks(17)[0].command(
-            "AllocSites", 100, agent=f"otlp={url},every=200ms,event=cpu+alloc,interval=1ms,out=%e.pb.gz"))
+            "AllocSites", 100, agent=f"otlp={url},every=200ms,event=cpu+alloc,interval=1ms,threads,out=%e.pb.gz"))
         self.assertEqual((host.finish(), host.messages()), (0, []))
         for event, kind in ("cpu", "cpu"), ("cpu", "samples"), ("alloc", "alloc_space"), ("alloc", "alloc_objects"):
             stored = json.loads(run(SIGWALK, "top", "--json", self.tmp / f"{event}.pb.gz", "--type", kind, "--focus",
@@ -49,7 +49,8 @@ class Otlp(HostCase):
         self.assertEqual({sample.attributes["thread.name"] for sample in collector.samples("cpu")
                           if "AllocSites.measure" in sample.stack}, {"main"})
         self.assertEqual(collector.accepted[0].resource["service.name"], "AllocSites")
-        self.assertEqual({request.profiles[0].type for request in collector.accepted}, {"cpu", "alloc_space"})
+        for kinds in ([profile.type for profile in request.profiles] for request in collector.accepted):
+            self.assertFalse({"cpu", "alloc_space"} & set(kinds[1:]), "the main type is first")
 
     def check_links(self, collector, url):
         host = self.puppet(f"otlp={url},interval=1ms")
@@ -65,6 +66,25 @@ class Otlp(HostCase):
         collector = self.collector()
         self.check_totals(collector, collector.url + "/prefix/")
         self.assertEqual({request.path for request in collector.accepted}, {"/prefix" + PATH})
+
+    def test_events_are_series_of_their_own_with_no_threads_over_one_connection(self):
+        collector = self.collector()
+        host = self.launch(jdks(17)[0].command("AllocSites", 100,
+                                               agent=f"otlp={collector.url},every=100ms,event=alloc+malloc"))
+        self.assertEqual((host.finish(), host.messages()), (0, []))
+        self.assertEqual({(profile.attributes["sigwalk.event"], profile.period_type)
+                          for request in collector.accepted for profile in request.profiles},
+                         {("alloc", "space"), ("malloc", "native_memory")})
+        self.assertFalse(any("thread.name" in sample.attributes for sample in collector.samples("alloc_space")))
+        self.assertEqual(len(collector.clients), 1)
+
+    def test_a_long_rejection_and_the_cause_of_an_error_are_told(self):
+        for status, answer in (200, field(1, field(1, 1) + field(2, b"too old" * 999))), (400, field(2, b"too old")):
+            collector = self.collector((status, answer))
+            host = self.puppet(f"otlp={collector.url},interval=1ms")
+            host.do("sum(range(5_000_000))")
+            self.assertEqual(host.finish(), 0)
+            self.assertIn("too old", "".join(host.messages()))
 
     def test_spans_become_links(self):
         collector = self.collector()

@@ -77,13 +77,20 @@ class PushTest(HostCase):
                      for name in ("process_cpu", "wall"))
         self.assertLess(wall, cpu + 1)
 
+    def test_retry_after_holds_for_every_request(self):
+        server = self.server(429, 429, 429, 429)
+        server.up()
+        self.puppet(f"push={server.url},every=100ms")
+        wait_for(lambda: len(server.attempts) > 4)
+        self.assertGreater(min(later - earlier for earlier, later in zip(server.attempts, server.attempts[1:5])), 0.99)
+
     def test_a_server_that_fails_everything_is_asked_less_and_less(self):
         server = self.server()
         server.is_over_limit = lambda push: True
         server.up()
         self.puppet(f"push={server.url},every=10ms,interval=1ms")
-        wait_for(lambda: len(server.attempts) > 12)
-        self.assertGreater(server.attempts[12] - server.attempts[9], 0.99)
+        wait_for(lambda: len(server.attempts) > 15)
+        self.assertGreater(server.attempts[15] - server.attempts[12], 0.99)
 
     def test_a_named_authority_takes_the_place_of_the_systems(self):
         tls, certificate = self_signed(self.tmp)
