@@ -21,7 +21,8 @@ ALL_LDFLAGS = -pthread -Wl,-z,now,-z,relro,--gc-sections,--as-needed,--exclude-l
 LIBRARY_LDFLAGS := -Wl,-rpath,'$$ORIGIN'
 COMMAND_LDFLAGS := -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib'
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
-COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a -l:libdeflate.a -Wl,--wrap=inflate
+COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a -l:libdeflate.a -l:libzstd.a \
+	-Wl,--wrap=dwarf_begin_elf
 
 # In dependency order: a folder uses only those before it.
 LAYERS := platform/base platform/arch platform/os ringbuf pprof consumer/log formats control/options control agent/store walker \

@@ -1,5 +1,6 @@
 #include "cli/lines/debug_file.h"
 
+#include "cli/lines/sections.h"
 #include "platform/base/array.h"
 
 #include <ctype.h>
@@ -69,6 +70,7 @@ bool debug_file_open(struct debug_file *file, const char *root, const char *path
 	struct build_id id;
 	Dwarf_Addr bias;
 
+	sections_hold();
 	*file = (struct debug_file){ .session = dwfl_begin(callbacks_for(root)) };
 	if (!file->session || !parse_build_id(build_id, &id))
 		return false;
@@ -92,6 +94,7 @@ void debug_file_close(struct debug_file *file)
 {
 	dwfl_end(file->session);
 	free(file->symbols);
+	sections_release();
 }
 
 bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Addr *address)

@@ -34,6 +34,12 @@ static void read_binary(const struct lines *lines, struct binary *binary, const 
 
 	if (dwarf)
 		source_map_read(&binary->map, dwarf);
+	if (binary->map.lacks_split_units) {
+		progress_end();
+		cli_say("no inlined calls for parts of %s: their .dwo files are not here, and a "
+			".dwp is not read",
+			path);
+	}
 	if ((binary->is_found && *build_id) || !lines->tells_of_missing)
 		return;
 	progress_end();

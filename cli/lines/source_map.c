@@ -78,6 +78,7 @@ void source_map_read(struct source_map *map, Dwarf *dwarf)
 	while (dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.split) == 0) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
+		map->lacks_split_units |= type == DW_UT_skeleton && !unit.split.addr;
 		if (type == DW_UT_compile || !unit.split.addr)
 			unit.split = unit.die;
 		if (!array_reserve(map->units, map->unit_capacity, map->unit_count + 1)) {
@@ -130,18 +131,6 @@ static bool find_call(Dwarf_Die *scope, Dwarf_Addr address, Dwarf_Die *call, uns
 	return false;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static const char *symbol_of(Dwarf_Die *die)
-{
-	return text_of(die, DW_AT_linkage_name) ?: text_of(die, DW_AT_MIPS_linkage_name) ?: text_of(die, DW_AT_name);
-}
-
 static void place_at_call(struct source_frame *caller, struct source_unit *unit, Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
@@ -189,7 +178,7 @@ size_t source_map_find(struct source_map *map, Dwarf_Addr address,
 		return 0;
 
 	size_t count = find_scopes(map, unit, address, scopes);
-	const char *folder = text_of(&unit->die, DW_AT_comp_dir);
+	const char *folder = scope_names_text(&unit->die, DW_AT_comp_dir);
 
 	frames[0] =
 		(struct source_frame){ .file = dwarf_linesrc(line, NULL, NULL), .folder = folder };
@@ -197,7 +186,7 @@ size_t source_map_find(struct source_map *map, Dwarf_Addr address,
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Die *scope = &scopes[count - 1 - i];
 
-		frames[i].symbol = symbol_of(scope);
+		frames[i].symbol = scope_names_of(&map->names, scope);
 		if (i + 1 < count) {
 			frames[i + 1] = (struct source_frame){ .folder = folder };
 			place_at_call(&frames[i + 1], unit, scope);
@@ -210,6 +199,7 @@ void source_map_clear(struct source_map *map)
 {
 	for (size_t i = 0; i < map->unit_count; i++)
 		free(map->units[i].functions.all);
+	scope_names_clear(&map->names);
 	free(map->units);
 	free(map->ranges.all);
 }

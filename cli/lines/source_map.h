@@ -4,6 +4,8 @@
  * its whole unit. So this keeps its own index of both. */
 #pragma once
 
+#include "cli/lines/scope_names.h"
+
 #include <elfutils/libdw.h>
 #include <stdbool.h>
 
@@ -11,7 +13,7 @@ enum {
 	SOURCE_MAP_MAX_FRAMES = 128
 };
 
-/* The texts last as long as the Dwarf, and may be NULL. */
+/* The texts last as long as the map and its Dwarf, and may be NULL. */
 struct source_frame {
 	const char *symbol;	   /* mangled, if DWARF has that */
 	const char *file, *folder; /* which the file is relative to */
@@ -28,6 +30,8 @@ struct source_map {
 	struct source_ranges ranges; /* of the units */
 	struct source_unit *units;
 	size_t unit_count, unit_capacity;
+	struct scope_names names;
+	bool lacks_split_units; /* which have the inlined calls */
 	bool out_of_memory;
 };
 

@@ -13,5 +13,5 @@ libsigwalk.so: $(wildcard *.a)
 
 sigwalk: $(wildcard *.a)
 	$(LINK) -static-pie -Wl,--wrap=dlopen,--wrap=getpwuid \
-		-Wl,--whole-archive libcommand.a -Wl,--no-whole-archive libmodules.a -ldw -lelf -llzma -lbz2 -ldeflate \
-		-Wl,--wrap=inflate $(LIBS)
+		-Wl,--whole-archive libcommand.a -Wl,--no-whole-archive libmodules.a -ldw -lelf -llzma -lbz2 -ldeflate -lzstd \
+		-Wl,--wrap=dwarf_begin_elf $(LIBS)

@@ -9,6 +9,7 @@ import threading
 from always_on import HostCase, environment, wait_for
 from harness import SIGWALK, WORKLOADS, pprof, run
 from hosts import status
+from jfr_tool import top
 from pprof_file import PprofFile, field, message
 
 SOURCE = WORKLOADS / "native/inlined_mix.cpp"
@@ -96,6 +97,25 @@ class Lines(HostCase):
                 self.assertGreater(sum(len(lines) > 1 for lines in theirs.values()), 1000)
                 differing = [(hex(at), ours[at], theirs[at]) for at in addresses if ours[at] != theirs[at]]
                 self.assertEqual(differing[:3], [])
+
+    def test_debug_information_may_be_compressed_with_zstd_or_split(self):
+        out = self.tmp / "out.pb.gz"
+        binary = self.compile("g++", "-O2", SOURCE)
+        run("objcopy", "--compress-debug-sections=zstd", binary)
+        run(SIGWALK, "record", "-o", out, "--", binary)
+        assert_has_hot_line(self, out)
+        run(SIGWALK, "record", "-o", out, "--", self.compile("g++", "-O2", "-gsplit-dwarf", SOURCE))
+        assert_has_hot_line(self, out)
+        next(self.tmp.glob("*.dwo")).unlink()
+        self.assertIn("no inlined calls for parts of", run(SIGWALK, "record", "-o", out, "--", binary).stderr)
+
+    def test_inlined_functions_that_are_private_to_a_file_keep_their_scopes(self):
+        binary = self.compile("g++", "-O2", WORKLOADS / "native/same_names.cpp")
+        run(SIGWALK, "record", "-i", "1ms", "-o", self.tmp / "out.pb.gz", "--", binary)
+        self.assertEqual({name for name in top(self.tmp / "out.pb.gz") if name.endswith(("step", "operator()"))},
+                         {"(anonymous namespace)::Parser::step", "(anonymous namespace)::Writer::step",
+                          *(f"jobs::{name}::operator()" for name in ("load()::{lambda#1}", "load()::{lambda#2}",
+                                                                     "save()::{lambda#1}"))})
 
     def test_a_launch_and_an_attach_get_them(self):
         binary, out = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz"
