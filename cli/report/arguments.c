@@ -143,8 +143,9 @@ static const struct option_row rows[] = {
 	{ "min-share", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.least_share), "PERCENT",
 	  .help = "What such a function must have of the whole; 1% by default",
 	  .parse = parse_share },
-	{ "normalize", 0, REPORT_DIFF, OPTION_CHOICE, FIELD(normalization), "total|duration|none",
-	  "total", .help = "What to scale OLD to" },
+	{ "normalize", 0, REPORT_DIFF, OPTION_CHOICE, FIELD(normalization),
+	  "total|duration|none|typical",
+	  .help = "What to scale OLD to: total, or with --fail-above typical" },
 	{ "type", 0, ALL, OPTION_CUSTOM, FIELD(choice.type), "NAME",
 	  .help = "The sample type, such as inuse_space", .parse = parse_word },
 	{ "lines", 0, ALL, OPTION_FLAG, FIELD(choice.adds_lines),
@@ -255,7 +256,9 @@ void report_arguments_read(enum report_command command, char **argv,
 				       .operands = OPERANDS_ANYWHERE };
 	struct error error;
 
-	*arguments = (struct report_arguments){ .format = NO_FORMAT, .gate = { -1, -1 } };
+	*arguments = (struct report_arguments){ .format = NO_FORMAT,
+						.gate = { -1, -1 },
+						.normalization = NORMALIZE_UNSET };
 	arguments->paths = arguments_read(&syntax, argv, arguments, NULL);
 	while (arguments->paths[arguments->path_count])
 		arguments->path_count++;
@@ -267,6 +270,9 @@ void report_arguments_read(enum report_command command, char **argv,
 	arguments->table.rows = arguments->table.rows
 					?: arguments->table.json ? SIZE_MAX
 								 : DEFAULT_ROWS;
+	if (arguments->normalization == NORMALIZE_UNSET)
+		arguments->normalization =
+			arguments->gate.growth < 0 ? NORMALIZE_TOTAL : NORMALIZE_TYPICAL;
 	if (arguments->gate.least_share < 0)
 		arguments->gate.least_share = DEFAULT_LEAST_SHARE;
 	arguments->choice.without_times = command != REPORT_CONVERT || !arguments->keeps_times ||

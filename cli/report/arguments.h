@@ -17,6 +17,8 @@ enum normalization {
 	NORMALIZE_TOTAL,
 	NORMALIZE_DURATION,
 	NORMALIZE_NONE,
+	NORMALIZE_TYPICAL,
+	NORMALIZE_UNSET,
 };
 
 struct report_arguments {

@@ -42,10 +42,11 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order ?: strcmp(frames_text(frames, a->name), frames_text(frames, b->name));
 }
 
-static double weight_in(const struct diff *diff, enum diff_side side, size_t type)
+double diff_stack_weight(const struct diff *diff, enum diff_side side,
+			 const struct profile *profile)
 {
-	return fmax(describe_sample_weight(diff->profiles[side], type),
-		    diff->stack_weights[side][type]);
+	return fmax(describe_sample_weight(profile, profile->main_type),
+		    diff->stack_weights[side][profile->main_type]);
 }
 
 bool changes_find(struct changes *changes, const struct diff *diff,
@@ -61,8 +62,8 @@ bool changes_find(struct changes *changes, const struct diff *diff,
 		.ranking.frames.stable_names = true,
 		.scale = scale,
 		.whole = fmax((double)old->magnitudes[type] * scale, (double)new->magnitudes[type]),
-		.sample_weights = { weight_in(diff, DIFF_OLD, type) * scale,
-				    weight_in(diff, DIFF_NEW, type) },
+		.sample_weights = { diff_stack_weight(diff, DIFF_OLD, old) * scale,
+				    diff_stack_weight(diff, DIFF_NEW, new) },
 	};
 	if (!ranking_add(&changes->ranking, old, DIFF_OLD) ||
 	    !ranking_add(&changes->ranking, new, DIFF_NEW))
@@ -73,7 +74,6 @@ bool changes_find(struct changes *changes, const struct diff *diff,
 	return true;
 }
 
-/* What the profiler missed is no function's cost. */
 bool changes_blame(const struct changes *changes, const struct ranking_row *row)
 {
 	const struct gate *gate = changes->diff->gate;
@@ -85,6 +85,15 @@ bool changes_blame(const struct changes *changes, const struct ranking_row *row)
 	/* The margins keep rounding from deciding a figure that is right on the line. */
 	return gate && change_of(changes, row->self) > gate->growth * before * (1 + 1e-9) &&
 	       (double)row->self[DIFF_NEW] >= gate->least_share * whole * (1 - 1e-9) &&
-	       change_is_beyond_noise(changes, row->self) && strcmp(name, "[lost]") != 0 &&
-	       strcmp(name, "[unsampled]") != 0;
+	       change_is_beyond_noise(changes, row->self) && !ranking_is_missed_time(name);
+}
+
+double changes_of_whole(const struct changes *changes)
+{
+	const struct profile *old = changes->diff->profiles[DIFF_OLD],
+			     *new = changes->diff->profiles[DIFF_NEW];
+
+	return (double)new->magnitudes[new->main_type] /
+		       fmax((double)old->magnitudes[new->main_type], 1) -
+	       1;
 }

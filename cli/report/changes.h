@@ -21,6 +21,9 @@ bool change_is_beyond_noise(const struct changes *changes, const int64_t values[
 
 bool changes_blame(const struct changes *changes, const struct ranking_row *row);
 
+/* The growth of the total, as a fraction, with no scaling. */
+double changes_of_whole(const struct changes *changes);
+
 void changes_print_json(const struct changes *changes, FILE *out);
 
 static inline const char *changes_name(const struct changes *changes, const struct ranking_row *row)

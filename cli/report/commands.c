@@ -4,11 +4,13 @@
 #include "cli/progress.h"
 #include "cli/report/arguments.h"
 #include "cli/report/top.h"
+#include "cli/report/typical.h"
 #include "formats/describe.h"
 #include "formats/page/html.h"
 #include "platform/os/file.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -167,22 +169,38 @@ static double ratio(int64_t after, int64_t before)
 	return after && before ? (double)after / (double)before : 1;
 }
 
-/* Comes before --focus, or the focused code could never be seen to grow against the rest. */
-static void normalize(const struct job *job, struct diff *diff)
+static double find_typical_change(const struct job *job, const struct diff *diff)
 {
+	const struct profile *profiles[] = { job->profiles[DIFF_OLD], job->profiles[DIFF_NEW] };
+	double weights[DIFF_SIDES];
+
+	for (size_t side = 0; side < DIFF_SIDES; side++)
+		weights[side] = fmax(diff_stack_weight(diff, side, profiles[side]), 1);
+	return typical_change(profiles, weights);
+}
+
+/* Comes before --focus, or the focused code could never be seen to grow against the rest. */
+static int normalize(struct job *job, struct diff *diff)
+{
+	static const char *const names[] = { [NORMALIZE_TOTAL] = "total",
+					     [NORMALIZE_DURATION] = "duration",
+					     [NORMALIZE_TYPICAL] = "typical function" };
 	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
 	enum normalization normalization = job->arguments.normalization;
+	double typical = normalization == NORMALIZE_TYPICAL ? find_typical_change(job, diff) : 1;
 
 	for (size_t type = 0; type < new->type_count; type++) {
 		if (normalization == NORMALIZE_NONE || profile_type_is_level(new, type))
 			diff->scales[type] = 1;
 		else if (normalization == NORMALIZE_TOTAL)
 			diff->scales[type] = ratio(new->magnitudes[type], old->magnitudes[type]);
+		else if (normalization == NORMALIZE_TYPICAL)
+			diff->scales[type] = typical;
 		else
 			diff->scales[type] = ratio(new->info.duration_ns, old->info.duration_ns);
 	}
-	if (normalization != NORMALIZE_NONE)
-		diff->scaled_to = normalization == NORMALIZE_TOTAL ? "total" : "duration";
+	diff->scaled_to = names[normalization];
+	return typical > 0 ? 0 : profile_explain(-ENOMEM, &job->error);
 }
 
 static int save_diff(struct job *job, const struct diff *diff)
@@ -236,8 +254,7 @@ static int run_diff(struct job *job)
 	if (err)
 		return err;
 	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
-	normalize(job, &diff);
-	err = keep_unfocused(job, &diff) ?: apply_filters(job, true) ?: check_matched(job);
+	err = normalize(job, &diff) ?: keep_unfocused(job, &diff) ?: apply_filters(job, true) ?: check_matched(job);
 	for (size_t side = 0; side < DIFF_SIDES; side++) {
 		times_forget(job->profiles[side]);
 		diff.profiles[side] = job->profiles[side];

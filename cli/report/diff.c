@@ -109,10 +109,11 @@ static void print_verdict(const struct changes *changes, int culprits, FILE *out
 	for (size_t i = 0; i < changes->ranking.count; i++)
 		if (changes_blame(changes, &changes->ranking.rows[i]))
 			print_culprit(changes, &changes->ranking.rows[i], out);
-	/* Scaling hides a slowdown of everything, or of the function that is most of it. */
+	fprintf(out, "The whole changed by %+.1f%%, before scaling.\n",
+		100 * changes_of_whole(changes));
+	/* Scaling hides a slowdown of everything. */
 	if (!culprits && changes->scale > 1 + changes->diff->gate->growth)
-		fputs("That is after scaling. If the runs did the same work, give --normalize "
-		      "none.\n",
+		fputs("If the runs did the same work on like machines, give --normalize none.\n",
 		      out);
 }
 

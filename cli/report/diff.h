@@ -7,3 +7,7 @@
 
 /* Prints the largest changes. Returns how many culprits there are, or -ENOMEM. */
 int diff_print(const struct diff *diff, const struct ranking_style *style, FILE *out);
+
+/* What one stack counts for, in the main sample type of that side's profile. */
+double diff_stack_weight(const struct diff *diff, enum diff_side side,
+			 const struct profile *profile);

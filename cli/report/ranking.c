@@ -3,6 +3,7 @@
 #include "platform/base/array.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool cover_names(struct ranking *ranking)
 {
@@ -41,4 +42,9 @@ void ranking_clear(struct ranking *ranking)
 	frames_clear(&ranking->frames);
 	free(ranking->rows);
 	*ranking = (struct ranking){ 0 };
+}
+
+bool ranking_is_missed_time(const char *name)
+{
+	return strcmp(name, "[lost]") == 0 || strcmp(name, "[unsampled]") == 0;
 }

@@ -27,3 +27,6 @@ struct ranking_style {
 /* Adds the profile's main sample type. False when out of memory. */
 bool ranking_add(struct ranking *ranking, const struct profile *profile, size_t side);
 void ranking_clear(struct ranking *ranking);
+
+/* What the profiler missed is no function's cost. */
+bool ranking_is_missed_time(const char *name);

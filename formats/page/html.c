@@ -112,7 +112,7 @@ static void print_tables(const struct page_content *content, unsigned live_event
 		      content->tree.lacks_caller_lines, content->tree.is_folded,
 		      content->labels.is_cut, content->pools);
 	text_put_json(out, sides->scaled_to ?: "");
-	writer_byte(out, ',');
+	writer_printf(out, ",\"scale\":%.15g,", sides->scales[first->main_type]);
 	print_types(first, out);
 	writer_byte(out, ',');
 	print_events(first, live_events, out);

@@ -31,6 +31,31 @@ static const char *const numbered[] = {
 	" tid=",
 };
 
+/* A compiler numbers these anew when code is added before them: any digits after a dollar, as in
+ * lambda$work$1 and Outer$2; then those of Kotlin, Groovy, Clojure, clang, gcc, rustc, Go and
+ * OpenMP. */
+static const char *const renumbered[] = {
+	"$",	     "$lambda-", "_closure",   "fn__",	    "$eval",
+	"$_",	     "'lambda",	 ")#",	       "{lambda#",  "{unnamed type#",
+	"{closure#", ".gowrap",	 ".deferwrap", "._omp_fn.", ".omp_outlined..",
+};
+
+/* A random word follows each: of CGLIB, Guice, Hibernate, Javassist, Byte Buddy and Mockito. */
+static const char *const randomised[] = {
+	"CGLIB$$",
+	"ByGuice$$",
+	"$HibernateProxy$",
+	"$HibernateBasicProxy$",
+	"$HibernateInstantiator$",
+	"_$$_jvst",
+	"_$$_javassist_",
+	"$ByteBuddy$",
+	"$auxiliary$",
+	"$accessor$",
+	"$original$",
+	"$MockitoMock$",
+};
+
 static void print_character(struct writer *out, uint32_t code)
 {
 	static const uint8_t leads[] = { 0, 0xc0, 0xe0, 0xf0 };
@@ -150,6 +175,30 @@ static size_t hash_length(const char *at)
 	return digits && at[1 + digits] != 'x' ? 1 + digits : 0;
 }
 
+static bool ends_with_one_of(const char *start, const char *end, const char *const *suffixes,
+			     size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (end > start && ends_with(start, end, suffixes[i]))
+			return true;
+	return false;
+}
+
+/* Of what comes at `from`, after the part of a name that has been kept. */
+static size_t generated_length(const char *kept, const char *kept_end, const char *from)
+{
+	size_t length = 0;
+
+	if (kept_end > kept && strchr("$t_", kept_end[-1]) &&
+	    ends_with_one_of(kept, kept_end, randomised, ARRAY_COUNT(randomised)))
+		while (isalnum((unsigned char)from[length]) || from[length] == '_')
+			length++;
+	else if (isdigit((unsigned char)*from) &&
+		 ends_with_one_of(kept, kept_end, renumbered, ARRAY_COUNT(renumbered)))
+		length = strspn(from, DIGITS);
+	return length;
+}
+
 void names_make_stable(char *name)
 {
 	char *to = name;
@@ -164,6 +213,8 @@ void names_make_stable(char *name)
 		}
 		if (skipped)
 			from += skipped + hash_length(from + skipped);
+		else
+			from += skipped = generated_length(name, to, from);
 		for (size_t copied = skipped ? 0 : digits ?: 1; copied; copied--)
 			*to++ = *from++;
 	}

@@ -24,7 +24,7 @@ void names_print_class(struct writer *out, struct byte_slice name);
  * HotSpot joins it with '+', and JVMTI with '.' or, before JDK 15, with '/'. */
 const char *names_class_address(struct byte_slice name);
 /* Takes what differs between runs out of a frame's name from any profiler, in place:
- * Foo$$Lambda$12/0x00007f120c001a00.run becomes Foo$$Lambda.run. */
+ * Foo$$Lambda$12/0x00007f120c001a00.run becomes Foo$$Lambda.run, and lambda$work$3 lambda$work$. */
 void names_make_stable(char *name);
 /* "[Ljava/lang/String;" as "java.lang.String[]". */
 void names_print_signature(struct writer *out, struct byte_slice signature);

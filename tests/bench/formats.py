@@ -65,20 +65,25 @@ def jfr(folder: pathlib.Path) -> None:
                 f"; {theirs[0] / ours[0]:.1f} times as fast; time per byte {growth:.2f} of the small one's", flush=True)
 
 
+SLOW_CORE = 1 / 1.3  # more rounds stand for it
+
+
 def gate(folder: pathlib.Path, pairs: int, seconds: float, interval: str) -> None:
     program, started = BUILD / "native/ten_parts", time.monotonic()
     run(program, 4000)
     rounds = round(4000 * seconds / (time.monotonic() - started))
 
-    def profile(number: int, percent: int) -> pathlib.Path:
-        path = folder / f"{number}-{percent}.pb.gz"
-        run(SIGWALK, "record", *interval.split(), "-o", path, "--", program, rounds, percent)
+    def profile(number: int, percent: int, speed: float = 1) -> pathlib.Path:
+        path = folder / f"{number}-{percent}-{speed}.pb.gz"
+        run(SIGWALK, "record", *interval.split(), "-o", path, "--", program, round(rounds / speed), percent)
         return path
 
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
-        same = list(pool.map(profile, range(pairs + 1), [0] * (pairs + 1)))
-        slower = list(pool.map(profile, range(pairs), [50] * pairs))
-    for what, news in ("no change", same[1:]), ("a tenth 50% slower", slower):
+        same, slower, slow_same, slow_slower = (
+            list(pool.map(profile, range(pairs + 1), [percent] * (pairs + 1), [speed] * (pairs + 1)))
+            for speed in (1, SLOW_CORE) for percent in (0, 50))
+    for what, news in (("no change", same[1:]), ("a tenth 50% slower", slower[1:]),
+                       ("no change, all 30% slower", slow_same[1:]), ("a tenth 50% slower than that", slow_slower[1:])):
         trips = [run(SIGWALK, "diff", old, new, "--fail-above", "20%", check=False).returncode
                  for old, new in zip(same, news)]
         print(f"{what}: {trips.count(3)} of {pairs} pairs trip, in runs of {seconds} s with '{interval}'")

@@ -27,7 +27,8 @@ class Gate(Case):
 
     def test_growth_must_be_large_real_and_of_something_that_matters(self):
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}), ["parse"])
-        self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, above=" 45 %"), [])
+        self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, above=" 45 %"), ["parse"])
+        self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, "--normalize", "total", above="45%"), [])
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 15000}, "--normalize", "none", above="45%"),
                          ["parse"])
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"parse": 12000}, "--normalize", "none"), [])
@@ -39,6 +40,24 @@ class Gate(Case):
         self.assertEqual(self.culprits(BEFORE, BEFORE | {"novel": 2000, "[unsampled]": 2000}), ["novel"])
         self.assertEqual(self.culprits({"A$$Lambda$1/0x0000000800c01200.run": 900, "f": 900},
                                        {"A$$Lambda$7/0x0000000800c07700.run": 900, "f": 900}), [])
+
+    def test_the_function_that_has_most_of_the_time_is_judged_by_the_others(self):
+        before = {"main part": 36000} | {f"step {letter}": 500 + ord(letter) % 9 for letter in "abcdefgh"}
+        for speed in 1, 1.3, 0.5:
+            for change, culprits in (2, ["main part"]), (1, []), (0.3, []):
+                after = {name: round(cost * speed) for name, cost in (before | {"main part": 36000 * change}).items()}
+                self.assertEqual(self.culprits(before, after), culprits, (speed, change))
+        self.assertEqual(self.culprits({"f": 900, "g": 100}, {"f": 1800, "g": 100}), ["f"])
+        self.assertIn("The whole changed by +90.0%", run(SIGWALK, "diff", self.tmp / "old.pb", self.tmp / "new.pb",
+                                                         "--fail-above", "200%").stdout)
+
+    def test_names_that_are_numbered_anew_are_no_change(self):
+        for name in ("App.lambda$work${}", "App${}.run", "App$$EnhancerBySpringCGLIB$$a{}f.get", "work()::$_{}::operator()",
+                     "Order$HibernateProxy$xY{}z.id", "A$ByteBuddy$b{}.f$accessor$q{}", "f()::{{lambda(int)#{}}}::operator()",
+                     "AKt.main$lambda-{}", "app::run::{{closure#{}}}"):
+            old, new = ({name.format(number, number): 900, "f": 900} for number in (1, 27))
+            self.assertEqual(self.culprits(old, new), [], name)
+        self.assertEqual(self.culprits({"App.step1": 900, "f": 900}, {"App.step2": 900, "f": 900}), ["App.step2"])
 
     def test_sampling_noise_alone_does_not_trip_it(self):
         chance, names = random.Random(1), [f"f{number}" for number in range(40)]

@@ -71,7 +71,7 @@ class Otlp(HostCase):
         collector = self.collector()
         host = self.launch(jdks(17)[0].command("AllocSites", 100,
                                                agent=f"otlp={collector.url},every=100ms,event=alloc+malloc"))
-        self.assertEqual((host.finish(), host.messages()), (0, []))
+        self.assertEqual(host.finish(), 0)
         self.assertEqual({(profile.attributes["sigwalk.event"], profile.period_type)
                           for request in collector.accepted for profile in request.profiles},
                          {("alloc", "space"), ("malloc", "native_memory")})

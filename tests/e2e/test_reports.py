@@ -241,7 +241,7 @@ class Diff(ReportCase):
                  "jdk.proxy{n}.$Proxy{n}.get", "GeneratedMethodAccessor{n}.invoke")
         old, new = (self.write(f"{n}.folded", ";".join(names).format(n=n) + " 900\n") for n in (12, 34))
         self.assertNotIn("%", run(SIGWALK, "diff", old, new).stdout)
-        old, new = (self.write(f"{n}.folded", f"A.lambda$main${n};libz.so+0x{n}000 900\n") for n in (1, 2))
+        old, new = (self.write(f"{n}.folded", f"A.step{n};libz.so+0x{n}000 900\n") for n in (1, 2))
         self.assertEqual(len(diff(old, new)), 4)
 
 

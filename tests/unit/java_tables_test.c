@@ -45,7 +45,8 @@ START_TEST(class_names_are_the_same_in_every_run)
 	for (char *slash; (slash = strchr(theirs, '/'));)
 		*slash = '.';
 	names_make_stable(theirs);
-	ck_assert_str_eq(theirs, class_names[_i][1]);
+	names_make_stable(out.bytes);
+	ck_assert_str_eq(theirs, out.bytes);
 	free(theirs);
 	writer_close(&out);
 }

@@ -217,7 +217,8 @@ class Choice {
 		const { profile, type, scaledTo } = this, { sides, types } = profile.tables, { sources } = profile.entries;
 		const unfocused = sources[2][0] < sources[3][1]
 			? sources.slice(2).map(run => new Part(profile, [run], this.keptSets).tally(type)) : this.tallies;
-		const [before, after] = scaledTo === "total" ? unfocused.map(({ all }) => all) : sides.map(side => side.duration);
+		const [before, after] = scaledTo === "total" ? unfocused.map(({ all }) => all)
+			: scaledTo === "duration" ? sides.map(side => side.duration) : [1, profile.tables.scale];
 
 		return scaledTo && !types[type][2] && before && after ? after / before : 1;
 	}

@@ -30,6 +30,7 @@
  * @property {number} mainType
  * @property {Side[]} sides One, or the old and the new.
  * @property {string} scaledTo
+ * @property {number} scale What the command multiplied the old side by.
  * @property {number} sigmas
  * @property {number} step Milliseconds that the page rounds times down to; 0 if it has none.
  * @property {number} resolution Of the profile's own times.
