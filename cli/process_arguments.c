@@ -28,6 +28,8 @@ const struct option_row process_rows[] = {
 	  .help = "The recording, as start and status name it; else the newest" },
 	{ "last", 0, TAKES_LAST, OPTION_DURATION, FIELD(last_ns), "TIME", .least = 1,
 	  .most = UINT64_MAX, .help = "This much of the past, from a process that keeps it" },
+	{ "gc", 0, TAKES_ID, OPTION_FLAG, FIELD(collects),
+	  .help = "Have the JVM collect its garbage first, for what alloc has in use" },
 	{ "merge", 0, RECORDS, OPTION_FLAG, FIELD(style.merges),
 	  .help = "One profile of the command and all its children" },
 	{ "lines", 0, WRITES, OPTION_FLAG, FIELD(style.adds_lines), .initial = "on",

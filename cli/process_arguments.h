@@ -22,7 +22,7 @@ struct arguments {
 	struct options options; /* not finished */
 	pid_t pid;
 	unsigned id; /* of a recording; zero for the newest */
-	bool json;
+	bool json, collects;
 	struct family_style style;
 	uint64_t last_ns;
 	char **command; /* NULL if there is none */

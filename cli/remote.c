@@ -69,7 +69,8 @@ static int ask_about_recording(struct target *target, const struct arguments *ar
 {
 	char text[64];
 
-	snprintf(text, sizeof(text), "%u %" PRIu64, arguments->id, last_ns);
+	snprintf(text, sizeof(text), "%u %" PRIu64 " %d", arguments->id, last_ns,
+		 arguments->collects);
 
 	int err = target_ask(target, type, text, bundle, answer, error);
 

@@ -13,6 +13,7 @@
 #include "walker/rcu.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -239,7 +240,7 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 	/* Frames are named otherwise from here on, or no longer needed. */
 	if (renames && consumer->naming.dictionary->count)
 		generation_begin(consumer);
-	collection_want_at_exit(config->collects);
+	collection_want_at_exit(config->collects || config->collects_at_exit);
 	events_apply();
 	return 0;
 }
@@ -257,7 +258,7 @@ void consumer_publish(struct consumer *consumer)
 	sample_log_publish(&consumer->log, NULL);
 }
 
-static void describe_host(struct writer *comments)
+static void describe_host(const struct consumer *consumer, struct writer *comments)
 {
 	char text[512];
 
@@ -268,6 +269,8 @@ static void describe_host(struct writer *comments)
 	track_comment(comments, "pid", text);
 	if (gethostname(text, sizeof(text)) == 0)
 		track_comment(comments, "host", text);
+	snprintf(text, sizeof(text), "%016" PRIx64, consumer->span_salt);
+	track_comment(comments, "instance", text);
 	if (*jvm_description())
 		track_comment(comments, "jvm", jvm_description());
 }
@@ -283,7 +286,7 @@ static uint32_t make_header(struct track *track)
 		track_comment(comments, "event", event_name(track->event));
 	if (track->source->before_checkpoint)
 		track->source->before_checkpoint(track, comments);
-	describe_host(comments);
+	describe_host(track->consumer, comments);
 	return comments->err
 		       ? 0
 		       : dictionary_add(naming->dictionary,

@@ -26,6 +26,9 @@ struct source {
 	 */
 	bool hides_leaf_stubs;
 
+	/* The amount of a single sample is the time that led up to it. */
+	bool amount_is_time_before;
+
 	const char *hidden_leaves; /* how their names begin */
 
 	/* Context: the constructor, if the event may come on. */

@@ -15,7 +15,7 @@ struct row track_row_of(const struct track *track, const struct sample_header *h
 			     .amount = header->amount };
 }
 
-void track_append(struct track *track, struct row row)
+static void append(struct track *track, struct row row)
 {
 	struct consumer *consumer = track->consumer;
 	bool is_lost = !row.stack;
@@ -30,6 +30,31 @@ void track_append(struct track *track, struct row row)
 			.event = row.event, .count = row.count, .amount = row.amount });
 	else if (is_lost)
 		consumer->counters.lost += row.count;
+}
+
+/* Each part lies in the middle of its step. */
+static void append_over_its_time(struct track *track, struct row row)
+{
+	uint64_t length_ms = row.amount / MILLISECOND, rows = 1 + length_ms / ROW_MAX_LENGTH_MS;
+	uint64_t start_ms = row.time_ms - length_ms;
+	struct row part = row;
+
+	for (uint64_t i = 1; i <= rows; i++) {
+		part.time_ms = start_ms + length_ms * i / rows - ROW_STEP_MS / 2;
+		part.length_ms = length_ms / rows - ROW_STEP_MS;
+		part.amount = row.amount / rows + (i == rows ? row.amount % rows : 0);
+		part.count = i == rows ? row.count : 0;
+		append(track, part);
+	}
+}
+
+void track_append(struct track *track, struct row row)
+{
+	if (track->source->amount_is_time_before && row.count <= 1 &&
+	    row.amount >= 2 * MILLISECOND * ROW_STEP_MS)
+		append_over_its_time(track, row);
+	else
+		append(track, row);
 }
 
 void track_spread(struct track *track, const char *marker, uint64_t count, uint64_t since_ns)

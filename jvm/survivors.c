@@ -286,3 +286,18 @@ bool survivors_weigh(uint32_t ticket, struct weight *in_use)
 	pthread_mutex_unlock(&lock);
 	return is_followed;
 }
+
+struct weight survivors_weigh_unexamined(void)
+{
+	struct weight sum = { 0 };
+
+	pthread_mutex_lock(&lock);
+	for (const struct survivor *slot = slots; slot < slots + used_count; slot++) {
+		if (slot->object && slot->age > collected_age) {
+			sum.objects += slot->weight.objects;
+			sum.bytes += slot->weight.bytes;
+		}
+	}
+	pthread_mutex_unlock(&lock);
+	return sum;
+}

@@ -52,3 +52,5 @@ bool survivors_have_seen_collection(void);
 /* Context: any thread; it never waits for the JVM. False once the object is no longer followed. The
  * weight is zero until it has survived a collection. */
 bool survivors_weigh(uint32_t ticket, struct weight *in_use);
+/* Context: any thread. All that is followed, but has not survived a collection yet. */
+struct weight survivors_weigh_unexamined(void);

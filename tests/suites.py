@@ -14,7 +14,7 @@ PRODUCTS = {
     "test_inject": "hosts/filtered native/unsuspecting native/libplugin-a.so",
     "test_java_stacks": "walker/libpingpong.so walker/libwild_walks.so" + " walker/libsingle_steps.so" * SINGLE_STEPS,
     "test_launch": "hosts/obedient",
-    "test_native_events": "native/leaky native/contended native/native_churn",
+    "test_native_events": "native/leaky native/mapper native/contended native/native_churn",
     "test_native_profiles": "native/busy_handler native/cancelling_host native/exception_storm native/native_churn "
                             f"native/plugin_churn native/libplugin-a.so native/libplugin-b.so native/rust_mix {SCENES}",
     "test_native_walk": f"native/compare_rules {SCENES}",

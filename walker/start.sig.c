@@ -141,15 +141,32 @@ void walk_start_copy(struct walk *walk, const saved_register *registers,
 	walk->native.guard = &walk->guard;
 }
 
-void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
+static void start_outside(struct walk *walk, const struct sleeper *sleeper, struct frame frame,
+			  struct trace *trace)
 {
-	*walk = (struct walk){ .frame = { sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL },
+	*walk = (struct walk){ .frame = frame,
 			       .guard = guard_for_other_thread(sleeper->copies),
 			       .has_java = hotspot_reached(HOTSPOT_CODE),
 			       .trace = trace };
 	walk->native.guard = &walk->guard;
 	if (sleeper->java_thread)
-		copy_from_thread(walk, sleeper->java_thread, sleeper->sp);
+		copy_from_thread(walk, sleeper->java_thread, frame.sp);
+}
+
+void walk_start_waiter(struct walk *walk, const struct sleeper *sleeper, const struct frame *frame,
+		       struct trace *trace)
+{
+	start_outside(walk, sleeper, *frame, trace);
+	if (!frame->pc && walk->anchor.sp)
+		walk_move_to_anchor(walk);
+	else
+		walk->ended = !frame->pc;
+}
+
+void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
+{
+	start_outside(walk, sleeper,
+		      (struct frame){ sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL }, trace);
 	/* Java code that waits for a page cannot be walked without its registers. */
 	if (!sleeper->pc || range_holds(hotspot.code, sleeper->pc)) {
 		trace_put(trace, TRACE_MARK, MARK_ASLEEP);

@@ -35,11 +35,15 @@ struct sleeper {
 	struct guard_copies *copies;
 };
 
-/* Context: a thread that leaves the fault signals open, for these three. The sleeper may wake or
+/* Context: a thread that leaves the fault signals open, for these four. The sleeper may wake or
  * end at any moment. That does no harm, but the answer then means nothing. */
 
 /* Holding a ring claim. */
 void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *trace);
+/* The same, from a frame further up that it has told of, or from its last Java frame if that pc is
+ * zero. It need not be asleep. */
+void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsigned depth,
+		 struct trace *trace);
 /* Puts only its Java name, if that can be read. It need not be asleep. */
 void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace);
 /* As walk_java_thread_id. */

@@ -315,6 +315,17 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
 	atomic_thread_fence(memory_order_acquire);
 }
 
+void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsigned depth,
+		 struct trace *trace)
+{
+	struct walk walk;
+
+	walk_start_waiter(&walk, sleeper, frame, trace);
+	record(&walk, sleeper->java_thread, depth, trace);
+	/* The caller looks next at whether the thread waited throughout. */
+	atomic_thread_fence(memory_order_acquire);
+}
+
 void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace)
 {
 	struct walk walk = { .guard = guard_for_other_thread(sleeper->copies),

@@ -98,12 +98,14 @@ static int serve_about_recording(struct request *request, enum wire_type type)
 {
 	char *rest;
 	unsigned id = (unsigned)strtoul(request->text, &rest, 10);
-	uint64_t last_ns = strtoull(rest, NULL, 10);
+	uint64_t last_ns = strtoull(rest, &rest, 10);
 	struct recording *recording =
 		engine_find(request->engine, id, type == WIRE_DUMP ? last_ns : 0, &request->error);
 
 	if (!recording)
 		return -ENOENT;
+	if (strtoul(rest, NULL, 10))
+		stream_collect_anyway(&recording->subscription);
 	if (type == WIRE_FORGET && recording->is_stopped)
 		engine_forget(request->engine, recording);
 

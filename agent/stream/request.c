@@ -35,9 +35,15 @@ void stream_unsubscribe(struct subscription *subscription)
 
 void stream_collect(struct subscription *subscription)
 {
+	if (sampling_collects(&subscription->wants))
+		stream_collect_anyway(subscription);
+}
+
+void stream_collect_anyway(struct subscription *subscription)
+{
 	struct stream_request request = { STREAM_COLLECT, .subscription = subscription };
 
-	if (!subscription->is_over && sampling_collects(&subscription->wants))
+	if (!subscription->is_over && sampling_has(&subscription->wants, EVENT_ALLOC))
 		ask(subscription->stream, &request);
 }
 

@@ -35,6 +35,7 @@ static struct sampling combined_wants(const struct stream *stream)
 		all.keeps_times |= wants->keeps_times;
 		all.is_urgent |= each->urgent != NULL;
 		all.collects |= sampling_collects(wants);
+		all.collects_at_exit |= wants->collects_at_exit && sampling_has(wants, EVENT_ALLOC);
 		all.engine = wants->engine;
 		all.walker = wants->walker;
 		all.signal = wants->signal;
@@ -188,8 +189,8 @@ static bool needs_collection(const struct stream *stream, const struct stream_re
 		if (each->end_ns <= now_ns && sampling_collects(&each->wants))
 			return true;
 	for (const struct stream_request *each = requests; each; each = each->next)
-		if ((each->kind == STREAM_UNSUBSCRIBE || each->kind == STREAM_COLLECT) &&
-		    sampling_collects(&each->subscription->wants))
+		if (each->kind == STREAM_COLLECT || (each->kind == STREAM_UNSUBSCRIBE &&
+						     sampling_collects(&each->subscription->wants)))
 			return true;
 	return false;
 }

@@ -90,6 +90,8 @@ int stream_subscribe(struct stream *stream, struct subscription *subscription, s
 void stream_unsubscribe(struct subscription *subscription);
 /* Has the JVM collect its garbage, if the subscription wants that. Its end does so too. */
 void stream_collect(struct subscription *subscription);
+/* The same, if it only has the event that needs it. */
+void stream_collect_anyway(struct subscription *subscription);
 /* Makes a checkpoint, unless it is over: its cursors can then read all that was sampled until now.
  */
 void stream_flush(struct subscription *subscription);

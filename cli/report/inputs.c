@@ -288,7 +288,13 @@ static int add_profile(struct loader *loader, struct listed_file *file, struct p
 		times_note_moments(profile);
 	if (choice->without_times && !choice->span_filter)
 		times_forget(profile);
-	return timeline_add(&loader->timeline, profile, loader->error) ?: settle_spans(loader);
+
+	char finished[PATH_MAX];
+
+	return timeline_add(&loader->timeline, profile,
+			    is_window(file) || journal_finished_path(file->path, finished),
+			    loader->error)
+		       ?: settle_spans(loader);
 }
 
 static int add_samples(struct loader *loader, struct listed_file *file)

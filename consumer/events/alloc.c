@@ -1,4 +1,5 @@
 /* alloc.c - the alloc event, from the JVM's own heap sampler. */
+#include "consumer/consumer.h"
 #include "consumer/events/live.h"
 #include "consumer/events/sources.h"
 #include "consumer/track.h"
@@ -182,6 +183,16 @@ static void note_collection(struct track *track, struct writer *comments)
 		track_comment(comments, "garbage", "collected");
 }
 
+/* Most of what no collection has examined is garbage, so it gets no stacks. */
+static void add_levels(struct track *track)
+{
+	live_add_levels(track);
+	live_add_level(track,
+		       (struct row){ .stack = naming_marked_stack(&track->consumer->naming,
+								  "[not yet collected]") },
+		       survivors_weigh_unexamined());
+}
+
 const struct source alloc_source = {
 	.state_size = sizeof(struct live),
 	.hides_leaf_stubs = true,
@@ -189,7 +200,7 @@ const struct source alloc_source = {
 	.configure = configure,
 	.added = live_note,
 	.before_checkpoint = note_collection,
-	.add_levels = live_add_levels,
+	.add_levels = add_levels,
 	.carry = live_carry,
 	.stop = live_clear,
 };

@@ -63,7 +63,7 @@ static void set_weight(size_t slot, struct weight weight)
 /* Never zero. */
 static uint32_t ticket_of(size_t slot)
 {
-	return (table->blocks[slot].generation * 2 + 1) * BLOCKS_SLOTS + (uint32_t)slot;
+	return (table->blocks[slot].generation * 2 + 1) * MALLOC_SLOTS + (uint32_t)slot;
 }
 
 static uint32_t settle(size_t slot, struct weight weight)

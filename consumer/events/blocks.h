@@ -10,6 +10,8 @@ enum {
 	BLOCKS_BUCKET_BITS = 12,
 	BLOCKS_WAYS = 8,
 	BLOCKS_SLOTS = BLOCKS_WAYS << BLOCKS_BUCKET_BITS,
+	/* Tickets differ modulo this. Those of mappings come after those of blocks. */
+	MALLOC_SLOTS = 2 * BLOCKS_SLOTS,
 };
 
 /* A byte of each block's hash, so that nearly every free is done after one load. */

@@ -4,6 +4,7 @@
  * The start of a wait is kept in JVMTI's thread-local storage, which follows a virtual thread to
  * whichever carrier it wakes on. */
 #include "consumer/events/lock_hooks.h"
+#include "consumer/events/open_waits.h"
 #include "consumer/events/sources.h"
 #include "consumer/events/waits.h"
 #include "jvm/env.h"
@@ -22,7 +23,8 @@
 #define LOCKS "java/util/concurrent/locks/"
 
 enum {
-	FIRST_JDK = 8
+	FIRST_JDK = 8,
+	FIRST_WITH_VIRTUAL_THREADS = 19,
 };
 
 /* These may be held for reading, with no owner. */
@@ -33,51 +35,91 @@ static const char *const lock_class_names[] = {
 };
 
 static struct {
-	jclass locks[ARRAY_COUNT(lock_class_names)], ownable;
+	jclass locks[ARRAY_COUNT(lock_class_names)], ownable, virtual_thread;
 	jfieldID blocker, owner;
 } java;
+
+struct lock_wait {
+	uint64_t started_ns;
+	struct open_wait *open; /* may be NULL, as may the next */
+	char *signature;
+};
 
 static _Atomic uint64_t sampling_threshold_ns, on_since_ns;
 static struct env monitor_env;
 
-static void record_wait(JNIEnv *jni, jobject lock, uint64_t started_ns)
+/* The consumer may have taken a part of an open wait, and then the rest is always recorded. */
+static void record_wait(JNIEnv *jni, jobject lock, struct lock_wait wait)
 {
+	uint64_t since_ns = wait.open ? open_waits_end(wait.open) : wait.started_ns;
 	struct sample_header header =
-		waits_draw(clock_ns(CLOCK_MONOTONIC) - started_ns, sampling_threshold_ns);
+		waits_draw(clock_ns(CLOCK_MONOTONIC) - since_ns,
+			   since_ns == wait.started_ns ? sampling_threshold_ns : 0);
 
-	if (header.count > 0 && started_ns >= on_since_ns && !event_record_is_muted())
+	(*monitor_env.jvmti)->Deallocate(monitor_env.jvmti, (unsigned char *)wait.signature);
+	if (lock && header.count > 0 && since_ns >= on_since_ns && !event_record_is_muted())
 		event_record_own(monitor_env.jvmti, jni, header, (*jni)->GetObjectClass(jni, lock));
 }
 
-static void start_timing(jvmtiEnv *jvmti)
+/* Only a thread that keeps its carrier can be walked while it waits. */
+static struct lock_wait begin_wait(JNIEnv *jni, jobject lock, bool keeps_carrier)
 {
-	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, (void *)clock_ns(CLOCK_MONOTONIC));
+	struct lock_wait wait = { .started_ns = clock_ns(CLOCK_MONOTONIC) };
+
+	if (keeps_carrier && hotspot_reached(HOTSPOT_OBJECTS) &&
+	    (*monitor_env.jvmti)
+			    ->GetClassSignature(monitor_env.jvmti,
+						(*jni)->GetObjectClass(jni, lock), &wait.signature,
+						NULL) == JVMTI_ERROR_NONE)
+		wait.open = open_waits_begin(wait.started_ns, wait.signature, NULL);
+	return wait;
 }
 
-/* Zero if the thread was not waiting. */
-static uint64_t take_start(jvmtiEnv *jvmti)
+/* A time alone fits into the storage, and is told from a pointer by its last bit. */
+static void keep_wait(jvmtiEnv *jvmti, struct lock_wait wait)
 {
-	void *started_ns = NULL;
+	struct lock_wait *kept = NULL;
 
-	(*jvmti)->GetThreadLocalStorage(jvmti, NULL, &started_ns);
-	if (started_ns)
+	if (wait.signature &&
+	    (*jvmti)->Allocate(jvmti, sizeof(wait), (unsigned char **)&kept) == JVMTI_ERROR_NONE)
+		*kept = wait;
+	else if (wait.signature)
+		record_wait(NULL, NULL, wait);
+	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, kept ?: (void *)(wait.started_ns | 1));
+}
+
+/* Its start is zero if the thread was not waiting. */
+static struct lock_wait take_wait(jvmtiEnv *jvmti)
+{
+	struct lock_wait *kept = NULL;
+
+	(*jvmti)->GetThreadLocalStorage(jvmti, NULL, (void **)&kept);
+	if (kept)
 		(*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
-	return (uintptr_t)started_ns;
+	if (!kept || (uintptr_t)kept & 1)
+		return (struct lock_wait){ .started_ns = (uintptr_t)kept };
+
+	struct lock_wait wait = *kept;
+
+	(*jvmti)->Deallocate(jvmti, (unsigned char *)kept);
+	return wait;
 }
 
 static void JNICALL on_monitor_busy(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
 {
-	(void)jni;
-	(void)thread;
-	(void)monitor;
-	start_timing(jvmti);
+	bool is_virtual =
+		java.virtual_thread && (*jni)->IsInstanceOf(jni, thread, java.virtual_thread);
+
+	/* Its last wait may have ended while the event was off. */
+	record_wait(jni, NULL, take_wait(jvmti));
+	keep_wait(jvmti, begin_wait(jni, monitor, !is_virtual));
 }
 
 static void JNICALL on_monitor_entered(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
 				       jobject monitor)
 {
 	(void)thread;
-	record_wait(jni, monitor, take_start(jvmti));
+	record_wait(jni, monitor, take_wait(jvmti));
 }
 
 /* NULL if the thread parks for something else, such as a condition, a latch or a pool's work. */
@@ -103,26 +145,26 @@ static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, j
 	jobject lock = (*jvmti)->GetCurrentThread(jvmti, &thread) == JVMTI_ERROR_NONE && thread
 			       ? awaited_lock(jni, thread)
 			       : NULL;
-	uint64_t started_ns = lock ? clock_ns(CLOCK_MONOTONIC) : 0;
+	struct lock_wait wait = lock ? begin_wait(jni, lock, true) : (struct lock_wait){ 0 };
 
 	park_original(jni, unsafe, is_absolute, time);
-	if (lock && !(*jni)->ExceptionCheck(jni))
-		record_wait(jni, lock, started_ns);
+	if (lock)
+		record_wait(jni, (*jni)->ExceptionCheck(jni) ? NULL : lock, wait);
 }
 
 static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	if (awaited_lock(jni, thread))
-		start_timing(jvmti);
+		keep_wait(jvmti, begin_wait(jni, NULL, false));
 }
 
 static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-	uint64_t started_ns = take_start(jvmti);
-	jobject lock = started_ns ? (*jni)->GetObjectField(jni, thread, java.blocker) : NULL;
+	struct lock_wait wait = take_wait(jvmti);
+	jobject lock = wait.started_ns ? (*jni)->GetObjectField(jni, thread, java.blocker) : NULL;
 
 	if (lock)
-		record_wait(jni, lock, started_ns);
+		record_wait(jni, lock, wait);
 }
 
 static struct env monitor_env = {
@@ -186,6 +228,8 @@ static void switch_waits(JNIEnv *jni, bool on, uint64_t threshold_ns)
 
 static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
 {
+	if (config->is_on && config->jdk >= FIRST_WITH_VIRTUAL_THREADS && !java.virtual_thread)
+		java.virtual_thread = lookup_lasting_class(jni, "java/lang/BaseVirtualThread");
 	switch_waits(jni, config->is_on, config->interval);
 	return THREAD_FOR_EVER;
 }
@@ -198,28 +242,36 @@ static bool is_in_jvm(void)
 
 static int configure(struct track *track, const struct sampling *config, struct error *error)
 {
-	(void)track;
+	struct open_waits *state = track->state;
+
+	state->on_since_ns = state->on_since_ns ?: clock_ns(CLOCK_MONOTONIC);
 	return runtime_explain(lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]),
 			       "the event lock", error);
 }
 
-static void unhook(struct track *track)
+static void stop(struct track *track)
 {
-	(void)track;
+	open_waits_clear(track);
 	lock_hooks_switch(false, 0);
 }
 
 static void leave_to_jvm(struct track *track)
 {
+	(void)track;
 	if (is_in_jvm())
-		unhook(track);
+		lock_hooks_switch(false, 0);
 }
 
 const struct source lock_source = {
+	.state_size = sizeof(struct open_waits),
 	.hides_leaf_stubs = true,
+	.amount_is_time_before = true,
 	.job = &(const struct jvm_job){ FIRST_JDK, run_job },
 	.before_main = lock_hooks_keep,
 	.configure = configure,
 	.after_round = leave_to_jvm,
-	.stop = unhook,
+	.before_round = open_waits_take_time,
+	.added = open_waits_note,
+	.carry = open_waits_carry,
+	.stop = stop,
 };

@@ -1,5 +1,6 @@
 #include "consumer/events/lock_hooks.h"
 
+#include "consumer/events/open_waits.h"
 #include "consumer/events/waits.h"
 #include "platform/os/clock.h"
 #include "platform/os/interpose.h"
@@ -17,12 +18,16 @@
 /* Anything quicker is no wait, but a lock that its holder takes again, or that readers share. */
 #define SHORTEST_WAIT MICROSECOND
 
-/* Each with its kind of lock. */
+/* Each with how it tells that the lock is held, and the lock's type. C11's is a pthread mutex. */
 /* clang-format off */
+#define MUTEX(X, name) X(name, mutex, "pthread_mutex_t")
+#define RWLOCK(X, name) X(name, rwlock, "pthread_rwlock_t")
 #define WAITS(X) \
-	X(mutex_lock, mutex) X(mutex_timedlock, mutex) X(mutex_clocklock, mutex) \
-	X(rwlock_rdlock, rwlock) X(rwlock_timedrdlock, rwlock) X(rwlock_clockrdlock, rwlock) \
-	X(rwlock_wrlock, rwlock) X(rwlock_timedwrlock, rwlock) X(rwlock_clockwrlock, rwlock)
+	MUTEX(X, pthread_mutex_lock) MUTEX(X, pthread_mutex_timedlock) MUTEX(X, pthread_mutex_clocklock) \
+	RWLOCK(X, pthread_rwlock_rdlock) RWLOCK(X, pthread_rwlock_timedrdlock) \
+	RWLOCK(X, pthread_rwlock_clockrdlock) RWLOCK(X, pthread_rwlock_wrlock) \
+	RWLOCK(X, pthread_rwlock_timedwrlock) RWLOCK(X, pthread_rwlock_clockwrlock) \
+	X(mtx_lock, mutex, "mtx_t") X(mtx_timedlock, mutex, "mtx_t")
 /* clang-format on */
 
 enum {
@@ -35,46 +40,54 @@ typedef int lock_fn(void *lock, long, long);
 
 static struct interposed functions[FUNCTION_COUNT];
 static _Atomic uint64_t sampling_threshold_ns;
+static atomic_bool is_musl;
 static _Atomic pid_t sampling_pid; /* zero while it is off */
 
-__attribute__((noinline)) static void record(uint64_t waited_ns, const char *class,
-					     struct frame caller)
+static void record(struct sample_header header, const char *class, const struct frame *caller)
 {
 	int saved_errno = errno;
-	struct sample_header header = waits_draw(waited_ns, sampling_threshold_ns);
 
 	if (header.count > 0 && sampling_pid == getpid()) {
 		header.tid = (uint32_t)gettid();
 		if (!thread_is_ours((pid_t)header.tid))
-			own_sample_record(header, class, &caller);
+			own_sample_record(header, class, caller);
 	}
 	errno = saved_errno;
 }
 
-#define CALL(name) ((lock_fn *)functions[INDEX_##name].original)(lock, b, c)
+__attribute__((noinline)) static int wait_and_record(lock_fn *call, void *lock, long b, long c,
+						     const char *class, struct frame caller)
+{
+	uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);
+	struct open_wait *wait = open_waits_begin(started_ns, class, &caller);
+	int err = call(lock, b, c);
+	uint64_t since_ns = wait ? open_waits_end(wait) : started_ns;
+	uint64_t rest_ns = clock_ns(CLOCK_MONOTONIC) - since_ns;
 
-#define MAY_WAIT_mutex(lock) libc_mutex_looks_held(lock)
+	if (since_ns != started_ns || rest_ns >= SHORTEST_WAIT)
+		record(waits_draw(rest_ns, since_ns == started_ns ? sampling_threshold_ns : 0),
+		       class, &caller);
+	return err;
+}
+
+#define MAY_WAIT_mutex(lock) libc_mutex_looks_held(lock, is_musl)
 #define MAY_WAIT_rwlock(lock) libc_rwlock_looks_held(lock)
 
 /* The call is the host's own. Trying first would change a robust mutex that cannot be recovered,
  * and can lose a wake-up of an rwlock in glibc 2.25 to 2.29. */
-#define HOOK(name, kind)                                                                           \
-	static int on_##name(void *lock, long b, long c)                                           \
+#define HOOK(name, kind, type)                                                                     \
+	FRAME_KEPT static int on_##name(void *lock, long b, long c)                                \
 	{                                                                                          \
-		if (!sampling_pid || !MAY_WAIT_##kind(lock))                                       \
-			return CALL(name);                                                         \
+		lock_fn *call = functions[INDEX_##name].original;                                  \
                                                                                                    \
-		uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);                                   \
-		int err = CALL(name);                                                              \
-		uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - started_ns;                       \
-                                                                                                   \
-		if (waited_ns >= SHORTEST_WAIT)                                                    \
-			record(waited_ns, "Lpthread_" #kind "_t;", FRAME_OF_CALLER());             \
-		return err;                                                                        \
+		return sampling_pid && MAY_WAIT_##kind(lock)                                       \
+			       ? wait_and_record(call, lock, b, c, "L" type ";",                   \
+						 FRAME_OF_CALLER())                                \
+			       : call(lock, b, c);                                                 \
 	}
 WAITS(HOOK)
 
-#define ROW(function, ...) { .name = "pthread_" #function, .replacement = on_##function },
+#define ROW(function, ...) { .name = #function, .replacement = on_##function },
 static struct interposed functions[FUNCTION_COUNT] = { WAITS(ROW) };
 static struct interposition locks = { .functions = functions, .count = FUNCTION_COUNT };
 
@@ -85,6 +98,7 @@ void lock_hooks_keep(void)
 
 int lock_hooks_switch(bool on, uint64_t threshold_ns)
 {
+	is_musl = objects_never_unload();
 	sampling_threshold_ns = MAX(threshold_ns, LEAST_THRESHOLD);
 	sampling_pid = on ? getpid() : 0;
 	return interpose_switch(&locks, on);

@@ -2,12 +2,25 @@
 #include "consumer/events/blocks.h"
 #include "consumer/events/live.h"
 #include "consumer/events/malloc_hooks.h"
+#include "consumer/events/mappings.h"
 #include "consumer/events/sources.h"
 #include "platform/os/interpose.h"
 #include "platform/os/libc.h"
+#include "platform/os/log.h"
 #include "platform/os/runtime.h"
 
 #include <errno.h>
+
+struct malloc_state {
+	struct live live; /* first, for its hooks */
+	bool has_told_of_namespaces;
+};
+
+static bool weigh(uint32_t ticket, struct weight *in_use)
+{
+	return (ticket % MALLOC_SLOTS < BLOCKS_SLOTS ? blocks_weigh : mappings_weigh)(ticket,
+										      in_use);
+}
 
 static int configure(struct track *track, const struct sampling *config, struct error *error)
 {
@@ -21,8 +34,10 @@ static int configure(struct track *track, const struct sampling *config, struct 
 			libc_program_name());
 	if (!live->weigh && !blocks_start())
 		return error_set(error, ENOMEM, "out of memory for the event malloc");
-	live->slots = BLOCKS_SLOTS;
-	live->weigh = blocks_weigh;
+	if (!live->weigh)
+		mappings_forget_all();
+	live->slots = MALLOC_SLOTS;
+	live->weigh = weigh;
 	return runtime_explain(malloc_hooks_set_interval(config->interval[EVENT_MALLOC]),
 			       "the event malloc", error);
 }
@@ -31,6 +46,17 @@ static void keep_hooks(void)
 {
 	if (!interpose_is_in_program("malloc"))
 		malloc_hooks_keep();
+}
+
+static void tell_of_namespaces(struct track *track)
+{
+	struct malloc_state *state = track->state;
+
+	if (state->has_told_of_namespaces || !objects_has_other_namespaces())
+		return;
+	state->has_told_of_namespaces = true;
+	log_line("malloc does not see the libraries in another link namespace, as from dlmopen: "
+		 "they have a C library of their own");
 }
 
 static void add_levels(struct track *track)
@@ -49,11 +75,12 @@ static void stop(struct track *track)
 }
 
 const struct source malloc_source = {
-	.state_size = sizeof(struct live),
+	.state_size = sizeof(struct malloc_state),
 	.before_main = keep_hooks,
 	.hidden_leaves = "operator new",
 	.configure = configure,
 	.added = live_note,
+	.after_round = tell_of_namespaces,
 	.add_levels = add_levels,
 	.carry = live_carry,
 	.stop = stop,

@@ -1,6 +1,7 @@
 #include "consumer/events/malloc_hooks.h"
 
 #include "consumer/events/blocks.h"
+#include "consumer/events/mappings.h"
 #include "platform/base/array.h"
 #include "platform/base/event.h"
 #include "platform/os/interpose.h"
@@ -8,9 +9,12 @@
 #include "platform/os/thread.h"
 #include "sampler/own_sample.h"
 #include "sampler/shared.h"
+#include "walker/hotspot/layout.h"
 
 #include <errno.h>
 #include <math.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -21,24 +25,34 @@ enum {
 /* None has more arguments than a, b and c, and they all go in registers. With each is its size. The
  * names with an x are jemalloc's, and the mangled ones are C++'s new and delete. */
 /* clang-format off */
+#define USUAL(X, name, size) X(name, #name, ANYWHERE, size)
+/* With the C library's, for a program that has another. */
+#define BOTH(X, name, size) USUAL(X, name, size) X(libc_##name, #name, HIDDEN_LIBC, size)
+/* C++'s own new calls malloc, and needs no hook. */
+#define CXX(X, name, size) X(name, #name, BESIDE_FIRST, size)
 #define ALLOCATORS(X) \
-	X(malloc, a) X(calloc, a * b) X(memalign, b) X(aligned_alloc, b) X(valloc, a) X(pvalloc, a) \
-	X(mallocx, a) X(_Znwm, a) X(_Znam, a) X(_ZnwmRKSt9nothrow_t, a) X(_ZnamRKSt9nothrow_t, a) \
-	X(_ZnwmSt11align_val_t, a) X(_ZnamSt11align_val_t, a) \
-	X(_ZnwmSt11align_val_tRKSt9nothrow_t, a) X(_ZnamSt11align_val_tRKSt9nothrow_t, a)
-#define RESIZERS(X) X(realloc, b) X(reallocarray, b * c) X(rallocx, b)
+	BOTH(X, malloc, a) BOTH(X, calloc, a * b) BOTH(X, memalign, b) BOTH(X, aligned_alloc, b) \
+	USUAL(X, valloc, a) USUAL(X, pvalloc, a) USUAL(X, mallocx, a) CXX(X, _Znwm, a) CXX(X, _Znam, a) \
+	CXX(X, _ZnwmRKSt9nothrow_t, a) CXX(X, _ZnamRKSt9nothrow_t, a) \
+	CXX(X, _ZnwmSt11align_val_t, a) CXX(X, _ZnamSt11align_val_t, a) \
+	CXX(X, _ZnwmSt11align_val_tRKSt9nothrow_t, a) CXX(X, _ZnamSt11align_val_tRKSt9nothrow_t, a)
+#define ALIGNERS(X) BOTH(X, posix_memalign, c)
+#define RESIZERS(X) BOTH(X, realloc, b) USUAL(X, reallocarray, b * c) USUAL(X, rallocx, b)
 #define RELEASERS(X) \
-	X(free, 0) X(free_sized, 0) X(free_aligned_sized, 0) X(dallocx, 0) X(sdallocx, 0) \
-	X(_ZdlPv, 0) X(_ZdaPv, 0) X(_ZdlPvm, 0) X(_ZdaPvm, 0) \
-	X(_ZdlPvRKSt9nothrow_t, 0) X(_ZdaPvRKSt9nothrow_t, 0) \
-	X(_ZdlPvSt11align_val_t, 0) X(_ZdaPvSt11align_val_t, 0) \
-	X(_ZdlPvmSt11align_val_t, 0) X(_ZdaPvmSt11align_val_t, 0) \
-	X(_ZdlPvSt11align_val_tRKSt9nothrow_t, 0) X(_ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
+	BOTH(X, free, 0) USUAL(X, free_sized, 0) USUAL(X, free_aligned_sized, 0) \
+	USUAL(X, dallocx, 0) USUAL(X, sdallocx, 0) \
+	CXX(X, _ZdlPv, 0) CXX(X, _ZdaPv, 0) CXX(X, _ZdlPvm, 0) CXX(X, _ZdaPvm, 0) \
+	CXX(X, _ZdlPvRKSt9nothrow_t, 0) CXX(X, _ZdaPvRKSt9nothrow_t, 0) \
+	CXX(X, _ZdlPvSt11align_val_t, 0) CXX(X, _ZdaPvSt11align_val_t, 0) \
+	CXX(X, _ZdlPvmSt11align_val_t, 0) CXX(X, _ZdaPvmSt11align_val_t, 0) \
+	CXX(X, _ZdlPvSt11align_val_tRKSt9nothrow_t, 0) CXX(X, _ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
+/* These have arguments of their own. */
+#define MAPPERS(X) USUAL(X, mmap, 0) USUAL(X, mmap64, 0) USUAL(X, mremap, 0) USUAL(X, munmap, 0)
 /* clang-format on */
-#define FUNCTIONS(X) ALLOCATORS(X) RESIZERS(X) RELEASERS(X) X(posix_memalign, c)
+#define FUNCTIONS(X) ALLOCATORS(X) ALIGNERS(X) RESIZERS(X) RELEASERS(X) MAPPERS(X)
 
 enum {
-#define INDEX(name, size) INDEX_##name,
+#define INDEX(id, ...) INDEX_##id,
 	FUNCTIONS(INDEX) FUNCTION_COUNT
 };
 
@@ -107,7 +121,8 @@ static bool is_nested(uintptr_t caller)
 }
 
 /* Weighing a block by the inverse of its chance makes the sums unbiased at every size. */
-static void record(uintptr_t address, double size, double mean, const struct frame *caller)
+static void record(uintptr_t address, double size, double mean, const struct frame *caller,
+		   bool is_mapping)
 {
 	double chance = -expm1(-size / mean);
 	struct weight weight = { 1 / chance, size / chance };
@@ -118,12 +133,14 @@ static void record(uintptr_t address, double size, double mean, const struct fra
 
 	if (sampling_pid != getpid() || thread_is_ours((pid_t)header.tid) || is_nested(caller->pc))
 		return;
-	header.serial = blocks_add(address, weight);
-	if (!own_sample_record(header, NULL, caller))
+	header.serial = is_mapping ? mappings_add(address, (size_t)size, weight)
+				   : blocks_add(address, weight);
+	if (!own_sample_record(header, is_mapping ? "Lmmap;" : NULL, caller) && !is_mapping)
 		blocks_mark_lost(header.serial);
 }
 
-__attribute__((noinline)) static void consider(uintptr_t address, size_t size, struct frame caller)
+__attribute__((noinline)) static void consider(uintptr_t address, size_t size, struct frame caller,
+					       bool is_mapping)
 {
 	double mean = (double)mean_bytes;
 	int saved_errno = errno;
@@ -133,7 +150,7 @@ __attribute__((noinline)) static void consider(uintptr_t address, size_t size, s
 
 		if (!count_down(countdown, size) && size > 0) {
 			draw_gap(countdown, mean);
-			record(address, (double)size, mean, &caller);
+			record(address, (double)size, mean, &caller, is_mapping);
 		}
 	}
 	errno = saved_errno;
@@ -150,13 +167,13 @@ static inline void forget(uintptr_t address)
 	do {                                                                                       \
 		forget(address);                                                                   \
 		if (!count_down(first_countdown(), size))                                          \
-			consider(address, size, FRAME_OF_CALLER());                                \
+			consider(address, size, FRAME_OF_CALLER(), false);                         \
 	} while (0)
 
 #define CALL(name) ((uintptr_t(*)(size_t, size_t, size_t))functions[INDEX_##name].original)(a, b, c)
 
-#define ALLOCATOR(name, size)                                                                      \
-	static uintptr_t on_##name(size_t a, size_t b, size_t c)                                   \
+#define ALLOCATOR(name, symbol, home, size)                                                        \
+	FRAME_KEPT static uintptr_t on_##name(size_t a, size_t b, size_t c)                        \
 	{                                                                                          \
 		uintptr_t address = CALL(name);                                                    \
                                                                                                    \
@@ -166,8 +183,8 @@ static inline void forget(uintptr_t address)
 ALLOCATORS(ALLOCATOR)
 
 /* Before the call, after which another thread may get the address. */
-#define RESIZER(name, size)                                                                        \
-	static uintptr_t on_##name(size_t a, size_t b, size_t c)                                   \
+#define RESIZER(name, symbol, home, size)                                                          \
+	FRAME_KEPT static uintptr_t on_##name(size_t a, size_t b, size_t c)                        \
 	{                                                                                          \
 		forget(a);                                                                         \
                                                                                                    \
@@ -178,28 +195,81 @@ ALLOCATORS(ALLOCATOR)
 	}
 RESIZERS(RESIZER)
 
-#define RELEASER(name, size)                                                                       \
-	static uintptr_t on_##name(size_t a, size_t b, size_t c)                                   \
+#define RELEASER(name, symbol, home, size)                                                         \
+	FRAME_KEPT static uintptr_t on_##name(size_t a, size_t b, size_t c)                        \
 	{                                                                                          \
 		forget(a);                                                                         \
 		return CALL(name);                                                                 \
 	}
 RELEASERS(RELEASER)
 
-static int on_posix_memalign(size_t a, size_t b, size_t c)
-{
-	int err = (int)CALL(posix_memalign);
+#define ALIGNER(name, symbol, home, size)                                                          \
+	FRAME_KEPT static int on_##name(size_t a, size_t b, size_t c)                              \
+	{                                                                                          \
+		int err = (int)CALL(name);                                                         \
+                                                                                                   \
+		if (!err)                                                                          \
+			NOTE(*(uintptr_t *)a, size);                                               \
+		return err;                                                                        \
+	}
+ALIGNERS(ALIGNER)
 
-	if (!err)
-		NOTE(*(uintptr_t *)a, c);
-	return err;
+#define ORIGINAL(name)                                                                             \
+	((void *(*)(void *, size_t, size_t, size_t, size_t, size_t))functions[INDEX_##name]        \
+		 .original)
+
+static size_t in_pages(size_t size)
+{
+	return roundup(size, (size_t)getpagesize());
 }
 
-#define ROW(function, size) { .name = #function, .replacement = on_##function },
-static struct interposed functions[FUNCTION_COUNT] = { FUNCTIONS(ROW) };
+/* A JVM's own are mostly the Java heap, which would dwarf all else. */
+static void note_mapping(void *start, size_t size, struct frame caller)
+{
+	if (!range_holds(hotspot.libjvm, caller.pc) &&
+	    !count_down(first_countdown(), in_pages(size)))
+		consider((uintptr_t)start, in_pages(size), caller, true);
+}
 
-/* C++'s own new calls malloc, and needs no hook. */
-static struct interposition allocator = { functions, FUNCTION_COUNT, .needs_one_object = true };
+/* Address space that is only reserved is no memory. A new mapping replaces what was there. */
+#define MAPPER(name)                                                                               \
+	FRAME_KEPT static void *on_##name(void *wanted, size_t size, size_t access, size_t flags,  \
+					  size_t file, size_t offset)                              \
+	{                                                                                          \
+		void *start = ORIGINAL(name)(wanted, size, access, flags, file, offset);           \
+                                                                                                   \
+		if (start == MAP_FAILED)                                                           \
+			return start;                                                              \
+		mappings_remove((uintptr_t)start, in_pages(size));                                 \
+		if (flags & MAP_ANONYMOUS && (int)access != PROT_NONE)                             \
+			note_mapping(start, size, FRAME_OF_CALLER());                              \
+		return start;                                                                      \
+	}
+MAPPER(mmap)
+MAPPER(mmap64)
+
+/* Only one that was sampled is known to be anonymous, so the new mapping takes its place. */
+static void *on_mremap(void *old, size_t old_size, size_t size, size_t flags, size_t wanted)
+{
+	void *start = ORIGINAL(mremap)(old, old_size, size, flags, wanted, 0);
+
+	if (start != MAP_FAILED)
+		mappings_move((uintptr_t)old, in_pages(old_size), (uintptr_t)start, in_pages(size));
+	return start;
+}
+
+/* Before the call, after which another thread may get the addresses. */
+static void *on_munmap(void *start, size_t size)
+{
+	if ((uintptr_t)start == in_pages((uintptr_t)start))
+		mappings_remove((uintptr_t)start, in_pages(size));
+	return ORIGINAL(munmap)(start, size, 0, 0, 0, 0);
+}
+
+#define ROW(id, symbol, where, size)                                                               \
+	{ .name = (symbol), .replacement = on_##id, .home = INTERPOSED_##where },
+static struct interposed functions[FUNCTION_COUNT] = { FUNCTIONS(ROW) };
+static struct interposition allocator = { .functions = functions, .count = FUNCTION_COUNT };
 
 void malloc_hooks_keep(void)
 {

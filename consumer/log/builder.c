@@ -177,7 +177,16 @@ static void values_between(const struct row *row, uint64_t from, uint64_t to, ui
 	int64_t before = share(row->count, from, steps), after = share(row->count, to, steps);
 
 	values[0] = after - before;
-	values[1] = share(row->amount, after, row->count) - share(row->amount, before, row->count);
+	values[1] = row->count > 1
+			    ? share(row->amount, after, row->count) -
+				      share(row->amount, before, row->count)
+			    : share(row->amount, to, steps) - share(row->amount, from, steps);
+}
+
+static uint64_t steps_of(const struct row *row)
+{
+	return row->count > 1 ? MIN(row->count, row->length_ms + 1U)
+			      : row->length_ms / ROW_STEP_MS + 1U;
 }
 
 static int64_t time_of_step(const struct row *row, uint64_t step, uint64_t steps)
@@ -189,7 +198,7 @@ static int64_t time_of_step(const struct row *row, uint64_t step, uint64_t steps
 static int add_sample(struct target *target, const struct row *row, int64_t from_ms)
 {
 	int64_t values[EVENT_MAX_TYPES] = { row->count, (int64_t)row->amount };
-	uint64_t steps = MAX(MIN(row->count, row->length_ms + 1U), 1), step = 0;
+	uint64_t steps = steps_of(row), step = 0;
 	struct profile *profile = target->profile;
 
 	while (step < steps && time_of_step(row, step, steps) < from_ms)

@@ -20,11 +20,13 @@ enum row_kind {
 
 enum {
 	ROW_MAX_LENGTH_MS = (1 << 14) - 1,
+	ROW_STEP_MS = 25, /* between the parts of a length that has no count to spread */
 	ROW_TIME_BITS = 43,
 };
 
 struct row {
-	/* Since the epoch. With a length, the count is spread evenly from that much earlier. */
+	/* Since the epoch. With a length, the count is spread evenly from that much earlier. A
+	 * count of one at most stays at the end, and the amount is spread. */
 	uint64_t time_ms : ROW_TIME_BITS, length_ms : 14, event : 4, kind : 2;
 	uint64_t is_foreign : 1; /* it is of another process of the tree */
 	uint64_t amount;	 /* nanoseconds or bytes */

@@ -16,7 +16,7 @@ const struct option_row option_table[] = {
 	{ "out", 'o', OPTIONS_OUTPUT, OPTION_PATTERN, FIELD(out), "FILE",
 	  .help = "Where the profile goes: " OUTPUT_ENDINGS },
 	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
-	  .help = "Start folded and HTML stacks with the thread's name" },
+	  .help = "Start folded and HTML stacks with the thread's name, and send it by OTLP" },
 	{ "times", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(sampling.keeps_times), "on|off", "on",
 	  .help = "Keep the time of each sample, for --from and --to" },
 
@@ -31,6 +31,8 @@ const struct option_row option_table[] = {
 #undef EVENT
 	{ "gc", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.collects),
 	  .help = "Collect garbage before alloc reports what is in use" },
+	{ "exit-gc", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.collects_at_exit),
+	  .initial = "on", .help = "Do so as the JVM exits; --exit-gc=off does not" },
 	{ "depth", 0, OPTIONS_SAMPLING, OPTION_COUNT, FIELD(sampling.depth), "N", "2048", 1, 8192,
 	  .help = "Most frames in a stack" },
 	{ "hidden", 0, OPTIONS_SAMPLING, OPTION_FLAG, FIELD(sampling.show_hidden),

@@ -63,10 +63,10 @@ static bool starts_with(struct byte_slice slice, const char *prefix)
 static bool is_marker(struct byte_slice name)
 {
 	static const char *const markers[] = {
-		"[broken",	     "[truncated]",	    "[lost]",
-		"[unknown",	     "[unsampled]",	    "[break_",
-		"[not_walkable",     "[not started]",	    "[inlined code]",
-		"[signals blocked]", "[locked to the tick]"
+		"[broken",	     "[truncated]",	     "[lost]",
+		"[unknown",	     "[unsampled]",	     "[break_",
+		"[not_walkable",     "[not started]",	     "[inlined code]",
+		"[signals blocked]", "[locked to the tick]", "[not yet collected]"
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(markers); i++)

@@ -6,15 +6,38 @@
 #include <sys/param.h>
 
 enum {
-	MOST_STEPS = 32
+	MOST_STEPS = 32,
+	WAIT_STEP_MS = 50,
+	MOST_WAIT_STEPS = 256,
 };
 
-/* A sleeper's samples come as one event, and are spread over its duration. */
-static void add_times(const struct jfr_samples *samples, const struct jfr_event *event)
+/* A wait counts for the time that it covers, as ours do. */
+static void add_wait(const struct jfr_samples *samples, const struct jfr_event *event,
+		     int64_t end_ms)
 {
+	int64_t length_ms = MIN(event->amount / (int64_t)MILLISECOND, end_ms);
+	int64_t steps = MIN(length_ms / WAIT_STEP_MS, MOST_WAIT_STEPS);
+
+	for (int64_t left = steps; left > 0; left--)
+		times_add(
+			samples->profile, event->sample,
+			end_ms - length_ms / steps * left + length_ms / steps / 2,
+			(int64_t[]){ left == 1, event->amount / steps +
+							(left == 1 ? event->amount % steps : 0) });
+}
+
+/* A sleeper's samples come as one event, and are spread over its duration. */
+static void add_times(const struct jfr_batch *batch, const struct jfr_event *event)
+{
+	const struct jfr_samples *samples = batch->samples;
 	int64_t start_ms = jfr_time_ns(samples->chunk, event->end_ticks) / (int64_t)MILLISECOND;
 	int64_t count = event->count;
 
+	if (batch->are_waits && count == 1 &&
+	    MIN(event->amount / (int64_t)MILLISECOND, start_ms) >= WAIT_STEP_MS) {
+		add_wait(samples, event, start_ms);
+		return;
+	}
 	if (!event->duration_ticks) {
 		times_add(samples->profile, event->sample, start_ms,
 			  (int64_t[]){ count, count * event->amount });
@@ -44,7 +67,7 @@ static int add_values(const struct jfr_batch *batch, const struct jfr_event *eve
 		return -EOVERFLOW;
 	profile_add_to(profile, event->sample, sums);
 	if (batch->are_timed && profile->times.resolution_ms && event->count)
-		add_times(batch->samples, event);
+		add_times(batch, event);
 	return 0;
 }
 
@@ -77,7 +100,6 @@ int jfr_batch_flush(struct jfr_batch *batch)
 	return batch->err;
 }
 
-/* A wait counts at its end, as ours do. */
 void jfr_batch_add(struct jfr_batch *batch, const struct jfr_values *values, enum jfr_state state,
 		   int64_t amount)
 {

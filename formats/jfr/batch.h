@@ -8,10 +8,10 @@ enum {
 	JFR_BATCH_EVENTS = 32
 };
 
-/* Set the first two, and zero the rest. */
+/* Set the first three, and zero the rest. */
 struct jfr_batch {
 	struct jfr_samples *samples;
-	bool are_timed;
+	bool are_timed, are_waits;
 	int err; /* of profile_add or jfr_sample_of */
 	size_t count;
 	struct jfr_event {

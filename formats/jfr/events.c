@@ -358,7 +358,9 @@ int jfr_events_add(const struct jfr_events *events, enum jfr_group group,
 	const struct jfr_chunk *chunk = events->chunk;
 	struct jfr_cursor records = records_of(chunk), fields;
 	struct jfr_values all[JFR_SOURCES] = { 0 };
-	struct jfr_batch batch = { .samples = samples, .are_timed = group != GROUP_LIVE };
+	struct jfr_batch batch = { .samples = samples,
+				   .are_timed = group != GROUP_LIVE,
+				   .are_waits = group == GROUP_LOCK };
 	bool counts[JFR_SOURCES + 1][2] = { 0 };
 
 	for (size_t source = 0; source < JFR_SOURCES; source++) {

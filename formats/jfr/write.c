@@ -110,7 +110,7 @@ static int64_t unit_of_mixed_samples(const struct profile *profile, size_t count
 	/* A divisor far above the mean would turn many samples into one event. */
 	if (unit > mean)
 		unit = common_divisor(unit, mean);
-	return is_mixed ? MAX(unit, mean / MOST_EVENTS_FOR_A_SAMPLE) : 0;
+	return is_mixed && mean > 0 ? MAX(unit, mean / MOST_EVENTS_FOR_A_SAMPLE) : 0;
 }
 
 static struct plan plan_samples(const struct profile *profile, enum jfr_type_id type)
@@ -318,6 +318,7 @@ static void put_sample(struct encoder *encoder, const struct plan *plan, uint32_
 {
 	const struct profile *profile = plan->profile;
 	struct share rest = share_of(plan, profile_values_of(profile, sample));
+	int64_t unended = 0;
 
 	if (!rest.count && !rest.amount)
 		return;
@@ -342,10 +343,16 @@ static void put_sample(struct encoder *encoder, const struct plan *plan, uint32_
 
 		share.count = MIN(MAX(share.count, 0), rest.count);
 		share.amount = MIN(MAX(share.amount, 0), rest.amount);
+		rest = (struct share){ rest.count - share.count, rest.amount - share.amount };
+		/* A long wait has many parts, and is counted at the last. */
+		share.amount += unended;
+		unended = plan->type == TYPE_MONITOR_ENTER && !share.count && each->next
+				  ? share.amount
+				  : 0;
+		share.amount -= unended;
 		/* Its first millisecond may begin before the profile does. */
 		put_share(encoder, plan, &keys, state,
 			  MAX(each->time_ms * (int64_t)MILLISECOND, encoder->start_ns), share);
-		rest = (struct share){ rest.count - share.count, rest.amount - share.amount };
 	}
 	put_share(encoder, plan, &keys, state,
 		  plan->type == TYPE_LIVE_OBJECT ? encoder->end_ns : encoder->start_ns, rest);

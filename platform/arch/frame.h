@@ -29,7 +29,10 @@ static inline struct frame frame_interrupted(const ucontext_t *context)
 	return frame_of_registers(context_registers(context));
 }
 
-/* The frame that has called the function in which this stands. */
+/* Keeps gcc from moving a part of a function into another, which would then be its caller. */
+#define FRAME_KEPT __attribute__((noinline))
+
+/* The frame that has called the function in which this stands, which must be FRAME_KEPT. */
 #define FRAME_OF_CALLER()                                                                          \
 	((struct frame){ arch_code_address((uintptr_t)__builtin_return_address(0)),                \
 			 (uintptr_t)__builtin_dwarf_cfa(),                                         \

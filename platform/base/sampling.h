@@ -29,6 +29,7 @@ struct sampling {
 	bool keeps_times;
 	bool is_urgent; /* samples go to a journal, so that a kill loses few */
 	bool collects;	/* the JVM's garbage, before objects in use are reported */
+	bool collects_at_exit;
 };
 
 static inline bool sampling_has(const struct sampling *sampling, enum event event)

@@ -37,6 +37,12 @@ static inline clockid_t clock_of_thread(pid_t tid)
 	return (clockid_t)(~(unsigned)tid << 3 | THREAD_CLOCK_PER_THREAD | THREAD_CLOCK_SCHED);
 }
 
+/* The thread whose clock it is. */
+static inline pid_t clock_thread_of(clockid_t clock)
+{
+	return ~(clock >> 3);
+}
+
 /* The clock that gains a tick's length whenever a kernel tick finds the thread running. */
 static inline clockid_t clock_of_ticks(pid_t tid)
 {

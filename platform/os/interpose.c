@@ -7,6 +7,7 @@
 #include "platform/os/loader_lock.h"
 #include "platform/os/runtime.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -24,6 +25,19 @@ struct lookup {
 	bool *has_passed_libc;
 };
 
+static bool is_home_of(const struct loaded_image *object, const struct interposed *function,
+		       const struct interposed *first)
+{
+	if (function->home != INTERPOSED_HIDDEN_LIBC)
+		return function->home == INTERPOSED_ANYWHERE ||
+		       bindings_holds(object, first->original);
+	for (const struct interposed *usual = first; usual < function; usual++)
+		if (strcmp(usual->name, function->name) == 0)
+			return bindings_holds(object, libc_address()) &&
+			       !bindings_holds(object, usual->original);
+	return false;
+}
+
 /* What comes after the C library may be unloaded, or private to whoever loaded it. */
 static void look_up_in(const struct loaded_image *object, const void *context)
 {
@@ -35,8 +49,7 @@ static void look_up_in(const struct loaded_image *object, const void *context)
 		return;
 	*lookup->has_passed_libc |= bindings_holds(object, libc_address());
 	for (struct interposed *each = first; each < first + interposition->count; each++)
-		if (!each->original && (each == first || !interposition->needs_one_object ||
-					bindings_holds(object, first->original)))
+		if (!each->original && is_home_of(object, each, first))
 			each->original = bindings_function(object, each->name, &each->size);
 }
 

@@ -10,9 +10,18 @@
 
 #include <stdatomic.h>
 
+/* Which definition is taken. */
+enum interposed_home {
+	INTERPOSED_ANYWHERE,	 /* the one that calls reach */
+	INTERPOSED_BESIDE_FIRST, /* only one in the object that has the table's first function */
+	INTERPOSED_HIDDEN_LIBC,	 /* the C library's, if calls reach another: RTLD_DEEPBIND finds it
+				  */
+};
+
 struct interposed {
 	const char *name;
 	void *replacement;
+	enum interposed_home home;
 	void *original;	  /* NULL unless it has been found */
 	size_t size;	  /* of its code */
 	bool is_compared; /* the program tests pointers against its address */
@@ -21,7 +30,6 @@ struct interposed {
 struct interposition {
 	struct interposed *functions;
 	size_t count;
-	bool needs_one_object; /* those that are not defined beside the first are left alone */
 	atomic_bool is_wanted, is_in_place;
 	bool is_for_good;
 	pid_t asked_in;

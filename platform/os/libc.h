@@ -78,11 +78,10 @@ bool libc_allocator_is_known(void);
 
 /* Context: any, for these two. They read the lock, and may be out of date at once. */
 
-/* glibc has its futex first, and musl after the type. In the other's place is a recursive mutex's
- * count, or a type that is not the plain one. */
-static inline bool libc_mutex_looks_held(const void *mutex)
+/* glibc has its futex first, and musl after the type. */
+static inline bool libc_mutex_looks_held(const void *mutex, bool is_musl)
 {
-	return __atomic_load_n((const uint64_t *)mutex, __ATOMIC_RELAXED);
+	return __atomic_load_n((const unsigned *)mutex + is_musl, __ATOMIC_RELAXED);
 }
 
 /* From glibc 2.25 the first word has the readers and the writer, beside a bit that says who came

@@ -29,6 +29,15 @@ static const struct link_map *first_entry(void)
 	return object_list.first ? object_list.first->debug.r_map : NULL;
 }
 
+bool objects_has_other_namespaces(void)
+{
+	for (const struct loader_namespace *each = object_list.first;
+	     each && each->debug.r_version > 1 && (each = each->next);)
+		if (each->debug.r_map)
+			return true;
+	return false;
+}
+
 static const struct link_map *own_entry(const struct loader_namespace *each)
 {
 	for (; each; each = each->debug.r_version > 1 ? each->next : NULL)

@@ -25,6 +25,9 @@ bool objects_never_unload(void);
 /* Zeroed if no object holds the address. */
 struct loaded_object objects_holding(const void *address);
 
+/* As dlmopen makes. Only glibc 2.35 and later tell. */
+bool objects_has_other_namespaces(void);
+
 struct loaded_object objects_program(void);
 /* Passes on other objects that the program started with, which are never unloaded. They come in the
  * reverse of the order in which the loader searches them. */

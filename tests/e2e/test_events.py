@@ -1,4 +1,5 @@
 """The events alloc and lock, virtual threads in wall, and labels, against workloads that know the truth."""
+import itertools
 import re
 
 from harness import BUILD, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
@@ -72,22 +73,32 @@ class Alloc(EventCase):
     def test_gc_leaves_out_promoted_garbage_at_exit(self):
         options = "event=alloc,alloc-interval=64k"
         runs = [(jdk, PROMOTING) for jdk in jdks(17, 25)] + [(jdks(25)[0], ["-XX:+UseZGC", "-Xmx1g"])]
-        without, _ = self.profile(jdks(17)[0], options, "Promoted", flags=PROMOTING)
+        without, _ = self.profile(jdks(17)[0], options + ",exit-gc=off", "Promoted", flags=PROMOTING)
         self.assertGreater(self.mebibytes_in_use(without)[1], 100)
         for jdk, flags in runs:
             with self.subTest(jdk=jdk.major, flags=flags):
-                out, _ = self.profile(jdk, options + ",gc", "Promoted", flags=flags + checked(jdk))
+                out, _ = self.profile(jdk, options, "Promoted", flags=flags + checked(jdk))
                 self.assert_only_live_objects(out)
 
     def test_gc_leaves_it_out_of_a_dump_and_a_stop(self):
-        for command in "dump", "stop":
-            with self.subTest(command=command):
+        for command, asks in itertools.product(("dump", "stop"), (False, True)):
+            with self.subTest(command=command, asks=asks):
                 out = self.tmp / f"{command}.pb.gz"
-                agent = f"event=alloc,alloc-interval=64k,gc,out={out}"
+                agent = f"event=alloc,alloc-interval=64k,gc={not asks},out={out}"
                 host = self.start(jdks(21)[0].command("Promoted", "wait", agent=agent, flags=PROMOTING), **PIPES)
                 host.stdout.readline()
-                run(SIGWALK, command, "-p", host.pid, *["-o", out] * (command == "dump"))
+                run(SIGWALK, command, "-p", host.pid, *["-o", out] * (command == "dump"), *["--gc"] * asks)
                 self.assert_only_live_objects(out)
+
+    def test_what_no_collection_has_examined_is_apart(self):
+        out, _ = self.profile(jdks(17)[0], "event=alloc,exit-gc=off", "Promoted", flags=["-Xms3g", "-Xmn2g"])
+        self.assertEqual([stack for stack, size in self.stacks(out, "--type", "inuse_space").items() if size],
+                         [("[not yet collected]",)])
+
+    def test_a_process_that_has_ended_has_nothing_in_use(self):
+        for _ in range(2):
+            run(*jdks(17)[0].command("Promoted", agent=f"event=alloc,alloc-interval=64k,dir={self.tmp}/windows"))
+        self.assert_only_live_objects(self.tmp / "windows")
 
     def test_jdk_8_says_what_is_needed(self):
         done = run(*jdks(8)[0].command("AllocSites", 1, agent="event=cpu+alloc"), check=False, cwd=self.tmp)
@@ -130,6 +141,16 @@ class Lock(EventCase):
         for jdk in jdks(since=21):
             with self.subTest(jdk=jdk.major):
                 self.assert_delays(jdk, "virtual")
+
+    def test_a_deadlock_counts_for_its_time_while_it_lasts(self):
+        for jdk in jdks(8, 17, 25):
+            with self.subTest(jdk=jdk.major):
+                out, _ = self.profile(jdk, "event=lock", "Deadlock", 2, flags=checked(jdk))
+                for options, seconds in ([], 2), (["--from", "+1s", "--to", "+1.5s"], 0.5):
+                    stacks = self.stacks(out, *options)
+                    for site, name in ("atMonitor", "Deadlock$Ledger"), ("atLock", "ReentrantLock$NonfairSync"):
+                        self.assertAlmostEqual(weight(stacks, "Thread.run", site, name) / 1e9, seconds,
+                                               delta=0.2 * seconds)
 
     def test_waits_below_the_threshold_are_sampled_without_bias(self):
         found, waited = self.check(jdks(17)[0], "platform", threshold=10)

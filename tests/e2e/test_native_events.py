@@ -42,6 +42,42 @@ class Malloc(Recorded):
                 self.record(*self.FINE, command=[LEAKY], env=environment(LD_PRELOAD=allocator))
                 self.assert_finds_leaks()
 
+    def compile(self, name, source, *flags):
+        (self.tmp / f"{name}.c").write_text(source)
+        return release.compile_c("gcc", self.tmp / f"{name}.c", self.tmp / name, "-fno-builtin", *flags)
+
+    def wrapper(self):
+        """Of malloc alone."""
+        return self.compile("wrap.so", "void *__libc_malloc(unsigned long);\n"
+                                       "void *malloc(unsigned long size) { return __libc_malloc(size); }",
+                            "-shared", "-fPIC")
+
+    def test_with_a_library_that_wraps_only_malloc(self):
+        self.record(*self.FINE, command=[LEAKY], env=environment(LD_PRELOAD=str(self.wrapper())))
+        self.assert_finds_leaks()
+
+    def test_a_library_that_binds_past_the_programs_allocator_is_seen_or_told_of(self):
+        plugin = self.compile("plugin.so", "#include <stdlib.h>\nvoid *volatile sink;\n"
+                              "void leak(void) { for (int i = 0; i < 64; i++) free(sink = malloc(1 << 20)), "
+                              "sink = malloc(1 << 20); }", "-shared", "-fPIC")
+        program = self.compile("loads", """
+            #include <dlfcn.h>
+            int main(int argc, char **argv) {
+                void *plugin = argc > 2 ? dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW)
+                                        : dlopen(argv[1], RTLD_NOW | RTLD_DEEPBIND);
+                ((void (*)(void))dlsym(plugin, "leak"))();
+            }""")
+        self.record(*self.FINE, command=[program, plugin], env=environment(LD_PRELOAD="libjemalloc.so.2"))
+        self.assert_near(self.totals("--type", "inuse_space")["leak"], 64 * MIB, 0.05)
+        self.assertIn("another link namespace",
+                      run(SIGWALK, "record", "-e", "malloc", "-o", self.out, program, plugin, "apart").stderr)
+
+    def test_anonymous_mappings_count_until_each_part_is_unmapped(self):
+        self.record(*self.FINE, command=[BUILD / "native/mapper"])
+        self.assertEqual({name: size / MIB for name, size in self.totals("--type", "inuse_space").items()
+                          if name.startswith("map_") and size},
+                         {"map_and_keep": 16, "map_and_punch": 6, "map_and_grow": 32, "map_over": 8})
+
     def test_more_blocks_than_are_followed_stay_unbiased(self):
         self.record("-e", "malloc", "--malloc-interval", "2k", command=[LEAKY])
         in_use = top(self.out, "--type", "inuse_space")
@@ -123,6 +159,17 @@ class Locks(Recorded):
     def test_waits_add_up_on_musl(self):
         self.check_waits(release.compile_c("musl-gcc", WORKLOADS / "native/contended.c", self.tmp / "contended"),
                          release.unpack("x86_64", self.tmp) / "bin/sigwalk")
+
+    def test_a_deadlock_on_c11_mutexes_counts_for_its_time(self):
+        (self.tmp / "stuck.c").write_text("""#include <threads.h>
+            #include <unistd.h>
+            static mtx_t lock;
+            int stuck(void *unused) { return mtx_lock(&lock) + !unused; }
+            int main(void) { thrd_t t; mtx_init(&lock, mtx_plain), mtx_lock(&lock), thrd_create(&t, stuck, 0), sleep(1); }""")
+        self.record("-e", "lock", command=[release.compile_c("gcc", self.tmp / "stuck.c", self.tmp / "stuck")])
+        for name in "stuck", "mtx_t", "start_thread":
+            self.assert_near(self.totals()[name], 1e9, 0.2)
+        self.assert_near(self.totals("--from", "+300ms", "--to", "+600ms")["stuck"], 3e8, 0.2)
 
     def test_a_jvms_own_mutexes_are_left_out(self):
         self.record("-e", "lock", command=jdks(17)[0].command("LockWaits", 5, "platform"))

@@ -219,6 +219,13 @@ class Choosing(ReportCase):
                 self.assertIn("cannot read", self.refused(*shlex.split(example.replace("/var/", "")), cwd=self.tmp))
 
 
+class Levels(Case):
+    def test_two_processes_with_one_pid_and_host_are_two(self):
+        paths = [PprofFile(ALLOC, time=SECOND, duration=SECOND, comments=["pid: 1", "host: pod", f"instance: {name}"])
+                 .add(["keep"], 1, 10, 1, 10).save(self.tmp / f"{name}.pb") for name in "ab"]
+        self.assertEqual(top(*paths, "--type", "inuse_space")["keep"], (20, 20))
+
+
 class Diff(ReportCase):
     def test_changes_are_normalised_and_noise_is_set_apart(self):
         old = self.write("old.folded", "main;gone 200\nmain;same 500\nmain;grows 290\nmain;rare 10\n")
