@@ -68,9 +68,25 @@ static void append(struct reader *reader, struct named_frame named)
 		reader->failed = true;
 }
 
+/* Go's scheduler leaves a goroutine by these, and does not return to it. */
+static bool is_at_root_of_go(const struct reader *reader)
+{
+	static const char *const roots[] = { "runtime.mcall", "runtime.morestack", "runtime.mstart",
+					     "runtime.rt0_go" };
+	const char *name = reader->last.id ? naming_name_of(reader->naming, reader->last.id) : "";
+
+	for (size_t i = 0; i < ARRAY_COUNT(roots); i++)
+		if (strncmp(name, roots[i], strlen(roots[i])) == 0 &&
+		    strchr(".", name[strlen(roots[i])]))
+			return true;
+	return false;
+}
+
 static void append_mark(struct reader *reader, uint64_t mark)
 {
-	if (reader->closed)
+	if (mark == MARK_STACK_SWITCH || mark == MARK_NO_UNWIND_RULE || mark == MARK_BAD_STACK)
+		reader->closed |= is_at_root_of_go(reader);
+	if (reader->closed || mark == MARK_STACK_SWITCH)
 		return;
 	reader->stack->broken |= mark > MARK_TRUNCATED;
 	append(reader, naming_marker(reader->naming, mark_names[mark < MARK_COUNT ? mark : 0]));
@@ -245,12 +261,17 @@ static void read_generated(struct reader *reader, size_t words)
 								 entry->start, entry->name));
 		append(reader, named);
 	}
-	if (entry && perf_map_confirms(map, entry, note))
+	/* Nothing tells one such function from the next, so together they are one frame. */
+	if (!entry && !note->is_in_file && note->evidence != GENERATED_NO_STEP) {
+		named = naming_marker(reader->naming, "[generated code]");
+		if (named.id != reader->last.id)
+			append(reader, named);
+	}
+	if (reader->closed || evidence_confirms(&reader->kept->evidence, map, entry, note))
 		return;
 	/* If the handler took no step, its own mark follows. */
 	if (entry || note->evidence != GENERATED_NO_STEP) {
-		append_mark(reader,
-			    entry || note->is_in_file ? MARK_NO_UNWIND_RULE : MARK_UNKNOWN_CODE);
+		append_mark(reader, MARK_NO_UNWIND_RULE);
 		reader->closed = true;
 	}
 }

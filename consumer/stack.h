@@ -5,7 +5,7 @@
 #include "consumer/inlining/inlined.h"
 #include "consumer/naming.h"
 #include "platform/base/writer.h"
-#include "walker/native/perf_map.h"
+#include "walker/native/evidence.h"
 
 /* Zeroed but for the first two, it is ready. The rest is kept between samples, to save allocating.
  */
@@ -19,6 +19,7 @@ struct stack_reader {
 	struct writer text;
 	struct inlined_finder finder;
 	struct perf_map perf_map;
+	struct evidence evidence;
 };
 
 struct stack {

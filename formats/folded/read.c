@@ -66,7 +66,8 @@ static bool is_marker(struct byte_slice name)
 		"[broken",	     "[truncated]",	     "[lost]",
 		"[unknown",	     "[unsampled]",	     "[break_",
 		"[not_walkable",     "[not started]",	     "[inlined code]",
-		"[signals blocked]", "[locked to the tick]", "[not yet collected]"
+		"[signals blocked]", "[locked to the tick]", "[not yet collected]",
+		"[generated code]"
 	};
 
 	for (size_t i = 0; i < ARRAY_COUNT(markers); i++)

@@ -60,7 +60,7 @@ class NativeProfiles(Case):
         callers = {stack[max(0, stack.index("burn") - 3):stack.index("burn")]
                    for stack in read_folded(self.tmp / "cpu.folded") if "burn" in stack}
         self.assertEqual(callers, {("main", "run", "with a frame"), ("main", "run", "in its place"),
-                                   ("[broken: no unwind rule]", "opaque"), ("[broken: unknown code]",)})
+                                   ("[broken: no unwind rule]", "opaque"), ("main", "run", "[generated code]")})
 
     def test_node(self):
         (self.tmp / "busy.js").write_text("""function fib(n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
@@ -71,6 +71,21 @@ class NativeProfiles(Case):
         stacks = read_folded(self.tmp / "cpu.folded")
         self.assertGreater(weight(stacks, "node::Start", "fib"), 0.7 * weight(stacks, "fib"))
         self.assertGreater(weight(stacks, "fib"), 30)
+
+    def test_node_with_no_list_of_its_code(self):
+        self.profile("node", "-e", "const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);"
+                                   "while (process.cpuUsage().user < 1e6) fib(25);")
+        stacks = read_folded(self.tmp / "cpu.folded")
+        self.assertGreater(weight(stacks, "node::Start", "[generated code]"), 0.7 * weight(stacks))
+
+    def test_go_with_cgo(self):
+        run("go", "build", "-o", self.tmp / "mixed", WORKLOADS / "go/mixed/main.go",
+            env=os.environ | {"GOCACHE": str(BUILD / "go-cache")})
+        run(SIGWALK, "record", "-i", "1ms", "-o", self.tmp / "cpu.folded", "--", self.tmp / "mixed")
+        stacks = read_folded(self.tmp / "cpu.folded")
+        for leaf, callers in ("spin", ["main.inC", "runtime.cgocall"]), ("runtime.gcDrain", ["runtime.gcBgMarkWorker"]):
+            self.assertGreater(weight(stacks, "runtime.goexit", *callers, leaf), 0.9 * weight(stacks, leaf))
+        self.assertLess(weight(stacks, "[broken"), 0.05 * weight(stacks))
 
     def test_exception_storm(self):
         stacks = self.whole_stacks(NATIVE / "exception_storm", 1.5)

@@ -8,8 +8,6 @@ enum {
 	MAX_FRAME_BYTES = 1 << 20,
 };
 
-atomic_bool generated_is_unlisted;
-
 /* As at a function's start and end, where its frame pointer is its caller's. */
 static bool return_at_once(struct guard *guard, struct frame *frame)
 {
@@ -53,18 +51,17 @@ bool generated_step(struct native_cursor *cursor, struct frame *frame, bool is_i
 		return false;
 
 	struct generated_note *note = (void *)(item + 1);
-	/* Relaxed: a stale answer costs only time, or one stack. */
-	bool is_listed = !atomic_load_explicit(&generated_is_unlisted, memory_order_relaxed);
 
 	*note = (struct generated_note){ .pc = frame->pc - !frame->registers,
 					 .is_in_file = is_in_file };
 	/* For code in a file, the first has been tried. */
-	if (is_listed && !is_in_file && scan_step(cursor, frame))
+	if (!is_in_file && scan_step(cursor, frame))
 		note->evidence = GENERATED_BY_INSTRUCTIONS;
-	else if (is_listed && return_at_once(cursor->guard, frame))
+	else if (return_at_once(cursor->guard, frame))
 		note->evidence = GENERATED_BY_TOP_OF_STACK;
-	else if (is_listed && follow_frame_pointer(cursor->guard, frame, note, trace))
+	else if (follow_frame_pointer(cursor->guard, frame, note, trace))
 		note->evidence = GENERATED_BY_FRAME_POINTER;
+	note->caller_pc = frame->pc;
 	*item = trace_word(TRACE_GENERATED, (uint64_t)(trace->at - item - 1));
 	return note->evidence != GENERATED_NO_STEP;
 }

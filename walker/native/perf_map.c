@@ -1,6 +1,6 @@
 #include "walker/native/perf_map.h"
 
-#include "platform/arch/emulate.h"
+#include "platform/arch/arch.h"
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
 #include "platform/os/descriptors.h"
@@ -129,7 +129,6 @@ static void look(struct perf_map *map)
 		read_new_lines(map, fd);
 	}
 	descriptors_close(&fd);
-	generated_is_unlisted = !map->pages.count;
 	map->next_look_ns = clock_ns(CLOCK_MONOTONIC) + LOOK_PERIOD;
 }
 
@@ -168,18 +167,6 @@ const struct perf_map_entry *perf_map_find(struct perf_map *map, uintptr_t pc)
 	return find(map, pc);
 }
 
-static bool is_return_address(struct perf_map *map, uintptr_t word)
-{
-	map->copies = map->copies ?: calloc(1, sizeof(*map->copies));
-	if (!map->copies)
-		return true;
-
-	struct guard guard = guard_for_other_thread(map->copies);
-
-	return code_follows_call(&guard, word, &(uintptr_t){ 0 }) &&
-	       (find(map, word - 1) || objects_holding((void *)word).start);
-}
-
 /* Where the code that sets up its frame ends, or zero. `*start` is where that begins. */
 static uintptr_t find_prologue(const struct perf_map_entry *entry, uintptr_t *start)
 {
@@ -202,22 +189,17 @@ static uintptr_t find_prologue(const struct perf_map_entry *entry, uintptr_t *st
 	return 0;
 }
 
-bool perf_map_confirms(struct perf_map *map, const struct perf_map_entry *entry,
-		       const struct generated_note *note)
+enum perf_map_prologue perf_map_place_of(const struct perf_map *map,
+					 const struct perf_map_entry *entry, uintptr_t pc)
 {
-	if (note->evidence <= GENERATED_BY_INSTRUCTIONS)
-		return note->evidence == GENERATED_BY_INSTRUCTIONS;
+	uintptr_t listed = as_listed(map, pc), start = 0, end = find_prologue(entry, &start);
 
-	uintptr_t pc = as_listed(map, note->pc), start = 0, end = find_prologue(entry, &start);
+	return listed <= start	      ? PERF_MAP_BEFORE_PROLOGUE
+	       : end && listed >= end ? PERF_MAP_AFTER_PROLOGUE
+				      : PERF_MAP_NO_PROLOGUE;
+}
 
-	if (note->evidence == GENERATED_BY_TOP_OF_STACK)
-		return pc <= start;
-	if (end && pc >= end)
-		return true;
-	/* Other code may have made its frame. A frame pointer that is not its own would lead past
-	 * its caller, whose address would then lie below, if calls put that on the stack. */
-	for (size_t i = 0; i < note->word_count; i++)
-		if (is_return_address(map, note->words[i]))
-			return false;
-	return ARCH_CALL_PUSHES != 0 && note->is_whole;
+bool perf_map_lists(const struct perf_map *map, uintptr_t pc)
+{
+	return find(map, pc);
 }

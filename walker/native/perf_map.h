@@ -4,7 +4,6 @@
 
 #include "platform/base/map.h"
 #include "platform/os/proc.h"
-#include "walker/native/generated.h"
 
 /* A zeroed one has not looked for the file yet. */
 struct perf_map {
@@ -14,7 +13,6 @@ struct perf_map {
 	/* V8 maps its own routines again beside what it generates, and lists only the first. */
 	struct proc_twin twin;
 	uint64_t next_twin_search_ns;
-	struct guard_copies *copies;
 };
 
 struct perf_map_entry {
@@ -27,6 +25,15 @@ struct perf_map_entry {
 /* The newest that holds the address, or NULL. It is valid until the next call. */
 const struct perf_map_entry *perf_map_find(struct perf_map *map, uintptr_t pc);
 
-/* Whether the handler's step out of that function led to its caller. */
-bool perf_map_confirms(struct perf_map *map, const struct perf_map_entry *entry,
-		       const struct generated_note *note);
+/* The same, without looking for new lines. */
+bool perf_map_lists(const struct perf_map *map, uintptr_t pc);
+
+enum perf_map_prologue {
+	PERF_MAP_NO_PROLOGUE, /* or in the middle of it */
+	PERF_MAP_BEFORE_PROLOGUE,
+	PERF_MAP_AFTER_PROLOGUE,
+};
+
+/* Where a pc of that function is, beside the code that sets up its frame pointer. */
+enum perf_map_prologue perf_map_place_of(const struct perf_map *map,
+					 const struct perf_map_entry *entry, uintptr_t pc);

@@ -15,6 +15,9 @@
 enum {
 	MAX_PREFETCHED = 32,
 	MAX_FRAME_BYTES = 1 << 16,
+	MAX_SWITCHING_FRAME_BYTES = 1024,
+	LONGEST_STACK_BYTES = 64 << 20,
+	LONGEST_NOP = 4,
 };
 
 struct native_tables native_tables;
@@ -190,17 +193,73 @@ static enum cfi_result find_row(struct guard *guard, const struct native_place *
 		       : result;
 }
 
-/* No exception relies on these rules, and Go's pass over its changes of stack. So each answer is
- * checked, and none is kept. */
-static enum native_step apply_debug_row(const struct row *row, struct native_cursor *cursor,
-					struct frame *frame)
+/* Go has a goroutine return to just inside runtime.goexit, which never made that call. */
+static bool is_planted_return(struct guard *guard, const struct row *row, uintptr_t pc)
 {
-	struct frame caller = *frame;
-	enum native_step result = row_apply(row, cursor, &caller);
+	return pc - row->function <= LONGEST_NOP &&
+	       !code_follows_call(guard, pc, &(uintptr_t){ 0 });
+}
 
-	if (result == NATIVE_STEPPED &&
-	    !code_follows_call(cursor->guard, caller.pc, &(uintptr_t){ 0 }) &&
-	    !scan_is_signal_trampoline(cursor->guard, &caller))
+/* A function that has moved to another stack leaves the frame pointer on the old one. Near it lies
+ * the return address of a call of that very function, where the caller's own rule has it. */
+static bool return_to_old_stack(struct guard *guard, const struct native_place *place,
+				struct row *row, struct frame *frame)
+{
+	const uintptr_t function = row->function;
+	const uintptr_t top = frame->fp + SLOT_FRAME_TOP * sizeof(uintptr_t);
+	uintptr_t pc, callee;
+
+	for (uintptr_t sp = top;
+	     top - sp < MAX_SWITCHING_FRAME_BYTES && guard_load(guard, sp - sizeof(pc), &pc);
+	     sp -= sizeof(pc)) {
+		if (pc - place->base >= place->size || !code_follows_call(guard, pc, &callee) ||
+		    callee != function)
+			continue;
+		if (sp == top) {
+			*frame = (struct frame){ pc, sp, guard_read(guard, frame->fp).value, NULL };
+			return true;
+		}
+		if (find_row(guard, place, pc - 1, row) == CFI_FOUND &&
+		    row->state.cfa_register == DWARF_SP &&
+		    sp + (uintptr_t)row->state.cfa_offset == top) {
+			*frame = (struct frame){ pc, sp, frame->fp, NULL };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* No exception relies on these rules, and Go's pass over its changes of stack. So each answer is
+ * checked, and none is kept. It uses the row up. */
+static enum native_step apply_debug_row(struct row *row, struct native_cursor *cursor,
+					const struct native_place *place, struct frame *frame,
+					struct trace *trace)
+{
+	struct guard *guard = cursor->guard;
+	struct frame caller = *frame;
+	uintptr_t callee = 0;
+
+	if (!frame->registers && is_planted_return(guard, row, frame->pc))
+		return NATIVE_ROOT;
+
+	enum native_step result = row_apply(row, cursor, &caller);
+	bool is_called = result == NATIVE_STEPPED && code_follows_call(guard, caller.pc, &callee);
+	bool is_doubtful =
+		result != NATIVE_ROOT && callee != row->function && (callee || !is_called);
+
+	/* Go's rules do not say that a function saves the frame pointer. */
+	if (result == NATIVE_STEPPED && row->state.saved[COLUMN_FP].where == SAME_VALUE &&
+	    frame->fp == caller.sp + SLOT_PUSHED_FP * sizeof(frame->fp))
+		caller.fp = guard_read(guard, frame->fp).value;
+	if (is_doubtful && trace)
+		trace_put(trace, TRACE_MARK, MARK_STACK_SWITCH);
+	if (ARCH_CALL_PUSHES && result != NATIVE_ROOT &&
+	    (is_doubtful || frame->fp - frame->sp > LONGEST_STACK_BYTES) &&
+	    return_to_old_stack(guard, place, row, frame))
+		return NATIVE_STEPPED;
+	if (result == NATIVE_STEPPED && !is_called && !scan_is_signal_trampoline(guard, &caller) &&
+	    !(find_row(guard, place, caller.pc - 1, row) == CFI_FOUND &&
+	      is_planted_return(guard, row, caller.pc)))
 		return NATIVE_NO_RULE;
 	*frame = caller;
 	return result;
@@ -222,7 +281,7 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 	if (result == CFI_UNREADABLE)
 		return NATIVE_NO_RULE;
 	if (!row.index_entry)
-		return apply_debug_row(&row, cursor, frame);
+		return apply_debug_row(&row, cursor, place, frame, trace);
 	if (!row_pack(&row, &rule))
 		return row_apply(&row, cursor, frame);
 	note_miss(place, pc, &row, rule, trace);

@@ -1,5 +1,6 @@
 /* Runs code that it has generated and listed for perf: a function with a frame pointer, one whose
- * instructions can be followed, and one with neither. x86-64 only. */
+ * instructions can be followed, and one with neither. The last that it runs is not listed. x86-64
+ * only. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
