@@ -11,6 +11,12 @@
 #include <signal.h>
 #include <sys/param.h>
 
+void cpu_set_interval(uint64_t interval_ns)
+{
+	sampler_shared.tick_ns = (uint32_t)clock_tick_ns();
+	sampler_shared.cpu_interval_ns = interval_ns;
+}
+
 int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 {
 	int timer = threads_create_timer(table, thread, signal, thread);
@@ -27,7 +33,8 @@ int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 	thread->origin_ns = clock_ns(clock_of_ticks(thread->tid)) + first_ns;
 	thread->exact_origin_ns = clock_ns(clock_of_thread(thread->tid)) + first_ns;
 	thread->fired = thread->compared_at = thread->counted = thread->written_off = 0;
-	thread->made_up_ns = 0;
+	thread->made_up_ns = thread->forgiven_ns = thread->gap_ns = 0;
+	thread->watchful_ticks = WATCHFUL_TICKS;
 	thread->is_tick_locked = false;
 	thread->blocking = BLOCKING_UNSEEN;
 	if (cpu_timer_set(timer, 0, first_ns, interval_ns))

@@ -8,7 +8,8 @@
  *
  * The handler holds a thread's total to its exact clock. It makes up for a small difference slowly,
  * so that a sample's weight has nothing to do with its place in a burst. A large difference means
- * that the thread runs in step with the ticks: it is made up at once, and the stack says so.
+ * that the thread runs in step with the ticks: it is made up at once, and the stack says so unless
+ * the thread seldom sleeps.
  *
  * The perf engine adds an event that ticks exactly, and leaves to the timer only the time spent in
  * the kernel: see perf.h. */
@@ -20,8 +21,16 @@
 /* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
 #define JIFFY_NS (10 * MILLISECOND)
 
-/* Context: thread, holding the table's lock, for these five. */
+enum {
+	/* A new thread's clocks are compared at this many ticks in a row, as are any that have
+	 * differed. */
+	WATCHFUL_TICKS = 16
+};
 
+/* Context: thread, holding the table's lock, for these six. */
+
+/* For the timers that are armed from now on. */
+void cpu_set_interval(uint64_t interval_ns);
 /* Starts the thread's timer, at a random point of the interval. Returns 0 or -errno. */
 int cpu_arm(struct thread_table *table, struct thread *thread, int signal);
 void cpu_disarm(struct thread_table *table, struct thread *thread);

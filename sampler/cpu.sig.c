@@ -7,6 +7,7 @@
 #include "sampler/record.h"
 
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@
 enum {
 	/* Kernel time waits for this many timer ticks' worth, then is left unsampled. */
 	MAX_DEBT_TICKS = 4,
+	LONG_BURST_TICKS = 5,
 	TOLERANCE_SHARE = 8, /* of the thread's CPU time */
 };
 
@@ -57,30 +59,68 @@ static uint64_t exact_now_ns(void)
 	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
 }
 
+static int64_t within(int64_t value, uint64_t bound)
+{
+	return MAX(MIN(value, (int64_t)bound), -(int64_t)bound);
+}
+
+/* A thread that seldom sleeps has no bursts to favour. If its clocks differ, the scheduler has only
+ * shared the CPU in step with the ticks, and any of its stacks is as good as another. */
+static int64_t owed_by_preemption(struct thread *thread, int64_t gap_ns, uint64_t ticked_ns,
+				  uint32_t sleeps)
+{
+	uint64_t tick_ns = relaxed_load(sampler_shared.tick_ns);
+	int64_t fresh_ns = gap_ns - thread->gap_ns;
+	uint64_t run_ns = ticked_ns + (uint64_t)MAX(fresh_ns, 0);
+	bool is_owed = (uint32_t)(sleeps - thread->sleeps) * LONG_BURST_TICKS * tick_ns <= run_ns &&
+		       fresh_ns != within(fresh_ns, tick_ns);
+
+	thread->gap_ns = gap_ns;
+	thread->sleeps = sleeps;
+	return is_owed ? fresh_ns : 0;
+}
+
 __attribute__((noinline)) static void compare_clocks(struct thread *thread, uint64_t fired,
 						     uint64_t interval_ns)
 {
-	uint64_t now_ns = exact_now_ns(), ticked_ns = (fired - 1) * interval_ns;
-	uint64_t since_ns = MIN((fired - thread->compared_at) * interval_ns, MAKE_UP_OVER_NS);
-	int64_t owed_ns =
-		(int64_t)(now_ns - thread->exact_origin_ns - ticked_ns) - thread->made_up_ns;
-	int64_t tolerance_ns =
-		(int64_t)(interval_ns +
-			  MIN(LEAST_TOLERANCE_NS + ticked_ns / TOLERANCE_SHARE, MOST_TOLERANCE_NS));
-	int64_t within_ns = MAX(MIN(owed_ns, tolerance_ns), -tolerance_ns),
-		excess_ns = owed_ns - within_ns;
+	struct rusage usage;
 
-	if (!now_ns)
+	if (syscall(SYS_getrusage, RUSAGE_THREAD, &usage) != 0)
 		return;
+
+	uint64_t now_ns = clock_timeval_ns(usage.ru_utime) + clock_timeval_ns(usage.ru_stime);
+	uint64_t ticked_ns = (fired - 1) * interval_ns,
+		 since_ns = (fired - thread->compared_at) * interval_ns;
+	int64_t gap_ns = (int64_t)(now_ns - thread->exact_origin_ns - ticked_ns);
+	int64_t preempted_ns =
+		owed_by_preemption(thread, gap_ns, since_ns, (uint32_t)usage.ru_nvcsw);
+	int64_t owed_ns = gap_ns - thread->made_up_ns - thread->forgiven_ns - preempted_ns;
+	int64_t small_ns =
+		within(owed_ns, interval_ns + MIN(LEAST_TOLERANCE_NS + ticked_ns / TOLERANCE_SHARE,
+						  MOST_TOLERANCE_NS));
+	int64_t at_once_ns = preempted_ns + owed_ns - small_ns;
+
+	thread->is_tick_locked = owed_ns != small_ns && !thread->perf_on;
 	thread->compared_at = fired;
-	thread->is_tick_locked = excess_ns && !thread->perf_on;
-	if (excess_ns > MOST_AT_ONCE_NS)
-		thread->exact_origin_ns += (uint64_t)(excess_ns - MOST_AT_ONCE_NS);
+	if (at_once_ns)
+		thread->watchful_ticks = WATCHFUL_TICKS;
 	/* A perf event counts exactly, so the timer must too. */
-	thread->made_up_ns +=
-		MIN(excess_ns, MOST_AT_ONCE_NS) +
-		(thread->perf_on ? within_ns
-				 : within_ns / 1024 * (int64_t)(since_ns * 1024 / MAKE_UP_OVER_NS));
+	if (!thread->perf_on)
+		small_ns = small_ns / 1024 *
+			   (int64_t)(MIN(since_ns, MAKE_UP_OVER_NS) * 1024 / MAKE_UP_OVER_NS);
+	thread->made_up_ns += MIN(at_once_ns, MOST_AT_ONCE_NS) + small_ns;
+	thread->forgiven_ns += MAX(at_once_ns - MOST_AT_ONCE_NS, 0);
+}
+
+EVERY_SAMPLE static bool is_time_to_compare(struct thread *thread, uint64_t fired,
+					    uint64_t interval_ns)
+{
+	uint8_t watchful_ticks = relaxed_load(thread->watchful_ticks);
+
+	if (watchful_ticks)
+		relaxed_store(thread->watchful_ticks, watchful_ticks - 1);
+	return watchful_ticks ||
+	       (fired - relaxed_load(thread->compared_at)) * interval_ns >= COMPARE_EVERY_NS;
 }
 
 /* The intervals that the thread's samples should add up to. */
@@ -104,8 +144,7 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 	/* Only a late tick can have been written off. */
 	if (info->si_overrun)
 		counted += MIN(MAX(relaxed_load(thread->written_off), before), fired) - before;
-	if (has_perf || relaxed_load(thread->is_tick_locked) ||
-	    (fired - relaxed_load(thread->compared_at)) * interval_ns >= COMPARE_EVERY_NS)
+	if (has_perf || is_time_to_compare(thread, fired, interval_ns))
 		compare_clocks(thread, fired, interval_ns);
 
 	bool in_kernel = interrupted_in_kernel(tick->context);

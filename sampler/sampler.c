@@ -108,7 +108,7 @@ static void restart_cpu(struct sampler *sampler, uint64_t interval_ns)
 	perf_stop(&sampler->perf);
 	kernel_stop(&sampler->kernel);
 	threads_lock(&sampler->threads);
-	sampler_shared.cpu_interval_ns = interval_ns;
+	cpu_set_interval(interval_ns);
 	threads_for_each(thread)
 		cpu_disarm(&sampler->threads, thread);
 	threads_unlock(&sampler->threads);

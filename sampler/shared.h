@@ -46,12 +46,18 @@ struct thread {
 	_Atomic uint64_t sampled_ns; /* in all its samples and losses */
 	_Atomic int timer;
 	_Atomic bool perf_on, ticked, ticked_in_kernel;
+	_Atomic uint8_t watchful_ticks;
 	_Atomic bool is_tick_locked;  /* see cpu.h */
 	_Atomic uint64_t compared_at; /* `fired`, when the exact clock was last read */
 
 	_Atomic uint64_t written_off; /* the timer's intervals up to this one get no sample */
 	/* Where the first interval ends: on the clock of ticks, and on the exact one. */
 	_Atomic uint64_t origin_ns, exact_origin_ns;
+	/* At the last comparison: the exact clock less the timer's count, and its voluntary
+	 * switches. */
+	_Atomic int64_t gap_ns;
+	_Atomic uint32_t sleeps;
+	_Atomic int64_t forgiven_ns; /* the part of that gap that stays unsampled */
 	_Atomic enum thread_blocking blocking;
 	struct perf_event_mmap_page *_Atomic kernel_ring;
 	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */
@@ -97,7 +103,8 @@ extern struct sampler_shared {
 	vdso_clock_fn *_Atomic clock; /* may be NULL */
 	_Atomic unsigned depth;
 	_Atomic int signal;
-	_Atomic uint32_t slots; /* none at or after this index has been used */
+	_Atomic uint32_t tick_ns; /* between the kernel's own */
+	_Atomic uint32_t slots;	  /* none at or after this index has been used */
 
 	struct sampler *_Atomic sampler;
 	/* By perf_number: the slot that last had an event with that number. */

@@ -175,7 +175,7 @@ GUARDS = [
     guard("record keeps a signal", "test_record_passes_on_every_signal", "cli/launch.c", "{ SIGTTIN, SIGTTOU }",
           "{ SIGTTIN, SIGTTOU, SIGPWR }"),
     Guard("A hook tries a lock first", "test_a_lock_is_the_hosts_own_call",
-          [Edit("consumer/events/lock_hooks.c", "libc_mutex_looks_held(lock)",
+          [Edit("consumer/events/lock_hooks.c", "libc_mutex_looks_held(lock, is_musl)",
                 '(((int (*)(void *))dlsym(NULL, "pthread_mutex_trylock"))(lock) || true)'),
            Edit("consumer/events/lock_hooks.c", "#define CALL(", "#include <dlfcn.h>\n#define CALL(")]),
     guard("A hook changes a function's address", "test_so_it_does_after_an_attach", "platform/os/interpose.c",

@@ -232,9 +232,7 @@ class FlameGraph(PageCase):
 
     def test_an_empty_page_gives_the_reason(self):
         out = self.tmp / "out.pb.gz"
-        run(*jdks(17)[0].command("AllocSites", 5, agent=f"event=alloc,out={out}",
-                                 flags=["-XX:+DisableExplicitGC", "-Xmn200m"]))
-        self.open(out, view="type=inuse_space")
+        self.open(PprofFile(ALLOC, comments=["pid: 1", "jvm: any"]).add(["f"], 1, 16, 0, 0), view="type=inuse_space")
         self.assertIn("No garbage collection has run yet", self.text("#empty"))
         self.open(PprofFile((("contentions", "count"), ("delay", "nanoseconds")), comments=["pid: 1", "jvm: any"]))
         self.assertEqual(self.text("#empty"), "No thread waited for a lock.")

@@ -76,7 +76,8 @@ class Java(harness.Case):
 
     def test_short_threads_get_their_share_by_default(self):
         for jdk in harness.jdks(17, 25):
-            truth, stacks = self.profile(jdk.command("ThreadChurn", 7, agent=f"out={self.tmp}/cpu.folded"))
+            with scenarios.busy_cores(1):
+                truth, stacks = self.profile(jdk.command("ThreadChurn", 7, agent=f"out={self.tmp}/cpu.folded"))
             self.assertAlmostEqual(10 * weight(stacks, "workloadRoot"), truth["cpuMillis"],
                                    delta=0.15 * truth["cpuMillis"])
 
@@ -106,7 +107,8 @@ class Native(harness.Case):
                 self.assertIn("in_kernel", stack[:next(i for i, frame in enumerate(stack) if "ksys_read" in frame)])
 
     def test_short_threads_get_their_share_by_default(self):
-        done, stacks = scenarios.profile(self.tmp, "threading", "churn", "")
+        with scenarios.busy_cores(1):
+            done, stacks = scenarios.profile(self.tmp, "threading", "churn", "")
         truth = harness.truth(done.stdout)["cpuMillis"]
         self.assertAlmostEqual(10 * weight(stacks, "live_briefly", "spend"), truth, delta=0.15 * truth)
         self.assertEqual(weight(stacks, "begin_thread", "spend"), 0)
@@ -132,6 +134,12 @@ class Native(harness.Case):
         self.assertGreater(sum(n for stack, n in stacks.items() if stack[0] == "[locked to the tick]"),
                            0.6 * weight(stacks))
         self.assertAlmostEqual(10 * weight(stacks), process_ms, delta=250)
+
+    def test_threads_that_share_a_busy_core_get_their_time_unmarked(self):
+        with scenarios.busy_cores():
+            _, stacks = scenarios.profile(self.tmp, "spending", "threads-in-turn", "")
+        self.assertAlmostEqual(10 * weight(stacks, "burn_briefly"), 800, delta=200)
+        self.assertEqual(weight(stacks, "[locked to the tick]"), 0)
 
     def test_time_with_signals_blocked_for_moments_goes_to_the_code_that_took_it(self):
         for scenario in "blocks-briefly", "blocks-until-ppoll":

@@ -1,7 +1,7 @@
 // Spends a second in C, in Go and in the collector, which runs on the system stack.
 package main
 
-// static __attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 1000000; i++); }
+// static __attribute__((noinline)) void spin(void) { for (volatile int i = 0; i < 20000000; i++); }
 import "C"
 
 import (
