@@ -15,6 +15,8 @@ import harness
 import oracle
 
 Shares = dict[str, float]
+# No rule was tuned on these. Use others for that.
+FRESH_SEEDS = range(201, 211)
 MOST = {("broken", "wrong"): 0.1, ("wrong_caller", "misattributed"): 2.0, ("uncertain",): 10.0}
 
 
@@ -59,7 +61,7 @@ def row(title: str, runs: list[Shares]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=5)
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(1, 10))
+    parser.add_argument("--seeds", type=int, nargs="+", default=FRESH_SEEDS)
     parser.add_argument("--jdks", type=int, nargs="+", default=[8, 17, 25])
     parser.add_argument("--examples", type=int, default=0, help="stacks to show for each kind of fault")
     given = parser.parse_args()

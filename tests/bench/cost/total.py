@@ -13,7 +13,7 @@ from cost.meter import Run, measure
 from cost.programs import Program
 from cost.rounds import above, alternate, cell, heading, ratio, row
 
-IDLE_RUNS = 5
+IDLE_RUNS = 15
 ATTACHING = "attach", "asprof"
 
 
