@@ -149,7 +149,8 @@ static int add_fraction(struct reader *reader, int64_t millionths)
 
 	if (!millionths)
 		return 0;
-	if (!array_reserve(reader->fractions, reader->fraction_capacity, sample))
+	if (!array_reserve(reader->fractions, reader->fraction_capacity, sample) ||
+	    !reader->fractions)
 		return -ENOMEM;
 	while (reader->fraction_count < sample)
 		reader->fractions[reader->fraction_count++] = 0;

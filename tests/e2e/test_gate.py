@@ -52,9 +52,9 @@ class Gate(Case):
                                                          "--fail-above", "200%").stdout)
 
     def test_names_that_are_numbered_anew_are_no_change(self):
-        for name in ("App.lambda$work${}", "App${}.run", "App$$EnhancerBySpringCGLIB$$a{}f.get", "work()::$_{}::operator()",
-                     "Order$HibernateProxy$xY{}z.id", "A$ByteBuddy$b{}.f$accessor$q{}", "f()::{{lambda(int)#{}}}::operator()",
-                     "AKt.main$lambda-{}", "app::run::{{closure#{}}}"):
+        for name in ("App.lambda$work${}", "App${}.run", "App$$EnhancerBySpringCGLIB$$a{}f.get", "AKt.main$lambda-{}",
+                     "Order$HibernateProxy$xY{}z.id", "A$ByteBuddy$b{}.f$accessor$q{}", "work()::$_{}::operator()",
+                     "f()::{{lambda(int)#{}}}::operator()", "app::run::{{closure#{}}}"):
             old, new = ({name.format(number, number): 900, "f": 900} for number in (1, 27))
             self.assertEqual(self.culprits(old, new), [], name)
         self.assertEqual(self.culprits({"App.step1": 900, "f": 900}, {"App.step2": 900, "f": 900}), ["App.step2"])

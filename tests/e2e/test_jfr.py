@@ -160,11 +160,11 @@ class Writing(JfrCase):
         path = PprofFile(ALLOC, time=NOON, comments=["event: malloc"]).add(["leaks"], 4, 4000, 3, 2500, at=range(4)) \
             .add(["tidy"], 2, 900, 0, 0, at=range(2)).save(self.tmp / "malloc.pb")
         run(SIGWALK, "convert", path, "-o", self.tmp / "malloc.jfr")
-        blocks, frees = (events(jdks(17)[0], self.tmp / "malloc.jfr", f"profiler.{name}") for name in ("Malloc", "Free"))
-        freed = {event["address"] for event in frees}
+        blocks = events(jdks(17)[0], self.tmp / "malloc.jfr", "profiler.Malloc")
+        freed = {event["address"] for event in events(jdks(17)[0], self.tmp / "malloc.jfr", "profiler.Free")}
+        kept = [block for block in blocks if block["address"] not in freed]
         self.assertEqual(counts(blocks, lambda event: event["size"]), {"leaks": (4000, 4000), "tidy": (900, 900)})
-        self.assertEqual(counts([block for block in blocks if block["address"] not in freed], lambda event: event["size"]),
-                         {"leaks": (2500, 2500)})
+        self.assertEqual(counts(kept, lambda event: event["size"]), {"leaks": (2500, 2500)})
 
     def test_a_host_writes_all_its_events_into_one_file(self):
         jdk, path = jdks(25)[0], self.tmp / "app.jfr"

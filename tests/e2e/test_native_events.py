@@ -165,7 +165,9 @@ class Locks(Recorded):
             #include <unistd.h>
             static mtx_t lock;
             int stuck(void *unused) { return mtx_lock(&lock) + !unused; }
-            int main(void) { thrd_t t; mtx_init(&lock, mtx_plain), mtx_lock(&lock), thrd_create(&t, stuck, 0), sleep(1); }""")
+            int main(void) {
+                mtx_init(&lock, mtx_plain), mtx_lock(&lock), thrd_create(&(thrd_t){ 0 }, stuck, 0), sleep(1);
+            }""")
         self.record("-e", "lock", command=[release.compile_c("gcc", self.tmp / "stuck.c", self.tmp / "stuck")])
         for name in "stuck", "mtx_t", "start_thread":
             self.assert_near(self.totals()[name], 1e9, 0.2)

@@ -237,7 +237,7 @@ static void requests(void)
 	turns_in_a_millisecond = 1000000;
 	step_1(20 * MILLISECOND);
 	turns_in_a_millisecond *= 20 * MILLISECOND;
-	turns_in_a_millisecond /= clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	turns_in_a_millisecond /= (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) ?: 1;
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < number_from("BUSY_MS") * MILLISECOND) {
 		STEPS(CALL_STEP)
 		sleep_for(sleep_ns
