@@ -177,7 +177,7 @@ GUARDS = [
     Guard("A hook tries a lock first", "test_a_lock_is_the_hosts_own_call",
           [Edit("consumer/events/lock_hooks.c", "libc_mutex_looks_held(lock, is_musl)",
                 '(((int (*)(void *))dlsym(NULL, "pthread_mutex_trylock"))(lock) || true)'),
-           Edit("consumer/events/lock_hooks.c", "#define CALL(", "#include <dlfcn.h>\n#define CALL(")]),
+           Edit("consumer/events/lock_hooks.c", "#include <errno.h>", "#include <dlfcn.h>\n#include <errno.h>")]),
     guard("A hook changes a function's address", "test_so_it_does_after_an_attach", "platform/os/interpose.c",
           "function->is_compared = true;", ";"),
     guard("Followed objects are kept alive", "test_alloc_keeps_no_garbage_alive", "consumer/events/alloc.c",
