@@ -105,7 +105,7 @@ static void JNICALL on_thread_start(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
 
 	walkers_set_own_env(jni);
 	(*jvmti)->GetThreadInfo(jvmti, thread, &info);
-	sampler_thread_started(info.name);
+	sampler_thread_started(info.name, jvmti);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)info.name);
 }
 

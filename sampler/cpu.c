@@ -5,6 +5,7 @@
 #include "platform/os/tasks.h"
 #include "platform/os/thread.h"
 #include "sampler/handler.h"
+#include "sampler/siblings.h"
 #include "sampler/threads.h"
 
 #include <errno.h>
@@ -15,6 +16,7 @@ void cpu_set_interval(uint64_t interval_ns)
 {
 	sampler_shared.tick_ns = (uint32_t)clock_tick_ns();
 	sampler_shared.cpu_interval_ns = interval_ns;
+	siblings_forget();
 }
 
 int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
@@ -26,18 +28,20 @@ int cpu_arm(struct thread_table *table, struct thread *thread, int signal)
 
 	/* A thread that lives for a third of an interval then gets a sample one time in three. */
 	uint64_t random = hash_word(clock_ns(CLOCK_MONOTONIC), (uint64_t)thread->tid);
-	uint64_t interval_ns = sampler_shared.cpu_interval_ns, first_ns = 1 + random % interval_ns;
+	uint64_t period_ns = cpu_period_ns(sampler_shared.cpu_interval_ns);
+	uint64_t first_ns = 1 + random % period_ns;
 
 	thread->timer = timer;
 	thread->timer_signal = signal;
 	thread->origin_ns = clock_ns(clock_of_ticks(thread->tid)) + first_ns;
-	thread->exact_origin_ns = clock_ns(clock_of_thread(thread->tid)) + first_ns;
+	thread->armed_at_ns = clock_ns(clock_of_thread(thread->tid));
+	thread->exact_origin_ns = thread->armed_at_ns + first_ns;
 	thread->fired = thread->compared_at = thread->counted = thread->written_off = 0;
-	thread->made_up_ns = thread->forgiven_ns = thread->gap_ns = 0;
+	thread->made_up_ns = thread->forgiven_ns = thread->gap_ns = thread->inherited = 0;
 	thread->watchful_ticks = WATCHFUL_TICKS;
 	thread->is_tick_locked = false;
 	thread->blocking = BLOCKING_UNSEEN;
-	if (cpu_timer_set(timer, 0, first_ns, interval_ns))
+	if (cpu_timer_set(timer, 0, first_ns, period_ns))
 		return 0;
 
 	int err = -errno;
@@ -68,8 +72,8 @@ static uint64_t overdue_ns(const struct thread *thread)
 {
 	uint64_t now_ns = clock_ns(clock_of_ticks(thread->tid));
 	uint64_t settled = MAX(relaxed_load(thread->fired), relaxed_load(thread->written_off));
-	uint64_t due_ns =
-		relaxed_load(thread->origin_ns) + settled * sampler_shared.cpu_interval_ns;
+	uint64_t due_ns = relaxed_load(thread->origin_ns) +
+			  settled * cpu_period_ns(sampler_shared.cpu_interval_ns);
 
 	return now_ns > due_ns + JIFFY_NS ? now_ns - due_ns : 0;
 }
@@ -106,6 +110,7 @@ void cpu_write_off(struct thread *thread)
 	uint64_t now_ns = clock_ns(clock_of_ticks(thread->tid)), origin_ns = thread->origin_ns;
 
 	if (thread->timer_signal && now_ns > origin_ns)
-		thread->written_off = (now_ns - origin_ns) / sampler_shared.cpu_interval_ns;
+		thread->written_off =
+			(now_ns - origin_ns) / cpu_period_ns(sampler_shared.cpu_interval_ns);
 	thread->overdue_ns = 0;
 }

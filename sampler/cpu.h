@@ -11,6 +11,10 @@
  * that the thread runs in step with the ticks: it is made up at once, and the stack says so unless
  * the thread seldom sleeps.
  *
+ * A timer whose period is a round number would keep hitting the same step of requests that take a
+ * round time. So it is a little shorter than the interval, and the ticks in excess, chosen at
+ * random, give no sample.
+ *
  * The perf engine adds an event that ticks exactly, and leaves to the timer only the time spent in
  * the kernel: see perf.h. */
 #pragma once
@@ -18,14 +22,28 @@
 #include "platform/os/clock.h"
 #include "sampler/shared.h"
 
+#include <sys/param.h>
+
 /* The longest time between the kernel's looks at a CPU timer, at HZ=100. */
 #define JIFFY_NS (10 * MILLISECOND)
 
 enum {
 	/* A new thread's clocks are compared at this many ticks in a row, as are any that have
 	 * differed. */
-	WATCHFUL_TICKS = 16
+	WATCHFUL_TICKS = 16,
+	/* This many of the timer's periods make one interval fewer. */
+	PERIODS_IN_CYCLE = 61,
 };
+
+static inline uint64_t cpu_period_ns(uint64_t interval_ns)
+{
+	return interval_ns - interval_ns / PERIODS_IN_CYCLE;
+}
+
+static inline int64_t cpu_within(int64_t value, uint64_t bound)
+{
+	return MAX(MIN(value, (int64_t)bound), -(int64_t)bound);
+}
 
 /* Context: thread, holding the table's lock, for these six. */
 

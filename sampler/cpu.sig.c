@@ -2,9 +2,11 @@
 
 #include "platform/arch/arch.h"
 #include "platform/arch/hot.h"
+#include "platform/base/hash.h"
 #include "platform/os/cpu_timer.h"
 #include "sampler/kernel.h"
 #include "sampler/record.h"
+#include "sampler/siblings.h"
 
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -51,19 +53,6 @@ EVERY_SAMPLE static void take_sample(struct thread *thread, uint64_t intervals,
 	record_commit(&record);
 }
 
-static uint64_t exact_now_ns(void)
-{
-	struct timespec now = { 0 };
-
-	syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now);
-	return (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec;
-}
-
-static int64_t within(int64_t value, uint64_t bound)
-{
-	return MAX(MIN(value, (int64_t)bound), -(int64_t)bound);
-}
-
 /* A thread that seldom sleeps has no bursts to favour. If its clocks differ, the scheduler has only
  * shared the CPU in step with the ticks, and any of its stacks is as good as another. */
 static int64_t owed_by_preemption(struct thread *thread, int64_t gap_ns, uint64_t ticked_ns,
@@ -73,7 +62,7 @@ static int64_t owed_by_preemption(struct thread *thread, int64_t gap_ns, uint64_
 	int64_t fresh_ns = gap_ns - thread->gap_ns;
 	uint64_t run_ns = ticked_ns + (uint64_t)MAX(fresh_ns, 0);
 	bool is_owed = (uint32_t)(sleeps - thread->sleeps) * LONG_BURST_TICKS * tick_ns <= run_ns &&
-		       fresh_ns != within(fresh_ns, tick_ns);
+		       fresh_ns != cpu_within(fresh_ns, tick_ns);
 
 	thread->gap_ns = gap_ns;
 	thread->sleeps = sleeps;
@@ -89,15 +78,16 @@ __attribute__((noinline)) static void compare_clocks(struct thread *thread, uint
 		return;
 
 	uint64_t now_ns = clock_timeval_ns(usage.ru_utime) + clock_timeval_ns(usage.ru_stime);
-	uint64_t ticked_ns = (fired - 1) * interval_ns,
-		 since_ns = (fired - thread->compared_at) * interval_ns;
+	uint64_t ticked_ns = (fired - 1) * cpu_period_ns(interval_ns),
+		 since_ns = (fired - thread->compared_at) * cpu_period_ns(interval_ns);
 	int64_t gap_ns = (int64_t)(now_ns - thread->exact_origin_ns - ticked_ns);
 	int64_t preempted_ns =
 		owed_by_preemption(thread, gap_ns, since_ns, (uint32_t)usage.ru_nvcsw);
-	int64_t owed_ns = gap_ns - thread->made_up_ns - thread->forgiven_ns - preempted_ns;
-	int64_t small_ns =
-		within(owed_ns, interval_ns + MIN(LEAST_TOLERANCE_NS + ticked_ns / TOLERANCE_SHARE,
-						  MOST_TOLERANCE_NS));
+	int64_t owed_ns = gap_ns - thread->made_up_ns + thread->inherited * (int64_t)interval_ns -
+			  thread->forgiven_ns - preempted_ns;
+	int64_t small_ns = cpu_within(
+		owed_ns, interval_ns + MIN(LEAST_TOLERANCE_NS + ticked_ns / TOLERANCE_SHARE,
+					   MOST_TOLERANCE_NS));
 	int64_t at_once_ns = preempted_ns + owed_ns - small_ns;
 
 	thread->is_tick_locked = owed_ns != small_ns && !thread->perf_on;
@@ -123,11 +113,31 @@ EVERY_SAMPLE static bool is_time_to_compare(struct thread *thread, uint64_t fire
 	       (fired - relaxed_load(thread->compared_at)) * interval_ns >= COMPARE_EVERY_NS;
 }
 
+/* The intervals that so many of the timer's periods make. */
+EVERY_SAMPLE static uint64_t intervals_in(const struct thread *thread, uint64_t periods)
+{
+	uint64_t cycles = periods / PERIODS_IN_CYCLE;
+	uint64_t skipped =
+		hash_word(cycles, (uint64_t)relaxed_load(thread->tid)) % PERIODS_IN_CYCLE;
+
+	return periods - cycles - (periods % PERIODS_IN_CYCLE > skipped);
+}
+
 /* The intervals that the thread's samples should add up to. */
 EVERY_SAMPLE static int64_t intervals_due(const struct thread *thread, uint64_t interval_ns)
 {
-	return (int64_t)relaxed_load(thread->fired) +
+	return (int64_t)intervals_in(thread, relaxed_load(thread->fired)) +
 	       relaxed_load(thread->made_up_ns) / (int64_t)interval_ns;
+}
+
+__attribute__((noinline)) static void inherit(struct thread *thread, uint64_t interval_ns)
+{
+	struct inheritance share = siblings_inherit(thread, intervals_due(thread, interval_ns));
+
+	thread->inherited = share.intervals;
+	thread->made_up_ns += share.intervals * (int64_t)interval_ns;
+	if (share.is_tick_locked)
+		thread->is_tick_locked = true;
 }
 
 EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
@@ -143,7 +153,9 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 		return;
 	/* Only a late tick can have been written off. */
 	if (info->si_overrun)
-		counted += MIN(MAX(relaxed_load(thread->written_off), before), fired) - before;
+		counted += intervals_in(thread, MIN(MAX(relaxed_load(thread->written_off), before),
+						    fired)) -
+			   intervals_in(thread, before);
 	if (has_perf || is_time_to_compare(thread, fired, interval_ns))
 		compare_clocks(thread, fired, interval_ns);
 
@@ -154,6 +166,8 @@ EVERY_SAMPLE void cpu_on_timer(struct thread *thread, const siginfo_t *info,
 	relaxed_store(thread->ticked, fired * interval_ns > PERF_AFTER_NS);
 	if (in_kernel)
 		relaxed_store(thread->ticked_in_kernel, true);
+	if (!before && relaxed_load(thread->start_routine))
+		inherit(thread, interval_ns);
 
 	int64_t debt = intervals_due(thread, interval_ns) - (int64_t)counted;
 
@@ -176,10 +190,12 @@ static bool is_ahead_of_clock(const struct thread *thread, uint64_t interval_ns)
 	    intervals_due(thread, interval_ns) + (int64_t)(JIFFY_NS / interval_ns) + 1)
 		return false;
 
-	uint64_t now_ns = exact_now_ns();
+	uint64_t own = counted - (uint64_t)relaxed_load(thread->inherited);
+	struct timespec now;
 
-	return now_ns &&
-	       relaxed_load(thread->exact_origin_ns) + (counted - 1) * interval_ns > now_ns;
+	return syscall(SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, &now) == 0 &&
+	       relaxed_load(thread->exact_origin_ns) + own * interval_ns >
+		       (uint64_t)now.tv_sec * SECOND + (uint64_t)now.tv_nsec + interval_ns;
 }
 
 void cpu_on_perf(struct thread *thread, const struct tick *tick)

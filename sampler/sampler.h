@@ -113,8 +113,9 @@ void sampler_write_off_overdue(struct sampler *sampler);
 uint32_t sampler_wall_serial(struct sampler *sampler, pid_t tid);
 
 /* Context: the thread in question, at any time, sampling or not. A host that announces its threads
- * gets even the shortest of them sampled. */
-void sampler_thread_started(const char *name);
+ * gets even the shortest of them sampled. `routine` is the same for threads that start alike.
+ * Either may be NULL. */
+void sampler_thread_started(const char *name, const void *routine);
 void sampler_thread_ending(void);
 
 /* Context: a Java thread, after sampler_configure. Records the caller's stack under the event,

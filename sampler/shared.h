@@ -41,7 +41,7 @@ struct thread {
 	_Atomic uint32_t wall_owed; /* intervals that the next wall stack stands for */
 	/* The thread's own pointer, once it has taken a signal or announced itself. */
 	void *_Atomic owner;
-	_Atomic uint64_t fired, counted; /* intervals: by its timer, and in samples */
+	_Atomic uint64_t fired, counted; /* its timer's periods, and the intervals in its samples */
 	_Atomic int64_t made_up_ns;  /* added to the timer's count, for the exact clock's sake */
 	_Atomic uint64_t sampled_ns; /* in all its samples and losses */
 	_Atomic int timer;
@@ -50,14 +50,18 @@ struct thread {
 	_Atomic bool is_tick_locked;  /* see cpu.h */
 	_Atomic uint64_t compared_at; /* `fired`, when the exact clock was last read */
 
-	_Atomic uint64_t written_off; /* the timer's intervals up to this one get no sample */
-	/* Where the first interval ends: on the clock of ticks, and on the exact one. */
+	_Atomic uint64_t written_off; /* the timer's periods up to this one get no sample */
+	/* Where the first period ends: on the clock of ticks, and on the exact one. */
 	_Atomic uint64_t origin_ns, exact_origin_ns;
 	/* At the last comparison: the exact clock less the timer's count, and its voluntary
 	 * switches. */
 	_Atomic int64_t gap_ns;
 	_Atomic uint32_t sleeps;
 	_Atomic int64_t forgiven_ns; /* the part of that gap that stays unsampled */
+	/* For siblings.h. The first is zero unless the thread announced its start. */
+	_Atomic uintptr_t start_routine;
+	_Atomic int64_t inherited; /* intervals, which are a part of made_up_ns */
+	uint64_t armed_at_ns;	   /* on the exact clock */
 	_Atomic enum thread_blocking blocking;
 	struct perf_event_mmap_page *_Atomic kernel_ring;
 	_Atomic int perf_number; /* outlives the event, to recognise its late ticks */

@@ -6,6 +6,7 @@
 #include "sampler/cpu.h"
 #include "sampler/handler.h"
 #include "sampler/perf.h"
+#include "sampler/siblings.h"
 #include "sampler/threads.h"
 #include "sampler/wall.h"
 
@@ -290,7 +291,7 @@ static struct thread *enrol_self(struct thread_table *table)
 	return thread;
 }
 
-void sampler_thread_started(const char *name)
+void sampler_thread_started(const char *name, const void *routine)
 {
 	struct sampler *sampler = sampler_shared.sampler;
 
@@ -310,6 +311,8 @@ void sampler_thread_started(const char *name)
 		self->given_name = copy;
 		self->life = THREAD_ALIVE;
 		copy = old;
+		if (!self->start_routine)
+			self->start_routine = (uintptr_t)routine;
 	}
 	threads_unlock(&sampler->threads);
 	free(copy);
@@ -327,6 +330,7 @@ void sampler_thread_ending(void)
 	struct thread *self = threads_find(&sampler->threads, gettid());
 
 	if (self && self->life != THREAD_GONE && sampler_is_on()) {
+		siblings_leave(self);
 		self->life = THREAD_ENDING;
 		self->ended_at_ns = clock_ns(CLOCK_MONOTONIC);
 	} else if (self && self->life != THREAD_GONE) {

@@ -43,11 +43,11 @@ static void on_thread_exit(void *unused)
 	sampler_thread_ending();
 }
 
-__attribute__((noinline)) static void announce_thread(void)
+__attribute__((noinline)) static void announce_thread(thread_fn *run)
 {
 	static struct thread_word ending;
 
-	sampler_thread_started(NULL);
+	sampler_thread_started(NULL, run);
 	thread_word_set(&ending, &ending, on_thread_exit);
 	errno = 0;
 }
@@ -61,7 +61,7 @@ static void *begin_thread(void *claimed)
 
 	start->run = NULL;
 	libc_note_thread_start(__builtin_return_address(0));
-	announce_thread();
+	announce_thread(run);
 	return run(argument);
 }
 

@@ -153,7 +153,7 @@ END_TEST
 static void *announce_and_end(void *tid)
 {
 	*(pid_t *)tid = gettid();
-	sampler_thread_started(LONG_NAME);
+	sampler_thread_started(LONG_NAME, NULL);
 	sampler_thread_ending();
 	return NULL;
 }
@@ -182,7 +182,7 @@ START_TEST(renamed_thread_shows_its_new_name)
 {
 	char name[100];
 
-	sampler_thread_started(LONG_NAME);
+	sampler_thread_started(LONG_NAME, NULL);
 	prctl(PR_SET_NAME, "renamed");
 	ck_assert(sampler_thread_name(&sampler, gettid(), name, sizeof(name)));
 	ck_assert_str_eq(name, "renamed");
@@ -192,7 +192,7 @@ END_TEST
 START_TEST(thread_that_only_leaves_the_jvm_is_still_sampled)
 {
 	configure(100 * MICROSECOND, walk_nothing);
-	sampler_thread_started("attached");
+	sampler_thread_started("attached", NULL);
 	sampler_thread_ending();
 	drain();
 	drain();
