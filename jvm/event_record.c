@@ -39,9 +39,10 @@ static void write_record(const struct sample_header *header, const uint64_t *lab
 }
 
 static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct sample_header *header,
-				 jthread thread, const uint64_t *labels,
+				 const struct other_thread *other, const uint64_t *labels,
 				 const struct spans_open *spans)
 {
+	jthread thread = other->thread;
 	/* One more than asked for: the consumer cuts, and so knows that it had to. */
 	jint room = (jint)relaxed_load(sampler_shared.depth) + 1, count = 0;
 	jvmtiFrameInfo *frames = malloc((size_t)room * sizeof(*frames));
@@ -52,7 +53,8 @@ static void record_through_jvmti(jvmtiEnv *jvmti, JNIEnv *jni, const struct samp
 		       : JVMTI_ERROR_OUT_OF_MEMORY;
 
 	/* On any other failure the sample stays, as [unknown]. */
-	if (failure == JVMTI_ERROR_THREAD_NOT_ALIVE) {
+	if (failure == JVMTI_ERROR_THREAD_NOT_ALIVE ||
+	    (other->is_still_due && !other->is_still_due(other->context))) {
 		free(frames);
 		return;
 	}
@@ -88,12 +90,14 @@ void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 	if (current.with_spans)
 		spans_copy(current.with_spans, header.event, &spans);
 	header.tid = (uint32_t)gettid();
-	record_through_jvmti(jvmti, jni, &header, NULL, words, &spans);
+	record_through_jvmti(jvmti, jni, &header, &(struct other_thread){ 0 }, words, &spans);
 }
 
-void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header, jthread thread,
-			const struct slots_copy *copy)
+void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
+			const struct other_thread *other)
 {
-	header.label_words = (uint8_t)trace_words_for(copy->labels.size);
-	record_through_jvmti(jvmti, jni, &header, thread, copy->labels.words, &copy->spans);
+	uint64_t words[OWN_SAMPLE_LABEL_WORDS];
+
+	header.label_words = own_sample_labels(words, other->signature, &other->copy->labels);
+	record_through_jvmti(jvmti, jni, &header, other, words, &other->copy->spans);
 }

@@ -6,6 +6,7 @@
 #include "jvm/event_record.h"
 #include "jvm/lookup.h"
 #include "platform/os/clock.h"
+#include "platform/os/pace.h"
 #include "platform/os/random.h"
 
 #include <stdatomic.h>
@@ -29,6 +30,10 @@ static struct {
 } java;
 
 static _Atomic jfieldID id_field;
+static struct env plain_env;
+
+/* Takes the threads of one container. */
+typedef void threads_fn(JNIEnv *jni, jobjectArray threads, jsize count, void *context);
 
 /* A uniform choice among the threads seen so far. */
 struct subset {
@@ -41,6 +46,11 @@ static jfieldID find_id_field(JNIEnv *jni)
 	if (!id_field)
 		id_field = lookup_field(jni, lookup_class(jni, "java/lang/Thread"), "tid", "J");
 	return id_field;
+}
+
+uint64_t virtual_id_of(JNIEnv *jni, jthread thread)
+{
+	return find_id_field(jni) ? (uint64_t)(*jni)->GetLongField(jni, thread, id_field) : 0;
 }
 
 /* FindClass would initialise it, which creates the scheduler before the program has set it up. */
@@ -103,10 +113,9 @@ static jsize list(JNIEnv *jni, jobject container, jmethodID method, jobjectArray
 	return lookup_threw(jni) ? 0 : (*jni)->GetArrayLength(jni, *items);
 }
 
-static void consider_threads(JNIEnv *jni, jobject container, struct subset *subset)
+static void consider_threads(JNIEnv *jni, jobjectArray threads, jsize count, void *context)
 {
-	jobjectArray threads;
-	jsize count = list(jni, container, java.threads, &threads);
+	struct subset *subset = context;
 
 	for (jsize i = 0; i < count; i++) {
 		uint64_t place = subset->seen++;
@@ -124,22 +133,66 @@ static void consider_threads(JNIEnv *jni, jobject container, struct subset *subs
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): as deep as executors and scopes nest, up to MAX_NESTING. */
-static void consider_tree(JNIEnv *jni, jobject container, struct subset *subset, unsigned nesting)
+static void list_tree(JNIEnv *jni, jobject container, threads_fn *take, void *context,
+		      unsigned nesting)
 {
-	jobjectArray children;
+	jobjectArray threads = NULL, children;
 
 	if (nesting > MAX_NESTING || (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) != JNI_OK) {
 		lookup_threw(jni);
 		return;
 	}
-	consider_threads(jni, container, subset);
+
+	jsize count = list(jni, container, java.threads, &threads);
+
+	take(jni, threads, count, context);
 	for (jsize i = list(jni, container, java.children, &children); i-- > 0;) {
 		jobject child = (*jni)->GetObjectArrayElement(jni, children, i);
 
-		consider_tree(jni, child, subset, nesting + 1);
+		list_tree(jni, child, take, context, nesting + 1);
 		(*jni)->DeleteLocalRef(jni, child);
 	}
 	(*jni)->PopLocalFrame(jni, NULL);
+}
+
+static void list_threads(JNIEnv *jni, threads_fn *take, void *context)
+{
+	jobject root = (*jni)->CallStaticObjectMethod(jni, java.containers, java.root);
+
+	if (!lookup_threw(jni))
+		list_tree(jni, root, take, context, 0);
+}
+
+static bool can_list(JNIEnv *jni)
+{
+	return env_switch(&plain_env, jni, true) && has_virtual_threads(plain_env.jvmti, jni) &&
+	       find_containers(jni);
+}
+
+struct visitor {
+	virtual_visit_fn *visit;
+	void *context;
+};
+
+static void visit_threads(JNIEnv *jni, jobjectArray threads, jsize count, void *context)
+{
+	const struct visitor *visitor = context;
+
+	for (jsize i = 0; i < count && (*jni)->PushLocalFrame(jni, LOCAL_REFERENCES) == JNI_OK;
+	     i++) {
+		jthread thread = (*jni)->GetObjectArrayElement(jni, threads, i);
+
+		if ((*jni)->IsInstanceOf(jni, thread, java.virtual_thread))
+			visitor->visit(jni, thread, visitor->context);
+		(*jni)->PopLocalFrame(jni, NULL);
+	}
+	lookup_threw(jni);
+}
+
+void virtual_for_each(JNIEnv *jni, virtual_visit_fn *visit, void *context)
+{
+	if (can_list(jni))
+		list_threads(jni, visit_threads, &(struct visitor){ visit, context });
 }
 
 /* A platform thread, and one that is mounted, is sampled by a signal. */
@@ -170,8 +223,8 @@ static void record_thread(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, double i
 		       : state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER
 			       ? SAMPLE_STATE_BLOCKED
 			       : SAMPLE_STATE_SLEEPING;
-	slots_copy((uint64_t)(*jni)->GetLongField(jni, thread, id_field), 0, EVENT_WALL, &copy);
-	event_record_other(jvmti, jni, header, thread, &copy);
+	slots_copy(virtual_id_of(jni, thread), 0, EVENT_WALL, &copy);
+	event_record_other(jvmti, jni, header, &(struct other_thread){ thread, .copy = &copy });
 }
 
 static void sample_subset(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns, uint64_t interval_ns)
@@ -180,12 +233,7 @@ static void sample_subset(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns, uin
 
 	if (lookup_threw(jni))
 		return;
-
-	jobject root = (*jni)->CallStaticObjectMethod(jni, java.containers, java.root);
-
-	if (lookup_threw(jni))
-		return;
-	consider_tree(jni, root, &subset, 0);
+	list_threads(jni, consider_threads, &subset);
 
 	jsize count = (jsize)MIN(subset.seen, SUBSET);
 	double intervals = (double)subset.seen * (double)elapsed_ns / (double)interval_ns;
@@ -201,33 +249,24 @@ static void sample_subset(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns, uin
 
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 {
-	static struct env env;
-	static uint64_t sampled_at_ns, last_cost_ns;
-	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), since_ns = sampled_at_ns;
+	static struct pace pace;
 
-	sampled_at_ns = interval_ns ? now_ns : 0;
-	if (!interval_ns || !env_switch(&env, jni, true) || !has_virtual_threads(env.jvmti, jni) ||
-	    !find_containers(jni))
+	if (!interval_ns)
+		pace = (struct pace){ 0 };
+
+	uint64_t elapsed_ns = interval_ns ? pace_begin(&pace) : 0;
+
+	if (!interval_ns || !can_list(jni))
 		return MAX(interval_ns, LOOK_FOR_FIRST_THREAD);
-
-	uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-
-	if (since_ns)
-		sample_subset(env.jvmti, jni, now_ns - since_ns, interval_ns);
-
-	/* The lower of two, as a round that had to load classes says nothing of the next. */
-	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-	uint64_t rest_ns = MAX(interval_ns, REST_FACTOR * MIN(cost_ns, last_cost_ns));
-
-	last_cost_ns = cost_ns;
-	/* Varied, so as not to fall into step with the program. */
-	return random_round((double)rest_ns * (0.5 + random_fraction()));
+	if (elapsed_ns)
+		sample_subset(plain_env.jvmti, jni, elapsed_ns, interval_ns);
+	return pace_end(&pace, interval_ns, REST_FACTOR);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	(void)jvmti;
-	labels_clear((uint64_t)(*jni)->GetLongField(jni, thread, id_field));
+	labels_clear(virtual_id_of(jni, thread));
 }
 
 void virtual_prepare_labels(JNIEnv *jni)

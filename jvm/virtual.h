@@ -1,10 +1,23 @@
 /* virtual.h - virtual threads: their wall time while off a carrier, and their labels. */
 #pragma once
 
-#include <jni.h>
+#include <jvmti.h>
 #include <stdint.h>
 
-/* Context: our Java thread, on JDK 21 and later. Samples some of the threads that are not mounted,
+enum {
+	VIRTUAL_FIRST_JDK = 21
+};
+
+/* Context: a Java thread. Thread.threadId() of any thread, or zero if that cannot be read. */
+uint64_t virtual_id_of(JNIEnv *jni, jthread thread);
+
+typedef void virtual_visit_fn(JNIEnv *jni, jthread thread, void *context);
+
+/* Context: our Java thread, from that JDK on, for these two. */
+
+/* Each visit has a frame of its own for local references. */
+void virtual_for_each(JNIEnv *jni, virtual_visit_fn *visit, void *context);
+/* Samples some of the threads that are not mounted,
  * for all their time since the last call. Returns how long to wait before the next. An interval of
  * zero ends the series. */
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns);

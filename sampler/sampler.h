@@ -60,9 +60,7 @@ struct sampler {
 	} kernel;
 
 	struct wall {
-		bool is_started;
-		struct joinable thread;
-		atomic_uint is_stopping;
+		struct stoppable thread;
 		struct thread_list *java_threads;
 		size_t next_slot;
 		uint64_t neighbour_round; /* when the thread before next_slot had its previous visit

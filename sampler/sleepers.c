@@ -1,35 +1,43 @@
 #include "sampler/sleepers.h"
 
 #include "platform/os/clock.h"
-#include "sampler/record.h"
+#include "sampler/own_sample.h"
 #include "sampler/slots.h"
-#include "walker/hotspot/thread_list.h"
-#include "walker/walk.h"
 
 enum {
 	MAX_WALKS = 3
 };
 
-/* False, with nothing recorded, if the thread has run since its clock stood at `*cpu_ns`. */
-static bool record_if_still(struct sample_header header, const struct sleeper *sleeper,
-			    uint64_t *cpu_ns)
+bool sleepers_begin_record(struct record *record, struct sample_header header,
+			   const char *signature, const struct sleeper *sleeper)
 {
-	uint64_t before_ns = *cpu_ns;
+	uint64_t labels[OWN_SAMPLE_LABEL_WORDS];
 	struct slots_copy copy;
-	struct record record;
 
 	slots_copy(relaxed_load(slot_table.has_virtual_threads) ? walk_sleepers_id(sleeper) : 0,
-		   (pid_t)header.tid, EVENT_WALL, &copy);
-	header.label_words = (uint8_t)trace_words_for(copy.labels.size);
-	if (thread_list_is_blocked(sleeper->copies, sleeper->java_thread))
-		header.state = SAMPLE_STATE_BLOCKED;
-	if (!record_begin(&record, &header, copy.labels.words)) {
+		   (pid_t)header.tid, header.event, &copy);
+	header.label_words = own_sample_labels(labels, signature, &copy.labels);
+	if (!record_begin(record, &header, labels))
+		return false;
+	record_add_spans(record, copy.spans.words, copy.spans.count);
+	return true;
+}
+
+bool sleepers_record_if_still(struct sample_header header, const char *signature,
+			      const struct sleeper *sleeper, uint64_t *cpu_ns)
+{
+	uint64_t before_ns = *cpu_ns;
+	struct record record;
+
+	if (!sleepers_begin_record(&record, header, signature, sleeper)) {
 		/* It is counted as lost, and must be walked again. */
 		*cpu_ns = 0;
 		return true;
 	}
-	record_add_spans(&record, copy.spans.words, copy.spans.count);
-	walk_sleeper(sleeper, sampler_shared.depth, &record.trace);
+	if (signature && !sleeper->pc)
+		walk_waiter(sleeper, &(struct frame){ 0 }, sampler_shared.depth, &record.trace);
+	else
+		walk_sleeper(sleeper, sampler_shared.depth, &record.trace);
 	*cpu_ns = clock_ns(clock_of_thread((pid_t)header.tid));
 	if (*cpu_ns != before_ns)
 		record.trace.at = record.claim.words;
@@ -81,7 +89,12 @@ enum sleepers_result sleepers_sample(struct thread_list *java_threads, struct sa
 		sleeper.pc = wait.pc;
 		sleeper.sp = wait.sp;
 		sleeper.java_thread = thread_list_find(java_threads, (pid_t)header.tid);
-		if (record_if_still(header, &sleeper, cpu_ns))
+
+		struct sample_header asleep = header;
+
+		if (thread_list_is_blocked(sleeper.copies, sleeper.java_thread))
+			asleep.state = SAMPLE_STATE_BLOCKED;
+		if (sleepers_record_if_still(asleep, NULL, &sleeper, cpu_ns))
 			return *cpu_ns ? SLEEPERS_ASLEEP : SLEEPERS_WOKE;
 	}
 	record_unwalked(&header);

@@ -1,9 +1,21 @@
-/* sleepers.h - takes the stack of a blocked thread from outside. Context: the wall thread, not
+/* sleepers.h - takes the stack of a blocked thread from outside. Context: a thread of ours, not
  * holding the table's lock. */
 #pragma once
 
+#include "sampler/record.h"
 #include "sampler/sample.h"
 #include "walker/hotspot/thread_list.h"
+#include "walker/walk.h"
+
+/* As record_begin, with the sleeper's labels and spans. `signature` names a class for the leaf
+ * frame, or is NULL. */
+bool sleepers_begin_record(struct record *record, struct sample_header header,
+			   const char *signature, const struct sleeper *sleeper);
+
+/* False, with nothing recorded, if the thread has run since its clock stood at `*cpu_ns`. A lock's
+ * waiter that has no pc is walked from its last Java frame. */
+bool sleepers_record_if_still(struct sample_header header, const char *signature,
+			      const struct sleeper *sleeper, uint64_t *cpu_ns);
 
 enum sleepers_result {
 	SLEEPERS_GONE,

@@ -183,7 +183,7 @@ static void *run(void *argument)
 	for (;;) {
 		uint64_t interval_ns = sampler_shared.wall_interval_ns;
 
-		if (thread_wait_for_flag(&sampler->wall.is_stopping,
+		if (thread_wait_for_flag(&sampler->wall.thread.is_stopping,
 					 next_visit(interval_ns ?: MILLISECOND)))
 			return NULL;
 		if (interval_ns)
@@ -195,27 +195,15 @@ int wall_start(struct sampler *sampler)
 {
 	struct wall *wall = &sampler->wall;
 
-	if (wall->is_started)
-		return 0;
-	wall->is_stopping = false;
 	wall->java_threads = wall->java_threads ?: calloc(1, sizeof(*wall->java_threads));
-
-	int err = wall->java_threads ? thread_start(&wall->thread, "sigwalk-wall", run, sampler)
-				     : -ENOMEM;
-
-	wall->is_started = err == 0;
-	return err;
+	return wall->java_threads
+		       ? thread_start_stoppable(&wall->thread, "sigwalk-wall", run, sampler)
+		       : -ENOMEM;
 }
 
 void wall_stop(struct sampler *sampler)
 {
-	struct wall *wall = &sampler->wall;
-
-	if (!wall->is_started)
-		return;
-	thread_set_flag(&wall->is_stopping);
-	thread_join(&wall->thread);
-	wall->is_started = false;
+	thread_stop(&sampler->wall.thread);
 }
 
 void wall_set_interval(struct sampler *sampler, uint64_t interval_ns)

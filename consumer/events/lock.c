@@ -3,116 +3,95 @@
  *
  * The start of a wait is kept in JVMTI's thread-local storage, which follows a virtual thread to
  * whichever carrier it wakes on. */
+#include "consumer/events/java_waiters.h"
 #include "consumer/events/lock_hooks.h"
+#include "consumer/events/mutex_waiters.h"
 #include "consumer/events/open_waits.h"
 #include "consumer/events/sources.h"
-#include "consumer/events/waits.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
 #include "jvm/jvm.h"
+#include "jvm/locks.h"
 #include "jvm/lookup.h"
 #include "jvm/park.h"
-#include "platform/base/array.h"
-#include "platform/os/clock.h"
+#include "jvm/virtual.h"
 #include "platform/os/log.h"
 #include "platform/os/runtime.h"
 #include "walker/hotspot/layout.h"
 
 #include <stdatomic.h>
 
-#define LOCKS "java/util/concurrent/locks/"
-
 enum {
 	FIRST_JDK = 8,
 	FIRST_WITH_VIRTUAL_THREADS = 19,
 };
 
-/* These may be held for reading, with no owner. */
-static const char *const lock_class_names[] = {
-	LOCKS "ReentrantLock$Sync",
-	LOCKS "ReentrantReadWriteLock$Sync",
-	LOCKS "StampedLock",
-};
-
-static struct {
-	jclass locks[ARRAY_COUNT(lock_class_names)], ownable, virtual_thread;
-	jfieldID blocker, owner;
-} java;
-
 struct lock_wait {
-	uint64_t started_ns;
-	struct open_wait *open; /* may be NULL, as may the next */
-	char *signature;
+	struct own_wait own;
+	char *signature; /* NULL unless the consumer can walk the thread */
 };
 
-static _Atomic uint64_t sampling_threshold_ns, on_since_ns;
+static jclass virtual_thread;
+static _Atomic uint64_t sampling_threshold_ns;
 static struct env monitor_env;
 
-/* The consumer may have taken a part of an open wait, and then the rest is always recorded. */
+/* With no lock it only ends the wait. */
 static void record_wait(JNIEnv *jni, jobject lock, struct lock_wait wait)
 {
-	uint64_t since_ns = wait.open ? open_waits_end(wait.open) : wait.started_ns;
-	struct sample_header header =
-		waits_draw(clock_ns(CLOCK_MONOTONIC) - since_ns,
-			   since_ns == wait.started_ns ? sampling_threshold_ns : 0);
+	struct sample_header header = open_waits_end(wait.own, sampling_threshold_ns, 0);
 
 	(*monitor_env.jvmti)->Deallocate(monitor_env.jvmti, (unsigned char *)wait.signature);
-	if (lock && header.count > 0 && since_ns >= on_since_ns && !event_record_is_muted())
+	if (lock && header.count > 0 && !event_record_is_muted())
 		event_record_own(monitor_env.jvmti, jni, header, (*jni)->GetObjectClass(jni, lock));
 }
 
-/* Only a thread that keeps its carrier can be walked while it waits. */
-static struct lock_wait begin_wait(JNIEnv *jni, jobject lock, bool keeps_carrier)
+/* `lock` is NULL for a thread that may leave its carrier. */
+static struct lock_wait begin_wait(JNIEnv *jni, jthread thread, jobject lock)
 {
-	struct lock_wait wait = { .started_ns = clock_ns(CLOCK_MONOTONIC) };
+	jvmtiEnv *jvmti = monitor_env.jvmti;
+	char *signature = NULL;
 
-	if (keeps_carrier && hotspot_reached(HOTSPOT_OBJECTS) &&
-	    (*monitor_env.jvmti)
-			    ->GetClassSignature(monitor_env.jvmti,
-						(*jni)->GetObjectClass(jni, lock), &wait.signature,
-						NULL) == JVMTI_ERROR_NONE)
-		wait.open = open_waits_begin(wait.started_ns, wait.signature, NULL);
-	return wait;
+	if (lock && hotspot_reached(HOTSPOT_OBJECTS))
+		(*jvmti)->GetClassSignature(jvmti, (*jni)->GetObjectClass(jni, lock), &signature,
+					    NULL);
+	return (struct lock_wait){ open_waits_begin_java(virtual_id_of(jni, thread), signature),
+				   signature };
 }
 
-/* A time alone fits into the storage, and is told from a pointer by its last bit. */
-static void keep_wait(jvmtiEnv *jvmti, struct lock_wait wait)
-{
-	struct lock_wait *kept = NULL;
-
-	if (wait.signature &&
-	    (*jvmti)->Allocate(jvmti, sizeof(wait), (unsigned char **)&kept) == JVMTI_ERROR_NONE)
-		*kept = wait;
-	else if (wait.signature)
-		record_wait(NULL, NULL, wait);
-	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, kept ?: (void *)(wait.started_ns | 1));
-}
-
-/* Its start is zero if the thread was not waiting. */
 static struct lock_wait take_wait(jvmtiEnv *jvmti)
 {
 	struct lock_wait *kept = NULL;
 
 	(*jvmti)->GetThreadLocalStorage(jvmti, NULL, (void **)&kept);
-	if (kept)
-		(*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
-	if (!kept || (uintptr_t)kept & 1)
-		return (struct lock_wait){ .started_ns = (uintptr_t)kept };
+	if (!kept)
+		return (struct lock_wait){ 0 };
 
 	struct lock_wait wait = *kept;
 
+	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, NULL);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)kept);
 	return wait;
 }
 
-static void JNICALL on_monitor_busy(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
+static void keep_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject lock)
 {
-	bool is_virtual =
-		java.virtual_thread && (*jni)->IsInstanceOf(jni, thread, java.virtual_thread);
+	struct lock_wait *kept;
 
 	/* Its last wait may have ended while the event was off. */
 	record_wait(jni, NULL, take_wait(jvmti));
-	keep_wait(jvmti, begin_wait(jni, monitor, !is_virtual));
+	if ((*jvmti)->Allocate(jvmti, sizeof(*kept), (unsigned char **)&kept) != JVMTI_ERROR_NONE)
+		return;
+	*kept = begin_wait(jni, thread, lock);
+	(*jvmti)->SetThreadLocalStorage(jvmti, NULL, kept);
+}
+
+static void JNICALL on_monitor_busy(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor)
+{
+	bool is_virtual = virtual_thread && (*jni)->IsInstanceOf(jni, thread, virtual_thread);
+
+	keep_wait(jvmti, jni, thread, is_virtual ? NULL : monitor);
+	if (is_virtual || !hotspot_reached(HOTSPOT_OBJECTS))
+		java_waiters_note_monitor(jvmti, jni, thread, monitor);
 }
 
 static void JNICALL on_monitor_entered(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread,
@@ -122,20 +101,12 @@ static void JNICALL on_monitor_entered(jvmtiEnv *jvmti, JNIEnv *jni, jthread thr
 	record_wait(jni, monitor, take_wait(jvmti));
 }
 
-/* NULL if the thread parks for something else, such as a condition, a latch or a pool's work. */
-static jobject awaited_lock(JNIEnv *jni, jthread thread)
+static void JNICALL on_monitor_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobject monitor,
+				    jlong timeout)
 {
-	jobject blocker = (*jni)->GetObjectField(jni, thread, java.blocker);
-
-	if (!blocker)
-		return NULL;
-	for (size_t i = 0; i < ARRAY_COUNT(java.locks); i++)
-		if ((*jni)->IsInstanceOf(jni, blocker, java.locks[i]))
-			return blocker;
-	if ((*jni)->IsInstanceOf(jni, blocker, java.ownable) &&
-	    (*jni)->GetObjectField(jni, blocker, java.owner))
-		return blocker;
-	return NULL;
+	(void)timeout;
+	if (monitor)
+		java_waiters_note_monitor(jvmti, jni, thread, monitor);
 }
 
 static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, jlong time)
@@ -143,9 +114,9 @@ static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, j
 	jvmtiEnv *jvmti = monitor_env.jvmti;
 	jthread thread;
 	jobject lock = (*jvmti)->GetCurrentThread(jvmti, &thread) == JVMTI_ERROR_NONE && thread
-			       ? awaited_lock(jni, thread)
+			       ? locks_awaited(jni, thread)
 			       : NULL;
-	struct lock_wait wait = lock ? begin_wait(jni, lock, true) : (struct lock_wait){ 0 };
+	struct lock_wait wait = lock ? begin_wait(jni, thread, lock) : (struct lock_wait){ 0 };
 
 	park_original(jni, unsafe, is_absolute, time);
 	if (lock)
@@ -154,17 +125,16 @@ static void JNICALL on_park(JNIEnv *jni, jobject unsafe, jboolean is_absolute, j
 
 static void JNICALL on_unmount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
-	if (awaited_lock(jni, thread))
-		keep_wait(jvmti, begin_wait(jni, NULL, false));
+	if (locks_awaited(jni, thread))
+		keep_wait(jvmti, jni, thread, NULL);
 }
 
 static void JNICALL on_mount(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	struct lock_wait wait = take_wait(jvmti);
-	jobject lock = wait.started_ns ? (*jni)->GetObjectField(jni, thread, java.blocker) : NULL;
 
-	if (lock)
-		record_wait(jni, lock, wait);
+	if (wait.own.started_ns)
+		record_wait(jni, locks_blocker(jni, thread), wait);
 }
 
 static struct env monitor_env = {
@@ -172,7 +142,8 @@ static struct env monitor_env = {
 	.listeners = { { .event = JVMTI_EVENT_MONITOR_CONTENDED_ENTER,
 			 .callback = on_monitor_busy },
 		       { .event = JVMTI_EVENT_MONITOR_CONTENDED_ENTERED,
-			 .callback = on_monitor_entered } },
+			 .callback = on_monitor_entered },
+		       { .event = JVMTI_EVENT_MONITOR_WAIT, .callback = on_monitor_wait } },
 };
 
 static struct env mount_env = {
@@ -183,27 +154,9 @@ static struct env mount_env = {
 			 .callback = on_mount } },
 };
 
-static bool find_lock_classes(JNIEnv *jni)
-{
-	if (java.owner)
-		return true;
-	for (size_t i = 0; i < ARRAY_COUNT(java.locks); i++) {
-		java.locks[i] = lookup_lasting_class(jni, lock_class_names[i]);
-		if (!java.locks[i])
-			return false;
-	}
-	java.ownable = lookup_lasting_class(jni, LOCKS "AbstractOwnableSynchronizer");
-	java.blocker = lookup_field(jni, lookup_class(jni, "java/lang/Thread"), "parkBlocker",
-				    "Ljava/lang/Object;");
-	if (java.blocker)
-		java.owner = lookup_field(jni, java.ownable, "exclusiveOwnerThread",
-					  "Ljava/lang/Thread;");
-	return java.owner;
-}
-
 static bool switch_parks(JNIEnv *jni, bool on)
 {
-	if (!find_lock_classes(jni))
+	if (!locks_find_classes(jni))
 		return false;
 	/* Refused before JDK 21, which has no virtual threads. */
 	env_switch(&mount_env, jni, on);
@@ -219,7 +172,8 @@ static void switch_waits(JNIEnv *jni, bool on, uint64_t threshold_ns)
 	if (on == is_on)
 		return;
 	is_on = on;
-	on_since_ns = on ? clock_ns(CLOCK_MONOTONIC) : UINT64_MAX;
+	open_waits_restart();
+	java_waiters_forget();
 	if (!env_switch(&monitor_env, jni, on))
 		log_line("no lock samples: this JVM does not report contention");
 	else if (!switch_parks(jni, on) && on)
@@ -228,10 +182,11 @@ static void switch_waits(JNIEnv *jni, bool on, uint64_t threshold_ns)
 
 static uint64_t run_job(JNIEnv *jni, const struct jvm_job_config *config)
 {
-	if (config->is_on && config->jdk >= FIRST_WITH_VIRTUAL_THREADS && !java.virtual_thread)
-		java.virtual_thread = lookup_lasting_class(jni, "java/lang/BaseVirtualThread");
+	if (config->is_on && config->jdk >= FIRST_WITH_VIRTUAL_THREADS && !virtual_thread)
+		virtual_thread = lookup_lasting_class(jni, "java/lang/BaseVirtualThread");
 	switch_waits(jni, config->is_on, config->interval);
-	return THREAD_FOR_EVER;
+	return monitor_env.is_on ? java_waiters_poll(monitor_env.jvmti, jni, config->jdk)
+				 : THREAD_FOR_EVER;
 }
 
 /* A JVM's own mutexes lie under the program's waits, and under its idle threads. */
@@ -244,22 +199,32 @@ static int configure(struct track *track, const struct sampling *config, struct 
 {
 	struct open_waits *state = track->state;
 
-	state->on_since_ns = state->on_since_ns ?: clock_ns(CLOCK_MONOTONIC);
-	return runtime_explain(lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]),
-			       "the event lock", error);
+	if (!is_in_jvm() && !state->polls.is_started)
+		open_waits_restart();
+
+	int err = lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]);
+
+	if (!err && !is_in_jvm())
+		err = mutex_waiters_start(&state->polls);
+	return runtime_explain(err, "the event lock", error);
+}
+
+static void stop_native(struct track *track)
+{
+	thread_stop(&((struct open_waits *)track->state)->polls);
+	lock_hooks_switch(false, 0);
 }
 
 static void stop(struct track *track)
 {
+	stop_native(track);
 	open_waits_clear(track);
-	lock_hooks_switch(false, 0);
 }
 
 static void leave_to_jvm(struct track *track)
 {
-	(void)track;
 	if (is_in_jvm())
-		lock_hooks_switch(false, 0);
+		stop_native(track);
 }
 
 const struct source lock_source = {

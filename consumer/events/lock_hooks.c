@@ -1,7 +1,6 @@
 #include "consumer/events/lock_hooks.h"
 
 #include "consumer/events/open_waits.h"
-#include "consumer/events/waits.h"
 #include "platform/os/clock.h"
 #include "platform/os/interpose.h"
 #include "platform/os/libc.h"
@@ -58,15 +57,10 @@ static void record(struct sample_header header, const char *class, const struct 
 __attribute__((noinline)) static int wait_and_record(lock_fn *call, void *lock, long b, long c,
 						     const char *class, struct frame caller)
 {
-	uint64_t started_ns = clock_ns(CLOCK_MONOTONIC);
-	struct open_wait *wait = open_waits_begin(started_ns, class, &caller);
+	struct own_wait wait = open_waits_begin_native(class, &caller);
 	int err = call(lock, b, c);
-	uint64_t since_ns = wait ? open_waits_end(wait) : started_ns;
-	uint64_t rest_ns = clock_ns(CLOCK_MONOTONIC) - since_ns;
 
-	if (since_ns != started_ns || rest_ns >= SHORTEST_WAIT)
-		record(waits_draw(rest_ns, since_ns == started_ns ? sampling_threshold_ns : 0),
-		       class, &caller);
+	record(open_waits_end(wait, sampling_threshold_ns, SHORTEST_WAIT), class, &caller);
 	return err;
 }
 

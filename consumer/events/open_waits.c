@@ -3,9 +3,9 @@
 #include "consumer/track.h"
 #include "platform/base/hash.h"
 #include "platform/os/clock.h"
+#include "platform/os/random.h"
 #include "sampler/own_sample.h"
-#include "sampler/record.h"
-#include "sampler/slots.h"
+#include "sampler/sleepers.h"
 
 #define LONG_WAIT (100 * MILLISECOND)
 /* In place of a time, while the waiter fills in the rest. */
@@ -13,6 +13,7 @@
 
 enum {
 	WAYS = 16,
+	GROUPS = OPEN_WAITS_SLOTS / WAYS,
 	/* Of new stacks in one round, which bounds its length in a pile-up. */
 	MOST_WALKS = 256,
 };
@@ -20,53 +21,143 @@ enum {
 static struct open_wait {
 	alignas(ARCH_CACHE_LINE) _Atomic uint64_t since_ns; /* zero: the slot is free */
 	_Atomic uint32_t uses;
-	_Atomic clockid_t clock; /* which the C library makes of the tid, with no system call */
+	_Atomic pid_t tid; /* zero if the consumer does not walk it */
+	_Atomic uint64_t thread, started_ns;
 	const char *_Atomic signature;
 	_Atomic uintptr_t pc, sp, fp;
 } waits[OPEN_WAITS_SLOTS];
 
-/* A bit for each WAYS slots that have ever been used, so that the others are never touched. */
-static _Atomic uint64_t used[OPEN_WAITS_SLOTS / WAYS / 64];
+/* A bit for each group that has ever been used, so that the others are never touched. */
+static _Atomic uint64_t used[GROUPS / 64];
+/* The waits that found their group full. */
+static _Atomic uint32_t without_slot[GROUPS];
+static _Atomic uint64_t on_since_ns;
 
-static void fill(struct open_wait *wait, const char *signature, struct frame caller)
+#define for_each_way(wait, group)                                                                  \
+	for (struct open_wait * (wait) = &waits[(group)*WAYS];                                     \
+	     (wait) < &waits[(group)*WAYS] + WAYS; (wait)++)
+
+static size_t group_of(uint64_t thread)
+{
+	return hash_word(0, thread) % GROUPS;
+}
+
+static bool is_used(size_t group)
+{
+	return relaxed_load(used[group / 64]) >> group % 64 & 1;
+}
+
+/* The C library makes the clock's id of the tid, with no system call. */
+static pid_t own_tid(void)
 {
 	clockid_t clock = 0;
 
 	pthread_getcpuclockid(pthread_self(), &clock);
-	relaxed_store(wait->uses, relaxed_load(wait->uses) + 1);
-	relaxed_store(wait->clock, clock);
-	relaxed_store(wait->signature, signature);
-	relaxed_store(wait->pc, caller.pc);
-	relaxed_store(wait->sp, caller.sp);
-	relaxed_store(wait->fp, caller.fp);
+	return clock_thread_of(clock);
 }
 
-struct open_wait *open_waits_begin(uint64_t now_ns, const char *signature,
-				   const struct frame *caller)
+static struct own_wait begin(uint64_t thread, pid_t tid, const char *signature, struct frame caller)
 {
-	size_t group =
-		hash_word(0, (uintptr_t)__builtin_thread_pointer()) % (OPEN_WAITS_SLOTS / WAYS);
+	struct own_wait own = { clock_ns(CLOCK_MONOTONIC), .thread = thread };
+	size_t group = group_of(thread);
 
-	if (!(relaxed_load(used[group / 64]) >> group % 64 & 1))
+	if (!is_used(group))
 		used[group / 64] |= UINT64_C(1) << group % 64;
-	for (struct open_wait *wait = &waits[group * WAYS]; wait < &waits[group * WAYS] + WAYS;
-	     wait++) {
+	for_each_way(wait, group) {
 		uint64_t none = 0;
 
 		if (relaxed_load(wait->since_ns) ||
 		    !atomic_compare_exchange_strong(&wait->since_ns, &none, BEGINNING))
 			continue;
-		fill(wait, signature, caller ? *caller : (struct frame){ 0 });
-		/* Pairs with the load in open_waits_take_time. */
-		atomic_store_explicit(&wait->since_ns, now_ns, memory_order_release);
-		return wait;
+		own.open = wait;
+		relaxed_store(wait->uses, relaxed_load(wait->uses) + 1);
+		relaxed_store(wait->tid, tid);
+		relaxed_store(wait->thread, thread);
+		relaxed_store(wait->started_ns, own.started_ns);
+		relaxed_store(wait->signature, signature);
+		relaxed_store(wait->pc, caller.pc);
+		relaxed_store(wait->sp, caller.sp);
+		relaxed_store(wait->fp, caller.fp);
+		/* Pairs with the load in since_of. */
+		atomic_store_explicit(&wait->since_ns, own.started_ns, memory_order_release);
+		return own;
 	}
+	without_slot[group]++;
+	return own;
+}
+
+struct own_wait open_waits_begin_native(const char *signature, const struct frame *caller)
+{
+	pid_t tid = own_tid();
+
+	return begin((uint64_t)tid, tid, signature, *caller);
+}
+
+struct own_wait open_waits_begin_java(uint64_t thread, const char *signature)
+{
+	return begin(thread, signature ? own_tid() : 0, signature, (struct frame){ 0 });
+}
+
+struct sample_header open_waits_end(struct own_wait wait, uint64_t threshold_ns, uint64_t least_ns)
+{
+	/* The consumer frees the slot of a wait from before the event came on. */
+	if (!wait.started_ns || wait.started_ns < on_since_ns)
+		return (struct sample_header){ 0 };
+	if (!wait.open)
+		without_slot[group_of(wait.thread)]--;
+
+	uint64_t since_ns = wait.open ? atomic_exchange(&wait.open->since_ns, 0) : wait.started_ns;
+	struct sample_header header = { .event = EVENT_LOCK,
+					.count = since_ns != 0,
+					.amount = clock_ns(CLOCK_MONOTONIC) - since_ns };
+
+	/* The rest of a wait that has been taken in part is always recorded. */
+	if (since_ns != wait.started_ns || header.amount >= threshold_ns)
+		return header;
+
+	double chance = header.amount < least_ns ? 0 : (double)header.amount / (double)threshold_ns;
+
+	header.count = random_fraction() < chance ? (uint32_t)random_round(1 / chance) : 0;
+	header.amount = threshold_ns;
+	return header;
+}
+
+void open_waits_restart(void)
+{
+	on_since_ns = clock_ns(CLOCK_MONOTONIC);
+	for (size_t group = 0; group < GROUPS; group++)
+		without_slot[group] = 0;
+}
+
+/* Zero if the slot holds no wait. */
+static uint64_t since_of(const struct open_wait *wait)
+{
+	uint64_t since_ns = atomic_load_explicit(&wait->since_ns, memory_order_acquire);
+
+	return since_ns == BEGINNING ? 0 : since_ns;
+}
+
+static struct open_wait *find(uint64_t thread, uint64_t *since_ns)
+{
+	size_t group = group_of(thread);
+
+	for_each_way(wait, group)
+		if (is_used(group) && (*since_ns = since_of(wait)) && wait->thread == thread &&
+		    wait->started_ns >= on_since_ns)
+			return wait;
 	return NULL;
 }
 
-uint64_t open_waits_end(struct open_wait *wait)
+bool open_waits_has(uint64_t thread)
 {
-	return atomic_exchange(&wait->since_ns, 0);
+	return without_slot[group_of(thread)] || find(thread, &(uint64_t){ 0 });
+}
+
+struct open_wait *open_waits_find_unwalked(uint64_t thread, uint64_t now_ns, uint64_t *since_ns)
+{
+	struct open_wait *wait = find(thread, since_ns);
+
+	return wait && !wait->tid && *since_ns + LONG_WAIT <= now_ns ? wait : NULL;
 }
 
 /* Never zero. */
@@ -75,8 +166,7 @@ static uint32_t ticket_of(const struct open_wait *wait)
 	return (relaxed_load(wait->uses) * 2 + 1) * OPEN_WAITS_SLOTS + (uint32_t)(wait - waits);
 }
 
-/* Fails if that wait has ended, in which case whatever was read of it means nothing. */
-static bool take(struct open_wait *wait, uint64_t since_ns, uint64_t now_ns)
+bool open_waits_take(struct open_wait *wait, uint64_t since_ns, uint64_t now_ns)
 {
 	return atomic_compare_exchange_strong(&wait->since_ns, &since_ns, now_ns);
 }
@@ -108,27 +198,23 @@ static void record_stack(struct open_waits *state, struct open_wait *wait,
 									       (pid_t)header.tid),
 				   .copies = &state->java_threads.copies };
 	char signature[OWN_SAMPLE_MAX_SIGNATURE + 1];
-	uint64_t labels[OWN_SAMPLE_LABEL_WORDS];
-	struct slots_copy copy;
 	struct record record;
 
 	if (!caller.pc && !sleeper.java_thread)
 		return;
 	copy_signature(sleeper.copies, wait->signature, signature);
-	slots_copy(relaxed_load(slot_table.has_virtual_threads) ? walk_sleepers_id(&sleeper) : 0,
-		   (pid_t)header.tid, EVENT_LOCK, &copy);
-	header.label_words = own_sample_labels(labels, signature, &copy.labels);
-	/* With no count, a loss is nothing, and the time stays with the waiter. */
-	if (!record_begin(&record,
-			  &(struct sample_header){ .event = EVENT_LOCK,
-						   .label_words = header.label_words },
-			  labels))
+	/* With no values, a loss is nothing, and the time stays with the waiter. */
+	if (!sleepers_begin_record(&record,
+				   (struct sample_header){ header.tid, .event = EVENT_LOCK },
+				   signature, &sleeper))
 		return;
-	header.time_ms = ((struct sample_header *)record.claim.words)->time_ms;
-	memcpy(record.claim.words, &header, sizeof(header));
-	record_add_spans(&record, copy.spans.words, copy.spans.count);
+
+	struct sample_header *begun = (struct sample_header *)record.claim.words;
+
+	begun->serial = header.serial;
+	begun->amount = header.amount;
 	walk_waiter(&sleeper, &caller, sampler_shared.depth, &record.trace);
-	if (!take(wait, since_ns, now_ns))
+	if (!open_waits_take(wait, since_ns, now_ns))
 		record.trace.at = record.claim.words;
 	record_commit(&record);
 }
@@ -138,13 +224,18 @@ static bool take_time_of(struct track *track, struct open_wait *wait, uint64_t n
 			 bool may_walk)
 {
 	struct open_waits *state = track->state;
-	uint64_t since_ns = atomic_load_explicit(&wait->since_ns, memory_order_acquire);
+	uint64_t since_ns = since_of(wait);
 	const struct known_wait *known = &state->known[wait - waits];
 
 	if (!since_ns || since_ns >= now_ns)
 		return false;
+	/* The JVM does not tell of the end of a wait that outlasts the event. */
+	if (wait->started_ns < on_since_ns)
+		open_waits_take(wait, since_ns, 0);
+	if (wait->started_ns < on_since_ns || !wait->tid)
+		return false;
 
-	struct sample_header header = { .tid = (uint32_t)clock_thread_of(wait->clock),
+	struct sample_header header = { .tid = (uint32_t)wait->tid,
 					.event = EVENT_LOCK,
 					.serial = ticket_of(wait),
 					.amount = now_ns - since_ns,
@@ -157,17 +248,16 @@ static bool take_time_of(struct track *track, struct open_wait *wait, uint64_t n
 		row.stack = known->stack;
 		row.labels = known->labels;
 		row.span = known->span;
-		if (take(wait, since_ns, now_ns))
+		if (open_waits_take(wait, since_ns, now_ns))
 			track_append(track, row);
 		return false;
 	}
 	if (now_ns - since_ns < LONG_WAIT || !may_walk)
 		return false;
-	/* The child of a fork has the notes of its parent's threads, and the JVM does not tell of
-	 * the end of a wait that outlasts the event. */
+	/* The child of a fork has the notes of its parent's threads. */
 	if (!tasks_exists((pid_t)header.tid))
-		take(wait, since_ns, 0);
-	else if (since_ns >= state->on_since_ns && !thread_is_ours((pid_t)header.tid))
+		open_waits_take(wait, since_ns, 0);
+	else if (!thread_is_ours((pid_t)header.tid))
 		record_stack(state, wait, header, since_ns, now_ns);
 	return true;
 }
@@ -177,10 +267,10 @@ void open_waits_take_time(struct track *track)
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 	size_t walks = 0;
 
-	for (size_t group = 0; group < OPEN_WAITS_SLOTS / WAYS; group++)
-		for (size_t way = 0; way < WAYS && used[group / 64] >> group % 64 & 1; way++)
-			walks += take_time_of(track, &waits[group * WAYS + way], now_ns,
-					      walks < MOST_WALKS);
+	for (size_t group = 0; group < GROUPS; group++)
+		if (is_used(group))
+			for_each_way(wait, group)
+				walks += take_time_of(track, wait, now_ns, walks < MOST_WALKS);
 }
 
 void open_waits_note(struct track *track, const struct sample_header *header, const struct row *row)

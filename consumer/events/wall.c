@@ -9,10 +9,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum {
-	FIRST_WITH_VIRTUAL_THREADS = 21
-};
-
 /* A thread's records travel through different rings, so one may be read a drain later than the
  * next. That is why time waits a drain for its sample, and a sleep that is over stays for one. */
 struct sleep {
@@ -161,7 +157,7 @@ static void carry_sleeps(struct track *track)
 const struct source wall_source = {
 	.state_size = sizeof(struct wall_state),
 	.ask_for_signals = ask_for_signals,
-	.job = &(const struct jvm_job){ FIRST_WITH_VIRTUAL_THREADS, sample_unmounted },
+	.job = &(const struct jvm_job){ VIRTUAL_FIRST_JDK, sample_unmounted },
 	.take = take_without_trace,
 	.added = remember_sleep,
 	.after_round = settle_sleeps,

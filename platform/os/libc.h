@@ -1,6 +1,7 @@
 /* libc.h - what only some C libraries offer. No file outside os/ asks which one this is. */
 #pragma once
 
+#include <errno.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -82,6 +83,27 @@ bool libc_allocator_is_known(void);
 static inline bool libc_mutex_looks_held(const void *mutex, bool is_musl)
 {
 	return __atomic_load_n((const unsigned *)mutex + is_musl, __ATOMIC_RELAXED);
+}
+
+enum {
+	LIBC_MUTEX_WORDS = 4,
+	LIBC_UNKNOWN_OWNER = -1,
+};
+
+/* For a futex that a thread sleeps on while it holds `value`, and the words from there on: the tid
+ * of its owner, if it is laid out as a contended mutex. Otherwise zero. glibc's lock word is then
+ * 2, and is followed by a count, the owner and the users. musl's has a bit for the waiters and, in
+ * a plain mutex, EBUSY in place of the owner. */
+static inline pid_t libc_mutex_owner_at(const unsigned words[LIBC_MUTEX_WORDS], unsigned value,
+					bool is_musl)
+{
+	const unsigned waiters = 1U << 31;
+
+	if (!is_musl)
+		return value == 2 && words[3] && words[2] < waiters ? (pid_t)words[2] : 0;
+	return value == (waiters | EBUSY) ? LIBC_UNKNOWN_OWNER
+	       : value & waiters	  ? (pid_t)(value & ~waiters)
+					  : 0;
 }
 
 /* From glibc 2.25 the first word has the readers and the writer, beside a bit that says who came

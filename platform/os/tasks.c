@@ -1,5 +1,6 @@
 #include "platform/os/tasks.h"
 
+#include "platform/os/futex.h"
 #include "platform/os/proc.h"
 
 #include <errno.h>
@@ -91,6 +92,20 @@ bool tasks_is_hidden(pid_t tid)
 	return !tasks_read_status(tid, &(struct task_status){ 0 }) && tasks_exists(tid);
 }
 
+static void read_futex(char *call, struct task_wait *wait)
+{
+	if (strtol(call, &call, 10) != SYS_futex)
+		return;
+
+	uintptr_t word = strtoull(call, &call, 16);
+	int command = (int)strtoull(call, &call, 16) & FUTEX_CMD_MASK;
+
+	if (command != FUTEX_WAIT && command != FUTEX_WAIT_BITSET)
+		return;
+	wait->futex = word;
+	wait->futex_value = (unsigned)strtoull(call, NULL, 16);
+}
+
 /* "running", or a call's number and arguments, or -1 outside one; then sp and pc. */
 bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 {
@@ -110,7 +125,8 @@ bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 	if (!sp)
 		return true;
 	*wait = (struct task_wait){ true, strtoull(pc, NULL, 16) + (*text == '-'),
-				    strtoull(sp, NULL, 16) };
+				    .sp = strtoull(sp, NULL, 16) };
+	read_futex(text, wait);
 	/* A thread that has ended has no stack. */
 	return wait->sp != 0;
 }

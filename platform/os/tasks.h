@@ -42,6 +42,9 @@ struct task_wait {
 	bool is_blocked;
 	uintptr_t pc,
 		sp; /* zero if the kernel does not tell, as once privileges have been dropped */
+	uintptr_t
+		futex; /* the word that it sleeps on, if any, for as long as that holds the value */
+	unsigned futex_value;
 };
 
 /* Where a thread is blocked, without waking it. `pc` is past the start of its instruction. False if

@@ -130,3 +130,25 @@ void thread_join(const struct joinable *thread)
 	else
 		pthread_join(thread->libc, NULL);
 }
+
+int thread_start_stoppable(struct stoppable *thread, const char *name, thread_fn *run,
+			   void *argument)
+{
+	if (thread->is_started)
+		return 0;
+	thread->is_stopping = false;
+
+	int err = thread_start(&thread->thread, name, run, argument);
+
+	thread->is_started = err == 0;
+	return err;
+}
+
+void thread_stop(struct stoppable *thread)
+{
+	if (!thread->is_started)
+		return;
+	thread_set_flag(&thread->is_stopping);
+	thread_join(&thread->thread);
+	thread->is_started = false;
+}

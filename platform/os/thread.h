@@ -26,6 +26,18 @@ struct joinable {
 int thread_start(struct joinable *thread, const char *name, thread_fn *run, void *argument);
 void thread_join(const struct joinable *thread);
 
+/* A thread that runs until it is asked to stop. A zeroed one is not started. */
+struct stoppable {
+	struct joinable thread;
+	atomic_uint is_stopping; /* a flag, which `run` waits for */
+	bool is_started;
+};
+
+/* Each does nothing if it has been done. */
+int thread_start_stoppable(struct stoppable *thread, const char *name, thread_fn *run,
+			   void *argument);
+void thread_stop(struct stoppable *thread);
+
 enum thread_style {
 	THREAD_BARE = 1 << 0,
 	/* A bare thread's root, directory and umask are its own, except in qemu-user. */

@@ -6,6 +6,7 @@ from harness import BUILD, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, r
 from hosts import PIPES, preloaded, status, wait_for
 
 LABELLED = BUILD / "hosts/labelled"
+TWO_CARRIERS = ["-Djdk.virtualThreadScheduler.parallelism=2"]
 PROMOTING = ["-XX:+UseG1GC", "-Xms1g", "-Xmx1g", "-Xmn32m"]
 
 
@@ -142,15 +143,41 @@ class Lock(EventCase):
             with self.subTest(jdk=jdk.major):
                 self.assert_delays(jdk, "virtual")
 
+    def kinds_of_thread(self):
+        """Each JDK with the argument for platform threads and, where it has them, for virtual ones."""
+        return [(jdk, kind) for jdk in jdks(8, 17, 21, 25) for kind in ("platform", "virtual")[:1 + (jdk.major >= 21)]]
+
+    def deadlock(self, seconds, kind):
+        return "Deadlock", seconds, *[kind] * (kind == "virtual")
+
     def test_a_deadlock_counts_for_its_time_while_it_lasts(self):
-        for jdk in jdks(8, 17, 25):
-            with self.subTest(jdk=jdk.major):
-                out, _ = self.profile(jdk, "event=lock", "Deadlock", 2, flags=checked(jdk))
+        for jdk, kind in self.kinds_of_thread():
+            with self.subTest(jdk=jdk.major, threads=kind):
+                out, _ = self.profile(jdk, "event=lock", *self.deadlock(2, kind), flags=checked(jdk) + TWO_CARRIERS)
                 for options, seconds in ([], 2), (["--from", "+1s", "--to", "+1.5s"], 0.5):
                     stacks = self.stacks(out, *options)
                     for site, name in ("atMonitor", "Deadlock$Ledger"), ("atLock", "ReentrantLock$NonfairSync"):
                         self.assertAlmostEqual(weight(stacks, "Thread.run", site, name) / 1e9, seconds,
                                                delta=0.2 * seconds)
+
+    def test_a_deadlock_that_is_older_than_the_recording_shows(self):
+        for jdk, kind in self.kinds_of_thread():
+            with self.subTest(jdk=jdk.major, threads=kind):
+                host = self.start(jdk.command(*self.deadlock(60, kind), flags=TWO_CARRIERS), **PIPES)
+                host.stdout.readline()
+                run(SIGWALK, "record", "-p", host.pid, "-e", "lock", "-d", "1s", "-o", self.tmp / "late.folded")
+                host.kill()
+                stacks = read_folded(self.tmp / "late.folded")
+                for site, name in ("atMonitor", "[unknown monitor]"), ("atLock", "ReentrantLock$NonfairSync"):
+                    self.assertAlmostEqual(weight(stacks, "Thread.run", site, name) / 1e9, 1, delta=0.3)
+
+    def test_taking_a_lock_back_after_notify_or_signal_is_a_wait(self):
+        for jdk, kind in self.kinds_of_thread():
+            with self.subTest(jdk=jdk.major, threads=kind):
+                out, waited = self.profile(jdk, "event=lock", "Retakes", kind, flags=checked(jdk))
+                stacks = self.stacks(out)
+                for site, name in ("afterNotify", "Retakes$Inbox"), ("afterSignal", "ReentrantLock$NonfairSync"):
+                    self.assertAlmostEqual(weight(stacks, site, name) / waited[site], 1, delta=0.25, msg=site)
 
     def test_waits_below_the_threshold_are_sampled_without_bias(self):
         found, waited = self.check(jdks(17)[0], "platform", threshold=10)

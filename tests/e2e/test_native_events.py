@@ -173,6 +173,33 @@ class Locks(Recorded):
             self.assert_near(self.totals()[name], 1e9, 0.2)
         self.assert_near(self.totals("--from", "+300ms", "--to", "+600ms")["stuck"], 3e8, 0.2)
 
+    def test_taking_a_mutex_back_after_a_signal_is_a_wait(self):
+        (self.tmp / "retake.c").write_text("""#include <pthread.h>
+            #include <unistd.h>
+            static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+            static pthread_cond_t has_mail = PTHREAD_COND_INITIALIZER;
+            void *reader(void *unused) { for (pthread_mutex_lock(&lock);;) pthread_cond_wait(&has_mail, &lock); }
+            int main(void) {
+                pthread_create(&(pthread_t){ 0 }, 0, reader, 0);
+                for (int i = 0; i < 10; i++, usleep(100000), pthread_mutex_unlock(&lock))
+                    usleep(60000), pthread_mutex_lock(&lock), pthread_cond_signal(&has_mail);
+            }""")
+        self.record("-e", "lock", command=[release.compile_c("gcc", self.tmp / "retake.c", self.tmp / "retake")])
+        for name in "reader", "pthread_mutex_t":
+            self.assert_near(self.totals()[name], 1e9, 0.2)
+
+    def test_a_deadlock_that_is_older_than_the_recording_shows(self):
+        (self.tmp / "stuck.c").write_text("""#include <pthread.h>
+            #include <unistd.h>
+            static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+            void *stuck(void *unused) { return write(1, "\\n", 1), pthread_mutex_lock(&lock) ? unused : &lock; }
+            int main(void) { pthread_mutex_lock(&lock), pthread_create(&(pthread_t){ 0 }, 0, stuck, 0), sleep(60); }""")
+        host = self.start([release.compile_c("gcc", self.tmp / "stuck.c", self.tmp / "stuck")], **PIPES)
+        host.stdout.readline()
+        self.out = self.tmp / "out.pb.gz"
+        run(SIGWALK, "record", "-p", host.pid, "-e", "lock", "-d", "1s", "-o", self.out)
+        self.assert_near(self.totals()["stuck"], 1e9, 0.3)
+
     def test_a_jvms_own_mutexes_are_left_out(self):
         self.record("-e", "lock", command=jdks(17)[0].command("LockWaits", 5, "platform"))
         self.assertFalse([name for name in self.totals() if "pthread_" in name])

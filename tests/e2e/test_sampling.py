@@ -1,5 +1,4 @@
 """CPU profiles add up, and give each piece of work its share."""
-import itertools
 import math
 import os
 import shutil
@@ -76,11 +75,19 @@ class Java(harness.Case):
                                    delta=0.1 * truth["cpuMillis"] + 50)
 
     def test_short_threads_get_their_share_by_default(self):
-        for jdk, hogs in itertools.product(harness.jdks(17, 25), (1, len(os.sched_getaffinity(0)))):
-            with scenarios.busy_cores(hogs):
+        for jdk in harness.jdks(17, 25):
+            with scenarios.busy_cores(1):
                 truth, stacks = self.profile(jdk.command("ThreadChurn", 7, agent=f"out={self.tmp}/cpu.folded"))
             self.assertAlmostEqual(10 * weight(stacks, "workloadRoot"), truth["cpuMillis"],
                                    delta=0.15 * truth["cpuMillis"])
+
+    def test_short_threads_that_few_ticks_see_get_their_share_from_their_siblings(self):
+        for jdk in harness.jdks(17, 25):
+            with scenarios.busy_cores():
+                truth, stacks = self.profile(jdk.command("ThreadChurn", 7, agent=f"out={self.tmp}/cpu.folded"))
+            # What they are owed at the end stays unsampled.
+            self.assertAlmostEqual(10 * weight(stacks, "workloadRoot"), truth["cpuMillis"],
+                                   delta=0.1 * truth["cpuMillis"] + 400)
 
 
 class Native(harness.Case):

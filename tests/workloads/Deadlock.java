@@ -1,4 +1,4 @@
-// Two threads deadlock, one on a monitor and one on a ReentrantLock, for args[0] seconds.
+// Two threads, virtual ones if there is an args[1], deadlock on a monitor and a ReentrantLock for args[0] seconds.
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -32,11 +32,17 @@ public class Deadlock {
     }
 
     public static void main(String[] args) throws Exception {
-        for (Thread thread : new Thread[] {new Thread(Deadlock::atMonitor), new Thread(Deadlock::atLock)}) {
+        for (Runnable task : new Runnable[] {Deadlock::atMonitor, Deadlock::atLock}) {
+            if (args.length > 1) {
+                Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+                continue;
+            }
+            Thread thread = new Thread(task);
             thread.setDaemon(true);
             thread.start();
         }
         BOTH_HOLD.await();
+        System.out.println("ok");
         Thread.sleep(1000 * Long.parseLong(args[0]));
     }
 }

@@ -89,6 +89,15 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 	return recall(list, &guard, tid);
 }
 
+pid_t thread_list_tid(struct guard_copies *copies, uintptr_t thread)
+{
+	struct guard guard = guard_for_other_thread(copies);
+
+	return thread && hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0
+		       ? tid_of(&guard, thread)
+		       : 0;
+}
+
 bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread)
 {
 	struct guard guard = guard_for_other_thread(copies);

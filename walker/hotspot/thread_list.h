@@ -17,6 +17,9 @@ struct thread_list {
 /* Zero if it is no Java thread. */
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid);
 
+/* Zero if `thread` is none, or has gone. */
+pid_t thread_list_tid(struct guard_copies *copies, uintptr_t thread);
+
 /* Whether it waits to enter a monitor. `thread` may be zero. */
 bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread);
 

@@ -1,0 +1,104 @@
+#include "consumer/events/mutex_waiters.h"
+
+#include "consumer/events/open_waits.h"
+#include "platform/os/clock.h"
+#include "platform/os/libc.h"
+#include "platform/os/objects.h"
+#include "platform/os/pace.h"
+#include "platform/os/tasks.h"
+#include "sampler/sleepers.h"
+
+#include <stdlib.h>
+
+/* What a poll found of a thread. It holds for as long as the thread's CPU clock stands still. */
+struct sighting {
+	uint64_t cpu_ns;
+	uintptr_t pc, sp; /* zero unless it sleeps on a mutex */
+};
+
+struct polls {
+	struct map before, now; /* tid to sighting */
+	uint64_t elapsed_ns;
+	struct guard_copies copies;
+};
+
+static bool is_on_mutex(struct polls *polls, const struct task_wait *wait)
+{
+	struct guard guard = guard_for_other_thread(&polls->copies);
+	unsigned words[LIBC_MUTEX_WORDS];
+
+	if (!wait->futex || !guard_copy(&guard, words, wait->futex, sizeof(words)))
+		return false;
+
+	pid_t owner = libc_mutex_owner_at(words, wait->futex_value, objects_never_unload());
+
+	return owner == LIBC_UNKNOWN_OWNER || (owner > 0 && tasks_exists(owner));
+}
+
+static void look_at(long listed, void *context)
+{
+	struct polls *polls = context;
+	pid_t tid = (pid_t)listed;
+	uint64_t cpu_ns = thread_is_ours(tid) ? 0 : clock_ns(clock_of_thread(tid));
+	struct sighting *seen = map_get(&polls->before, (uint64_t)tid) ?: calloc(1, sizeof(*seen));
+	struct task_wait wait;
+
+	map_remove(&polls->before, (uint64_t)tid);
+	if (!seen || !map_put(&polls->now, (uint64_t)tid, seen)) {
+		free(seen);
+		return;
+	}
+
+	bool has_run = cpu_ns != seen->cpu_ns;
+
+	if (has_run) {
+		*seen = (struct sighting){ .cpu_ns = cpu_ns };
+		if (tasks_read_wait(tid, &wait) && is_on_mutex(polls, &wait) &&
+		    !open_waits_has((uint64_t)tid))
+			*seen = (struct sighting){ cpu_ns, wait.pc, wait.sp };
+	}
+	if (seen->pc)
+		sleepers_record_if_still(
+			(struct sample_header){ .tid = (uint32_t)tid,
+						.event = EVENT_LOCK,
+						.count = has_run,
+						.amount = polls->elapsed_ns },
+			"Lpthread_mutex_t;",
+			&(struct sleeper){ seen->pc, seen->sp, .copies = &polls->copies }, &cpu_ns);
+}
+
+static void forget(struct map *sightings)
+{
+	map_for_each(entry, sightings)
+		free(entry->value);
+	map_clear(sightings);
+}
+
+static void *run(void *argument)
+{
+	struct stoppable *thread = argument;
+	struct polls *polls = calloc(1, sizeof(*polls));
+	struct pace pace = { 0 };
+
+	if (!polls)
+		return NULL;
+	thread_set_background();
+	pace_begin(&pace);
+	while (!thread_wait_for_flag(&thread->is_stopping,
+				     pace_end(&pace, WAITS_POLL_NS, WAITS_POLL_SHARE) +
+					     clock_ns(CLOCK_MONOTONIC))) {
+		polls->elapsed_ns = pace_begin(&pace);
+		tasks_list(look_at, polls);
+		forget(&polls->before);
+		polls->before = polls->now;
+		polls->now = (struct map){ 0 };
+	}
+	forget(&polls->before);
+	free(polls);
+	return NULL;
+}
+
+int mutex_waiters_start(struct stoppable *thread)
+{
+	return thread_start_stoppable(thread, "sigwalk-lock", run, thread);
+}
