@@ -22,7 +22,7 @@ LIBRARY_LDFLAGS := -Wl,-rpath,'$$ORIGIN'
 COMMAND_LDFLAGS := -Wl,-rpath,'$$ORIGIN:$$ORIGIN/../lib'
 LIBS := -l:libprotobuf-c.a -l:libz.a -liberty -lurcu-cds -lm
 COMMAND_LIBS := -l:libdw.a -l:libelf.a -l:liblzma.a -l:libbz2.a -l:libdeflate.a -l:libzstd.a \
-	-Wl,--wrap=dwarf_begin_elf
+	-Wl,--wrap=dwarf_begin_elf,--wrap=open
 
 # In dependency order: a folder uses only those before it.
 LAYERS := platform/base platform/arch platform/os ringbuf pprof consumer/log formats control/options control agent/store walker \

@@ -97,6 +97,16 @@ void debug_file_close(struct debug_file *file)
 	sections_release();
 }
 
+void debug_file_package(const struct debug_file *file, char path[PATH_MAX])
+{
+	const char *binary = NULL, *debug = NULL;
+
+	dwfl_module_info(file->module, NULL, NULL, NULL, NULL, NULL, &binary, &debug);
+	snprintf(path, PATH_MAX, "%s.dwp", binary ?: "");
+	if (debug && access(path, R_OK) != 0)
+		snprintf(path, PATH_MAX, "%s.dwp", debug);
+}
+
 bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Addr *address)
 {
 	Dwarf_Addr bias;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elfutils/libdwfl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,6 +19,9 @@ struct debug_file {
 bool debug_file_open(struct debug_file *file, const char *root, const char *path,
 		     const char *build_id);
 void debug_file_close(struct debug_file *file);
+
+/* Where its .dwp would be: beside the binary, or else its debug file. */
+void debug_file_package(const struct debug_file *file, char path[PATH_MAX]);
 
 /* From an offset in the binary to the module's address. False if no segment has it. */
 bool debug_file_address(const struct debug_file *file, uint64_t offset, Dwarf_Addr *address);

@@ -31,14 +31,11 @@ static void read_binary(const struct lines *lines, struct binary *binary, const 
 	Dwarf *dwarf = binary->is_found
 			       ? dwfl_module_getdwarf(binary->file.module, &binary->dwarf_bias)
 			       : NULL;
+	char package[PATH_MAX];
 
-	if (dwarf)
-		source_map_read(&binary->map, dwarf);
-	if (binary->map.lacks_split_units) {
-		progress_end();
-		cli_say("no inlined calls for parts of %s: their .dwo files are not here, and a "
-			".dwp is not read",
-			path);
+	if (dwarf) {
+		debug_file_package(&binary->file, package);
+		source_map_read(&binary->map, dwarf, package);
 	}
 	if ((binary->is_found && *build_id) || !lines->tells_of_missing)
 		return;
@@ -141,8 +138,15 @@ static uint32_t with_lines(struct lines *lines, struct profile *profile, uint32_
 		return id;
 
 	struct profile_function outermost = outermost_function(profile, id, binary, address);
+	bool has_told = binary->map.lacks_split_units;
 	size_t count = source_map_find(&binary->map, address - binary->dwarf_bias, frames) ?: 1;
 
+	if (binary->map.lacks_split_units && !has_told) {
+		progress_end();
+		cli_say("no inlined calls for parts of %s: their .dwo files are not here, nor in a "
+			".dwp beside it",
+			profile_text(profile, mapping->file));
+	}
 	profile->out_of_memory |= binary->map.out_of_memory;
 	if (!outermost.name && !frames[0].file)
 		return id;

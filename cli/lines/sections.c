@@ -1,6 +1,7 @@
 /* The linker sends libdw's own calls of dwarf_begin_elf here. */
 #include "cli/lines/sections.h"
 
+#include "cli/lines/package.h"
 #include "platform/base/array.h"
 
 #include <elfutils/libdw.h>
@@ -107,5 +108,6 @@ Dwarf *__wrap_dwarf_begin_elf(Elf *elf, Dwarf_Cmd command, Elf_Scn *group)
 		header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
 		gelf_update_shdr(section, &header);
 	}
+	package_narrow(elf);
 	return __real_dwarf_begin_elf(elf, command, group);
 }

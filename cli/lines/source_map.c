@@ -1,9 +1,11 @@
 #include "cli/lines/source_map.h"
 
+#include "cli/lines/package.h"
 #include "platform/base/array.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
 	MAX_NESTING = 512
@@ -16,10 +18,9 @@ struct source_range {
 };
 
 struct source_unit {
-	Dwarf_Die die,
-		split; /* the second has the functions; it is the same unless there is a .dwo */
+	Dwarf_Die die;
 	struct source_ranges functions;
-	bool has_functions;
+	bool is_skeleton, has_functions;
 };
 
 static void add_ranges(struct source_map *map, struct source_ranges *ranges, Dwarf_Die *die,
@@ -69,18 +70,17 @@ static struct source_range *range_holding(const struct source_ranges *ranges, Dw
 	return low && address < ranges->all[low - 1].end ? &ranges->all[low - 1] : NULL;
 }
 
-void source_map_read(struct source_map *map, Dwarf *dwarf)
+void source_map_read(struct source_map *map, Dwarf *dwarf, const char *package)
 {
 	struct source_unit unit = { 0 };
 	Dwarf_CU *at = NULL;
 	uint8_t type;
 
-	while (dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, &unit.split) == 0) {
+	map->package = strdup(package);
+	while (dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.die, NULL) == 0) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton)
 			continue;
-		map->lacks_split_units |= type == DW_UT_skeleton && !unit.split.addr;
-		if (type == DW_UT_compile || !unit.split.addr)
-			unit.split = unit.die;
+		unit.is_skeleton = type == DW_UT_skeleton;
 		if (!array_reserve(map->units, map->unit_capacity, map->unit_count + 1)) {
 			map->out_of_memory = true;
 			break;
@@ -149,7 +149,12 @@ static size_t find_scopes(struct source_map *map, struct source_unit *unit, Dwar
 			  Dwarf_Die scopes[SOURCE_MAP_MAX_FRAMES])
 {
 	if (!unit->has_functions) {
-		add_functions(map, unit, &unit->split, 0);
+		Dwarf_Die split;
+		bool is_split = unit->is_skeleton &&
+				package_find_split_unit(map->package, &unit->die, &split);
+
+		map->lacks_split_units |= unit->is_skeleton && !is_split;
+		add_functions(map, unit, is_split ? &split : &unit->die, 0);
 		sort_ranges(&unit->functions);
 		unit->has_functions = true;
 	}
@@ -200,6 +205,7 @@ void source_map_clear(struct source_map *map)
 	for (size_t i = 0; i < map->unit_count; i++)
 		free(map->units[i].functions.all);
 	scope_names_clear(&map->names);
+	free(map->package);
 	free(map->units);
 	free(map->ranges.all);
 }

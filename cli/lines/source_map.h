@@ -31,11 +31,13 @@ struct source_map {
 	struct source_unit *units;
 	size_t unit_count, unit_capacity;
 	struct scope_names names;
+	char *package;
 	bool lacks_split_units; /* which have the inlined calls */
 	bool out_of_memory;
 };
 
-void source_map_read(struct source_map *map, Dwarf *dwarf);
+/* `package` is the path of a .dwp file, which need not exist. */
+void source_map_read(struct source_map *map, Dwarf *dwarf, const char *package);
 /* Gives the innermost first, and returns how many: none if the address has no line. */
 size_t source_map_find(struct source_map *map, Dwarf_Addr address,
 		       struct source_frame frames[SOURCE_MAP_MAX_FRAMES]);

@@ -14,4 +14,4 @@ libsigwalk.so: $(wildcard *.a)
 sigwalk: $(wildcard *.a)
 	$(LINK) -static-pie -Wl,--wrap=dlopen,--wrap=getpwuid \
 		-Wl,--whole-archive libcommand.a -Wl,--no-whole-archive libmodules.a -ldw -lelf -llzma -lbz2 -ldeflate -lzstd \
-		-Wl,--wrap=dwarf_begin_elf $(LIBS)
+		-Wl,--wrap=dwarf_begin_elf,--wrap=open $(LIBS)

@@ -109,6 +109,18 @@ class Lines(HostCase):
         next(self.tmp.glob("*.dwo")).unlink()
         self.assertIn("no inlined calls for parts of", run(SIGWALK, "record", "-o", out, "--", binary).stderr)
 
+    def test_split_units_may_be_packed_into_one_file(self):
+        out, other = self.tmp / "out.pb.gz", self.tmp / "other.cpp"
+        other.write_text("#include <map>\nint other(int key) { static std::map<int, int> all; return all[key]++; }")
+        for compiler, version, packer in ("g++", 4, "dwp"), ("clang++", 5, "llvm-dwp"):
+            with self.subTest(compiler=compiler):
+                binary = self.compile(compiler, "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", other, SOURCE)
+                parts = sorted(self.tmp.glob("*.dwo"), reverse=True)
+                run(packer, "-o", f"{binary}.dwp", *parts)
+                self.assertEqual(len([part.unlink() for part in parts]), 2)
+                self.assertNotIn("no inlined", run(SIGWALK, "record", "-o", out, "--", binary).stderr)
+                assert_has_hot_line(self, out)
+
     def test_inlined_functions_that_are_private_to_a_file_keep_their_scopes(self):
         binary = self.compile("g++", "-O2", WORKLOADS / "native/same_names.cpp")
         run(SIGWALK, "record", "-i", "1ms", "-o", self.tmp / "out.pb.gz", "--", binary)

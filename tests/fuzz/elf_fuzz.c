@@ -43,7 +43,7 @@ static void walk_at(const struct module *module, uintptr_t pc, const uint8_t *da
 	memcpy(stack, data, size < sizeof(stack) ? size : sizeof(stack));
 	if (!find_row(&guard, module, pc, &row)) {
 		if (!scan_is_root(&guard, &frame))
-			scan_step(&cursor, &frame);
+			scan_step(&cursor, &frame, SCAN_FAR);
 		return;
 	}
 

@@ -32,7 +32,7 @@ static void compare_scan(uintptr_t pc, struct rule rule, struct tally *tally)
 			       .registers = registers };
 
 	registers[SAVED_SP] = (saved_register)frame.sp;
-	if (rule.cfa_register != DWARF_SP || !scan_step(&cursor, &frame))
+	if (rule.cfa_register != DWARF_SP || !scan_step(&cursor, &frame, SCAN_FAR))
 		return;
 	tally->scanned++;
 	if (frame.sp != (uintptr_t)(stack + STACK_WORDS / 2)) {

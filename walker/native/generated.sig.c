@@ -55,7 +55,7 @@ bool generated_step(struct native_cursor *cursor, struct frame *frame, bool is_i
 	*note = (struct generated_note){ .pc = frame->pc - !frame->registers,
 					 .is_in_file = is_in_file };
 	/* For code in a file, the first has been tried. */
-	if (!is_in_file && scan_step(cursor, frame))
+	if (!is_in_file && scan_step(cursor, frame, SCAN_NEAR))
 		note->evidence = GENERATED_BY_INSTRUCTIONS;
 	else if (return_at_once(cursor->guard, frame))
 		note->evidence = GENERATED_BY_TOP_OF_STACK;

@@ -9,6 +9,13 @@
 bool scan_is_signal_trampoline(struct guard *guard, const struct frame *frame);
 bool scan_is_root(struct guard *guard, const struct frame *frame);
 
-/* Follows the code to a return, and turns `frame` into its caller. False, with `frame` unchanged,
- * unless the instructions prove the answer. */
-bool scan_step(struct native_cursor *cursor, struct frame *frame);
+enum scan_reach {
+	/* For generated code, which has a frame pointer to fall back on. */
+	SCAN_NEAR = 192,
+	/* Assembly unrolls its loops. */
+	SCAN_FAR = 4096,
+};
+
+/* Follows the code, for at most `reach` instructions on each path, to a return, and turns `frame`
+ * into its caller. False, with `frame` unchanged, unless the instructions prove the answer. */
+bool scan_step(struct native_cursor *cursor, struct frame *frame, enum scan_reach reach);

@@ -175,7 +175,8 @@ SLOW_PATH static enum native_step step_without_fde(struct native_cursor *cursor,
 
 	enum native_step inferred = inferred_step(cursor, pc, frame);
 
-	return inferred == NATIVE_NO_RULE && scan_step(cursor, frame) ? NATIVE_STEPPED : inferred;
+	return inferred == NATIVE_NO_RULE && scan_step(cursor, frame, SCAN_FAR) ? NATIVE_STEPPED
+										: inferred;
 }
 
 static enum cfi_result find_row(struct guard *guard, const struct native_place *place, uintptr_t pc,

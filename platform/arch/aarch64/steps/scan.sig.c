@@ -15,7 +15,6 @@
 #define PUSH_FOR_RESOLVER UINT32_C(0xa9bf7bf0)
 
 enum {
-	MAX_INSTRUCTIONS = 192,
 	MAX_PATHS = 3,
 	MAX_ENTRY_INSTRUCTIONS = 16,
 	MAX_PLT_INSTRUCTIONS = 6,
@@ -79,11 +78,11 @@ static bool leaves_by_jump(struct emulator *emulator)
 
 /* A call may never return, and then other code follows it; so beyond a call the path may only do
  * what an epilogue does. */
-static bool run_to_return(struct emulator *emulator)
+static bool run_to_return(struct emulator *emulator, enum scan_reach reach)
 {
 	bool has_called = false;
 
-	for (int i = 0; i < MAX_INSTRUCTIONS; i++) {
+	for (int i = 0; i < (int)reach; i++) {
 		bool calls = code_calls_away(emulator->guard, emulator->pc);
 		uintptr_t sp = emulate_sp(emulator);
 		enum emulate_event event = emulate_step(emulator);
@@ -111,13 +110,13 @@ static void track_registers(struct native_cursor *cursor, const struct frame *fr
 			cursor->saved_at[column] = 0;
 }
 
-bool scan_step(struct native_cursor *cursor, struct frame *frame)
+bool scan_step(struct native_cursor *cursor, struct frame *frame, enum scan_reach reach)
 {
 	struct emulator emulator = { 0 };
 
 	for (int i = 0; i < MAX_PATHS; i++) {
 		emulate_start(&emulator, frame, cursor->guard);
-		if (!run_to_return(&emulator))
+		if (!run_to_return(&emulator, reach))
 			continue;
 
 		struct frame caller = emulate_return(&emulator);

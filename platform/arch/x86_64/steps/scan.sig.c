@@ -6,8 +6,8 @@
 
 enum {
 	WORD = sizeof(uintptr_t),
-	MAX_INSTRUCTIONS = 128,
 	MAX_PATHS = 3,
+	MAX_NESTED_CALLS = 4,
 	MAX_ENTRY_POINT_BYTES = 64,
 };
 
@@ -100,7 +100,7 @@ bool scan_is_root(struct guard *guard, const struct frame *frame)
 
 struct path {
 	struct emulator emulator;
-	bool has_called;
+	bool has_called, may_be_astray;
 };
 
 static struct x86_instruction decode_at(struct guard *guard, uintptr_t pc)
@@ -132,13 +132,40 @@ static bool leaves_by_jump(struct emulator *emulator, const struct x86_instructi
 	return true;
 }
 
+/* Whether a way leads from the function's start to a return. `*left` counts instructions. */
+static bool can_return(struct guard *guard, uintptr_t pc, int *left)
+{
+	uintptr_t callers[MAX_NESTED_CALLS];
+	unsigned depth = 0;
+
+	while (--*left > 0) {
+		struct x86_instruction next = decode_at(guard, pc);
+		unsigned opcode = next.map == X86_ONE_BYTE && !next.vector ? next.opcode : 0x90;
+
+		pc += next.length;
+		if (opcode == 0xc3 && depth == 0)
+			return true;
+		if (opcode == 0xc3)
+			pc = callers[--depth];
+		else if (opcode == 0xe8 && depth < MAX_NESTED_CALLS)
+			callers[depth++] = pc;
+		else if (!next.length || is_call(&next) || opcode == 0xcc || opcode == 0xf4 ||
+			 (opcode == 0xff && next.reg % 8 == 4) ||
+			 (next.map == X86_0F && !next.vector && next.opcode == 0x0b))
+			return false;
+		if (opcode == 0xe8 || opcode == 0xe9 || opcode == 0xeb)
+			pc += next.immediate;
+	}
+	return false;
+}
+
 /* Runs to where the return address is on top of the stack. A call may never return, and then other
- * code follows it; so beyond a call the path may only do what an epilogue does. */
-static bool run_to_return(struct path *path)
+ * code follows it; so beyond such a call the path may only do what an epilogue does. */
+static bool run_to_return(struct path *path, enum scan_reach reach)
 {
 	struct emulator *emulator = &path->emulator;
 
-	for (int i = 0; i < MAX_INSTRUCTIONS; i++) {
+	for (int left = reach; left > 0; left--) {
 		struct x86_instruction next = decode_at(emulator->guard, emulator->pc);
 		uintptr_t sp = emulator->value[X86_RSP];
 		enum emulate_event event = emulate_step(emulator);
@@ -147,12 +174,17 @@ static bool run_to_return(struct path *path)
 			return true;
 		if (event == EMULATE_STUCK || event == EMULATE_TABLE)
 			return false;
-		if (path->has_called && (event == EMULATE_JUMP || event == EMULATE_INDIRECT ||
-					 emulator->value[X86_RSP] < sp))
+		if (path->may_be_astray && (event == EMULATE_JUMP || event == EMULATE_INDIRECT ||
+					    emulator->value[X86_RSP] < sp))
 			return false;
 		if (event == EMULATE_INDIRECT)
 			return leaves_by_jump(emulator, &next);
-		path->has_called |= is_call(&next);
+		if (!is_call(&next))
+			continue;
+		path->has_called = true;
+		path->may_be_astray =
+			path->may_be_astray || reach != SCAN_FAR || next.opcode != 0xe8 ||
+			!can_return(emulator->guard, emulator->pc + next.immediate, &left);
 	}
 	return false;
 }
@@ -185,15 +217,15 @@ static void track_registers(struct native_cursor *cursor, const struct frame *fr
 	}
 }
 
-bool scan_step(struct native_cursor *cursor, struct frame *frame)
+bool scan_step(struct native_cursor *cursor, struct frame *frame, enum scan_reach reach)
 {
 	struct guard *guard = cursor->guard;
 	struct path path = { 0 };
 
 	for (int i = 0; i < MAX_PATHS; i++) {
-		path.has_called = false;
+		path.has_called = path.may_be_astray = false;
 		emulate_start(&path.emulator, frame, guard);
-		if (!run_to_return(&path))
+		if (!run_to_return(&path, reach))
 			continue;
 
 		struct frame caller = emulate_return(&path.emulator);
