@@ -60,9 +60,11 @@ static struct thread *thread_of_perf_event(const siginfo_t *info)
 }
 
 /* The kernel sets up a frame for each pending signal in turn, so ours may lie on one whose handler
- * has not begun. A walk tells by its context's mask whether it may fault, so that must be true. */
+ * has not begun. A walk tells by its context's mask whether it may fault, so that is made true,
+ * until our handler returns. */
 __attribute__((noinline)) static const ucontext_t *beneath_other_signals(const ucontext_t *context)
 {
+	const uint64_t faults = 1 << (SIGSEGV - 1) | 1 << (SIGBUS - 1);
 	struct guard guard = { 0 };
 
 	for (uintptr_t at; (at = interrupted_context_beneath(context)); context = (void *)at) {
@@ -70,10 +72,11 @@ __attribute__((noinline)) static const ucontext_t *beneath_other_signals(const u
 
 		if (guard_read(&guard, at).failed ||
 		    guard_read(&guard, at + KERNEL_CONTEXT_SIZE - sizeof(at)).failed ||
-		    !interrupted_has_not_begun(context, older) ||
-		    (guard_blocks_faults(&context->uc_sigmask) &&
-		     !guard_blocks_faults(&older->uc_sigmask)))
+		    !interrupted_has_not_begun(context, older))
 			break;
+		if (guard_blocks_faults(&context->uc_sigmask) &&
+		    !guard_blocks_faults(&older->uc_sigmask))
+			syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &faults, NULL, sizeof(faults));
 	}
 	return context;
 }

@@ -5,6 +5,7 @@
 #include "cli/lines/source_map.h"
 #include "cli/progress.h"
 #include "platform/base/array.h"
+#include "platform/base/hash.h"
 #include "platform/base/writer.h"
 #include "platform/os/process.h"
 #include "pprof/model.h"
@@ -14,11 +15,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SEVERAL_OWNERS ((void *)2)
+
 struct binary {
 	struct debug_file file;
 	bool is_found;
 	struct source_map map;
 	Dwarf_Addr dwarf_bias;
+	struct map owners; /* from a name's hash to that of its file, or SEVERAL_OWNERS */
 };
 
 static void read_binary(const struct lines *lines, struct binary *binary, const char *path,
@@ -115,6 +119,30 @@ static struct profile_function outermost_function(struct profile *profile, uint3
 	return function;
 }
 
+/* Gives a static function of C its file's name, if another function has its own. Whichever was
+ * named before that was known is named again, in a second pass. */
+static void tell_apart(struct lines *lines, struct binary *binary, struct profile *profile,
+		       struct profile_function *function, const struct source_frame *frame)
+{
+	const char *file = frame->owner ? basename(frame->owner) : "";
+	uint64_t key = hash_bytes(0, frame->symbol, strlen(frame->symbol)) | 1;
+	void *owner = (void *)(hash_bytes(0, file, strlen(file)) | 1),
+	     *known = map_get(&binary->owners, key);
+	bool is_told_apart = frame->owner && strstr(profile_text(profile, function->name), " (");
+	char name[1024];
+
+	if (is_told_apart || (known && known != owner)) {
+		lines->has_new_ambiguity |= known && known != SEVERAL_OWNERS;
+		owner = SEVERAL_OWNERS;
+	}
+	map_put(&binary->owners, key, owner);
+	if (owner != SEVERAL_OWNERS || !frame->owner)
+		return;
+	snprintf(name, sizeof(name), "%s", frame->symbol);
+	demangle_add_source(name, sizeof(name), file);
+	function->name = profile_string(profile, name);
+}
+
 /* Returns a location to take its place. */
 static uint32_t with_lines(struct lines *lines, struct profile *profile, uint32_t id)
 {
@@ -156,6 +184,8 @@ static uint32_t with_lines(struct lines *lines, struct profile *profile, uint32_
 
 		if (!function.name)
 			name_function(profile, &function, frames[i].symbol ?: "[unknown]");
+		if (frames[i].symbol)
+			tell_apart(lines, binary, profile, &function, &frames[i]);
 		if (frames[i].file)
 			function.file = add_path(profile, &frames[i]);
 		found[i] = (struct profile_line){ profile_function_from(profile, &function),
@@ -172,8 +202,11 @@ int lines_add(struct lines *lines, struct profile **profile, struct error *error
 	size_t limit = bare->limit;
 
 	bare->limit = 0;
-	for (uint32_t id = 1; stand_ins && id <= count && !bare->out_of_memory; id++)
-		stand_ins[id] = with_lines(lines, bare, id);
+	do {
+		lines->has_new_ambiguity = false;
+		for (uint32_t id = 1; stand_ins && id <= count && !bare->out_of_memory; id++)
+			stand_ins[id] = with_lines(lines, bare, id);
+	} while (lines->has_new_ambiguity);
 	bare->limit = limit;
 
 	struct profile *full =
@@ -215,6 +248,7 @@ void lines_clear(struct lines *lines)
 {
 	for (uint32_t i = 0; i < lines->build_ids.count; i++) {
 		source_map_clear(&lines->binaries[i].map);
+		map_clear(&lines->binaries[i].owners);
 		debug_file_close(&lines->binaries[i].file);
 	}
 	free(lines->binaries);

@@ -13,6 +13,7 @@ struct lines {
 	struct intern build_ids;
 	struct binary *binaries; /* by those - 1 */
 	size_t capacity;
+	bool has_new_ambiguity;
 };
 
 /* Replaces the profile. */

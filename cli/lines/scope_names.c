@@ -119,7 +119,7 @@ static void print_name(Dwarf_Die *function, struct writer *out, unsigned nesting
 	writer_text(out, own);
 }
 
-static bool is_in_c(Dwarf_Die *die)
+bool scope_names_is_in_c(Dwarf_Die *die)
 {
 	Dwarf_Die unit;
 	int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
@@ -132,7 +132,7 @@ const char *scope_names_of(struct scope_names *names, Dwarf_Die *function)
 {
 	const char *own = scope_names_text(function, DW_AT_name), *mangled = linkage_name(function);
 
-	if (mangled || !own || is_in_c(function))
+	if (mangled || !own || scope_names_is_in_c(function))
 		return mangled ?: own;
 
 	uint64_t key = (uintptr_t)declaration_of(*function).addr;

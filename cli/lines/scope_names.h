@@ -22,3 +22,5 @@ void scope_names_clear(struct scope_names *names);
 
 /* An attribute's text, or NULL. */
 const char *scope_names_text(Dwarf_Die *die, unsigned attribute);
+
+bool scope_names_is_in_c(Dwarf_Die *die);

@@ -144,6 +144,25 @@ static void place_at_call(struct source_frame *caller, struct source_unit *unit,
 		caller->line = (int)line;
 }
 
+static const char *owner_of(struct source_unit *unit, Dwarf_Die *function)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Die declaring = unit->die;
+	Dwarf_Word file;
+
+	if (!scope_names_is_in_c(function) || dwarf_hasattr_integrate(function, DW_AT_external) ||
+	    dwarf_formudata(dwarf_attr_integrate(function, DW_AT_decl_file, &attribute), &file) !=
+		    0)
+		return NULL;
+	/* After link-time optimisation that is another unit. */
+	if (!unit->is_skeleton)
+		dwarf_cu_die(attribute.cu, &declaring, NULL, NULL, NULL, NULL, NULL, NULL);
+	return dwarf_getsrcfiles(&declaring, &files, NULL) == 0
+		       ? dwarf_filesrc(files, file, NULL, NULL)
+		       : NULL;
+}
+
 /* The function, and then the calls that are inlined at the address. */
 static size_t find_scopes(struct source_map *map, struct source_unit *unit, Dwarf_Addr address,
 			  Dwarf_Die scopes[SOURCE_MAP_MAX_FRAMES])
@@ -192,6 +211,7 @@ size_t source_map_find(struct source_map *map, Dwarf_Addr address,
 		Dwarf_Die *scope = &scopes[count - 1 - i];
 
 		frames[i].symbol = scope_names_of(&map->names, scope);
+		frames[i].owner = owner_of(unit, scope);
 		if (i + 1 < count) {
 			frames[i + 1] = (struct source_frame){ .folder = folder };
 			place_at_call(&frames[i + 1], unit, scope);

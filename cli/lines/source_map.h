@@ -17,6 +17,7 @@ enum {
 struct source_frame {
 	const char *symbol;	   /* mangled, if DWARF has that */
 	const char *file, *folder; /* which the file is relative to */
+	const char *owner;	   /* for a static function of C, the file that declares it */
 	int line;
 };
 

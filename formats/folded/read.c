@@ -256,6 +256,13 @@ static int read_line(struct reader *reader)
 	return 0;
 }
 
+static void sum_magnitudes(struct profile *profile)
+{
+	profile->magnitudes[0] = 0;
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
+		profile->magnitudes[0] += llabs(*profile_values_of(profile, sample));
+}
+
 /* A profile holds whole numbers. Weights too large for millionths do not miss their fractions. */
 static void apply_fractions(struct reader *reader, struct reading *reading)
 {
@@ -263,14 +270,13 @@ static void apply_fractions(struct reader *reader, struct reading *reading)
 
 	if (!reader->fraction_count || profile->magnitudes[0] > INT64_MAX / MILLION / 4)
 		return;
-	profile->magnitudes[0] = 0;
 	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
 		int64_t *value = profile_values_of(profile, sample);
 
 		*value = *value * MILLION +
 			 (sample <= reader->fraction_count ? reader->fractions[sample - 1] : 0);
-		profile->magnitudes[0] += llabs(*value);
 	}
+	sum_magnitudes(profile);
 	profile->types[0] = (struct profile_type){ profile_string(profile, MILLIONTHS),
 						   profile->types[0].unit };
 	writer_text(&reading->notes,
@@ -325,13 +331,12 @@ static const char *rescale_millionths(struct profile *profile, const char *unit,
 
 	if ((double)profile->magnitudes[0] * factor >= 0x1p62)
 		return NULL;
-	profile->magnitudes[0] = 0;
 	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
 		int64_t *value = profile_values_of(profile, sample);
 
 		*value = llround((double)*value * factor);
-		profile->magnitudes[0] += llabs(*value);
 	}
+	sum_magnitudes(profile);
 	return is_time ? "nanoseconds" : "bytes";
 }
 

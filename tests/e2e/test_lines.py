@@ -129,6 +129,19 @@ class Lines(HostCase):
                           *(f"jobs::{name}::operator()" for name in ("load()::{lambda#1}", "load()::{lambda#2}",
                                                                      "save()::{lambda#1}"))})
 
+    def test_static_functions_of_one_name_are_told_apart_by_their_files(self):
+        for name in "lexer", "loader":
+            (self.tmp / f"{name}.c").write_text(
+                "static void parse(void) { for (volatile int i = 0; i < 100000000; i++); }\n"
+                f"static void only_in_{name}(void) {{ parse(); }}\nvoid {name}(void) {{ only_in_{name}(); }}")
+        (self.tmp / "main.c").write_text("void lexer(void), loader(void); int main(void) { lexer(), loader(); }")
+        # By the symbols alone; inlined, by the debug information; and by both.
+        for level, lines in ("-O0", "off"), ("-O2", "on"), ("-O0", "on"):
+            binary = self.compile("gcc", level, "lexer.c", "loader.c", "main.c")
+            run(SIGWALK, "record", "-i", "1ms", f"--lines={lines}", "-o", self.tmp / "out.pb.gz", "--", binary)
+            self.assertEqual({name for name in top(self.tmp / "out.pb.gz") if name.startswith(("parse", "only_in"))},
+                             {"parse (lexer.c)", "parse (loader.c)", "only_in_lexer", "only_in_loader"}, (level, lines))
+
     def test_a_launch_and_an_attach_get_them(self):
         binary, out = self.compile("g++", "-O2", SOURCE), self.tmp / "out.pb.gz"
         run(SIGWALK, "record", "-o", out, "--", binary)

@@ -5,6 +5,7 @@ import re
 import sys
 
 import release
+import scenarios
 from harness import BUILD, LIBRARY, SIGWALK, WORKLOADS, Case, pprof, read_folded, run, truth, weight
 
 NATIVE = BUILD / "native"
@@ -79,13 +80,23 @@ class NativeProfiles(Case):
         self.assertGreater(weight(stacks, "node::Start", "[generated code]"), 0.7 * weight(stacks))
 
     def test_go_with_cgo(self):
-        run("go", "build", "-o", self.tmp / "mixed", WORKLOADS / "go/mixed/main.go",
+        self.check_go()
+
+    def test_stripped_go_has_its_names_and_rules_from_the_runtimes_table(self):
+        for flags in [], ["-buildmode=pie"]:
+            self.check_go("-ldflags=-s -w", *flags, in_c="runtime.asmcgocall")
+
+    def check_go(self, *flags, in_c="spin"):
+        run("go", "build", *flags, "-o", self.tmp / "mixed", WORKLOADS / "go/mixed/main.go",
             env=os.environ | {"GOCACHE": str(BUILD / "go-cache")})
-        run(SIGWALK, "record", "-i", "1ms", "-o", self.tmp / "cpu.folded", "--", self.tmp / "mixed")
+        # On a full machine Go's signal to preempt a goroutine often comes with a tick.
+        with scenarios.busy_cores():
+            run(SIGWALK, "record", "-i", "1ms", "-o", self.tmp / "cpu.folded", "--", self.tmp / "mixed")
         stacks = read_folded(self.tmp / "cpu.folded")
-        for leaf, callers in ("spin", ["main.inC", "runtime.cgocall"]), ("runtime.gcDrain", ["runtime.gcBgMarkWorker"]):
+        for leaf, callers in (in_c, ["main.inC", "runtime.cgocall"]), ("runtime.gcDrain", ["runtime.gcBgMarkWorker"]):
             self.assertGreater(weight(stacks, "runtime.goexit", *callers, leaf), 0.9 * weight(stacks, leaf))
         self.assertLess(weight(stacks, "[broken"), 0.05 * weight(stacks))
+        self.assertLess(weight(stacks, "Sigtramp"), 0.05 * weight(stacks))
 
     def test_exception_storm(self):
         stacks = self.whole_stacks(NATIVE / "exception_storm", 1.5)

@@ -2,6 +2,7 @@
 
 #include "walker/native/cfi.h"
 #include "walker/native/elf_file.h"
+#include "walker/native/go_table.h"
 #include "walker/native/memory.h"
 
 #include <stdlib.h>
@@ -111,6 +112,24 @@ static struct cfi_index *build(const char *section, size_t size, const struct im
 	return index;
 }
 
+static struct cfi_index *build_for_go(const struct elf_file *file)
+{
+	const struct image *image = &file->module->image;
+	struct writer rules = { 0 };
+	struct go_table table;
+
+	if (go_table_read(file, &table))
+		go_table_write_rules(&table, image->link_base, &rules);
+	go_table_clear(&table);
+
+	struct cfi_index *index = rules.size && rules.size <= MAX_BYTES && !rules.err
+					  ? build((char *)rules.bytes, rules.size, image)
+					  : NULL;
+
+	writer_close(&rules);
+	return index;
+}
+
 void debug_frame_load(struct module *module)
 {
 	struct elf_file file;
@@ -122,12 +141,14 @@ void debug_frame_load(struct module *module)
 	elf_file_open(module, &file);
 
 	char *section = read_section(&file.elf, &size);
+	struct cfi_index *of_go = section ? NULL : build_for_go(&file);
 
 	elf_file_close(&file);
 	if (!section && elf_file_open_debug(module, &file))
 		section = read_section(&file.elf, &size);
 	elf_file_close(&file);
+	module->indexes.debug_frame = section ? build(section, size, &module->image) : of_go;
 	if (section)
-		module->indexes.debug_frame = build(section, size, &module->image);
+		free(of_go);
 	free(section);
 }

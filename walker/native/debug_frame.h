@@ -7,5 +7,6 @@
 /* Whether .eh_frame covers so little of the module that even its first samples would need them. */
 bool debug_frame_seems_needed(const struct module *module);
 
-/* From its file or its debug file, if either has any. Later calls do nothing. */
+/* From its file or its debug file, if either has any, or else from Go's table. Later calls do
+ * nothing. */
 void debug_frame_load(struct module *module);

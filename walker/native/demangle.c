@@ -89,3 +89,10 @@ void demangle(const char *symbol, char *name, size_t size)
 		drop_clone_suffix(name);
 	}
 }
+
+void demangle_add_source(char *name, size_t size, const char *path)
+{
+	size_t length = strlen(name);
+
+	snprintf(name + length, size - length, " (%s)", basename(path));
+}

@@ -7,6 +7,9 @@
 #include "walker/native.h"
 
 bool scan_is_signal_trampoline(struct guard *guard, const struct frame *frame);
+/* Whether the function is entered by a call that a signal handler fakes, as Go's asyncPreempt is.
+ */
+bool scan_is_injected(struct guard *guard, uintptr_t function);
 bool scan_is_root(struct guard *guard, const struct frame *frame);
 
 enum scan_reach {

@@ -18,6 +18,7 @@ enum {
 	MAX_SWITCHING_FRAME_BYTES = 1024,
 	LONGEST_STACK_BYTES = 64 << 20,
 	LONGEST_NOP = 4,
+	DIRECT_CALL_BYTES = ARCH_CALL_PUSHES ? 5 : 4,
 };
 
 struct native_tables native_tables;
@@ -194,11 +195,13 @@ static enum cfi_result find_row(struct guard *guard, const struct native_place *
 		       : result;
 }
 
-/* Go has a goroutine return to just inside runtime.goexit, which never made that call. */
+/* Go has a goroutine return to just inside runtime.goexit, which never made that call, and whose
+ * own call comes next. */
 static bool is_planted_return(struct guard *guard, const struct row *row, uintptr_t pc)
 {
 	return pc - row->function <= LONGEST_NOP &&
-	       !code_follows_call(guard, pc, &(uintptr_t){ 0 });
+	       !code_follows_call(guard, pc, &(uintptr_t){ 0 }) &&
+	       code_follows_call(guard, pc + DIRECT_CALL_BYTES, &(uintptr_t){ 0 });
 }
 
 /* A function that has moved to another stack leaves the frame pointer on the old one. Near it lies
@@ -244,6 +247,16 @@ static enum native_step apply_debug_row(struct row *row, struct native_cursor *c
 		return NATIVE_ROOT;
 
 	enum native_step result = row_apply(row, cursor, &caller);
+
+	if (result == NATIVE_STEPPED && scan_is_injected(guard, row->function)) {
+		/* It is to resume at that pc, which is therefore not past its instruction. */
+		*frame = caller;
+		frame->pc++;
+		if (caller.fp == caller.sp + SLOT_PUSHED_FP * sizeof(frame->fp))
+			frame->fp = guard_read(guard, caller.fp).value;
+		return result;
+	}
+
 	bool is_called = result == NATIVE_STEPPED && code_follows_call(guard, caller.pc, &callee);
 	bool is_doubtful =
 		result != NATIVE_ROOT && callee != row->function && (callee || !is_called);
@@ -276,9 +289,14 @@ SLOW_PATH static enum native_step step_without_table(struct native_cursor *curso
 
 	if (result == CFI_NOT_COVERED)
 		return step_without_fde(cursor, place, pc, frame, trace);
+	/* A tick that Go's handler held back belongs to the code that it preempts. */
+	bool has_not_begun = result == CFI_FOUND && !row.index_entry && pc == row.function &&
+			     scan_is_injected(cursor->guard, pc);
+
 	/* A trampoline is returned to without having made a call. */
-	record_frame(cursor, place, result == CFI_FOUND && row.is_signal_frame ? frame->pc : pc,
-		     trace);
+	if (!has_not_begun)
+		record_frame(cursor, place,
+			     result == CFI_FOUND && row.is_signal_frame ? frame->pc : pc, trace);
 	if (result == CFI_UNREADABLE)
 		return NATIVE_NO_RULE;
 	if (!row.index_entry)

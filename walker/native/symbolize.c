@@ -9,6 +9,7 @@
 #include "walker/native/symbols.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -63,13 +64,17 @@ static bool recall(const struct module *module, uint64_t key, struct native_symb
 static bool name_symbol(struct module *module, const struct symbol *found,
 			struct native_symbol *symbol)
 {
-	char mangled[DEMANGLE_MAX_SYMBOL];
+	char mangled[DEMANGLE_MAX_SYMBOL], source[NAME_MAX];
 
 	if (recall(module, found->start, symbol))
 		return true;
 	if (!symbols_name(module->symbols, found, mangled, sizeof(mangled)))
 		return false;
 	demangle(mangled, symbol->name, sizeof(symbol->name));
+	/* C++ has overloads, which go by one name anyway. */
+	if (strncmp(mangled, "_Z", 2) != 0 && strncmp(mangled, "_R", 2) != 0 &&
+	    symbols_source_if_ambiguous(module->symbols, found, source, sizeof(source)))
+		demangle_add_source(symbol->name, sizeof(symbol->name), source);
 	mangled[sizeof(symbol->system_name) - 1] = '\0';
 	stpcpy(symbol->system_name, mangled);
 	remember(module, found->start, symbol);

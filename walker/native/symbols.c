@@ -1,7 +1,10 @@
 #include "walker/native/symbols.h"
 
 #include "platform/base/array.h"
+#include "platform/base/hash.h"
+#include "platform/base/map.h"
 #include "platform/os/dynamic.h"
+#include "walker/native/go_table.h"
 #include "walker/native/memory.h"
 #include "walker/tables.h"
 
@@ -30,6 +33,14 @@ struct symbols {
 	uint64_t strings_at, strings_size;
 	char *path;
 	uint64_t file_stamp;
+	/* Each function that is private to a source file. Once sifted, only those whose name is
+	 * also another function's. */
+	struct private_function {
+		uint32_t start, name, source;
+	} * privates;
+	size_t private_count, private_capacity;
+	bool is_sifted;
+	uint32_t source; /* the name of the source file whose symbols are being read */
 };
 
 /* A symbol table and its strings, by file offset, or by offset in the image if the file is gone. */
@@ -90,6 +101,8 @@ static bool add_symbol(struct symbols *symbols, const struct elf_file *file, con
 	unsigned type = ELF64_ST_TYPE(entry->st_info);
 	uint64_t start = entry->st_value - image->link_base;
 
+	if (type == STT_FILE)
+		symbols->source = entry->st_name < symbols->strings_size ? entry->st_name : 0;
 	if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
 	    entry->st_shndx == SHN_UNDEF || entry->st_name == 0 ||
 	    entry->st_name >= symbols->strings_size || start < image->text ||
@@ -106,6 +119,11 @@ static bool add_symbol(struct symbols *symbols, const struct elf_file *file, con
 		return true;
 	if (!array_reserve(symbols->items, symbols->capacity, symbols->count + 1))
 		return false;
+	if (symbols->source && entry->st_info == ELF64_ST_INFO(STB_LOCAL, STT_FUNC) &&
+	    array_reserve(symbols->privates, symbols->private_capacity, symbols->private_count + 1))
+		symbols->privates[symbols->private_count++] =
+			(struct private_function){ (uint32_t)start, entry->st_name,
+						   symbols->source };
 	symbols->items[symbols->count++] =
 		(struct symbol){ .start = (uint32_t)start,
 				 .size = size < MAX_SIZE ? size : MAX_SIZE,
@@ -169,6 +187,34 @@ static bool read_table(struct symbols *symbols, const struct elf_file *file,
 	       read_at(file, layout->strings_at, symbols->strings, layout->strings_size);
 }
 
+/* Their names follow those of the exported symbols. */
+static void add_go_functions(struct symbols *symbols, const struct elf_file *file)
+{
+	struct go_table table;
+	struct go_function function;
+	char *strings =
+		go_table_read(file, &table) && symbols->strings
+			? realloc(symbols->strings, symbols->strings_size + table.names.size + 1)
+			: NULL;
+	uint32_t first = (uint32_t)symbols->strings_size;
+
+	if (strings) {
+		symbols->strings = strings;
+		symbols->strings_size += table.names.size;
+		memcpy(strings + first, table.names.bytes, table.names.size);
+	}
+	for (uint32_t i = 0; strings && i < table.count; i++)
+		if (go_table_function(&table, i, &function))
+			add_symbol(symbols, file,
+				   &(Elf64_Sym){ .st_name = first + function.name,
+						 .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+						 .st_shndx = SHN_ABS,
+						 .st_value = file->module->image.link_base +
+							     function.start,
+						 .st_size = function.size });
+	go_table_clear(&table);
+}
+
 /* NULL also if the file changed, or the image was unloaded, while it was being read. */
 static struct symbols *load_table(const struct elf_file *file, uint32_t type)
 {
@@ -178,10 +224,15 @@ static struct symbols *load_table(const struct elf_file *file, uint32_t type)
 	if (!symbols)
 		return NULL;
 	symbols->file_stamp = elf_file_stamp(file->fd);
-	if ((file->fd < 0 ? type == SHT_DYNSYM && find_loaded_symbols(&file->module->image, &layout)
-			  : find_section(file, type, &layout)) &&
-	    read_table(symbols, file, &layout) &&
-	    sort_symbols(symbols, file->module->image.text_end) &&
+
+	bool is_read = (file->fd < 0 ? type == SHT_DYNSYM &&
+					       find_loaded_symbols(&file->module->image, &layout)
+				     : find_section(file, type, &layout)) &&
+		       read_table(symbols, file, &layout);
+
+	if (is_read && type == SHT_DYNSYM)
+		add_go_functions(symbols, file);
+	if (is_read && sort_symbols(symbols, file->module->image.text_end) &&
 	    (file->fd < 0 ? memory_holds(&file->module->image)
 			  : symbols->file_stamp == elf_file_stamp(file->fd)))
 		return symbols;
@@ -224,6 +275,7 @@ void symbols_free(struct symbols *symbols)
 	if (symbols->path)
 		symbols_close_file();
 	free(symbols->items);
+	free(symbols->privates);
 	free(symbols->strings);
 	free(symbols->path);
 	free(symbols);
@@ -324,4 +376,81 @@ bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, ch
 			memcpy(name, alias, strlen(alias) + 1);
 	free(alias);
 	return ok && (fd < 0 || elf_file_stamp(fd) == symbols->file_stamp);
+}
+
+/* Of a name less the suffix of a compiler's copy. Never zero. */
+static uint64_t key_of(const char *name)
+{
+	return hash_bytes(0, name, strcspn(name, ".")) | 1;
+}
+
+/* `strings` ends in a NUL. */
+static void sift_privates(struct symbols *symbols, const char *strings)
+{
+	void *const several = (void *)UINTPTR_MAX;
+	struct map sources = { 0 }, starts = { 0 };
+	size_t kept = 0;
+
+	for (size_t i = 0; i < symbols->private_count; i++) {
+		const struct private_function *function = &symbols->privates[i];
+		uint64_t key = key_of(strings + function->name);
+		void *source = (void *)(uintptr_t)function->source, *known = map_get(&sources, key);
+
+		map_put(&sources, key, known && known != source ? several : source);
+		map_put(&starts, function->start + 1ULL, source);
+	}
+	for (const struct symbol *symbol = symbols->items; symbol < symbols->items + symbols->count;
+	     symbol++) {
+		const char *name = strings + symbol->name;
+
+		if (!strchr(name, '.') && map_get(&sources, key_of(name)) &&
+		    !map_get(&starts, symbol->start + 1ULL))
+			map_put(&sources, key_of(name), several);
+	}
+	for (size_t i = 0; i < symbols->private_count; i++)
+		if (map_get(&sources, key_of(strings + symbols->privates[i].name)) == several)
+			symbols->privates[kept++] = symbols->privates[i];
+	symbols->private_count = kept;
+	map_clear(&sources);
+	map_clear(&starts);
+}
+
+static const struct private_function *find_private(const struct symbols *symbols, uint32_t start)
+{
+	for (size_t i = 0; i < symbols->private_count; i++)
+		if (symbols->privates[i].start == start)
+			return &symbols->privates[i];
+	return NULL;
+}
+
+bool symbols_source_if_ambiguous(struct symbols *symbols, const struct symbol *symbol, char *source,
+				 size_t size)
+{
+	if (!find_private(symbols, symbol->start))
+		return false;
+
+	int fd = symbols->strings ? -1 : open_strings(symbols);
+
+	if (!symbols->is_sifted) {
+		size_t bytes = symbols->strings_size;
+		char *strings = symbols->strings
+					?: bytes <= MAX_DYNAMIC_STRINGS ? malloc(bytes + 1)
+									: NULL;
+
+		if (strings &&
+		    (symbols->strings ||
+		     pread(fd, strings, bytes, (off_t)symbols->strings_at) == (ssize_t)bytes)) {
+			strings[bytes] = '\0';
+			sift_privates(symbols, strings);
+		} else {
+			symbols->private_count = 0;
+		}
+		if (strings && strings != symbols->strings)
+			array_give_back(strings, bytes);
+		symbols->is_sifted = true;
+	}
+
+	const struct private_function *function = find_private(symbols, symbol->start);
+
+	return function && read_name(symbols, fd, function->source, source, size) && *source;
 }

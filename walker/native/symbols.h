@@ -22,5 +22,9 @@ const struct symbol *symbols_find(const struct symbols *symbols, uint32_t offset
 /* The plainest of the symbol's aliases. False if the file has changed since it was loaded. */
 bool symbols_name(const struct symbols *symbols, const struct symbol *symbol, char *name,
 		  size_t size);
+/* Names the source file of a static function, if a function of another file has its name too. The
+ * first call for such a function reads all of the module's names. */
+bool symbols_source_if_ambiguous(struct symbols *symbols, const struct symbol *symbol, char *source,
+				 size_t size);
 /* Closes the file that symbols_name has left open, if any. */
 void symbols_close_file(void);

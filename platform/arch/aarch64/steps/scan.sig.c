@@ -53,6 +53,15 @@ static bool returns_to_loader_entry(struct guard *guard, uintptr_t pc)
 	       code_from(guard, pc, 2) == BR_X21 || code_from(guard, pc, 2) == MOV_X16_X21;
 }
 
+/* Go's handler also pushes the link register here, which its rules do not tell. Such a stack stays
+ * broken. */
+bool scan_is_injected(struct guard *guard, uintptr_t function)
+{
+	(void)guard;
+	(void)function;
+	return false;
+}
+
 bool scan_is_root(struct guard *guard, const struct frame *frame)
 {
 	if (frame->registers)

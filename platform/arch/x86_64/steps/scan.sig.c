@@ -36,6 +36,12 @@ bool scan_is_signal_trampoline(struct guard *guard, const struct frame *frame)
 	return false;
 }
 
+/* Only such a one must keep the flags: push %rbp; mov %rsp,%rbp; pushf */
+bool scan_is_injected(struct guard *guard, uintptr_t function)
+{
+	return CODE_IS(guard, function, 0x55, 0x48, 0x89, 0xe5, 0x9c);
+}
+
 /* glibc's clone and clone3 end in: syscall; test %rax,%rax; jl error; jz child; ret */
 static bool is_just_after_clone(struct guard *guard, uintptr_t pc)
 {
