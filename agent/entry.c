@@ -5,6 +5,7 @@
 #include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "api/include/sigwalk.h"
+#include "consumer/events/sources.h"
 #include "jvm/discovery.h"
 #include "jvm/jvm.h"
 #include "platform/os/clock.h"
@@ -113,6 +114,9 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 
 	options.is_launch = true;
 	options.shares_out = environment_shares_flag(text);
+	/* Before the network's libraries are loaded, which would compare malloc's address. */
+	if (!err && !options.idle)
+		sources_prepare(options.sampling.events & EVENT_BIT(EVENT_MALLOC), true);
 	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
 	err = err ?: preload_resume(error);
 	return err ?: calls_start_in_new_jvm(&options, error);

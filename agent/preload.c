@@ -81,7 +81,8 @@ static int begin(struct error *error)
 	if (!options_are_first_process(&options) && (awaits_jvm || identity_is_default(&options)))
 		options.own_service_ns = clock_ns(CLOCK_MONOTONIC) + (awaits_jvm ? 0 : LASTING_NS);
 	sources_prepare((options.allowed.events | (options.idle ? 0 : options.sampling.events)) &
-			(awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL));
+				(awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL),
+			false);
 	if (awaits_jvm)
 		return 0;
 

@@ -31,8 +31,8 @@ struct source {
 
 	const char *hidden_leaves; /* how their names begin */
 
-	/* Context: the constructor, if the event may come on. */
-	void (*before_main)(void);
+	/* Context: as for sources_prepare, if the event may come on. */
+	void (*prepare)(bool is_in_main);
 	/* What makes its records: signals, a job inside the JVM, or whatever `configure` starts. */
 	void (*ask_for_signals)(struct sampler_config *signals, uint64_t interval);
 	const struct jvm_job *job;

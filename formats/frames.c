@@ -15,6 +15,18 @@ uint32_t frames_add_text(struct frames *frames, const char *text)
 	return id;
 }
 
+void frames_make_stable(const struct frames *frames, char *name)
+{
+	names_make_stable(name);
+	if (frames->is_of_go)
+		names_make_closure_stable(name);
+}
+
+static bool has_string(const struct profile *profile, const char *text)
+{
+	return intern_find(&profile->strings, text, strlen(text) + 1);
+}
+
 static uint32_t add_name(struct frames *frames, const char *name)
 {
 	if (!frames->stable_names)
@@ -26,7 +38,7 @@ static uint32_t add_name(struct frames *frames, const char *name)
 		frames->out_of_memory = true;
 		return 0;
 	}
-	names_make_stable(stable);
+	frames_make_stable(frames, stable);
 
 	uint32_t id = frames_add_text(frames, stable);
 
@@ -105,6 +117,9 @@ bool frames_use(struct frames *frames, const struct profile *profile)
 	size_t used = 0;
 
 	frames->profile = profile;
+	frames->is_of_go = has_string(profile, "runtime.goexit") ||
+			   has_string(profile, "runtime.goexit.abi0") ||
+			   has_string(profile, "runtime.main");
 	free(frames->text_ids);
 	frames->text_ids = calloc((size_t)profile->strings.count + 1, sizeof(uint32_t));
 	if (!frames->text_ids || !array_reserve(frames->starts, frames->start_capacity,

@@ -27,6 +27,7 @@ struct frames {
 	bool out_of_memory;
 
 	const struct profile *profile;
+	bool is_of_go;
 	uint32_t *starts, *ids; /* location N expands to ids[starts[N - 1]] up to ids[starts[N]] */
 	uint32_t *text_ids;	/* by the profile's string; 0 until it is first needed */
 	uint32_t *stack;
@@ -37,6 +38,8 @@ struct frames {
 bool frames_use(struct frames *frames, const struct profile *profile);
 /* Fills frames->stack, leaf first, and returns the depth, which is 0 only when out of memory. */
 size_t frames_expand(struct frames *frames, uint32_t sample);
+/* Changes a name of the current profile as `stable_names` does. */
+void frames_make_stable(const struct frames *frames, char *name);
 /* The id of a text; 0 when out of memory. */
 uint32_t frames_add_text(struct frames *frames, const char *text);
 void frames_clear(struct frames *frames);

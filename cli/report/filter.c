@@ -4,7 +4,6 @@
 #include "formats/describe.h"
 #include "formats/frames.h"
 #include "platform/base/array.h"
-#include "platform/base/java_names.h"
 #include "platform/base/writer.h"
 
 #include <errno.h>
@@ -105,7 +104,7 @@ static bool match_new_names(struct run *run)
 			return false;
 		run->name_groups[run->name_count] = groups_of(run->filter, "", name);
 		if (run->filter->stable_names) {
-			names_make_stable(name);
+			frames_make_stable(&run->frames, name);
 			run->name_groups[run->name_count] |= groups_of(run->filter, "", name);
 		}
 		free(name);

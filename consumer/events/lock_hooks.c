@@ -85,9 +85,9 @@ WAITS(HOOK)
 static struct interposed functions[FUNCTION_COUNT] = { WAITS(ROW) };
 static struct interposition locks = { .functions = functions, .count = FUNCTION_COUNT };
 
-void lock_hooks_keep(void)
+void lock_hooks_keep(bool is_in_main)
 {
-	interpose_for_good(&locks);
+	interpose_for_good(&locks, is_in_main);
 }
 
 int lock_hooks_switch(bool on, uint64_t threshold_ns)

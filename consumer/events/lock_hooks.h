@@ -7,5 +7,5 @@
 
 int lock_hooks_switch(bool on, uint64_t threshold_ns);
 
-/* Context: before main. Puts the hooks in place for good. */
-void lock_hooks_keep(void);
+/* Context: as for sources_prepare. Puts the hooks in place for good. */
+void lock_hooks_keep(bool is_in_main);

@@ -11,9 +11,13 @@
 
 #include <errno.h>
 
+enum {
+	ROUNDS_TO_HOOK = 3
+};
+
 struct malloc_state {
 	struct live live; /* first, for its hooks */
-	bool has_told_of_namespaces;
+	unsigned rounds_with_unseen_namespace;
 };
 
 static bool weigh(uint32_t ticket, struct weight *in_use)
@@ -42,21 +46,22 @@ static int configure(struct track *track, const struct sampling *config, struct 
 			       "the event malloc", error);
 }
 
-static void keep_hooks(void)
+static void keep_hooks(bool is_in_main)
 {
 	if (!interpose_is_in_program("malloc"))
-		malloc_hooks_keep();
+		malloc_hooks_keep(is_in_main);
 }
 
-static void tell_of_namespaces(struct track *track)
+static void follow_namespaces(struct track *track)
 {
 	struct malloc_state *state = track->state;
 
-	if (state->has_told_of_namespaces || !objects_has_other_namespaces())
-		return;
-	state->has_told_of_namespaces = true;
-	log_line("malloc does not see the libraries in another link namespace, as from dlmopen: "
-		 "they have a C library of their own");
+	if (state->rounds_with_unseen_namespace < ROUNDS_TO_HOOK &&
+	    malloc_hooks_follow_namespaces())
+		state->rounds_with_unseen_namespace = 0;
+	else if (++state->rounds_with_unseen_namespace == ROUNDS_TO_HOOK)
+		log_line("malloc does not see the libraries in another link namespace, as from "
+			 "dlmopen");
 }
 
 static void add_levels(struct track *track)
@@ -76,11 +81,11 @@ static void stop(struct track *track)
 
 const struct source malloc_source = {
 	.state_size = sizeof(struct malloc_state),
-	.before_main = keep_hooks,
+	.prepare = keep_hooks,
 	.hidden_leaves = "operator new",
 	.configure = configure,
 	.added = live_note,
-	.after_round = tell_of_namespaces,
+	.after_round = follow_namespaces,
 	.add_levels = add_levels,
 	.carry = live_carry,
 	.stop = stop,

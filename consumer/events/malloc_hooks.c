@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -26,20 +27,22 @@ enum {
  * names with an x are jemalloc's, and the mangled ones are C++'s new and delete. */
 /* clang-format off */
 #define USUAL(X, name, size) X(name, #name, ANYWHERE, size)
-/* With the C library's, for a program that has another. */
-#define BOTH(X, name, size) USUAL(X, name, size) X(libc_##name, #name, HIDDEN_LIBC, size)
+/* With the C library's, for a program that has another, and that of each other link namespace. */
+#define EVERY(X, name, size) USUAL(X, name, size) X(libc_##name, #name, HIDDEN_LIBC, size) \
+	X(one_##name, #name, NAMESPACE + 1, size) X(two_##name, #name, NAMESPACE + 2, size) \
+	X(three_##name, #name, NAMESPACE + 3, size)
 /* C++'s own new calls malloc, and needs no hook. */
 #define CXX(X, name, size) X(name, #name, BESIDE_FIRST, size)
 #define ALLOCATORS(X) \
-	BOTH(X, malloc, a) BOTH(X, calloc, a * b) BOTH(X, memalign, b) BOTH(X, aligned_alloc, b) \
+	EVERY(X, malloc, a) EVERY(X, calloc, a * b) EVERY(X, memalign, b) EVERY(X, aligned_alloc, b) \
 	USUAL(X, valloc, a) USUAL(X, pvalloc, a) USUAL(X, mallocx, a) CXX(X, _Znwm, a) CXX(X, _Znam, a) \
 	CXX(X, _ZnwmRKSt9nothrow_t, a) CXX(X, _ZnamRKSt9nothrow_t, a) \
 	CXX(X, _ZnwmSt11align_val_t, a) CXX(X, _ZnamSt11align_val_t, a) \
 	CXX(X, _ZnwmSt11align_val_tRKSt9nothrow_t, a) CXX(X, _ZnamSt11align_val_tRKSt9nothrow_t, a)
-#define ALIGNERS(X) BOTH(X, posix_memalign, c)
-#define RESIZERS(X) BOTH(X, realloc, b) USUAL(X, reallocarray, b * c) USUAL(X, rallocx, b)
+#define ALIGNERS(X) EVERY(X, posix_memalign, c)
+#define RESIZERS(X) EVERY(X, realloc, b) USUAL(X, reallocarray, b * c) USUAL(X, rallocx, b)
 #define RELEASERS(X) \
-	BOTH(X, free, 0) USUAL(X, free_sized, 0) USUAL(X, free_aligned_sized, 0) \
+	EVERY(X, free, 0) USUAL(X, free_sized, 0) USUAL(X, free_aligned_sized, 0) \
 	USUAL(X, dallocx, 0) USUAL(X, sdallocx, 0) \
 	CXX(X, _ZdlPv, 0) CXX(X, _ZdaPv, 0) CXX(X, _ZdlPvm, 0) CXX(X, _ZdaPvm, 0) \
 	CXX(X, _ZdlPvRKSt9nothrow_t, 0) CXX(X, _ZdaPvRKSt9nothrow_t, 0) \
@@ -48,8 +51,9 @@ enum {
 	CXX(X, _ZdlPvSt11align_val_tRKSt9nothrow_t, 0) CXX(X, _ZdaPvSt11align_val_tRKSt9nothrow_t, 0)
 /* These have arguments of their own. */
 #define MAPPERS(X) USUAL(X, mmap, 0) USUAL(X, mmap64, 0) USUAL(X, mremap, 0) USUAL(X, munmap, 0)
+#define LOADERS(X) USUAL(X, dlmopen, 0)
 /* clang-format on */
-#define FUNCTIONS(X) ALLOCATORS(X) ALIGNERS(X) RESIZERS(X) RELEASERS(X) MAPPERS(X)
+#define FUNCTIONS(X) ALLOCATORS(X) ALIGNERS(X) RESIZERS(X) RELEASERS(X) MAPPERS(X) LOADERS(X)
 
 enum {
 #define INDEX(id, ...) INDEX_##id,
@@ -266,14 +270,36 @@ static void *on_munmap(void *start, size_t size)
 	return ORIGINAL(munmap)(start, size, 0, 0, 0, 0);
 }
 
+static struct interposition allocator = { .functions = functions, .count = FUNCTION_COUNT };
+
+/* The loader searches for any other name by the paths of its caller, so that call must be a jump.
+ * The consumer then finds the new namespace. */
+TAIL_CALLING static void *on_dlmopen(long namespace, const char *path, int flags)
+{
+	void *(*call)(long, const char *, int) = functions[INDEX_dlmopen].original;
+
+	if (!path || !strchr(path, '/') || strchr(path, '$'))
+		TAIL_CALL return call(namespace, path, flags);
+
+	void *library = call(namespace, path, flags);
+
+	if (library && mean_bytes)
+		interpose_renew_now(&allocator);
+	return library;
+}
+
 #define ROW(id, symbol, where, size)                                                               \
 	{ .name = (symbol), .replacement = on_##id, .home = INTERPOSED_##where },
 static struct interposed functions[FUNCTION_COUNT] = { FUNCTIONS(ROW) };
-static struct interposition allocator = { .functions = functions, .count = FUNCTION_COUNT };
 
-void malloc_hooks_keep(void)
+void malloc_hooks_keep(bool is_in_main)
 {
-	interpose_for_good(&allocator);
+	interpose_for_good(&allocator, is_in_main);
+}
+
+bool malloc_hooks_follow_namespaces(void)
+{
+	return interpose_follow_namespaces(&allocator);
 }
 
 int malloc_hooks_set_interval(uint64_t interval)

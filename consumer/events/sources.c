@@ -8,11 +8,11 @@ const struct source *const sources[EVENT_COUNT] = {
 #undef EVENT
 };
 
-void sources_prepare(unsigned events)
+void sources_prepare(unsigned events, bool is_in_main)
 {
 	for (enum event event = 0; event < EVENT_COUNT; event++)
-		if (events & EVENT_BIT(event) && sources[event]->before_main)
-			sources[event]->before_main();
+		if (events & EVENT_BIT(event) && sources[event]->prepare)
+			sources[event]->prepare(is_in_main);
 }
 
 unsigned sources_intrusive_events(void)
@@ -23,7 +23,7 @@ unsigned sources_intrusive_events(void)
 	/* In a JVM, an event that has a job there needs no hooks. */
 	for (enum event event = 0; event < EVENT_COUNT; event++)
 		if (jdk && sources[event]->job ? jdk >= FIRST_JDK_WITHOUT_JVMTI
-					       : sources[event]->before_main != NULL)
+					       : sources[event]->prepare != NULL)
 			events |= EVENT_BIT(event);
 	return events;
 }

@@ -32,6 +32,15 @@ static inline struct frame frame_interrupted(const ucontext_t *context)
 /* Keeps gcc from moving a part of a function into another, which would then be its caller. */
 #define FRAME_KEPT __attribute__((noinline))
 
+/* In a TAIL_CALLING function, a TAIL_CALL return leaves no frame at any level of optimisation. */
+#ifdef __clang__
+#define TAIL_CALLING
+#define TAIL_CALL __attribute__((musttail))
+#else
+#define TAIL_CALLING __attribute__((optimize("O2")))
+#define TAIL_CALL
+#endif
+
 /* The frame that has called the function in which this stands, which must be FRAME_KEPT. */
 #define FRAME_OF_CALLER()                                                                          \
 	((struct frame){ arch_code_address((uintptr_t)__builtin_return_address(0)),                \

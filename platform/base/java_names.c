@@ -199,6 +199,17 @@ static size_t generated_length(const char *kept, const char *kept_end, const cha
 	return length;
 }
 
+void names_make_closure_stable(char *name)
+{
+	char *to = strstr(name, ".func");
+
+	if (!to || !memchr(name, '.', (size_t)(to - name)) ||
+	    !isdigit((unsigned char)to[strlen(".func")]))
+		return;
+	for (const char *from = to; (*to = *from); from++)
+		to += !isdigit((unsigned char)*from);
+}
+
 void names_make_stable(char *name)
 {
 	char *to = name;

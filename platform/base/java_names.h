@@ -26,6 +26,8 @@ const char *names_class_address(struct byte_slice name);
 /* Takes what differs between runs out of a frame's name from any profiler, in place:
  * Foo$$Lambda$12/0x00007f120c001a00.run becomes Foo$$Lambda.run, and lambda$work$3 lambda$work$. */
 void names_make_stable(char *name);
+/* The same for a closure of Go, main.work.func2.1, which only its profile tells from a method. */
+void names_make_closure_stable(char *name);
 /* "[Ljava/lang/String;" as "java.lang.String[]". */
 void names_print_signature(struct writer *out, struct byte_slice signature);
 /* The source file within its package's folder, as pprof -list wants it. */

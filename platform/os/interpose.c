@@ -7,12 +7,18 @@
 #include "platform/os/loader_lock.h"
 #include "platform/os/runtime.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define TIMEOUT (200 * MILLISECOND)
 #define POLL_NS (100 * MICROSECOND)
+
+#define HOOKED_NAMESPACES ((2U << INTERPOSED_NAMESPACES) - 1)
+
+/* By the process's id, so that the child of a fork finds it free. */
+static _Atomic pid_t is_busy_in;
 
 struct change {
 	struct interposition *interposition;
@@ -28,6 +34,8 @@ struct lookup {
 static bool is_home_of(const struct loaded_image *object, const struct interposed *function,
 		       const struct interposed *first)
 {
+	if (function->home >= INTERPOSED_NAMESPACE)
+		return false;
 	if (function->home != INTERPOSED_HIDDEN_LIBC)
 		return function->home == INTERPOSED_ANYWHERE ||
 		       bindings_holds(object, first->original);
@@ -51,6 +59,41 @@ static void look_up_in(const struct loaded_image *object, const void *context)
 	for (struct interposed *each = first; each < first + interposition->count; each++)
 		if (!each->original && is_home_of(object, each, first))
 			each->original = bindings_function(object, each->name, &each->size);
+}
+
+struct namespace_lookup {
+	struct interposed *function;
+	bool *is_found;
+};
+
+/* The definition may be one that has been changed already. */
+static void look_up_in_namespace(const struct loaded_image *object, const void *context)
+{
+	const struct namespace_lookup *lookup = context;
+	struct interposed *function = lookup->function;
+	void *found = *lookup->is_found
+			      ? NULL
+			      : bindings_function(object, function->name, &function->size);
+
+	*lookup->is_found |= found != NULL;
+	if (found && found != function->replacement)
+		function->original = found;
+}
+
+/* A namespace's C library comes and goes with it. */
+static void look_up_in_namespaces(struct interposition *interposition)
+{
+	for (size_t i = 0; i < interposition->count; i++) {
+		struct interposed *each = &interposition->functions[i];
+		bool is_found = false;
+
+		if (each->home < INTERPOSED_NAMESPACE)
+			continue;
+		objects_list_images_of(each->home - INTERPOSED_NAMESPACE, look_up_in_namespace,
+				       &(struct namespace_lookup){ each, &is_found });
+		if (!is_found)
+			each->original = NULL;
+	}
 }
 
 static void change_definition(const struct interposed *function, bool on)
@@ -155,21 +198,22 @@ static void apply(void *argument)
 	if (!interposition->functions->original)
 		objects_list_images(look_up_in,
 				    &(struct lookup){ interposition, &(bool){ false } });
-	if (change.on && !interposition->is_for_good && !interposition->is_in_place)
+	look_up_in_namespaces(interposition);
+	if (change.on && !interposition->is_before_main && !interposition->is_in_place)
 		objects_list_images(find_compared, interposition);
 	for (size_t i = 0; i < interposition->count; i++)
 		if (interposition->functions[i].original &&
 		    !interposition->functions[i].is_compared)
 			change_definition(&interposition->functions[i], change.on);
-	objects_list_images(change_object, &change);
+	for (unsigned namespace = 0; namespace <= INTERPOSED_NAMESPACES; namespace ++)
+		objects_list_images_of(namespace, change_object, &change);
+	interposition->namespaces = objects_other_namespaces() & HOOKED_NAMESPACES;
 	interposition->is_in_place = change.on;
 }
 
 static void *work(void *argument)
 {
 	struct interposition *interposition = argument;
-	/* By the process's id, so that the child of a fork finds it free. */
-	static _Atomic pid_t is_busy_in;
 
 	thread_set_background();
 	while (atomic_exchange(&is_busy_in, getpid()) == getpid())
@@ -181,10 +225,35 @@ static void *work(void *argument)
 	return NULL;
 }
 
-void interpose_for_good(struct interposition *interposition)
+void interpose_for_good(struct interposition *interposition, bool is_in_main)
 {
-	interposition->is_wanted = interposition->is_for_good = true;
+	if (interposition->is_wanted)
+		return;
+	interposition->is_wanted = true;
+	interposition->is_before_main = !is_in_main;
 	interposition->is_for_good = loader_lock_run(apply, interposition);
+	interposition->is_before_main = false;
+}
+
+void interpose_renew_now(struct interposition *interposition)
+{
+	int saved_errno = errno;
+
+	interposition->namespaces = 0;
+	if (atomic_exchange(&is_busy_in, getpid()) != getpid()) {
+		loader_lock_run(apply, interposition);
+		is_busy_in = 0;
+	}
+	errno = saved_errno;
+}
+
+bool interpose_follow_namespaces(struct interposition *interposition)
+{
+	unsigned lacking = objects_other_namespaces() & ~interposition->namespaces;
+
+	if (lacking & HOOKED_NAMESPACES && is_busy_in != getpid())
+		runtime_spawn_with_libc(THREAD_OWN_TABLE, "sigwalk-hook", work, interposition);
+	return !lacking;
 }
 
 int interpose_switch(struct interposition *interposition, bool on)

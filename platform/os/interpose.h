@@ -16,6 +16,12 @@ enum interposed_home {
 	INTERPOSED_BESIDE_FIRST, /* only one in the object that has the table's first function */
 	INTERPOSED_HIDDEN_LIBC,	 /* the C library's, if calls reach another: RTLD_DEEPBIND finds it
 				  */
+	INTERPOSED_NAMESPACE,	 /* plus a number from 1: the one that calls in that link namespace
+				    reach */
+};
+
+enum {
+	INTERPOSED_NAMESPACES = 3
 };
 
 struct interposed {
@@ -31,13 +37,19 @@ struct interposition {
 	struct interposed *functions;
 	size_t count;
 	atomic_bool is_wanted, is_in_place;
-	bool is_for_good;
+	bool is_for_good, is_before_main;
+	_Atomic unsigned namespaces; /* those that were there at the last change */
 	pid_t asked_in;
 };
 
-/* Context: before main. They then stay, so that a function has one address for the program's life.
- */
-void interpose_for_good(struct interposition *interposition);
+/* Context: the program's start. They then stay. Before main, that gives a function one address for
+ * the program's life. */
+void interpose_for_good(struct interposition *interposition, bool is_in_main);
+
+/* Context: a host thread that has just called the loader. Takes in new link namespaces. */
+void interpose_renew_now(struct interposition *interposition);
+/* Context: a thread of ours. The same, soon. False while any has not been taken in. */
+bool interpose_follow_namespaces(struct interposition *interposition);
 
 /* Context: a thread of ours. Switching takes the loader's lock, so a libc thread does the work. If
  * the host holds that lock, the change comes after this has returned. Returns 0 or -errno. */

@@ -29,13 +29,24 @@ static const struct link_map *first_entry(void)
 	return object_list.first ? object_list.first->debug.r_map : NULL;
 }
 
-bool objects_has_other_namespaces(void)
+/* NULL if it is empty, or there is none. */
+static const struct link_map *first_entry_of(unsigned namespace)
 {
-	for (const struct loader_namespace *each = object_list.first;
-	     each && each->debug.r_version > 1 && (each = each->next);)
-		if (each->debug.r_map)
-			return true;
-	return false;
+	const struct loader_namespace *each = object_list.first;
+
+	for (; each && namespace > 0; namespace --)
+		each = each->debug.r_version > 1 ? each->next : NULL;
+	return each ? each->debug.r_map : NULL;
+}
+
+unsigned objects_other_namespaces(void)
+{
+	const unsigned most = 16; /* DL_NNS */
+	unsigned found = 0;
+
+	for (unsigned namespace = 1; namespace < most; namespace ++)
+		found |= first_entry_of(namespace) ? 1U << namespace : 0;
+	return found;
 }
 
 static const struct link_map *own_entry(const struct loader_namespace *each)
@@ -207,7 +218,15 @@ static const struct link_map *next_relocated(const struct link_map *entry)
 void objects_list_images(void (*found)(const struct loaded_image *image, const void *context),
 			 const void *context)
 {
-	for (const struct link_map *entry = first_entry(); entry; entry = next_relocated(entry)) {
+	objects_list_images_of(0, found, context);
+}
+
+void objects_list_images_of(unsigned namespace,
+			    void (*found)(const struct loaded_image *image, const void *context),
+			    const void *context)
+{
+	for (const struct link_map *entry = first_entry_of(namespace); entry;
+	     entry = next_relocated(entry)) {
 		struct loaded_image image = image_of(entry);
 
 		if (image.segment_count)

@@ -25,8 +25,9 @@ bool objects_never_unload(void);
 /* Zeroed if no object holds the address. */
 struct loaded_object objects_holding(const void *address);
 
-/* As dlmopen makes. Only glibc 2.35 and later tell. */
-bool objects_has_other_namespaces(void);
+/* A bit for each link namespace that dlmopen has made and that holds objects, from bit 1 on. Only
+ * glibc 2.35 and later tell. */
+unsigned objects_other_namespaces(void);
 
 struct loaded_object objects_program(void);
 /* Passes on other objects that the program started with, which are never unloaded. They come in the
@@ -46,6 +47,10 @@ struct loaded_image objects_image_holding(const void *address);
 /* Context: a constructor. Passes on every relocated object. */
 void objects_list_images(void (*found)(const struct loaded_image *image, const void *context),
 			 const void *context);
+/* The same, for the link namespace with that number. The program's is 0. */
+void objects_list_images_of(unsigned namespace,
+			    void (*found)(const struct loaded_image *image, const void *context),
+			    const void *context);
 
 /* The part of the object at `address` that its file does not fill. It has no name. */
 struct loaded_object objects_zeroed_data(const void *address);

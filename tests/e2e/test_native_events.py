@@ -56,21 +56,34 @@ class Malloc(Recorded):
         self.record(*self.FINE, command=[LEAKY], env=environment(LD_PRELOAD=str(self.wrapper())))
         self.assert_finds_leaks()
 
-    def test_a_library_that_binds_past_the_programs_allocator_is_seen_or_told_of(self):
+    def test_a_library_that_binds_past_the_programs_allocator_is_seen(self):
         plugin = self.compile("plugin.so", "#include <stdlib.h>\nvoid *volatile sink;\n"
                               "void leak(void) { for (int i = 0; i < 64; i++) free(sink = malloc(1 << 20)), "
                               "sink = malloc(1 << 20); }", "-shared", "-fPIC")
         program = self.compile("loads", """
             #include <dlfcn.h>
             int main(int argc, char **argv) {
+                if (argc > 2)
+                    dlclose(dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW));
                 void *plugin = argc > 2 ? dlmopen(LM_ID_NEWLM, argv[1], RTLD_NOW)
                                         : dlopen(argv[1], RTLD_NOW | RTLD_DEEPBIND);
                 ((void (*)(void))dlsym(plugin, "leak"))();
             }""")
-        self.record(*self.FINE, command=[program, plugin], env=environment(LD_PRELOAD="libjemalloc.so.2"))
-        self.assert_near(self.totals("--type", "inuse_space")["leak"], 64 * MIB, 0.05)
-        self.assertIn("another link namespace",
-                      run(SIGWALK, "record", "-e", "malloc", "-o", self.out, program, plugin, "apart").stderr)
+        for way in [], ["in a namespace of its own"]:
+            self.record(*self.FINE, command=[program, plugin, *way], env=environment(LD_PRELOAD="libjemalloc.so.2"))
+            self.assert_near(self.totals("--type", "inuse_space")["leak"], 64 * MIB, 0.05)
+
+    def test_dlmopen_still_searches_by_the_paths_of_its_caller(self):
+        self.compile("libplugin.so", "void nothing(void) {}", "-shared", "-fPIC")
+        program = self.compile("loads", "#include <dlfcn.h>\n"
+                               'int main(void) { return !dlmopen(LM_ID_NEWLM, "libplugin.so", RTLD_NOW); }',
+                               f"-Wl,-rpath,{self.tmp}")
+        done = run(SIGWALK, "record", "-e", "malloc", "-o", self.tmp / "out.pb.gz", program, check=False)
+        self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_under_the_flag_the_networks_libraries_take_no_hook_away(self):
+        done = run(*jdks(17)[0].command("Empty", agent=f"event=malloc,listen=127.0.0.1:0,out={self.tmp}/out.pb.gz"))
+        self.assertNotIn("compares the address", done.stderr)
 
     def test_anonymous_mappings_count_until_each_part_is_unmapped(self):
         self.record(*self.FINE, command=[BUILD / "native/mapper"])
