@@ -47,22 +47,38 @@ static struct method *learn_method(struct finding *finding, uintptr_t method)
 			     (const struct method_copy *)(finder->copy_words + 1));
 }
 
-/* Returns how many, or zero on any doubt. */
-static size_t learn_scopes(struct finding *finding, uint32_t scope)
+static bool add_scope(struct finding *finding, size_t index, uintptr_t address, int bci)
 {
 	struct inlined_finder *finder = finding->finder;
-	struct scope_desc frame = { .parent = scope };
+	struct method *method = address ? learn_method(finding, address) : NULL;
+
+	if (!method || !array_reserve(finder->scopes, finder->scope_capacity, index + 1))
+		return false;
+	finder->scopes[index] = (struct scope){ method, bci > 0 ? bci : 0 };
+	return true;
+}
+
+/* Returns how many, or zero on any doubt. */
+static size_t learn_scopes(struct finding *finding, struct position position)
+{
+	const struct scopes *scopes = &finding->finder->workspace.scopes;
+	struct scope_desc frame = scopes_read(scopes, position.scope);
 	size_t count = 0;
 
-	do {
-		frame = scopes_read(&finder->workspace.scopes, frame.parent);
+	for (unsigned i = position.calls.count; i-- > 0;) {
+		struct routine_frame call = position.calls.frames[i];
 
-		struct method *method = frame.method ? learn_method(finding, frame.method) : NULL;
-
-		if (!method || !array_reserve(finder->scopes, finder->scope_capacity, count + 1))
+		if (i == 0)
+			frame.bci = call.bci;
+		else if (!add_scope(finding, count++, call.method, call.bci))
 			return 0;
-		finder->scopes[count++] = (struct scope){ method, frame.bci > 0 ? frame.bci : 0 };
-	} while (frame.parent);
+	}
+	for (;; frame = scopes_read(scopes, frame.parent)) {
+		if (!add_scope(finding, count++, frame.method, frame.bci))
+			return 0;
+		if (!frame.parent)
+			break;
+	}
 	return frame.method == finding->compiled->entry.print.method && is_alive(finding) ? count
 											  : 0;
 }
@@ -87,7 +103,7 @@ struct site *inlined_learn_site(struct inlined_finder *finder, struct methods *m
 			found->pc - (found->kind == SITE_RETURN), found->kind != SITE_INTERRUPTED,
 			known->compile_id == found->compile_id ? known->order : SCOPES_UNCHECKED);
 		listing_trim(&finder->workspace.listing);
-		count = learn_scopes(&finding, position.scope);
+		count = learn_scopes(&finding, position);
 		if (count > 0 && finder->workspace.scopes.order != SCOPES_UNCHECKED)
 			*known = (struct known_order){ found->compile_id,
 						       finder->workspace.scopes.order };

@@ -2,6 +2,7 @@
 
 #include "walker/hotspot/method.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -187,11 +188,9 @@ static bool is_entering(const struct scopes *scopes, uint32_t before, uint32_t a
 }
 
 static struct position between_landmarks(struct landmarks *landmarks, struct instruction *at,
-					 bool is_call)
+					 const struct nearest sides[2])
 {
 	const struct scopes *scopes = &landmarks->scopes;
-	const struct nearest sides[2] = { landmarks_before(landmarks, at),
-					  landmarks_after(landmarks, at) };
 	const bool is_uniform[2] = { is_one_method(scopes, &sides[0]),
 				     is_one_method(scopes, &sides[1]) };
 	struct position shared = shared_frames(scopes, sides);
@@ -201,7 +200,7 @@ static struct position between_landmarks(struct landmarks *landmarks, struct ins
 	if (is_uniform[0] && is_uniform[1] && sides[0].count == 1 &&
 	    is_entering(scopes, sides[0].scopes[0], sides[1].scopes[0]))
 		return known(sides[1].scopes[0]);
-	if (is_call)
+	if (at->kind == FLOW_CALL)
 		return shared;
 	/* On some path it lies between two landmarks of one method, as in an inlined loop. */
 	for (unsigned side = 0; side < 2; side++)
@@ -248,14 +247,64 @@ static uint32_t nearby_scope(struct landmarks *landmarks, uintptr_t address)
 	return is_believed(scopes, previous) && is_believed(scopes, next) ? next.scope : 0;
 }
 
+/* The searches for landmarks have marked the code between them. */
+static bool has_other_call(struct landmarks *landmarks, struct instruction *call)
+{
+	struct listing *listing = &landmarks->listing;
+	struct instruction *at;
+
+	for (at = call; (at = listing_previous(listing, at)) && at->marks;)
+		if (at->kind == FLOW_CALL && landmarks_at(landmarks, at).kind != LANDMARK_SAFEPOINT)
+			return true;
+	for (at = call; (at = listing_next(listing, at)) && at->marks;)
+		if (at->kind == FLOW_CALL && landmarks_at(landmarks, at).kind != LANDMARK_SAFEPOINT)
+			return true;
+	return false;
+}
+
+/* The compiler's word counts if that method can have made the call. Many routines have a name
+ * unlike their intrinsic's, or stand for none, and then nothing speaks against it. */
+static struct position position_of_call(struct landmarks *landmarks, struct instruction *call)
+{
+	const struct scopes *scopes = &landmarks->scopes;
+	uint32_t scope = call_scope(landmarks, call);
+	char name[ROUTINE_NAME_SIZE];
+
+	routine_name(landmarks, call, name);
+	if (scope && (!*name || routine_is_called_in(scopes, scope, name)))
+		return known(scope);
+
+	const struct nearest sides[2] = { landmarks_before(landmarks, call),
+					  landmarks_after(landmarks, call) };
+	struct position position = scope ? known(scope) : between_landmarks(landmarks, call, sides);
+
+	if (!*name || (!position.is_partial && routine_is_called_in(scopes, position.scope, name)))
+		return position;
+
+	struct routine_search search = routine_search(scopes, sides, name);
+
+	/* On the only way between two landmarks, the one such bytecode is the one such instruction.
+	 */
+	if (search.count == 1 &&
+	    (!search.is_partial ||
+	     (sides[0].count == 1 && sides[1].count == 1 && !has_other_call(landmarks, call))))
+		return (struct position){ search.found.scope, .calls = search.found };
+	if (search.count || strstr(name, "arraycopy"))
+		return (struct position){ shared_frames(scopes, sides).scope, .is_partial = true };
+	return position;
+}
+
 static struct position position_of(struct landmarks *landmarks, struct instruction *at)
 {
-	bool is_call = at->kind == FLOW_CALL;
-	uint32_t scope = is_call ? call_scope(landmarks, at) : own_landmark(landmarks, at).scope;
+	if (at->kind == FLOW_CALL)
+		return position_of_call(landmarks, at);
 
-	if (!scope && !is_call)
-		scope = fast_path_scope(landmarks, at) ?: intrinsic_scope(landmarks, at);
-	return scope ? known(scope) : between_landmarks(landmarks, at, is_call);
+	uint32_t scope = own_landmark(landmarks, at).scope ?: fast_path_scope(landmarks, at) ?: intrinsic_scope(landmarks, at);
+
+	return scope ? known(scope)
+		     : between_landmarks(landmarks, at,
+					 (struct nearest[]){ landmarks_before(landmarks, at),
+							     landmarks_after(landmarks, at) });
 }
 
 struct position position_find(struct landmarks *workspace, struct guard *guard, uintptr_t nmethod,

@@ -6,11 +6,12 @@
  * flow. Context: the consumer. */
 #pragma once
 
-#include "consumer/inlining/landmarks.h"
+#include "consumer/inlining/routine.h"
 
 struct position {
-	uint32_t scope;	 /* zero: the compiled method itself */
-	bool is_partial; /* it may be in further inlined methods, which cannot be told */
+	uint32_t scope;		    /* zero: the compiled method itself */
+	bool is_partial;	    /* it may be in further inlined methods, which cannot be told */
+	struct routine_calls calls; /* frames below the scope, if it has a count */
 };
 
 /* `address` is that of the instruction or, if `is_in_call`, of a call's last byte. The VM may have

@@ -16,7 +16,7 @@ import oracle
 
 Shares = dict[str, float]
 # No rule was tuned on these. Use others for that.
-FRESH_SEEDS = range(201, 211)
+FRESH_SEEDS = range(301, 311)
 MOST = {("broken", "wrong"): 0.1, ("wrong_caller", "misattributed"): 2.0, ("uncertain",): 10.0}
 
 

@@ -150,6 +150,25 @@ static void read_hidden_flags(void)
 	hotspot.method.hidden_mask = 1 << 3;
 }
 
+/* From JDK 22 an entry is a ResolvedMethodEntry, which begins with the method. */
+static void read_calls(void)
+{
+	int array = vmstructs_offset("ConstantPoolCache::_resolved_method_entries");
+	int size = vmstructs_size(array < 0 ? "ConstantPoolCacheEntry" : "ResolvedMethodEntry");
+
+	hotspot.calls.cache = vmstructs_offset("ConstantPool::_cache");
+	hotspot.calls.array = array;
+	hotspot.calls.first_entry =
+		array < 0 ? vmstructs_size("ConstantPoolCache") : (int)sizeof(void *);
+	hotspot.calls.method = array < 0 ? vmstructs_offset("ConstantPoolCacheEntry::_f1") : 0;
+	hotspot.calls.final_method =
+		array < 0 ? vmstructs_offset("ConstantPoolCacheEntry::_f2") : 0;
+	hotspot.calls.intrinsic_id = vmstructs_offset("Method::_intrinsic_id");
+	if ((size | hotspot.calls.cache | hotspot.calls.first_entry | hotspot.calls.method |
+	     hotspot.calls.final_method | hotspot.calls.intrinsic_id) > 0)
+		hotspot.calls.entry_size = size;
+}
+
 static void read_method(void)
 {
 	hotspot.bcp_slot = hotspot.version >= JDK_WITH_MIRROR_SLOT ? SLOT_BCP : SLOT_BCP_OF_JDK_8;
@@ -163,6 +182,7 @@ static void read_method(void)
 	hotspot.method.bytecodes = size_of("ConstMethod");
 	hotspot.method.number = vmstructs_offset("ConstMethod::_method_idnum");
 	read_hidden_flags();
+	read_calls();
 
 	hotspot.pool.holder = field("ConstantPool::_pool_holder");
 	hotspot.pool.length = field("ConstantPool::_length");

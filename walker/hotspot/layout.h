@@ -164,6 +164,17 @@ struct hotspot_layout {
 
 	int version;
 	bool is_newer_than_known;
+
+	/* The resolved calls in a constant pool's cache. No walk needs them. */
+	struct {
+		int cache;		  /* in the ConstantPool */
+		int array;		  /* in the cache; -1 if the entries follow that */
+		int first_entry;	  /* in the one or the other */
+		int entry_size;		  /* zero if the calls cannot be read */
+		int method, final_method; /* in an entry: for a static or special call, and a
+					     virtual one */
+		int intrinsic_id;	  /* in the Method */
+	} calls;
 };
 
 extern struct hotspot_layout hotspot;
