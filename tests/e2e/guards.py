@@ -37,7 +37,7 @@ ACTIONS_PASS_THROUGH = Edit("sampler/handler.c", "\tif (!before)\n", "\tif (true
 GUARDS = [
     guard("A wild read in a JVM", "test_wild_registers", "platform/arch/guard.sig.c", "info->si_code > 0 &&",
           "false &&"),
-    guard("A wild read in a native host", "unit/native_test", "platform/arch/guard.sig.c", "if (*known == page)",
+    guard("A wild read in a native host", "unit/native_rules_test", "platform/arch/guard.sig.c", "if (*known == page)",
           "if (true)"),
     guard("A JVM newer than any known", "test_auto_picks_asgct", "jvm/direct.c", "hotspot.is_newer_than_known ?",
           "false ?"),

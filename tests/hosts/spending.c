@@ -226,18 +226,32 @@ static inline __attribute__((always_inline)) void work_for(uint64_t ns)
 #define CALL_STEP(number) step_##number(request_ns / 5);
 STEPS(DEFINE_STEP)
 
+/* By the quickest of several tries, which no interrupt has lengthened. */
+static void calibrate(void)
+{
+	uint64_t least_ns = UINT64_MAX;
+
+	turns_in_a_millisecond = 1000000;
+	for (int tries = 0; tries < 20; tries++) {
+		uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+		step_1(MILLISECOND);
+
+		uint64_t took_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+
+		least_ns = took_ns < least_ns ? took_ns : least_ns;
+	}
+	turns_in_a_millisecond = turns_in_a_millisecond * MILLISECOND / (least_ns ?: 1);
+}
+
 /* For BUSY_MS of CPU time, requests of five equal steps take REQUEST_US. Between them is a sleep of
  * SLEEP_US, or else they come at every tick, which falls in their middle. */
 static void requests(void)
 {
 	uint64_t request_ns = number_from("REQUEST_US") * MICROSECOND, tick_ns = clock_tick_ns();
-	uint64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID),
-		 sleep_ns = number_from("SLEEP_US") * MICROSECOND;
+	uint64_t sleep_ns = number_from("SLEEP_US") * MICROSECOND;
 
-	turns_in_a_millisecond = 1000000;
-	step_1(20 * MILLISECOND);
-	turns_in_a_millisecond *= 20 * MILLISECOND;
-	turns_in_a_millisecond /= (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) ?: 1;
+	calibrate();
 	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < number_from("BUSY_MS") * MILLISECOND) {
 		STEPS(CALL_STEP)
 		sleep_for(sleep_ns
