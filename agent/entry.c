@@ -8,6 +8,7 @@
 #include "consumer/events/sources.h"
 #include "jvm/discovery.h"
 #include "jvm/jvm.h"
+#include "jvm/openj9.h"
 #include "platform/os/clock.h"
 #include "platform/os/sanitizers.h"
 #include "sampler/labels.h"
@@ -117,6 +118,8 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 	/* Before the network's libraries are loaded, which would compare malloc's address. */
 	if (!err && !options.idle)
 		sources_prepare(options.sampling.events & EVENT_BIT(EVENT_MALLOC), true);
+	if (!err && (options.sampling.events | options.allowed.events) & EVENT_BIT(EVENT_ALLOC) && openj9_is_loaded())
+		openj9_keep_heap_sampler(vm);
 	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
 	err = err ?: preload_resume(error);
 	return err ?: calls_start_in_new_jvm(&options, error);

@@ -9,6 +9,7 @@
 #include <string.h>
 
 static const char *_Atomic direct_obstacle;
+static atomic_bool avoids_asgct;
 
 static void wake_consumer(void)
 {
@@ -34,6 +35,11 @@ void walkers_rule_out_direct(const char *reason)
 	wake_consumer();
 }
 
+void walkers_avoid_asgct(void)
+{
+	avoids_asgct = true;
+}
+
 const char *walkers_direct_obstacle(void)
 {
 	return direct_obstacle;
@@ -49,7 +55,7 @@ static enum walker choose(enum walker wanted)
 	if (!helper_has_vm() || wanted == WALKER_DIRECT ||
 	    (wanted == WALKER_AUTO && !direct_obstacle))
 		return WALKER_DIRECT;
-	return wanted == WALKER_JVMTI || helper_asgct_obstacle() ? WALKER_JVMTI : WALKER_ASGCT;
+	return wanted == WALKER_JVMTI || (wanted == WALKER_AUTO && avoids_asgct) || helper_asgct_obstacle() ? WALKER_JVMTI : WALKER_ASGCT;
 }
 
 static bool is_on(const struct sampler_config *config)
@@ -75,7 +81,7 @@ static void explain_choice(struct walkers *walkers)
 		log_line("using walker=asgct: %s", direct_obstacle);
 	else if (wanted != WALKER_JVMTI && in_use == WALKER_JVMTI && is_news(walkers, in_use))
 		log_line("using walker=jvmti, which sees threads only at safepoints: %s",
-			 helper_asgct_obstacle());
+			 wanted == WALKER_AUTO && avoids_asgct ? direct_obstacle : helper_asgct_obstacle());
 }
 
 static int apply(struct walkers *walkers, struct sampler_config config, enum walker wanted,

@@ -19,7 +19,9 @@ struct walkers {
 void walkers_connect(JavaVM *vm, bool running);
 /* The direct walker cannot walk this VM. The first reason counts. */
 void walkers_rule_out_direct(const char *reason);
-/* That reason, or NULL. */
+/* OpenJ9's AsyncGetCallTrace loses the middle of many stacks, and does not say so. */
+void walkers_avoid_asgct(void);
+/* The direct walker's reason, or NULL. */
 const char *walkers_direct_obstacle(void);
 /* On the thread in question: its JNIEnv as it starts, and NULL as it ends. */
 void walkers_set_own_env(JNIEnv *jni);

@@ -6,6 +6,7 @@
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/map_cache.h"
+#include "walker/openj9/lines.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,6 +81,7 @@ static struct method *create_method(const struct method_copy *copy)
 					   .recently_used = true,
 					   .native = copy->native,
 					   .hidden = copy->hidden,
+					   .has_openj9_lines = copy->has_openj9_lines,
 					   .name = method->bytes,
 					   .lines_size = copy->lines_size };
 		memcpy(method->bytes, out.bytes, out.size);
@@ -164,7 +166,7 @@ struct site *methods_learn_site(struct methods *methods, const struct trace_site
 				struct chain chain)
 {
 	struct map_answer cached;
-	struct site *known = map_cache_find(found->pc, found->kind, &cached)
+	struct site *known = (found->is_decoded ? map_cache_find_stamped(found->pc, found->kind, found->compile_id, &cached) : map_cache_find(found->pc, found->kind, &cached))
 				     ? ids_get(&methods->sites, cached.id)
 				     : NULL;
 
@@ -202,6 +204,11 @@ static int read_delta(struct peek_stream *stream)
 /* As the VM chooses: the entry that starts exactly there, or else the last of the nearest. */
 int methods_line_of(const struct method *method, int bci)
 {
+	if (bci == TRACE_NO_BCI)
+		return 0;
+	if (method->has_openj9_lines)
+		return openj9_line_of(method->lines, method->lines_size, bci);
+
 	uintptr_t start = (uintptr_t)method->lines, end = start + method->lines_size;
 	struct guard ours = { .stack_low = start & ~(uintptr_t)7, .stack_high = end };
 	struct peek_stream stream = { &ours, start, hotspot.blob.varint_bias };

@@ -21,9 +21,9 @@ struct method {
 	uint32_t function;   /* in the dictionary; zero until it is named */
 	unsigned references; /* the table's, and one for each scope of a site */
 	bool in_table, recently_used;
-	bool native, hidden;
+	bool native, hidden, has_openj9_lines;
 	const char *name, *signature, *file;
-	const uint8_t *lines; /* as HotSpot compresses them */
+	const uint8_t *lines; /* as the VM compresses them */
 	uint32_t lines_size;
 	char bytes[];
 };

@@ -86,7 +86,7 @@ static void append_mark(struct reader *reader, uint64_t mark)
 {
 	if (mark == MARK_STACK_SWITCH || mark == MARK_NO_UNWIND_RULE || mark == MARK_BAD_STACK)
 		reader->closed |= is_at_root_of_go(reader);
-	if (reader->closed || mark == MARK_STACK_SWITCH)
+	if (reader->closed || mark == MARK_STACK_SWITCH || mark == MARK_HIDDEN)
 		return;
 	reader->stack->broken |= mark > MARK_TRUNCATED;
 	append(reader, naming_marker(reader->naming, mark_names[mark < MARK_COUNT ? mark : 0]));
@@ -170,11 +170,11 @@ static void read_method_id(struct reader *reader, uint16_t bci)
 static struct site *learn_site(struct stack_reader *kept, const struct trace_site *found,
 			       size_t count)
 {
-	if (found->kind != SITE_SAFEPOINT)
+	if (found->kind != SITE_SAFEPOINT && !found->is_decoded)
 		return inlined_learn_site(&kept->finder, kept->methods, found,
 					  kept->scopes[0].method);
 	return methods_learn_site(kept->methods, found,
-				  (struct chain){ kept->scopes, count, false });
+				  (struct chain){ kept->scopes, count, found->is_partial });
 }
 
 static void read_new_site(struct reader *reader, size_t count)

@@ -6,7 +6,7 @@
 #include "platform/os/clock.h"
 #include "platform/os/tasks.h"
 #include "sampler/sampler.h"
-#include "walker/hotspot/layout.h"
+#include "walker/java_frames.h"
 #include "walker/walk.h"
 
 #include <stdio.h>
@@ -58,7 +58,7 @@ static const char *look_up(struct thread_names *names, pid_t tid)
 	struct trace trace = { .at = words, .end = words + ARRAY_COUNT(words) };
 	struct sleeper thread = { .copies = &names->java_threads.copies };
 
-	if (!tid || !hotspot_reached(HOTSPOT_OBJECTS) || names->looking_ns > LOOKING_PER_KEPT_FOR)
+	if (!tid || !java_frames_are_known() || names->looking_ns > LOOKING_PER_KEPT_FOR)
 		return "";
 
 	uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);

@@ -74,12 +74,12 @@ int direct_load(const void *in_libjvm, struct error *error)
 			       : NULL;
 
 	if (!libjvm || !vmstructs_open(libjvm))
-		return error_set(error, ENOTSUP, "this JVM is not HotSpot");
+		return error_set(error, ENOTSUP, "this JVM is neither HotSpot nor OpenJ9");
 	assume_resident(library.dli_fname);
 	ask_for_full_debug_info();
 	/* Under this flag the VM reports any handler in front of its own, and on stdout. */
 	if (!vmstructs_flag_is_on("CheckJNICalls"))
-		guard_trap_faults();
+		guard_trap_faults(0);
 
 	int err = hotspot_read_types(error);
 

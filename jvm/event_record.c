@@ -4,7 +4,7 @@
 #include "platform/os/thread_word.h"
 #include "sampler/own_sample.h"
 #include "sampler/record.h"
-#include "walker/hotspot/layout.h"
+#include "walker/java_frames.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -80,7 +80,7 @@ void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 	(*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
 	header.label_words = own_sample_labels(words, signature, current.labels);
 	(*jvmti)->Deallocate(jvmti, (unsigned char *)signature);
-	if (hotspot_reached(HOTSPOT_OBJECTS)) {
+	if (java_frames_are_known()) {
 		sampler_record_caller(header, words, current.with_spans);
 		return;
 	}

@@ -3,6 +3,7 @@
 #include "asgct/walkers.h"
 #include "jvm/direct.h"
 #include "jvm/events.h"
+#include "jvm/openj9.h"
 #include "jvm/stubs.h"
 #include "sampler/sampler.h"
 #include "walker/hotspot/stub_list.h"
@@ -93,9 +94,8 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	struct error error;
 
-	(void)jvmti;
 	(void)thread;
-	report_unwalkable(direct_finish(jni, &error), &error);
+	report_unwalkable(direct_finish(jni, &error) ?: openj9_finish(jvmti, jni, &error), &error);
 	events_start(jni);
 }
 
@@ -144,7 +144,7 @@ static void notice(const void *in_libjvm)
 
 	if (is_noticed)
 		return;
-	report_unwalkable(direct_load(in_libjvm, &error), &error);
+	report_unwalkable(openj9_is_loaded() ? openj9_load(&error) : direct_load(in_libjvm, &error), &error);
 	if (hotspot.version) {
 		describe_hotspot();
 		events_connect(hotspot.version);
@@ -192,6 +192,8 @@ static bool connect_by_jvmti(JavaVM *vm, JNIEnv *jni)
 	describe(jvmti);
 	events_connect(jdk_of(jvmti));
 	listen_for_events(jvmti);
+	if (strstr(description, "J9 VM"))
+		walkers_avoid_asgct();
 	walkers_connect(vm, jni != NULL);
 	if (jni) {
 		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);

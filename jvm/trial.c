@@ -1,13 +1,17 @@
 #include "jvm/trial.h"
 
 #include "jvm/lookup.h"
+#include "platform/arch/emulate.h"
 #include "platform/os/clock.h"
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
+#include "walker/openj9/method.h"
+#include "walker/openj9/steps.h"
 #include "walker/state.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 /* A JVM that only interprets never gets further. */
 #define LONGEST_TRIAL (200 * MILLISECOND)
@@ -18,8 +22,13 @@ __asm__(".pushsection .rodata\n"
 	".popsection");
 __attribute__((visibility("hidden"))) extern const jbyte trial_class[], trial_class_end[];
 
+enum {
+	TRIAL_FRAMES = 6 /* of Trial.java, with the native one */
+};
+
 static struct {
 	unsigned agreed, differed, inlined;
+	jvmtiEnv *jvmti;
 } walks;
 
 /* The JVM's names for the frames, innermost first. */
@@ -90,24 +99,81 @@ static void JNICALL compare(JNIEnv *jni, jclass class, jobjectArray methods)
 		walks.differed++;
 }
 
+/* Returns its method `run`, or NULL. */
+static jmethodID load_class(JNIEnv *jni, void *compare_fn, jclass *class)
+{
+	const JNINativeMethod native = { "compare", "([Ljava/lang/String;)V", compare_fn };
+
+	*class = (*jni)->DefineClass(jni, "sigwalk/Trial", NULL, trial_class,
+				     (jsize)(trial_class_end - trial_class));
+
+	jmethodID run = lookup_threw(jni) ? NULL : lookup_static_method(jni, *class, "run", "()V");
+
+	return run && (*jni)->RegisterNatives(jni, *class, &native, 1) == JNI_OK ? run : NULL;
+}
+
+static int judge(const char *vm, struct error *error)
+{
+	if (walks.agreed && !walks.differed)
+		return 0;
+	return error_set(error, ENOTSUP, "%s %s", vm,
+			 walks.differed ? "its stacks differ from the direct walker's"
+					: "the direct walker could not be tried on it");
+}
+
 int trial_run(JNIEnv *jni, struct error *error)
 {
-	const JNINativeMethod native = { "compare", "([Ljava/lang/String;)V", compare };
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_TRIAL;
-	jclass class = (*jni)->DefineClass(jni, "sigwalk/Trial", NULL, trial_class,
-					   (jsize)(trial_class_end - trial_class));
-	jmethodID run = lookup_threw(jni) ? NULL : lookup_static_method(jni, class, "run", "()V");
+	jclass class;
+	jmethodID run = load_class(jni, compare, &class);
+	char vm[64];
 
-	if (run && (*jni)->RegisterNatives(jni, class, &native, 1) == JNI_OK)
+	if (run)
 		do
 			(*jni)->CallStaticVoidMethod(jni, class, run);
 		while (!lookup_threw(jni) && !walks.differed && !walks.inlined &&
 		       clock_ns(CLOCK_MONOTONIC) < deadline_ns);
 	lookup_threw(jni);
-	if (walks.agreed && !walks.differed)
-		return 0;
-	return error_set(error, ENOTSUP, "HotSpot %d is newer than this sigwalk, and %s",
-			 hotspot.version,
-			 walks.differed ? "its stacks differ from the direct walker's"
-					: "the direct walker could not be tried on it");
+	snprintf(vm, sizeof(vm), "HotSpot %d is newer than this sigwalk, and", hotspot.version);
+	return judge(vm, error);
+}
+
+/* Up to the call from C. The class is new, so its methods are interpreted. */
+static void JNICALL compare_on_openj9(JNIEnv *jni, jclass class, jobjectArray methods)
+{
+	jvmtiFrameInfo frames[TRIAL_FRAMES];
+	struct walk walk = { 0 };
+	struct found found;
+	jint count = 0, matched = 0;
+
+	(void)class;
+	(void)methods;
+	(*walks.jvmti)->GetStackTrace(walks.jvmti, NULL, 0, TRIAL_FRAMES, frames, &count);
+	walk.native = (struct native_cursor){ &walk.guard, .unclaimed = true };
+	openj9_start(&walk, (uintptr_t)jni);
+	for (; matched < count; matched++) {
+		walk_step(&walk, &found, 1);
+		if (walk.ended || found.kind != FOUND_INTERPRETED || (matched && found.bci != frames[matched].location) ||
+		    openj9_method_id(&walk.guard, found.method) != (uintptr_t)frames[matched].method)
+			break;
+	}
+	/* The way back to C must lead to a return address. */
+	while (matched == TRIAL_FRAMES && !walk.ended && walk.openj9.place == OPENJ9_AT_ANCHOR)
+		walk_step(&walk, &found, 1);
+	if (matched == TRIAL_FRAMES && !walk.ended && code_follows_call(&walk.guard, walk.frame.pc, &(uintptr_t){ 0 }))
+		walks.agreed++;
+	else
+		walks.differed++;
+}
+
+int trial_run_on_openj9(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
+{
+	jclass class;
+	jmethodID run = load_class(jni, compare_on_openj9, &class);
+
+	walks.jvmti = jvmti;
+	if (run)
+		(*jni)->CallStaticVoidMethod(jni, class, run);
+	lookup_threw(jni);
+	return judge("this is OpenJ9, and", error);
 }

@@ -3,8 +3,10 @@
 
 #include "platform/base/error.h"
 
-#include <jni.h>
+#include <jvmti.h>
 
 /* Context: a Java thread. Runs a little Java code until it has been
  * compiled, or for a fraction of a second. Fails if any of its stacks is walked wrongly. */
 int trial_run(JNIEnv *jni, struct error *error);
+/* Compares one stack of interpreted frames with what JVMTI gives. */
+int trial_run_on_openj9(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error);

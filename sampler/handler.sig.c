@@ -2,9 +2,12 @@
 
 #include "platform/arch/guard.h"
 #include "platform/arch/hot.h"
+#include "platform/arch/stack.h"
 #include "sampler/cpu.h"
 #include "sampler/slots.h"
 #include "sampler/wall.h"
+#include "walker/openj9/layout.h"
+#include "walker/openj9/threads.h"
 #include "walker/walk.h"
 
 #include <errno.h>
@@ -126,6 +129,33 @@ static void on_perf_event(struct thread *thread, int signo, const ucontext_t *co
 	wall_on_signal(thread, &tick);
 }
 
+struct delivery {
+	const siginfo_t *info;
+	const ucontext_t *context;
+	struct thread *perf_thread; /* NULL for a timer's */
+};
+
+EVERY_SAMPLE __attribute__((noinline)) static void take_tick(void *argument)
+{
+	const struct delivery *delivery = argument;
+
+	if (delivery->perf_thread)
+		on_perf_event(delivery->perf_thread, delivery->info->si_signo, delivery->context);
+	else
+		on_timer(delivery->info, delivery->context);
+}
+
+/* Only the kernel's frame, and these few words, go on a Java stack of OpenJ9's. */
+static void take_tick_with_room(struct delivery delivery)
+{
+	void *top = openj9_is_ready() ? openj9_free_machine_stack(&delivery.context->uc_sigmask) : NULL;
+
+	if (top)
+		stack_call(take_tick, &delivery, top);
+	else
+		take_tick(&delivery);
+}
+
 /* A host's handler may pass the signal on to the one it replaced, which is ours. The kernel zeroes
  * the padding at the end of a siginfo, so a mark there tells that it has been here before. */
 static volatile char *mark_of(siginfo_t *info)
@@ -216,14 +246,12 @@ EVERY_SAMPLE void sampler_on_signal(int signo, siginfo_t *info, void *context)
 		prefetch(info);
 
 	int saved_errno = errno;
-	struct thread *thread;
+	struct thread *thread = NULL;
 
 	if (!is_from_kernel)
 		pass_along(signo, info, context);
-	else if (handler_is_tick(info))
-		on_timer(info, context);
-	else if ((thread = thread_of_perf_event(info)))
-		on_perf_event(thread, signo, context);
+	else if (handler_is_tick(info) || (thread = thread_of_perf_event(info)))
+		take_tick_with_room((struct delivery){ info, context, thread });
 	else
 		sampler_forward(signo, info, context);
 	errno = saved_errno;

@@ -81,6 +81,7 @@ class Checker:
         self.allowed: dict[str, int] = rules["allowed"]
         self.indirect: dict[str, list[str]] = rules["indirect"]
         self.tolerated: dict[str, list[str]] = rules.get("tolerated", {})
+        self.stack_switchers: list[str] = rules.get("switches-stacks", [])
         self.problems: list[str] = []
         self.uses: dict[int, Use] = {}
         self.callers: list[int] = []
@@ -155,6 +156,8 @@ class Checker:
             instruction = self.code.at(address)
             operation, operands, flow, target = instruction
             stack = self.code.machine.moved(before, instruction)
+            if stack is None and self.code.names.get(function) in self.stack_switchers:
+                stack = before
             if stack is None:
                 self.complain(address, f"moves its stack by an unknown amount: {operation} {operands}")
                 continue

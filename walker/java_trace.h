@@ -28,11 +28,15 @@ enum site_kind {
 struct trace_site {
 	uint64_t pc, nmethod;
 	uint32_t compile_id;
-	uint32_t frame_size : 30, kind : 2;
+	uint32_t frame_size : 28, kind : 2;
+	/* On OpenJ9 the trace has what is inlined at any pc, as far as that can be told. `nmethod` is
+	 * then the pc, and `compile_id` a stamp, or zero if the site is not to be kept. */
+	uint32_t is_decoded : 1, is_partial : 1;
 };
 
 enum {
-	TRACE_SITE_WORDS = sizeof(struct trace_site) / sizeof(uint64_t)
+	TRACE_SITE_WORDS = sizeof(struct trace_site) / sizeof(uint64_t),
+	TRACE_NO_BCI = UINT16_MAX, /* it is not known, so the frame has no line */
 };
 
 struct trace_method {

@@ -20,6 +20,11 @@ struct map_answer {
 /* Context: signal, holding a ring claim. A hit is checked against the live code. */
 bool map_cache_find(uintptr_t pc, enum site_kind kind, struct map_answer *answer);
 
+/* Context: as above. For OpenJ9, whose code has no id: the walk has found the metadata, and so the
+ * stamp that an entry must have. Entries for code that has gone stay until the cache is crowded. */
+bool map_cache_find_stamped(uintptr_t pc, enum site_kind kind, uint32_t stamp,
+			    struct map_answer *answer);
+
 /* Context: as above. Unchecked, and zero on a miss. Asks for the cache lines that come next. */
 uintptr_t map_cache_guess_frame_size(uintptr_t pc);
 /* Context: as above. Asks for the entries of these results of map_cache_key. */

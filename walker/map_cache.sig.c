@@ -13,12 +13,13 @@ bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
 	uintptr_t nmethod =
 		hotspot.code.start + (key & ~MAP_CACHE_UNSURE_FRAME) - entry->offset_in_nmethod;
 
-	return *(const volatile uint32_t *)(nmethod + hotspot.compile_id) == entry->compile_id &&
-	       *(const volatile uint8_t *)(nmethod - hotspot.block_size + hotspot.block_used) == 1;
+	return !hotspot.code.start || (*(const volatile uint32_t *)(nmethod + hotspot.compile_id) == entry->compile_id &&
+	       *(const volatile uint8_t *)(nmethod - hotspot.block_size + hotspot.block_used) == 1);
 }
 
-/* The entry for a key: the first, or with `must_be_live` the first whose code is still there. */
-static inline const struct map_cache_entry *probe(uint32_t key, bool must_be_live)
+/* The entry for a key: the first, or with `must_be_live` the first whose code is still there. A
+ * `stamp` that is not zero must be the entry's too. */
+static inline const struct map_cache_entry *probe(uint32_t key, bool must_be_live, uint32_t stamp)
 {
 	/* Pairs with the release in publish. */
 	const struct map_cache *cache =
@@ -33,23 +34,33 @@ static inline const struct map_cache_entry *probe(uint32_t key, bool must_be_liv
 
 		if (!held)
 			return NULL;
-		if (held == key && (!must_be_live || map_cache_entry_is_live(entry, key)))
+		if (held == key && (!stamp || entry->compile_id == stamp) && (!must_be_live || map_cache_entry_is_live(entry, key)))
 			return entry;
 	}
 }
 
 bool map_cache_find(uintptr_t pc, enum site_kind kind, struct map_answer *answer)
 {
-	const struct map_cache_entry *entry = probe(map_cache_key(pc, kind), true);
+	const struct map_cache_entry *entry = probe(map_cache_key(pc, kind), true, 0);
 
 	if (entry)
 		*answer = (struct map_answer){ entry->id, entry->frame_words * sizeof(uintptr_t) };
 	return entry;
 }
 
+bool map_cache_find_stamped(uintptr_t pc, enum site_kind kind, uint32_t stamp,
+			    struct map_answer *answer)
+{
+	const struct map_cache_entry *entry = stamp ? probe(map_cache_key(pc, kind), false, stamp) : NULL;
+
+	if (entry)
+		*answer = (struct map_answer){ .id = entry->id };
+	return entry;
+}
+
 uintptr_t map_cache_guess_frame_size(uintptr_t pc)
 {
-	const struct map_cache_entry *entry = probe(map_cache_key(pc, SITE_SAFEPOINT), false);
+	const struct map_cache_entry *entry = probe(map_cache_key(pc, SITE_SAFEPOINT), false, 0);
 
 	if (!entry) {
 		blob_prefetch(pc);

@@ -1,5 +1,7 @@
 #include "walker/method_table.h"
 
+#include "walker/openj9/method.h"
+
 struct cds_lfht *_Atomic method_table;
 _Atomic uint64_t method_table_removals;
 struct method_index_line method_index[METHOD_INDEX_LINES];
@@ -46,7 +48,13 @@ uint32_t method_table_find(struct guard *guard, uintptr_t method)
 {
 	const struct method_entry *entry = method_table_get(method);
 
-	return entry && method_print_holds(guard, &entry->print) ? entry->id : 0;
+	if (!entry)
+		return 0;
+	/* Only HotSpot's prints have a pool. */
+	return (entry->print.pool ? method_print_holds(guard, &entry->print)
+				  : openj9_method_print_holds(guard, &entry->print))
+		       ? entry->id
+		       : 0;
 }
 
 void method_table_prefetch(uintptr_t method, unsigned round)

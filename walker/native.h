@@ -51,6 +51,13 @@ struct native_cursor {
 enum native_step native_step(struct native_cursor *cursor, struct frame *frame,
 			     struct trace *trace);
 
+/* Context: as above, for code that a walk steps through by other means. */
+
+/* Whether the frame has unwind rules, or is a signal's trampoline. */
+bool native_has_rule(struct native_cursor *cursor, const struct frame *frame, struct trace *trace);
+/* Only records a frame. False if no loaded module holds the pc. */
+bool native_record(struct native_cursor *cursor, uintptr_t pc, struct trace *trace);
+
 struct native_module {
 	uint64_t id; /* never reused for other contents */
 	const char *path, *build_id;

@@ -3,6 +3,9 @@
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
+#include "walker/openj9/layout.h"
+#include "walker/openj9/steps.h"
+#include "walker/openj9/threads.h"
 #include "walker/state.h"
 #include "walker/walk.h"
 
@@ -10,7 +13,7 @@
 EVERY_SAMPLE static uintptr_t current_java_thread(struct guard *guard)
 {
 	if (!hotspot_reached(HOTSPOT_THREADS))
-		return 0;
+		return openj9_is_ready() ? openj9_current_thread(guard) : 0;
 
 	uintptr_t thread = (uintptr_t)pthread_getspecific(hotspot.thread.key);
 
@@ -36,6 +39,11 @@ static bool may_carry_virtual_thread(struct guard *guard, uintptr_t thread)
 
 EVERY_SAMPLE static void copy_from_thread(struct walk *walk, uintptr_t thread, uintptr_t sp)
 {
+	if (!hotspot.version) {
+		openj9_start(walk, thread);
+		return;
+	}
+
 	struct guard *guard = &walk->guard;
 	uintptr_t base = peek(guard, thread + hotspot.thread.stack_base);
 
@@ -66,7 +74,7 @@ static uintptr_t start(struct walk *walk, uintptr_t sp, struct trace *trace)
 	walk->has_java = hotspot_reached(HOTSPOT_CODE);
 	if (thread)
 		copy_from_thread(walk, thread, sp);
-	if (thread && trace)
+	if (thread && trace && !walk->openj9.place)
 		walk->recent = recent_frames_renew(trace->recent, &walk->guard);
 	return thread;
 }
@@ -90,7 +98,7 @@ static uintptr_t start_caller(struct walk *walk, const sigset_t *blocked, struct
 	if (walk->anchor.sp)
 		walk_move_to_anchor(walk);
 	else
-		walk->ended = true;
+		walk->ended = !walk->openj9.place;
 	return thread;
 }
 
@@ -160,7 +168,7 @@ void walk_start_waiter(struct walk *walk, const struct sleeper *sleeper, const s
 	if (!frame->pc && walk->anchor.sp)
 		walk_move_to_anchor(walk);
 	else
-		walk->ended = !frame->pc;
+		walk->ended = !frame->pc && !walk->openj9.place;
 }
 
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)
@@ -168,7 +176,10 @@ void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct
 	start_outside(walk, sleeper,
 		      (struct frame){ sleeper->pc, sleeper->sp, FRAME_UNKNOWN_FP, NULL }, trace);
 	/* Java code that waits for a page cannot be walked without its registers. */
-	if (!sleeper->pc || range_holds(hotspot.code, sleeper->pc)) {
+	if (walk->openj9.place && walk->openj9.place != OPENJ9_IN_NATIVE) {
+		trace_put(trace, TRACE_MARK, MARK_ASLEEP);
+		walk->ended = sleeper->pc || !openj9_has_special_frame(walk);
+	} else if (!sleeper->pc || range_holds(hotspot.code, sleeper->pc)) {
 		trace_put(trace, TRACE_MARK, MARK_ASLEEP);
 		walk_break(walk, MARK_ASLEEP);
 	}
@@ -176,7 +187,9 @@ void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct
 
 static uint64_t java_id_of(struct guard guard, uintptr_t thread)
 {
-	if (!thread || !hotspot.heap.thread_id)
+	if (!hotspot.heap.thread_id)
+		return openj9_thread_id(&guard, thread);
+	if (!thread)
 		return 0;
 	if (hotspot.thread.java_id > 0)
 		return peek(&guard, thread + hotspot.thread.java_id);

@@ -7,6 +7,7 @@
 #include "walker/hotspot/heap.h"
 #include "walker/java_trace.h"
 #include "walker/native.h"
+#include "walker/openj9/state.h"
 #include "walker/recent_frames.h"
 #include "walker/walk.h"
 
@@ -44,6 +45,8 @@ struct walk {
 	bool in_virtual_thread;
 	uintptr_t scanned_to; /* by the forecast */
 
+	struct openj9_walk openj9;
+
 	struct guard guard;
 	struct native_cursor native;
 	struct recent_frames
@@ -56,6 +59,7 @@ enum found_kind {
 	FOUND_NATIVE,	/* pc; native_step has recorded it */
 	FOUND_SITE,	/* site */
 	FOUND_COMPILED, /* blob, and scope unless zero; pc and site_kind, or nothing is inlined */
+	FOUND_BODY, /* of OpenJ9: blob is its metadata; pc and site_kind */
 	FOUND_INTERPRETED, /* method and bci; bcp if the frame is whole */
 	FOUND_RECENT,	   /* an interpreted frame: method_id and bci */
 	FOUND_STUB,	   /* blob and pc */

@@ -3,6 +3,8 @@
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/steps.h"
 #include "walker/native/generated.h"
+#include "walker/openj9/layout.h"
+#include "walker/openj9/steps.h"
 
 EVERY_SAMPLE struct anchor walk_read_anchor(struct guard *guard, uintptr_t address)
 {
@@ -69,7 +71,7 @@ static bool anchor_takes_over(struct walk *walk)
 /* In a JVM, code that is in no file is the VM's own. */
 static bool step_generated(struct walk *walk, bool is_in_file)
 {
-	return walk->trace && !hotspot_reached(HOTSPOT_TYPES) &&
+	return walk->trace && !hotspot_reached(HOTSPOT_TYPES) && !openj9_is_ready() &&
 	       generated_step(&walk->native, &walk->frame, is_in_file, walk->trace);
 }
 
@@ -136,7 +138,9 @@ EVERY_SAMPLE void walk_step(struct walk *walk, struct found *found, unsigned lim
 
 	*found = (struct found){ .kind = FOUND_NOTHING };
 	walk->gap = MARK_NONE;
-	if (walk->chunk.address && walk->frame.sp >= walk->chunk_bottom)
+	if (walk->openj9.place)
+		openj9_step(walk, found);
+	else if (walk->chunk.address && walk->frame.sp >= walk->chunk_bottom)
 		continuation_next_chunk(walk, found);
 	else if (!walk->has_java || !range_holds(hotspot.code, pc))
 		step_native(walk, found);

@@ -11,6 +11,9 @@
 #include "walker/map_cache.h"
 #include "walker/method_table.h"
 #include "walker/native/tables.h"
+#include "walker/openj9/body.h"
+#include "walker/openj9/method.h"
+#include "walker/openj9/threads.h"
 #include "walker/state.h"
 
 enum {
@@ -34,10 +37,20 @@ struct recorder {
 	struct recent_method recent[RECENT_METHODS];
 };
 
+static bool copy_method(struct recorder *recorder, uintptr_t method)
+{
+	struct method_print print;
+
+	if (!hotspot.version)
+		return openj9_method_print_of(recorder->guard, method, &print) &&
+		       openj9_method_copy_out(recorder->guard, &print, recorder->trace);
+	return method_print_of(recorder->guard, method, &print) &&
+	       method_copy_out(recorder->guard, &print, recorder->trace);
+}
+
 static bool identify(struct recorder *recorder, uintptr_t method, struct trace_method *item)
 {
 	struct recent_method *recent = &recorder->recent[method / 8 % RECENT_METHODS];
-	struct method_print print;
 
 	if (!method)
 		return false;
@@ -46,8 +59,7 @@ static bool identify(struct recorder *recorder, uintptr_t method, struct trace_m
 
 		uint32_t id = method_table_find(recorder->guard, method);
 
-		if (!id && !(method_print_of(recorder->guard, method, &print) &&
-			     method_copy_out(recorder->guard, &print, recorder->trace)))
+		if (!id && !copy_method(recorder, method))
 			return false;
 		recent->method = method;
 		recent->id = id ? id : recorder->copies++;
@@ -118,6 +130,39 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 	return scope.method == outermost ? MARK_NONE : MARK_BAD_SCOPE;
 }
 
+/* Only a site whose classes last is kept: another could come back with the same stamp. */
+static enum trace_mark put_body(struct recorder *recorder, const struct found *found)
+{
+	struct guard *guard = recorder->guard;
+	struct body_position at = body_position_at(guard, found->blob, found->pc, found->site_kind == SITE_SAFEPOINT);
+	struct body_scope scope = { .parent = at.position };
+	uint64_t *item = trace_reserve(recorder->trace, 1 + TRACE_SITE_WORDS);
+	unsigned count = 0;
+	bool lasts = true;
+
+	if (!item)
+		return MARK_TRUNCATED;
+	do {
+		if (!body_scope_at(guard, found->blob, scope.parent, &scope))
+			return MARK_BAD_SCOPE;
+		if (scope.method && !put_method(recorder, scope.method, scope.bci))
+			return MARK_BAD_METHOD;
+		count += scope.method != 0;
+		lasts = lasts && scope.method && openj9_method_lasts(guard, scope.method);
+	} while (scope.parent);
+	*item = trace_word(TRACE_NEW_SITE, count);
+	*(struct trace_site *)(item + 1) = (struct trace_site){
+		.pc = found->pc,
+		.nmethod = found->pc,
+		.compile_id = lasts ? body_stamp(guard, found->blob, found->pc) : 0,
+		.frame_size = sizeof(uintptr_t),
+		.kind = found->site_kind,
+		.is_decoded = true,
+		.is_partial = at.is_partial,
+	};
+	return MARK_NONE;
+}
+
 static void put_stub(struct recorder *recorder, const struct found *found)
 {
 	uint64_t *item = trace_reserve(recorder->trace, 2);
@@ -138,6 +183,8 @@ static enum trace_mark put_frame(struct recorder *recorder, const struct found *
 		break;
 	case FOUND_COMPILED:
 		return put_compiled(recorder, found);
+	case FOUND_BODY:
+		return put_body(recorder, found);
 	case FOUND_INTERPRETED:
 	case FOUND_RECENT:
 		return put_interpreted(recorder, found) ? MARK_NONE : MARK_BAD_METHOD;
@@ -217,6 +264,8 @@ static void put_thread_name(struct walk *walk, uintptr_t thread)
 	struct guard *guard = &walk->guard;
 	uint64_t *before = walk->trace->at;
 
+	if (openj9_is_ready())
+		openj9_put_thread_name(guard, thread, walk->trace);
 	if (!hotspot_reached(HOTSPOT_OBJECTS))
 		return;
 	if (!walk->in_virtual_thread ||
@@ -239,10 +288,10 @@ EVERY_SAMPLE static void record(struct walk *walk, uintptr_t thread, unsigned de
 		return;
 	/* Keep a word for the closing mark. */
 	trace->end--;
-	if (thread) {
+	if (thread && !walk->openj9.place)
 		forecast_start(walk);
+	if (thread)
 		put_thread_name(walk, thread);
-	}
 
 	enum trace_mark mark = put_frames(walk, &recorder, depth);
 
@@ -255,6 +304,7 @@ EVERY_SAMPLE void walk_prefetch(void)
 {
 	guard_prefetch();
 	__builtin_prefetch(&native_tables);
+	__builtin_prefetch(&openj9);
 	hot_prefetch(&hotspot, &hotspot.heaps);
 	hot_prefetch(&hotspot.heap, &hotspot + 1);
 	__builtin_prefetch(&map_cache_current);

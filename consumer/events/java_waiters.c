@@ -9,6 +9,7 @@
 #include "platform/os/clock.h"
 #include "platform/os/pace.h"
 #include "sampler/sleepers.h"
+#include "walker/java_frames.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -104,7 +105,7 @@ static bool record_from_outside(JNIEnv *jni, struct waiter *waiter, struct sampl
 	static struct guard_copies copies;
 	static jfieldID vm_thread;
 
-	if (!hotspot_reached(HOTSPOT_OBJECTS))
+	if (!java_frames_are_known())
 		return false;
 	if (!vm_thread)
 		vm_thread = lookup_field(jni, lookup_class(jni, "java/lang/Thread"), "eetop", "J");

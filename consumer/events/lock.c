@@ -17,7 +17,7 @@
 #include "jvm/virtual.h"
 #include "platform/os/log.h"
 #include "platform/os/runtime.h"
-#include "walker/hotspot/layout.h"
+#include "walker/java_frames.h"
 
 #include <stdatomic.h>
 
@@ -51,7 +51,7 @@ static struct lock_wait begin_wait(JNIEnv *jni, jthread thread, jobject lock)
 	jvmtiEnv *jvmti = monitor_env.jvmti;
 	char *signature = NULL;
 
-	if (lock && hotspot_reached(HOTSPOT_OBJECTS))
+	if (lock && java_frames_are_known())
 		(*jvmti)->GetClassSignature(jvmti, (*jni)->GetObjectClass(jni, lock), &signature,
 					    NULL);
 	return (struct lock_wait){ open_waits_begin_java(virtual_id_of(jni, thread), signature),
@@ -90,7 +90,7 @@ static void JNICALL on_monitor_busy(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread
 	bool is_virtual = virtual_thread && (*jni)->IsInstanceOf(jni, thread, virtual_thread);
 
 	keep_wait(jvmti, jni, thread, is_virtual ? NULL : monitor);
-	if (is_virtual || !hotspot_reached(HOTSPOT_OBJECTS))
+	if (is_virtual || !java_frames_are_known())
 		java_waiters_note_monitor(jvmti, jni, thread, monitor);
 }
 

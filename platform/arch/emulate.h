@@ -75,6 +75,10 @@ struct frame emulate_return(struct emulator *emulator);
 /* The caller of a frame whose saved frame pointer and return address lie just below `caller_sp`. */
 struct frame emulate_caller_at(struct emulator *emulator, uintptr_t caller_sp);
 
+/* Whether a method of OpenJ9's that starts at `start` has, at `pc`, no frame yet or none any more.
+ * Only x86-64 can tell. */
+bool code_has_no_openj9_frame(struct guard *guard, uintptr_t start, uintptr_t pc);
+
 /* For each processor's emulate_step. */
 
 void emulate_store(struct emulator *emulator, uintptr_t address, uintptr_t value);

@@ -3,7 +3,7 @@
 
 static const int fault_signals[2] = { SIGSEGV, SIGBUS };
 
-void guard_trap_faults(void)
+void guard_trap_faults(uint64_t held)
 {
 	static bool tried;
 
@@ -20,6 +20,10 @@ void guard_trap_faults(void)
 			return;
 		guard_chained[i] = action;
 		action.sa_sigaction = guard_on_fault;
+
+		uint64_t mask = guard_mask_of(&action.sa_mask) | held;
+
+		memcpy(&action.sa_mask, &mask, sizeof(mask));
 		sigaction(fault_signals[i], &action, NULL);
 	}
 	guard_check_trap();

@@ -86,7 +86,8 @@ static inline bool guard_load(struct guard *guard, uintptr_t address, uintptr_t 
 /* Context: signal. */
 bool guard_copy(struct guard *guard, void *to, uintptr_t from, size_t size);
 
-/* Context: thread. Chains a handler in front of the current SIGSEGV and SIGBUS handlers. */
-void guard_trap_faults(void);
+/* Context: thread. Chains a handler in front of the current SIGSEGV and SIGBUS handlers. The
+ * signals in the mask `held` then wait while those run. */
+void guard_trap_faults(uint64_t held);
 /* Context: thread. Goes back to probing if the host has since replaced that handler. */
 void guard_check_trap(void);

@@ -20,8 +20,25 @@ struct method_copy {
 	uint16_t class_size, name_size, signature_size, file_size;
 	uint32_t lines_size;
 	bool native, hidden;
+	bool has_openj9_lines; /* and not HotSpot's */
 	char bytes[];
 };
+
+enum {
+	METHOD_TEXTS = 4
+};
+
+/* Where a VM has the parts of such a copy. */
+struct method_source {
+	const struct method_print *print;
+	uintptr_t texts[METHOD_TEXTS], lines;
+	uint32_t lines_size;
+	uint16_t sizes[METHOD_TEXTS];
+	bool native, hidden, lasting, has_openj9_lines;
+};
+
+/* Appends a TRACE_NEW_METHOD item, or nothing. */
+bool method_put_copy(struct guard *guard, const struct method_source *source, struct trace *trace);
 
 /* False unless the address holds a method whose class points back at it. */
 bool method_print_of(struct guard *guard, uintptr_t method, struct method_print *print);
@@ -29,7 +46,7 @@ bool method_print_of(struct guard *guard, uintptr_t method, struct method_print 
 bool method_print_holds(struct guard *guard, const struct method_print *print);
 /* The print knows every address that is checked, so the misses need not wait for each other. */
 void method_print_prefetch(const struct method_print *print);
-/* Appends a TRACE_NEW_METHOD item, or nothing. */
+/* As method_put_copy. */
 bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace);
 
 bool method_is_named(struct guard *guard, uintptr_t method, const char *name);

@@ -158,30 +158,10 @@ static bool class_lasts(struct guard *guard, uintptr_t class)
 	return false;
 }
 
-bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace)
+bool method_put_copy(struct guard *guard, const struct method_source *source, struct trace *trace)
 {
-	enum {
-		TEXTS = 4
-	};
-	uintptr_t symbols[TEXTS] = {
-		print->class_name,
-		print->name,
-		peek(guard, symbol_slot(guard, print->pool, print->signature_index)),
-		source_file_of(guard, print),
-	};
-	uintptr_t lines = print->constant_part + hotspot.method.bytecodes + print->code_size;
-	bool has_lines =
-		peek_u8(guard, print->constant_part + hotspot.method.flags) & HAS_LINE_TABLE;
-	uint32_t lines_size = has_lines ? line_table_size(guard, lines) : 0;
-	uint16_t sizes[TEXTS];
-	size_t total = sizeof(struct method_copy) + lines_size;
-
-	for (unsigned i = 0; i < TEXTS; i++) {
-		sizes[i] = symbol_size(guard, symbols[i]);
-		sizes[i] = sizes[i] < MAX_TEXT ? sizes[i] : MAX_TEXT;
-		total += sizes[i];
-	}
-
+	const uint16_t *sizes = source->sizes;
+	size_t total = sizeof(struct method_copy) + source->lines_size + sizes[0] + sizes[1] + sizes[2] + sizes[3];
 	uint64_t *item = trace_reserve(trace, 1 + trace_words_for(total));
 
 	if (!item)
@@ -193,22 +173,47 @@ bool method_copy_out(struct guard *guard, const struct method_print *print, stru
 
 	*item = trace_word(TRACE_NEW_METHOD, trace_words_for(total));
 	*copy = (struct method_copy){
-		.print = *print,
+		.print = *source->print,
 		.class_size = sizes[0],
 		.name_size = sizes[1],
 		.signature_size = sizes[2],
 		.file_size = sizes[3],
-		.lines_size = lines_size,
-		.native = peek_u16(guard, print->method + hotspot.method.access_flags) & ACC_NATIVE,
-		.hidden = is_hidden(guard, print),
+		.lines_size = source->lines_size,
+		.native = source->native,
+		.hidden = source->hidden,
+		.has_openj9_lines = source->has_openj9_lines,
 	};
-	copy->print.lasting = class_lasts(guard, print->holder);
-	for (unsigned i = 0; i < TEXTS; out += sizes[i++])
-		whole &= guard_copy(guard, out, symbols[i] + hotspot.symbol.body, sizes[i]);
-	if (whole && guard_copy(guard, out, lines, lines_size))
+	copy->print.lasting = source->lasting;
+	for (unsigned i = 0; i < METHOD_TEXTS; out += sizes[i++])
+		whole &= guard_copy(guard, out, source->texts[i], sizes[i]);
+	if (whole && guard_copy(guard, out, source->lines, source->lines_size))
 		return true;
 	trace->at = item;
 	return false;
+}
+
+bool method_copy_out(struct guard *guard, const struct method_print *print, struct trace *trace)
+{
+	struct method_source source = {
+		.print = print,
+		.texts = { print->class_name, print->name,
+			   peek(guard, symbol_slot(guard, print->pool, print->signature_index)),
+			   source_file_of(guard, print) },
+		.lines = print->constant_part + hotspot.method.bytecodes + print->code_size,
+		.native = peek_u16(guard, print->method + hotspot.method.access_flags) & ACC_NATIVE,
+		.hidden = is_hidden(guard, print),
+		.lasting = class_lasts(guard, print->holder),
+	};
+
+	if (peek_u8(guard, print->constant_part + hotspot.method.flags) & HAS_LINE_TABLE)
+		source.lines_size = line_table_size(guard, source.lines);
+	for (unsigned i = 0; i < METHOD_TEXTS; i++) {
+		uint16_t size = symbol_size(guard, source.texts[i]);
+
+		source.sizes[i] = size < MAX_TEXT ? size : MAX_TEXT;
+		source.texts[i] += hotspot.symbol.body;
+	}
+	return method_put_copy(guard, &source, trace);
 }
 
 bool method_is_named(struct guard *guard, uintptr_t method, const char *name)

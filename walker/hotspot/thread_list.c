@@ -3,6 +3,8 @@
 #include "platform/base/hash.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
+#include "walker/openj9/layout.h"
+#include "walker/openj9/threads.h"
 
 #include <limits.h>
 #include <unistd.h>
@@ -22,6 +24,12 @@ static bool is_array(void)
 /* `previous` is the one before `index`. Zero after the last. */
 static uintptr_t listed_at(struct guard *guard, uintptr_t list, uint32_t index, uintptr_t previous)
 {
+	/* OpenJ9's are in a ring. */
+	if (openj9_is_ready()) {
+		uintptr_t next = index == 0 ? list : peek(guard, previous + openj9.thread_next);
+
+		return index > 0 && next == list ? 0 : next;
+	}
 	if (!is_array())
 		return index == 0 ? list : peek(guard, previous + hotspot.list.next);
 	return index < peek_u32(guard, list + hotspot.list.length)
@@ -31,13 +39,18 @@ static uintptr_t listed_at(struct guard *guard, uintptr_t list, uint32_t index, 
 
 static pid_t tid_of(struct guard *guard, uintptr_t thread)
 {
+	if (openj9_is_ready())
+		return openj9_tid_of(guard, thread);
 	return (pid_t)peek_u32(guard,
 			       peek(guard, thread + hotspot.list.os_thread) + hotspot.list.tid);
 }
 
-/* A new thread goes at the end of the array, or at the head of the links. */
+/* A new thread goes at the end of the array or the ring, or at the head of the links. */
 static uint64_t version_of(struct guard *guard, uintptr_t list)
 {
+	if (openj9_is_ready())
+		return hash_word(1, (uint64_t)tid_of(guard, peek(guard, list + openj9.thread_previous)));
+
 	uint32_t newest = is_array() ? peek_u32(guard, list + hotspot.list.length) - 1 : 0;
 
 	return hash_word(list, (uint64_t)tid_of(guard, listed_at(guard, list, newest, 0)));
@@ -63,15 +76,19 @@ static uintptr_t recall(const struct thread_list *list, struct guard *guard, pid
 	uintptr_t thread = (uintptr_t)map_get(&list->by_tid, (uint64_t)tid);
 
 	return thread && tid_of(guard, thread) == tid &&
-			       peek(guard, thread + hotspot.thread.env) ==
-				       hotspot.thread.jni_functions
+(openj9_is_ready() || peek(guard, thread + hotspot.thread.env) == hotspot.thread.jni_functions)
 		       ? thread
 		       : 0;
 }
 
+static bool has_tids(void)
+{
+	return openj9_is_ready() || (hotspot_reached(HOTSPOT_THREADS) && hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0);
+}
+
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 {
-	if (!hotspot_reached(HOTSPOT_THREADS) || hotspot.list.os_thread < 0 || hotspot.list.tid < 0)
+	if (!has_tids())
 		return 0;
 
 	struct guard guard = guard_for_other_thread(&list->copies);
@@ -80,7 +97,7 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 	if (known)
 		return known;
 
-	uintptr_t listed = peek(&guard, hotspot.list.address);
+	uintptr_t listed = peek(&guard, openj9_is_ready() ? openj9.vm + openj9.vm_main_thread : hotspot.list.address);
 	uint64_t version = version_of(&guard, listed);
 
 	if (version != list->version)
@@ -93,7 +110,7 @@ pid_t thread_list_tid(struct guard_copies *copies, uintptr_t thread)
 {
 	struct guard guard = guard_for_other_thread(copies);
 
-	return thread && hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0
+	return thread && has_tids()
 		       ? tid_of(&guard, thread)
 		       : 0;
 }
@@ -102,6 +119,8 @@ bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread)
 {
 	struct guard guard = guard_for_other_thread(copies);
 
+	if (thread && openj9_is_ready())
+		return peek(&guard, thread + openj9.thread_flags) & openj9.is_blocked;
 	return thread && hotspot.list.state >= 0 &&
 	       peek_u32(&guard, peek(&guard, thread + hotspot.list.os_thread) +
 					hotspot.list.state) == MONITOR_WAIT;

@@ -40,8 +40,9 @@ static void append(const char *text, size_t length, void *unused)
 }
 
 /* Rust goes first, because its older symbols are also valid C++. */
-static void work(void)
+static void work(void *unused)
 {
+	(void)unused;
 	if (_setjmp(when_full))
 		return;
 	job.succeeded = rust_demangle_callback(job.symbol, DMGL_NO_OPTS, append, NULL);
@@ -61,7 +62,7 @@ static void work_on_own_stack(void)
 		madvise(stack, STACK_BYTES, MADV_NOHUGEPAGE);
 	}
 	if (stack != MAP_FAILED)
-		stack_call(work, (char *)stack + STACK_BYTES);
+		stack_call(work, NULL, (char *)stack + STACK_BYTES);
 }
 
 /* "work.cold" and "work.constprop.0" are parts and copies of "work". */

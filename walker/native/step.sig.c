@@ -394,3 +394,23 @@ EVERY_SAMPLE enum native_step native_step(struct native_cursor *cursor, struct f
 	record_frame(cursor, place, pc, trace);
 	return rule_apply(*rule, cursor, frame);
 }
+
+bool native_has_rule(struct native_cursor *cursor, const struct frame *frame, struct trace *trace)
+{
+	uintptr_t pc = frame->pc - !frame->registers;
+	const struct native_place *place = find_place(cursor, pc, trace);
+	struct row row;
+
+	return place && ((place->cacheable && rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))) ||
+			 find_row(cursor->guard, place, pc, &row) == CFI_FOUND ||
+			 scan_is_signal_trampoline(cursor->guard, frame));
+}
+
+bool native_record(struct native_cursor *cursor, uintptr_t pc, struct trace *trace)
+{
+	const struct native_place *place = find_place(cursor, pc, trace);
+
+	if (place)
+		record_frame(cursor, place, pc, trace);
+	return place;
+}

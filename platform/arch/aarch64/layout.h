@@ -11,6 +11,7 @@ enum {
 	ARCH_STACK_ALIGNMENT = 16,
 	ARCH_CALL_SIZE = 4,
 	ARCH_CALL_PUSHES = 0, /* bytes */
+	ARCH_WALKS_OPENJ9 = 0,
 };
 
 /* Where a frame keeps its caller's pc and frame pointer, in words. */

@@ -189,7 +189,7 @@ START_TEST(a_guarded_load_survives_its_fault)
 
 	sigaction(SIGSEGV, &action, NULL);
 	sigaction(SIGBUS, &action, NULL);
-	guard_trap_faults();
+	guard_trap_faults(0);
 	guard_allow_trap(&guard, &(sigset_t){ 0 });
 	ck_assert(guard.trapped);
 	ck_assert(guard_read(&guard, (uintptr_t)page).failed);
