@@ -97,6 +97,13 @@ static int connect_at_load(JavaVM *vm, const struct sampling *sampling, struct e
 	return 0;
 }
 
+/* It costs the JIT one of its ways to leave compiled code, so only those who ask pay for it. */
+static void keep_heap_sampler(JavaVM *vm, unsigned events)
+{
+	if (events & EVENT_BIT(EVENT_ALLOC) && openj9_is_loaded())
+		openj9_keep_heap_sampler(vm);
+}
+
 /* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */
 static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 {
@@ -105,6 +112,7 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 	bool is_environment_used = has_started || preload_is_active();
 
 	has_started = true;
+	keep_heap_sampler(vm, preload_events());
 	if (is_environment_used && (!text || !*text))
 		return connect_at_load(vm, NULL, error) ?: preload_resume(error);
 	if (!is_environment_used && environment_names_library(getenv(JAVA_VARIABLE)))
@@ -118,8 +126,8 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 	/* Before the network's libraries are loaded, which would compare malloc's address. */
 	if (!err && !options.idle)
 		sources_prepare(options.sampling.events & EVENT_BIT(EVENT_MALLOC), true);
-	if (!err && (options.sampling.events | options.allowed.events) & EVENT_BIT(EVENT_ALLOC) && openj9_is_loaded())
-		openj9_keep_heap_sampler(vm);
+	if (!err)
+		keep_heap_sampler(vm, options.sampling.events | options.allowed.events);
 	err = err ?: connect_at_load(vm, options.idle ? NULL : &options.sampling, error);
 	err = err ?: preload_resume(error);
 	return err ?: calls_start_in_new_jvm(&options, error);

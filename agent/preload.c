@@ -34,6 +34,11 @@ bool preload_is_active(void)
 	return is_active;
 }
 
+unsigned preload_events(void)
+{
+	return options.allowed.events | (options.idle ? 0 : options.sampling.events);
+}
+
 /* False for what came by dlopen, as a Java agent does. */
 static bool program_has(const char *symbol)
 {
@@ -80,7 +85,7 @@ static int begin(struct error *error)
 	awaits_jvm = launcher_follow();
 	if (!options_are_first_process(&options) && (awaits_jvm || identity_is_default(&options)))
 		options.own_service_ns = clock_ns(CLOCK_MONOTONIC) + (awaits_jvm ? 0 : LASTING_NS);
-	sources_prepare((options.allowed.events | (options.idle ? 0 : options.sampling.events)) &
+	sources_prepare(preload_events() &
 				(awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL),
 			false);
 	if (awaits_jvm)

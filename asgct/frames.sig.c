@@ -5,6 +5,9 @@
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
+#include "walker/openj9/body.h"
+#include "walker/openj9/method.h"
+#include "walker/openj9/steps.h"
 #include "walker/state.h"
 
 #include <errno.h>
@@ -64,11 +67,13 @@ static void report_method(struct iterator *iterator, enum sigwalk_frame_kind kin
 			  int bci, struct sigwalk_frame *frame)
 {
 	struct guard *guard = &iterator->walk.guard;
-	bool native = peek_u16(guard, method + hotspot.method.access_flags) & ACC_NATIVE;
+	bool is_openj9 = iterator->walk.openj9.place;
+	bool native = (is_openj9 ? openj9_modifiers(guard, openj9_rom_method(guard, method))
+				 : peek_u16(guard, method + hotspot.method.access_flags)) & ACC_NATIVE;
 
 	*frame = (struct sigwalk_frame){ .kind = native ? SIGWALK_FRAME_JNI : kind,
 					 .bci = native || bci < 0 ? NO_BCI : bci,
-					 .method = existing_id_of(guard, method),
+					 .method = is_openj9 ? (jmethodID)openj9_method_id(guard, method) : existing_id_of(guard, method),
 					 .pc = iterator->pc };
 }
 
@@ -95,6 +100,22 @@ static bool report_scope(struct iterator *iterator, struct sigwalk_frame *frame)
 	report_method(iterator, scope.parent ? SIGWALK_FRAME_INLINED : SIGWALK_FRAME_COMPILED,
 		      scope.method, scope.bci, frame);
 	return true;
+}
+
+/* An inlined method whose class has been unloaded is not running. */
+static bool report_body_scope(struct iterator *iterator, struct sigwalk_frame *frame)
+{
+	struct body_scope scope;
+
+	if (!body_scope_at(&iterator->walk.guard, iterator->nmethod, iterator->scope, &scope)) {
+		end_with(iterator, SIGWALK_NOT_WALKABLE_JAVA);
+		return false;
+	}
+	iterator->scope = scope.parent;
+	if (scope.method)
+		report_method(iterator, scope.parent ? SIGWALK_FRAME_INLINED : SIGWALK_FRAME_COMPILED,
+			      scope.method, scope.bci, frame);
+	return scope.method;
 }
 
 static bool report_code(const struct iterator *iterator, enum sigwalk_frame_kind kind, uintptr_t pc,
@@ -125,6 +146,10 @@ static int error_for(enum trace_mark mark)
 /* Whoever wants only Java frames need not unwind the native ones that the anchor spans. */
 static void skip_native_frames(struct walk *walk, bool at_entry)
 {
+	if (walk->openj9.place) {
+		openj9_skip_native_frames(walk);
+		return;
+	}
 	if (range_holds(hotspot.code, walk->frame.pc) || walk->chunk.address)
 		return;
 	if (walk->anchor.sp)
@@ -166,6 +191,10 @@ static bool step(struct iterator *iterator, struct sigwalk_frame *frame)
 				      peek(&walk->guard, found.blob + hotspot.nmethod.method),
 				      NO_BCI, frame);
 		return !found.scope;
+	case FOUND_BODY:
+		iterator->nmethod = found.blob;
+		iterator->scope = body_position_at(&walk->guard, found.blob, found.pc, found.site_kind == SITE_SAFEPOINT).position;
+		return false;
 	case FOUND_STUB:
 		return report_code(iterator, SIGWALK_FRAME_STUB, iterator->pc, frame);
 	case FOUND_NATIVE:
@@ -186,7 +215,7 @@ static int next(struct iterator *iterator, struct sigwalk_frame *frame)
 		bool reported;
 
 		if (iterator->scope) {
-			reported = report_scope(iterator, frame);
+			reported = iterator->walk.openj9.place ? report_body_scope(iterator, frame) : report_scope(iterator, frame);
 		} else if (iterator->gap_is_due) {
 			iterator->gap_is_due = false;
 			reported = report_code(iterator, SIGWALK_FRAME_GAP, 0, frame);
@@ -205,13 +234,12 @@ static int next(struct iterator *iterator, struct sigwalk_frame *frame)
 __attribute__((noinline)) static void begin(struct iterator *iterator, const ucontext_t *context,
 					    bool with_native)
 {
+	bool knows_ids = openj9_is_ready() || (hotspot_reached(HOTSPOT_OBJECTS) && hotspot.pool.method_ids >= 0 && hotspot.method.number >= 0);
 	sigset_t blocked;
 
 	*iterator = (struct iterator){ .with_native = with_native };
 	/* Another profiler's handler may block the fault signals. */
-	if (!hotspot_reached(HOTSPOT_OBJECTS) || hotspot.pool.method_ids < 0 ||
-	    hotspot.method.number < 0 ||
-	    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)) != 0) {
+	if (!knows_ids || syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)) != 0) {
 		end_with(iterator, SIGWALK_NOT_READY);
 		return;
 	}

@@ -1,5 +1,5 @@
 /* status.c - status and list: what is being profiled, and what could be. */
-#include "cli/attach/hotspot.h"
+#include "cli/attach/jvm.h"
 #include "cli/cli.h"
 #include "cli/process_arguments.h"
 #include "cli/target.h"
@@ -142,7 +142,7 @@ static void list_process(const struct process *process)
 	if (getuid() != 0 && getuid() != process->uid)
 		return;
 
-	bool is_jvm = process_maps(process, HOTSPOT_LIBRARY, NULL, 0) > 0;
+	bool is_jvm = process_maps(process, JVM_LIBRARY, NULL, 0) > 0;
 	bool is_loaded = process_maps(process, "/libsigwalk.so", NULL, 0) > 0;
 
 	if (!is_jvm && !is_loaded)

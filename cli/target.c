@@ -1,8 +1,8 @@
 #include "cli/target.h"
 
 #include "cli/attach/carry.h"
-#include "cli/attach/hotspot.h"
 #include "cli/attach/inject.h"
+#include "cli/attach/jvm.h"
 #include "cli/cli.h"
 #include "control/file_rights.h"
 #include "platform/os/clock.h"
@@ -131,9 +131,9 @@ static int load_and_ask(struct target *target, int tmp, const struct client_requ
 	if (!err)
 		err = carry_library(process, tmp, library, needs_plugin, &carry, error);
 	if (!err)
-		err = target->is_jvm ? hotspot_load(process, tmp, carry.path, "idle", error)
+		err = target->is_jvm ? jvm_load(process, tmp, carry.path, "idle", error)
 				     : inject_by_helper(process, carry.path, error);
-	if (!err && target->is_jvm)
+	if (!err && target->is_jvm && !jvm_is_openj9(process))
 		cli_say("attached to %d. Code compiled before now has coarser inlining data: start "
 			"the JVM with -agentpath:...=idle to avoid that",
 			process->pid);
@@ -147,7 +147,7 @@ static int attach_and_ask(struct target *target, const struct client_request *re
 			  bool needs_plugin, char **answer, struct error *error)
 {
 	sigset_t every, before;
-	int err = hotspot_check(&target->process, error);
+	int err = jvm_check(&target->process, error);
 
 	target->is_jvm = err != -ENOEXEC;
 	if (err && target->is_jvm)

@@ -30,6 +30,7 @@ static struct {
 
 	_Atomic pid_t pid;
 	_Atomic int jdk;
+	const char *_Atomic alloc_obstacle;
 	JavaVM *vm; /* is_live publishes this and the next */
 	jthreadGroup group;
 	atomic_bool allows_native_host, is_live, has_thread;
@@ -181,6 +182,8 @@ int events_check(unsigned wanted, struct error *error)
 	int jdk = events_jdk();
 	unsigned offered = events_of_jdk(jdk);
 
+	if (wanted & offered & EVENT_BIT(EVENT_ALLOC) && events.alloc_obstacle)
+		return error_set(error, ENOTSUP, "%s", events.alloc_obstacle);
 	if (!(wanted & ~offered) || (!jdk && events.allows_native_host))
 		return 0;
 
@@ -193,6 +196,11 @@ int events_check(unsigned wanted, struct error *error)
 				 instead.text);
 	return error_set(error, ENOTSUP, "the event %s needs JDK %d or later; this JVM has %s",
 			 missing->name, missing->first_jdk, instead.text);
+}
+
+void events_refuse_alloc(const char *reason)
+{
+	events.alloc_obstacle = reason;
 }
 
 void events_allow_native_host(void)

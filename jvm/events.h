@@ -38,6 +38,8 @@ bool events_has_served(uint64_t round);
 
 /* Context: any thread, once there is a JVM. */
 void events_connect(int jdk);
+/* From then on events_check refuses `alloc`, with this text. */
+void events_refuse_alloc(const char *reason);
 /* Context: any. Zero in a native program. */
 int events_jdk(void);
 

@@ -96,6 +96,7 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 
 	(void)thread;
 	report_unwalkable(direct_finish(jni, &error) ?: openj9_finish(jvmti, jni, &error), &error);
+	openj9_check_heap_sampler(jvmti);
 	events_start(jni);
 }
 

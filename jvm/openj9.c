@@ -1,6 +1,7 @@
 #include "jvm/openj9.h"
 
 #include "jvm/env.h"
+#include "jvm/events.h"
 #include "jvm/lookup.h"
 #include "jvm/trial.h"
 #include "platform/base/array.h"
@@ -97,6 +98,19 @@ void openj9_keep_heap_sampler(JavaVM *vm)
 	if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) == JNI_OK &&
 	    (*jvmti)->AddCapabilities(jvmti, &capabilities) == JVMTI_ERROR_NONE)
 		(*jvmti)->RelinquishCapabilities(jvmti, &capabilities);
+}
+
+void openj9_check_heap_sampler(jvmtiEnv *jvmti)
+{
+	jvmtiCapabilities capabilities;
+	uint64_t offered;
+
+	if (!openj9_is_loaded() || (*jvmti)->GetPotentialCapabilities(jvmti, &capabilities) != JVMTI_ERROR_NONE)
+		return;
+	memcpy(&offered, &capabilities, sizeof(offered));
+	if (!(offered & CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS))
+		events_refuse_alloc("OpenJ9 samples allocations only if it is asked at its start: start it "
+				    "with -agentpath:/path/to/libsigwalk.so=idle,allow=alloc");
 }
 
 /* Zero if there is none. An id's offset counts from the end of the object's header, its class. */

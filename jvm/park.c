@@ -14,7 +14,6 @@ park_fn *_Atomic park_original;
 
 static jclass unsafe;
 static park_fn *wanted;
-static bool is_bound;
 
 /* HotSpot keeps a native method's code in the word after the Method. It may be another agent's. */
 static bool find_original(JNIEnv *jni)
@@ -48,7 +47,7 @@ static void JNICALL on_wait(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, jobjec
 	(void)object;
 	(void)timeout;
 	if (event_record_is_muted()) {
-		is_bound = (*jni)->RegisterNatives(jni, unsafe, &park, 1) == JNI_OK;
+		(*jni)->RegisterNatives(jni, unsafe, &park, 1);
 		lookup_threw(jni);
 	}
 }
@@ -73,12 +72,10 @@ static void bind_under_jdk_frames(JNIEnv *jni)
 	(*jni)->MonitorExit(jni, monitor);
 }
 
-bool park_bind(JNIEnv *jni, park_fn *park)
+void park_bind(JNIEnv *jni, park_fn *park)
 {
 	if (!park_original && !find_original(jni))
-		return false;
+		return;
 	wanted = park ? park : park_original;
-	is_bound = false;
 	bind_under_jdk_frames(jni);
-	return is_bound;
 }

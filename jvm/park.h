@@ -10,5 +10,5 @@ typedef void JNICALL park_fn(JNIEnv *jni, jobject unsafe, jboolean is_absolute, 
 /* The JVM's own, once park_bind has been called. */
 extern park_fn *_Atomic park_original;
 
-/* Has the JVM call `park` instead, or its own again for NULL. False if it cannot be done. */
-bool park_bind(JNIEnv *jni, park_fn *park);
+/* Has the JVM call `park` instead, or its own again for NULL. It does nothing but on HotSpot. */
+void park_bind(JNIEnv *jni, park_fn *park);

@@ -3,13 +3,13 @@
  * wait, as in the child of a fork. */
 #include "agent/hooks/hooks.h"
 #include "agent/lifetime.h"
-#include "walker/hotspot/layout.h"
+#include "walker/java_frames.h"
 
 static void (*libc_exit)(int);
 
 static void on_quick_exit(int status)
 {
-	if (hotspot_reached(HOTSPOT_TYPES))
+	if (hotspot_reached(HOTSPOT_TYPES) || java_frames_are_known())
 		lifetime_end();
 	libc_exit(status);
 }

@@ -39,7 +39,7 @@ static int connect_from_here(const struct process *process, const char *name, st
 	if (!process_differs(process, "ns/net"))
 		return connect_if_genuine(process, name, -1, error);
 
-	int theirs = process_open_socket(process);
+	int theirs = process_open_socket(process, AF_UNIX);
 
 	if (theirs < 0)
 		return error_set(error, EPERM,

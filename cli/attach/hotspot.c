@@ -1,6 +1,7 @@
 #include "cli/attach/hotspot.h"
 
 #include "cli/attach/interrupt.h"
+#include "cli/attach/jvm.h"
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
 #include "platform/os/proc.h"
@@ -18,51 +19,10 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define INSTEAD "start it with -agentpath:/path/to/libsigwalk.so=idle"
-#define TIMEOUT (15 * SECOND)
-
 enum {
-	POLL_US = 2000,
-	REPLY_TIMEOUT_S = 60,
 	MAX_ARGUMENT = 1024, /* the JVM drops a request with a longer one */
 	MAX_FLAGS_TEXT = 1 << 20,
 };
-
-static bool wait_a_little(struct process *process, uint64_t deadline, struct error *error)
-{
-	usleep(POLL_US);
-	return process_refresh(process, error) == 0 && clock_ns(CLOCK_MONOTONIC) < deadline;
-}
-
-static bool is_launching(const struct process *process, uint64_t waited_ns)
-{
-	return process_maps(process, "/libjli.so", NULL, 0) > 0 ||
-	       (strcmp(process->name, "java") == 0 && waited_ns < 2 * SECOND);
-}
-
-int hotspot_check(struct process *process, struct error *error)
-{
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
-	int mapped;
-
-	while ((mapped = process_maps(process, HOTSPOT_LIBRARY, NULL, 0)) == 0 &&
-	       is_launching(process, clock_ns(CLOCK_MONOTONIC) - start) &&
-	       wait_a_little(process, start + TIMEOUT, error))
-		;
-	if (process_refresh(process, error))
-		return -ESRCH;
-	if (mapped < 0)
-		return error_set(error, EPERM,
-				 "cannot look into process %d: run sigwalk as its user (%u), or as "
-				 "root with CAP_SYS_PTRACE",
-				 process->pid, process->uid);
-	if (!mapped)
-		return error_set(error, ENOEXEC, "process %d is not a JVM", process->pid);
-	if (process_maps(process, "/libj9vm", NULL, 0) > 0)
-		return error_set(error, ENOTSUP, "process %d is OpenJ9, not HotSpot: " INSTEAD,
-				 process->pid);
-	return 0;
-}
 
 static bool file_holds(const struct process *process, const char *name, const char *flag)
 {
@@ -107,7 +67,7 @@ static bool is_ready_for_signal(const struct process *process)
 static int connect_to_jvm(const struct process *process, int tmp)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	struct timeval timeout = { .tv_sec = REPLY_TIMEOUT_S };
+	struct timeval timeout = { .tv_sec = JVM_REPLY_TIMEOUT_S };
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
 	struct error unused;
@@ -157,7 +117,7 @@ static int create_trigger(const struct process *process, int tmp, const char *na
 
 static int signal_and_connect(struct process *process, int tmp, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + JVM_TIMEOUT;
 	int jvm = connect_to_jvm(process, tmp);
 
 	if (jvm >= 0)
@@ -166,14 +126,14 @@ static int signal_and_connect(struct process *process, int tmp, struct error *er
 	if (process_refresh(process, error) == 0 && is_ready_for_signal(process) &&
 	    kill(process->pid, SIGQUIT) != 0)
 		return error_from_errno(error, "cannot signal process %d", process->pid);
-	while ((jvm = connect_to_jvm(process, tmp)) < 0 && wait_a_little(process, deadline, error))
+	while ((jvm = connect_to_jvm(process, tmp)) < 0 && jvm_wait_a_little(process, deadline, error))
 		;
 	if (jvm >= 0)
 		return jvm;
 	return process_refresh(process, error)
 		       ?: error_set(error, ETIMEDOUT,
 				    "process %d did not open /tmp/.java_pid%d: if it is not "
-				    "hung, " INSTEAD,
+				    "hung, " JVM_INSTEAD,
 				    process->pid, process->inner_pid);
 }
 
@@ -198,7 +158,7 @@ static int start_listener(struct process *process, int tmp, struct error *error)
 /* Returns a socket, or -errno. */
 static int reach_jvm(struct process *process, int tmp, struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + JVM_TIMEOUT;
 	bool reduces_signals;
 
 	do {
@@ -209,7 +169,7 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 		if (has_flag(process, "-XX:+DisableAttachMechanism"))
 			return error_set(
 				error, ENOTSUP,
-				"process %d runs with -XX:+DisableAttachMechanism: " INSTEAD,
+				"process %d runs with -XX:+DisableAttachMechanism: " JVM_INSTEAD,
 				process->pid);
 		/* Such a JVM listens from its start, and never handles SIGQUIT. */
 		reduces_signals =
@@ -219,17 +179,17 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 		if (reduces_signals && process_count_threads(process, "Attach Listener") &&
 		    deadline > clock_ns(CLOCK_MONOTONIC) + 2 * SECOND)
 			deadline = clock_ns(CLOCK_MONOTONIC) + 2 * SECOND;
-	} while (!interrupt_is_pending() && wait_a_little(process, deadline, error));
+	} while (!interrupt_is_pending() && jvm_wait_a_little(process, deadline, error));
 
 	if (process_refresh(process, error))
 		return -ESRCH;
 	if (reduces_signals)
 		return error_set(
 			error, ENOTSUP,
-			"process %d runs with -Xrs and its /tmp/.java_pid%d is gone: " INSTEAD,
+			"process %d runs with -Xrs and its /tmp/.java_pid%d is gone: " JVM_INSTEAD,
 			process->pid, process->inner_pid);
 	return error_set(error, EBUSY,
-			 "process %d has no JVM that has finished starting: try later, or " INSTEAD,
+			 "process %d has no JVM that has finished starting: try later, or " JVM_INSTEAD,
 			 process->pid);
 }
 
@@ -252,10 +212,10 @@ int hotspot_read_reply(char *reply, struct error *error)
 		return error_set(error, EAGAIN, "the JVM is still starting: try again later");
 	if (strstr(detail, "EnableDynamicAgentLoading"))
 		return error_set(error, ENOTSUP,
-				 "the JVM runs with -XX:-EnableDynamicAgentLoading: " INSTEAD);
+				 "the JVM runs with -XX:-EnableDynamicAgentLoading: " JVM_INSTEAD);
 	if (strcmp(status, "0") == 0 && (strstr(detail, "return code") || strlen(detail) < 4))
 		return error_set(error, EIO,
-				 "sigwalk did not start: the JVM's stderr or log file says why");
+				 JVM_REFUSED);
 	return error_set(error, EIO, "the JVM could not load the library: %.300s",
 			 *detail ? detail : "it needs glibc, and a /tmp that allows execution");
 }
@@ -281,7 +241,7 @@ static int ask_to_load(int jvm, const char *library, const char *options, struct
 int hotspot_load(struct process *process, int tmp, const char *library, const char *options,
 		 struct error *error)
 {
-	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + TIMEOUT;
+	uint64_t deadline = clock_ns(CLOCK_MONOTONIC) + JVM_TIMEOUT;
 	int err;
 
 	if (strlen(library) > MAX_ARGUMENT)
@@ -293,6 +253,6 @@ int hotspot_load(struct process *process, int tmp, const char *library, const ch
 			return jvm;
 		err = ask_to_load(jvm, library, options, error);
 		close(jvm);
-	} while (err == -EAGAIN && wait_a_little(process, deadline, error));
+	} while (err == -EAGAIN && jvm_wait_a_little(process, deadline, error));
 	return err;
 }

@@ -7,12 +7,7 @@
 
 #include "platform/os/process.h"
 
-#define HOTSPOT_LIBRARY "/libjvm.so"
-
-/* Zero if the process is a HotSpot JVM, or on its way to being one; -ENOEXEC if it is no JVM. */
-int hotspot_check(struct process *process, struct error *error);
-
-/* Loads an agent. `tmp` is the process's /tmp, and `library` a path as it sees them. */
+/* As jvm_load. */
 int hotspot_load(struct process *process, int tmp, const char *library, const char *options,
 		 struct error *error);
 

@@ -154,13 +154,15 @@ static struct env mount_env = {
 			 .callback = on_mount } },
 };
 
+/* OpenJ9's interpreter parks a thread by itself, so there those waits are left to the polls. */
 static bool switch_parks(JNIEnv *jni, bool on)
 {
 	if (!locks_find_classes(jni))
 		return false;
 	/* Refused before JDK 21, which has no virtual threads. */
 	env_switch(&mount_env, jni, on);
-	return park_bind(jni, on ? on_park : NULL);
+	park_bind(jni, on ? on_park : NULL);
+	return true;
 }
 
 /* Waits of at least `threshold_ns` are all recorded, and shorter ones are sampled. */

@@ -328,40 +328,53 @@ void process_unbecome(void)
 }
 
 struct visit {
-	int network, user;
+	int place, user;
+	int (*work)(void *argument);
+	void *argument;
 };
 
-/* The owner of a rootless container may enter its network only from its user namespace. */
-static int open_socket_there(void *argument)
+/* The owner of a rootless container may enter its namespaces only from its user namespace. */
+static int work_there(void *argument)
 {
 	struct visit *visit = argument;
 
-	if (setns(visit->network, CLONE_NEWNET) != 0 &&
-	    (setns(visit->user, CLONE_NEWUSER) != 0 || setns(visit->network, CLONE_NEWNET) != 0))
+	if (setns(visit->place, 0) != 0 &&
+	    (setns(visit->user, CLONE_NEWUSER) != 0 || setns(visit->place, 0) != 0))
 		return UCHAR_MAX;
 
-	int opened = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int result = visit->work(visit->argument);
 
-	return opened < 0 || opened > UCHAR_MAX ? UCHAR_MAX : opened;
+	return result < 0 || result > UCHAR_MAX ? UCHAR_MAX : result;
 }
 
 /* By a child that shares our descriptors, since there is no way back from a user namespace. */
-int process_open_socket(const struct process *process)
+int process_visit(const struct process *process, const char *entry, int (*work)(void *argument), void *argument)
 {
+	if (!process_differs(process, entry))
+		return work(argument);
+
 	alignas(16) char stack[16 << 10];
-	struct visit visit = {
-		.network = openat(process->directory, "ns/net", O_RDONLY | O_CLOEXEC),
-		.user = openat(process->directory, "ns/user", O_RDONLY | O_CLOEXEC)
-	};
-	pid_t child = clone(open_socket_there, stack + sizeof(stack), CLONE_FILES, &visit);
+	struct visit visit = { openat(process->directory, entry, O_RDONLY | O_CLOEXEC),
+			       openat(process->directory, "ns/user", O_RDONLY | O_CLOEXEC), work, argument };
+	pid_t child = clone(work_there, stack + sizeof(stack), CLONE_FILES, &visit);
 	int status = 0;
 	bool has_ended = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child;
 
-	descriptors_close(&visit.network);
+	descriptors_close(&visit.place);
 	descriptors_close(&visit.user);
 	return has_ended && WIFEXITED(status) && WEXITSTATUS(status) != UCHAR_MAX
 		       ? WEXITSTATUS(status)
 		       : -1;
+}
+
+static int open_socket(void *domain)
+{
+	return socket(*(int *)domain, SOCK_STREAM | SOCK_CLOEXEC, 0);
+}
+
+int process_open_socket(const struct process *process, int domain)
+{
+	return process_visit(process, "ns/net", open_socket, &domain);
 }
 
 int process_list(void (*found)(long pid, void *context), void *context)

@@ -69,8 +69,11 @@ bool process_differs(const struct process *process, const char *entry);
 int process_become(const struct process *process, struct error *error);
 void process_unbecome(void);
 
-/* A Unix socket in its network namespace, or -1 if we may not enter that. */
-int process_open_socket(const struct process *process);
+/* Calls `work` in one of its namespaces, such as "ns/ipc", perhaps in another process. Returns its
+ * result, which must be under 255, or -1 if that is negative or we may not enter. */
+int process_visit(const struct process *process, const char *entry, int (*work)(void *argument), void *argument);
+/* A stream socket in its network namespace, or -1. */
+int process_open_socket(const struct process *process, int domain);
 
 /* Passes on the id of every process. Returns 0 or -errno. */
 int process_list(void (*found)(long pid, void *context), void *context);

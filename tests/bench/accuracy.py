@@ -64,14 +64,14 @@ def cell(workload: truth.Workload, jdk: harness.Jdk, seconds: float, out: pathli
     return text, broken <= truth.MOST_BROKEN and not wrong
 
 
-def table(workloads: list[truth.Workload], seconds: float, out: pathlib.Path) -> bool:
+def table(workloads: list[truth.Workload], jdks: list[harness.Jdk], seconds: float, out: pathlib.Path) -> bool:
     print("Per cent of worker samples broken; async-profiler's in brackets.\n")
-    print("| Workload |", " | ".join(f"JDK {jdk.major}" for jdk in harness.JDKS), "|")
-    print("|---" * (len(harness.JDKS) + 1) + "|")
+    print("| Workload |", " | ".join(f"JDK {jdk}" for jdk in jdks), "|")
+    print("|---" * (len(jdks) + 1) + "|")
     all_met = True
     for workload in workloads:
         cells = [cell(workload, jdk, seconds, out) if jdk.major >= workload.since else ("", True)
-                 for jdk in harness.JDKS]
+                 for jdk in jdks]
         print(f"| {workload.name} |", " | ".join(text for text, _ in cells), "|", flush=True)
         all_met &= all(met for _, met in cells)
     return all_met
@@ -139,7 +139,8 @@ def main() -> int:
     parser.add_argument("mode", choices=["table", "jdks", "stress"])
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD")
     parser.add_argument("--seconds", type=float)
-    parser.add_argument("--only", nargs="+", default=[], metavar="JDK", help="the rows of `jdks` to run")
+    parser.add_argument("--only", nargs="+", default=[], metavar="JDK",
+                        help="the rows of `jdks` to run, or the columns of `table`, where one may be openj9")
     given = parser.parse_args()
     known = list(truth.WORKLOADS.values()) + [truth.VIRTUAL_UNDER_GC] * (given.mode != "table")
     workloads = [workload for workload in known if not given.workloads or workload.name in given.workloads]
@@ -148,7 +149,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         out = pathlib.Path(folder, "profile.folded")
         if given.mode == "table":
-            return int(not table(workloads, given.seconds or 3, out))
+            return int(not table(workloads, harness.jdks_named(given.only) or harness.JDKS, given.seconds or 3, out))
         if given.mode == "jdks":
             return int(not matrix(workloads, given.seconds or 1.5, out.parent, given.only))
         return int(not stress(workloads, given.seconds or 1, out))

@@ -62,13 +62,13 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=5)
     parser.add_argument("--seeds", type=int, nargs="+", default=FRESH_SEEDS)
-    parser.add_argument("--jdks", type=int, nargs="+", default=[8, 17, 25])
+    parser.add_argument("--jdks", nargs="+", default=[8, 17, 25], help="major versions, or openj9")
     parser.add_argument("--examples", type=int, default=0, help="stacks to show for each kind of fault")
     given = parser.parse_args()
     print("| JDK |", " | ".join(" + ".join(categories) for categories in MOST), "|\n" + "|---" * (len(MOST) + 1) + "|")
     all_met = True
     with tempfile.TemporaryDirectory() as folder, concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
-        for jdk in harness.jdks(*given.jdks):
+        for jdk in harness.jdks_named(given.jdks):
             for is_peer in [False, True][:1 + bool(os.environ.get("PEER"))]:
                 outs = {seed: pathlib.Path(folder, f"{seed}.folded") for seed in given.seeds}
                 agents = {seed: peer_agent(out) if is_peer else our_agent(out) for seed, out in outs.items()}

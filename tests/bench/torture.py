@@ -38,6 +38,8 @@ WATCHDOG_SECONDS = 150
 SLACK_MS = 200
 COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
 MODES: list[list[str]] = [[], [], [], ["-Xint"], ["-XX:TieredStopAtLevel=1"], ["-XX:-TieredCompilation"]]
+OPENJ9_COLLECTORS = ["gencon", "balanced", "optthruput", "optavgpause"]
+OPENJ9_MODES: list[list[str]] = [[], [], [], ["-Xint"], ["-Xjit:count=0"], ["-Xss96k"]]
 WORKLOADS = {
     8: ["ClassChurn", "CompileLoop", "CpuSplit", "DeepRecursion", "DeoptStorm", "ExceptionStorm", "Intrinsics",
         "Megamorphic", "StackOverflowLoop", "ThreadChurn", "TinyCalls", "WallSplit"],
@@ -49,7 +51,8 @@ FASTEST = ["interval=100us", "wall-interval=1ms", "alloc-interval=16k", "malloc-
 
 @functools.cache
 def collector_flags(jdk: harness.Jdk) -> list[str]:
-    flags = [f"-XX:+Use{name}GC" for name in COLLECTORS]
+    flags = [f"-Xgcpolicy:{name}" for name in OPENJ9_COLLECTORS] if jdk.variant == harness.OPENJ9 else \
+        [f"-XX:+Use{name}GC" for name in COLLECTORS]
     return [flag for flag in flags if harness.run(jdk.home / "bin/java", flag, "-version", check=False).returncode == 0]
 
 
@@ -69,10 +72,10 @@ class Host:
     ends_after: float = 0  # seconds, if it must be told to
 
 
-def java_host(chance: random.Random, seconds: int) -> Host:
-    jdk = chance.choice(harness.JDKS + harness.more_jdks("22", "26", "27"))
+def java_host(chance: random.Random, seconds: int, is_openj9: bool) -> Host:
+    jdk = harness.openj9() if is_openj9 else chance.choice(harness.JDKS + harness.more_jdks("22", "26", "27"))
     workload = chance.choice([name for since, names in WORKLOADS.items() if since <= jdk.major for name in names])
-    flags = ["-Xmx512m", chance.choice(collector_flags(jdk)), *chance.choice(MODES)]
+    flags = ["-Xmx512m", chance.choice(collector_flags(jdk)), *chance.choice(OPENJ9_MODES if is_openj9 else MODES)]
     sources = [truth.javac_input()] * (workload == "CompileLoop")
     return Host(f"JDK {jdk} {workload} {' '.join(flags[1:])}", jdk.command(workload, seconds, *sources, flags=flags),
                 EVENTS + ["alloc"] * (jdk.major >= 11), is_java=True, last_word="ok")
@@ -91,6 +94,7 @@ def native_host(chance: random.Random, seconds: int, folder: pathlib.Path) -> Ho
 class Round:
     chance: random.Random
     folder: pathlib.Path
+    is_openj9: bool = False
     samples: int = 0
     longest_recording: float = 0  # seconds
 
@@ -171,9 +175,11 @@ class Round:
         # Timers fire no faster than the kernel ticks, so most of the time goes to perf.
         seconds = self.chance.choice([4, 30, 50] if engine == "perf" else [1, 1, 4])
         self.longest_recording = max(2, seconds / 5)
-        host = java_host(self.chance, seconds) if self.chance.random() < 0.6 else \
+        host = java_host(self.chance, seconds, self.is_openj9) if self.is_openj9 or self.chance.random() < 0.6 else \
             native_host(self.chance, seconds, self.folder)
         options, way = self.choose_options(host, engine), self.chance.choice(["launch", "launch", "idle", "attach"])
+        if self.is_openj9 and way != "launch":
+            options = [option.replace("+alloc", "") for option in options]
         outputs = ["out=whole-%e.pb.gz", *self.choose_outputs(servers)] if way == "launch" else []
         agent = ",".join(outputs + options) if outputs else "idle"
         print(f"{host.title}, {way} {','.join(outputs[1:] + options[len(FASTEST):])}", end=": ", flush=True)
@@ -205,11 +211,13 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**9))
     parser.add_argument("--samples", type=int, default=3 * 10**7, help="stop once this many stacks have been taken")
     parser.add_argument("--rounds", type=int, help="or after this many rounds")
+    parser.add_argument("--openj9", action="store_true", help="every host is the JVM that OPENJ9_HOME names")
     arguments = parser.parse_args()
     samples = failures = 0
     for seed in itertools.islice(itertools.count(arguments.seed), arguments.rounds):
         print(f"seed {seed}", end=" ")
-        trial = Round(random.Random(seed), pathlib.Path(tempfile.mkdtemp(prefix=f"sigwalk-torture-{seed}-")))
+        trial = Round(random.Random(seed), pathlib.Path(tempfile.mkdtemp(prefix=f"sigwalk-torture-{seed}-")),
+                      arguments.openj9)
         try:
             with contextlib.ExitStack() as servers:
                 trial.run(servers)

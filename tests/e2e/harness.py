@@ -114,6 +114,21 @@ def more_jdks(*names):
     return _those_found({name: find(name) for name in scope.current.choose_more(names)}, needs_one=False)
 
 
+OPENJ9 = "OpenJ9"
+
+
+def openj9():
+    """No package has it, so it is where OPENJ9_HOME says."""
+    if not os.environ.get("OPENJ9_HOME"):
+        raise unittest.SkipTest("OPENJ9_HOME names no JDK")
+    return _jdk_at(os.environ["OPENJ9_HOME"], OPENJ9)
+
+
+def jdks_named(words):
+    """For a benchmark's arguments: each is a major version, or openj9."""
+    return [openj9() if str(word).lower() == "openj9" else jdks(int(word))[0] for word in words]
+
+
 def unit_sources(arch):
     return sorted([*ROOT.glob("tests/unit/*_test.c"), *ROOT.glob(f"platform/arch/{arch}/tests/*_test.c")])
 

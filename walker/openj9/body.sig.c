@@ -158,7 +158,7 @@ struct body_position body_position_at(struct guard *guard, uintptr_t body, uintp
 	uintptr_t offset = pc - is_return_address - peek(guard, body + openj9.body_start);
 	unsigned width = flags & openj9.has_wide_offsets ? 4 : 2;
 	uint32_t before = OUTERMOST_ENTRY, after = OUTERMOST_ENTRY;
-	bool is_exact = is_return_address || openj9.describes_all_code;
+	bool is_exact = is_return_address;
 
 	if (!atlas)
 		return (struct body_position){ OUTERMOST_ENTRY, false };

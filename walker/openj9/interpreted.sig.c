@@ -35,6 +35,7 @@ enum {
 	TAGS = 3,
 	/* In a special frame, `literals` counts the bytes that have been pushed on it. */
 	MOST_PUSHED_BYTES = 4096,
+	MOST_LOCALS = 64,
 	CALL_IN_BYTES = 3,
 	INVOKEINTERFACE = 185,
 	INTERFACE_PREFIX_BYTES = 2,
@@ -271,6 +272,7 @@ bool openj9_has_interpreted_frame(struct walk *walk)
 		if (!(peek(guard, j2i_start(base) + openj9.j2i_flags) & openj9.j2i_frame) ||
 		    peek(guard, j2i_start(base) + openj9.j2i_previous) != anchor->j2i_frame ||
 		    openj9_j2i_caller_sp(walk, base) < anchor->sp ||
+		    !openj9_is_on_java_stack(walk, openj9_j2i_caller_sp(walk, base)) ||
 		    !openj9_is_return_slot(walk, j2i_start(base) + openj9.j2i_return))
 			return false;
 		anchor->j2i_frame = base;
@@ -289,5 +291,72 @@ bool openj9_has_call_in_frame(struct walk *walk)
 	    peek_slot(&walk->guard, anchor->arg0, SAVED_PC_SLOT) - 1 >= JNI_FRAME)
 		return false;
 	anchor->pc = openj9.call_in_pc;
+	return true;
+}
+
+/* In the midst of a return, `literals` is the caller's already, and `arg0` not yet. */
+static bool finish_return(struct walk *walk)
+{
+	const struct openj9_anchor *anchor = &walk->openj9.anchor;
+
+	for (uintptr_t words = 0; words < MOST_LOCALS; words++) {
+		uintptr_t base = anchor->arg0 - words * WORD;
+
+		if (peek_slot(&walk->guard, base, SAVED_LITERALS) == anchor->literals &&
+		    has_saved_roots(walk, base, anchor->arg0)) {
+			leave_frame(walk, base);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* With no sp, a special frame is known by the arguments of its method, or by having none. */
+static bool find_special_frame(struct walk *walk)
+{
+	struct openj9_anchor *anchor = &walk->openj9.anchor;
+	struct guard *guard = &walk->guard;
+
+	for (uintptr_t words = 0; words < MOST_LOCALS; words++) {
+		uintptr_t base = anchor->arg0 - words * WORD, method = peek_slot(guard, base, METHOD);
+
+		if (!has_saved_roots(walk, base, anchor->arg0))
+			continue;
+
+		bool has_method = openj9_class_of(guard, method) &&
+			peek_u8(guard, openj9_rom_method(guard, method) + openj9.rom_arguments) == words;
+
+		if (has_method || !words) {
+			anchor->pc = has_method ? NATIVE_FRAME : GENERIC_FRAME;
+			anchor->sp = base + (has_method ? METHOD : FLAGS) * (intptr_t)WORD;
+			anchor->literals = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool openj9_follow_interpreter(struct walk *walk)
+{
+	struct openj9_anchor *anchor = &walk->openj9.anchor, threads = *anchor;
+	struct guard *guard = &walk->guard;
+	uintptr_t arg0 = peek(guard, walk->openj9.loop + openj9.loop_arg0);
+	uintptr_t literals = peek(guard, walk->openj9.loop + openj9.loop_literals);
+	bool is_special = literals <= MOST_PUSHED_BYTES;
+
+	/* While compiled code calls it, `literals` is the address of the way back. */
+	if (!openj9_is_on_java_stack(walk, arg0) || (!is_special && !openj9_class_of(guard, literals)))
+		return false;
+	if (arg0 == anchor->arg0 && (literals == anchor->literals || (is_special && openj9_has_special_frame(walk))))
+		return false;
+	anchor->arg0 = arg0;
+	anchor->literals = literals;
+	anchor->pc = END_OF_STACK;
+	if (is_special ? openj9_has_call_in_frame(walk) || find_special_frame(walk)
+		       : openj9_has_interpreted_frame(walk) || finish_return(walk))
+		return true;
+	*anchor = threads;
+	if (!openj9_has_special_frame(walk))
+		openj9_break(walk, MARK_INTERPRETER);
 	return true;
 }

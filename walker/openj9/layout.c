@@ -20,13 +20,14 @@ int openj9_read_layout(struct ddr *ddr, struct error *error)
 {
 	/* The names are in one text, which needs no relocation in a host that is not OpenJ9. */
 	static const struct {
-		char structure[24], name[52];
+		char structure[36], name[52];
 		uint16_t at;
 		bool is_needed;
 	} rows[] = {
 #define ROW(member, structure, name, is_needed) { structure, name, offsetof(struct openj9, member), is_needed },
 #define NEED(...) ROW(__VA_ARGS__, true)
 #define MAYBE(...) ROW(__VA_ARGS__, false)
+#define EITHER(member, one, other, name) MAYBE(member, one, name) MAYBE(member, other, name)
 #include "walker/openj9/layout.def"
 	};
 
@@ -37,8 +38,11 @@ int openj9_read_layout(struct ddr *ddr, struct error *error)
 		if (!is_there && rows[i].is_needed)
 			return error_set(error, ENOTSUP, "this OpenJ9's j9ddr.dat lacks %s%s%s",
 					 rows[i].structure, *rows[i].name ? "." : "", rows[i].name);
-		*(uint32_t *)((char *)&openj9 + rows[i].at) = is_there ? (uint32_t)value : 0;
+		if (is_there)
+			*(uint32_t *)((char *)&openj9 + rows[i].at) = (uint32_t)value;
 	}
+	if (!openj9.loop_arg0 || !openj9.loop_literals)
+		return error_set(error, ENOTSUP, "this OpenJ9's j9ddr.dat does not describe its interpreter");
 	if (!openj9.method_size || openj9.i2j_return_count > OPENJ9_MOST_I2J_RETURNS)
 		return error_set(error, ENOTSUP, "this OpenJ9's j9ddr.dat is garbled");
 	return 0;

@@ -26,11 +26,12 @@ extern struct openj9 {
 	uint32_t thread_name, thread_id, string_value, string_coder;
 	uint8_t reference_shift;
 	bool has_compressed_references;
-	bool describes_all_code; /* the JIT makes a map wherever the inlined method changes */
 
 #define NEED(name, ...) uint32_t name;
 #define MAYBE NEED
+#define EITHER NEED
 #include "walker/openj9/layout.def"
+#undef EITHER
 #undef MAYBE
 #undef NEED
 } openj9;

@@ -28,6 +28,8 @@ struct openj9_walk {
 	/* Of the entry into Java whose frames come next: its frame of assembly, and the
 	 * J9VMEntryLocalStorage of the entry before. The first is zero if no Java frame is left. */
 	uintptr_t machine_sp, older_els;
+	uintptr_t thread;
+	uintptr_t loop; /* the interpreter's object, if the walk has come through its loop */
 	uintptr_t carrier; /* the continuation that holds its roots, while a virtual thread is mounted */
 	uintptr_t pc_slot; /* where the compiled frame's pc was found */
 	uintptr_t jit_return, exit_return; /* of the last helper, and the last exit of the interpreter */
@@ -36,5 +38,6 @@ struct openj9_walk {
 	bool may_be_stale;
 	bool is_entering;  /* C has begun a call into Java, or not quite ended one */
 	bool has_returned; /* the interpreter was last entered by a return from compiled code */
+	bool has_thrown;   /* or by a throw there */
 	bool is_in_native_call; /* compiled code has called a native method through the interpreter */
 };

@@ -10,6 +10,7 @@ enum {
 	ENTRY_CODE_REACH = 160,
 	I2J_RETURN_BYTES = 64,
 	LOOP_WRAPPER_BYTES = 256,
+	LOOP_FRAME_BYTES = 2048,
 	/* What glue may have pushed on a return address. */
 	MOST_GLUE_WORDS = 48,
 	MOST_ARGUMENT_BYTES = 256 * WORD,
@@ -59,11 +60,13 @@ void openj9_start(struct walk *walk, uintptr_t thread)
 			    .arg0 = peek(guard, thread + openj9.thread_arg0),
 			    .j2i_frame = peek(guard, thread + openj9.thread_j2i_frame),
 			    .decompilations = peek(guard, thread + openj9.thread_decompilations) },
+		.thread = thread,
 		.carrier = openj9.thread_continuation ? peek(guard, thread + openj9.thread_continuation) : 0,
 		.jit_return = peek(guard, thread + openj9.thread_jit_return),
 		.exit_return = peek(guard, thread + openj9.thread_exit_return),
 		.may_be_stale = walk->frame.pc,
 		.has_returned = peek(guard, thread + openj9.thread_action) == openj9.returns_from_jit,
+		.has_thrown = peek(guard, thread + openj9.thread_action) == openj9.throws,
 		.is_in_native_call = peek(guard, thread + openj9.thread_frame_flags) & openj9.native_transition,
 	};
 	copy_bounds(walk, peek(guard, thread + openj9.thread_stack));
@@ -153,14 +156,16 @@ static bool return_from_glue(struct walk *walk, uintptr_t sp)
 	return false;
 }
 
-/* The interpreter brings `literals` and `arg0` up to date at each call and return, but not as it
- * is entered from compiled code. Its glue does store sp then. */
+/* The interpreter begins with the thread's roots, which are stale if it is entered from compiled
+ * code. Its glue does store sp then. */
 static bool find_interpreters_frame(struct walk *walk)
 {
 	struct openj9_walk *state = &walk->openj9;
 	struct openj9_anchor *anchor = &state->anchor;
 	uintptr_t i2j_sp = peek(&walk->guard, anchor->i2j_state + openj9.i2j_sp);
 
+	if (state->loop && openj9_follow_interpreter(walk))
+		return true;
 	if (state->is_in_native_call && openj9_is_compiled_frame(walk, anchor->literals, anchor->arg0)) {
 		openj9_move_to_compiled(walk, anchor->literals, 0, anchor->arg0);
 		return true;
@@ -177,10 +182,18 @@ static bool find_interpreters_frame(struct walk *walk)
 	if (openj9_has_call_in_frame(walk))
 		return true;
 	/* It has made the frame of a method that compiled code calls, and is about to run it. */
-	if (openj9_j2i_caller_sp(walk, anchor->j2i_frame) != anchor->sp + WORD)
-		return false;
-	openj9_leave_j2i_frame(walk, anchor->j2i_frame);
-	return true;
+	if (openj9_j2i_caller_sp(walk, anchor->sp) == anchor->sp + WORD) {
+		uintptr_t slot = anchor->sp + WORD - openj9.j2i_size + openj9.j2i_return;
+
+		if (anchor->j2i_frame == anchor->sp) {
+			openj9_leave_j2i_frame(walk, anchor->sp);
+			return true;
+		}
+		return return_from_helper(walk, anchor->sp + WORD, peek(&walk->guard, slot));
+	}
+	/* It has found an exception's handler in compiled code, and is about to go there. */
+	return state->has_thrown &&
+	       return_from_helper(walk, anchor->sp, peek(&walk->guard, state->thread + openj9.thread_target) + 1);
 }
 
 /* C code has been called by compiled code, or by its glue. */
@@ -263,9 +276,24 @@ static void hide_loop(uint64_t *item, const struct trace *trace, struct found *f
 		*item = trace_word(TRACE_MARK, MARK_HIDDEN);
 }
 
+/* The loop's outer function keeps that object in its frame, and fills it in first of all. */
+static void find_loop(struct walk *walk, const struct frame *inner)
+{
+	struct openj9_walk *state = &walk->openj9;
+
+	if (!state->may_be_stale || state->loop || walk->frame.sp != state->machine_sp ||
+	    (inner->registers && inner->pc - openj9.interpreter_loop < LOOP_WRAPPER_BYTES))
+		return;
+	for (uintptr_t at = inner->sp; !state->loop && at < state->machine_sp && at < inner->sp + LOOP_FRAME_BYTES; at += WORD)
+		if (peek(&walk->guard, at + openj9.loop_thread) == state->thread &&
+		    peek(&walk->guard, at + openj9.loop_vm) == openj9.vm)
+			state->loop = at;
+}
+
 static void step_native(struct walk *walk, struct found *found)
 {
 	struct openj9_walk *state = &walk->openj9;
+	struct frame inner = walk->frame;
 	uint64_t *item = walk->trace ? walk->trace->at : NULL;
 
 	if (is_called_from_java(walk)) {
@@ -279,6 +307,7 @@ static void step_native(struct walk *walk, struct found *found)
 
 	if (result == NATIVE_STEPPED && returns_from_interpreter(walk)) {
 		hide_loop(item, walk->trace, found);
+		find_loop(walk, &inner);
 	} else if (result == NATIVE_STEPPED && openj9_is_on_java_stack(walk, walk->frame.sp)) {
 		/* A signal's handler has run there. */
 		state->place = body_find(&walk->guard, walk->frame.pc) ? OPENJ9_IN_COMPILED : OPENJ9_IN_GLUE;
@@ -318,6 +347,18 @@ static void step_glue(struct walk *walk, struct found *found)
 		cross_to_java(walk);
 	else if (!is_entry_code(pc) && !return_from_glue(walk, walk->frame.sp))
 		openj9_break(walk, MARK_STUB);
+}
+
+void openj9_skip_native_frames(struct walk *walk)
+{
+	struct openj9_walk *state = &walk->openj9;
+
+	if (state->place != OPENJ9_IN_NATIVE)
+		return;
+	if (!state->machine_sp)
+		walk->ended = true;
+	else if (!state->may_be_stale)
+		state->place = OPENJ9_AT_ANCHOR;
 }
 
 void openj9_step(struct walk *walk, struct found *found)

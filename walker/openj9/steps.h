@@ -10,6 +10,9 @@ void openj9_start(struct walk *walk, uintptr_t thread);
 /* As walk_step. */
 void openj9_step(struct walk *walk, struct found *found);
 
+/* Passes over the C frames that come next, unless they are needed to find the Java ones. */
+void openj9_skip_native_frames(struct walk *walk);
+
 /* For the steps of each kind of frame. */
 
 static inline bool openj9_is_on_java_stack(const struct walk *walk, uintptr_t sp)
@@ -38,6 +41,10 @@ bool openj9_is_i2j_return(uintptr_t pc, uintptr_t bytes);
 
 void openj9_step_compiled(struct walk *walk, struct found *found);
 void openj9_step_at_anchor(struct walk *walk, struct found *found);
+
+/* The interpreter keeps `literals` and `arg0` to itself, and stores them in the thread only before it
+ * calls the VM. False if the thread's hold. Otherwise the anchor is moved, or the walk is broken. */
+bool openj9_follow_interpreter(struct walk *walk);
 
 /* The next three judge an anchor that may be stale. */
 

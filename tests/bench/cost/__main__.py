@@ -19,9 +19,11 @@ def chosen_programs(given: argparse.Namespace) -> list[programs.Program]:
         if name == "native":
             found.append(programs.Python("CPython", None, given.seconds))
         elif name == "tomcat":
-            found += [programs.Tomcat("Tomcat", jdk, given.seconds, given.warm_up) for jdk in harness.jdks(*given.jdks)]
+            found += [programs.Tomcat("Tomcat", jdk, given.seconds, given.warm_up)
+                      for jdk in harness.jdks_named(given.jdks)]
         else:
-            found += [programs.Java(JAVA_WORKLOADS[name], jdk, given.seconds) for jdk in harness.jdks(*given.jdks)]
+            found += [programs.Java(JAVA_WORKLOADS[name], jdk, given.seconds)
+                      for jdk in harness.jdks_named(given.jdks)]
     return found
 
 
@@ -32,7 +34,7 @@ def main() -> None:
                         help="record is `record --`, and attach is `record -p`")
     parser.add_argument("--workloads", nargs="+", choices=[*JAVA_WORKLOADS, "tomcat", "native"],
                         default=["javac", "tomcat", "native"], help="what is profiled")
-    parser.add_argument("--jdks", nargs="+", type=int, default=[17, 25], help="major versions")
+    parser.add_argument("--jdks", nargs="+", default=[17, 25], help="major versions, or openj9")
     parser.add_argument("--rounds", type=int, default=3, help="of every run")
     parser.add_argument("--seconds", type=float, default=40, help="of work in a run")
     parser.add_argument("--warm-up", type=float, default=10, help="seconds of load before Tomcat counts as warm")
@@ -42,7 +44,7 @@ def main() -> None:
             for program in chosen_programs(given):
                 total.compare(program, given.modes, given.rounds)
         else:
-            for jdk in harness.jdks(*given.jdks):
+            for jdk in harness.jdks_named(given.jdks):
                 DELAYS[part](jdk, given.rounds)
 
 
