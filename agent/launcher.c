@@ -7,6 +7,7 @@
 #include "platform/os/imports.h"
 
 #include <dlfcn.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +16,7 @@ typedef jint create_fn(JavaVM **, void **, JavaVMInitArgs *);
 
 static void *(*libc_dlsym)(void *, const char *) = dlsym;
 static create_fn *create_vm;
+static atomic_bool has_added_agent;
 
 /* No agent flag, which HotSpot refuses while it writes a class archive. */
 static jint create_hotspot(JavaVM **vm, void **jni, JavaVMInitArgs *arguments)
@@ -45,6 +47,7 @@ static jint create_with_agent(JavaVM **vm, void **jni, JavaVMInitArgs *arguments
 		free(longer.options);
 		return create_vm(vm, jni, arguments);
 	}
+	has_added_agent = true;
 	memcpy(longer.options, arguments->options, count * sizeof(*longer.options));
 	return create_vm(vm, jni, &longer);
 }
@@ -59,6 +62,11 @@ static void *on_dlsym(void *library, const char *name)
 		return found;
 	create_vm = (create_fn *)found;
 	return is_hotspot ? create_hotspot : create_with_agent;
+}
+
+bool launcher_has_added_agent(void)
+{
+	return has_added_agent;
 }
 
 bool launcher_follow(void)

@@ -5,3 +5,6 @@
 
 /* Context: the constructor. False if the program is no such launcher. */
 bool launcher_follow(void);
+
+/* If so, the recording is to wait until the JVM loads that agent. */
+bool launcher_has_added_agent(void);

@@ -85,8 +85,7 @@ static int begin(struct error *error)
 	awaits_jvm = launcher_follow();
 	if (!options_are_first_process(&options) && (awaits_jvm || identity_is_default(&options)))
 		options.own_service_ns = clock_ns(CLOCK_MONOTONIC) + (awaits_jvm ? 0 : LASTING_NS);
-	sources_prepare(preload_events() &
-				(awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL),
+	sources_prepare(preload_events() & (awaits_jvm ? EVENT_BIT(EVENT_MALLOC) : EVENT_ALL),
 			false);
 	if (awaits_jvm)
 		return 0;

@@ -69,11 +69,14 @@ static void report_method(struct iterator *iterator, enum sigwalk_frame_kind kin
 	struct guard *guard = &iterator->walk.guard;
 	bool is_openj9 = iterator->walk.openj9.place;
 	bool native = (is_openj9 ? openj9_modifiers(guard, openj9_rom_method(guard, method))
-				 : peek_u16(guard, method + hotspot.method.access_flags)) & ACC_NATIVE;
+				 : peek_u16(guard, method + hotspot.method.access_flags)) &
+		      ACC_NATIVE;
 
 	*frame = (struct sigwalk_frame){ .kind = native ? SIGWALK_FRAME_JNI : kind,
 					 .bci = native || bci < 0 ? NO_BCI : bci,
-					 .method = is_openj9 ? (jmethodID)openj9_method_id(guard, method) : existing_id_of(guard, method),
+					 .method = is_openj9 ? (jmethodID)openj9_method_id(guard,
+											   method)
+							     : existing_id_of(guard, method),
 					 .pc = iterator->pc };
 }
 
@@ -113,7 +116,8 @@ static bool report_body_scope(struct iterator *iterator, struct sigwalk_frame *f
 	}
 	iterator->scope = scope.parent;
 	if (scope.method)
-		report_method(iterator, scope.parent ? SIGWALK_FRAME_INLINED : SIGWALK_FRAME_COMPILED,
+		report_method(iterator,
+			      scope.parent ? SIGWALK_FRAME_INLINED : SIGWALK_FRAME_COMPILED,
 			      scope.method, scope.bci, frame);
 	return scope.method;
 }
@@ -193,7 +197,9 @@ static bool step(struct iterator *iterator, struct sigwalk_frame *frame)
 		return !found.scope;
 	case FOUND_BODY:
 		iterator->nmethod = found.blob;
-		iterator->scope = body_position_at(&walk->guard, found.blob, found.pc, found.site_kind == SITE_SAFEPOINT).position;
+		iterator->scope = body_position_at(&walk->guard, found.blob, found.pc,
+						   found.site_kind == SITE_SAFEPOINT)
+					  .position;
 		return false;
 	case FOUND_STUB:
 		return report_code(iterator, SIGWALK_FRAME_STUB, iterator->pc, frame);
@@ -215,7 +221,8 @@ static int next(struct iterator *iterator, struct sigwalk_frame *frame)
 		bool reported;
 
 		if (iterator->scope) {
-			reported = iterator->walk.openj9.place ? report_body_scope(iterator, frame) : report_scope(iterator, frame);
+			reported = iterator->walk.openj9.place ? report_body_scope(iterator, frame)
+							       : report_scope(iterator, frame);
 		} else if (iterator->gap_is_due) {
 			iterator->gap_is_due = false;
 			reported = report_code(iterator, SIGWALK_FRAME_GAP, 0, frame);
@@ -234,12 +241,15 @@ static int next(struct iterator *iterator, struct sigwalk_frame *frame)
 __attribute__((noinline)) static void begin(struct iterator *iterator, const ucontext_t *context,
 					    bool with_native)
 {
-	bool knows_ids = openj9_is_ready() || (hotspot_reached(HOTSPOT_OBJECTS) && hotspot.pool.method_ids >= 0 && hotspot.method.number >= 0);
+	bool knows_ids =
+		openj9_is_ready() || (hotspot_reached(HOTSPOT_OBJECTS) &&
+				      hotspot.pool.method_ids >= 0 && hotspot.method.number >= 0);
 	sigset_t blocked;
 
 	*iterator = (struct iterator){ .with_native = with_native };
 	/* Another profiler's handler may block the fault signals. */
-	if (!knows_ids || syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)) != 0) {
+	if (!knows_ids ||
+	    syscall(SYS_rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof(uint64_t)) != 0) {
 		end_with(iterator, SIGWALK_NOT_READY);
 		return;
 	}

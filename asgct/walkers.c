@@ -55,7 +55,10 @@ static enum walker choose(enum walker wanted)
 	if (!helper_has_vm() || wanted == WALKER_DIRECT ||
 	    (wanted == WALKER_AUTO && !direct_obstacle))
 		return WALKER_DIRECT;
-	return wanted == WALKER_JVMTI || (wanted == WALKER_AUTO && avoids_asgct) || helper_asgct_obstacle() ? WALKER_JVMTI : WALKER_ASGCT;
+	return wanted == WALKER_JVMTI || (wanted == WALKER_AUTO && avoids_asgct) ||
+			       helper_asgct_obstacle()
+		       ? WALKER_JVMTI
+		       : WALKER_ASGCT;
 }
 
 static bool is_on(const struct sampler_config *config)
@@ -81,7 +84,8 @@ static void explain_choice(struct walkers *walkers)
 		log_line("using walker=asgct: %s", direct_obstacle);
 	else if (wanted != WALKER_JVMTI && in_use == WALKER_JVMTI && is_news(walkers, in_use))
 		log_line("using walker=jvmti, which sees threads only at safepoints: %s",
-			 wanted == WALKER_AUTO && avoids_asgct ? direct_obstacle : helper_asgct_obstacle());
+			 wanted == WALKER_AUTO && avoids_asgct ? direct_obstacle
+							       : helper_asgct_obstacle());
 }
 
 static int apply(struct walkers *walkers, struct sampler_config config, enum walker wanted,

@@ -166,7 +166,9 @@ struct site *methods_learn_site(struct methods *methods, const struct trace_site
 				struct chain chain)
 {
 	struct map_answer cached;
-	struct site *known = (found->is_decoded ? map_cache_find_stamped(found->pc, found->kind, found->compile_id, &cached) : map_cache_find(found->pc, found->kind, &cached))
+	struct site *known = (found->is_decoded ? map_cache_find_stamped(found->pc, found->kind,
+									 found->compile_id, &cached)
+						: map_cache_find(found->pc, found->kind, &cached))
 				     ? ids_get(&methods->sites, cached.id)
 				     : NULL;
 

@@ -145,7 +145,8 @@ static void notice(const void *in_libjvm)
 
 	if (is_noticed)
 		return;
-	report_unwalkable(openj9_is_loaded() ? openj9_load(&error) : direct_load(in_libjvm, &error), &error);
+	report_unwalkable(openj9_is_loaded() ? openj9_load(&error) : direct_load(in_libjvm, &error),
+			  &error);
 	if (hotspot.version) {
 		describe_hotspot();
 		events_connect(hotspot.version);
@@ -187,9 +188,14 @@ static int jdk_of(jvmtiEnv *jvmti)
 static bool connect_by_jvmti(JavaVM *vm, JNIEnv *jni)
 {
 	jvmtiEnv *jvmti;
+	jvmtiPhase phase;
 
 	if ((*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_2) != JNI_OK)
 		return false;
+	/* OpenJ9 has a JNIEnv for an agent that it is loading, though none of its functions work.
+	 */
+	if ((*jvmti)->GetPhase(jvmti, &phase) == JVMTI_ERROR_NONE && phase == JVMTI_PHASE_ONLOAD)
+		jni = NULL;
 	describe(jvmti);
 	events_connect(jdk_of(jvmti));
 	listen_for_events(jvmti);

@@ -50,7 +50,7 @@ static void put_path_beside(const char *library, const char *name, char path[PAT
 /* They stay for as long as the VM runs, and are in most stacks. */
 static void assume_resident(const char *vm)
 {
-	static const char *const names[] = { "libj9jit29.so", "libj9gc29.so", "libj9gc_full29.so",
+	static const char *const names[] = { "libj9jit29.so", "libj9gc29.so",  "libj9gc_full29.so",
 					     "libj9prt29.so", "libj9thr29.so", "libjclse29.so" };
 	static const char *paths[1 + ARRAY_COUNT(names) + 1];
 	char path[PATH_MAX];
@@ -105,12 +105,14 @@ void openj9_check_heap_sampler(jvmtiEnv *jvmti)
 	jvmtiCapabilities capabilities;
 	uint64_t offered;
 
-	if (!openj9_is_loaded() || (*jvmti)->GetPotentialCapabilities(jvmti, &capabilities) != JVMTI_ERROR_NONE)
+	if (!openj9_is_loaded() ||
+	    (*jvmti)->GetPotentialCapabilities(jvmti, &capabilities) != JVMTI_ERROR_NONE)
 		return;
 	memcpy(&offered, &capabilities, sizeof(offered));
 	if (!(offered & CAN_GENERATE_SAMPLED_OBJECT_ALLOC_EVENTS))
-		events_refuse_alloc("OpenJ9 samples allocations only if it is asked at its start: start it "
-				    "with -agentpath:/path/to/libsigwalk.so=idle,allow=alloc");
+		events_refuse_alloc(
+			"OpenJ9 samples allocations only if it is asked at its start: start it "
+			"with -agentpath:/path/to/libsigwalk.so=idle,allow=alloc");
 }
 
 /* Zero if there is none. An id's offset counts from the end of the object's header, its class. */
@@ -118,7 +120,8 @@ static uint32_t field_offset(JNIEnv *jni, const char *class, const char *name, c
 {
 	jfieldID field = lookup_field(jni, lookup_class(jni, class), name, type);
 
-	return field ? (uint32_t)peek(&(struct guard){ 0 }, (uintptr_t)field + openj9.field_id_offset) +
+	return field ? (uint32_t)peek(&(struct guard){ 0 },
+				      (uintptr_t)field + openj9.field_id_offset) +
 			       (openj9.has_compressed_references ? 4 : 8)
 		     : 0;
 }
@@ -129,7 +132,8 @@ static void find_fields(JNIEnv *jni)
 	openj9.string_value = field_offset(jni, "java/lang/String", "value", "[B");
 	openj9.string_coder = field_offset(jni, "java/lang/String", "coder", "B");
 	if (openj9.string_value && openj9.string_coder && openj9.thread_array_header)
-		openj9.thread_name = field_offset(jni, "java/lang/Thread", "name", "Ljava/lang/String;");
+		openj9.thread_name =
+			field_offset(jni, "java/lang/Thread", "name", "Ljava/lang/String;");
 }
 
 int openj9_finish(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
@@ -153,7 +157,8 @@ int openj9_finish(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 		return err;
 	/* The VM's handler of a null pointer runs on the Java stack, which has no room for a tick's
 	 * frame as well. */
-	guard_trap_faults(UINT64_C(1) << ((sampler_shared.signal ?: SIGPROF) - 1) | UINT64_C(1) << (SIGPROF - 1) |
+	guard_trap_faults(UINT64_C(1) << ((sampler_shared.signal ?: SIGPROF) - 1) |
+			  UINT64_C(1) << (SIGPROF - 1) |
 			  UINT64_C(1) << (LIBC_UNBLOCKABLE_SIGNAL - 1));
 	atomic_store_explicit(&openj9.is_ready, true, memory_order_release);
 	return 0;

@@ -12,7 +12,8 @@ bool openj9_is_loaded(void);
 /* Reads the JDK's j9ddr.dat. */
 int openj9_load(struct error *error);
 
-/* Context: Agent_OnLoad. OpenJ9 switches its heap sampler off for good unless it is asked for now. */
+/* Context: Agent_OnLoad. OpenJ9 switches its heap sampler off for good unless it is asked for now.
+ */
 void openj9_keep_heap_sampler(JavaVM *vm);
 /* Context: a Java thread, once the VM has started. */
 void openj9_check_heap_sampler(jvmtiEnv *jvmti);

@@ -100,11 +100,11 @@ static void JNICALL compare(JNIEnv *jni, jclass class, jobjectArray methods)
 }
 
 /* Returns its method `run`, or NULL. */
-static jmethodID load_class(JNIEnv *jni, void *compare_fn, jclass *class)
+static jmethodID load_class(JNIEnv *jni, jobject loader, void *compare_fn, jclass *class)
 {
 	const JNINativeMethod native = { "compare", "([Ljava/lang/String;)V", compare_fn };
 
-	*class = (*jni)->DefineClass(jni, "sigwalk/Trial", NULL, trial_class,
+	*class = (*jni)->DefineClass(jni, "sigwalk/Trial", loader, trial_class,
 				     (jsize)(trial_class_end - trial_class));
 
 	jmethodID run = lookup_threw(jni) ? NULL : lookup_static_method(jni, *class, "run", "()V");
@@ -125,7 +125,7 @@ int trial_run(JNIEnv *jni, struct error *error)
 {
 	uint64_t deadline_ns = clock_ns(CLOCK_MONOTONIC) + LONGEST_TRIAL;
 	jclass class;
-	jmethodID run = load_class(jni, compare, &class);
+	jmethodID run = load_class(jni, NULL, compare, &class);
 	char vm[64];
 
 	if (run)
@@ -153,14 +153,17 @@ static void JNICALL compare_on_openj9(JNIEnv *jni, jclass class, jobjectArray me
 	openj9_start(&walk, (uintptr_t)jni);
 	for (; matched < count; matched++) {
 		walk_step(&walk, &found, 1);
-		if (walk.ended || found.kind != FOUND_INTERPRETED || (matched && found.bci != frames[matched].location) ||
-		    openj9_method_id(&walk.guard, found.method) != (uintptr_t)frames[matched].method)
+		if (walk.ended || found.kind != FOUND_INTERPRETED ||
+		    (matched && found.bci != frames[matched].location) ||
+		    openj9_method_id(&walk.guard, found.method) !=
+			    (uintptr_t)frames[matched].method)
 			break;
 	}
 	/* The way back to C must lead to a return address. */
 	while (matched == TRIAL_FRAMES && !walk.ended && walk.openj9.place == OPENJ9_AT_ANCHOR)
 		walk_step(&walk, &found, 1);
-	if (matched == TRIAL_FRAMES && !walk.ended && code_follows_call(&walk.guard, walk.frame.pc, &(uintptr_t){ 0 }))
+	if (matched == TRIAL_FRAMES && !walk.ended &&
+	    code_follows_call(&walk.guard, walk.frame.pc, &(uintptr_t){ 0 }))
 		walks.agreed++;
 	else
 		walks.differed++;
@@ -168,8 +171,13 @@ static void JNICALL compare_on_openj9(JNIEnv *jni, jclass class, jobjectArray me
 
 int trial_run_on_openj9(jvmtiEnv *jvmti, JNIEnv *jni, struct error *error)
 {
-	jclass class;
-	jmethodID run = load_class(jni, compare_on_openj9, &class);
+	/* Under -Xcheck:jni, OpenJ9 aborts if a class is defined with no loader. */
+	jclass loaders = lookup_class(jni, "java/security/SecureClassLoader"), class;
+	jmethodID create = lookup_method(jni, loaders, "<init>", "(Ljava/lang/ClassLoader;)V");
+	jobject loader = create ? (*jni)->NewObject(jni, loaders, create, NULL) : NULL;
+	jmethodID run = lookup_threw(jni) || !loader
+				? NULL
+				: load_class(jni, loader, compare_on_openj9, &class);
 
 	walks.jvmti = jvmti;
 	if (run)

@@ -148,7 +148,8 @@ EVERY_SAMPLE __attribute__((noinline)) static void take_tick(void *argument)
 /* Only the kernel's frame, and these few words, go on a Java stack of OpenJ9's. */
 static void take_tick_with_room(struct delivery delivery)
 {
-	void *top = openj9_is_ready() ? openj9_free_machine_stack(&delivery.context->uc_sigmask) : NULL;
+	void *top =
+		openj9_is_ready() ? openj9_free_machine_stack(&delivery.context->uc_sigmask) : NULL;
 
 	if (top)
 		stack_call(take_tick, &delivery, top);

@@ -21,6 +21,7 @@ PRODUCTS = {
     "test_nothing_lost": "hosts/obedient",
     "test_one_owner": "hosts/forking hosts/obedient",
     "test_out_of_the_way": "hosts/confined hosts/forking hosts/own_malloc hosts/transferring",
+    "test_openj9": "agents/libcompare.so walker/libpingpong.so",
     "test_options": "hosts/obedient",
     "test_release": "hosts/old_kernel",
     "test_rings": "tsan/ringbuf_test",
@@ -33,7 +34,7 @@ PRODUCTS = {
 }
 # These judge shares, short threads or the profiler's own timing, so each has the machine to itself.
 # A single test that is named here becomes a suite of its own.
-ALONE = """test_java_stacks test_sampling test_times test_tree test_wall
+ALONE = """test_java_stacks test_openj9 test_sampling test_times test_tree test_wall
     test_a_real_stall_is_found_in_the_heat_map test_gc_leaves_out_promoted_garbage_at_exit
     test_sanitized_programs_end_as_usual_and_are_profiled""".split()
 # The others run two at a time. These begin, so that none of them is left running alone at the end.

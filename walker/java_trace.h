@@ -29,8 +29,8 @@ struct trace_site {
 	uint64_t pc, nmethod;
 	uint32_t compile_id;
 	uint32_t frame_size : 28, kind : 2;
-	/* On OpenJ9 the trace has what is inlined at any pc, as far as that can be told. `nmethod` is
-	 * then the pc, and `compile_id` a stamp, or zero if the site is not to be kept. */
+	/* On OpenJ9 the trace has what is inlined at any pc, as far as that can be told. `nmethod`
+	 * is then the pc, and `compile_id` a stamp, or zero if the site is not to be kept. */
 	uint32_t is_decoded : 1, is_partial : 1;
 };
 

@@ -13,8 +13,10 @@ bool map_cache_entry_is_live(const struct map_cache_entry *entry, uint32_t key)
 	uintptr_t nmethod =
 		hotspot.code.start + (key & ~MAP_CACHE_UNSURE_FRAME) - entry->offset_in_nmethod;
 
-	return !hotspot.code.start || (*(const volatile uint32_t *)(nmethod + hotspot.compile_id) == entry->compile_id &&
-	       *(const volatile uint8_t *)(nmethod - hotspot.block_size + hotspot.block_used) == 1);
+	return !hotspot.code.start ||
+	       (*(const volatile uint32_t *)(nmethod + hotspot.compile_id) == entry->compile_id &&
+		*(const volatile uint8_t *)(nmethod - hotspot.block_size + hotspot.block_used) ==
+			1);
 }
 
 /* The entry for a key: the first, or with `must_be_live` the first whose code is still there. A
@@ -34,7 +36,8 @@ static inline const struct map_cache_entry *probe(uint32_t key, bool must_be_liv
 
 		if (!held)
 			return NULL;
-		if (held == key && (!stamp || entry->compile_id == stamp) && (!must_be_live || map_cache_entry_is_live(entry, key)))
+		if (held == key && (!stamp || entry->compile_id == stamp) &&
+		    (!must_be_live || map_cache_entry_is_live(entry, key)))
 			return entry;
 	}
 }
@@ -51,7 +54,8 @@ bool map_cache_find(uintptr_t pc, enum site_kind kind, struct map_answer *answer
 bool map_cache_find_stamped(uintptr_t pc, enum site_kind kind, uint32_t stamp,
 			    struct map_answer *answer)
 {
-	const struct map_cache_entry *entry = stamp ? probe(map_cache_key(pc, kind), false, stamp) : NULL;
+	const struct map_cache_entry *entry =
+		stamp ? probe(map_cache_key(pc, kind), false, stamp) : NULL;
 
 	if (entry)
 		*answer = (struct map_answer){ .id = entry->id };

@@ -59,7 +59,7 @@ enum found_kind {
 	FOUND_NATIVE,	/* pc; native_step has recorded it */
 	FOUND_SITE,	/* site */
 	FOUND_COMPILED, /* blob, and scope unless zero; pc and site_kind, or nothing is inlined */
-	FOUND_BODY, /* of OpenJ9: blob is its metadata; pc and site_kind */
+	FOUND_BODY,	/* of OpenJ9: blob is its metadata; pc and site_kind */
 	FOUND_INTERPRETED, /* method and bci; bcp if the frame is whole */
 	FOUND_RECENT,	   /* an interpreted frame: method_id and bci */
 	FOUND_STUB,	   /* blob and pc */

@@ -134,7 +134,8 @@ static enum trace_mark put_compiled(struct recorder *recorder, const struct foun
 static enum trace_mark put_body(struct recorder *recorder, const struct found *found)
 {
 	struct guard *guard = recorder->guard;
-	struct body_position at = body_position_at(guard, found->blob, found->pc, found->site_kind == SITE_SAFEPOINT);
+	struct body_position at =
+		body_position_at(guard, found->blob, found->pc, found->site_kind == SITE_SAFEPOINT);
 	struct body_scope scope = { .parent = at.position };
 	uint64_t *item = trace_reserve(recorder->trace, 1 + TRACE_SITE_WORDS);
 	unsigned count = 0;

@@ -1,6 +1,7 @@
 /* thread.c - gives each new thread its timer before it runs, and sees a JVM start. */
 #include "platform/os/thread.h"
 #include "agent/hooks/hooks.h"
+#include "agent/launcher.h"
 #include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "jvm/discovery.h"
@@ -84,7 +85,7 @@ static int on_pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 
 	if (!runtime_is_here(runtime_current) || thread_self())
 		return libc_pthread_create(thread, attributes, run, argument);
-	if (discovery_on_new_thread(run))
+	if (discovery_on_new_thread(run) && !launcher_has_added_agent())
 		preload_on_jvm();
 	errno = saved_errno;
 

@@ -126,7 +126,8 @@ static int signal_and_connect(struct process *process, int tmp, struct error *er
 	if (process_refresh(process, error) == 0 && is_ready_for_signal(process) &&
 	    kill(process->pid, SIGQUIT) != 0)
 		return error_from_errno(error, "cannot signal process %d", process->pid);
-	while ((jvm = connect_to_jvm(process, tmp)) < 0 && jvm_wait_a_little(process, deadline, error))
+	while ((jvm = connect_to_jvm(process, tmp)) < 0 &&
+	       jvm_wait_a_little(process, deadline, error))
 		;
 	if (jvm >= 0)
 		return jvm;
@@ -188,9 +189,10 @@ static int reach_jvm(struct process *process, int tmp, struct error *error)
 			error, ENOTSUP,
 			"process %d runs with -Xrs and its /tmp/.java_pid%d is gone: " JVM_INSTEAD,
 			process->pid, process->inner_pid);
-	return error_set(error, EBUSY,
-			 "process %d has no JVM that has finished starting: try later, or " JVM_INSTEAD,
-			 process->pid);
+	return error_set(
+		error, EBUSY,
+		"process %d has no JVM that has finished starting: try later, or " JVM_INSTEAD,
+		process->pid);
 }
 
 int hotspot_read_reply(char *reply, struct error *error)
@@ -214,8 +216,7 @@ int hotspot_read_reply(char *reply, struct error *error)
 		return error_set(error, ENOTSUP,
 				 "the JVM runs with -XX:-EnableDynamicAgentLoading: " JVM_INSTEAD);
 	if (strcmp(status, "0") == 0 && (strstr(detail, "return code") || strlen(detail) < 4))
-		return error_set(error, EIO,
-				 JVM_REFUSED);
+		return error_set(error, EIO, JVM_REFUSED);
 	return error_set(error, EIO, "the JVM could not load the library: %.300s",
 			 *detail ? detail : "it needs glibc, and a /tmp that allows execution");
 }

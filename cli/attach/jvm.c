@@ -51,12 +51,15 @@ bool jvm_is_openj9(const struct process *process)
 	char path[sizeof("root") + PATH_MAX];
 
 	return process_maps(process, "/libj9vm", NULL, 0) > 0 ||
-	       (process_maps(process, JVM_LIBRARY, stpcpy(path, "root"), PATH_MAX - sizeof("/../j9vm")) > 0 &&
-		strcpy(strrchr(path, '/'), "/../j9vm") && faccessat(process->directory, path, F_OK, 0) == 0);
+	       (process_maps(process, JVM_LIBRARY, stpcpy(path, "root"),
+			     PATH_MAX - sizeof("/../j9vm")) > 0 &&
+		strcpy(strrchr(path, '/'), "/../j9vm") &&
+		faccessat(process->directory, path, F_OK, 0) == 0);
 }
 
 int jvm_load(struct process *process, int tmp, const char *library, const char *options,
 	     struct error *error)
 {
-	return (jvm_is_openj9(process) ? openj9_attach : hotspot_load)(process, tmp, library, options, error);
+	return (jvm_is_openj9(process) ? openj9_attach : hotspot_load)(process, tmp, library,
+								       options, error);
 }

@@ -49,7 +49,8 @@ static bool may_go_on(struct call *call, struct error *error)
 }
 
 /* Root opens these files as the JVM's user, who could have made them links to any other. */
-static int open_as_user(const struct call *call, int folder, const char *name, int flags, mode_t mode)
+static int open_as_user(const struct call *call, int folder, const char *name, int flags,
+			mode_t mode)
 {
 	struct error unused;
 
@@ -67,7 +68,9 @@ static void for_each_folder(struct call *call, void (*visit)(struct call *, int 
 	DIR *list = opendir(proc_path_of(call->common).text);
 
 	for (struct dirent *entry; list && (entry = readdir(list));) {
-		int folder = *entry->d_name == '.' ? -1 : openat(call->common, entry->d_name, O_PATH | O_DIRECTORY | CAREFULLY);
+		int folder = *entry->d_name == '.' ? -1
+						   : openat(call->common, entry->d_name,
+							    O_PATH | O_DIRECTORY | CAREFULLY);
 
 		if (folder >= 0)
 			visit(call, &folder);
@@ -107,7 +110,8 @@ static int find_folders(struct call *call, struct error *error)
 {
 	do {
 		if (call->common < 0)
-			call->common = openat(call->tmp, COMMON_FOLDER, O_PATH | O_DIRECTORY | CAREFULLY);
+			call->common =
+				openat(call->tmp, COMMON_FOLDER, O_PATH | O_DIRECTORY | CAREFULLY);
 		for_each_folder(call, keep_if_own);
 	} while (call->own < 0 && may_go_on(call, error));
 	if (call->own >= 0)
@@ -122,7 +126,9 @@ static int find_folders(struct call *call, struct error *error)
 static bool hold_lock(struct call *call, int folder, const char *name, int flags)
 {
 	mode_t mask = umask(0);
-	int file = call->lock_count <= MOST_HELD ? open_as_user(call, folder, name, O_WRONLY | flags, 0666) : -1;
+	int file = call->lock_count <= MOST_HELD
+			   ? open_as_user(call, folder, name, O_WRONLY | flags, 0666)
+			   : -1;
 
 	umask(mask);
 	if (file >= 0 && fcntl(file, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) == 0) {
@@ -142,25 +148,34 @@ static void hold_back(struct call *call, int *folder) /* NOLINT(readability-non-
 /* Under fs.protected_regular, another user's file opens only without O_CREAT. */
 static int lock_all(struct call *call, struct error *error)
 {
-	while (!hold_lock(call, call->common, "_attachlock", 0) && !hold_lock(call, call->common, "_attachlock", O_CREAT))
+	while (!hold_lock(call, call->common, "_attachlock", 0) &&
+	       !hold_lock(call, call->common, "_attachlock", O_CREAT))
 		if (!may_go_on(call, error))
-			return error_set(error, EBUSY, "cannot lock /tmp/" COMMON_FOLDER "/_attachlock: another tool may be attaching");
+			return error_set(error, EBUSY,
+					 "cannot lock /tmp/" COMMON_FOLDER
+					 "/_attachlock: another tool may be attaching");
 	for_each_folder(call, hold_back);
 	return 0;
 }
 
 static int invite(struct call *call, struct error *error)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
 	socklen_t size = sizeof(address);
 	uint64_t secret[2];
 
 	call->listener = process_open_socket(call->process, AF_INET);
 	if (call->listener < 0)
-		return error_set(error, EPERM, "cannot enter the network of process %d: run sigwalk as root", call->process->pid);
-	if (bind(call->listener, (struct sockaddr *)&address, size) != 0 || listen(call->listener, SOMAXCONN) != 0 ||
-	    getsockname(call->listener, (struct sockaddr *)&address, &size) != 0 || !random_secret(secret, sizeof(secret)))
-		return error_from_errno(error, "cannot listen on loopback for process %d", call->process->pid);
+		return error_set(error, EPERM,
+				 "cannot enter the network of process %d: run sigwalk as root",
+				 call->process->pid);
+	if (bind(call->listener, (struct sockaddr *)&address, size) != 0 ||
+	    listen(call->listener, SOMAXCONN) != 0 ||
+	    getsockname(call->listener, (struct sockaddr *)&address, &size) != 0 ||
+	    !random_secret(secret, sizeof(secret)))
+		return error_from_errno(error, "cannot listen on loopback for process %d",
+					call->process->pid);
 	snprintf(call->key, sizeof(call->key), "%016" PRIx64 "%016" PRIx64, secret[0], secret[1]);
 	unlinkat(call->own, REPLY_FILE, 0);
 
@@ -186,7 +201,8 @@ static int take_back_posts(void *argument)
 	const struct call *call = argument;
 	int semaphore = semget(call->semaphore, 0, 0), left = call->posts;
 
-	while (left-- > 0 && semop(semaphore, &(struct sembuf){ .sem_op = -1, .sem_flg = IPC_NOWAIT }, 1) == 0)
+	while (left-- > 0 &&
+	       semop(semaphore, &(struct sembuf){ .sem_op = -1, .sem_flg = IPC_NOWAIT }, 1) == 0)
 		;
 	return 0;
 }
@@ -194,7 +210,8 @@ static int take_back_posts(void *argument)
 /* A message ends in a NUL. */
 static bool receive(int jvm, char message[MESSAGE_SIZE], time_t seconds)
 {
-	setsockopt(jvm, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = seconds }, sizeof(struct timeval));
+	setsockopt(jvm, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = seconds },
+		   sizeof(struct timeval));
 	for (size_t size = 0; size < MESSAGE_SIZE && recv(jvm, message + size, 1, 0) == 1; size++)
 		if (!message[size])
 			return true;
@@ -211,12 +228,15 @@ static int accept_jvm(struct call *call, struct error *error)
 				  ? accept4(call->listener, NULL, NULL, SOCK_CLOEXEC)
 				  : -1;
 
-		if (jvm >= 0 && receive(jvm, message, GREETING_TIMEOUT_S) && strstr(message, call->key))
+		if (jvm >= 0 && receive(jvm, message, GREETING_TIMEOUT_S) &&
+		    strstr(message, call->key))
 			return jvm;
 		descriptors_close(&jvm);
 	} while (may_go_on(call, error));
 	return process_refresh(call->process, error)
-		       ?: error_set(error, ETIMEDOUT, "process %d did not answer: if it is not hung, " JVM_INSTEAD, call->process->pid);
+		       ?: error_set(error, ETIMEDOUT,
+				    "process %d did not answer: if it is not hung, " JVM_INSTEAD,
+				    call->process->pid);
 }
 
 static int wake_and_accept(struct call *call, struct error *error)
@@ -226,7 +246,10 @@ static int wake_and_accept(struct call *call, struct error *error)
 	snprintf(path, sizeof(path), "%s/_notifier", proc_path_of(call->common).text);
 	call->semaphore = ftok(path, PROJECT);
 	if (call->semaphore == -1 || process_visit(call->process, "ns/ipc", post, call) != 0)
-		return error_set(error, EPERM, "cannot reach the semaphore that process %d waits on: run sigwalk as root, or " JVM_INSTEAD, call->process->pid);
+		return error_set(error, EPERM,
+				 "cannot reach the semaphore that process %d waits on: run sigwalk "
+				 "as root, or " JVM_INSTEAD,
+				 call->process->pid);
 
 	int jvm = accept_jvm(call, error);
 
@@ -237,7 +260,9 @@ static int wake_and_accept(struct call *call, struct error *error)
 /* Returns a socket, or -errno. */
 static int reach_jvm(struct process *process, int tmp, struct error *error)
 {
-	struct call call = { process, clock_ns(CLOCK_MONOTONIC) + JVM_TIMEOUT, tmp, .common = -1, .own = -1, .listener = -1 };
+	struct call call = { process,	clock_ns(CLOCK_MONOTONIC) + JVM_TIMEOUT,
+			     tmp,	.common = -1,
+			     .own = -1, .listener = -1 };
 	int jvm = find_folders(&call, error) ?: lock_all(&call, error) ?: invite(&call, error) ?: wake_and_accept(&call, error);
 
 	if (*call.key)
@@ -255,21 +280,26 @@ static int ask_to_load(int jvm, const char *library, const char *options, struct
 	char message[PATH_MAX + MESSAGE_SIZE];
 
 	snprintf(message, sizeof(message), "ATTACH_LOADAGENTPATH(%s,%s)", library, options);
-	if (send(jvm, message, strlen(message) + 1, MSG_NOSIGNAL) < 0 || !receive(jvm, message, JVM_REPLY_TIMEOUT_S))
+	if (send(jvm, message, strlen(message) + 1, MSG_NOSIGNAL) < 0 ||
+	    !receive(jvm, message, JVM_REPLY_TIMEOUT_S))
 		return error_set(error, ETIMEDOUT, "the JVM does not answer");
 	send(jvm, "ATTACH_DETACH", sizeof("ATTACH_DETACH"), MSG_NOSIGNAL);
 	if (strcmp(message, "ATTACH_ACK") == 0)
 		return 0;
 	if (strstr(message, "AgentInitializationException"))
 		return error_set(error, EIO, JVM_REFUSED);
-	return error_set(error, EIO, "the JVM could not load the library, as with -XX:-EnableDynamicAgentLoading: %.300s", message);
+	return error_set(error, EIO,
+			 "the JVM could not load the library, as with "
+			 "-XX:-EnableDynamicAgentLoading: %.300s",
+			 message);
 }
 
 int openj9_attach(struct process *process, int tmp, const char *library, const char *options,
 		  struct error *error)
 {
 	if (strchr(library, ','))
-		return error_set(error, EINVAL, "OpenJ9 cannot load %s, since its path has a comma", library);
+		return error_set(error, EINVAL, "OpenJ9 cannot load %s, since its path has a comma",
+				 library);
 
 	int jvm = reach_jvm(process, tmp, error);
 	int err = jvm < 0 ? jvm : ask_to_load(jvm, library, options, error);

@@ -1,7 +1,7 @@
 /* openj9.h - OpenJ9's attach mechanism. Context: the command line.
  *
- * Each JVM has a folder in /tmp/.com_ibm_tools_attach, and they all wait on one semaphore. Whichever
- * wakes to find a port and a key in its folder connects to that port on loopback. */
+ * Each JVM has a folder in /tmp/.com_ibm_tools_attach, and they all wait on one semaphore.
+ * Whichever wakes to find a port and a key in its folder connects to that port on loopback. */
 #pragma once
 
 #include "platform/os/process.h"

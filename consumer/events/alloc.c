@@ -6,6 +6,7 @@
 #include "jvm/collection.h"
 #include "jvm/env.h"
 #include "jvm/event_record.h"
+#include "jvm/openj9.h"
 #include "jvm/survivors.h"
 #include "platform/os/clock.h"
 #include "platform/os/log.h"
@@ -38,6 +39,8 @@ enum {
 
 /* Mean bytes between the samples that we record, and between those that the JVM takes. */
 static _Atomic uint64_t sampling_interval, jvm_interval;
+/* OpenJ9 takes the object that holds every nth byte, where HotSpot draws each gap. */
+static atomic_bool is_periodic;
 static atomic_bool is_urgent;
 static _Atomic uint64_t bytes_since_wake;
 
@@ -45,9 +48,12 @@ static _Atomic uint64_t bytes_since_wake;
  * bytes from one site to the next. So they sample more finely, and we keep only some. */
 static uint64_t jvm_interval_for(uint64_t interval, int version)
 {
-	if (version >= FIRST_WITH_EXACT_SAMPLER)
-		return interval;
-	return MIN(interval, MAX(interval / OVERSAMPLING, FINEST_OVERSAMPLING));
+	uint64_t finer = MIN(interval, MAX(interval / OVERSAMPLING, FINEST_OVERSAMPLING));
+
+	/* An odd number of words keeps in step with no round size. */
+	if (is_periodic && interval)
+		return finer | sizeof(uint64_t);
+	return version >= FIRST_WITH_EXACT_SAMPLER ? interval : finer;
 }
 
 /* The chance that an object is recorded; zero if this one is not to be. Weighing it by the inverse
@@ -60,7 +66,8 @@ static double draw(double size)
 		return 0;
 
 	/* The gaps between samples have an exponential distribution. */
-	double wanted = -expm1(-size / ours), offered = -expm1(-size / theirs);
+	double wanted = -expm1(-size / ours);
+	double offered = is_periodic ? MIN(size / theirs, 1) : -expm1(-size / theirs);
 
 	return random_fraction() * offered < wanted ? MIN(wanted, offered) : 0;
 }
@@ -147,6 +154,7 @@ static void switch_sampler(JNIEnv *jni, uint64_t interval, int version)
 	if (interval == sampling_interval)
 		return;
 	bound_survivors(version);
+	is_periodic = openj9_is_loaded();
 	sampling_interval = interval;
 	jvm_interval = jvm_interval_for(interval, version);
 	if (!env_switch(&env, jni, interval > 0))

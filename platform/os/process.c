@@ -348,14 +348,16 @@ static int work_there(void *argument)
 }
 
 /* By a child that shares our descriptors, since there is no way back from a user namespace. */
-int process_visit(const struct process *process, const char *entry, int (*work)(void *argument), void *argument)
+int process_visit(const struct process *process, const char *entry, int (*work)(void *argument),
+		  void *argument)
 {
 	if (!process_differs(process, entry))
 		return work(argument);
 
 	alignas(16) char stack[16 << 10];
 	struct visit visit = { openat(process->directory, entry, O_RDONLY | O_CLOEXEC),
-			       openat(process->directory, "ns/user", O_RDONLY | O_CLOEXEC), work, argument };
+			       openat(process->directory, "ns/user", O_RDONLY | O_CLOEXEC), work,
+			       argument };
 	pid_t child = clone(work_there, stack + sizeof(stack), CLONE_FILES, &visit);
 	int status = 0;
 	bool has_ended = child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) == child;

@@ -71,7 +71,8 @@ void process_unbecome(void);
 
 /* Calls `work` in one of its namespaces, such as "ns/ipc", perhaps in another process. Returns its
  * result, which must be under 255, or -1 if that is negative or we may not enter. */
-int process_visit(const struct process *process, const char *entry, int (*work)(void *argument), void *argument);
+int process_visit(const struct process *process, const char *entry, int (*work)(void *argument),
+		  void *argument);
 /* A stream socket in its network namespace, or -1. */
 int process_open_socket(const struct process *process, int domain);
 

@@ -6,6 +6,7 @@ import shutil
 import zipfile
 from typing import Callable, Mapping, Sequence
 
+import call_graph
 import harness
 import score
 
@@ -51,6 +52,14 @@ def not_inlined(methods: str) -> list[str]:
     return ["-XX:CompileCommand=quiet", f"-XX:CompileCommand=dontinline,{methods}"]
 
 
+def for_openj9(flags: Sequence[str]) -> list[str]:
+    """It ignores HotSpot's compile commands."""
+    names = {"dontinline": "dontInline", "exclude": "exclude"}
+    commands = [f"{names[found[1]]}={{{found[2]}.{found[3]}*}}" for flag in flags
+                if (found := re.fullmatch(r"-XX:CompileCommand=(\w+),(\w+)::(\w*)\*?", flag))]
+    return [*flags, *["-Xjit:" + ",".join(commands)] * bool(commands)]
+
+
 def agent_jar() -> pathlib.Path:
     jar: pathlib.Path = harness.BUILD / "walker/zoo-agent.jar"
     if not jar.exists():
@@ -80,12 +89,14 @@ class Workload:
 
     def command(self, jdk: harness.Jdk, seconds: float, flags: Sequence[str]) -> list[str]:
         agent = [f"-javaagent:{agent_jar()}"] if self.is_agent else []
-        command: list[str] = jdk.command(self.name, seconds, *self.arguments, flags=[*flags, *agent, *self.flags])
+        own = for_openj9(self.flags) if jdk.variant == harness.OPENJ9 else self.flags
+        command: list[str] = jdk.command(self.name, seconds, *self.arguments, flags=[*flags, *agent, *own])
         return command
 
     def is_wrong(self, stack: Stack) -> bool:
         """A stack that claims to be whole, and contradicts the program."""
-        return not is_marked(stack) and "[truncated]" not in stack and not all(rule(stack) for rule in self.rules)
+        rules = [*self.rules, call_graph.of(self.name).allows]
+        return not is_marked(stack) and "[truncated]" not in stack and not all(rule(stack) for rule in rules)
 
 
 def is_marked(stack: Stack) -> bool:

@@ -5,6 +5,8 @@ import subprocess
 import scenarios
 from harness import BUILD, LIBRARY, SIGWALK, Case, jdks, pprof, read_folded, run, truth, weight
 
+UNKNOWN = "this JVM is neither HotSpot nor OpenJ9"
+POLLING = "using walker=jvmti, which sees threads only at safepoints"
 CHAIN = ("CallerChain.main", "CallerChain.round", "CallerChain.outer", "CallerChain.inner")
 # C1 divides by calling the VM without telling it, and C2 gives the division to the wrong method.
 C1_ONLY = "-XX:TieredStopAtLevel=1"
@@ -124,15 +126,15 @@ class Chosen(WalkerCase):
 
 
 class UnknownJvm(WalkerCase):
-    def assert_falls_back(self, jdk, spoil, *lines):
-        done, stacks = self.profile(jdk, "walker=auto", spoil=spoil)
+    def assert_falls_back(self, jdk, spoil, *lines, walker="auto"):
+        done, stacks = self.profile(jdk, f"walker={walker}", spoil=spoil)
         self.assertEqual(done.stderr.splitlines()[-1:], [f"sigwalk: {lines[-1]}"])
         self.assertLessEqual(set(done.stderr.splitlines()), {f"sigwalk: {line}" for line in lines})
         self.assert_accounts_for_cpu(done, stacks)
 
     def test_auto_picks_asgct_and_says_why(self):
         for jdk, spoil, reason in (
-                (jdks()[0], "tables", "this JVM is not HotSpot"),
+                (jdks()[0], "tables", UNKNOWN),
                 # Its compressed integers are not those of later versions.
                 (jdks(17)[0], "version",
                  "HotSpot 99 is newer than this sigwalk, and its stacks differ from the direct walker's"),
@@ -148,19 +150,20 @@ class UnknownJvm(WalkerCase):
                 self.assertEqual(done.stderr, "")
                 self.assert_accounts_for_cpu(done, stacks)
 
-    def test_openj9_is_polled_unless_its_preconditions_hold(self):
+    def test_auto_never_picks_openj9s_asgct(self):
+        self.assert_falls_back(jdks()[-1], "openj9-0.55.0", f"{POLLING}: {UNKNOWN}")
+
+    def test_openj9s_asgct_needs_its_preconditions(self):
         """HotSpot's fault handler is not OpenJ9's, which is just how -Xrs shows."""
         for version, reason in (("openj9-0.49.0", "needs OpenJ9 0.51 or later"),
                                 ("25+36-openj9-0.55.0", "needs OpenJ9's own SIGSEGV handler, which -Xrs turns off")):
             with self.subTest(version=version):
-                self.assert_falls_back(
-                    jdks()[-1], version, "using walker=asgct: this JVM is not HotSpot",
-                    f"using walker=jvmti, which sees threads only at safepoints: AsyncGetCallTrace {reason}")
+                self.assert_falls_back(jdks()[-1], version, f"{POLLING}: AsyncGetCallTrace {reason}", walker="asgct")
 
     def test_direct_is_refused_or_says_that_it_failed(self):
         done, _ = self.profile(jdks()[-1], "walker=direct", spoil="tables", check=False)
         self.assertNotEqual(done.returncode, 0)
-        self.assertEqual(done.stderr, "sigwalk: walker=direct cannot be used: this JVM is not HotSpot\n")
+        self.assertEqual(done.stderr, f"sigwalk: walker=direct cannot be used: {UNKNOWN}\n")
         done, stacks = self.profile(jdks()[-1], "walker=direct", size=50, spoil="offset")
         self.assertEqual(done.stderr, "sigwalk: no Java frames with walker=direct: "
                                       "this JVM's methods are not laid out as it says\n")

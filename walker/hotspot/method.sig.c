@@ -161,7 +161,8 @@ static bool class_lasts(struct guard *guard, uintptr_t class)
 bool method_put_copy(struct guard *guard, const struct method_source *source, struct trace *trace)
 {
 	const uint16_t *sizes = source->sizes;
-	size_t total = sizeof(struct method_copy) + source->lines_size + sizes[0] + sizes[1] + sizes[2] + sizes[3];
+	size_t total = sizeof(struct method_copy) + source->lines_size + sizes[0] + sizes[1] +
+		       sizes[2] + sizes[3];
 	uint64_t *item = trace_reserve(trace, 1 + trace_words_for(total));
 
 	if (!item)

@@ -49,7 +49,8 @@ static pid_t tid_of(struct guard *guard, uintptr_t thread)
 static uint64_t version_of(struct guard *guard, uintptr_t list)
 {
 	if (openj9_is_ready())
-		return hash_word(1, (uint64_t)tid_of(guard, peek(guard, list + openj9.thread_previous)));
+		return hash_word(
+			1, (uint64_t)tid_of(guard, peek(guard, list + openj9.thread_previous)));
 
 	uint32_t newest = is_array() ? peek_u32(guard, list + hotspot.list.length) - 1 : 0;
 
@@ -76,14 +77,16 @@ static uintptr_t recall(const struct thread_list *list, struct guard *guard, pid
 	uintptr_t thread = (uintptr_t)map_get(&list->by_tid, (uint64_t)tid);
 
 	return thread && tid_of(guard, thread) == tid &&
-(openj9_is_ready() || peek(guard, thread + hotspot.thread.env) == hotspot.thread.jni_functions)
+			       (openj9_is_ready() || peek(guard, thread + hotspot.thread.env) ==
+							     hotspot.thread.jni_functions)
 		       ? thread
 		       : 0;
 }
 
 static bool has_tids(void)
 {
-	return openj9_is_ready() || (hotspot_reached(HOTSPOT_THREADS) && hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0);
+	return openj9_is_ready() || (hotspot_reached(HOTSPOT_THREADS) &&
+				     hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0);
 }
 
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
@@ -97,7 +100,8 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 	if (known)
 		return known;
 
-	uintptr_t listed = peek(&guard, openj9_is_ready() ? openj9.vm + openj9.vm_main_thread : hotspot.list.address);
+	uintptr_t listed = peek(&guard, openj9_is_ready() ? openj9.vm + openj9.vm_main_thread
+							  : hotspot.list.address);
 	uint64_t version = version_of(&guard, listed);
 
 	if (version != list->version)
@@ -110,9 +114,7 @@ pid_t thread_list_tid(struct guard_copies *copies, uintptr_t thread)
 {
 	struct guard guard = guard_for_other_thread(copies);
 
-	return thread && has_tids()
-		       ? tid_of(&guard, thread)
-		       : 0;
+	return thread && has_tids() ? tid_of(&guard, thread) : 0;
 }
 
 bool thread_list_is_blocked(struct guard_copies *copies, uintptr_t thread)

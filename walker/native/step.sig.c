@@ -401,7 +401,8 @@ bool native_has_rule(struct native_cursor *cursor, const struct frame *frame, st
 	const struct native_place *place = find_place(cursor, pc, trace);
 	struct row row;
 
-	return place && ((place->cacheable && rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))) ||
+	return place && ((place->cacheable &&
+			  rules_find(spot_at(place->id, (uint32_t)(pc - place->base)))) ||
 			 find_row(cursor->guard, place, pc, &row) == CFI_FOUND ||
 			 scan_is_signal_trampoline(cursor->guard, frame));
 }

@@ -23,9 +23,11 @@ enum {
 
 uintptr_t body_cache_of(struct guard *guard, uintptr_t pc)
 {
-	uintptr_t node = openj9.code_caches ? peek(guard, openj9.code_caches + openj9.tree_root) : 0;
+	uintptr_t node =
+		openj9.code_caches ? peek(guard, openj9.code_caches + openj9.tree_root) : 0;
 
-	for (unsigned depth = 0; (node &= ~(uintptr_t)BALANCE_BITS) && depth < MAX_TREE_DEPTH; depth++) {
+	for (unsigned depth = 0; (node &= ~(uintptr_t)BALANCE_BITS) && depth < MAX_TREE_DEPTH;
+	     depth++) {
 		bool is_below = pc < peek(guard, node + openj9.cache_start);
 
 		if (!is_below && pc < peek(guard, node + openj9.cache_end))
@@ -43,7 +45,8 @@ static bool holds(struct guard *guard, uintptr_t body, uintptr_t pc)
 {
 	uintptr_t cold_start = peek(guard, body + openj9.body_cold_start);
 
-	return (pc >= peek(guard, body + openj9.body_start) && pc < peek(guard, body + openj9.body_warm_end)) ||
+	return (pc >= peek(guard, body + openj9.body_start) &&
+		pc < peek(guard, body + openj9.body_warm_end)) ||
 	       (cold_start && pc >= cold_start && pc < peek(guard, body + openj9.body_end));
 }
 
@@ -54,12 +57,14 @@ uintptr_t body_find(struct guard *guard, uintptr_t pc)
 	if (!cache)
 		return 0;
 
-	uintptr_t bucket = peek(guard, cache + openj9.cache_buckets) +
-			   ((pc - peek(guard, cache + openj9.cache_start)) >> BUCKET_SHIFT) * sizeof(bucket);
+	uintptr_t bucket =
+		peek(guard, cache + openj9.cache_buckets) +
+		((pc - peek(guard, cache + openj9.cache_start)) >> BUCKET_SHIFT) * sizeof(bucket);
 	uintptr_t first = peek(guard, bucket), list = first & LAST_IN_BUCKET ? bucket : first;
 
 	for (int i = 0; list && i < MAX_IN_BUCKET; i++) {
-		uintptr_t entry = peek_slot(guard, list, i), body = entry & ~(uintptr_t)LAST_IN_BUCKET;
+		uintptr_t entry = peek_slot(guard, list, i),
+			  body = entry & ~(uintptr_t)LAST_IN_BUCKET;
 
 		if (body && holds(guard, body, pc))
 			return body;
@@ -95,8 +100,9 @@ static uint32_t read_u32(struct guard *guard, uintptr_t at)
 
 static uintptr_t site_of(struct guard *guard, uintptr_t body, uint32_t position)
 {
-	uintptr_t stride = openj9.site_size +
-			   peek_u16(guard, peek(guard, body + openj9.body_atlas) + openj9.atlas_map_bytes);
+	uintptr_t stride =
+		openj9.site_size +
+		peek_u16(guard, peek(guard, body + openj9.body_atlas) + openj9.atlas_map_bytes);
 
 	return peek(guard, body + openj9.body_inlined) + call_of(position) * stride;
 }
@@ -109,22 +115,26 @@ bool body_scope_at(struct guard *guard, uintptr_t body, uint32_t position, struc
 		return scope->method;
 	}
 
-	uintptr_t site = site_of(guard, body, position), method = peek(guard, site + openj9.site_method);
+	uintptr_t site = site_of(guard, body, position),
+		  method = peek(guard, site + openj9.site_method);
 
 	scope->method = method == UINTPTR_MAX ? 0 : method;
 	scope->parent = read_u32(guard, site + openj9.site_position) | IS_ONLY_POSITION;
 	/* A call is numbered after the one that it is inside of. */
-	return method && (call_of(scope->parent) == NO_CALL || call_of(scope->parent) < call_of(position));
+	return method &&
+	       (call_of(scope->parent) == NO_CALL || call_of(scope->parent) < call_of(position));
 }
 
 /* The first of them, cut to the frames that both have. */
-static struct body_position shared_by(struct guard *guard, uintptr_t body, uint32_t before, uint32_t after)
+static struct body_position shared_by(struct guard *guard, uintptr_t body, uint32_t before,
+				      uint32_t after)
 {
 	struct body_position shared = { before, call_of(before) != call_of(after) };
 	struct body_scope scope;
 
 	while (call_of(shared.position) != call_of(after)) {
-		uint32_t *deeper = (call_of(shared.position) + 1) % (NO_CALL + 1) > (call_of(after) + 1) % (NO_CALL + 1)
+		uint32_t *deeper = (call_of(shared.position) + 1) % (NO_CALL + 1) >
+						   (call_of(after) + 1) % (NO_CALL + 1)
 					   ? &shared.position
 					   : &after;
 
@@ -177,5 +187,6 @@ struct body_position body_position_at(struct guard *guard, uintptr_t body, uintp
 		is_exact |= start == offset;
 		at = skip_map(guard, atlas, at + width + sizeof(position), position);
 	}
-	return is_exact ? (struct body_position){ before, false } : shared_by(guard, body, before, after);
+	return is_exact ? (struct body_position){ before, false }
+			: shared_by(guard, body, before, after);
 }

@@ -41,7 +41,8 @@ bool openj9_is_return_slot(struct walk *walk, uintptr_t slot)
 {
 	uintptr_t pc = openj9_is_on_java_stack(walk, slot) ? peek(&walk->guard, slot) : 0;
 
-	return pc && (openj9_is_i2j_return(pc, 0) || body_find(&walk->guard, pc) || original_pc(walk, slot));
+	return pc && (openj9_is_i2j_return(pc, 0) || body_find(&walk->guard, pc) ||
+		      original_pc(walk, slot));
 }
 
 bool openj9_is_compiled_frame(struct walk *walk, uintptr_t pc, uintptr_t sp)
@@ -93,7 +94,8 @@ static uintptr_t find_return_slot(struct walk *walk, uintptr_t body)
 	struct guard *guard = &walk->guard;
 	uintptr_t sp = walk->frame.sp, slot = sp + body_frame_size(guard, body);
 
-	if (code_has_no_openj9_frame(guard, peek(guard, body + openj9.body_start), walk->frame.pc) &&
+	if (code_has_no_openj9_frame(guard, peek(guard, body + openj9.body_start),
+				     walk->frame.pc) &&
 	    openj9_is_return_slot(walk, sp))
 		return sp;
 	for (unsigned pushed = 0; pushed <= MOST_PUSHED; pushed++)
@@ -107,10 +109,13 @@ static void report(struct walk *walk, uintptr_t body, uintptr_t pc, enum site_ki
 {
 	struct map_answer answer;
 
-	if (walk->trace && map_cache_find_stamped(pc, kind, body_stamp(&walk->guard, body, pc), &answer))
+	if (walk->trace &&
+	    map_cache_find_stamped(pc, kind, body_stamp(&walk->guard, body, pc), &answer))
 		*found = (struct found){ .kind = FOUND_SITE, .site = answer.id };
 	else
-		*found = (struct found){ .kind = FOUND_BODY, .blob = body, .pc = pc, .site_kind = kind };
+		*found = (struct found){
+			.kind = FOUND_BODY, .blob = body, .pc = pc, .site_kind = kind
+		};
 }
 
 void openj9_step_compiled(struct walk *walk, struct found *found)
@@ -130,7 +135,8 @@ void openj9_step_compiled(struct walk *walk, struct found *found)
 		return;
 	}
 
-	uintptr_t slot = is_unsure ? find_return_slot(walk, body) : walk->frame.sp + body_frame_size(guard, body);
+	uintptr_t slot = is_unsure ? find_return_slot(walk, body)
+				   : walk->frame.sp + body_frame_size(guard, body);
 
 	report(walk, body, pc, is_unsure ? SITE_INTERRUPTED : SITE_SAFEPOINT, found);
 	openj9_move_to_compiled(walk, slot ? peek(guard, slot) : 0, slot, slot + WORD);

@@ -66,7 +66,8 @@ static bool find_structure(struct ddr *ddr, const char *name, struct structure *
 {
 	size_t length = strlen(name);
 
-	if (read_structure(ddr, ddr->last, structure) && is_named(ddr, structure->name, name, length))
+	if (read_structure(ddr, ddr->last, structure) &&
+	    is_named(ddr, structure->name, name, length))
 		return true;
 	for (uint64_t at = 0, end; (end = read_structure(ddr, at, structure)); at = end) {
 		ddr->last = (uint32_t)at;

@@ -53,7 +53,8 @@ static bool is_call_in(uintptr_t pc)
 
 static uintptr_t special_base(const struct openj9_anchor *anchor)
 {
-	return anchor->sp + anchor->literals - (anchor->pc == GENERIC_FRAME ? FLAGS : METHOD) * (intptr_t)WORD;
+	return anchor->sp + anchor->literals -
+	       (anchor->pc == GENERIC_FRAME ? FLAGS : METHOD) * (intptr_t)WORD;
 }
 
 static uintptr_t interpreted_base(struct guard *guard, uintptr_t rom, uintptr_t arg0)
@@ -61,10 +62,12 @@ static uintptr_t interpreted_base(struct guard *guard, uintptr_t rom, uintptr_t 
 	uint32_t modifiers = openj9_modifiers(guard, rom);
 	bool has_hidden_slot =
 		modifiers & OPENJ9_SYNCHRONIZED ||
-		(modifiers & (openj9.is_object_constructor | openj9.is_empty_method)) == openj9.is_object_constructor;
+		(modifiers & (openj9.is_object_constructor | openj9.is_empty_method)) ==
+			openj9.is_object_constructor;
 
-	return arg0 - (uintptr_t)WORD * (peek_u8(guard, rom + openj9.rom_arguments) +
-			      peek_u16(guard, rom + openj9.rom_temporaries) + has_hidden_slot);
+	return arg0 -
+	       (uintptr_t)WORD * (peek_u8(guard, rom + openj9.rom_arguments) +
+				  peek_u16(guard, rom + openj9.rom_temporaries) + has_hidden_slot);
 }
 
 static bool is_in_method(struct guard *guard, uintptr_t rom, uintptr_t pc)
@@ -89,7 +92,8 @@ void openj9_leave_j2i_frame(struct walk *walk, uintptr_t base)
 
 	anchor->i2j_state = start + openj9.j2i_i2j_state;
 	anchor->j2i_frame = peek(&walk->guard, start + openj9.j2i_previous);
-	openj9_move_to_compiled(walk, peek(&walk->guard, slot), slot, openj9_j2i_caller_sp(walk, base));
+	openj9_move_to_compiled(walk, peek(&walk->guard, slot), slot,
+				openj9_j2i_caller_sp(walk, base));
 }
 
 static void leave_frame(struct walk *walk, uintptr_t base)
@@ -102,7 +106,8 @@ static void leave_frame(struct walk *walk, uintptr_t base)
 	anchor->literals = peek_slot(guard, base, SAVED_LITERALS);
 	anchor->arg0 = peek_slot(guard, base, SAVED_ARG0) & ~(uintptr_t)TAGS;
 	walk->openj9.may_be_stale = false;
-	if (anchor->pc != END_OF_STACK && anchor->arg0 < anchor->sp - WORD && anchor->pc != CALL_OUT_FRAME)
+	if (anchor->pc != END_OF_STACK && anchor->arg0 < anchor->sp - WORD &&
+	    anchor->pc != CALL_OUT_FRAME)
 		openj9_break(walk, MARK_INTERPRETER);
 }
 
@@ -119,9 +124,11 @@ static void step_interpreted(struct walk *walk, struct found *found)
 		return;
 	}
 	if (!(peek(guard, base) & IS_INVISIBLE) || walk->openj9.may_be_stale)
-		*found = (struct found){ .kind = FOUND_INTERPRETED,
-					 .method = anchor->literals,
-					 .bci = is_placed ? (int)(anchor->pc - rom - openj9.rom_size) : TRACE_NO_BCI };
+		*found =
+			(struct found){ .kind = FOUND_INTERPRETED,
+					.method = anchor->literals,
+					.bci = is_placed ? (int)(anchor->pc - rom - openj9.rom_size)
+							 : TRACE_NO_BCI };
 	/* The VM has put a bytecode of its own in front of that one. */
 	if (is_placed && peek_u8(guard, anchor->pc) == INVOKEINTERFACE)
 		found->bci -= INTERFACE_PREFIX_BYTES;
@@ -137,7 +144,8 @@ static uintptr_t words_pushed_for(uint32_t kind)
 		return DATA_PUSHES;
 	if (kind == openj9.resolves_static || kind == openj9.resolves_special)
 		return STATIC_PUSHES;
-	if (kind == openj9.resolves_virtual || kind == openj9.resolves_interface || kind == openj9.resolves_lookup)
+	if (kind == openj9.resolves_virtual || kind == openj9.resolves_interface ||
+	    kind == openj9.resolves_lookup)
 		return VIRTUAL_PUSHES;
 	return kind == openj9.resolves_recompilation ? RECOMPILATION_PUSHES : 0;
 }
@@ -146,13 +154,15 @@ static void leave_resolve_frame(struct walk *walk, uintptr_t base, uint32_t kind
 {
 	struct guard *guard = &walk->guard;
 	uintptr_t slot = base + RETURN_ADDRESS * (intptr_t)WORD;
-	uintptr_t sp = (peek_slot(guard, base, CALLER_SP) & ~(uintptr_t)TAGS) + WORD * words_pushed_for(kind);
+	uintptr_t sp = (peek_slot(guard, base, CALLER_SP) & ~(uintptr_t)TAGS) +
+		       WORD * words_pushed_for(kind);
 
 	/* The method that checks the stack has not begun, and its frame is left out of that sp. */
 	if (kind == openj9.resolves_overflow)
 		openj9_move_to_compiled(walk, peek(guard, sp), sp, sp + WORD);
 	else
-		openj9_move_to_compiled(walk, peek(guard, slot) + (kind == openj9.resolves_catch), slot, sp);
+		openj9_move_to_compiled(walk, peek(guard, slot) + (kind == openj9.resolves_catch),
+					slot, sp);
 }
 
 static void step_special(struct walk *walk, struct found *found)
@@ -175,7 +185,8 @@ static void step_special(struct walk *walk, struct found *found)
 	else if (flags & openj9.call_out_frame)
 		openj9_move_to_compiled(walk, peek(guard, slot), slot, base + WORD);
 	else if (flags & openj9.native_transition)
-		openj9_move_to_compiled(walk, peek(guard, slot), slot, saved_arg0 & ~(uintptr_t)TAGS);
+		openj9_move_to_compiled(walk, peek(guard, slot), slot,
+					saved_arg0 & ~(uintptr_t)TAGS);
 	else
 		leave_frame(walk, base);
 }
@@ -206,29 +217,34 @@ bool openj9_has_special_frame(struct walk *walk)
 	struct guard *guard = &walk->guard;
 	uintptr_t base = special_base(anchor);
 
-	if (anchor->pc == END_OF_STACK || anchor->pc > JNI_FRAME || anchor->literals > MOST_PUSHED_BYTES ||
-	    !openj9_is_on_java_stack(walk, base))
+	if (anchor->pc == END_OF_STACK || anchor->pc > JNI_FRAME ||
+	    anchor->literals > MOST_PUSHED_BYTES || !openj9_is_on_java_stack(walk, base))
 		return false;
 
 	uintptr_t flags = peek_slot(guard, base, FLAGS), method = peek_slot(guard, base, METHOD);
 
 	if (anchor->pc == CALL_OUT_FRAME)
 		return flags & openj9.call_out_frame && flags <= UINT32_MAX &&
-		       openj9_is_compiled_frame(walk, peek_slot(guard, base, SAVED_LITERALS), base + WORD);
+		       openj9_is_compiled_frame(walk, peek_slot(guard, base, SAVED_LITERALS),
+						base + WORD);
 	if (anchor->pc == RESOLVE_FRAME)
-		return anchor->arg0 == base && (flags & ~(uintptr_t)openj9.resolve_kinds) == openj9.resolve_frame &&
+		return anchor->arg0 == base &&
+		       (flags & ~(uintptr_t)openj9.resolve_kinds) == openj9.resolve_frame &&
 		       peek(guard, base) - base - 1 < MOST_PUSHED_BYTES * WORD;
 	if (anchor->pc == GENERIC_FRAME || !method)
 		return anchor->arg0 - base < (anchor->pc == GENERIC_FRAME ? 1 : MOST_PUSHED_BYTES);
 	return openj9_class_of(guard, method) &&
-	       anchor->arg0 == base + (uintptr_t)WORD * peek_u8(guard, openj9_rom_method(guard, method) + openj9.rom_arguments);
+	       anchor->arg0 ==
+		       base + (uintptr_t)WORD * peek_u8(guard, openj9_rom_method(guard, method) +
+								       openj9.rom_arguments);
 }
 
 /* Whether these can be the words in which a frame has saved its caller's roots. */
 static bool has_saved_roots(struct walk *walk, uintptr_t base, uintptr_t own_arg0)
 {
 	struct guard *guard = &walk->guard;
-	uintptr_t pc = peek_slot(guard, base, SAVED_PC_SLOT), literals = peek_slot(guard, base, SAVED_LITERALS);
+	uintptr_t pc = peek_slot(guard, base, SAVED_PC_SLOT),
+		  literals = peek_slot(guard, base, SAVED_LITERALS);
 	uintptr_t arg0 = peek(guard, base) & ~(uintptr_t)TAGS;
 
 	if (pc == CALL_OUT_FRAME)
@@ -237,7 +253,8 @@ static bool has_saved_roots(struct walk *walk, uintptr_t base, uintptr_t own_arg
 		return false;
 	if (pc <= JNI_FRAME || is_call_in(pc))
 		return literals <= MOST_PUSHED_BYTES;
-	return openj9_class_of(guard, literals) && is_in_method(guard, openj9_rom_method(guard, literals), pc);
+	return openj9_class_of(guard, literals) &&
+	       is_in_method(guard, openj9_rom_method(guard, literals), pc);
 }
 
 /* The interpreter keeps its pc in a register that calls preserve, and stores it only before it
@@ -245,13 +262,16 @@ static bool has_saved_roots(struct walk *walk, uintptr_t base, uintptr_t own_arg
 static uintptr_t find_pc(struct walk *walk, uintptr_t rom)
 {
 	for (enum column column = 0; walk->interrupted && column <= COLUMN_FP; column++) {
-		uintptr_t pc = (uintptr_t)walk->interrupted[dwarf_saved_as(column_register(column))];
+		uintptr_t pc =
+			(uintptr_t)walk->interrupted[dwarf_saved_as(column_register(column))];
 
 		if (is_in_method(&walk->guard, rom, pc))
 			return pc;
 	}
-	return walk->interrupted || walk->openj9.anchor.pc <= LAST_SPECIAL || is_call_in(walk->openj9.anchor.pc)
-		       ? UINTPTR_MAX : walk->openj9.anchor.pc;
+	return walk->interrupted || walk->openj9.anchor.pc <= LAST_SPECIAL ||
+			       is_call_in(walk->openj9.anchor.pc)
+		       ? UINTPTR_MAX
+		       : walk->openj9.anchor.pc;
 }
 
 bool openj9_has_interpreted_frame(struct walk *walk)
@@ -318,13 +338,16 @@ static bool find_special_frame(struct walk *walk)
 	struct guard *guard = &walk->guard;
 
 	for (uintptr_t words = 0; words < MOST_LOCALS; words++) {
-		uintptr_t base = anchor->arg0 - words * WORD, method = peek_slot(guard, base, METHOD);
+		uintptr_t base = anchor->arg0 - words * WORD,
+			  method = peek_slot(guard, base, METHOD);
 
 		if (!has_saved_roots(walk, base, anchor->arg0))
 			continue;
 
-		bool has_method = openj9_class_of(guard, method) &&
-			peek_u8(guard, openj9_rom_method(guard, method) + openj9.rom_arguments) == words;
+		uintptr_t rom =
+			openj9_class_of(guard, method) ? openj9_rom_method(guard, method) : 0;
+		bool has_method = rom && openj9_modifiers(guard, rom) & OPENJ9_NATIVE &&
+				  peek_u8(guard, rom + openj9.rom_arguments) == words;
 
 		if (has_method || !words) {
 			anchor->pc = has_method ? NATIVE_FRAME : GENERIC_FRAME;
@@ -336,6 +359,32 @@ static bool find_special_frame(struct walk *walk)
 	return false;
 }
 
+/* `literals` and `arg0` change one after the other, and two methods may have frames of one size. So
+ * a frame is not believed if it may be made of one half of each. */
+static void mend_torn_frame(struct walk *walk, const struct openj9_anchor *threads)
+{
+	struct openj9_anchor *anchor = &walk->openj9.anchor;
+	struct guard *guard = &walk->guard;
+	uintptr_t base =
+		interpreted_base(guard, openj9_rom_method(guard, anchor->literals), anchor->arg0);
+	bool is_unplaced = anchor->pc == UINTPTR_MAX;
+	bool has_i2j_arg0 = anchor->arg0 == peek(guard, anchor->i2j_state + openj9.i2j_arg0);
+	bool has_i2j_method =
+		anchor->literals == peek(guard, anchor->i2j_state + openj9.i2j_literals);
+
+	if (walk->openj9.has_returned && has_i2j_arg0 != has_i2j_method &&
+	    (has_i2j_arg0 ? anchor->literals == threads->literals
+			  : anchor->arg0 == threads->arg0) &&
+	    (is_unplaced || anchor->pc == peek(guard, anchor->i2j_state + openj9.i2j_pc))) {
+		anchor->j2i_frame = threads->j2i_frame;
+		openj9_move_to_i2j(walk);
+	} else if (base != anchor->j2i_frame &&
+		   peek_slot(guard, base, SAVED_LITERALS) == anchor->literals &&
+		   (is_unplaced || anchor->pc == peek_slot(guard, base, SAVED_PC_SLOT))) {
+		leave_frame(walk, base);
+	}
+}
+
 bool openj9_follow_interpreter(struct walk *walk)
 {
 	struct openj9_anchor *anchor = &walk->openj9.anchor, threads = *anchor;
@@ -345,15 +394,22 @@ bool openj9_follow_interpreter(struct walk *walk)
 	bool is_special = literals <= MOST_PUSHED_BYTES;
 
 	/* While compiled code calls it, `literals` is the address of the way back. */
-	if (!openj9_is_on_java_stack(walk, arg0) || (!is_special && !openj9_class_of(guard, literals)))
+	if (!openj9_is_on_java_stack(walk, arg0) ||
+	    (!is_special && !openj9_class_of(guard, literals)))
 		return false;
-	if (arg0 == anchor->arg0 && (literals == anchor->literals || (is_special && openj9_has_special_frame(walk))))
+	if (arg0 == anchor->arg0 &&
+	    (literals == anchor->literals || (is_special && openj9_has_special_frame(walk))))
 		return false;
 	anchor->arg0 = arg0;
 	anchor->literals = literals;
 	anchor->pc = END_OF_STACK;
+	if (!is_special && openj9_has_interpreted_frame(walk)) {
+		if (walk->interrupted)
+			mend_torn_frame(walk, &threads);
+		return true;
+	}
 	if (is_special ? openj9_has_call_in_frame(walk) || find_special_frame(walk)
-		       : openj9_has_interpreted_frame(walk) || finish_return(walk))
+		       : finish_return(walk))
 		return true;
 	*anchor = threads;
 	if (!openj9_has_special_frame(walk))

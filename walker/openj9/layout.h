@@ -17,7 +17,7 @@ extern struct openj9 {
 	pthread_key_t os_thread_key;
 	uint32_t omr_thread_slot; /* in the OS thread */
 	uintptr_t vm, call_in_pc, interpreter_loop;
-	uintptr_t interpreter;	/* in the assembly that calls the interpreter's loop */
+	uintptr_t interpreter; /* in the assembly that calls the interpreter's loop */
 	uintptr_t code_caches; /* their tree; zero with no JIT */
 	uintptr_t i2j_returns[OPENJ9_MOST_I2J_RETURNS];
 	/* Where a frame of that assembly has these, from its sp. */

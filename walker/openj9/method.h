@@ -1,4 +1,5 @@
-/* method.h - reads a J9Method and its ROM method, while a stack keeps them alive. Context: signal. */
+/* method.h - reads a J9Method and its ROM method, while a stack keeps them alive. Context: signal.
+ */
 #pragma once
 
 #include "walker/hotspot/method.h"

@@ -40,7 +40,10 @@ uintptr_t openj9_class_of(struct guard *guard, uintptr_t method)
 	uintptr_t class = pool ? peek(guard, pool + openj9.pool_class) : 0;
 	uintptr_t place = class ? method - peek(guard, class + openj9.class_methods) : UINTPTR_MAX;
 
-	return place <= (uintptr_t)UINT16_MAX * openj9.method_size && place % openj9.method_size == 0 ? class : 0;
+	return place <= (uintptr_t)UINT16_MAX * openj9.method_size &&
+			       place % openj9.method_size == 0
+		       ? class
+		       : 0;
 }
 
 static bool is_hidden_class(struct guard *guard, uintptr_t class)
@@ -78,7 +81,8 @@ bool openj9_method_print_of(struct guard *guard, uintptr_t method, struct method
 		.constant_part = rom,
 		.holder = class,
 		.name = follow(guard, rom + openj9.rom_names),
-		.class_name = follow(guard, peek(guard, class + openj9.class_rom) + openj9.rom_class_name),
+		.class_name = follow(guard,
+				     peek(guard, class + openj9.class_rom) + openj9.rom_class_name),
 		.code_size = peek_u16(guard, rom + openj9.rom_code_size),
 	};
 	if (!text_size(guard, print->name) || !text_size(guard, print->class_name))
@@ -94,8 +98,8 @@ bool openj9_method_print_holds(struct guard *guard, const struct method_print *p
 	if (openj9_rom_method(guard, print->method) != print->constant_part)
 		return false;
 	return print->lasting || (openj9_method_print_of(guard, print->method, &now) &&
-				  now.name_hashes == print->name_hashes && now.holder == print->holder &&
-				  now.code_size == print->code_size);
+				  now.name_hashes == print->name_hashes &&
+				  now.holder == print->holder && now.code_size == print->code_size);
 }
 
 static uintptr_t aligned(uintptr_t address)
@@ -113,10 +117,14 @@ static uintptr_t find_debug_info(struct guard *guard, uintptr_t rom, uint32_t *e
 	at += modifiers & openj9.has_extended_modifiers ? WORD : 0;
 	at += modifiers & openj9.has_generic_signature ? WORD : 0;
 	if (modifiers & openj9.has_exceptions)
-		at += WORD + peek_u16(guard, at) * openj9.handler_size + peek_u16(guard, at + 2) * (uintptr_t)WORD;
+		at += WORD + peek_u16(guard, at) * openj9.handler_size +
+		      peek_u16(guard, at + 2) * (uintptr_t)WORD;
 
-	int annotations = !!(modifiers & openj9.has_annotations) + !!(modifiers & openj9.has_parameter_annotations) + !!(modifiers & openj9.has_default_annotation) +
-			  !!(*extended & openj9.has_type_annotations) + !!(*extended & openj9.has_code_annotations);
+	int annotations = !!(modifiers & openj9.has_annotations) +
+			  !!(modifiers & openj9.has_parameter_annotations) +
+			  !!(modifiers & openj9.has_default_annotation) +
+			  !!(*extended & openj9.has_type_annotations) +
+			  !!(*extended & openj9.has_code_annotations);
 
 	while (annotations-- > 0)
 		at = aligned(at + WORD + peek_u32(guard, at));
@@ -158,7 +166,8 @@ bool openj9_method_copy_out(struct guard *guard, const struct method_print *prin
 	uint32_t modifiers = openj9_modifiers(guard, rom), extended;
 	struct method_source source = { .print = print, .native = modifiers & OPENJ9_NATIVE };
 
-	source.lines_size = find_lines(guard, find_debug_info(guard, rom, &extended), &source.lines);
+	source.lines_size =
+		find_lines(guard, find_debug_info(guard, rom, &extended), &source.lines);
 	source.hidden = modifiers & openj9.is_skipped || extended & openj9.is_mount_transition ||
 			is_hidden_class(guard, print->holder);
 	source.lasting = class_lasts(guard, print->holder);
@@ -175,5 +184,8 @@ uintptr_t openj9_method_id(struct guard *guard, uintptr_t method)
 	uintptr_t class = openj9_class_of(guard, method);
 	uintptr_t ids = class ? peek(guard, class + openj9.class_ids) : 0;
 
-	return ids ? peek_slot(guard, ids, (int)((method - peek(guard, class + openj9.class_methods)) / openj9.method_size)) : 0;
+	return ids ? peek_slot(guard, ids,
+			       (int)((method - peek(guard, class + openj9.class_methods)) /
+				     openj9.method_size))
+		   : 0;
 }

@@ -16,7 +16,7 @@ struct openj9_anchor {
 };
 
 enum openj9_place {
-	OPENJ9_NOWHERE, /* it is no thread of OpenJ9's */
+	OPENJ9_NOWHERE,	    /* it is no thread of OpenJ9's */
 	OPENJ9_IN_NATIVE,   /* the walk's frame is on the machine's stack */
 	OPENJ9_IN_GLUE,	    /* it is on the Java stack, but of no Java method */
 	OPENJ9_IN_COMPILED, /* it is a compiled method's */
@@ -29,15 +29,19 @@ struct openj9_walk {
 	 * J9VMEntryLocalStorage of the entry before. The first is zero if no Java frame is left. */
 	uintptr_t machine_sp, older_els;
 	uintptr_t thread;
-	uintptr_t loop; /* the interpreter's object, if the walk has come through its loop */
-	uintptr_t carrier; /* the continuation that holds its roots, while a virtual thread is mounted */
+	uintptr_t loop;	   /* the interpreter's object, if the walk has come through its loop */
+	uintptr_t carrier; /* the continuation that holds its roots, while a virtual thread is
+			      mounted */
 	uintptr_t pc_slot; /* where the compiled frame's pc was found */
-	uintptr_t jit_return, exit_return; /* of the last helper, and the last exit of the interpreter */
-	uint8_t place;	      /* enum openj9_place */
-	/* The anchor is the thread's own, which the VM brings up to date only before it needs it. */
+	uintptr_t jit_return,
+		exit_return; /* of the last helper, and the last exit of the interpreter */
+	uint8_t place;	     /* enum openj9_place */
+	/* The anchor is the thread's own, which the VM brings up to date only before it needs it.
+	 */
 	bool may_be_stale;
 	bool is_entering;  /* C has begun a call into Java, or not quite ended one */
 	bool has_returned; /* the interpreter was last entered by a return from compiled code */
 	bool has_thrown;   /* or by a throw there */
-	bool is_in_native_call; /* compiled code has called a native method through the interpreter */
+	bool is_in_native_call; /* compiled code has called a native method through the interpreter
+				 */
 };

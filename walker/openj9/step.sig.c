@@ -6,7 +6,8 @@
 
 enum {
 	WORD = sizeof(uintptr_t),
-	/* Bytes of assembly: around the call of the interpreter's loop, and after a return to it. */
+	/* Bytes of assembly: around the call of the interpreter's loop, and after a return to it.
+	 */
 	ENTRY_CODE_REACH = 160,
 	I2J_RETURN_BYTES = 64,
 	LOOP_WRAPPER_BYTES = 256,
@@ -61,13 +62,17 @@ void openj9_start(struct walk *walk, uintptr_t thread)
 			    .j2i_frame = peek(guard, thread + openj9.thread_j2i_frame),
 			    .decompilations = peek(guard, thread + openj9.thread_decompilations) },
 		.thread = thread,
-		.carrier = openj9.thread_continuation ? peek(guard, thread + openj9.thread_continuation) : 0,
+		.carrier = openj9.thread_continuation
+				   ? peek(guard, thread + openj9.thread_continuation)
+				   : 0,
 		.jit_return = peek(guard, thread + openj9.thread_jit_return),
 		.exit_return = peek(guard, thread + openj9.thread_exit_return),
 		.may_be_stale = walk->frame.pc,
-		.has_returned = peek(guard, thread + openj9.thread_action) == openj9.returns_from_jit,
+		.has_returned =
+			peek(guard, thread + openj9.thread_action) == openj9.returns_from_jit,
 		.has_thrown = peek(guard, thread + openj9.thread_action) == openj9.throws,
-		.is_in_native_call = peek(guard, thread + openj9.thread_frame_flags) & openj9.native_transition,
+		.is_in_native_call =
+			peek(guard, thread + openj9.thread_frame_flags) & openj9.native_transition,
 	};
 	copy_bounds(walk, peek(guard, thread + openj9.thread_stack));
 	copy_entry(walk, els);
@@ -75,10 +80,10 @@ void openj9_start(struct walk *walk, uintptr_t thread)
 		state->is_entering = state->older_els;
 		copy_entry(walk, state->older_els);
 	}
-	state->place = !walk->frame.pc				    ? OPENJ9_AT_ANCHOR
+	state->place = !walk->frame.pc					? OPENJ9_AT_ANCHOR
 		       : !openj9_is_on_java_stack(walk, walk->frame.sp) ? OPENJ9_IN_NATIVE
-		       : body_find(guard, walk->frame.pc)		    ? OPENJ9_IN_COMPILED
-								    : OPENJ9_IN_GLUE;
+		       : body_find(guard, walk->frame.pc)		? OPENJ9_IN_COMPILED
+									: OPENJ9_IN_GLUE;
 }
 
 /* While a virtual thread is mounted, its continuation has the carrier's roots. */
@@ -117,7 +122,8 @@ void openj9_leave_entry(struct walk *walk, struct found *found)
 		return;
 	}
 	walk->frame = (struct frame){ peek_slot(&walk->guard, sp, -1), sp,
-				      peek(&walk->guard, state->machine_sp + openj9.entry_saved_fp), NULL };
+				      peek(&walk->guard, state->machine_sp + openj9.entry_saved_fp),
+				      NULL };
 	copy_entry(walk, state->older_els);
 	state->place = OPENJ9_IN_NATIVE;
 }
@@ -166,11 +172,13 @@ static bool find_interpreters_frame(struct walk *walk)
 
 	if (state->loop && openj9_follow_interpreter(walk))
 		return true;
-	if (state->is_in_native_call && openj9_is_compiled_frame(walk, anchor->literals, anchor->arg0)) {
+	if (state->is_in_native_call &&
+	    openj9_is_compiled_frame(walk, anchor->literals, anchor->arg0)) {
 		openj9_move_to_compiled(walk, anchor->literals, 0, anchor->arg0);
 		return true;
 	}
-	if (!state->has_returned && openj9_j2i_caller_sp(walk, anchor->j2i_frame) != anchor->sp + WORD &&
+	if (!state->has_returned &&
+	    openj9_j2i_caller_sp(walk, anchor->j2i_frame) != anchor->sp + WORD &&
 	    !openj9_is_i2j_return(peek(&walk->guard, anchor->sp), 0) && return_by(walk, anchor->sp))
 		return true;
 	if (openj9_has_interpreted_frame(walk) || openj9_has_special_frame(walk))
@@ -193,7 +201,8 @@ static bool find_interpreters_frame(struct walk *walk)
 	}
 	/* It has found an exception's handler in compiled code, and is about to go there. */
 	return state->has_thrown &&
-	       return_from_helper(walk, anchor->sp, peek(&walk->guard, state->thread + openj9.thread_target) + 1);
+	       return_from_helper(walk, anchor->sp,
+				  peek(&walk->guard, state->thread + openj9.thread_target) + 1);
 }
 
 /* C code has been called by compiled code, or by its glue. */
@@ -229,14 +238,16 @@ static void cross_to_java(struct walk *walk)
 	if (!state->may_be_stale)
 		return;
 	/* A call-in whose entry is not linked yet, or not any more. */
-	if (state->anchor.pc == openj9.call_in_pc && !state->is_entering && !walk->frame.registers &&
-	    !walk->interrupted && openj9_has_call_in_frame(walk))
+	if (state->anchor.pc == openj9.call_in_pc && !state->is_entering &&
+	    !walk->frame.registers && !walk->interrupted && openj9_has_call_in_frame(walk))
 		state->is_entering = true;
-	if (state->is_entering && (openj9_has_special_frame(walk) || openj9_has_call_in_frame(walk))) {
+	if (state->is_entering &&
+	    (openj9_has_special_frame(walk) || openj9_has_call_in_frame(walk))) {
 		state->is_entering = state->anchor.pc == openj9.call_in_pc;
 		return;
 	}
-	if (!(is_entry_code(walk->frame.pc) ? find_interpreters_frame(walk) : find_helpers_caller(walk)))
+	if (!(is_entry_code(walk->frame.pc) ? find_interpreters_frame(walk)
+					    : find_helpers_caller(walk)))
 		openj9_break(walk, is_entry_code(walk->frame.pc) ? MARK_INTERPRETER : MARK_STUB);
 }
 
@@ -244,8 +255,9 @@ static bool is_called_from_java(struct walk *walk)
 {
 	uintptr_t machine_sp = walk->openj9.machine_sp;
 
-	return machine_sp && (walk->frame.sp == machine_sp ||
-			      (walk->frame.sp < machine_sp && body_cache_of(&walk->guard, walk->frame.pc)));
+	return machine_sp &&
+	       (walk->frame.sp == machine_sp ||
+		(walk->frame.sp < machine_sp && body_cache_of(&walk->guard, walk->frame.pc)));
 }
 
 /* Glue has no unwind rules, and no walk could follow it from one stack to the other. */
@@ -284,7 +296,9 @@ static void find_loop(struct walk *walk, const struct frame *inner)
 	if (!state->may_be_stale || state->loop || walk->frame.sp != state->machine_sp ||
 	    (inner->registers && inner->pc - openj9.interpreter_loop < LOOP_WRAPPER_BYTES))
 		return;
-	for (uintptr_t at = inner->sp; !state->loop && at < state->machine_sp && at < inner->sp + LOOP_FRAME_BYTES; at += WORD)
+	for (uintptr_t at = inner->sp;
+	     !state->loop && at < state->machine_sp && at < inner->sp + LOOP_FRAME_BYTES;
+	     at += WORD)
 		if (peek(&walk->guard, at + openj9.loop_thread) == state->thread &&
 		    peek(&walk->guard, at + openj9.loop_vm) == openj9.vm)
 			state->loop = at;
@@ -310,17 +324,21 @@ static void step_native(struct walk *walk, struct found *found)
 		find_loop(walk, &inner);
 	} else if (result == NATIVE_STEPPED && openj9_is_on_java_stack(walk, walk->frame.sp)) {
 		/* A signal's handler has run there. */
-		state->place = body_find(&walk->guard, walk->frame.pc) ? OPENJ9_IN_COMPILED : OPENJ9_IN_GLUE;
-	} else if (result == NATIVE_STEPPED && (!state->machine_sp || walk->frame.sp <= state->machine_sp)) {
+		state->place = body_find(&walk->guard, walk->frame.pc) ? OPENJ9_IN_COMPILED
+								       : OPENJ9_IN_GLUE;
+	} else if (result == NATIVE_STEPPED &&
+		   (!state->machine_sp || walk->frame.sp <= state->machine_sp)) {
 		walk->interrupted = walk->frame.registers;
 	} else if (result == NATIVE_ROOT && !state->machine_sp) {
 		walk->ended = true;
 	} else {
 		found->kind = result == NATIVE_NOT_ELF ? FOUND_NOTHING : found->kind;
-		walk->gap = result == NATIVE_NOT_ELF ? MARK_UNKNOWN_CODE
-			    : result == NATIVE_NO_RULE ? MARK_NO_UNWIND_RULE
-			    : walk->frame.fp == FRAME_UNKNOWN_FP ? MARK_ASLEEP : MARK_BAD_STACK;
-		walk->ended = !state->machine_sp || (state->may_be_stale && !openj9_has_special_frame(walk));
+		walk->gap = result == NATIVE_NOT_ELF		 ? MARK_UNKNOWN_CODE
+			    : result == NATIVE_NO_RULE		 ? MARK_NO_UNWIND_RULE
+			    : walk->frame.fp == FRAME_UNKNOWN_FP ? MARK_ASLEEP
+								 : MARK_BAD_STACK;
+		walk->ended = !state->machine_sp ||
+			      (state->may_be_stale && !openj9_has_special_frame(walk));
 		state->place = OPENJ9_AT_ANCHOR;
 	}
 }

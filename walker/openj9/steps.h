@@ -42,8 +42,9 @@ bool openj9_is_i2j_return(uintptr_t pc, uintptr_t bytes);
 void openj9_step_compiled(struct walk *walk, struct found *found);
 void openj9_step_at_anchor(struct walk *walk, struct found *found);
 
-/* The interpreter keeps `literals` and `arg0` to itself, and stores them in the thread only before it
- * calls the VM. False if the thread's hold. Otherwise the anchor is moved, or the walk is broken. */
+/* The interpreter keeps `literals` and `arg0` to itself, and stores them in the thread only before
+ * it calls the VM. False if the thread's hold. Otherwise the anchor is moved, or the walk is
+ * broken. */
 bool openj9_follow_interpreter(struct walk *walk);
 
 /* The next three judge an anchor that may be stale. */

@@ -36,7 +36,8 @@ void *openj9_free_machine_stack(const sigset_t *blocked)
 	if (!stack || here < stack || here >= peek(&guard, stack + openj9.stack_end))
 		return NULL;
 
-	uintptr_t sp = peek(&guard, peek(&guard, thread + openj9.thread_els) + openj9.els_machine_sp);
+	uintptr_t sp =
+		peek(&guard, peek(&guard, thread + openj9.thread_els) + openj9.els_machine_sp);
 
 	return sp ? (void *)((sp - MACHINE_STACK_GAP) & -(uintptr_t)ARCH_STACK_ALIGNMENT) : NULL;
 }
@@ -54,7 +55,8 @@ static uintptr_t read_reference(struct guard *guard, uintptr_t object, uint32_t 
  * be the same after it has been copied. */
 static uintptr_t find_name(struct guard *guard, uintptr_t thread, uintptr_t *string)
 {
-	*string = read_reference(guard, peek(guard, thread + openj9.thread_object), openj9.thread_name);
+	*string = read_reference(guard, peek(guard, thread + openj9.thread_object),
+				 openj9.thread_name);
 	return read_reference(guard, *string, openj9.string_value);
 }
 
@@ -70,22 +72,25 @@ void openj9_put_thread_name(struct guard *guard, uintptr_t thread, struct trace 
 	struct trace_name name = {
 		.size = length < TRACE_NAME_MAX ? (uint16_t)length : TRACE_NAME_MAX,
 		.utf16 = peek_u8(guard, string + openj9.string_coder),
-		.is_virtual = openj9.thread_carrier && peek(guard, thread + openj9.thread_carrier) !=
-							       peek(guard, thread + openj9.thread_object),
+		.is_virtual =
+			openj9.thread_carrier && peek(guard, thread + openj9.thread_carrier) !=
+							 peek(guard, thread + openj9.thread_object),
 	};
 	uint64_t *item = trace_reserve(trace, 1 + trace_words_for(name.size));
 
 	if (!item)
 		return;
 	*item = trace_name_word(name);
-	if (!guard_copy(guard, item + 1, array + peek(guard, thread + openj9.thread_array_header), name.size) ||
+	if (!guard_copy(guard, item + 1, array + peek(guard, thread + openj9.thread_array_header),
+			name.size) ||
 	    find_name(guard, thread, &string) != array)
 		trace->at = item;
 }
 
 uint64_t openj9_thread_id(struct guard *guard, uintptr_t thread)
 {
-	uintptr_t object = thread && openj9.thread_id ? peek(guard, thread + openj9.thread_object) : 0;
+	uintptr_t object =
+		thread && openj9.thread_id ? peek(guard, thread + openj9.thread_object) : 0;
 	uint64_t id = object ? peek(guard, object + openj9.thread_id) : 0;
 
 	return id && peek(guard, thread + openj9.thread_object) == object ? id : 0;

@@ -7,7 +7,8 @@ enum {
 
 static struct x86_instruction decode_at(struct guard *guard, uintptr_t pc)
 {
-	uintptr_t code[X86_WINDOW / sizeof(pc)] = { guard_read(guard, pc).value, guard_read(guard, pc + sizeof(pc)).value };
+	uintptr_t code[X86_WINDOW / sizeof(pc)] = { guard_read(guard, pc).value,
+						    guard_read(guard, pc + sizeof(pc)).value };
 	struct x86_instruction op = { 0 };
 
 	x86_decode((const uint8_t *)code, &op);
@@ -20,7 +21,8 @@ static bool makes_frame(const struct x86_instruction *op)
 	if (op->map != X86_ONE_BYTE || op->vector)
 		return false;
 	return op->opcode >> 3 == 0x50 >> 3 ||
-	       ((op->opcode == 0x81 || op->opcode == 0x83) && !op->memory && op->base == X86_RSP && op->reg % 8 == 5);
+	       ((op->opcode == 0x81 || op->opcode == 0x83) && !op->memory && op->base == X86_RSP &&
+		op->reg % 8 == 5);
 }
 
 bool code_has_no_openj9_frame(struct guard *guard, uintptr_t start, uintptr_t pc)
