@@ -72,12 +72,13 @@ static void report_method(struct iterator *iterator, enum sigwalk_frame_kind kin
 				 : peek_u16(guard, method + hotspot.method.access_flags)) &
 		      ACC_NATIVE;
 
-	*frame = (struct sigwalk_frame){ .kind = native ? SIGWALK_FRAME_JNI : kind,
-					 .bci = native || bci < 0 ? NO_BCI : bci,
-					 .method = is_openj9 ? (jmethodID)openj9_method_id(guard,
-											   method)
-							     : existing_id_of(guard, method),
-					 .pc = iterator->pc };
+	*frame = (struct sigwalk_frame){
+		.kind = native ? SIGWALK_FRAME_JNI : kind,
+		.bci = native || bci < 0 || bci == TRACE_NO_BCI ? NO_BCI : bci,
+		.method = is_openj9 ? (jmethodID)openj9_method_id(guard, method)
+				    : existing_id_of(guard, method),
+		.pc = iterator->pc
+	};
 }
 
 static void end_with(struct iterator *iterator, int outcome)

@@ -35,3 +35,8 @@ $(BUILD)/fuzz/corpus/jfr/ours.jfr: | $(BUILD)/libsigwalk.so
 $(BUILD)/fuzz/corpus/jfr/jdk.jfr:
 	@mkdir -p $(@D)
 	$(JDK)/bin/java -XX:StartFlightRecording=settings=profile,filename=$@ tests/workloads/AllocSites.java 1
+
+fuzz-ddr: $(if $(OPENJ9_HOME),$(BUILD)/fuzz/corpus/ddr/j9ddr.dat)
+
+$(BUILD)/fuzz/corpus/ddr/j9ddr.dat:
+	install -D -m 644 $(firstword $(wildcard $(OPENJ9_HOME)/lib/*/j9ddr.dat)) $@
