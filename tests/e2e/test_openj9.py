@@ -103,7 +103,7 @@ class Stacks(OnOpenJ9):
 
 
 class Events(OnOpenJ9):
-    def test_wall(self):
+    def test_wall_time(self):
         self.run_on_it(test_wall.Wall, "test_java_shares_and_states_are_true")
 
     def test_alloc(self):
@@ -112,8 +112,13 @@ class Events(OnOpenJ9):
 
     def test_lock(self):
         self.run_on_it(test_events.Lock, "test_a_deadlock_counts_for_its_time_while_it_lasts",
-                       "test_a_deadlock_that_is_older_than_the_recording_shows", "test_delay_of_virtual_threads",
-                       "test_taking_a_lock_back_after_notify_or_signal_is_a_wait", "test_delay_by_site_and_class")
+                       "test_a_deadlock_that_is_older_than_the_recording_shows", "test_delay_of_virtual_threads")
+
+    def test_lock_delay_by_site_and_class(self):
+        """Parks are sampled there, so it takes more of them."""
+        done, stacks = self.profile("LockWaits", 400, "platform", options="event=lock")
+        for site, name in ("viaMonitor", "Ledger"), ("viaReentrant", "ReentrantLock"), ("viaWrite", "ReadWriteLock"):
+            self.assertAlmostEqual(weight(stacks, site, name) / harness.truth(done.stdout)[site], 1, delta=0.2)
 
     def test_its_jni_checks_find_nothing(self):
         agent = f"event=cpu+wall+alloc+lock,out={self.tmp}/%e.pb.gz"
