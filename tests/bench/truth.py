@@ -86,10 +86,11 @@ class Workload:
     flags: Sequence[str] = ()
     arguments: Sequence[str] = ()
     is_agent: bool = False
+    openj9_flags: Sequence[str] = ()
 
     def command(self, jdk: harness.Jdk, seconds: float, flags: Sequence[str]) -> list[str]:
         agent = [f"-javaagent:{agent_jar()}"] if self.is_agent else []
-        own = for_openj9(self.flags) if jdk.variant == harness.OPENJ9 else self.flags
+        own = for_openj9([*self.flags, *self.openj9_flags]) if jdk.variant == harness.OPENJ9 else self.flags
         command: list[str] = jdk.command(self.name, seconds, *self.arguments, flags=[*flags, *agent, *own])
         return command
 
@@ -141,7 +142,7 @@ WORKLOADS = {workload.name: workload for workload in [
                                            or stack.count("DeoptStorm.descend") == 501)],
              "DeoptStorm.descend", flags=not_inlined("DeoptStorm::retargetIfDue")),
     Workload("StackOverflowLoop", [called_by("StackOverflowLoop.", overflow="overflow|workloadRoot")],
-             "StackOverflowLoop.overflow"),
+             "StackOverflowLoop.overflow", openj9_flags=["-Xss256k"]),
     Workload("ClassChurn", [called_by("ClassChurn", hotLoop="applyAsLong", applyAsLong="loadAndRun")], "hotLoop"),
     Workload("ClassZoo", [names_match_thread, called_by("ClassZoo", applyAsLong="visit")], ".roam", is_agent=True),
     Workload("ThreadChurn", [called_by("ThreadChurn.", spin="workloadRoot")], "ThreadChurn.spin"),

@@ -304,6 +304,19 @@ static void find_loop(struct walk *walk, const struct frame *inner)
 			state->loop = at;
 }
 
+/* Until the assembly fills it in, an entry's storage may hold the sp of an earlier call. */
+static void drop_entry_if_passed(struct walk *walk)
+{
+	struct openj9_walk *state = &walk->openj9;
+
+	if (!state->may_be_stale || state->is_entering || !state->machine_sp ||
+	    walk->frame.sp <= state->machine_sp || walk->frame.registers ||
+	    state->anchor.pc != openj9.call_in_pc)
+		return;
+	state->is_entering = state->older_els;
+	copy_entry(walk, state->older_els);
+}
+
 static void step_native(struct walk *walk, struct found *found)
 {
 	struct openj9_walk *state = &walk->openj9;
@@ -319,6 +332,8 @@ static void step_native(struct walk *walk, struct found *found)
 
 	enum native_step result = native_step(&walk->native, &walk->frame, walk->trace);
 
+	if (result == NATIVE_STEPPED)
+		drop_entry_if_passed(walk);
 	if (result == NATIVE_STEPPED && returns_from_interpreter(walk)) {
 		hide_loop(item, walk->trace, found);
 		find_loop(walk, &inner);
