@@ -104,7 +104,7 @@ class Round:
 
     def choose_outputs(self, servers: contextlib.ExitStack) -> list[str]:
         """A server that stalls is a sink that is stuck."""
-        outputs = ["dir=windows", "listen=0"]
+        outputs = ["dir=windows", "listen=0,allow=wall+lock+malloc"]
         if self.chance.random() < 0.5:
             script = self.chance.choice([[], [500, 429], [STALL] * 1000])
             outputs.append(f"push={servers.enter_context(Pyroscope(script)).up().url}")

@@ -310,8 +310,12 @@ static void drop_entry_if_passed(struct walk *walk)
 	struct openj9_walk *state = &walk->openj9;
 
 	if (!state->may_be_stale || state->is_entering || !state->machine_sp ||
-	    walk->frame.sp <= state->machine_sp || walk->frame.registers ||
-	    state->anchor.pc != openj9.call_in_pc)
+	    walk->frame.registers || state->anchor.pc != openj9.call_in_pc)
+		return;
+	/* No C function has its frame there. */
+	if (walk->frame.sp < state->machine_sp ||
+	    (walk->frame.sp == state->machine_sp &&
+	     !native_has_rule(&walk->native, &walk->frame, walk->trace)))
 		return;
 	state->is_entering = state->older_els;
 	copy_entry(walk, state->older_els);
