@@ -1,5 +1,5 @@
 # `make` builds and installs nothing. Further targets are in scripts/mk/.
-VERSION := 0.4.0
+VERSION := 0.5.0
 BUILD ?= build
 # For its headers and javac: 17 or later.
 JDK := $(shell JDKS= scripts/find-jdks | tail -n 1)

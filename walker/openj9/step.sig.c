@@ -237,9 +237,13 @@ static void cross_to_java(struct walk *walk)
 	state->place = OPENJ9_AT_ANCHOR;
 	if (!state->may_be_stale)
 		return;
-	/* A call-in whose entry is not linked yet, or not any more. */
+	/* A call-in whose entry is not linked yet, or not any more, has no interpreter of its own.
+	 */
 	if (state->anchor.pc == openj9.call_in_pc && !state->is_entering &&
-	    !walk->frame.registers && !walk->interrupted && openj9_has_call_in_frame(walk))
+	    !walk->frame.registers && !walk->interrupted &&
+	    !(state->loop &&
+	      peek(&walk->guard, state->loop + openj9.loop_arg0) <= state->anchor.arg0) &&
+	    openj9_has_call_in_frame(walk))
 		state->is_entering = true;
 	if (state->is_entering &&
 	    (openj9_has_special_frame(walk) || openj9_has_call_in_frame(walk))) {
