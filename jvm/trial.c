@@ -6,6 +6,7 @@
 #include "walker/hotspot/method.h"
 #include "walker/hotspot/nmethod.h"
 #include "walker/hotspot/peek.h"
+#include "walker/openj9/body.h"
 #include "walker/openj9/method.h"
 #include "walker/openj9/steps.h"
 #include "walker/state.h"
@@ -23,7 +24,8 @@ __asm__(".pushsection .rodata\n"
 __attribute__((visibility("hidden"))) extern const jbyte trial_class[], trial_class_end[];
 
 enum {
-	TRIAL_FRAMES = 6 /* of Trial.java, with the native one */
+	TRIAL_METHODS = 4, /* the frames that are left if a JIT turns its recursion into a loop */
+	TRIAL_FRAMES = 6   /* of Trial.java, with the native one */
 };
 
 static struct {
@@ -138,31 +140,59 @@ int trial_run(JNIEnv *jni, struct error *error)
 	return judge(vm, error);
 }
 
-/* Up to the call from C. The class is new, so its methods are interpreted. */
+struct reported {
+	jvmtiFrameInfo frames[TRIAL_FRAMES];
+	jint count, matched;
+};
+
+/* The first frame is the native method's, and has no bytecode. */
+static bool matches_next(struct reported *reported, struct guard *guard, uintptr_t method, int bci)
+{
+	const jvmtiFrameInfo *frame = &reported->frames[reported->matched];
+
+	return reported->matched < reported->count &&
+	       (reported->matched++ == 0 || bci == frame->location) &&
+	       openj9_method_id(guard, method) == (uintptr_t)frame->method;
+}
+
+/* Under -Xjit:count=0 even a new class is compiled. */
+static bool matches_found(struct reported *reported, struct guard *guard, const struct found *found)
+{
+	if (found->kind != FOUND_BODY)
+		return found->kind != FOUND_INTERPRETED ||
+		       matches_next(reported, guard, found->method, found->bci);
+
+	struct body_scope scope = {
+		.parent = body_position_at(guard, found->blob, found->pc, true).position
+	};
+
+	while (scope.parent)
+		if (!body_scope_at(guard, found->blob, scope.parent, &scope) ||
+		    !matches_next(reported, guard, scope.method, scope.bci))
+			return false;
+	return true;
+}
+
+/* Up to the call from C, which must lead to a return address. */
 static void JNICALL compare_on_openj9(JNIEnv *jni, jclass class, jobjectArray methods)
 {
-	jvmtiFrameInfo frames[TRIAL_FRAMES];
+	struct reported reported = { 0 };
 	struct walk walk = { 0 };
 	struct found found;
-	jint count = 0, matched = 0;
+	bool agrees = true;
 
 	(void)class;
 	(void)methods;
-	(*walks.jvmti)->GetStackTrace(walks.jvmti, NULL, 0, TRIAL_FRAMES, frames, &count);
+	(*walks.jvmti)
+		->GetStackTrace(walks.jvmti, NULL, 0, TRIAL_FRAMES, reported.frames,
+				&reported.count);
 	walk.native = (struct native_cursor){ &walk.guard, .unclaimed = true };
 	openj9_start(&walk, (uintptr_t)jni);
-	for (; matched < count; matched++) {
+	while (agrees && !walk.ended && walk.openj9.place != OPENJ9_IN_NATIVE) {
 		walk_step(&walk, &found, 1);
-		if (walk.ended || found.kind != FOUND_INTERPRETED ||
-		    (matched && found.bci != frames[matched].location) ||
-		    openj9_method_id(&walk.guard, found.method) !=
-			    (uintptr_t)frames[matched].method)
-			break;
+		agrees = matches_found(&reported, &walk.guard, &found);
 	}
-	/* The way back to C must lead to a return address. */
-	while (matched == TRIAL_FRAMES && !walk.ended && walk.openj9.place == OPENJ9_AT_ANCHOR)
-		walk_step(&walk, &found, 1);
-	if (matched == TRIAL_FRAMES && !walk.ended &&
+	if (agrees && reported.matched >= TRIAL_METHODS && !walk.ended &&
 	    code_follows_call(&walk.guard, walk.frame.pc, &(uintptr_t){ 0 }))
 		walks.agreed++;
 	else

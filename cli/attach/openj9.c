@@ -119,7 +119,8 @@ static int find_folders(struct call *call, struct error *error)
 	return process_refresh(call->process, error)
 		       ?: error_set(error, ENOTSUP,
 				    "process %d is OpenJ9, but is not listed in /tmp/" COMMON_FOLDER
-				    ", as with -Dcom.ibm.tools.attach.enable=no: " JVM_INSTEAD,
+				    ". It may be starting, or have "
+				    "-Dcom.ibm.tools.attach.enable=no: " JVM_INSTEAD,
 				    call->process->pid);
 }
 

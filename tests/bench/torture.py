@@ -39,7 +39,7 @@ SLACK_MS = 200
 COLLECTORS = ["Serial", "Parallel", "G1", "Z", "Shenandoah"]
 MODES: list[list[str]] = [[], [], [], ["-Xint"], ["-XX:TieredStopAtLevel=1"], ["-XX:-TieredCompilation"]]
 OPENJ9_COLLECTORS = ["gencon", "balanced", "optthruput", "optavgpause"]
-OPENJ9_MODES: list[list[str]] = [[], [], [], ["-Xint"], ["-Xjit:count=0"], ["-Xss96k"]]
+OPENJ9_MODES: list[list[str]] = [[], [], [], ["-Xint"], ["-Xjit:count=10"], ["-Xss96k"]]
 WORKLOADS = {
     8: ["ClassChurn", "CompileLoop", "CpuSplit", "DeepRecursion", "DeoptStorm", "ExceptionStorm", "Intrinsics",
         "Megamorphic", "StackOverflowLoop", "ThreadChurn", "TinyCalls", "WallSplit"],

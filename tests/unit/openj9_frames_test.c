@@ -96,7 +96,7 @@ static struct body {
 } body;
 
 static struct cache {
-	uintptr_t no_child, root, start, end, buckets, bucket;
+	uintptr_t left, root, start, end, buckets, bucket, right;
 } cache;
 
 static uint32_t position(unsigned call, unsigned bci)
@@ -149,6 +149,7 @@ static void describe_layout(void)
 		.site_size = sizeof(site),
 		.site_position = offsetof(struct site, position),
 		.tree_root = offsetof(struct cache, root),
+		.node_right = offsetof(struct cache, right),
 		.cache_start = offsetof(struct cache, start),
 		.cache_end = offsetof(struct cache, end),
 		.cache_buckets = offsetof(struct cache, buckets),
@@ -459,6 +460,21 @@ START_TEST(between_two_maps_only_what_both_have_is_known)
 }
 END_TEST
 
+START_TEST(a_body_is_found_among_several_code_caches)
+{
+	start_vm();
+
+	uintptr_t start = _i ? cache.end : cache.start - sizeof(code);
+	struct cache root = { .start = start, .end = start + sizeof(code) };
+	uintptr_t *link = _i ? &root.right : &root.left;
+
+	*link = (ADDRESS(&cache) - ADDRESS(link)) | 1;
+	cache.root = ADDRESS(&root);
+	ck_assert_uint_eq(body_find(&(struct guard){ 0 }, ADDRESS(code + OWN_CALL)),
+			  ADDRESS(&body));
+}
+END_TEST
+
 START_TEST(glue_returns_to_the_nearest_whole_frame)
 {
 	start_vm();
@@ -531,6 +547,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_virtual_thread_leads_to_its_carrier);
 	tcase_add_loop_test(tests, a_frame_that_is_not_sound_breaks_the_walk, 0, 3);
 	tcase_add_loop_test(tests, the_interpreters_own_roots_outrank_the_threads, 0, 2);
+	tcase_add_loop_test(tests, a_body_is_found_among_several_code_caches, 0, 2);
 	if (!ARCH_WALKS_OPENJ9)
 		return;
 	tcase_add_test(tests, compiled_code_is_walked_from_its_prologue_body_and_epilogue);

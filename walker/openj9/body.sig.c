@@ -33,7 +33,8 @@ uintptr_t body_cache_of(struct guard *guard, uintptr_t pc)
 		if (!is_below && pc < peek(guard, node + openj9.cache_end))
 			return node;
 
-		uintptr_t link = node + (is_below ? openj9.node_left : openj9.node_right);
+		/* Higher addresses are on the left. */
+		uintptr_t link = node + (is_below ? openj9.node_right : openj9.node_left);
 		uintptr_t distance = peek(guard, link) & ~(uintptr_t)BALANCE_BITS;
 
 		node = distance ? link + distance : 0;
