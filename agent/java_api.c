@@ -159,10 +159,15 @@ JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_beginSpan0(JNIEnv *jni, jclass clas
 
 	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_beginSpan0, jni, class, thread, kept_name, name,
 			   trace_id);
-	return (jlong)spans_begin((uint64_t)thread,
-				  kept_name ? (const char *)(uintptr_t)kept_name
-					    : copy_span_text(jni, name, &name_text),
-				  trace_id ? copy_span_text(jni, trace_id, &trace_text) : NULL);
+
+	uint64_t span = spans_begin((uint64_t)thread,
+				    kept_name ? (const char *)(uintptr_t)kept_name
+					      : copy_span_text(jni, name, &name_text),
+				    trace_id ? copy_span_text(jni, trace_id, &trace_text) : NULL);
+
+	if (thread)
+		virtual_note_span(jni, span, true);
+	return (jlong)span;
 }
 
 JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_endSpan0(JNIEnv *jni, jclass class, jlong thread,
@@ -171,8 +176,11 @@ JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_endSpan0(JNIEnv *jni, jclass class, 
 	void (*first)(JNIEnv *, jclass, jlong, jlong) =
 		IN_FIRST_COPY(Java_sigwalk_Sigwalk_endSpan0);
 
-	if (first)
+	if (first) {
 		first(jni, class, thread, span);
-	else
-		spans_end((uint64_t)thread, (uint64_t)span);
+		return;
+	}
+	if (thread && spans_is_own((uint64_t)thread, (uint64_t)span))
+		virtual_note_span(jni, (uint64_t)span, false);
+	spans_end((uint64_t)thread, (uint64_t)span);
 }

@@ -8,6 +8,7 @@
 #include "platform/os/clock.h"
 #include "platform/os/pace.h"
 #include "platform/os/random.h"
+#include "sampler/slots.h"
 
 #include <stdatomic.h>
 #include <sys/param.h>
@@ -31,6 +32,10 @@ static struct {
 
 static _Atomic jfieldID id_field;
 static struct env plain_env;
+
+/* By the number of its slot, each thread that has begun a span while they were sampled. */
+static _Atomic(jobjectArray) in_spans;
+static atomic_bool is_sampling;
 
 /* Takes the threads of one container. */
 typedef void threads_fn(JNIEnv *jni, jobjectArray threads, jsize count, void *context);
@@ -113,21 +118,29 @@ static jsize list(JNIEnv *jni, jobject container, jmethodID method, jobjectArray
 	return lookup_threw(jni) ? 0 : (*jni)->GetArrayLength(jni, *items);
 }
 
+/* For one more thread; SUBSET if it is not chosen. */
+static jsize draw_place(struct subset *subset)
+{
+	uint64_t place = subset->seen++;
+
+	if (place >= SUBSET)
+		place = (uint64_t)(random_fraction() * (double)subset->seen);
+	return (jsize)MIN(place, SUBSET);
+}
+
 static void consider_threads(JNIEnv *jni, jobjectArray threads, jsize count, void *context)
 {
 	struct subset *subset = context;
 
 	for (jsize i = 0; i < count; i++) {
-		uint64_t place = subset->seen++;
+		jsize place = draw_place(subset);
 
-		if (place >= SUBSET)
-			place = (uint64_t)(random_fraction() * (double)subset->seen);
 		if (place >= SUBSET)
 			continue;
 
 		jthread thread = (*jni)->GetObjectArrayElement(jni, threads, i);
 
-		(*jni)->SetObjectArrayElement(jni, subset->chosen, (jsize)place, thread);
+		(*jni)->SetObjectArrayElement(jni, subset->chosen, place, thread);
 		(*jni)->DeleteLocalRef(jni, thread);
 	}
 }
@@ -227,40 +240,119 @@ static void record_thread(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, double i
 	event_record_other(jvmti, jni, header, &(struct other_thread){ thread, .copy = &copy });
 }
 
-static void sample_subset(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t elapsed_ns, uint64_t interval_ns)
+/* NULL unless that slot's thread is known, and in a span. */
+static jthread thread_in_span(JNIEnv *jni, const struct slot *slot)
 {
-	struct subset subset = { .chosen = (*jni)->NewObjectArray(jni, SUBSET, java.object, NULL) };
+	if (!in_spans || !slot || slot->number > SLOTS_WATCHED || relaxed_load(slot->tid) ||
+	    !spans_print(slot))
+		return NULL;
 
-	if (lookup_threw(jni))
-		return;
-	list_threads(jni, consider_threads, &subset);
+	jthread thread = (*jni)->GetObjectArrayElement(jni, in_spans, (jsize)slot->number);
 
-	jsize count = (jsize)MIN(subset.seen, SUBSET);
-	double intervals = (double)subset.seen * (double)elapsed_ns / (double)interval_ns;
+	if (thread && virtual_id_of(jni, thread) == relaxed_load(slot->holder))
+		return thread;
+	(*jni)->DeleteLocalRef(jni, thread);
+	return NULL;
+}
+
+static void record_subset(JNIEnv *jni, const struct subset *subset, uint64_t elapsed_ns,
+			  uint64_t interval_ns, bool is_of_spans)
+{
+	jsize count = (jsize)MIN(subset->seen, SUBSET);
+	double intervals = (double)subset->seen * (double)elapsed_ns / (double)interval_ns;
 
 	for (jsize i = 0; i < count; i++) {
-		jthread thread = (*jni)->GetObjectArrayElement(jni, subset.chosen, i);
+		jthread thread = (*jni)->GetObjectArrayElement(jni, subset->chosen, i);
+		jthread same = thread_in_span(jni, slots_of(virtual_id_of(jni, thread)));
 
-		if (is_unmounted(jni, thread))
-			record_thread(jvmti, jni, thread, intervals / count, interval_ns);
+		if (is_of_spans == (same != NULL) && is_unmounted(jni, thread))
+			record_thread(plain_env.jvmti, jni, thread, intervals / count, interval_ns);
+		(*jni)->DeleteLocalRef(jni, same);
 		(*jni)->DeleteLocalRef(jni, thread);
 	}
 }
 
+static void consider_those_in_spans(JNIEnv *jni, struct subset *subset)
+{
+	for (uint32_t number = slots_watched(); number > 0; number--) {
+		jthread thread = thread_in_span(jni, slots_at(number));
+		jsize place = thread ? draw_place(subset) : SUBSET;
+
+		if (place < SUBSET)
+			(*jni)->SetObjectArrayElement(jni, subset->chosen, place, thread);
+		if (thread)
+			(*jni)->DeleteLocalRef(jni, thread);
+	}
+}
+
+/* Those that are in a span have a series of their own, which needs no listing of all the others. */
+static struct series {
+	struct pace pace;
+	uint64_t due_ns;
+} series[2];
+
+static jobjectArray new_lasting_array(JNIEnv *jni, jsize length)
+{
+	jobjectArray array = (*jni)->NewObjectArray(jni, length, java.object, NULL);
+
+	return lookup_threw(jni) ? NULL : (*jni)->NewGlobalRef(jni, array);
+}
+
+/* Returns when it is next due. */
+static uint64_t sample_if_due(JNIEnv *jni, uint64_t interval_ns, bool is_of_spans)
+{
+	struct series *own = &series[is_of_spans];
+
+	if (clock_ns(CLOCK_MONOTONIC) < own->due_ns)
+		return own->due_ns;
+
+	uint64_t elapsed_ns = pace_begin(&own->pace);
+	struct subset subset = { .chosen = (*jni)->NewObjectArray(jni, SUBSET, java.object, NULL) };
+
+	if (!lookup_threw(jni) && elapsed_ns) {
+		if (is_of_spans)
+			consider_those_in_spans(jni, &subset);
+		else
+			list_threads(jni, consider_threads, &subset);
+		record_subset(jni, &subset, elapsed_ns, interval_ns, is_of_spans);
+	}
+	own->due_ns = pace_end(&own->pace, interval_ns, REST_FACTOR) + clock_ns(CLOCK_MONOTONIC);
+	return own->due_ns;
+}
+
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 {
-	static struct pace pace;
-
-	if (!interval_ns)
-		pace = (struct pace){ 0 };
-
-	uint64_t elapsed_ns = interval_ns ? pace_begin(&pace) : 0;
-
-	if (!interval_ns || !can_list(jni))
+	is_sampling = interval_ns;
+	if (!interval_ns || !can_list(jni)) {
+		series[0] = series[1] = (struct series){ 0 };
 		return MAX(interval_ns, LOOK_FOR_FIRST_THREAD);
-	if (elapsed_ns)
-		sample_subset(plain_env.jvmti, jni, elapsed_ns, interval_ns);
-	return pace_end(&pace, interval_ns, REST_FACTOR);
+	}
+	if (!in_spans)
+		in_spans = new_lasting_array(jni, SLOTS_WATCHED + 1);
+
+	uint64_t due_ns = sample_if_due(jni, interval_ns, false);
+
+	if (relaxed_load(slot_table.has_virtual_threads)) {
+		uint64_t spans_due_ns = sample_if_due(jni, interval_ns, true);
+
+		due_ns = MIN(due_ns, spans_due_ns);
+	}
+
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+	return MAX(due_ns, now_ns) - now_ns;
+}
+
+void virtual_note_span(JNIEnv *jni, uint64_t span, bool has_begun)
+{
+	uint32_t number = spans_slot_if_outermost(span);
+	jthread thread = NULL;
+
+	if (!in_spans || !number || number > SLOTS_WATCHED || (has_begun && !is_sampling))
+		return;
+	if (has_begun)
+		(*plain_env.jvmti)->GetCurrentThread(plain_env.jvmti, &thread);
+	(*jni)->SetObjectArrayElement(jni, in_spans, (jsize)number, thread);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <jvmti.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -21,6 +22,9 @@ void virtual_for_each(JNIEnv *jni, virtual_visit_fn *visit, void *context);
  * for all their time since the last call. Returns how long to wait before the next. An interval of
  * zero ends the series. */
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns);
+
+/* Context: a virtual thread, after it has begun a span and before it ends that. */
+void virtual_note_span(JNIEnv *jni, uint64_t span, bool has_begun);
 
 /* Context: a virtual thread, before it sets a label. Only the first call does any work. */
 void virtual_prepare_labels(JNIEnv *jni);

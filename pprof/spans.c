@@ -38,11 +38,24 @@ static uint32_t update_known(struct spans *spans, const struct marked_span *span
 	return number;
 }
 
+/* One that is seen again with fewer around it has outlived those, and so only overlapped them. */
+static void lift(struct spans *spans, uint32_t number, uint32_t parent)
+{
+	uint32_t above = spans_at(spans, number)->parent;
+
+	while (above > parent)
+		above = spans_at(spans, above)->parent;
+	if (above == parent)
+		spans->all[number - 1].parent = parent;
+}
+
 uint32_t spans_add(struct spans *spans, struct marked_span span, const char *name,
 		   const char *trace_id)
 {
 	uint32_t number = update_known(spans, &span);
 
+	if (number && span.state != SPAN_SUMMARY)
+		lift(spans, number, span.parent);
 	if (number || !array_reserve(spans->all, spans->capacity, (size_t)spans->ids.count + 1) ||
 	    !add_text(spans, name, &span.name) || !add_text(spans, trace_id, &span.trace_id))
 		return number;
@@ -83,8 +96,17 @@ bool spans_merge_all(struct spans *into, const struct spans *from)
 
 void spans_update(struct spans *into, const struct spans *from)
 {
-	for (uint32_t number = 1; number <= from->ids.count; number++)
-		update_known(into, spans_at(from, number));
+	for (uint32_t number = 1; number <= from->ids.count; number++) {
+		const struct marked_span *span = spans_at(from, number);
+		uint32_t known = update_known(into, span);
+		uint32_t parent =
+			span->parent ? intern_find(&into->ids, &spans_at(from, span->parent)->id,
+						   sizeof(span->id))
+				     : 0;
+
+		if (known && span->state != SPAN_SUMMARY && (parent || !span->parent))
+			lift(into, known, parent);
+	}
 }
 
 static int64_t rank_of(const struct marked_span *span, bool may_go_on)

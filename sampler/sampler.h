@@ -63,6 +63,8 @@ struct sampler {
 		struct stoppable thread;
 		struct thread_list *java_threads;
 		size_t next_slot;
+		uint32_t next_watched; /* of the slots that hold spans */
+		uint64_t watched_round;
 		uint64_t neighbour_round; /* when the thread before next_slot had its previous visit
 					   */
 	} wall;

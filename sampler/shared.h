@@ -70,6 +70,9 @@ struct thread {
 		uint32_t serial; /* of its latest sleep */
 		bool is_asleep;	 /* in that one, for as long as its CPU clock stands at cpu_ns */
 		uint64_t round, cpu_ns, owed_since_ns;
+		uint64_t spans, spans_round; /* as spans_print had them, and when it last had any */
+		uint32_t in_spans; /* intervals that it has spent in one since its last visit there
+				    */
 		int timer, timer_signal; /* the second is zero while it has none */
 	} wall;
 

@@ -119,6 +119,8 @@ static struct slot *claim_for_platform_thread(void)
 
 	struct slot *slot = claim(platform_owner(clock));
 
+	if (slot)
+		relaxed_store(slot->tid, clock_thread_of(clock));
 	if (!slot ||
 	    thread_word_set(&slot_table.own, (void *)(uintptr_t)slot->number, on_thread_exit))
 		return slot;
@@ -133,6 +135,8 @@ struct slot *slots_claim(uint64_t thread)
 
 	struct slot *slot = thread ? claim(thread) : claim_for_platform_thread();
 
+	if (slot && thread)
+		relaxed_store(slot->tid, 0);
 	if (slot)
 		relaxed_store(slot->holder, slots_holder(thread));
 	return slot;

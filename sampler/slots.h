@@ -19,6 +19,8 @@ enum {
 	SLOTS_BUCKETS = 8192,
 	SLOTS_BUCKET_WAYS = 16,
 	SLOTS_WAYS = SLOTS_FRONT_WAYS + SLOTS_BUCKET_WAYS,
+	/* The wall sampler looks for spans in this many, and leaves the rest to chance. */
+	SLOTS_WATCHED = 4096,
 	SLOTS_MOST = SLOTS_CHUNK + SLOTS_BUCKETS * SLOTS_BUCKET_WAYS,
 };
 
@@ -29,6 +31,7 @@ struct slot {
 	uint32_t number;
 	_Atomic uint64_t *claim; /* its entry in `owners` */
 	_Atomic uint64_t holder; /* as slots_holder gives it */
+	_Atomic pid_t tid;	 /* zero for a virtual thread */
 
 	_Atomic uint64_t newest_span; /* changes before `spans` is written */
 	/* The innermost span at each event's last sample. Older ones that are open hold it too. */
@@ -68,6 +71,13 @@ static inline struct slot *slots_at(uintptr_t number)
 		number - 1 < SLOTS_MOST ? slot_table.chunks[(number - 1) / SLOTS_CHUNK] : NULL;
 
 	return chunk ? &chunk[(number - 1) % SLOTS_CHUNK] : NULL;
+}
+
+static inline uint32_t slots_watched(void)
+{
+	uint32_t count = relaxed_load(slot_table.count);
+
+	return count < SLOTS_WATCHED ? count : SLOTS_WATCHED;
 }
 
 /* `thread` is a virtual thread's id, or LABELS_OF_PLATFORM_THREAD for the caller. */

@@ -48,6 +48,24 @@ bool spans_ended_elsewhere(const struct slot *slot)
 	return count && !words_in_use(&slot->spans, count);
 }
 
+uint64_t spans_print(const struct slot *slot)
+{
+	size_t count = slot->spans.count;
+	uint64_t sum = 0;
+
+	spans_for_each(entry, slot->spans.words, count) {
+		uint64_t id = relaxed_load(entry->id);
+
+		sum += id & SPANS_ENDED ? 0 : id;
+	}
+	return sum;
+}
+
+uint32_t spans_slot_if_outermost(uint64_t id)
+{
+	return place_of(id) ? 0 : slot_number_of(id);
+}
+
 /* Cuts between characters of UTF-8. */
 static size_t length_within(const char *text, size_t size)
 {
@@ -170,14 +188,34 @@ __attribute__((noinline)) static void end_from_elsewhere(struct slot *slot, uint
 			    copy.count));
 }
 
-void spans_end(uint64_t thread, uint64_t id)
+/* NULL unless the span is open. */
+static struct slot *slot_with(uint64_t id)
 {
 	struct slot *slot = slots_at(slot_number_of(id));
 	size_t place = place_of(id), count = slot ? relaxed_load(slot->spans.count) : 0;
 
-	if (place >= count ||
-	    relaxed_load(((struct span_entry *)&slot->spans.words[place])->id) != id)
+	return place < count && relaxed_load(
+					((struct span_entry *)&slot->spans.words[place])->id) == id
+		       ? slot
+		       : NULL;
+}
+
+bool spans_is_own(uint64_t thread, uint64_t id)
+{
+	const struct slot *slot = slot_with(id);
+
+	return slot && relaxed_load(slot->holder) == slots_holder(thread);
+}
+
+void spans_end(uint64_t thread, uint64_t id)
+{
+	struct slot *slot = slot_with(id);
+
+	if (!slot)
 		return;
+
+	size_t place = place_of(id), count = relaxed_load(slot->spans.count);
+
 	if (relaxed_load(slot->holder) != slots_holder(thread)) {
 		end_from_elsewhere(slot, id);
 		return;

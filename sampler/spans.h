@@ -44,11 +44,18 @@ uint64_t spans_begin(uint64_t thread, const char *name, const char *trace_id);
 /* On its own thread this ends those inside it too. An id that is not open is ignored. */
 void spans_end(uint64_t thread, uint64_t id);
 
+/* Context: as above. Whether it is open, and the caller's. */
+bool spans_is_own(uint64_t thread, uint64_t id);
+/* Context: any. The number of its slot if no span is around it, or else zero. */
+uint32_t spans_slot_if_outermost(uint64_t id);
+
 struct slot;
 
 /* Context: signal. Has these spans of the slot write a record for the event when they end. */
 void spans_note_sample(struct slot *slot, enum event event, const struct spans_open *sampled);
 /* Context: any thread. Whether it has spans, and other threads have ended them all. */
 bool spans_ended_elsewhere(const struct slot *slot);
+/* Context: any thread. Changes whenever one begins or ends, and is zero while none is open. */
+uint64_t spans_print(const struct slot *slot);
 /* Context: any thread. Notes a sample too. False if they are being changed. */
 bool spans_copy(struct slot *slot, enum event event, struct spans_open *copy);

@@ -7,6 +7,7 @@
 #include "sampler/handler.h"
 #include "sampler/record.h"
 #include "sampler/sleepers.h"
+#include "sampler/slots.h"
 #include "sampler/threads.h"
 
 #include <stdlib.h>
@@ -20,6 +21,8 @@
 enum {
 	READINGS_PER_STACK = 10,
 	READINGS_PER_FIRST_STACK = 2,
+	/* The rest of the work is kept for threads that are in no span. */
+	QUARTERS_FOR_SPANS = 3,
 	MIN_READINGS = 4 * READINGS_PER_STACK,
 	MAX_READINGS = 256 * READINGS_PER_STACK,
 };
@@ -45,8 +48,15 @@ static void record_without_stack(const struct thread *thread, enum sample_state 
 		record_commit(&record);
 }
 
+static void give_up_on_spans(struct thread *thread)
+{
+	record_without_stack(thread, SAMPLE_STATE_UNREACHABLE, thread->wall.in_spans);
+	thread->wall.in_spans = 0;
+}
+
 void wall_release(struct thread_table *table, struct thread *thread)
 {
+	give_up_on_spans(thread);
 	if (thread->wall.timer_signal)
 		threads_delete_timer(table, thread->wall.timer);
 	thread->wall.timer_signal = 0;
@@ -112,10 +122,8 @@ static uint32_t intervals_since_visit(struct wall *wall, struct thread *thread, 
 }
 
 /* Returns what the visit cost, in readings. */
-static unsigned visit(struct sampler *sampler, struct thread *thread, uint64_t round)
+static unsigned visit(struct sampler *sampler, struct thread *thread, uint32_t intervals)
 {
-	uint32_t intervals = intervals_since_visit(&sampler->wall, thread, round);
-
 	/* One that was listed as it started may not have been known for ours. */
 	if (thread->wall.serial <= 1 && !thread->ours)
 		thread->ours = thread_is_ours(thread->tid);
@@ -140,24 +148,88 @@ static unsigned visit(struct sampler *sampler, struct thread *thread, uint64_t r
 	return cost;
 }
 
+static bool is_alive(const struct thread *thread)
+{
+	return thread->life == THREAD_ALIVE || thread->life == THREAD_ENDING;
+}
+
+/* NULL unless it is in a span. Those intervals are taken from the ones that its turn stands for. */
+static struct thread *count_time_in_span(struct sampler *sampler, const struct slot *slot,
+					 uint64_t round)
+{
+	struct thread *thread = threads_find(&sampler->threads, relaxed_load(slot->tid));
+	uint64_t spans = spans_print(slot),
+		 intervals = round - MIN(sampler->wall.watched_round, round);
+
+	if (!thread || !is_alive(thread))
+		return NULL;
+	/* Another thread may have ended one while it slept. */
+	thread->wall.is_asleep &= spans == thread->wall.spans;
+	thread->wall.spans = spans;
+	if (!spans)
+		return NULL;
+	thread->wall.spans_round = round;
+	thread->wall.in_spans += (uint32_t)intervals;
+	thread->wall.round = MIN((thread->wall.round ?: round) + intervals, round);
+	return thread;
+}
+
+/* Returns what the visits cost. Those for which there is no time come first in the next round. */
+static uint64_t visit_those_in_spans(struct sampler *sampler, uint64_t interval_ns, uint64_t round,
+				     uint64_t allowed)
+{
+	uint32_t count = slots_watched(), first = sampler->wall.next_watched;
+	uint64_t spent = 0;
+
+	for (uint32_t place = first; place != first + count; place++) {
+		const struct slot *slot = slots_at(place % count + 1);
+
+		if (!slot || !relaxed_load(slot->spans.count) || !relaxed_load(slot->tid))
+			continue;
+		threads_lock(&sampler->threads);
+
+		struct thread *thread = interval_ns == sampler_shared.wall_interval_ns
+						? count_time_in_span(sampler, slot, round)
+						: NULL;
+
+		if (thread && spent < allowed) {
+			uint32_t intervals = thread->wall.in_spans;
+
+			thread->wall.in_spans = 0;
+			spent += visit(sampler, thread, intervals);
+			sampler->wall.next_watched = (place + 1) % count;
+		}
+		threads_unlock(&sampler->threads);
+	}
+	threads_lock(&sampler->threads);
+	if (interval_ns == sampler_shared.wall_interval_ns)
+		sampler->wall.watched_round = round;
+	threads_unlock(&sampler->threads);
+	return spent;
+}
+
 static unsigned visit_next(struct sampler *sampler, uint64_t round)
 {
 	sampler->wall.next_slot = (sampler->wall.next_slot + 1) % sampler_shared.slots;
 
 	struct thread *thread = &sampler_shared.threads[sampler->wall.next_slot];
 
-	if (thread->life != THREAD_ALIVE && thread->life != THREAD_ENDING)
+	if (!is_alive(thread) || thread->wall.spans_round == round)
 		return 0;
-	return visit(sampler, thread, round);
+	if ((round - thread->wall.spans_round) * sampler_shared.wall_interval_ns > TIMEOUT_NS)
+		give_up_on_spans(thread);
+	return visit(sampler, thread, intervals_since_visit(&sampler->wall, thread, round));
 }
 
 static void visit_some(struct sampler *sampler, uint64_t interval_ns)
 {
 	uint64_t round = clock_ns(CLOCK_MONOTONIC) / interval_ns;
 	uint64_t allowed = MIN(MAX(interval_ns / NS_PER_READING, MIN_READINGS), MAX_READINGS);
+	uint64_t spent =
+		visit_those_in_spans(sampler, interval_ns, round, allowed * QUARTERS_FOR_SPANS / 4);
 	bool more = true;
 
-	for (size_t seen = 0, spent = 0; more && spent < allowed; seen++) {
+	for (size_t seen = 0; more && spent < allowed; seen++) {
 		threads_lock(&sampler->threads);
 		more = seen < sampler_shared.slots &&
 		       interval_ns == sampler_shared.wall_interval_ns;
@@ -213,8 +285,10 @@ void wall_set_interval(struct sampler *sampler, uint64_t interval_ns)
 	threads_lock(&sampler->threads);
 	sampler_shared.wall_interval_ns = interval_ns;
 	sampler->wall.neighbour_round = round;
+	sampler->wall.watched_round = round;
 	threads_for_each(thread) {
 		thread->wall_owed = 0;
+		thread->wall.in_spans = 0;
 		wall_release(&sampler->threads, thread);
 		thread->wall.round = round;
 		thread->wall.is_asleep = false;

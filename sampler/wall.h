@@ -3,7 +3,9 @@
  * A thread of ours visits the threads in turn, a bounded number in each interval, and a visit
  * stands for all the intervals since the previous one. It walks a sleeper's stack itself. One that
  * is running might go to sleep before a signal arrived, so it gets a timer on its CPU clock, and
- * gives its stack at the kernel's next tick. */
+ * gives its stack at the kernel's next tick.
+ *
+ * A thread that is in a span does not wait for its turn, and its time there is counted apart. */
 #pragma once
 
 #include "sampler/shared.h"

@@ -54,6 +54,23 @@ class Marking(EventCase, HostCase):
                                        weight(self.stacks(wall), *asleep))
                 self.assertGreater(weight(self.stacks(alloc, "--span", "lookup", "--slower-than", "50ms"), "byte[]"), 0)
 
+    def test_a_request_has_its_own_wall_time_beside_many_threads(self):
+        for threads in "platform", "virtual":
+            with self.subTest(threads=threads):
+                out, _ = self.profile(jdks(25)[0], "event=wall", "Beside", threads)
+                spans = [self.stacks(out, "--span", f"trace{number}") for number in range(8)]
+                splits = [(10 * weight(span, "Beside.db"), 10 * weight(span, "Beside.cache")) for span in spans]
+                self.assertGreaterEqual(sum(110 <= db <= 190 and 20 <= cache <= 90 for db, cache in splits), 6, splits)
+
+    def test_a_span_holds_no_time_after_another_thread_has_ended_it(self):
+        for output in f"out={self.tmp}/loop.pb.gz", f"dir={self.dir},every=100ms":
+            with self.subTest(output=output):
+                run(*jdks(25)[0].command("Beside", "loop", agent=f"event=wall,{output}"))
+                profile = output.split("=")[1].split(",")[0]
+                first, second = (10 * self.stacks(profile, "--span", name).total() for name in ("first", "second"))
+                self.assertAlmostEqual(first, 150, delta=80)
+                self.assertAlmostEqual(second, 850, delta=150)
+
     def test_spans_survive_rotation_and_a_kill(self):
         def in_span(*filters):
             return weight(self.stacks(self.dir, *filters), "Requests.detour")
