@@ -48,13 +48,15 @@ int jvm_check(struct process *process, struct error *error)
 /* At its start OpenJ9 has only a libjvm.so that loads the rest, in or beside a folder j9vm. */
 bool jvm_is_openj9(const struct process *process)
 {
-	char path[sizeof("root") + PATH_MAX];
+	char library[PATH_MAX], folder[PATH_MAX + sizeof("root/../j9vm")];
 
-	return process_maps(process, "/libj9vm", NULL, 0) > 0 ||
-	       (process_maps(process, JVM_LIBRARY, stpcpy(path, "root"),
-			     PATH_MAX - sizeof("/../j9vm")) > 0 &&
-		strcpy(strrchr(path, '/'), "/../j9vm") &&
-		faccessat(process->directory, path, F_OK, 0) == 0);
+	if (process_maps(process, "/libj9vm", NULL, 0) > 0)
+		return true;
+	if (process_maps(process, JVM_LIBRARY, library, sizeof(library)) <= 0)
+		return false;
+	snprintf(folder, sizeof(folder), "root%.*s../j9vm", (int)(basename(library) - library),
+		 library);
+	return faccessat(process->directory, folder, F_OK, 0) == 0;
 }
 
 int jvm_load(struct process *process, int tmp, const char *library, const char *options,

@@ -288,7 +288,7 @@ static bool returns_from_interpreter(const struct walk *walk)
 static void hide_loop(uint64_t *item, const struct trace *trace, struct found *found)
 {
 	found->kind = FOUND_NOTHING;
-	if (trace && item < trace->at && trace_tag_of(*item) == TRACE_NATIVE)
+	if (item && trace && item < trace->at && trace_tag_of(*item) == TRACE_NATIVE)
 		*item = trace_word(TRACE_MARK, MARK_HIDDEN);
 }
 
