@@ -57,8 +57,9 @@ def cell(workload: truth.Workload, jdk: harness.Jdk, seconds: float, out: pathli
     callers = [share_with_intrinsic_caller(out)] if workload.name == "Intrinsics" else []
     if os.environ.get("PEER"):
         command = workload.command(jdk, seconds, [inlining.peer_agent(out)])
-        has_crashed = harness.run(*command, cwd=out.parent, check=False).returncode != 0
-        text += " (crashed)" if has_crashed else f" ({broken_share(workload, out):.1f})"
+        has_failed = harness.run("timeout", "-s", "KILL", seconds + 15, *command, cwd=out.parent,
+                                 check=False).returncode != 0
+        text += " (crashed or hung)" if has_failed else f" ({broken_share(workload, out):.1f})"
         callers += [share_with_intrinsic_caller(out)] if callers else []
     if callers:
         text += f"; run* in {callers[0]:.0f}" + "".join(f" ({share:.0f})" for share in callers[1:])
