@@ -88,7 +88,7 @@ class Stacks(OnOpenJ9):
         self.assertGreater(weight(stacks, "Straight.churn"), 0.9 * weight(stacks, "Straight.workloadRoot"))
 
     def test_are_whole_when_all_is_compiled_into_several_code_caches(self):
-        done, stacks = self.profile("CpuSplit", 1, flags=["-Xjit:count=0"])
+        done, stacks = self.profile("CpuSplit", 6, flags=["-Xjit:count=0"])
         self.assertEqual(done.stderr, "")
         self.assertGreater(weight(stacks, "Thread.run", "CpuSplit.spin"), 100)
         self.assertLess(weight(stacks, "[broken"), truth.MOST_BROKEN / 100 * weight(stacks))

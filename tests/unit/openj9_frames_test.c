@@ -227,7 +227,8 @@ static void start_vm(void)
 				ADDRESS(code),
 				ADDRESS(code + sizeof(code)),
 				ADDRESS(&cache.bucket),
-				ADDRESS(&body) | 1 };
+				ADDRESS(&body) | 1,
+				0 };
 	els.machine_sp = ADDRESS(machine_stack);
 	thread.els = ADDRESS(&els);
 	call_in(stacks);

@@ -179,7 +179,8 @@ static void mend_torn_frame(struct walk *walk, const struct openj9_anchor *threa
 	if (walk->openj9.has_returned && has_i2j_arg0 != has_i2j_method &&
 	    (has_i2j_arg0 ? anchor->literals == threads->literals
 			  : anchor->arg0 == threads->arg0) &&
-	    (is_unplaced || anchor->pc == peek(guard, anchor->i2j_state + openj9.i2j_pc))) {
+	    (is_unplaced || anchor->pc == threads->pc ||
+	     anchor->pc == peek(guard, anchor->i2j_state + openj9.i2j_pc))) {
 		anchor->j2i_frame = threads->j2i_frame;
 		openj9_move_to_i2j(walk);
 	} else if (base != anchor->j2i_frame &&
