@@ -2,7 +2,7 @@
 import itertools
 import re
 
-from harness import BUILD, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
+from harness import BUILD, OPENJ9, SIGWALK, Case, jdks, more_jdks, pprof, read_folded, run, truth, weight
 from hosts import PIPES, preloaded, status, wait_for
 
 LABELLED = BUILD / "hosts/labelled"
@@ -39,8 +39,8 @@ class Alloc(EventCase):
                                               flags=["-Xmx256m", *checked(jdk)])
                 stacks, in_use = self.stacks(out), self.stacks(out, "--type", "inuse_space")
                 lost = weight(stacks, "[lost]")
-                # JDK 11's own sampler is uneven: see docs/reference/events.md.
-                error = 0.1 if jdk.major >= 17 else 0.45
+                # JDK 11's own sampler is uneven, and so is OpenJ9's: see events.md and openj9.md in docs/reference.
+                error = 0.2 if jdk.variant == OPENJ9 else 0.1 if jdk.major >= 17 else 0.45
                 for site, name in classes.items():
                     found = sum(size for stack, size in stacks.items() if stack[-2:] == (f"AllocSites.{site}", name))
                     self.assertAlmostEqual(found, allocated[site], delta=error * allocated[site] + lost, msg=site)
