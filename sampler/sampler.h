@@ -62,6 +62,8 @@ struct sampler {
 	struct wall {
 		struct stoppable thread;
 		struct thread_list *java_threads;
+		uint64_t (*poll)(void *context); /* see wall_set_poll */
+		void *poll_context;
 		size_t next_slot;
 		uint32_t next_watched; /* of the slots that hold spans */
 		uint64_t watched_round;

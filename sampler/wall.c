@@ -250,17 +250,27 @@ static uint64_t next_visit(uint64_t interval_ns)
 static void *run(void *argument)
 {
 	struct sampler *sampler = argument;
+	struct wall *wall = &sampler->wall;
+	uint64_t visit_ns = next_visit(sampler_shared.wall_interval_ns ?: MILLISECOND);
+	uint64_t poll_ns = wall->poll ? clock_ns(CLOCK_MONOTONIC) : UINT64_MAX;
 
 	thread_set_background();
-	for (;;) {
-		uint64_t interval_ns = sampler_shared.wall_interval_ns;
+	while (!thread_wait_for_flag(&wall->thread.is_stopping, MIN(visit_ns, poll_ns))) {
+		uint64_t interval_ns = sampler_shared.wall_interval_ns,
+			 now_ns = clock_ns(CLOCK_MONOTONIC);
 
-		if (thread_wait_for_flag(&sampler->wall.thread.is_stopping,
-					 next_visit(interval_ns ?: MILLISECOND)))
-			return NULL;
-		if (interval_ns)
+		if (wall->poll && now_ns >= poll_ns) {
+			poll_ns = wall->poll(wall->poll_context);
+			poll_ns += clock_ns(CLOCK_MONOTONIC);
+		}
+		if (interval_ns && (now_ns >= visit_ns || visit_ns == UINT64_MAX)) {
 			visit_some(sampler, interval_ns);
+			visit_ns = next_visit(interval_ns);
+		} else if (!interval_ns) {
+			visit_ns = wall->poll ? UINT64_MAX : next_visit(MILLISECOND);
+		}
 	}
+	return NULL;
 }
 
 int wall_start(struct sampler *sampler)
@@ -275,7 +285,16 @@ int wall_start(struct sampler *sampler)
 
 void wall_stop(struct sampler *sampler)
 {
+	if (!sampler->wall.poll)
+		thread_stop(&sampler->wall.thread);
+}
+
+int wall_set_poll(struct sampler *sampler, uint64_t (*poll)(void *context), void *context)
+{
 	thread_stop(&sampler->wall.thread);
+	sampler->wall.poll = poll;
+	sampler->wall.poll_context = context;
+	return poll || sampler_shared.wall_interval_ns ? wall_start(sampler) : 0;
 }
 
 void wall_set_interval(struct sampler *sampler, uint64_t interval_ns)

@@ -18,7 +18,12 @@ enum {
 /* Context: the consumer, not holding the table's lock. The thread rests while sampler_shared has no
  * wall interval. wall_start returns 0 or -errno. */
 int wall_start(struct sampler *sampler);
+/* It goes on while it has a poll. */
 void wall_stop(struct sampler *sampler);
+
+/* Context: as above. Has the thread also call `poll`, which returns how long to rest, or with NULL
+ * no longer. That spares the host another thread. Returns 0 or -errno. */
+int wall_set_poll(struct sampler *sampler, uint64_t (*poll)(void *context), void *context);
 
 /* Context: as above. Every thread then gives a fresh stack. */
 void wall_set_interval(struct sampler *sampler, uint64_t interval_ns);

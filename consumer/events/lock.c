@@ -3,6 +3,7 @@
  *
  * The start of a wait is kept in JVMTI's thread-local storage, which follows a virtual thread to
  * whichever carrier it wakes on. */
+#include "consumer/consumer.h"
 #include "consumer/events/java_waiters.h"
 #include "consumer/events/lock_hooks.h"
 #include "consumer/events/mutex_waiters.h"
@@ -201,19 +202,19 @@ static int configure(struct track *track, const struct sampling *config, struct 
 {
 	struct open_waits *state = track->state;
 
-	if (!is_in_jvm() && !state->polls.is_started)
+	if (!is_in_jvm() && !state->polls)
 		open_waits_restart();
 
 	int err = lock_hooks_switch(!is_in_jvm(), config->interval[EVENT_LOCK]);
 
 	if (!err && !is_in_jvm())
-		err = mutex_waiters_start(&state->polls);
+		err = mutex_waiters_start(&track->consumer->sampler, &state->polls);
 	return runtime_explain(err, "the event lock", error);
 }
 
 static void stop_native(struct track *track)
 {
-	thread_stop(&((struct open_waits *)track->state)->polls);
+	mutex_waiters_stop(&track->consumer->sampler, &((struct open_waits *)track->state)->polls);
 	lock_hooks_switch(false, 0);
 }
 

@@ -6,8 +6,11 @@
 #include "platform/os/objects.h"
 #include "platform/os/pace.h"
 #include "platform/os/tasks.h"
+#include "platform/os/thread.h"
 #include "sampler/sleepers.h"
+#include "sampler/wall.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 /* What a poll found of a thread. It holds for as long as the thread's CPU clock stands still. */
@@ -18,6 +21,7 @@ struct sighting {
 
 struct polls {
 	struct map before, now; /* tid to sighting */
+	struct pace pace;
 	uint64_t elapsed_ns;
 	struct guard_copies copies;
 };
@@ -74,31 +78,38 @@ static void forget(struct map *sightings)
 	map_clear(sightings);
 }
 
-static void *run(void *argument)
+static uint64_t run(void *context)
 {
-	struct stoppable *thread = argument;
-	struct polls *polls = calloc(1, sizeof(*polls));
-	struct pace pace = { 0 };
+	struct polls *polls = context;
 
-	if (!polls)
-		return NULL;
-	thread_set_background();
-	pace_begin(&pace);
-	while (!thread_wait_for_flag(&thread->is_stopping,
-				     pace_end(&pace, WAITS_POLL_NS, WAITS_POLL_SHARE) +
-					     clock_ns(CLOCK_MONOTONIC))) {
-		polls->elapsed_ns = pace_begin(&pace);
+	polls->elapsed_ns = pace_begin(&polls->pace);
+	if (polls->elapsed_ns)
 		tasks_list(look_at, polls);
-		forget(&polls->before);
-		polls->before = polls->now;
-		polls->now = (struct map){ 0 };
-	}
 	forget(&polls->before);
-	free(polls);
-	return NULL;
+	polls->before = polls->now;
+	polls->now = (struct map){ 0 };
+	return pace_end(&polls->pace, WAITS_POLL_NS, WAITS_POLL_SHARE);
 }
 
-int mutex_waiters_start(struct stoppable *thread)
+int mutex_waiters_start(struct sampler *sampler, struct polls **polls)
 {
-	return thread_start_stoppable(thread, "sigwalk-lock", run, thread);
+	if (*polls)
+		return 0;
+	*polls = calloc(1, sizeof(**polls));
+
+	int err = *polls ? wall_set_poll(sampler, run, *polls) : -ENOMEM;
+
+	if (err)
+		mutex_waiters_stop(sampler, polls);
+	return err;
+}
+
+void mutex_waiters_stop(struct sampler *sampler, struct polls **polls)
+{
+	if (!*polls)
+		return;
+	wall_set_poll(sampler, NULL, NULL);
+	forget(&(*polls)->before);
+	free(*polls);
+	*polls = NULL;
 }

@@ -5,7 +5,9 @@
  * finds such a thread counts for the time since the last. Context: the consumer. */
 #pragma once
 
-#include "platform/os/thread.h"
+struct polls;
+struct sampler;
 
-/* Returns 0 or -errno. */
-int mutex_waiters_start(struct stoppable *thread);
+/* `*polls` is NULL while they are off. Returns 0 or -errno. */
+int mutex_waiters_start(struct sampler *sampler, struct polls **polls);
+void mutex_waiters_stop(struct sampler *sampler, struct polls **polls);

@@ -53,7 +53,7 @@ struct open_waits {
 	struct known_wait {
 		uint32_t ticket, stack, labels, span;
 	} known[OPEN_WAITS_SLOTS];
-	struct stoppable polls; /* of mutex_waiters.h */
+	struct polls *polls; /* of mutex_waiters.h */
 };
 
 /* Hooks for a struct source. */
