@@ -58,7 +58,8 @@ class Gate(Case):
             old, new = ({name.format(number, number): 900, "f": 900} for number in (1, 27))
             self.assertEqual(self.culprits(old, new), [], name)
         for other, culprits in ("runtime.main", []), ("App.main", ["app.Work.func2"]):
-            self.assertEqual(self.culprits(*({f"app.Work.func{number}": 900, other: 900} for number in (1, 2))), culprits)
+            profiles = [{f"app.Work.func{number}": 900, other: 900} for number in (1, 2)]
+            self.assertEqual(self.culprits(*profiles), culprits)
         self.assertEqual(self.culprits({"App.step1": 900, "f": 900}, {"App.step2": 900, "f": 900}), ["App.step2"])
 
     def test_sampling_noise_alone_does_not_trip_it(self):

@@ -88,10 +88,11 @@ class Stacks(OnOpenJ9):
         self.assertGreater(weight(stacks, "Straight.churn"), 0.9 * weight(stacks, "Straight.workloadRoot"))
 
     def test_are_whole_when_all_is_compiled_into_several_code_caches(self):
-        done, stacks = self.profile("CpuSplit", 6, flags=["-Xjit:count=0"])
+        done, stacks = self.profile("CpuSplit", 6, options="interval=1ms,threads", flags=["-Xjit:count=0"])
         self.assertEqual(done.stderr, "")
         self.assertGreater(weight(stacks, "Thread.run", "CpuSplit.spin"), 100)
-        self.assertLess(weight(stacks, "[broken"), truth.MOST_BROKEN / 100 * weight(stacks))
+        # The main thread runs compiled code before the VM has started, when it cannot be walked.
+        self.assertLess(weight(stacks, "[worker", "[broken"), truth.MOST_BROKEN / 100 * weight(stacks, "[worker"))
 
     def test_short_threads_get_their_share(self):
         self.run_on_it(test_sampling.Java, "test_short_threads_get_their_share_by_default")
