@@ -20,16 +20,15 @@ enum {
 	EMPTY_DICTIONARY_BYTES = 64 << 10,
 };
 
-static uint32_t add_labels(struct descendant *descendant, const void *data, size_t size)
+static uint32_t add_labels(struct descendant *descendant, struct entry_parts parts)
 {
 	struct writer *all = writer_rewind(&descendant->consumer->texts);
 
 	writer_put(all, descendant->labels.bytes, descendant->labels.size);
-	writer_put(all, data, size);
-	return all->err ? 0
-			: dictionary_add(descendant->consumer->naming.dictionary,
-					 (struct entry_parts){ ENTRY_LABELS, .data = all->bytes,
-							       .size = all->size });
+	writer_put(all, parts.data, parts.size);
+	parts.data = all->bytes;
+	parts.size = all->size;
+	return all->err ? 0 : dictionary_add(descendant->consumer->naming.dictionary, parts);
 }
 
 static uint32_t copy_entry(const struct entry *entry, const uint32_t *refs, void *context)
@@ -40,10 +39,12 @@ static uint32_t copy_entry(const struct entry *entry, const uint32_t *refs, void
 	/* One row may lead to a whole dictionary, and ours is renewed only between rows. */
 	if (dictionary->bytes > DICTIONARY_LIMIT_BYTES / 8 * 9)
 		return 0;
-	if (entry->kind == ENTRY_LABELS)
-		return add_labels(descendant, entry_data(entry), entry->size);
-	return dictionary_add(dictionary, (struct entry_parts){ entry->kind, refs, entry->ref_count,
-								entry_data(entry), entry->size });
+
+	struct entry_parts parts = { entry->kind, refs, entry->ref_count, entry_data(entry),
+				     entry->size };
+
+	return entry->kind == ENTRY_LABELS ? add_labels(descendant, parts)
+					   : dictionary_add(dictionary, parts);
 }
 
 static void append(struct descendant *descendant, struct row row)
@@ -63,11 +64,13 @@ static void append(struct descendant *descendant, struct row row)
 		row.time_ms = now_ms;
 	row.amount = MIN(row.amount, MOST_AMOUNT);
 	row.is_foreign = true;
-	if (row.kind != ROW_SPAN_END) {
+	if (row_kind_has_stack(row.kind)) {
 		row.stack = row.stack ?: naming_marked_stack(&consumer->naming, "[lost]");
-		row.labels = row.labels ?: add_labels(descendant, "", 0);
+		row.labels = row.labels
+				     ?: add_labels(descendant,
+						   (struct entry_parts){ .kind = ENTRY_LABELS });
 	}
-	if (row.stack || row.kind == ROW_SPAN_END)
+	if (row.stack || !row_kind_has_stack(row.kind))
 		sample_log_append(&consumer->log, &row);
 }
 

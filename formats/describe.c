@@ -1,8 +1,10 @@
 #include "formats/describe.h"
 
+#include "formats/blame.h"
 #include "platform/base/array.h"
 #include "platform/base/text.h"
 #include "platform/os/clock.h"
+#include "pprof/causes.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -87,6 +89,19 @@ struct quantity describe_time(int64_t time_ns)
 	return quantity;
 }
 
+struct quantity describe_moment(int64_t time_ns)
+{
+	time_t seconds = (time_t)(time_ns / (int64_t)SECOND);
+	struct quantity quantity;
+	struct tm parts;
+	size_t size =
+		strftime(quantity.text, sizeof(quantity.text), "%FT%T", gmtime_r(&seconds, &parts));
+
+	snprintf(quantity.text + size, sizeof(quantity.text) - size, ".%03dZ",
+		 (int)(time_ns % (int64_t)SECOND / (int64_t)MILLISECOND));
+	return quantity;
+}
+
 static bool counts_samples(const struct profile *profile)
 {
 	return strcmp(profile_text(profile, profile->types[0].name), "samples") == 0;
@@ -127,6 +142,64 @@ static void print_share(const char *what, int64_t part, int64_t whole, FILE *out
 		fprintf(out, ", %.2f%% %s", 100.0 * (double)part / (double)whole, what);
 }
 
+/* Wall time by its causes. False for any other profile. */
+static bool sum_causes(const struct profile *profile, int64_t sums[CAUSE_COUNT])
+{
+	if (!profile_is_of_event(profile, EVENT_WALL) ||
+	    !intern_find(&profile->strings, "state", sizeof("state")))
+		return false;
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
+		sums[cause_of(profile, sample)] +=
+			profile_values_of(profile, sample)[profile->main_type];
+	sums[CAUSE_RUNNABLE] += sums[CAUSE_THROTTLED];
+	return true;
+}
+
+static void print_causes(const struct profile *profile, int64_t whole, const char *prefix,
+			 FILE *out)
+{
+	int64_t sums[CAUSE_COUNT] = { 0 };
+	struct intern deadlocks = { 0 };
+
+	if (!whole || !sum_causes(profile, sums))
+		return;
+	for (enum cause cause = 0; cause < CAUSE_THROTTLED; cause++) {
+		fprintf(out, "%s%.2f%% %s", cause ? ", " : prefix,
+			100.0 * (double)sums[cause] / (double)whole, cause_table[cause].name);
+		if (cause == CAUSE_RUNNABLE && sums[CAUSE_THROTTLED])
+			fprintf(out, " (%.2f%% throttled by the cgroup)",
+				100.0 * (double)sums[CAUSE_THROTTLED] / (double)whole);
+	}
+	fputc('\n', out);
+	blame_find_deadlocks(profile, &deadlocks);
+	for (uint32_t id = 1; id <= deadlocks.count; id++) {
+		fprintf(out, "%sDeadlock: ", prefix);
+		text_print(out, intern_key(&deadlocks, id));
+		fputc('\n', out);
+	}
+	intern_clear(&deadlocks);
+}
+
+static void print_causes_as_json(const struct profile *profile, FILE *out)
+{
+	int64_t sums[CAUSE_COUNT] = { 0 };
+	struct intern deadlocks = { 0 };
+
+	if (!sum_causes(profile, sums))
+		return;
+	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+		fprintf(out, "%s\"%s\": %" PRId64, cause ? ", " : ", \"causes\": {",
+			cause_table[cause].name, sums[cause]);
+	fputc('}', out);
+	blame_find_deadlocks(profile, &deadlocks);
+	for (uint32_t id = 1; id <= deadlocks.count; id++) {
+		fputs(id > 1 ? ", " : ", \"deadlocks\": [", out);
+		text_print_json(out, intern_key(&deadlocks, id));
+	}
+	fputs(deadlocks.count ? "]" : "", out);
+	intern_clear(&deadlocks);
+}
+
 void describe_profile(const struct profile *profile, const char *prefix, FILE *out)
 {
 	const char *subject =
@@ -152,6 +225,7 @@ void describe_profile(const struct profile *profile, const char *prefix, FILE *o
 	print_share("lost", totals.lost, totals.all, out);
 	print_share("unsampled", totals.unsampled, totals.all, out);
 	fputc('\n', out);
+	print_causes(profile, totals.all, prefix, out);
 }
 
 void describe_as_json(const struct profile *profile, FILE *out)
@@ -169,4 +243,5 @@ void describe_as_json(const struct profile *profile, FILE *out)
 		", \"unsampled\": %" PRId64 ", \"time_ns\": %" PRId64 ", \"duration_ns\": %" PRId64,
 		totals.all, totals.broken, totals.lost, totals.unsampled, profile->info.time_ns,
 		profile->info.duration_ns);
+	print_causes_as_json(profile, out);
 }

@@ -17,6 +17,8 @@ const char *describe_known_unit(const char *text, size_t size, bool *is_time);
 double describe_unit_size(const char *unit);
 /* As "2025-01-31 23:59:00 UTC". */
 struct quantity describe_time(int64_t time_ns);
+/* As "2025-01-31T23:59:00.250Z", which --from takes. */
+struct quantity describe_moment(int64_t time_ns);
 
 static inline const char *describe_unit(const struct profile *profile)
 {
@@ -33,7 +35,7 @@ double describe_sample_weight(const struct profile *profile, size_t type);
  * differ in size, so this is the mean in which each counts by its weight. */
 double describe_stack_weight(const struct profile *profile, size_t type);
 
-/* Prints what was profiled, when, and how much, each line after `prefix`. */
+/* Prints what was profiled, when, how much, and any deadlock, each line after `prefix`. */
 void describe_profile(const struct profile *profile, const char *prefix, FILE *out);
 /* The same as members of a JSON object, with values in the profile's own unit. */
 void describe_as_json(const struct profile *profile, FILE *out);

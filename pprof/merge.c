@@ -149,12 +149,10 @@ static bool copy_spans(struct merger *merger)
 	return spans_merge(&merger->into->spans, &from->spans, merger->spans);
 }
 
-static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
+/* Fills merger->stack. Returns the depth, or -ENOMEM. */
+static ssize_t copy_frames(struct merger *merger, struct stack_cursor stack)
 {
-	struct stack_cursor stack = profile_stack_of(merger->from, sample);
-	size_t depth = 0, label_count, kept = 0;
-	const char *left_off = merger->part->without_label;
-	const struct profile_label *labels = profile_labels_of(merger->from, sample, &label_count);
+	ssize_t depth = 0;
 
 	for (uint32_t id; (id = stacks_next(&stack));) {
 		if (!merger->locations[id])
@@ -164,6 +162,34 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 			return -ENOMEM;
 		merger->stack[depth++] = merger->locations[id];
 	}
+	return depth;
+}
+
+static uint32_t add_stack(struct merger *merger, size_t depth)
+{
+	return profile_add_stack(merger->into, 0, merger->stack, depth, depth);
+}
+
+/* Zero if there is none, or no room for it. */
+static uint32_t copy_holder(struct merger *merger, uint32_t sample)
+{
+	ssize_t depth = profile_is_full(merger->into)
+				? 0
+				: copy_frames(merger, profile_holder_of(merger->from, sample));
+
+	return depth > 0 ? add_stack(merger, (size_t)depth) : 0;
+}
+
+static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
+{
+	struct profile_sample key = { .holder = copy_holder(merger, sample) };
+	ssize_t depth = copy_frames(merger, profile_stack_of(merger->from, sample));
+	size_t label_count, kept = 0;
+	const char *left_off = merger->part->without_label;
+	const struct profile_label *labels = profile_labels_of(merger->from, sample, &label_count);
+
+	if (depth < 0)
+		return -ENOMEM;
 	if (!array_reserve(merger->labels, merger->label_capacity, label_count + 1) ||
 	    !merger->labels)
 		return -ENOMEM;
@@ -180,8 +206,10 @@ static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *va
 		merger->stack[depth++] = merger->process_frame;
 		merger->labels[kept++] = merger->process_label;
 	}
+	key.label_set = profile_add_labels(merger->into, merger->labels, kept);
+	key.stack = add_stack(merger, (size_t)depth);
 
-	int err = profile_add(merger->into, merger->stack, depth, merger->labels, kept, values);
+	int err = profile_add_sample(merger->into, key, values);
 
 	if (!err && !merger->part->without_times)
 		copy_times(merger, sample);
@@ -274,7 +302,9 @@ static int copy_all(struct merger *merger)
 
 	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
 	    !merger->stack || !merger->spans ||
-	    (from->spans.ids.count && !part->without_times && !copy_spans(merger)))
+	    (from->spans.ids.count && !part->without_times && !copy_spans(merger)) ||
+	    (!part->without_times &&
+	     !pauses_merge(&merger->into->pauses, &from->pauses, part->time_range)))
 		return -ENOMEM;
 	/* The main binary stays first, even if no sample is in it. */
 	copy_mapping(merger, from->mappings.count ? 1 : 0);
@@ -298,6 +328,7 @@ static int copy_all(struct merger *merger)
 			err = copy_sample(merger, sample, values);
 	}
 	spans_tidy(merger->into);
+	pauses_tidy(merger->into);
 	return err;
 }
 

@@ -1,6 +1,7 @@
 /* model.h - the inside of a profile, for the code that reads, writes and reports on it. */
 #pragma once
 
+#include "pprof/pauses.h"
 #include "pprof/profile.h"
 #include "pprof/spans.h"
 #include "pprof/stacks.h"
@@ -33,6 +34,8 @@ struct profile_location {
 
 struct profile_sample {
 	uint32_t stack, label_set;
+	/* Of a wait for a lock, a stack that only blame shows: what its holder was doing. Or 0. */
+	uint32_t holder;
 };
 
 struct profile {
@@ -47,6 +50,7 @@ struct profile {
 	size_t value_capacity;
 	struct times times;
 	struct spans spans;
+	struct pauses pauses;
 	struct moments moments[PROFILE_MAX_TYPES];
 	/* Sums of absolute values. While these fit, no sum over samples can overflow. */
 	int64_t magnitudes[PROFILE_MAX_TYPES];
@@ -112,6 +116,8 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 		       const struct profile_part *part, struct error *error);
 /* A copy of that part alone, or NULL when out of memory. */
 struct profile *profile_copy_part(const struct profile *from, const struct profile_part *part);
+/* The last step of profile_add. The others are in profile.h. */
+int profile_add_sample(struct profile *profile, struct profile_sample key, const int64_t *values);
 /* Adds to the values of a sample that is there. */
 void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *values);
 /* Explains a failure of profile_add, and returns it. */
@@ -185,6 +191,11 @@ static inline int64_t *profile_values_of(const struct profile *profile, uint32_t
 static inline struct stack_cursor profile_stack_of(const struct profile *profile, uint32_t sample)
 {
 	return stacks_open(&profile->stacks, profile_sample_at(profile, sample)->stack);
+}
+
+static inline struct stack_cursor profile_holder_of(const struct profile *profile, uint32_t sample)
+{
+	return stacks_open(&profile->stacks, profile_sample_at(profile, sample)->holder);
 }
 
 /* Set 0 is empty. */

@@ -122,7 +122,7 @@ static size_t memory_without_times(const struct profile *profile)
 size_t profile_memory(const struct profile *profile)
 {
 	return memory_without_times(profile) + times_memory(&profile->times) +
-	       spans_memory(&profile->spans);
+	       spans_memory(&profile->spans) + pauses_memory(&profile->pauses);
 }
 
 void profile_set_limit(struct profile *profile, size_t bytes)
@@ -379,6 +379,8 @@ static uint32_t sample_when_full(struct profile *profile, struct profile_sample 
 		stacks_open(&profile->stacks, sample.stack == PROFILE_NO_ROOM ? 0 : sample.stack);
 	uint32_t leaf = stacks_next(&stack);
 
+	sample.holder = 0;
+	id = id ?: intern_find(&profile->samples, &sample, sizeof(sample));
 	if (id)
 		return id;
 	if (!leaf || !is_lone_marker(profile, stacks_next(&stack), &leaf, 1)) {
@@ -396,11 +398,8 @@ void profile_add_to(struct profile *profile, uint32_t sample, const int64_t *val
 	}
 }
 
-int profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
-		       const int64_t *values)
+int profile_add_sample(struct profile *profile, struct profile_sample key, const int64_t *values)
 {
-	struct profile_sample key = { stack, labels };
-
 	for (size_t i = 0; i < profile->type_count; i++)
 		if (values[i] == INT64_MIN || llabs(values[i]) > INT64_MAX - profile->magnitudes[i])
 			return -EOVERFLOW;
@@ -423,7 +422,7 @@ int profile_add(struct profile *profile, const uint32_t *locations, size_t locat
 	uint32_t set = profile_add_labels(profile, labels, label_count);
 	uint32_t stack = profile_add_stack(profile, 0, locations, location_count, location_count);
 
-	return profile_add_sample(profile, stack, set, values);
+	return profile_add_sample(profile, (struct profile_sample){ stack, set, 0 }, values);
 }
 
 int profile_explain(int err, struct error *error)

@@ -91,8 +91,6 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t callers, const uint
 			   size_t count, size_t depth);
 uint32_t profile_add_labels(struct profile *profile, const struct profile_label *labels,
 			    size_t count);
-int profile_add_sample(struct profile *profile, uint32_t stack, uint32_t labels,
-		       const int64_t *values);
 
 /* Caps the profile's memory. Once it is full it stays so: builders return PROFILE_NO_ROOM for what
  * is new, which may be passed on like any id, and profile_add and profile_merge count stacks that

@@ -7,6 +7,7 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/pauses_codec.h"
 #include "pprof/spans_codec.h"
 #include "pprof/times_codec.h"
 
@@ -49,8 +50,9 @@ struct reader {
 	int64_t previous_ms;
 
 	uint32_t *stack;
+	uint64_t *holder;
 	struct profile_line *lines;
-	size_t stack_capacity, line_capacity;
+	size_t stack_capacity, holder_capacity, line_capacity;
 };
 
 #define fail(reader, code, ...)                                                                    \
@@ -226,15 +228,18 @@ static struct profile_label label_from(struct reader *reader, const pb_label *fr
 	return label;
 }
 
-static void read_stack(struct reader *reader, const pb_sample *from)
+/* Returns its id. */
+static uint32_t read_stack(struct reader *reader, const uint64_t *locations, size_t count)
 {
 	uint64_t depth = 0;
 
-	for (size_t i = 0; i < from->n_location_id; i++) {
-		uint32_t id = resolve(reader, &reader->locations, from->location_id[i], "location");
+	if (!succeeded(reader, array_reserve(reader->stack, reader->stack_capacity, count)))
+		return 0;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t id = resolve(reader, &reader->locations, locations[i], "location");
 
 		if (!id)
-			return;
+			return 0;
 		depth += profile_location_at(reader->profile, id)->line_count ?: 1;
 		reader->stack[i] = id;
 	}
@@ -244,6 +249,19 @@ static void read_stack(struct reader *reader, const pb_sample *from)
 		     READ_MAX_DEPTH);
 	if (reader->frames > READ_MAX_FRAMES)
 		fail(reader, EFBIG, "more frames than the limit of %d", READ_MAX_FRAMES);
+	return reader->err ? 0 : profile_add_stack(reader->profile, 0, reader->stack, count, count);
+}
+
+static uint32_t read_holder(struct reader *reader, const pb_sample *from)
+{
+	struct pb_numbers numbers = times_find_field(from, TIMES_FIELD_HOLDER);
+	size_t count = 0;
+
+	while (numbers.at < numbers.end &&
+	       succeeded(reader, array_reserve(reader->holder, reader->holder_capacity, count + 1)))
+		if (!varint_get(&numbers.at, numbers.end, &reader->holder[count++]))
+			fail(reader, EINVAL, "corrupt: the stack of a lock's holder is cut short");
+	return count ? read_stack(reader, reader->holder, count) : 0;
 }
 
 static void read_sample(struct reader *reader, const void *item)
@@ -257,16 +275,19 @@ static void read_sample(struct reader *reader, const void *item)
 	if (from->n_label > READ_MAX_LABELS)
 		fail(reader, EFBIG, "a sample has more labels than the limit of %d",
 		     READ_MAX_LABELS);
-	if (!succeeded(reader,
-		       array_reserve(reader->stack, reader->stack_capacity, from->n_location_id)))
-		return;
-	read_stack(reader, from);
-	for (size_t i = 0; i < from->n_label; i++)
-		labels[i] = label_from(reader, from->label[i]);
 	if (reader->err)
 		return;
-	reader->err = profile_add(reader->profile, reader->stack, from->n_location_id, labels,
-				  from->n_label, from->value);
+	for (size_t i = 0; i < from->n_label; i++)
+		labels[i] = label_from(reader, from->label[i]);
+
+	struct profile_sample key = { .label_set = profile_add_labels(reader->profile, labels,
+								      from->n_label) };
+
+	key.holder = read_holder(reader, from);
+	key.stack = read_stack(reader, from->location_id, from->n_location_id);
+	if (reader->err)
+		return;
+	reader->err = profile_add_sample(reader->profile, key, from->value);
 	if (reader->err)
 		profile_explain(reader->err, reader->error);
 	if (reader->err || !reader->profile->times.resolution_ms)
@@ -287,6 +308,14 @@ static void read_span(struct reader *reader, const void *item)
 	if (succeeded(reader, err != -ENOMEM) && err)
 		fail(reader, EINVAL,
 		     "corrupt: a span has an id, a time or a parent that cannot be");
+}
+
+static void read_pause(struct reader *reader, const void *item)
+{
+	int err = pauses_decode(reader->profile, item);
+
+	if (succeeded(reader, err != -ENOMEM) && err)
+		fail(reader, EINVAL, "corrupt: a pause has a figure that cannot be");
 }
 
 #define BYTES (1U << WIRE_BYTES)
@@ -317,10 +346,12 @@ static const struct handler *handler_for(const struct field *field, const struct
 {
 	static const struct handler span_handler = { 3, BYTES, read_span,
 						     &sigwalk__span__descriptor };
+	static const struct handler pause_handler = { 3, BYTES, read_pause,
+						      &sigwalk__pause__descriptor };
 
-	if (field->number == SPANS_FIELD && field->wire_type == WIRE_BYTES &&
-	    reading_needs_spans(reading))
-		return &span_handler;
+	if ((field->number == SPANS_FIELD || field->number == PAUSES_FIELD) &&
+	    field->wire_type == WIRE_BYTES && reading_needs_spans(reading))
+		return field->number == SPANS_FIELD ? &span_handler : &pause_handler;
 	return &handlers[field->number < FIELD_COUNT ? field->number : 0];
 }
 
@@ -460,6 +491,7 @@ static int read_plain(const void *bytes, size_t size, const struct reading *read
 	map_clear(&reader.locations);
 	free(reader.strings);
 	free(reader.stack);
+	free(reader.holder);
 	free(reader.lines);
 	return reader.err;
 }

@@ -15,7 +15,7 @@ struct reading {
 	/* The caller has no use for the time of each sample. A reader may then join or drop times,
 	 * as long as what the next two ask can still be told. */
 	bool without_times;
-	bool needs_spans;		     /* which span each value was in */
+	bool needs_spans;		     /* which span each value was in; and the pauses */
 	const struct time_range *time_range; /* which values are in this range, unless it is NULL */
 	/* For pprof: bytes, or zero for none. The profile gets this limit as by profile_set_limit,
 	 * so times coarsen and late stacks count under [truncated]. Reading takes a few times as

@@ -29,6 +29,7 @@ void times_forget(struct profile *profile)
 {
 	times_clear(&profile->times);
 	spans_clear(&profile->spans);
+	pauses_clear(&profile->pauses);
 }
 
 void times_set_resolution(struct profile *profile, uint32_t resolution_ms)

@@ -60,7 +60,7 @@ void times_note_moments(struct profile *profile);
 /* Has the profile keep times, and no finer than this. */
 void times_set_resolution(struct profile *profile, uint32_t resolution_ms);
 
-/* Leaves the profile without times, and so without spans. */
+/* Leaves the profile without times, and so without spans and pauses. */
 void times_forget(struct profile *profile);
 
 size_t times_memory(const struct times *times);

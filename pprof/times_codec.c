@@ -123,6 +123,19 @@ static bool put_spans(struct times_encoder *encoder, const struct run *run, pb_s
 	return !has_spans || end_field(out, TIMES_FIELD_SPANS, message);
 }
 
+static bool put_holder(struct times_encoder *encoder, struct stack_cursor holder,
+		       pb_sample *message)
+{
+	if (!holder.parent)
+		return true;
+
+	struct writer *out = begin_field(&encoder->holder);
+
+	for (uint32_t location; (location = stacks_next(&holder));)
+		writer_varint(out, location);
+	return end_field(out, TIMES_FIELD_HOLDER, message);
+}
+
 static void add_weights(int64_t *values, const struct run *run, int sign)
 {
 	run_for_each(each, run)
@@ -151,6 +164,8 @@ bool times_encode(struct times_encoder *encoder, const struct profile *profile, 
 	message->value = encoder->values;
 	message->base.unknown_fields = encoder->fields;
 	message->base.n_unknown_fields = 0;
+	if (!put_holder(encoder, profile_holder_of(profile, sample), message))
+		return false;
 	return !run.first ||
 	       (put_deltas(encoder, &run, profile->info.time_ns / MILLISECOND_NS, message) &&
 		put_weights(encoder, &run, message) && put_spans(encoder, &run, message));
@@ -161,17 +176,14 @@ void times_encoder_clear(struct times_encoder *encoder)
 	writer_close(&encoder->deltas);
 	writer_close(&encoder->weights);
 	writer_close(&encoder->spans);
+	writer_close(&encoder->holder);
 }
 
-struct numbers {
-	const uint8_t *at, *end; /* NULL if the field is not there */
-};
-
-static struct numbers find_field(const pb_sample *message, uint32_t number)
+struct pb_numbers times_find_field(const pb_sample *message, uint32_t number)
 {
 	for (unsigned i = 0; i < message->base.n_unknown_fields; i++) {
 		const ProtobufCMessageUnknownField *field = &message->base.unknown_fields[i];
-		struct numbers numbers = { field->data, field->data + field->len };
+		struct pb_numbers numbers = { field->data, field->data + field->len };
 		uint64_t length;
 
 		if (field->tag == number &&
@@ -179,10 +191,10 @@ static struct numbers find_field(const pb_sample *message, uint32_t number)
 		    varint_get(&numbers.at, numbers.end, &length))
 			return numbers;
 	}
-	return (struct numbers){ 0 };
+	return (struct pb_numbers){ 0 };
 }
 
-static int64_t count_numbers(struct numbers numbers)
+static int64_t count_numbers(struct pb_numbers numbers)
 {
 	int64_t count = 0;
 
@@ -193,18 +205,18 @@ static int64_t count_numbers(struct numbers numbers)
 
 struct weight_reader {
 	const pb_sample *message;
-	struct numbers counts, weights;
+	struct pb_numbers counts, weights;
 	int64_t part[PROFILE_MAX_TYPES]; /* of each value, unless there are weights; -1 if corrupt
 					  */
 	int64_t left[PROFILE_MAX_TYPES];
 };
 
 static void open_weights(struct weight_reader *reader, const pb_sample *message,
-			 struct numbers deltas)
+			 struct pb_numbers deltas)
 {
 	reader->message = message;
-	reader->counts = find_field(message, TIMES_FIELD_COUNTS);
-	reader->weights = find_field(message, TIMES_FIELD_WEIGHTS);
+	reader->counts = times_find_field(message, TIMES_FIELD_COUNTS);
+	reader->weights = times_find_field(message, TIMES_FIELD_WEIGHTS);
 
 	int64_t whole = reader->counts.at ? message->value[0] : count_numbers(deltas);
 
@@ -217,7 +229,7 @@ static void open_weights(struct weight_reader *reader, const pb_sample *message,
 
 static bool read_weight(struct weight_reader *reader, int64_t *weight)
 {
-	struct numbers *counts = &reader->counts, *weights = &reader->weights;
+	struct pb_numbers *counts = &reader->counts, *weights = &reader->weights;
 	uint64_t parts = 1, number;
 
 	if (counts->at && !varint_get(&counts->at, counts->end, &parts))
@@ -236,7 +248,7 @@ static bool read_weight(struct weight_reader *reader, int64_t *weight)
 	return true;
 }
 
-static bool read_span(struct numbers *spans, const struct profile *profile, int64_t *span)
+static bool read_span(struct pb_numbers *spans, const struct profile *profile, int64_t *span)
 {
 	uint64_t delta;
 
@@ -282,7 +294,7 @@ static void take_time(struct pending *pending, struct profile *profile,
 int times_decode(struct profile *profile, const pb_sample *message, const struct reading *reading,
 		 int64_t *previous_ms)
 {
-	struct numbers deltas = find_field(message, TIMES_FIELD_DELTAS), spans = { 0 };
+	struct pb_numbers deltas = times_find_field(message, TIMES_FIELD_DELTAS), spans = { 0 };
 	int64_t start_ms = profile->info.time_ns / MILLISECOND_NS,
 		time_ms = start_ms + *previous_ms;
 	int64_t weight[PROFILE_MAX_TYPES] = { 0 }, span = 0;
@@ -291,7 +303,7 @@ int times_decode(struct profile *profile, const pb_sample *message, const struct
 	uint64_t delta;
 
 	if (reading_needs_spans(reading))
-		spans = find_field(message, TIMES_FIELD_SPANS);
+		spans = times_find_field(message, TIMES_FIELD_SPANS);
 
 	bool is_needed = !reading->without_times || reading->time_range || spans.at;
 

@@ -7,6 +7,7 @@
 #include "pprof/gzip.h"
 #include "pprof/messages.h"
 #include "pprof/model.h"
+#include "pprof/pauses_codec.h"
 #include "pprof/spans_codec.h"
 #include "pprof/times_codec.h"
 
@@ -244,6 +245,7 @@ static int write_all(const struct profile *profile, struct writer *out)
 	write_header(&encoder);
 	write_resolution(&encoder);
 	spans_encode(profile, out);
+	pauses_encode(profile, out);
 	for (uint32_t id = 1; locations && !encoder.err && id <= profile->samples.count; id++)
 		write_sample(&encoder, id, locations);
 	for (uint32_t id = 1; symbols && id <= profile->locations.count; id++)

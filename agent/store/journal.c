@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define MAGIC "sigwalk journal "
-#define HEADER MAGIC "3\n"
+#define HEADER MAGIC "4\n"
 /* A writer starts a journal again before it has this size. */
 #define MOST_RECOVERED_BYTES ((size_t)48 << 20)
 
@@ -86,9 +86,9 @@ static int replay_records(struct replay *replay, const char *bytes, size_t size,
 	if (!starts_with(bytes, size, MAGIC))
 		return error_set(error, EINVAL,
 				 size ? "not a sigwalk journal" : "the journal is empty");
-	if (version < 1 || version > 3)
+	if (version < 1 || version > 4)
 		return error_set(error, EINVAL,
-				 "this sigwalk reads only versions 1 to 3 of the journal");
+				 "this sigwalk reads only versions 1 to 4 of the journal");
 	for (size_t at = strlen(HEADER); !err && size - at > header_size; at += header.size) {
 		memcpy((char *)(&header + 1) - header_size, bytes + at, header_size);
 		at += header_size;
@@ -96,7 +96,7 @@ static int replay_records(struct replay *replay, const char *bytes, size_t size,
 		if (header.size == 0 || header.size > size - at)
 			break;
 
-		bool has_rows = version == 3 && at > strlen(HEADER) + header_size;
+		bool has_rows = version >= 3 && at > strlen(HEADER) + header_size;
 
 		if (header.version != RECORD_VERSION || header.event >= EVENT_COUNT ||
 		    header.type != (has_rows ? RECORD_ROWS : RECORD_PROFILE))

@@ -21,6 +21,8 @@ enum {
 	FILES = REPORT_CONVERT | REPORT_DIFF,
 	SUMS = REPORT_TOP | REPORT_CONVERT,
 	ALL = TABLES | FILES,
+	LISTS = REPORT_SPANS | REPORT_PAUSES,
+	FILTERED = ALL | REPORT_SPANS,
 };
 
 static void *field_of(const struct option_row *row, void *arguments)
@@ -130,13 +132,13 @@ static const struct option_row rows[] = {
 	  .help = "Start folded and HTML stacks with [thread name]" },
 	{ "times", 0, REPORT_CONVERT, OPTION_FLAG, FIELD(keeps_times), "on|off", "on",
 	  .help = "Keep the time of each sample" },
-	{ "limit", 'n', TABLES, OPTION_CUSTOM, FIELD(table.rows), "ROWS",
+	{ "limit", 'n', TABLES | LISTS, OPTION_CUSTOM, FIELD(table.rows), "ROWS",
 	  .help = "30 by default; 0 for all", .parse = parse_rows },
 	{ "sort", 0, TABLES, OPTION_CHOICE, FIELD(order), "self|total", "self",
 	  .help = "The column to sort by" },
 	{ "exact", 0, TABLES, OPTION_FLAG, FIELD(table.exact),
 	  .help = "Whole numbers in the profile's own unit" },
-	{ "json", 0, TABLES, OPTION_FLAG, FIELD(table.json),
+	{ "json", 0, TABLES | LISTS, OPTION_FLAG, FIELD(table.json),
 	  .help = "Print JSON, with all rows unless -n is given" },
 	{ "fail-above", 0, REPORT_DIFF, OPTION_CUSTOM, FIELD(gate.growth), "PERCENT",
 	  .help = "Exit with 3 if a function's own cost grew by more", .parse = parse_share },
@@ -150,26 +152,30 @@ static const struct option_row rows[] = {
 	  .help = "The sample type, such as inuse_space", .parse = parse_word },
 	{ "lines", 0, ALL, OPTION_FLAG, FIELD(choice.adds_lines),
 	  .help = "Add lines and inlined calls to native frames, from their binaries" },
+	{ "blame", 0, ALL, OPTION_FLAG, FIELD(choice.blames),
+	  .help = "In wall time, go on from a wait into what the lock's holder was doing" },
 	{ "unit", 0, ALL, OPTION_CUSTOM, FIELD(choice.unit), "NAME",
 	  .help = "What folded weights count: bytes, ns, ms or any word", .parse = parse_unit },
-	{ "focus", 0, ALL, FILTER(FILTER_FOCUS), .value = "REGEX",
+	{ "focus", 0, FILTERED, FILTER(FILTER_FOCUS), .value = "REGEX",
 	  .help = "Keep stacks with a matching frame" },
-	{ "ignore", 0, ALL, FILTER(FILTER_IGNORE), .value = "REGEX",
+	{ "ignore", 0, FILTERED, FILTER(FILTER_IGNORE), .value = "REGEX",
 	  .help = "Drop stacks with a matching frame" },
-	{ "thread", 0, ALL, FILTER(FILTER_THREAD), .value = "REGEX",
+	{ "thread", 0, FILTERED, FILTER(FILTER_THREAD), .value = "REGEX",
 	  .help = "Keep threads whose name matches" },
-	{ "label", 0, ALL, FILTER(FILTER_LABEL), .value = "KEY=REGEX",
+	{ "label", 0, FILTERED, FILTER(FILTER_LABEL), .value = "KEY=REGEX",
 	  .help = "Keep samples with such a label" },
-	{ "span", 0, ALL, FILTER(FILTER_SPAN), .value = "REGEX",
+	{ "span", 0, FILTERED, FILTER(FILTER_SPAN), .value = "REGEX",
 	  .help = "Keep samples in a span of such a name, or trace id" },
-	{ "slower-than", 0, ALL, OPTION_CUSTOM, FIELD(filter), "TIME",
+	{ "slower-than", 0, FILTERED, OPTION_CUSTOM, FIELD(filter), "TIME",
 	  .help = "Keep samples in a span that took longer", .parse = parse_slower_than },
-	{ "event", 0, ALL, OPTION_CUSTOM, FIELD(choice), "EVENT",
+	{ "slower-than", 0, REPORT_PAUSES, OPTION_CUSTOM, FIELD(filter), "TIME",
+	  .help = "Keep the pauses that took longer", .parse = parse_slower_than },
+	{ "event", 0, FILTERED, OPTION_CUSTOM, FIELD(choice), "EVENT",
 	  .help = "Read only this one: cpu, wall, alloc, lock, or another", .parse = parse_event },
-	{ "from", 0, SUMS, OPTION_CUSTOM, FIELD(choice.from), "TIME",
+	{ "from", 0, SUMS | LISTS, OPTION_CUSTOM, FIELD(choice.from), "TIME",
 	  .help = "15m (ago), +1.5s (after the start), 14:05 or 2025-01-31T14:05Z",
 	  .parse = parse_moment },
-	{ "to", 0, SUMS, OPTION_CUSTOM, FIELD(choice.to), "TIME",
+	{ "to", 0, SUMS | LISTS, OPTION_CUSTOM, FIELD(choice.to), "TIME",
 	  .help = "The same; a time is local unless it has a zone", .parse = parse_moment },
 	{ 0 },
 };
@@ -197,6 +203,18 @@ static const struct help {
 			  "  sigwalk diff before.pb.gz after.pb.gz -o diff.html\n"
 			  "  sigwalk diff main.pb.gz branch.pb.gz --fail-above 20% --json\n"
 			  "  sigwalk diff monday/ tuesday/ --normalize duration --focus Parser\n" },
+	[REPORT_SPANS] = { "Usage: sigwalk spans [OPTION]... FILE|DIRECTORY...\n\n"
+			   "Lists the slowest spans, with how long each ran, was runnable, was "
+			   "paused,\n"
+			   "waited for a lock and waited otherwise. Then sums up each name.",
+			   "  sigwalk spans /var/prof --slower-than 300ms --from 15m\n"
+			   "  sigwalk spans wall.pb.gz --span checkout --json\n" },
+	[REPORT_PAUSES] = { "Usage: sigwalk pauses [OPTION]... FILE|DIRECTORY...\n\n"
+			    "Lists a JVM's longest collections and safepoints in order of time, "
+			    "and\n"
+			    "says how long its cgroup was throttled.",
+			    "  sigwalk pauses /var/prof --from 14:00 --to 14:10\n"
+			    "  sigwalk pauses cpu.pb.gz --slower-than 50ms --json\n" },
 };
 
 static int check_output(enum report_command command, struct report_arguments *arguments,
@@ -239,6 +257,10 @@ static int check(enum report_command command, struct report_arguments *arguments
 	if (arguments->gate.least_share > 1)
 		return error_set(error, EINVAL, "--min-share is at most 100%%");
 
+	if (choice->blames &&
+	    (choice->event_name || (choice->has_event && choice->event != EVENT_WALL)))
+		return error_set(error, EINVAL, "--blame is for the event wall");
+
 	int err = check_output(command, arguments, error);
 
 	if (!err && arguments->table.json && arguments->to_stdout)
@@ -278,6 +300,12 @@ void report_arguments_read(enum report_command command, char **argv,
 	arguments->choice.without_times = command != REPORT_CONVERT || !arguments->keeps_times ||
 					  arguments->format == OUTPUT_FOLDED;
 	arguments->choice.weighs_stacks = command == REPORT_DIFF;
+	if (arguments->choice.blames) {
+		arguments->choice.has_event = true;
+		arguments->choice.event = EVENT_WALL;
+	}
+	if (command == REPORT_SPANS)
+		arguments->choice.without_times = false;
 	if (filter_picks_spans(&arguments->filter))
 		arguments->choice.span_filter = &arguments->filter;
 }

@@ -1,4 +1,4 @@
-/* arguments.h - the command lines of top, convert and diff. */
+/* arguments.h - the command lines of the commands that read profiles. */
 #pragma once
 
 #include "cli/report/diff.h"
@@ -11,6 +11,8 @@ enum report_command {
 	REPORT_TOP = 1 << 0,
 	REPORT_CONVERT = 1 << 1,
 	REPORT_DIFF = 1 << 2,
+	REPORT_SPANS = 1 << 3,
+	REPORT_PAUSES = 1 << 4,
 };
 
 enum normalization {

@@ -3,6 +3,8 @@
 #include "cli/cli.h"
 #include "cli/progress.h"
 #include "cli/report/arguments.h"
+#include "cli/report/pause_list.h"
+#include "cli/report/span_list.h"
 #include "cli/report/top.h"
 #include "cli/report/typical.h"
 #include "formats/describe.h"
@@ -70,10 +72,7 @@ static int check_matched(struct job *job)
 		}
 	}
 	if (filter_picks_spans(filter) && !job->has_spans)
-		return error_set(
-			&job->error, ENOENT,
-			"no sample is in a span: a program marks those with Sigwalk.span or "
-			"sigwalk_span_begin, and only pprof with times keeps them");
+		return filter_explain_no_spans(&job->error);
 	return filter_check_patterns(filter, &job->error)
 		       ?: error_set(&job->error, ENOENT, "no sample passes the filters");
 }
@@ -271,6 +270,16 @@ static int run_diff(struct job *job)
 	return finish_printing(job, culprits < 0 ? culprits : 0);
 }
 
+static int run_spans(struct job *job)
+{
+	return span_list_print(&job->arguments, stdout, &job->error) ?: finish_printing(job, 0);
+}
+
+static int run_pauses(struct job *job)
+{
+	return pause_list_print(&job->arguments, stdout, &job->error) ?: finish_printing(job, 0);
+}
+
 /* Before the reading, which may be long. */
 static int check_output(struct job *job)
 {
@@ -311,4 +320,14 @@ int command_convert(char **argv)
 int command_diff(char **argv)
 {
 	return run(REPORT_DIFF, run_diff, argv);
+}
+
+int command_spans(char **argv)
+{
+	return run(REPORT_SPANS, run_spans, argv);
+}
+
+int command_pauses(char **argv)
+{
+	return run(REPORT_PAUSES, run_pauses, argv);
 }

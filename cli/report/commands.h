@@ -5,3 +5,5 @@
 int command_top(char **argv);
 int command_convert(char **argv);
 int command_diff(char **argv);
+int command_spans(char **argv);
+int command_pauses(char **argv);

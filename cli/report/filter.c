@@ -156,7 +156,7 @@ static bool is_slow(struct filter *filter, const struct marked_span *span)
 	return span->state != SPAN_SUMMARY;
 }
 
-static bool span_passes(struct filter *filter, const struct spans *spans, uint32_t number)
+bool filter_passes_span(struct filter *filter, const struct spans *spans, uint32_t number)
 {
 	const struct marked_span *span = spans_at(spans, number);
 
@@ -168,7 +168,7 @@ static bool match_spans(struct run *run, const struct spans *spans)
 	run->in_spans = calloc((size_t)spans->ids.count + 1, sizeof(*run->in_spans));
 	for (uint32_t number = 1; run->in_spans && number <= spans->ids.count; number++)
 		run->in_spans[number] = run->in_spans[spans_at(spans, number)->parent] ||
-					span_passes(run->filter, spans, number);
+					filter_passes_span(run->filter, spans, number);
 	return run->in_spans;
 }
 
@@ -185,7 +185,7 @@ bool filter_settle_spans(struct filter *filter, struct profile *profile)
 		const struct marked_span *span = spans_at(spans, number);
 
 		numbers[number] = numbers[span->parent];
-		if (numbers[number] == passed || span_passes(filter, spans, number))
+		if (numbers[number] == passed || filter_passes_span(filter, spans, number))
 			numbers[number] = passed;
 		else if (span->state == SPAN_OPEN && is_named(filter, spans, span))
 			/* It may yet turn out to be slow. */
@@ -207,6 +207,13 @@ bool filter_picks_spans(const struct filter *filter)
 	return filter->has_slower_than;
 }
 
+int filter_explain_no_spans(struct error *error)
+{
+	return error_set(error, ENOENT,
+			 "no sample is in a span: a program marks those with Sigwalk.span or "
+			 "sigwalk_span_begin, and only pprof with times keeps them");
+}
+
 static bool prepare(struct run *run, const struct profile *profile)
 {
 	for_each_rule(rule, run->filter) {
@@ -216,7 +223,8 @@ static bool prepare(struct run *run, const struct profile *profile)
 			run->required |= rule->group;
 	}
 	return frames_use(&run->frames, profile) && match_labels(run, profile) &&
-	       (!filter_picks_spans(run->filter) || match_spans(run, &profile->spans));
+	       (run->filter->leaves_spans || !filter_picks_spans(run->filter) ||
+		match_spans(run, &profile->spans));
 }
 
 static bool passes(uint32_t sample, void *context)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "pprof/profile.h"
+#include "pprof/spans.h"
 
 enum filter_kind {
 	FILTER_FOCUS,  /* some frame matches */
@@ -18,6 +19,7 @@ struct filter {
 	bool has_slower_than; /* a span around it, that same one for FILTER_SPAN, took longer */
 	uint64_t slower_than_ns;
 	bool threads, stable_names; /* names also match as a report with these shows them */
+	bool leaves_spans; /* filter_apply leaves the rules for spans to filter_passes_span */
 	int64_t joined_ns; /* set if spans up to this long were joined, so that they cannot pass */
 };
 
@@ -34,6 +36,9 @@ int filter_apply(struct filter *filter, bool focus, struct profile **profile, st
  * samples, though more profiles be merged in first. False when out of memory. */
 bool filter_settle_spans(struct filter *filter, struct profile *profile);
 bool filter_picks_spans(const struct filter *filter);
+/* By its own name and duration, whatever is around it. */
+bool filter_passes_span(struct filter *filter, const struct spans *spans, uint32_t number);
+int filter_explain_no_spans(struct error *error);
 /* After filter_apply: fails for a pattern that is no regular expression and matched no text. */
 int filter_check_patterns(const struct filter *filter, struct error *error);
 void filter_clear(struct filter *filter);

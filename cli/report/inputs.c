@@ -8,6 +8,7 @@
 #include "cli/progress.h"
 #include "cli/report/listing.h"
 #include "cli/report/timeline.h"
+#include "formats/blame.h"
 #include "formats/describe.h"
 #include "formats/folded/folded.h"
 #include "formats/input.h"
@@ -27,6 +28,8 @@ enum {
 
 struct loader {
 	const struct input_choice *choice;
+	const struct input_reader *reader; /* NULL if the profiles are added up */
+	size_t taken;
 	struct listing listing;
 	struct time_range time_range;
 	struct timeline timeline;
@@ -280,7 +283,13 @@ static int add_profile(struct loader *loader, struct listed_file *file, struct p
 		err = profile_explain(-ENOMEM, loader->error);
 	if (!err && needs_cut)
 		err = cut_to_time_range(loader, &profile);
-	if (err || !profile || (err = check_types(loader, file->path, profile))) {
+	if (!err && profile && loader->reader) {
+		loader->taken++;
+		err = loader->reader->take(&profile, loader->reader->context, loader->error);
+	}
+	if (!err && profile && choice->blames && !blame_apply(profile))
+		err = profile_explain(-ENOMEM, loader->error);
+	if (err || !profile || loader->reader || (err = check_types(loader, file->path, profile))) {
 		profile_free(profile);
 		return err;
 	}
@@ -306,8 +315,9 @@ static int add_samples(struct loader *loader, struct listed_file *file)
 					   reach.to_ns > chosen->to_ns);
 	/* describe_stack_weight has no use for the times of wall, which are by far the most. */
 	bool weighs_stacks = choice->weighs_stacks && file->window_event != EVENT_WALL;
-	struct reading reading = { .without_times = choice->without_times && !weighs_stacks,
-				   .needs_spans = choice->span_filter != NULL,
+	struct reading reading = { .without_times = choice->without_times && !weighs_stacks &&
+						    !choice->blames,
+				   .needs_spans = choice->span_filter || loader->reader,
 				   .time_range = needs_cut ? chosen : NULL };
 	struct profile *profile = file->kept;
 
@@ -426,8 +436,17 @@ static int load_chosen(struct loader *loader)
 						  resolve(loader, &choice->to, INT64_MAX) };
 	if (!err && loader->time_range.from_ns >= loader->time_range.to_ns)
 		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
+	if (loader->reader) {
+		struct time_range *range = &loader->time_range;
+		int64_t margin_ns = loader->reader->margin_ns;
+
+		*loader->reader->time_range = *range;
+		*range =
+			(struct time_range){ MAX(range->from_ns - margin_ns, 0),
+					     MIN(range->to_ns, INT64_MAX - margin_ns) + margin_ns };
+	}
 	err = err ?: for_each_file(loader, add_samples);
-	return err || loader->timeline.merged ? err : explain_none(loader);
+	return err || loader->timeline.merged || loader->taken ? err : explain_none(loader);
 }
 
 static void warn_of_coarse_times(uint32_t resolution_ms)
@@ -446,15 +465,33 @@ static int add_lines(struct profile **profile, struct error *error)
 	return err;
 }
 
+static int list_and_load(struct loader *loader, char *const *paths, size_t count)
+{
+	int err = 0;
+
+	for (size_t i = 0; i < count && !err; i++)
+		err = listing_add(&loader->listing, paths[i], loader->choice->output,
+				  loader->error);
+	return err ?: load_chosen(loader);
+}
+
+int report_inputs_read(char *const *paths, size_t count, const struct input_choice *choice,
+		       const struct input_reader *reader, struct error *error)
+{
+	struct loader loader = { .choice = choice, .reader = reader, .error = error };
+	int err = list_and_load(&loader, paths, count);
+
+	listing_clear(&loader.listing);
+	return err;
+}
+
 int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
 		       struct profile **profile, struct error *error)
 {
 	struct loader loader = { .choice = choice, .error = error };
-	int err = 0;
+	int err = list_and_load(&loader, paths, count)
+			  ?: timeline_finish(&loader.timeline, profile, error);
 
-	for (size_t i = 0; i < count && !err; i++)
-		err = listing_add(&loader.listing, paths[i], choice->output, error);
-	err = err ?: load_chosen(&loader) ?: timeline_finish(&loader.timeline, profile, error);
 	if (!err && may_lack_span_ends(&loader))
 		err = find_span_ends(&loader, &(*profile)->spans);
 	timeline_clear(&loader.timeline);

@@ -3,10 +3,11 @@
 
 #include "cli/report/filter.h"
 #include "cli/report/moment.h"
+#include "pprof/model.h"
 
 /* Which of the profiles count. Zeroed, all do. */
 struct input_choice {
-	bool has_event, adds_lines;
+	bool has_event, adds_lines, blames;
 	enum event event;
 	const char *event_name; /* instead, as JFR or perf names it */
 	/* These choose samples; where there are no times, any profile that overlaps. */
@@ -22,3 +23,15 @@ struct input_choice {
 /* "-" is standard input. The duration is the time that the inputs cover, less any gaps. */
 int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
 		       struct profile **profile, struct error *error);
+
+/* Takes the profiles one by one, whatever their events, with their spans and pauses. */
+struct input_reader {
+	/* It may replace the profile. */
+	int (*take)(struct profile **profile, void *context, struct error *error);
+	void *context;
+	int64_t margin_ns; /* it gets samples from this far outside the chosen times too */
+	struct time_range *time_range; /* receives those times, before the first profile */
+};
+
+int report_inputs_read(char *const *paths, size_t count, const struct input_choice *choice,
+		       const struct input_reader *reader, struct error *error);

@@ -19,6 +19,7 @@ static const struct shape {
 	[ENTRY_FRAME] = { ENTRY_MAPPING, ENTRY_FUNCTION, sizeof(struct frame_fields),
 			  sizeof(int32_t) },
 	[ENTRY_STACK] = { ENTRY_STACK, ENTRY_FRAME, .fixed = sizeof(uint32_t) },
+	[ENTRY_LABELS] = { .first = ENTRY_STACK },
 	[ENTRY_SPAN] = { ENTRY_SPAN, .fixed = sizeof(struct span_fields) },
 	[ENTRY_HEADER] = { .first = ENTRY_MAPPING },
 };
@@ -64,6 +65,13 @@ static bool has_sound_fields(const struct dictionary *dictionary, const struct e
 	}
 }
 
+static bool fits_references(enum entry_kind kind, uint64_t count)
+{
+	if (shapes[kind].others)
+		return count >= 2 && count <= ENTRY_MAX_REFS;
+	return kind == ENTRY_LABELS ? count <= 1 : count == (shapes[kind].first != 0);
+}
+
 static int read_entry(struct reader *reader, enum entry_kind kind)
 {
 	struct dictionary *dictionary = reader->decoder->dictionary;
@@ -72,8 +80,7 @@ static int read_entry(struct reader *reader, enum entry_kind kind)
 	uint64_t count, size, id;
 
 	if (!read_numbers(reader, &count, 1) || !read_numbers(reader, &size, 1) ||
-	    size > ENTRY_MAX_SIZE ||
-	    (shape->others ? count < 2 || count > ENTRY_MAX_REFS : count != (shape->first != 0)))
+	    size > ENTRY_MAX_SIZE || !fits_references(kind, count))
 		return -EINVAL;
 	for (size_t i = 0; i < count; i++) {
 		if (!read_numbers(reader, &id, 1) || (i > 0 && !id) ||
@@ -105,7 +112,8 @@ static int read_row(struct reader *reader, enum row_kind kind)
 	    fields[BATCH_LENGTH] > ROW_MAX_LENGTH_MS ||
 	    (int64_t)fields[BATCH_LENGTH] > reader->previous_ms ||
 	    fields[BATCH_EVENT] >= EVENT_COUNT || fields[BATCH_COUNT] > UINT32_MAX ||
-	    fields[BATCH_AMOUNT] > INT64_MAX || (!fields[BATCH_STACK] && kind != ROW_SPAN_END) ||
+	    fields[BATCH_AMOUNT] > INT64_MAX ||
+	    (!fields[BATCH_STACK] && row_kind_has_stack(kind)) ||
 	    !is_none_or(dictionary, fields[BATCH_STACK],
 			kind == ROW_CHECKPOINT ? ENTRY_HEADER : ENTRY_STACK) ||
 	    !is_none_or(dictionary, fields[BATCH_LABELS], ENTRY_LABELS) ||
@@ -152,8 +160,8 @@ static int read_item(struct reader *reader)
 		return renew_dictionary(reader->decoder);
 	if (tag < ENTRY_KINDS)
 		return read_entry(reader, tag);
-	return tag - BATCH_FIRST_ROW <= ROW_LEVEL ? read_row(reader, tag - BATCH_FIRST_ROW)
-						  : -EINVAL;
+	return tag - BATCH_FIRST_ROW < ROW_KINDS ? read_row(reader, tag - BATCH_FIRST_ROW)
+						 : -EINVAL;
 }
 
 int batch_decode(struct batch_decoder *decoder, const void *bytes, size_t size, struct error *error)

@@ -2,11 +2,13 @@
 
 #include "platform/base/array.h"
 #include "platform/os/clock.h"
+#include "pprof/causes.h"
 #include "pprof/codec.h"
 #include "pprof/model.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -60,11 +62,14 @@ static uint32_t add_frame(const struct target *target, const struct entry *entry
 	struct profile *profile = target->profile;
 	uint32_t mapping = refs[0];
 
-	/* By name, since even a full profile takes a marker. */
-	if (fields->kind == FRAME_MARKER)
-		return profile_marker(
-			profile, entry_next_text(dictionary_at(target->dictionary, entry->refs[1]),
-						 &(size_t){ 1 }));
+	/* By name, since even a full profile takes a marker, unless it is one of endless many. */
+	if (fields->kind == FRAME_MARKER) {
+		const char *name = entry_next_text(
+			dictionary_at(target->dictionary, entry->refs[1]), &(size_t){ 1 });
+
+		if (strncmp(name, HELD_BY, strlen(HELD_BY)) != 0)
+			return profile_marker(profile, name);
+	}
 	if (!mapping && fields->kind != FRAME_UNKNOWN)
 		mapping = profile_kind_mapping(profile, fields->kind);
 	for (size_t i = 1; i < entry->ref_count; i++)
@@ -74,7 +79,8 @@ static uint32_t add_frame(const struct target *target, const struct entry *entry
 
 static bool is_own_label(const char *key)
 {
-	return strcmp(key, "thread") == 0 || strcmp(key, "state") == 0;
+	return strcmp(key, "thread") == 0 || strcmp(key, "state") == 0 ||
+	       strcmp(key, LABEL_WAITS_FOR) == 0;
 }
 
 /* One more than the set's id, which may be zero. */
@@ -161,7 +167,40 @@ static int add_values(struct target *target, const struct row *row, const int64_
 
 	if (target->translation->has_failed)
 		return -ENOMEM;
-	return profile_add_sample(target->profile, stack, labels ? labels - 1 : 0, values);
+
+	const struct entry *entry = labels ? dictionary_at(target->dictionary, row->labels) : NULL;
+	struct profile_sample key = { stack, .label_set = labels ? labels - 1 : 0 };
+
+	if (entry && entry->ref_count && !target->leaves_out_threads)
+		key.holder = id_of(target, entry->refs[0]);
+	return profile_add_sample(target->profile, key, values);
+}
+
+static int add_pause(const struct target *target, const struct row *row)
+{
+	if (!row->labels || !target->profile->times.resolution_ms)
+		return 0;
+
+	const struct entry *entry = dictionary_at(target->dictionary, row->labels);
+	const char *operation = "", *cause = "";
+	struct pause pause = { 0 };
+
+	for (size_t at = 0; at < entry->size;) {
+		const char *key = entry_next_text(entry, &at), *value = entry_next_text(entry, &at);
+
+		/* The first pid is the one that the owner of a process tree has put in front. */
+#define READ(name)                                                                                 \
+	if (!pause.name && strcmp(key, #name) == 0)                                                \
+		pause.name = strtoll(value, NULL, 10);
+		PAUSE_NUMBERS(READ)
+#undef READ
+		operation = strcmp(key, "operation") == 0 ? value : operation;
+		cause = strcmp(key, "cause") == 0 ? value : cause;
+	}
+	if (!pause_is_sound(&pause))
+		return 0;
+	pauses_tidy(target->profile);
+	return pauses_add(&target->profile->pauses, pause, operation, cause) ? 0 : -ENOMEM;
 }
 
 /* What the first `steps` of `all` have of a value. */
@@ -266,6 +305,8 @@ void builder_add(struct builder *builder, const struct dictionary *dictionary,
 				 (int64_t[]){ [FIRST_LEVEL] = row->count, (int64_t)row->amount });
 	else if (row->kind == ROW_CHECKPOINT)
 		add_checkpoint(&target, row);
+	else if ((int64_t)row->time_ms >= builder->from_ms && row->kind == ROW_PAUSE)
+		err = add_pause(&target, row);
 	else if ((int64_t)row->time_ms >= builder->from_ms)
 		add_spans(&target, row);
 	builder->err = builder->err ?: err;

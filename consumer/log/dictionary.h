@@ -19,7 +19,7 @@ enum entry_kind {
 	ENTRY_FRAME,
 	/* Refers to the stack of its callers, and frames, leaf first. The depth of the whole. */
 	ENTRY_STACK,
-	ENTRY_LABELS, /* keys and values */
+	ENTRY_LABELS, /* keys and values; may refer to the stack of a lock's holder */
 	ENTRY_SPAN,   /* refers to its parent; a struct span_fields; the name and trace id */
 	ENTRY_HEADER, /* refers to the main binary's mapping; the keys and values of comments */
 	ENTRY_KINDS,

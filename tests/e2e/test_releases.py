@@ -44,6 +44,10 @@ class Files(HostCase):
         folded = self.convert(WITH_TIMES / "dir", "cut.folded", "--event", "cpu", "--from", "+3.5s", "--to", "+4.5s")
         self.assertAlmostEqual(share(folded, "burn_second"), 100, delta=2)
 
+    def test_a_journal_of_version_3_opens_whole(self):
+        folded = self.convert(ROOT / "tests/data/2b951a4/dir", "all.folded")
+        self.assertEqual([share(folded, name) for name in ("", "sigsuspend")], [476, 240])
+
     def test_without_times_a_range_chooses_whole_files(self):
         whole = self.convert(WITHOUT_TIMES / "cpu.pb.gz", "cut.folded", "--from", "+0.1s", "--to", "+0.11s")
         self.assertEqual(share(whole, ""), 40)

@@ -235,11 +235,11 @@ START_TEST(journal_of_another_version_is_refused_by_name)
 	FILE *out = fopen("x.journal", "w");
 	struct profile *profile;
 
-	fputs("sigwalk journal 4\n", out);
+	fputs("sigwalk journal 5\n", out);
 	fclose(out);
 	ck_assert_int_lt(journal_read("x.journal", &profile, &error), 0);
 	ck_assert_str_eq(error.text,
-			 "x.journal: this sigwalk reads only versions 1 to 3 of the journal");
+			 "x.journal: this sigwalk reads only versions 1 to 4 of the journal");
 }
 END_TEST
 
