@@ -134,6 +134,7 @@ uint64_t consumer_round(struct consumer *consumer, bool at_boundary)
 	if (reads)
 		drain(consumer);
 	count_losses(consumer);
+	pause_rows_add_safepoints(consumer);
 
 	uint64_t wanted = sampler_maintain(&consumer->sampler);
 
@@ -215,6 +216,7 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 	if (!err && !consumer->config.events) {
 		drain(consumer);
 		count_losses(consumer);
+		pause_rows_add_safepoints(consumer);
 	}
 	if (err)
 		return err;
@@ -245,16 +247,16 @@ int consumer_configure(struct consumer *consumer, const struct sampling *config,
 	return 0;
 }
 
-static void flush(struct consumer *consumer)
+static void flush(struct consumer *consumer, bool is_checkpoint)
 {
 	for_each_open_track(track, consumer)
 		if (track->source->flush)
-			track->source->flush(track);
+			track->source->flush(track, is_checkpoint);
 }
 
 void consumer_publish(struct consumer *consumer)
 {
-	flush(consumer);
+	flush(consumer, false);
 	sample_log_publish(&consumer->log, NULL);
 }
 
@@ -298,7 +300,7 @@ void consumer_checkpoint(struct consumer *consumer)
 {
 	uint32_t headers[EVENT_COUNT] = { 0 };
 
-	flush(consumer);
+	flush(consumer, true);
 	for_each_open_track(track, consumer)
 		headers[track->event] = make_header(track);
 

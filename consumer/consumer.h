@@ -5,6 +5,7 @@
 #include "asgct/walkers.h"
 #include "consumer/generation.h"
 #include "consumer/log/sample_log.h"
+#include "consumer/pause_rows.h"
 #include "consumer/source.h"
 #include "consumer/thread_names.h"
 #include "walker/tables.h"
@@ -28,6 +29,7 @@ struct consumer {
 	struct stack_reader reader;
 	struct thread_names names;
 	struct track tracks[EVENT_COUNT];
+	struct pause_rows pause_rows;
 	struct descendant *descendants;
 	struct consumer_counters counters;
 	struct writer texts; /* of the entry in the making */

@@ -8,6 +8,7 @@
 #include "sampler/sampler.h"
 
 struct consumer;
+struct stack;
 
 /* An event at work. */
 struct track {
@@ -29,6 +30,9 @@ struct source {
 	/* The amount of a single sample is the time that led up to it. */
 	bool amount_is_time_before;
 
+	/* The class that a record names is a label, and not its leaf. */
+	bool has_class_label;
+
 	const char *hidden_leaves; /* how their names begin */
 
 	/* Context: as for sources_prepare, if the event may come on. */
@@ -42,12 +46,16 @@ struct source {
 
 	/* True if it has dealt with the record. Otherwise that is a sample, with a trace. */
 	bool (*take)(struct track *track, const struct sample_header *header);
+	/* If given, it gets each sample that has a stack, to append when it sees fit. */
+	void (*keep)(struct track *track, const struct sample_header *header, struct row row,
+		     const struct stack *stack);
 	/* Right after a sample has gone into the log. */
 	void (*added)(struct track *track, const struct sample_header *header,
 		      const struct row *row);
 	void (*after_round)(struct track *track);
-	/* Appends what it has held back to make fewer rows, since a reader wants it. */
-	void (*flush)(struct track *track);
+	/* Appends what it has held back to make fewer rows, since a reader wants it. At a
+	 * checkpoint nothing may stay behind. */
+	void (*flush)(struct track *track, bool is_checkpoint);
 
 	/* At a checkpoint, in this order. Comments go through track_comment. */
 	void (*before_checkpoint)(struct track *track, struct writer *comments);

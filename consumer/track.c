@@ -3,6 +3,7 @@
 #include "consumer/annotations.h"
 #include "consumer/consumer.h"
 #include "platform/os/clock.h"
+#include "pprof/causes.h"
 #include "sampler/record.h"
 
 #include <sys/param.h>
@@ -105,15 +106,34 @@ static void hide_leaves(struct stack *stack, const struct naming *naming, const 
 	}
 }
 
-static uint32_t add_labels(struct consumer *consumer, const struct sample_header *header,
+/* The JDK's synchronizers are parked on by an inner class, as in Semaphore$NonfairSync. */
+static void move_leaf_to_label(const struct naming *naming, struct stack *stack,
+			       struct writer *labels)
+{
+	static const char package[] = "java.util.concurrent.";
+	const char *class = naming_name_of(naming, *stack->frames);
+	bool is_inner =
+		strncmp(class, package, strlen(package)) == 0 && !strstr(class, "$Condition");
+
+	writer_printf(labels, LABEL_AWAITED "%c%.*s%c", 0, (int)strcspn(class, is_inner ? "$" : ""),
+		      class, 0);
+	stack->frames++;
+	stack->count--;
+}
+
+static uint32_t add_labels(struct track *track, const struct sample_header *header,
 			   struct stack *stack)
 {
+	struct consumer *consumer = track->consumer;
 	struct writer *labels = writer_rewind(&consumer->texts);
+	size_t frames = stack->count;
 
 	track_comment(labels, "thread",
 		      thread_names_of(&consumer->names, (pid_t)header->tid, stack));
 	annotations_read(&consumer->reader, header, stack, labels);
-	if (header->state == SAMPLE_STATE_RUNNING)
+	if (track->source->has_class_label && stack->count > frames)
+		move_leaf_to_label(&consumer->naming, stack, labels);
+	if (header->state == SAMPLE_STATE_RUNNING || header->state == SAMPLE_STATE_QUEUED)
 		track_comment(labels, "state", "running");
 	if (sample_is_asleep(header))
 		track_comment(labels, "state", "sleeping");
@@ -136,13 +156,16 @@ static bool add_sample(struct track *track, const struct sample_header *header, 
 
 	if (stack) {
 		hide_leaves(stack, &consumer->naming, track->source->hidden_leaves);
-		row.labels = add_labels(consumer, header, stack);
+		row.labels = add_labels(track, header, stack);
 	}
 	if (row.labels)
 		row.stack = dictionary_add_stack(consumer->naming.dictionary, stack->frames,
 						 stack->count);
 	row.span = annotations_read_spans(consumer, header);
-	track_append(track, row);
+	if (row.stack && track->source->keep)
+		track->source->keep(track, header, row, stack);
+	else if (row.count || row.amount)
+		track_append(track, row);
 	if (row.stack && track->source->added)
 		track->source->added(track, header, &row);
 	return row.stack;
@@ -164,7 +187,8 @@ void track_add_record(struct track *track, const uint64_t *words, size_t count)
 	bool is_whole = stack_read(&consumer->reader, words + skipped, count - skipped,
 				   consumer->config.depth, &stack);
 
-	if (!add_sample(track, header, is_whole ? &stack : NULL))
+	if (!add_sample(track, header, is_whole ? &stack : NULL) ||
+	    (track->source->keep && !header->count))
 		return;
 	consumer->counters.samples++;
 	consumer->counters.broken += stack.broken;

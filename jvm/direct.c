@@ -8,7 +8,9 @@
 #include "platform/base/array.h"
 #include "platform/os/libc.h"
 #include "platform/os/objects.h"
+#include "sampler/safepoints.h"
 #include "walker/hotspot/layout.h"
+#include "walker/hotspot/lock_owners.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/thread_list.h"
 #include "walker/hotspot/vmstructs.h"
@@ -85,6 +87,7 @@ int direct_load(const void *in_libjvm, struct error *error)
 
 	if (err)
 		return err;
+	safepoints_hook(in_libjvm);
 	hotspot.libjvm = module_holding(in_libjvm);
 	hotspot.libc = module_holding(libc_threads_address());
 	hotspot.launcher = module_holding(dlsym(RTLD_DEFAULT, "JLI_Launch"));
@@ -111,6 +114,7 @@ static bool find_threads(JNIEnv *jni)
 	if (!thread_list_learn_from_caller(jni))
 		return false;
 	hotspot_read_heap();
+	safepoints_prepare();
 	hotspot_publish(HOTSPOT_THREADS);
 	return true;
 }
@@ -188,6 +192,26 @@ static void find_name_fields(JNIEnv *jni, jclass thread_class)
 		hotspot.heap.string_coder = field_offset(jni, string, "coder", "B");
 }
 
+static void find_lock_fields(JNIEnv *jni, jclass thread_class)
+{
+	const char *holder = "java/lang/Thread$FieldHolder";
+	struct lock_fields fields = {
+		.blocker = field_offset(jni, thread_class, "parkBlocker", "Ljava/lang/Object;"),
+		.vm_thread = field_offset(jni, thread_class, "eetop", "J"),
+		.owner = field_offset(
+			jni,
+			lookup_class(jni, "java/util/concurrent/locks/AbstractOwnableSynchronizer"),
+			"exclusiveOwnerThread", "Ljava/lang/Thread;"),
+	};
+
+	if (hotspot.return_barrier)
+		fields.holder =
+			field_offset(jni, thread_class, "holder", "Ljava/lang/Thread$FieldHolder;");
+	fields.status = field_offset(jni, fields.holder ? lookup_class(jni, holder) : thread_class,
+				     "threadStatus", "I");
+	lock_owners_prepare(&fields);
+}
+
 /* The VM holds these for as long as it runs. Read as fields, so that no Java code is run. */
 static void find_lasting_loaders(JNIEnv *jni)
 {
@@ -223,6 +247,7 @@ static int find_objects(JNIEnv *jni, struct error *error)
 				 "this JVM's objects are laid out in an unknown way");
 	hotspot.method.ids_are_pointers = peek(&guard, id) == run;
 	find_name_fields(jni, thread_class);
+	find_lock_fields(jni, thread_class);
 	find_lasting_loaders(jni);
 	if (hotspot.return_barrier)
 		find_chunk_fields(jni, thread_class);

@@ -8,6 +8,8 @@
 #include "platform/os/clock.h"
 #include "platform/os/pace.h"
 #include "platform/os/random.h"
+#include "sampler/holds.h"
+#include "sampler/safepoints.h"
 #include "sampler/slots.h"
 
 #include <stdatomic.h>
@@ -220,24 +222,54 @@ static bool is_unmounted(JNIEnv *jni, jthread thread)
 	return !carrier;
 }
 
-static void record_thread(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread, double intervals,
-			  uint64_t interval_ns)
+/* Completes the header of an unmounted thread's record, and names what it waits for. */
+static void explain(JNIEnv *jni, jthread thread, jint state, struct sample_header *header,
+		    char signature[AWAITED_SIGNATURE_SIZE])
 {
-	struct sample_header header = { .event = EVENT_WALL,
-					.count = (uint32_t)random_round(intervals) };
-	struct slots_copy copy;
+	static struct guard_copies copies;
+	struct guard guard = guard_for_other_thread(&copies);
+	jobject global =
+		state & JVMTI_THREAD_STATE_RUNNABLE ? NULL : (*jni)->NewGlobalRef(jni, thread);
+	struct awaited awaited;
+
+	header->flags |= global ? 0 : SAMPLE_FOR_CPU;
+	lock_owners_find_awaited(&guard, 0, lookup_slot_of(global), &awaited, signature);
+	(*jni)->DeleteGlobalRef(jni, global);
+	if (!(state & JVMTI_THREAD_STATE_IN_OBJECT_WAIT))
+		holds_want(&awaited, header);
+}
+
+static bool still_holds(void *context)
+{
+	static struct guard_copies copies;
+	struct guard guard = guard_for_other_thread(&copies);
+
+	return holds_goes_on(&guard, context);
+}
+
+/* The header has its values, or else the number of the thread's hold. */
+static void record_thread(JNIEnv *jni, jthread thread, struct sample_header header,
+			  struct lock_hold *hold)
+{
+	char signature[AWAITED_SIGNATURE_SIZE];
+	struct slots_copy copy = { 0 };
 	jint state = 0;
 
-	(*jvmti)->GetThreadState(jvmti, thread, &state);
-	if (header.count == 0 || !(state & JVMTI_THREAD_STATE_ALIVE))
+	(*plain_env.jvmti)->GetThreadState(plain_env.jvmti, thread, &state);
+	if (!(state & JVMTI_THREAD_STATE_ALIVE))
 		return;
-	header.amount = header.count * interval_ns;
-	header.state = state & JVMTI_THREAD_STATE_RUNNABLE ? SAMPLE_STATE_RUNNING
+	header.event = EVENT_WALL;
+	header.state = hold				     ? SAMPLE_STATE_HOLDER
+		       : state & JVMTI_THREAD_STATE_RUNNABLE ? SAMPLE_STATE_RUNNING
 		       : state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER
 			       ? SAMPLE_STATE_BLOCKED
 			       : SAMPLE_STATE_SLEEPING;
-	slots_copy(virtual_id_of(jni, thread), 0, EVENT_WALL, &copy);
-	event_record_other(jvmti, jni, header, &(struct other_thread){ thread, .copy = &copy });
+	explain(jni, thread, state, &header, signature);
+	if (!hold)
+		slots_copy(virtual_id_of(jni, thread), 0, EVENT_WALL, &copy);
+	event_record_other(plain_env.jvmti, jni, header,
+			   &(struct other_thread){ thread, &copy, *signature ? signature : NULL,
+						   hold ? still_holds : NULL, hold });
 }
 
 /* NULL unless that slot's thread is known, and in a span. */
@@ -255,18 +287,46 @@ static jthread thread_in_span(JNIEnv *jni, const struct slot *slot)
 	return NULL;
 }
 
-static void record_subset(JNIEnv *jni, const struct subset *subset, uint64_t elapsed_ns,
-			  uint64_t interval_ns, bool is_of_spans)
+/* The time that a round stands for. */
+struct round {
+	uint64_t number, elapsed_ns, paused_ns, interval_ns;
+	bool is_of_spans;
+};
+
+/* No round is held during a pause. A thread that was mounted then has had that time already. */
+static uint64_t time_in_span(const struct round *round, const struct slot *slot)
+{
+	static uint64_t last_rounds[SLOTS_WATCHED + 1];
+	bool was_unmounted = last_rounds[slot->number] + 1 == round->number;
+
+	last_rounds[slot->number] = round->number;
+	return round->elapsed_ns - (was_unmounted ? 0 : MIN(round->paused_ns, round->elapsed_ns));
+}
+
+static void record_subset(JNIEnv *jni, const struct subset *subset, const struct round *round)
 {
 	jsize count = (jsize)MIN(subset->seen, SUBSET);
-	double intervals = (double)subset->seen * (double)elapsed_ns / (double)interval_ns;
 
 	for (jsize i = 0; i < count; i++) {
 		jthread thread = (*jni)->GetObjectArrayElement(jni, subset->chosen, i);
-		jthread same = thread_in_span(jni, slots_of(virtual_id_of(jni, thread)));
+		const struct slot *slot = slots_of(virtual_id_of(jni, thread));
+		jthread same = thread_in_span(jni, slot);
 
-		if (is_of_spans == (same != NULL) && is_unmounted(jni, thread))
-			record_thread(plain_env.jvmti, jni, thread, intervals / count, interval_ns);
+		if (round->is_of_spans == (same != NULL) && is_unmounted(jni, thread)) {
+			uint64_t time_ns = same && subset->seen <= SUBSET
+						   ? time_in_span(round, slot)
+						   : round->elapsed_ns;
+			uint32_t intervals = (uint32_t)random_round((double)subset->seen / count *
+								    (double)time_ns /
+								    (double)round->interval_ns);
+
+			if (intervals)
+				record_thread(jni, thread,
+					      (struct sample_header){
+						      .count = intervals,
+						      .amount = intervals * round->interval_ns },
+					      NULL);
+		}
 		(*jni)->DeleteLocalRef(jni, same);
 		(*jni)->DeleteLocalRef(jni, thread);
 	}
@@ -288,7 +348,7 @@ static void consider_those_in_spans(JNIEnv *jni, struct subset *subset)
 /* Those that are in a span have a series of their own, which needs no listing of all the others. */
 static struct series {
 	struct pace pace;
-	uint64_t due_ns;
+	uint64_t due_ns, rounds, paused_ns;
 } series[2];
 
 static jobjectArray new_lasting_array(JNIEnv *jni, jsize length)
@@ -306,18 +366,108 @@ static uint64_t sample_if_due(JNIEnv *jni, uint64_t interval_ns, bool is_of_span
 	if (clock_ns(CLOCK_MONOTONIC) < own->due_ns)
 		return own->due_ns;
 
-	uint64_t elapsed_ns = pace_begin(&own->pace);
+	uint64_t paused_ns = safepoints_paused_ns();
+	struct round round = { ++own->rounds, pace_begin(&own->pace), paused_ns - own->paused_ns,
+			       interval_ns, is_of_spans };
 	struct subset subset = { .chosen = (*jni)->NewObjectArray(jni, SUBSET, java.object, NULL) };
 
-	if (!lookup_threw(jni) && elapsed_ns) {
+	own->paused_ns = paused_ns;
+	if (!lookup_threw(jni) && round.elapsed_ns) {
 		if (is_of_spans)
 			consider_those_in_spans(jni, &subset);
 		else
 			list_threads(jni, consider_threads, &subset);
-		record_subset(jni, &subset, elapsed_ns, interval_ns, is_of_spans);
+		record_subset(jni, &subset, &round);
 	}
 	own->due_ns = pace_end(&own->pace, interval_ns, REST_FACTOR) + clock_ns(CLOCK_MONOTONIC);
 	return own->due_ns;
+}
+
+/* The holds whose threads are yet to be found. */
+struct search {
+	struct unmounted_hold holds[HOLDS];
+	size_t count;
+};
+
+static bool has_hold(JNIEnv *jni, jthread thread, uint64_t id, const struct lock_hold *hold)
+{
+	static struct guard_copies copies;
+
+	if (hold->java_id)
+		return hold->java_id == id;
+
+	struct guard guard = guard_for_other_thread(&copies);
+	jobject global = (*jni)->NewGlobalRef(jni, thread);
+	bool has = global && lock_owners_is_frozen_in(&guard, hold, lookup_slot_of(global));
+
+	(*jni)->DeleteGlobalRef(jni, global);
+	return has;
+}
+
+/* True if it is one of the holders. */
+static bool record_if_holder(JNIEnv *jni, jthread thread, struct search *search)
+{
+	uint64_t id = virtual_id_of(jni, thread);
+	size_t before = search->count;
+
+	for (size_t i = search->count; i-- > 0;) {
+		struct unmounted_hold *hold = &search->holds[i];
+
+		if (!has_hold(jni, thread, id, &hold->lock))
+			continue;
+		if (is_unmounted(jni, thread))
+			record_thread(jni, thread, (struct sample_header){ .hold = hold->number },
+				      &hold->lock);
+		*hold = search->holds[--search->count];
+	}
+	return search->count < before;
+}
+
+/* The latest holders that a listing has found. */
+static struct {
+	jweak threads[SUBSET];
+	size_t count;
+	struct series listings;
+} holders;
+
+static void search_thread(JNIEnv *jni, jthread thread, void *search)
+{
+	if (!((struct search *)search)->count || !record_if_holder(jni, thread, search))
+		return;
+
+	jweak *place = &holders.threads[holders.count++ % SUBSET];
+
+	if (*place)
+		(*jni)->DeleteWeakGlobalRef(jni, *place);
+	*place = (*jni)->NewWeakGlobalRef(jni, thread);
+}
+
+static void try_thread(JNIEnv *jni, jthread local, struct search *search)
+{
+	if (!local)
+		return;
+	record_if_holder(jni, local, search);
+	(*jni)->DeleteLocalRef(jni, local);
+}
+
+/* Only an id is known of each. Listing all threads is the last resort, and has its own bound. */
+static void sample_holders(JNIEnv *jni, uint64_t interval_ns)
+{
+	struct search search;
+
+	search.count = holds_take_unmounted(search.holds);
+	for (size_t i = search.count; i-- > 0;)
+		if (i < search.count && search.holds[i].lock.java_id)
+			try_thread(jni, thread_in_span(jni, slots_of(search.holds[i].lock.java_id)),
+				   &search);
+	for (size_t i = 0; search.count && i < MIN(holders.count, SUBSET); i++)
+		try_thread(jni, (*jni)->NewLocalRef(jni, holders.threads[i]), &search);
+	if (!search.count || clock_ns(CLOCK_MONOTONIC) < holders.listings.due_ns)
+		return;
+	pace_begin(&holders.listings.pace);
+	virtual_for_each(jni, search_thread, &search);
+	holders.listings.due_ns = pace_end(&holders.listings.pace, interval_ns / 2, REST_FACTOR) +
+				  clock_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
@@ -337,10 +487,12 @@ uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 
 		due_ns = MIN(due_ns, spans_due_ns);
 	}
+	sample_holders(jni, interval_ns);
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
-	return MAX(due_ns, now_ns) - now_ns;
+	/* A holder may be wanted in any interval. */
+	return MIN(MAX(due_ns, now_ns) - now_ns, 2 * interval_ns);
 }
 
 void virtual_note_span(JNIEnv *jni, uint64_t span, bool has_begun)

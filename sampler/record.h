@@ -31,6 +31,12 @@ void record_add_own_spans(struct record *record, struct slot *slot);
 bool record_begin_interrupted(struct record *record, const struct sample_header *header,
 			      const struct tick *tick);
 
+/* All three steps, for that thread. */
+void record_interrupted(const struct sample_header *header, const struct tick *tick);
+
+/* A record that has only its header. Does nothing more if there is no room. */
+void record_bare(const struct sample_header *header);
+
 /* Adds the interrupted stack to the trace. */
 void record_walk(struct record *record, const ucontext_t *context);
 

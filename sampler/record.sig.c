@@ -124,3 +124,21 @@ EVERY_SAMPLE void record_commit(struct record *record)
 	ringbuf_commit(relaxed_load(sampler_shared.rings), &record->claim,
 		       (size_t)(record->trace.at - record->claim.words));
 }
+
+void record_interrupted(const struct sample_header *header, const struct tick *tick)
+{
+	struct record record;
+
+	if (!record_begin_interrupted(&record, header, tick))
+		return;
+	record_walk(&record, tick->context);
+	record_commit(&record);
+}
+
+void record_bare(const struct sample_header *header)
+{
+	struct record record;
+
+	if (record_begin(&record, header, NULL))
+		record_commit(&record);
+}

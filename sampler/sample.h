@@ -9,11 +9,28 @@ enum sample_state {
 	SAMPLE_STATE_RUNNING,
 	SAMPLE_STATE_SLEEPING,
 	SAMPLE_STATE_BLOCKED, /* sleeping, until it gets a Java monitor */
-	/* Records of these have neither labels nor a trace. */
+	/* What the thread with the hold `hold` is doing. `serial` is the hold that it waits for. */
+	SAMPLE_STATE_HOLDER,
+	/* The rest have no trace, and only the first has labels and spans. */
+	SAMPLE_STATE_QUEUED, /* for a CPU; its stack comes with the sample of its tid and serial */
 	SAMPLE_STATE_STILL_SLEEPING, /* more time for the sample with the same tid and serial */
-	SAMPLE_STATE_UNREACHABLE,    /* it ran, but gave no stack */
+	SAMPLE_STATE_WOKEN,	     /* the last `hold` intervals of that were a wait for a CPU */
+	SAMPLE_STATE_STILL_HOLDER,
+	SAMPLE_STATE_UNREACHABLE, /* it ran, but gave no stack */
+	SAMPLE_STATE_THROTTLED,	  /* a struct throttling follows */
 	/* Of any event. The spans from word `serial` on have ended; a word after them says when. */
 	SAMPLE_STATE_SPAN_END,
+};
+
+/* Of wall records. */
+enum sample_flag {
+	SAMPLE_FOR_LOCK = 1 << 0,
+	SAMPLE_FOR_CPU = 1 << 1,
+	SAMPLE_IN_PAUSE = 1 << 2,    /* the JVM was at a safepoint */
+	SAMPLE_IN_VM = 1 << 3,	     /* it sleeps in the JVM, for no Java object */
+	SAMPLE_AT_BARRIER = 1 << 4,  /* and does so for the safepoint */
+	SAMPLE_WAS_QUEUED = 1 << 5,  /* other records wait for its stack */
+	SAMPLE_PROVISIONAL = 1 << 6, /* a holder that runs, and has yet to give its stack */
 };
 
 struct sample_header {
@@ -25,6 +42,8 @@ struct sample_header {
 	uint32_t count;	 /* intervals, objects or contentions */
 	uint64_t amount; /* nanoseconds or bytes */
 	int64_t time_ms; /* since the epoch; record_begin sets it */
+	uint32_t flags;	 /* enum sample_flag */
+	uint32_t hold;	 /* as holds_want numbers them; zero for none */
 };
 
 enum {

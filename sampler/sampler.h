@@ -7,12 +7,17 @@
 #include "platform/os/thread.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
+#include "sampler/throttling.h"
 #include "walker/trace.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/types.h>
 #include <ucontext.h>
+
+enum {
+	WALL_CARRIERS = 256
+};
 
 struct sampler_config {
 	uint64_t cpu_interval_ns, wall_interval_ns; /* zero: off */
@@ -62,7 +67,11 @@ struct sampler {
 	struct wall {
 		struct stoppable thread;
 		struct thread_list *java_threads;
-		uint64_t (*poll)(void *context); /* see wall_set_poll */
+		struct holds *_Atomic holds;
+		struct throttling_watch throttling;
+		uint32_t carriers[WALL_CARRIERS], carrier_count; /* their slots */
+		uint64_t lateness_ns;				 /* of this round */
+		uint64_t (*poll)(void *context);		 /* see wall_set_poll */
 		void *poll_context;
 		size_t next_slot;
 		uint32_t next_watched; /* of the slots that hold spans */

@@ -4,7 +4,9 @@
 #include "platform/arch/arch.h"
 #include "platform/os/tasks.h"
 #include "platform/os/vdso.h"
+#include "sampler/run_queue.h"
 #include "sampler/sampler.h"
+#include "walker/hotspot/lock_owners.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -38,7 +40,7 @@ enum thread_blocking {
 struct thread {
 	/* All that a CPU tick touches. */
 	alignas(ARCH_CACHE_LINE) _Atomic pid_t tid;
-	_Atomic uint32_t wall_owed; /* intervals that the next wall stack stands for */
+	_Atomic uint32_t wall_owed; /* as wall.h has it */
 	/* The thread's own pointer, once it has taken a signal or announced itself. */
 	void *_Atomic owner;
 	_Atomic uint64_t fired, counted; /* its timer's periods, and the intervals in its samples */
@@ -73,7 +75,12 @@ struct thread {
 		uint64_t spans, spans_round; /* as spans_print had them, and when it last had any */
 		uint32_t in_spans; /* intervals that it has spent in one since its last visit there
 				    */
-		int timer, timer_signal; /* the second is zero while it has none */
+		int timer, timer_signal;      /* the second is zero while it has none */
+		_Atomic uint32_t owed_serial; /* of the stack that it owes */
+		bool is_carrier, is_hidden;   /* the second as in sleepers.h */
+		uintptr_t java_thread;	      /* while it is asleep, as is the next */
+		struct awaited awaited;
+		struct run_queue queue;
 	} wall;
 
 	_Atomic enum thread_life life;

@@ -5,14 +5,19 @@
  * is running might go to sleep before a signal arrived, so it gets a timer on its CPU clock, and
  * gives its stack at the kernel's next tick.
  *
- * A thread that is in a span does not wait for its turn, and its time there is counted apart. */
+ * A thread that is in a span does not wait for its turn, and its time there is counted apart. Nor
+ * does one that carries virtual threads, once those have spans. */
 #pragma once
 
 #include "sampler/shared.h"
 
 enum {
 	/* Its timers' signals point this far into the thread's slot. */
-	WALL_TIMER_OFFSET = 1
+	WALL_TIMER_OFFSET = 1,
+	/* A thread's wall_owed is these, and the intervals that its next stack stands for. */
+	WALL_OWED_QUEUED = 1 << 30,  /* SAMPLE_STATE_QUEUED records wait for that stack */
+	WALL_OWED_WATCHED = 1 << 29, /* see holds.h */
+	WALL_OWED_INTERVALS = WALL_OWED_WATCHED - 1,
 };
 
 /* Context: the consumer, not holding the table's lock. The thread rests while sampler_shared has no

@@ -1,31 +1,32 @@
 #include "sampler/wall.h"
 
 #include "platform/arch/hot.h"
+#include "sampler/holds.h"
 #include "sampler/record.h"
 
-__attribute__((noinline)) static void take_sample(struct thread *thread, uint32_t intervals,
-						  const struct tick *tick)
+__attribute__((noinline)) static void take_sample(struct thread *thread, const struct tick *tick)
 {
+	/* The serial changes only while nothing is owed, so it is read first. */
+	uint32_t serial = thread->wall.owed_serial, owed = atomic_exchange(&thread->wall_owed, 0);
+	uint32_t intervals = owed & WALL_OWED_INTERVALS;
 	struct sample_header header = {
 		.tid = (uint32_t)relaxed_load(thread->tid),
 		.event = EVENT_WALL,
 		.state = SAMPLE_STATE_RUNNING,
+		.serial = serial,
 		.count = intervals,
 		.amount = intervals * relaxed_load(sampler_shared.wall_interval_ns),
+		.flags = owed & WALL_OWED_QUEUED ? SAMPLE_WAS_QUEUED : 0,
 	};
-	struct record record;
 
-	if (header.amount == 0 || !record_begin_interrupted(&record, &header, tick))
-		return;
-	record_walk(&record, tick->context);
-	record_commit(&record);
+	if (header.amount || header.flags)
+		record_interrupted(&header, tick);
+	if (owed & WALL_OWED_WATCHED)
+		holds_on_signal((pid_t)header.tid, tick);
 }
 
 EVERY_SAMPLE void wall_on_signal(struct thread *thread, const struct tick *tick)
 {
-	if (relaxed_load(thread->wall_owed) == 0)
-		return;
-	/* Relaxed: a count, publishing nothing. */
-	take_sample(thread, atomic_exchange_explicit(&thread->wall_owed, 0, memory_order_relaxed),
-		    tick);
+	if (relaxed_load(thread->wall_owed))
+		take_sample(thread, tick);
 }

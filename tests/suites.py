@@ -5,6 +5,7 @@ SINGLE_STEPS = platform.machine() == "x86_64"
 SCENES = "native/single_step native/libscenes.so native/libscenes-lld.so" * SINGLE_STEPS
 # Under the build folder.
 PRODUCTS = {
+    "test_accounts": "native/holders",
     "test_any_host": "hosts/ordinary hosts/spending hosts/embedding walker/handler_clock.so",
     "test_asgct_called": "agents/libspoil.so agents/libcompare.so hosts/signals",
     "test_asgct_offered": "agents/libspoil.so agents/libcompare.so examples/libcallers.so",
@@ -34,7 +35,7 @@ PRODUCTS = {
 }
 # These judge shares, short threads or the profiler's own timing, so each has the machine to itself.
 # A single test that is named here becomes a suite of its own.
-ALONE = """test_java_stacks test_openj9 test_sampling test_times test_tree test_wall
+ALONE = """test_accounts test_java_stacks test_openj9 test_sampling test_times test_tree test_wall
     test_a_real_stall_is_found_in_the_heat_map test_gc_leaves_out_promoted_garbage_at_exit
     test_sanitized_programs_end_as_usual_and_are_profiled""".split()
 # The others run two at a time. These begin, so that none of them is left running alone at the end.

@@ -2,8 +2,6 @@
 
 #include "consumer/events/open_waits.h"
 #include "platform/os/clock.h"
-#include "platform/os/libc.h"
-#include "platform/os/objects.h"
 #include "platform/os/pace.h"
 #include "platform/os/tasks.h"
 #include "platform/os/thread.h"
@@ -26,19 +24,6 @@ struct polls {
 	struct guard_copies copies;
 };
 
-static bool is_on_mutex(struct polls *polls, const struct task_wait *wait)
-{
-	struct guard guard = guard_for_other_thread(&polls->copies);
-	unsigned words[LIBC_MUTEX_WORDS];
-
-	if (!wait->futex || !guard_copy(&guard, words, wait->futex, sizeof(words)))
-		return false;
-
-	pid_t owner = libc_mutex_owner_at(words, wait->futex_value, objects_never_unload());
-
-	return owner == LIBC_UNKNOWN_OWNER || (owner > 0 && tasks_exists(owner));
-}
-
 static void look_at(long listed, void *context)
 {
 	struct polls *polls = context;
@@ -57,7 +42,8 @@ static void look_at(long listed, void *context)
 
 	if (has_run) {
 		*seen = (struct sighting){ .cpu_ns = cpu_ns };
-		if (tasks_read_wait(tid, &wait) && is_on_mutex(polls, &wait) &&
+		if (tasks_read_wait(tid, &wait) &&
+		    sleepers_find_mutex(&polls->copies, &wait, &(struct awaited){ 0 }) &&
 		    !open_waits_has((uint64_t)tid))
 			*seen = (struct sighting){ cpu_ns, wait.pc, wait.sp };
 	}
@@ -67,7 +53,7 @@ static void look_at(long listed, void *context)
 						.event = EVENT_LOCK,
 						.count = has_run,
 						.amount = polls->elapsed_ns },
-			"Lpthread_mutex_t;",
+			SLEEPERS_MUTEX_SIGNATURE,
 			&(struct sleeper){ seen->pc, seen->sp, .copies = &polls->copies }, &cpu_ns);
 }
 

@@ -340,7 +340,7 @@ void jfr_pools_write(struct jfr_pools *pools, struct writer *out)
 		{ TYPE_METHOD, &pools->methods },   { TYPE_CLASS, &pools->classes },
 		{ TYPE_PACKAGE, &pools->packages }, { TYPE_SYMBOL, &pools->symbols },
 	};
-	size_t count = 2;
+	size_t count = 3;
 
 	/* The JDK refuses an empty pool. The count is wrong while measuring, but is one byte. */
 	for (size_t i = 0; i < ARRAY_COUNT(all); i++)
@@ -350,6 +350,7 @@ void jfr_pools_write(struct jfr_pools *pools, struct writer *out)
 	jfr_put_number(out, count);
 	put_words(TYPE_FRAME_TYPE, frame_types, ARRAY_COUNT(frame_types), out);
 	put_words(TYPE_STATE, states, ARRAY_COUNT(states), out);
+	put_words(TYPE_GC_WHEN, (const char *[]){ "Before GC", "After GC" }, 2, out);
 	for (size_t i = 0; i < ARRAY_COUNT(all); i++) {
 		if (!all[i].table->count)
 			continue;

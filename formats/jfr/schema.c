@@ -41,6 +41,12 @@ struct field {
 #define OBJECT_CLASS CONSTANT("objectClass", CLASS, "Object Class")
 #define ADDRESS FIELD("address", LONG, .label = "Address")
 #define MODIFIERS FIELD("modifiers", INT, .label = "Access Modifiers")
+#define TIMED START, DURATION, CONSTANT("eventThread", THREAD, "Event Thread")
+#define SAFEPOINT_ID FIELD("safepointId", LONG, .label = "Safepoint Identifier")
+#define GC_ID FIELD("gcId", INT, .label = "GC Identifier")
+#define NAME FIELD("name", STRING, .label = "Name")
+#define SIZE(text, title) MEASURE(text, title, DATA_AMOUNT, "BYTES")
+#define VM "Java Virtual Machine"
 #define VALUE FIELD("value", STRING, .shape = PLAIN)
 
 static const struct type {
@@ -88,6 +94,16 @@ static const struct type {
 			 .fields = { FIELD("truncated", BOOLEAN, .label = "Truncated"),
 				     FIELD("frames", FRAME, .shape = ARRAY,
 					   .label = "Stack Frames") } },
+	[TYPE_GC_WHEN] = { "jdk.types.GCWhen", "GC When", .is_simple = true,
+			   .fields = { FIELD("when", STRING, .label = "When") } },
+	[TYPE_VIRTUAL_SPACE] = { "jdk.types.VirtualSpace",
+				 .fields = { FIELD("start", LONG, .label = "Start Address"),
+					     FIELD("committedEnd", LONG,
+						   .label = "Committed End Address"),
+					     SIZE("committedSize", "Committed Size"),
+					     FIELD("reservedEnd", LONG,
+						   .label = "Reserved End Address"),
+					     SIZE("reservedSize", "Reserved Size") } },
 
 	[TYPE_EXECUTION_SAMPLE] = { "jdk.ExecutionSample", "Method Profiling Sample", "Profiling",
 				    .fields = { SAMPLED } },
@@ -127,6 +143,36 @@ static const struct type {
 			   .fields = { START, FIELD("id", LONG, .label = "Event Id"),
 				       FIELD("name", STRING, .label = "Setting Name"),
 				       FIELD("value", STRING, .label = "Setting Value") } },
+	[TYPE_SAFEPOINT_BEGIN] = { "jdk.SafepointBegin", "Safepoint Begin", VM,
+				   .fields = { TIMED, SAFEPOINT_ID,
+					       FIELD("totalThreadCount", INT,
+						     .label = "Total Threads"),
+					       FIELD("jniCriticalThreadCount", INT,
+						     .label = "JNI Critical Threads") } },
+	[TYPE_SAFEPOINT_SYNC] = { "jdk.SafepointStateSynchronization",
+				  "Safepoint State Synchronization", VM,
+				  .fields = { TIMED, SAFEPOINT_ID } },
+	[TYPE_SAFEPOINT_END] = { "jdk.SafepointEnd", "Safepoint End", VM,
+				 .fields = { TIMED, SAFEPOINT_ID } },
+	[TYPE_VM_OPERATION] = { "jdk.ExecuteVMOperation", "VM Operation", VM,
+				.fields = { TIMED, FIELD("operation", STRING, .label = "Operation"),
+					    FIELD("safepoint", BOOLEAN, .label = "At Safepoint"),
+					    FIELD("blocking", BOOLEAN, .label = "Caller Blocked"),
+					    CONSTANT("caller", THREAD, "Caller"), SAFEPOINT_ID } },
+	[TYPE_COLLECTION] = { "jdk.GarbageCollection", "Garbage Collection", VM,
+			      .fields = { TIMED, GC_ID, NAME,
+					  FIELD("cause", STRING, .label = "Cause"),
+					  MEASURE("sumOfPauses", "Sum of Pauses", TIMESPAN,
+						  "TICKS"),
+					  MEASURE("longestPause", "Longest Pause", TIMESPAN,
+						  "TICKS") } },
+	[TYPE_GC_PAUSE] = { "jdk.GCPhasePause", "GC Phase Pause", VM,
+			    .fields = { TIMED, GC_ID, NAME } },
+	[TYPE_HEAP_SUMMARY] = { "jdk.GCHeapSummary", "Heap Summary", VM,
+				.fields = { START, GC_ID, CONSTANT("when", GC_WHEN, "When"),
+					    FIELD("heapSpace", VIRTUAL_SPACE,
+						  .label = "Heap Space"),
+					    SIZE("heapUsed", "Heap Used") } },
 
 	[TYPE_LABEL] = { "jdk.jfr.Label", .fields = { VALUE } },
 	[TYPE_CATEGORY] = { "jdk.jfr.Category",

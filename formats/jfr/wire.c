@@ -88,3 +88,17 @@ void jfr_put_size(struct writer *out, size_t size)
 	for (size += width; width-- > 0; size >>= 7)
 		writer_byte(out, (int)(size & 0x7f) | (width ? 0x80 : 0));
 }
+
+void jfr_put_listed(struct writer *out, const uint64_t *numbers, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		jfr_put_number(out, numbers[i]);
+}
+
+void jfr_put_record(struct writer *record, struct writer *out)
+{
+	jfr_put_size(out, record->size);
+	writer_put(out, record->bytes, record->size);
+	out->err = out->err ?: record->err;
+	writer_rewind(record);
+}

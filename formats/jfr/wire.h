@@ -7,6 +7,7 @@
 /* In place of a descriptor, this marks a frame that is no Java method, as in async-profiler. */
 #define JFR_NOT_JAVA "()L;"
 #define JFR_KERNEL "(Lk;)L;"
+#define JFR_NOT_AVAILABLE (UINT64_C(1) << 63)
 
 enum {
 	JFR_METADATA_ID,
@@ -99,6 +100,12 @@ enum jfr_string_encoding jfr_string(struct jfr_cursor *cursor, struct writer *ou
 
 void jfr_put_number(struct writer *out, uint64_t value);
 void jfr_put_string(struct writer *out, const char *text);
+#define jfr_put_numbers(out, ...)                                                                  \
+	jfr_put_listed(out, (const uint64_t[]){ __VA_ARGS__ },                                     \
+		       sizeof((const uint64_t[]){ __VA_ARGS__ }) / sizeof(uint64_t))
+void jfr_put_listed(struct writer *out, const uint64_t *numbers, size_t count);
+/* Passes on, after its size, what `record` has collected, and empties that. */
+void jfr_put_record(struct writer *record, struct writer *out);
 /* Starts a record whose type and fields take `size` bytes. */
 void jfr_put_size(struct writer *out, size_t size);
 

@@ -1,6 +1,7 @@
 /* Writes one chunk. Its header holds sizes, so it is made twice, and is never whole in memory. */
 #include "formats/jfr/jfr.h"
 
+#include "formats/jfr/pause_events.h"
 #include "formats/jfr/plan.h"
 #include "formats/jfr/pools.h"
 #include "platform/base/array.h"
@@ -11,7 +12,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#define NOT_AVAILABLE (UINT64_C(1) << 63)
 #define COMPRESSED_AND_FINAL 3
 
 enum {
@@ -22,6 +22,7 @@ struct encoder {
 	struct jfr_plans plans;
 	int64_t start_ns, end_ns;
 	struct jfr_pools pools;
+	struct pauses pauses; /* of all the profiles, each once */
 	struct writer record;
 	struct writer *out;
 	uint64_t blocks; /* of native memory, so far */
@@ -32,26 +33,17 @@ static int prepare(struct encoder *encoder, const struct profile *profile, struc
 {
 	encoder->start_ns = MIN(encoder->start_ns, profile->info.time_ns);
 	encoder->end_ns = MAX(encoder->end_ns, profile_end_ns(&profile->info));
+	if (!pauses_merge(&encoder->pauses, &profile->pauses, NULL))
+		return profile_explain(-ENOMEM, error);
 	return jfr_plans_add(&encoder->plans, profile, error);
 }
 
 static void put_record(struct encoder *encoder)
 {
-	jfr_put_size(encoder->out, encoder->record.size);
-	writer_put(encoder->out, encoder->record.bytes, encoder->record.size);
-	encoder->out->err = encoder->out->err ?: encoder->record.err;
-	writer_rewind(&encoder->record);
+	jfr_put_record(&encoder->record, encoder->out);
 }
 
-#define put_numbers(encoder, ...)                                                                  \
-	put_listed(encoder, (const uint64_t[]){ __VA_ARGS__ },                                     \
-		   ARRAY_COUNT(((const uint64_t[]){ __VA_ARGS__ })))
-
-static void put_listed(struct encoder *encoder, const uint64_t *numbers, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		jfr_put_number(&encoder->record, numbers[i]);
-}
+#define put_numbers(encoder, ...) jfr_put_numbers(&(encoder)->record, __VA_ARGS__)
 
 /* A tick is a nanosecond from the start. */
 static void put_event(struct encoder *encoder, enum jfr_type_id type, const struct jfr_keys *keys,
@@ -66,10 +58,10 @@ static void put_event(struct encoder *encoder, enum jfr_type_id type, const stru
 	else if (type == TYPE_ALLOCATION_SAMPLE)
 		put_numbers(encoder, type, ticks, thread, stack, class, amount);
 	else if (type == TYPE_LIVE_OBJECT)
-		put_numbers(encoder, type, ticks, thread, stack, class, amount, NOT_AVAILABLE);
+		put_numbers(encoder, type, ticks, thread, stack, class, amount, JFR_NOT_AVAILABLE);
 	else if (keys->is_parked)
 		put_numbers(encoder, TYPE_THREAD_PARK, ticks - amount, amount, thread, stack, class,
-			    NOT_AVAILABLE, NOT_AVAILABLE, 0);
+			    JFR_NOT_AVAILABLE, JFR_NOT_AVAILABLE, 0);
 	else
 		put_numbers(encoder, type, ticks - amount, amount, thread, stack, class, 0, 0);
 	put_record(encoder);
@@ -210,6 +202,7 @@ static void put_settings(struct encoder *encoder, const struct jfr_plan *plan)
 static void put_events(struct encoder *encoder)
 {
 	encoder->blocks = 0;
+	jfr_put_pauses(&encoder->pauses, encoder->start_ns, encoder->out);
 	for (const struct jfr_plan *plan = encoder->plans.all;
 	     plan < encoder->plans.all + encoder->plans.count; plan++) {
 		put_settings(encoder, plan);
@@ -282,9 +275,11 @@ int jfr_write(const struct profile *const *profiles, size_t count, struct writer
 
 	for (size_t i = 0; !err && i < count; i++)
 		err = profiles[i] ? prepare(&encoder, profiles[i], error) : 0;
+	if (!err)
+		put_chunk(&encoder, out);
+	pauses_clear(&encoder.pauses);
 	if (err)
 		return err;
-	put_chunk(&encoder, out);
 	err = encoder.pools.out_of_memory ? ENOMEM : -out->err;
 	jfr_pools_clear(&encoder.pools);
 	writer_close(&encoder.record);

@@ -131,6 +131,16 @@ bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 	return wait->sp != 0;
 }
 
+/* The time that it ran, the time that it waited, and its turns. */
+uint64_t tasks_read_queued_ns(pid_t tid)
+{
+	char text[80];
+
+	return read_text(tid, "schedstat", text, sizeof(text))
+		       ? strtoull(strchrnul(text, ' '), NULL, 10)
+		       : 0;
+}
+
 size_t tasks_signals_of_user(void)
 {
 	char text[8192];

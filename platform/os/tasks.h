@@ -51,6 +51,10 @@ struct task_wait {
  * the thread is gone. */
 bool tasks_read_wait(pid_t tid, struct task_wait *wait);
 
+/* How long it has waited for a CPU, up to the last time that it got one. Zero if that is not known.
+ */
+uint64_t tasks_read_queued_ns(pid_t tid);
+
 /* The timers and queued signals of all of this user's processes. Zero if it is not known. */
 size_t tasks_signals_of_user(void);
 

@@ -2,7 +2,7 @@
 NATIVE := $(BUILD)/native
 NATIVE_FLAGS := -O2 -g -Wall -fomit-frame-pointer -pthread -D_GNU_SOURCE
 NATIVE_WORKLOADS := $(addprefix $(NATIVE)/,native_churn exception_storm rust_mix cancelling_host \
-	busy_handler plugin_churn unsuspecting leaky mapper contended ten_parts libplugin-a.so libplugin-b.so libeager.so)
+	busy_handler plugin_churn unsuspecting leaky mapper contended holders ten_parts libplugin-a.so libplugin-b.so libeager.so)
 TEST_PRODUCTS += $(NATIVE_WORKLOADS) $(NATIVE)/compare_rules
 ifeq ($(ARCH),x86_64)
 TEST_PRODUCTS += $(addprefix $(NATIVE)/,single_step libscenes.so libscenes-lld.so)

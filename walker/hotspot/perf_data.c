@@ -23,7 +23,7 @@ struct entry {
 	uint32_t value_at;
 };
 
-uintptr_t perf_data_find(uintptr_t at, const char *name)
+static uintptr_t find(uintptr_t at, const char *name, bool is_text)
 {
 	struct guard guard = { 0 };
 	size_t size = strlen(name) + 1;
@@ -39,9 +39,19 @@ uintptr_t perf_data_find(uintptr_t at, const char *name)
 	for (uint32_t i = 0; i < prologue.entry_count && i < MAX_ENTRIES &&
 			     guard_copy(&guard, &entry, at, sizeof(entry));
 	     i++, at += entry.size)
-		if (entry.type == 'J' && entry.vector_length == 0 &&
+		if (entry.type == (is_text ? 'B' : 'J') && (entry.vector_length > 0) == is_text &&
 		    guard_copy(&guard, found, at + entry.name_at, size) &&
 		    memcmp(found, name, size) == 0)
 			return at + entry.value_at;
 	return 0;
+}
+
+uintptr_t perf_data_find(uintptr_t at, const char *name)
+{
+	return find(at, name, false);
+}
+
+uintptr_t perf_data_find_text(uintptr_t at, const char *name)
+{
+	return find(at, name, true);
 }

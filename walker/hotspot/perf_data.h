@@ -7,3 +7,5 @@
  * -XX:-UsePerfData. They may be in a file that anyone of that user can cut short, so guard each
  * read. */
 uintptr_t perf_data_find(uintptr_t at, const char *name);
+/* The same, for one that is a string. */
+uintptr_t perf_data_find_text(uintptr_t at, const char *name);

@@ -89,6 +89,21 @@ static bool has_tids(void)
 				     hotspot.list.os_thread >= 0 && hotspot.list.tid >= 0);
 }
 
+void thread_list_update(struct thread_list *list)
+{
+	if (!has_tids())
+		return;
+
+	struct guard guard = guard_for_other_thread(&list->copies);
+	uintptr_t listed = peek(&guard, openj9_is_ready() ? openj9.vm + openj9.vm_main_thread
+							  : hotspot.list.address);
+	uint64_t version = version_of(&guard, listed);
+
+	if (version != list->version)
+		read_list(list, &guard, listed);
+	list->version = version;
+}
+
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 {
 	if (!has_tids())
@@ -99,14 +114,7 @@ uintptr_t thread_list_find(struct thread_list *list, pid_t tid)
 
 	if (known)
 		return known;
-
-	uintptr_t listed = peek(&guard, openj9_is_ready() ? openj9.vm + openj9.vm_main_thread
-							  : hotspot.list.address);
-	uint64_t version = version_of(&guard, listed);
-
-	if (version != list->version)
-		read_list(list, &guard, listed);
-	list->version = version;
+	thread_list_update(list);
 	return recall(list, &guard, tid);
 }
 

@@ -14,6 +14,9 @@ struct thread_list {
 	struct guard_copies copies;
 };
 
+/* Brings `by_tid` up to date. */
+void thread_list_update(struct thread_list *list);
+
 /* Zero if it is no Java thread. */
 uintptr_t thread_list_find(struct thread_list *list, pid_t tid);
 

@@ -1,0 +1,41 @@
+/* run_queue.h - tells how much of a thread's wall time was a wait for a CPU. Context: any.
+ *
+ * Looking will not do, since the thread that looks may have taken that very CPU. So it goes by the
+ * kernel's counts, which have a wait only once it is over. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A zeroed one is of a thread that has not been looked at. */
+struct run_queue {
+	uint64_t visited_ns; /* whoever visits a sleeper without looking sets it too */
+	uint64_t cpu_ns, queued_ns;
+	uint64_t ahead_ns; /* of a wait that goes on, and has been counted */
+	float rest;	   /* of an interval */
+	bool was_running;
+};
+
+/* What a look at the thread has found. */
+struct run_queue_look {
+	uint64_t time_ns, cpu_ns, queued_ns;
+	bool is_running;
+	/* How long a wait that goes on is taken to have lasted, at most. Zero if it has a CPU. */
+	uint64_t lateness_ns;
+	uint32_t intervals; /* that the visit stands for */
+	uint64_t interval_ns;
+};
+
+/* In intervals. */
+struct run_queue_waits {
+	uint32_t woken;	 /* at the end of what earlier visits took for sleep */
+	uint32_t queued; /* of those that a visit to a running thread stands for */
+};
+
+/* Whether it must be waiting still, so that there is no need to look. */
+static inline bool run_queue_stands_still(const struct run_queue *queue, uint64_t cpu_ns)
+{
+	return queue->was_running && queue->cpu_ns == cpu_ns;
+}
+
+struct run_queue_waits run_queue_update(struct run_queue *queue, const struct run_queue_look *look);
