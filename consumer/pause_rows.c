@@ -51,7 +51,7 @@ static struct pause pause_between(const struct safepoint_counts *before,
 }
 
 /* Those that only the counters tell of: before JDK 15 a safepoint may have no operation. The sums
- * lead to the end of the last. A count with no time is of one that goes on. */
+ * lead to the end of the last. */
 static void add_unnamed(struct consumer *consumer, const struct safepoint_counts *until)
 {
 	struct pause_rows *rows = &consumer->pause_rows;
@@ -59,7 +59,7 @@ static void add_unnamed(struct consumer *consumer, const struct safepoint_counts
 	uint64_t end_ns = rows->origin_ns ? rows->origin_ns + until->between_ns + until->paused_ns
 					  : until->time_ns;
 
-	if (pause.count <= 0 || pause.duration_ns <= 0)
+	if (pause.count <= 0 || pause.duration_ns <= 0 || until->ended == rows->logged.ended)
 		return;
 	pause.start_ns = (int64_t)MIN(end_ns, until->time_ns) - pause.duration_ns;
 	pause_rows_add(consumer, pause, "", "");

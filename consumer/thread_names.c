@@ -67,7 +67,7 @@ static const char *look_up(struct thread_names *names, pid_t tid)
 	names->looking_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
 	if (!thread.java_thread)
 		return keep(names, tid, 0, "");
-	walk_sleepers_name(&thread, &trace);
+	walk_sleepers_name(&thread, false, &trace);
 	if (trace.at == words)
 		return "";
 	return keep(names, tid, 0,

@@ -1,6 +1,5 @@
 #include "formats/account.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -107,7 +106,7 @@ bool account_tally(const struct profile *profile, const uint32_t *numbers, struc
 		count_samples(profile, is_wall, own);
 	for (uint32_t number = profile->spans.ids.count; has_memory && number; number--) {
 		const struct marked_span *span = spans_at(&profile->spans, number);
-		struct tally *both = &tallies[numbers[number]];
+		struct tally *both = &tallies[numbers ? numbers[number] : number];
 		struct tally_of_event *tally = is_wall ? &both->wall : &both->cpu;
 		struct own_tally *self = &own[number], *parent = &own[span->parent];
 
@@ -149,26 +148,31 @@ struct account account_of(const struct tally *both, const struct marked_span *sp
 		is_wall |= both->wall.sampled_ns[cause] > 0;
 
 	const struct tally_of_event *tally = is_wall ? &both->wall : &both->cpu;
-	double recorded = fmax(
-		(double)(span->duration_ns - MAX(tally->recorded_from_ns - span->start_ns, 0)), 0);
 	struct account account = { .unknown_ns = span->duration_ns };
-	double parts[CAUSE_COUNT];
+	double parts[CAUSE_COUNT], recorded = (double)span->duration_ns;
 
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
 		parts[cause] = (double)tally->sampled_ns[cause];
 
-	/* A collection can hide which virtual thread is mounted, and so leave a gap. */
+	/* A sample may be in the window after the time that it stands for. */
+	double unrecorded =
+		MIN((double)(tally->recorded_from_ns - span->start_ns), recorded - sum_of(parts));
+
+	if (unrecorded > 2 * (double)tally->period_ns)
+		recorded -= unrecorded;
+
+	/* Nobody samples an unmounted virtual thread during a pause. */
 	double gap = recorded - sum_of(parts);
 
 	if (!is_wall || gap > 2 * (double)tally->period_ns)
 		parts[CAUSE_PAUSED] +=
-			fmax(fmin(gap, (double)tally->pauses_ns - parts[CAUSE_PAUSED]), 0);
+			MAX(MIN(gap, (double)tally->pauses_ns - parts[CAUSE_PAUSED]), 0);
 
 	double sum = sum_of(parts), scale = sum > 0 && (is_wall || gap < 0) ? recorded / sum : 1;
 
 	for (enum cause cause = 0; cause < CAUSE_COUNT; cause++) {
 		account.parts_ns[cause] =
-			MIN((int64_t)fmin(parts[cause] * scale, 0x1p62), account.unknown_ns);
+			MIN((int64_t)MIN(parts[cause] * scale, 0x1p62), account.unknown_ns);
 		account.unknown_ns -= account.parts_ns[cause];
 	}
 	/* What rounding has left. */

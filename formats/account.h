@@ -21,7 +21,8 @@ struct tally {
 };
 
 /* Adds a profile's samples to the tallies of their spans, and of the spans around those. `numbers`
- * gives the place in `tallies` of each of its spans. False when out of memory. */
+ * gives the place in `tallies` of each of its spans, or is NULL for their own numbers. False when
+ * out of memory. */
 bool account_tally(const struct profile *profile, const uint32_t *numbers, struct tally *tallies);
 
 /* The parts and the unknown time add up to the duration. */

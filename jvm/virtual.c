@@ -3,12 +3,11 @@
 #include "jvm/virtual.h"
 
 #include "jvm/env.h"
-#include "jvm/event_record.h"
 #include "jvm/lookup.h"
+#include "jvm/unmounted.h"
 #include "platform/os/clock.h"
 #include "platform/os/pace.h"
 #include "platform/os/random.h"
-#include "sampler/holds.h"
 #include "sampler/safepoints.h"
 #include "sampler/slots.h"
 
@@ -88,6 +87,15 @@ static bool has_virtual_threads(jvmtiEnv *jvmti, JNIEnv *jni)
 	return status & JVMTI_CLASS_STATUS_INITIALIZED;
 }
 
+static void note_offsets(JNIEnv *jni)
+{
+	if (!hotspot_reached(HOTSPOT_OBJECTS))
+		return;
+	hotspot.heap.virtual_carrier = lookup_offset_of(java.carrier);
+	hotspot.heap.virtual_continuation = lookup_offset_of(
+		lookup_field(jni, java.virtual_thread, "cont", "Ljdk/internal/vm/Continuation;"));
+}
+
 static bool find_containers(JNIEnv *jni)
 {
 	if (!java.object) {
@@ -104,6 +112,7 @@ static bool find_containers(JNIEnv *jni)
 					      "toArray", "()[Ljava/lang/Object;");
 		java.carrier = lookup_field(jni, java.virtual_thread, "carrierThread",
 					    "Ljava/lang/Thread;");
+		note_offsets(jni);
 	}
 	return java.object && java.root && java.threads && java.children && java.to_array &&
 	       java.carrier && find_id_field(jni);
@@ -210,8 +219,7 @@ void virtual_for_each(JNIEnv *jni, virtual_visit_fn *visit, void *context)
 		list_threads(jni, visit_threads, &(struct visitor){ visit, context });
 }
 
-/* A platform thread, and one that is mounted, is sampled by a signal. */
-static bool is_unmounted(JNIEnv *jni, jthread thread)
+bool virtual_is_unmounted(JNIEnv *jni, jthread thread)
 {
 	if (!(*jni)->IsInstanceOf(jni, thread, java.virtual_thread))
 		return false;
@@ -222,58 +230,7 @@ static bool is_unmounted(JNIEnv *jni, jthread thread)
 	return !carrier;
 }
 
-/* Completes the header of an unmounted thread's record, and names what it waits for. */
-static void explain(JNIEnv *jni, jthread thread, jint state, struct sample_header *header,
-		    char signature[AWAITED_SIGNATURE_SIZE])
-{
-	static struct guard_copies copies;
-	struct guard guard = guard_for_other_thread(&copies);
-	jobject global =
-		state & JVMTI_THREAD_STATE_RUNNABLE ? NULL : (*jni)->NewGlobalRef(jni, thread);
-	struct awaited awaited;
-
-	header->flags |= global ? 0 : SAMPLE_FOR_CPU;
-	lock_owners_find_awaited(&guard, 0, lookup_slot_of(global), &awaited, signature);
-	(*jni)->DeleteGlobalRef(jni, global);
-	if (!(state & JVMTI_THREAD_STATE_IN_OBJECT_WAIT))
-		holds_want(&awaited, header);
-}
-
-static bool still_holds(void *context)
-{
-	static struct guard_copies copies;
-	struct guard guard = guard_for_other_thread(&copies);
-
-	return holds_goes_on(&guard, context);
-}
-
-/* The header has its values, or else the number of the thread's hold. */
-static void record_thread(JNIEnv *jni, jthread thread, struct sample_header header,
-			  struct lock_hold *hold)
-{
-	char signature[AWAITED_SIGNATURE_SIZE];
-	struct slots_copy copy = { 0 };
-	jint state = 0;
-
-	(*plain_env.jvmti)->GetThreadState(plain_env.jvmti, thread, &state);
-	if (!(state & JVMTI_THREAD_STATE_ALIVE))
-		return;
-	header.event = EVENT_WALL;
-	header.state = hold				     ? SAMPLE_STATE_HOLDER
-		       : state & JVMTI_THREAD_STATE_RUNNABLE ? SAMPLE_STATE_RUNNING
-		       : state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER
-			       ? SAMPLE_STATE_BLOCKED
-			       : SAMPLE_STATE_SLEEPING;
-	explain(jni, thread, state, &header, signature);
-	if (!hold)
-		slots_copy(virtual_id_of(jni, thread), 0, EVENT_WALL, &copy);
-	event_record_other(plain_env.jvmti, jni, header,
-			   &(struct other_thread){ thread, &copy, *signature ? signature : NULL,
-						   hold ? still_holds : NULL, hold });
-}
-
-/* NULL unless that slot's thread is known, and in a span. */
-static jthread thread_in_span(JNIEnv *jni, const struct slot *slot)
+jthread virtual_in_span(JNIEnv *jni, const struct slot *slot)
 {
 	if (!in_spans || !slot || slot->number > SLOTS_WATCHED || relaxed_load(slot->tid) ||
 	    !spans_print(slot))
@@ -310,9 +267,9 @@ static void record_subset(JNIEnv *jni, const struct subset *subset, const struct
 	for (jsize i = 0; i < count; i++) {
 		jthread thread = (*jni)->GetObjectArrayElement(jni, subset->chosen, i);
 		const struct slot *slot = slots_of(virtual_id_of(jni, thread));
-		jthread same = thread_in_span(jni, slot);
+		jthread same = virtual_in_span(jni, slot);
 
-		if (round->is_of_spans == (same != NULL) && is_unmounted(jni, thread)) {
+		if (round->is_of_spans == (same != NULL) && virtual_is_unmounted(jni, thread)) {
 			uint64_t time_ns = same && subset->seen <= SUBSET
 						   ? time_in_span(round, slot)
 						   : round->elapsed_ns;
@@ -321,11 +278,11 @@ static void record_subset(JNIEnv *jni, const struct subset *subset, const struct
 								    (double)round->interval_ns);
 
 			if (intervals)
-				record_thread(jni, thread,
-					      (struct sample_header){
-						      .count = intervals,
-						      .amount = intervals * round->interval_ns },
-					      NULL);
+				unmounted_record(
+					plain_env.jvmti, jni, thread,
+					(struct sample_header){ .count = intervals,
+								.amount = intervals *
+									  round->interval_ns });
 		}
 		(*jni)->DeleteLocalRef(jni, same);
 		(*jni)->DeleteLocalRef(jni, thread);
@@ -335,7 +292,7 @@ static void record_subset(JNIEnv *jni, const struct subset *subset, const struct
 static void consider_those_in_spans(JNIEnv *jni, struct subset *subset)
 {
 	for (uint32_t number = slots_watched(); number > 0; number--) {
-		jthread thread = thread_in_span(jni, slots_at(number));
+		jthread thread = virtual_in_span(jni, slots_at(number));
 		jsize place = thread ? draw_place(subset) : SUBSET;
 
 		if (place < SUBSET)
@@ -383,93 +340,6 @@ static uint64_t sample_if_due(JNIEnv *jni, uint64_t interval_ns, bool is_of_span
 	return own->due_ns;
 }
 
-/* The holds whose threads are yet to be found. */
-struct search {
-	struct unmounted_hold holds[HOLDS];
-	size_t count;
-};
-
-static bool has_hold(JNIEnv *jni, jthread thread, uint64_t id, const struct lock_hold *hold)
-{
-	static struct guard_copies copies;
-
-	if (hold->java_id)
-		return hold->java_id == id;
-
-	struct guard guard = guard_for_other_thread(&copies);
-	jobject global = (*jni)->NewGlobalRef(jni, thread);
-	bool has = global && lock_owners_is_frozen_in(&guard, hold, lookup_slot_of(global));
-
-	(*jni)->DeleteGlobalRef(jni, global);
-	return has;
-}
-
-/* True if it is one of the holders. */
-static bool record_if_holder(JNIEnv *jni, jthread thread, struct search *search)
-{
-	uint64_t id = virtual_id_of(jni, thread);
-	size_t before = search->count;
-
-	for (size_t i = search->count; i-- > 0;) {
-		struct unmounted_hold *hold = &search->holds[i];
-
-		if (!has_hold(jni, thread, id, &hold->lock))
-			continue;
-		if (is_unmounted(jni, thread))
-			record_thread(jni, thread, (struct sample_header){ .hold = hold->number },
-				      &hold->lock);
-		*hold = search->holds[--search->count];
-	}
-	return search->count < before;
-}
-
-/* The latest holders that a listing has found. */
-static struct {
-	jweak threads[SUBSET];
-	size_t count;
-	struct series listings;
-} holders;
-
-static void search_thread(JNIEnv *jni, jthread thread, void *search)
-{
-	if (!((struct search *)search)->count || !record_if_holder(jni, thread, search))
-		return;
-
-	jweak *place = &holders.threads[holders.count++ % SUBSET];
-
-	if (*place)
-		(*jni)->DeleteWeakGlobalRef(jni, *place);
-	*place = (*jni)->NewWeakGlobalRef(jni, thread);
-}
-
-static void try_thread(JNIEnv *jni, jthread local, struct search *search)
-{
-	if (!local)
-		return;
-	record_if_holder(jni, local, search);
-	(*jni)->DeleteLocalRef(jni, local);
-}
-
-/* Only an id is known of each. Listing all threads is the last resort, and has its own bound. */
-static void sample_holders(JNIEnv *jni, uint64_t interval_ns)
-{
-	struct search search;
-
-	search.count = holds_take_unmounted(search.holds);
-	for (size_t i = search.count; i-- > 0;)
-		if (i < search.count && search.holds[i].lock.java_id)
-			try_thread(jni, thread_in_span(jni, slots_of(search.holds[i].lock.java_id)),
-				   &search);
-	for (size_t i = 0; search.count && i < MIN(holders.count, SUBSET); i++)
-		try_thread(jni, (*jni)->NewLocalRef(jni, holders.threads[i]), &search);
-	if (!search.count || clock_ns(CLOCK_MONOTONIC) < holders.listings.due_ns)
-		return;
-	pace_begin(&holders.listings.pace);
-	virtual_for_each(jni, search_thread, &search);
-	holders.listings.due_ns = pace_end(&holders.listings.pace, interval_ns / 2, REST_FACTOR) +
-				  clock_ns(CLOCK_MONOTONIC);
-}
-
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 {
 	is_sampling = interval_ns;
@@ -487,7 +357,7 @@ uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 
 		due_ns = MIN(due_ns, spans_due_ns);
 	}
-	sample_holders(jni, interval_ns);
+	unmounted_sample_holders(plain_env.jvmti, jni, interval_ns);
 
 	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 

@@ -12,12 +12,18 @@ enum {
 /* Context: a Java thread. Thread.threadId() of any thread, or zero if that cannot be read. */
 uint64_t virtual_id_of(JNIEnv *jni, jthread thread);
 
+struct slot;
+
 typedef void virtual_visit_fn(JNIEnv *jni, jthread thread, void *context);
 
-/* Context: our Java thread, from that JDK on, for these two. */
+/* Context: our Java thread, from that JDK on, for these four. */
 
 /* Each visit has a frame of its own for local references. */
 void virtual_for_each(JNIEnv *jni, virtual_visit_fn *visit, void *context);
+/* Any other thread is sampled by the wall thread, or by a signal. */
+bool virtual_is_unmounted(JNIEnv *jni, jthread thread);
+/* A local reference to the thread of a slot, which may be NULL. NULL unless it is in a span. */
+jthread virtual_in_span(JNIEnv *jni, const struct slot *slot);
 /* Samples some of the threads that are not mounted,
  * for all their time since the last call. Returns how long to wait before the next. An interval of
  * zero ends the series. */

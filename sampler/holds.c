@@ -3,6 +3,7 @@
 #include "platform/base/hash.h"
 #include "platform/os/clock.h"
 #include "sampler/sleepers.h"
+#include "sampler/wall.h"
 
 /* A holder that gives no stack for this long after its last waiter is given up. */
 #define TIMEOUT_NS (500 * MILLISECOND)
@@ -62,9 +63,16 @@ void holds_want(const struct awaited *awaited, struct sample_header *header)
 	pthread_mutex_unlock(&holds->lock);
 }
 
+struct pass {
+	struct thread_list *java_threads;
+	unsigned looks_left;
+	bool is_last; /* none follows for the same waiters */
+};
+
 /* Works on a copy of the entry, and returns the thread to watch, if any. */
-static pid_t sample_holder(struct thread_list *java_threads, struct hold *hold, unsigned *looks)
+static pid_t sample_holder(struct hold *hold, struct pass *pass)
 {
+	struct thread_list *java_threads = pass->java_threads;
 	struct guard guard = guard_for_other_thread(&java_threads->copies);
 	struct sample_header header = { .event = EVENT_WALL,
 					.state = SAMPLE_STATE_STILL_HOLDER,
@@ -91,10 +99,10 @@ static pid_t sample_holder(struct thread_list *java_threads, struct hold *hold, 
 	}
 	header.state = SAMPLE_STATE_HOLDER;
 
-	enum sleepers_result found = (*looks)++ < MAX_LOOKS_PER_ROUND
-					     ? sleepers_sample(java_threads, header, &look)
-					     : SLEEPERS_RUNNING;
+	enum sleepers_result found =
+		pass->looks_left ? sleepers_sample(java_threads, header, &look) : SLEEPERS_RUNNING;
 
+	pass->looks_left -= pass->looks_left > 0;
 	hold->cpu_ns = found == SLEEPERS_ASLEEP && !look.is_hidden ? look.cpu_ns : 0;
 	hold->awaited = look.awaited;
 	if (found != SLEEPERS_RUNNING)
@@ -108,22 +116,20 @@ static pid_t sample_holder(struct thread_list *java_threads, struct hold *hold, 
 }
 
 /* False if nobody wants it. */
-static bool sample_if_wanted(struct sampler *sampler, struct hold *hold, unsigned *looks)
+static bool sample_if_wanted(struct holds *holds, struct hold *hold, struct pass *pass)
 {
-	struct holds *holds = sampler->wall.holds;
-
 	pthread_mutex_lock(&holds->lock);
 
 	struct hold copy = *hold;
 
-	hold->is_wanted = false;
+	hold->is_wanted &= !pass->is_last;
 	if (clock_ns(CLOCK_MONOTONIC) - hold->wanted_ns > TIMEOUT_NS)
 		hold->watched = 0;
 	pthread_mutex_unlock(&holds->lock);
 	if (!copy.is_wanted)
 		return false;
 
-	pid_t watched = sample_holder(sampler->wall.java_threads, &copy, looks);
+	pid_t watched = sample_holder(&copy, pass);
 
 	pthread_mutex_lock(&holds->lock);
 	if (hold->number == copy.number) {
@@ -139,24 +145,27 @@ static bool sample_if_wanted(struct sampler *sampler, struct hold *hold, unsigne
 	return true;
 }
 
-void holds_sample(struct sampler *sampler, void (*ask)(struct sampler *sampler, pid_t tid))
+void holds_sample(struct thread_list *java_threads, bool may_open_files)
 {
-	struct holds *holds = sampler->wall.holds;
+	struct pass pass = { java_threads, may_open_files ? MAX_LOOKS_PER_ROUND : 0,
+			     may_open_files };
+	struct holds *holds = holds_in_use();
 	bool is_done[HOLDS] = { false }, goes_on = true;
-	unsigned looks = 0;
 
+	if (!holds)
+		return;
 	/* A holder may itself wait, and so want another. */
 	while (goes_on) {
 		goes_on = false;
 		for (unsigned i = 0; i < holds->count; i++)
-			if (!is_done[i] && sample_if_wanted(sampler, &holds->all[i], &looks))
+			if (!is_done[i] && sample_if_wanted(holds, &holds->all[i], &pass))
 				goes_on = is_done[i] = true;
 	}
 	for (unsigned i = 0; i < holds->count; i++) {
 		pid_t watched = holds->all[i].watched;
 
 		if (watched)
-			ask(sampler, watched);
+			wall_ask_holder(watched, may_open_files);
 	}
 }
 

@@ -23,6 +23,8 @@ enum {
 	LINE_SIZE = 256,
 	MOST_BYTES_TO_CALLER = 4096,
 	OPERATIONS = 1024,
+	/* Its safepointTime leaves out the time to reach them. */
+	FIRST_JDK_WITH_TIMES_APART = 13,
 };
 
 /* Constant once `is_ready`. The VM's ticks are nanoseconds on Linux. */
@@ -57,11 +59,15 @@ static uint64_t read_count(void)
 
 static struct safepoint_counts read_counts(struct guard *guard, bool with_heap)
 {
+	uint64_t ended_ns = counter(guard, vm.paused);
+	uint64_t reaching_ns = counter(guard, hotspot.safepoints.wait_time);
+
 	return (struct safepoint_counts){
 		counter(guard, hotspot.safepoints.count),
-		counter(guard, vm.paused),
-		counter(guard, hotspot.safepoints.wait_time),
+		ended_ns + (hotspot.version >= FIRST_JDK_WITH_TIMES_APART ? reaching_ns : 0),
+		reaching_ns,
 		counter(guard, vm.between),
+		ended_ns,
 		clock_ns(CLOCK_MONOTONIC),
 		with_heap ? heap_used_read(guard, &vm.heap) : 0,
 		with_heap ? peek_u32(guard, hotspot.heap.gc_count) : 0,

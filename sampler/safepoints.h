@@ -8,10 +8,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Under -XX:-UsePerfData the first four are zero. */
+/* Under -XX:-UsePerfData the first five are zero. */
 struct safepoint_counts {
 	uint64_t count;
 	uint64_t paused_ns, reaching_ns, between_ns;
+	uint64_t ended;	  /* changes as each ends */
 	uint64_t time_ns; /* CLOCK_MONOTONIC */
 	uint64_t heap_bytes;
 	uint32_t collections;

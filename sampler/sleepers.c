@@ -191,11 +191,13 @@ void sleepers_record_name(struct thread_list *java_threads, struct sample_header
 {
 	struct sleeper thread = { .java_thread = thread_list_find(java_threads, (pid_t)header.tid),
 				  .copies = &java_threads->copies };
+	struct guard guard = guard_for_other_thread(&java_threads->copies);
 	struct record record;
 
 	if (!sleepers_begin_record(&record, header, NULL, &thread))
 		return;
 	if (header.state == SAMPLE_STATE_HOLDER && thread.java_thread)
-		walk_sleepers_name(&thread, &record.trace);
+		walk_sleepers_name(&thread, lock_owners_is_carrying(&guard, thread.java_thread),
+				   &record.trace);
 	record_commit(&record);
 }

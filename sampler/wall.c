@@ -113,13 +113,18 @@ static int signal_for(pid_t tid, bool needs_timer)
 		       : sampler_shared.signal;
 }
 
-static void ask_holder(struct sampler *sampler, pid_t tid)
+void wall_ask_holder(pid_t tid, bool may_open_files)
 {
+	struct sampler *sampler = sampler_shared.sampler;
+
+	if (!sampler)
+		return;
 	threads_lock(&sampler->threads);
 
 	struct thread *thread = threads_find(&sampler->threads, tid);
 
-	if (thread && is_alive(thread) && sampler_shared.wall_interval_ns)
+	if (thread && is_alive(thread) && sampler_shared.wall_interval_ns &&
+	    (may_open_files || thread->wall.timer_signal))
 		ask_for_stack(&sampler->threads, thread, 0, WALL_OWED_WATCHED,
 			      signal_for(tid, !thread->wall.timer_signal));
 	threads_unlock(&sampler->threads);
@@ -371,7 +376,7 @@ static void visit_some(struct sampler *sampler, uint64_t interval_ns)
 			spent += visit_next(sampler, round);
 		threads_unlock(&sampler->threads);
 	}
-	holds_sample(sampler, ask_holder);
+	holds_sample(sampler->wall.java_threads, true);
 }
 
 static void record_throttling(struct wall *wall, uint64_t now_ns)

@@ -33,6 +33,10 @@ int wall_set_poll(struct sampler *sampler, uint64_t (*poll)(void *context), void
 /* Context: as above. Every thread then gives a fresh stack. */
 void wall_set_interval(struct sampler *sampler, uint64_t interval_ns);
 
+/* Context: a thread of ours, not holding that lock. Has a thread call holds_on_signal at its next
+ * tick. If it has no timer yet, that takes opening a file. */
+void wall_ask_holder(pid_t tid, bool may_open_files);
+
 /* Context: thread, holding the table's lock. Deletes its timer, and counts what it still owes. */
 void wall_release(struct thread_table *table, struct thread *thread);
 

@@ -185,7 +185,7 @@ void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct
 	}
 }
 
-static uint64_t java_id_of(struct guard guard, uintptr_t thread)
+static uint64_t java_id_of(struct guard guard, uintptr_t thread, bool is_asleep)
 {
 	if (!hotspot.heap.thread_id)
 		return openj9_thread_id(&guard, thread);
@@ -198,7 +198,14 @@ static uint64_t java_id_of(struct guard guard, uintptr_t thread)
 	uintptr_t object = heap_thread_object(&guard, thread, true);
 	uint64_t id = object > HEAP_STALE ? peek(&guard, object + hotspot.heap.thread_id) : 0;
 
-	return heap_unmoved(epoch) ? id : 0;
+	if (heap_unmoved(epoch))
+		return id;
+	/* A collection leaves the object as it was, or else another in its place. That one has an
+	 * id with labels or spans, and a carrier too, only if it is mounted as well. */
+	return is_asleep && hotspot.heap.virtual_carrier && !hotspot.zgc.colors &&
+			       heap_field(&guard, object, hotspot.heap.virtual_carrier) > HEAP_STALE
+		       ? id
+		       : 0;
 }
 
 uint64_t walk_java_thread_id(const sigset_t *blocked)
@@ -209,10 +216,10 @@ uint64_t walk_java_thread_id(const sigset_t *blocked)
 
 	uintptr_t thread = current_java_thread(&guard);
 
-	return java_id_of(guard, thread);
+	return java_id_of(guard, thread, false);
 }
 
 uint64_t walk_sleepers_id(const struct sleeper *sleeper)
 {
-	return java_id_of(guard_for_other_thread(sleeper->copies), sleeper->java_thread);
+	return java_id_of(guard_for_other_thread(sleeper->copies), sleeper->java_thread, true);
 }

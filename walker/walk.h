@@ -44,8 +44,9 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
  * zero. It need not be asleep. */
 void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsigned depth,
 		 struct trace *trace);
-/* Puts only its Java name, if that can be read. It need not be asleep. */
-void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace);
+/* Puts only its Java name, or that of the virtual thread that it is carrying, if that can be read.
+ * It need not be asleep. */
+void walk_sleepers_name(const struct sleeper *sleeper, bool is_carrying, struct trace *trace);
 /* As walk_java_thread_id. */
 uint64_t walk_sleepers_id(const struct sleeper *sleeper);
 

@@ -377,10 +377,11 @@ void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsig
 	atomic_thread_fence(memory_order_acquire);
 }
 
-void walk_sleepers_name(const struct sleeper *sleeper, struct trace *trace)
+void walk_sleepers_name(const struct sleeper *sleeper, bool is_carrying, struct trace *trace)
 {
 	struct walk walk = { .guard = guard_for_other_thread(sleeper->copies),
 			     .heap_epoch = heap_epoch(),
+			     .in_virtual_thread = is_carrying,
 			     .trace = trace };
 
 	put_thread_name(&walk, sleeper->java_thread);

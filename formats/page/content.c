@@ -14,6 +14,7 @@ enum {
 	BYTES_PER_ENTRY = 12,
 	BYTES_PER_LABEL = 750,
 	BYTES_PER_SPAN = 750,
+	BYTES_PER_PAUSE = 750,
 	/* Room for the summaries of spans, even with nothing else. */
 	FEWEST_ENTRIES = 1024,
 	/* Times get this coarse before anything else is given up for them. */
@@ -105,12 +106,16 @@ static bool choose_labels(struct page_content *content, size_t bytes)
 
 static bool choose_tables(struct page_content *content, size_t bytes)
 {
+	const struct profile *first = content->sides->profiles[0];
+
 	spans_clear(&content->spans);
+	pauses_clear(&content->pauses);
 	return page_tree_build(&content->tree, content->sides, bytes / BYTES_PER_NODE) &&
 	       choose_labels(content, bytes) &&
 	       (!content->step_ms ||
-		spans_summarise(&content->sides->profiles[0]->spans, bytes / BYTES_PER_SPAN, false,
-				&content->spans, content->span_numbers));
+		(spans_summarise(&first->spans, bytes / BYTES_PER_SPAN, false, &content->spans,
+				 content->span_numbers) &&
+		 pauses_summarise(&first->pauses, bytes / BYTES_PER_PAUSE, &content->pauses)));
 }
 
 /* 1, 2, 10, 20, 100 and so on, which divide the heat map's cells; in the end, no times. */
@@ -160,6 +165,7 @@ void page_content_clear(struct page_content *content)
 	page_tree_clear(&content->tree);
 	page_labels_clear(&content->labels);
 	spans_clear(&content->spans);
+	pauses_clear(&content->pauses);
 	intern_clear(&content->entries);
 	free(content->span_numbers);
 	free(content->values);

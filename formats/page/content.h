@@ -18,6 +18,7 @@ struct page_content {
 	struct page_tree tree;
 	struct page_labels labels;
 	struct spans spans;
+	struct pauses pauses;
 	uint32_t *span_numbers; /* by those of the profile */
 	struct intern entries;
 	int64_t *values; /* one for each sample type, by entry - 1 */

@@ -1,8 +1,10 @@
 #include "formats/page/data.h"
 
+#include "formats/account.h"
 #include "platform/base/array.h"
 #include "platform/base/text.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -123,19 +125,68 @@ static void print_labels(const struct page_labels *labels, struct writer *out)
 	writer_byte(out, ']');
 }
 
-static void print_spans(const struct spans *spans, struct writer *out)
+/* The page's spans are copies of the profile's, or stand for many. NULL when out of memory. */
+static struct account *make_accounts(const struct page_content *content)
 {
+	const struct profile *profile = content->sides->profiles[0];
+	size_t count = content->spans.ids.count ? profile->spans.ids.count : 0;
+	struct account *accounts = calloc((size_t)content->spans.ids.count + 1, sizeof(*accounts));
+	struct tally *tallies = calloc(count + 1, sizeof(*tallies));
+
+	if (!accounts || !tallies || (count && !account_tally(profile, NULL, tallies))) {
+		free(accounts);
+		accounts = NULL;
+	}
+	for (uint32_t number = 1; accounts && number <= count; number++) {
+		const struct marked_span *span = spans_at(&profile->spans, number);
+
+		if (span->state != SPAN_SUMMARY &&
+		    spans_at(&content->spans, content->span_numbers[number])->id == span->id)
+			accounts[content->span_numbers[number]] =
+				account_of(&tallies[number], span);
+	}
+	free(tallies);
+	return accounts;
+}
+
+static void print_spans(const struct page_content *content, struct writer *out)
+{
+	const struct spans *spans = &content->spans;
+	struct account *accounts = make_accounts(content);
+
+	out->err = accounts ? out->err : -ENOMEM;
 	writer_text(out, "\"spans\":[");
-	for (uint32_t number = 1; number <= spans->ids.count; number++) {
+	for (uint32_t number = 1; accounts && number <= spans->ids.count; number++) {
 		const struct marked_span *span = spans_at(spans, number);
 
 		writer_printf(out, "%s[\"%" PRIx64 "\",", number > 1 ? "," : "", span->id);
 		text_put_json(out, spans_text(spans, span->name));
 		writer_byte(out, ',');
 		text_put_json(out, spans_text(spans, span->trace_id));
-		writer_printf(out, ",%" PRId64 ",%" PRId64 ",%" PRIu32 ",%d]",
+		writer_printf(out, ",%" PRId64 ",%" PRId64 ",%" PRIu32 ",%d",
 			      span->start_ns / 1000000, span->duration_ns, span->parent,
 			      span->state);
+		for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
+			writer_printf(out, ",%" PRId64, accounts[number].parts_ns[cause] / 1000);
+		writer_byte(out, ']');
+	}
+	writer_byte(out, ']');
+	free(accounts);
+}
+
+static void print_pauses(const struct pauses *pauses, struct writer *out)
+{
+	writer_text(out, "\"pauses\":[");
+	pauses_for_each(pause, pauses) {
+		writer_text(out, pause > pauses->all ? ",[" : "[");
+		text_put_json(out, pauses_text(pauses, pause->operation));
+		writer_byte(out, ',');
+		text_put_json(out, pauses_text(pauses, pause->cause));
+		writer_printf(out,
+			      ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64
+			      ",%" PRId64 ",%" PRId64 "]",
+			      pause->kind, pause->count, pause->start_ns / 1000, pause->duration_ns,
+			      pause->reaching_ns, pause->heap_before, pause->heap_after);
 	}
 	writer_byte(out, ']');
 }
@@ -153,7 +204,9 @@ static void print_names(const struct encoder *encoder)
 	writer_text(out, "],");
 	print_labels(&encoder->content->labels, out);
 	writer_byte(out, ',');
-	print_spans(&encoder->content->spans, out);
+	print_spans(encoder->content, out);
+	writer_byte(out, ',');
+	print_pauses(&encoder->content->pauses, out);
 	writer_put(out, "}", sizeof("}"));
 }
 

@@ -1,6 +1,7 @@
 /* Writes the page's markup and code around its data, within the limit on its size. */
 #include "formats/page/html.h"
 
+#include "formats/blame.h"
 #include "formats/describe.h"
 #include "formats/page/data.h"
 #include "platform/base/base64.h"
@@ -23,12 +24,13 @@ EMBED(page_script,
       PAGE_FILE("format.js") PAGE_FILE("pattern.js") PAGE_FILE("data.js") PAGE_FILE("choice.js")
       PAGE_FILE("tree.js") PAGE_FILE("ranking.js") PAGE_FILE("colours.js") PAGE_FILE("graph.js")
       PAGE_FILE("table.js") PAGE_FILE("panels.js") PAGE_FILE("tooltip.js") PAGE_FILE("heat.js")
-      PAGE_FILE("timeline.js") PAGE_FILE("spans.js") PAGE_FILE("download.js") PAGE_FILE("live.js")
-      PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
+      PAGE_FILE("pauses.js") PAGE_FILE("timeline.js") PAGE_FILE("spans.js") PAGE_FILE("download.js")
+      PAGE_FILE("live.js") PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
 /* clang-format on */
 
 enum {
-	MAX_SHORT_TEXT = 1024
+	MAX_SHORT_TEXT = 1024,
+	MAX_DEADLOCKS = 16,
 };
 
 /* Cuts a title, comment or type short, since folding frames cannot make those smaller. A path need
@@ -97,10 +99,24 @@ static void print_events(const struct profile *profile, unsigned live_events, st
 	writer_byte(out, ']');
 }
 
-static void print_tables(const struct page_content *content, unsigned live_events, size_t limit,
-			 struct writer *out)
+static void print_deadlocks(const struct diff *sides, struct writer *out)
 {
-	const struct diff *sides = content->sides;
+	struct intern texts = { 0 };
+
+	blame_find_deadlocks(sides->profiles[diff_side_count(sides) - 1], &texts);
+	writer_text(out, "\"deadlocks\":[");
+	for (uint32_t id = 1; id <= texts.count && id <= MAX_DEADLOCKS; id++) {
+		writer_text(out, id > 1 ? "," : "");
+		print_short(out, intern_key(&texts, id));
+	}
+	writer_text(out, "],");
+	intern_clear(&texts);
+}
+
+/* `sides` are as they were given, and the content's may have been blamed since. */
+static void print_tables(const struct page_content *content, const struct diff *sides,
+			 unsigned live_events, size_t limit, struct writer *out)
+{
 	const struct profile *first = sides->profiles[0];
 
 	writer_printf(out,
@@ -113,6 +129,8 @@ static void print_tables(const struct page_content *content, unsigned live_event
 		      content->labels.is_cut, content->pools);
 	text_put_json(out, sides->scaled_to ?: "");
 	writer_printf(out, ",\"scale\":%.15g,", sides->scales[first->main_type]);
+	writer_printf(out, "\"isBlamed\":%d,", profile_comment_of(first, BLAME_COMMENT) != NULL);
+	print_deadlocks(sides, out);
 	print_types(first, out);
 	writer_byte(out, ',');
 	print_events(first, live_events, out);
@@ -124,8 +142,8 @@ static void print_tables(const struct page_content *content, unsigned live_event
 	writer_text(out, "]}");
 }
 
-static bool print_page(const struct page_content *content, unsigned live_events, size_t limit,
-		       struct writer *out)
+static bool print_page(const struct page_content *content, const struct diff *sides,
+		       unsigned live_events, size_t limit, struct writer *out)
 {
 	struct base64 text;
 
@@ -140,16 +158,37 @@ static bool print_page(const struct page_content *content, unsigned live_events,
 	done &= gzip_close(&stream) == 0;
 	done &= writer_close(&text.in) == 0;
 	writer_text(out, "</script>\n<script id=\"tables\" type=\"application/json\">");
-	print_tables(content, live_events, limit, out);
+	print_tables(content, sides, live_events, limit, out);
 	writer_printf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n",
 		      page_script);
 	return done && !out->err;
 }
 
+/* The page's switch cuts off what blame adds. The caller frees the copies. */
+static struct diff blame_sides(const struct diff *sides, struct profile *copies[DIFF_SIDES])
+{
+	struct diff blamed = *sides;
+
+	for (size_t side = 0; side < diff_side_count(sides); side++) {
+		const struct profile *profile = sides->profiles[side];
+
+		if (!profile_is_of_event(profile, EVENT_WALL) ||
+		    profile_comment_of(profile, BLAME_COMMENT))
+			return *sides;
+		copies[side] = profile_copy_part(profile, &(struct profile_part){ 0 });
+		if (!copies[side] || !blame_apply(copies[side]))
+			return *sides;
+		blamed.profiles[side] = copies[side];
+	}
+	return blamed;
+}
+
 static int write_page(const struct diff *sides, const struct output_style *style,
 		      struct writer *out)
 {
-	struct page_content content = { .sides = sides,
+	struct profile *copies[DIFF_SIDES] = { NULL };
+	struct diff blamed = blame_sides(sides, copies);
+	struct page_content content = { .sides = &blamed,
 					.tree.frames = { .detail = FRAMES_BY_LINE,
 							 .threads = style->threads,
 							 .stable_names =
@@ -161,13 +200,22 @@ static int write_page(const struct diff *sides, const struct output_style *style
 	/* Only compressing the page tells how large it is. Each try aims lower by a wider margin.
 	 */
 	for (double margin = 0.9;; margin *= margin) {
-		done = page_content_choose(&content, aim) &&
-		       print_page(&content, style->live_events, limit, writer_rewind(&page));
+		done = page_content_choose(&content, aim);
+		/* A stack that was folded could not be cut again. */
+		if (done && content.tree.is_folded &&
+		    content.sides->profiles[0] != sides->profiles[0]) {
+			content.sides = sides;
+			done = page_content_choose(&content, aim);
+		}
+		done = done &&
+		       print_page(&content, sides, style->live_events, limit, writer_rewind(&page));
 		if (!done || page.size <= limit || aim == 0)
 			break;
 		aim = (size_t)((double)aim * margin * (double)limit / (double)page.size);
 	}
 	page_content_clear(&content);
+	for (size_t side = 0; side < DIFF_SIDES; side++)
+		profile_free(copies[side]);
 	if (done)
 		writer_put(out, page.bytes, page.size);
 	writer_close(&page);

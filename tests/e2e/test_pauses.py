@@ -58,8 +58,10 @@ class Pauses(EventCase, HostCase):
             self.assertEqual([pause["operation"] for pause in ours], [name for name, _ in theirs])
             self.assertGreaterEqual(sum(pause["duration_ns"] for pause in ours), sum(dict(theirs).values()))
             ours, theirs = self.logged(jdk, "ParallelGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:-LogEvents")
-            self.assertEqual([sum(pause[key] for pause in ours) for key in ("count", "duration_ns")],
-                             [len(theirs), sum(total for _, total in theirs)])
+            # The counters may include the safepoint at which the JVM ends.
+            self.assertIn(sum(pause["count"] for pause in ours) - len(theirs), (0, 1))
+            self.assertAlmostEqual(sum(pause["duration_ns"] for pause in ours) / sum(total for _, total in theirs), 1,
+                                   delta=0.3)
 
     def test_each_is_kept_once_through_rotation_and_a_kill(self):
         jdk, log = jdks(17)[0], self.tmp / "safepoints.log"

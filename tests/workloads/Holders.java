@@ -6,7 +6,6 @@
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.ReentrantLock;
 
 public class Holders {
@@ -54,22 +53,28 @@ public class Holders {
 
     static void shares() {
         Stock stock = new Stock();
+        Semaphore[] turns = {new Semaphore(0), new Semaphore(0)};
+        Semaphore taken = new Semaphore(0);
+        Runnable[] tasks = {Holders::refresh, Holders::index};
         long[] waited = new long[2];
-        while (System.nanoTime() < deadline) {
-            int which = ThreadLocalRandom.current().nextInt(2);
-            CountDownLatch taken = new CountDownLatch(1);
-            start("worker-" + which, () -> stock.with(() -> {
-                taken.countDown();
-                if (which == 0) {
-                    refresh();
-                } else {
-                    index();
+        for (int i = 0; i < 2; i++) {
+            int which = i;
+            start("worker-" + which, () -> {
+                while (true) {
+                    turns[which].acquireUninterruptibly();
+                    stock.with(() -> {
+                        taken.release();
+                        tasks[which].run();
+                    });
                 }
-            }));
-            await(taken);
+            });
+        }
+        for (int turn = 0; System.nanoTime() < deadline; turn++) {
+            turns[turn % 2].release();
+            taken.acquireUninterruptibly();
             long start = System.nanoTime();
             reserve(stock);
-            waited[which] += System.nanoTime() - start;
+            waited[turn % 2] += System.nanoTime() - start;
         }
         System.out.println("truth refresh " + 100.0 * waited[0] / (waited[0] + waited[1]));
     }

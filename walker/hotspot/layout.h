@@ -134,6 +134,8 @@ struct hotspot_layout {
 		int array_length, array_elements;
 		int thread_name, thread_id, string_value, string_coder;
 		int thread_continuation, continuation_parent;
+		/* In a VirtualThread; zero until those are first listed. */
+		_Atomic int virtual_carrier, virtual_continuation;
 		int tail, chunk_parent, chunk_sp, chunk_stack;
 		/* A chunk has the first, or else its bottom is the difference of the others. */
 		int chunk_bottom, chunk_size, chunk_argument_size;

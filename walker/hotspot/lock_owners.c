@@ -253,12 +253,12 @@ uintptr_t lock_owners_find_holder(struct thread_list *list, const struct lock_ho
  * references to the form that the heap has. */
 bool lock_owners_is_frozen_in(struct guard *guard, const struct lock_hold *hold, uintptr_t slot)
 {
-	if (!hold->monitor || !hotspot.heap.chunk_stack)
+	if (!hold->monitor || !hotspot.heap.chunk_stack || !hotspot.heap.virtual_continuation)
 		return false;
 
 	uint64_t epoch = heap_epoch();
 	uintptr_t chunk = heap_field(
-		guard, heap_field(guard, heap_root(guard, slot), hotspot.heap.thread_continuation),
+		guard, heap_field(guard, heap_root(guard, slot), hotspot.heap.virtual_continuation),
 		hotspot.heap.tail);
 	int in_chunk = injected_field(guard, &vm.frozen_locks, chunk, "lockStackSize");
 	int count = in_chunk && chunk > HEAP_STALE ? peek_u8(guard, chunk + in_chunk) : 0;

@@ -16,6 +16,7 @@ class App {
 		this.view = readFragment();
 		this.palette = new Palette(false);
 		this.clock = new Clock(false);
+		profile.showBlame(this.isBlamed);
 		this.choice = new Choice(profile, this.view);
 		/** All samples of the chosen type. */
 		this.everything = this.choice.tallies[0];
@@ -43,6 +44,10 @@ class App {
 		return this.profile.stacks.count > NODES_DRAWN_AT_ONCE;
 	}
 
+	get isBlamed() {
+		return this.view.blame ? this.view.blame === "on" : Boolean(this.profile.tables.isBlamed);
+	}
+
 	buildTree() {
 		return new Tree(this.choice, Boolean(this.view.callers), this.profile.texts.indexOf(this.view.focus));
 	}
@@ -53,6 +58,7 @@ class App {
 	 */
 	replace(profile) {
 		this.profile = profile;
+		profile.showBlame(this.isBlamed);
 		this.choice = new Choice(profile, this.view);
 		this.tree = this.buildTree();
 		this.show(this.view, null);
@@ -144,20 +150,22 @@ class App {
 	 */
 	show(view, before) {
 		const differs = (/** @type {(keyof View)[]} */ ...keys) => keys.some(key => view[key] !== before?.[key]);
-		const filtered = differs("type", "thread", "label", "span", "slower", "open");
+		const filtered = differs("type", "thread", "label", "span", "slower", "open", "blame");
 		const chosen = filtered || differs("range", "versus", "rest"), reshaped = chosen || differs("callers", "focus");
 		const searched = differs("search", "case", "mark");
 
 		this.view = view;
 		this.palette = new Palette(view.theme ? view.theme === "dark" : PREFERS_DARK.matches);
 		this.clock = new Clock(view.zone === "local");
+		if (differs("blame") && before)
+			this.profile.showBlame(this.isBlamed);
 		if (chosen && before)
 			this.choice = new Choice(this.profile, view);
 		if (reshaped && before)
 			this.tree = this.buildTree();
 		if (!before)
 			this.spans.survey();
-		if (differs("type")) {
+		if (differs("type", "blame")) {
 			this.everything = new Part(this.profile, this.profile.entries.sources.slice(0, 2)).tally(this.choice.type);
 			drawMenus(this);
 		}
@@ -255,11 +263,13 @@ class App {
 			"callees": !view.callers, "callers": view.callers, "toggle-case": view.case, "toggle-table": view.table,
 			"toggle-theme": palette.dark, "toggle-timeline": view.timeline, "toggle-zone": view.zone,
 			"follow": view.follow, "compare": view.versus, "magnify": view.window, "rest": choice.compares === "spans",
+			"toggle-blame": this.isBlamed,
 		};
 		const shown = {
 			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent, unopen: view.open, table: view.table,
 			time: profile.extent, unrange: choice.range, compare: choice.range, magnify: choice.range || view.window,
 			hint: !choice.range, timeline: view.timeline && this.timeline.lanes.length,
+			"toggle-blame": profile.blamedNodes,
 		};
 		const values = {
 			type: profile.tables.types[choice.type][0],
@@ -293,6 +303,7 @@ class App {
 			"rest": () => this.spans.toggleComparison(),
 			"toggle-case": toggle("case"), "toggle-table": toggle("table"), "toggle-timeline": toggle("timeline"),
 			"toggle-zone": toggle("zone", "local"),
+			"toggle-blame": () => this.change({ blame: this.isBlamed ? "off" : "on" }),
 			"toggle-theme": () => this.change({ theme: this.palette.dark ? "light" : "dark" }),
 			"toggle-help": () => /** @type {HTMLDialogElement} */ (byId("help")).showModal(),
 			"toggle-download": () => /** @type {HTMLDialogElement} */ (byId("download")).showModal(),

@@ -22,8 +22,10 @@ const STATES = [
 	{ name: "Running", rgb: [46, 160, 90] },
 	{ name: "Waiting for a lock", rgb: [222, 62, 50] },
 	{ name: "Sleeping", rgb: [150, 170, 200] },
+	{ name: "Waiting for a CPU", rgb: [235, 175, 30] },
+	{ name: "Paused", rgb: [150, 80, 210] },
 ];
-const RUNNING = 0, WAITING = 1, SLEEPING = 2;
+const RUNNING = 0, WAITING = 1, SLEEPING = 2, RUNNABLE = 3, PAUSED = 4;
 /** @type {Record<string, Rgb>} */
 const HEAT = { usual: [235, 120, 20], burst: [175, 30, 215] };
 

@@ -31,6 +31,8 @@
  * @property {Side[]} sides One, or the old and the new.
  * @property {string} scaledTo
  * @property {number} scale What the command multiplied the old side by.
+ * @property {number} isBlamed Whether the command was asked to show blame.
+ * @property {string[]} deadlocks
  * @property {number} sigmas
  * @property {number} step Milliseconds that the page rounds times down to; 0 if it has none.
  * @property {number} resolution Of the profile's own times.
@@ -45,18 +47,20 @@
  * @property {LabelSet} labels
  * @property {number[][]} labelSets
  * @property {[id: string, name: string, traceId: string, start: number, duration: number, parent: number,
- *   state: number][]} spans
+ *   state: number, ...microseconds: number[]][]} spans The last are by enum cause.
+ * @property {[operation: string, cause: string, kind: number, count: number, microsecond: number, duration: number,
+ *   reaching: number, heapBefore: number, heapAfter: number][]} pauses
  */
 
 /** In the order of enum span_state. */
 const SPAN_OPEN = 0, SPAN_SUMMARY = 2;
 
 /** What a stack holds, as bits. */
-const MARKS = { broken: 1, lost: 2, unsampled: 4, folded: 8, lockWait: 16 };
+const MARKS = { broken: 1, lost: 2, unsampled: 4, folded: 8, lockWait: 16, blame: 32 };
 /** @type {[number, RegExp][]} */
 const MARKED_NAMES = [
 	[MARKS.broken, /^\[broken/], [MARKS.lost, /^\[lost]$/], [MARKS.unsampled, /^\[unsampled]$/],
-	[MARKS.folded, /^\[small frames]$/],
+	[MARKS.folded, /^\[small frames]$/], [MARKS.blame, /^\[(held by|waiting for|paused by|throttled by) /],
 	[MARKS.lockWait, /^java\.util\.concurrent\.locks\.(Reentrant|Stamped)[\w$]*\.\w*[lL]ock|^ObjectMonitor::[eE]nter/],
 	[MARKS.lockWait, /^_*(GI_+)?(pthread_(mutex|rwlock)_(timed|clock)?(rd|wr)?lock|lll_lock_wait)/],
 ];
@@ -221,13 +225,22 @@ class Entries {
 		this.spans = reader.column(count);
 		this.weights = reader.column(count);
 		this.marks = new Uint8Array(count);
-		for (let entry = 0; entry < count; entry++)
-			this.marks[entry] = marks[this.nodes[entry]];
+		this.use(this.nodes, marks);
 
 		const length = reader.next();
 		/** By type and weight. */
 		this.values = Array.from({ length: typeCount }, () => Float64Array.from({ length }, () => reader.nextSigned()));
 		this.firstTimed = this.firstFrom(0);
+	}
+
+	/**
+	 * @param {Int32Array} nodes By entry.
+	 * @param {Uint8Array} marks By node.
+	 */
+	use(nodes, marks) {
+		this.nodes = nodes;
+		for (let entry = 0; entry < this.count; entry++)
+			this.marks[entry] = marks[nodes[entry]];
 	}
 
 	/** @param {number} time */
@@ -260,7 +273,8 @@ class Profile {
 	constructor(tables, bytes) {
 		const namesEnd = bytes.indexOf(0), reader = new VarintReader(bytes.subarray(namesEnd + 1));
 		/** @type {Names} */
-		const { texts, labels, labelSets, spans } = JSON.parse(new TextDecoder().decode(bytes.subarray(0, namesEnd)));
+		const { texts, labels, labelSets, spans, pauses } =
+			JSON.parse(new TextDecoder().decode(bytes.subarray(0, namesEnd)));
 		const frames = reader.column(4 * (reader.next() + 1), 4);
 		const column = (/** @type {number} */ at) => frames.filter((_, index) => index % 4 === at);
 
@@ -269,8 +283,11 @@ class Profile {
 		this.event = tables.events.find(event => event.isShown);
 		this.labelSets = labelSets.map(set => set.map(label => labels[label]));
 		/** Numbered from 1. The start is a time, and the duration is in nanoseconds. */
-		this.spans = spans.map(([id, name, traceId, start, duration, parent, state], index) =>
-			({ number: index + 1, id, name, traceId, start, duration, parent, state }));
+		this.spans = spans.map(([id, name, traceId, start, duration, parent, state, ...account], index) =>
+			({ number: index + 1, id, name, traceId, start, duration, parent, state, account }));
+		/** Likewise. */
+		this.pauses = pauses.map(([operation, cause, kind, count, microsecond, duration, reaching, before, after]) =>
+			({ operation, cause, kind, count, start: microsecond / 1e3, duration, reaching, before, after }));
 
 		// By frame.
 		this.names = column(0);
@@ -281,6 +298,9 @@ class Profile {
 		this.stacks = new Stacks(reader, this.names, texts);
 		this.entries = new Entries(reader, tables.types.length, this.stacks.marks);
 		this.extent = this.findExtent();
+		/** By entry, as the page holds them; null if that is with no blame. */
+		this.blamedNodes = this.event?.name === "wall" && this.stacks.marks.some(mark => mark & MARKS.blame)
+			? this.entries.nodes : null;
 
 		/** Each text's place in alphabetical order. */
 		this.ranks = new Uint32Array(texts.length);
@@ -306,6 +326,18 @@ class Profile {
 	 */
 	isClass(frame, kind) {
 		return this.event?.hasClass && frame && !kind && !this.files[frame] && this.texts[this.names[frame]][0] !== "[";
+	}
+
+	/** @param {boolean} isShown Whether stacks go on into what held them up. */
+	showBlame(isShown) {
+		const { blamedNodes, stacks: { count, marks, parents } } = this;
+		if (!blamedNodes)
+			return;
+
+		const cut = new Int32Array(count);
+		for (let node = 1; node < count; node++)
+			cut[node] = !isShown && marks[node] & MARKS.blame ? cut[parents[node]] : node;
+		this.entries.use(blamedNodes.map(node => cut[node]), marks);
 	}
 
 	/** @returns {TimeRange | null} */

@@ -86,6 +86,7 @@ function actionFor(app, event) {
 		"s": enter("span-list"),
 		"z": click("magnify"),
 		"i": click(view.callers ? "callees" : "callers"),
+		"b": click("toggle-blame"),
 		"l": click("toggle-timeline"),
 		"t": click("toggle-table"),
 		"d": click("toggle-theme"),

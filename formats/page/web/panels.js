@@ -109,7 +109,8 @@ function drawHeader(app) {
 		lines.push(facts);
 	}
 	byId("header").replaceChildren(titleRow(sides, types[choice.type][0]),
-		...lines.map(facts => element("div", "facts", ...facts)), ...sizeNotice(app));
+		...lines.map(facts => element("div", "facts", ...facts)), ...sizeNotice(app),
+		...profile.tables.deadlocks.map(cycle => element("div", "notice", element("b", "", "Deadlock: "), cycle)));
 }
 
 /**

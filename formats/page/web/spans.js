@@ -12,6 +12,33 @@ function timeOfSpan({ start, duration }) {
 	return [start, start + Math.ceil(duration / 1e6) + 1];
 }
 
+/** @type {[name: string, state: number][]} The parts of an account, in the order of enum cause. */
+const ACCOUNT_PARTS = [
+	["running", RUNNING], ["runnable", RUNNABLE], ["paused", PAUSED], ["lock", WAITING], ["waiting", SLEEPING],
+];
+
+/**
+ * What is not known of the span's time stays empty.
+ * @param {Span} span
+ */
+function accountBar({ account, duration }) {
+	const bar = element("span", "account");
+	let end = 0;
+
+	bar.style.background = `linear-gradient(to right, ${ACCOUNT_PARTS.map(([, state], part) =>
+		`rgb(${STATES[state].rgb}) ${end}% ${end += account[part] * 1e5 / (duration || 1)}%`)}, transparent 0)`;
+	return bar;
+}
+
+/** @param {Span} span */
+function describeAccount({ account }) {
+	const time = (/** @type {number} */ part) => formatValue(account[part] * 1e3, "nanoseconds");
+	const throttled = account[ACCOUNT_PARTS.length] ? ` (${time(ACCOUNT_PARTS.length)} throttled)` : "";
+
+	return ACCOUNT_PARTS.flatMap(([name, state], part) =>
+		account[part] ? `${time(part)} ${name}${state === RUNNABLE ? throttled : ""}` : []).join(", ");
+}
+
 class SpanList {
 	/** @param {App} app */
 	constructor(app) {
@@ -95,12 +122,13 @@ class SpanList {
 		const row = element("div", isInner ? "span inner" : "span",
 			element("b", "", bound + formatValue(span.duration, "nanoseconds")), element("span", "", span.name),
 			element("span", "faint", span.traceId),
-			element("span", "faint", isSummary ? "joined" : app.clock.moment(span.start)));
+			element("span", "faint", isSummary ? "joined" : app.clock.moment(span.start)),
+			...span.account.some(Boolean) ? [accountBar(span)] : []);
 
 		row.setAttribute("role", "option");
 		row.ariaSelected = String(isOpened);
-		row.title = [span.name, span.traceId, span.state === SPAN_OPEN && "Its end is not in this profile"]
-			.filter(Boolean).join("\n");
+		row.title = [span.name, span.traceId, describeAccount(span),
+			span.state === SPAN_OPEN && "Its end is not in this profile"].filter(Boolean).join("\n");
 		row.addEventListener("click", () => app.change({ open: isOpened ? "" : span.id, zoom: "" }));
 		return row;
 	}

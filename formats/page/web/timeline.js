@@ -12,7 +12,10 @@ class States {
 
 		this.entries = entries;
 		this.bySet = Uint8Array.from(labelSets, set => event?.name === "lock" ? WAITING
-			: !has(set, "state=sleeping") ? RUNNING : has(set, "blocked=true") ? WAITING : SLEEPING);
+			: has(set, "waits_for=pause") ? PAUSED
+			: has(set, "waits_for=cpu") || has(set, "waits_for=throttling") ? RUNNABLE
+			: !has(set, "state=sleeping") ? RUNNING
+			: has(set, "blocked=true") || has(set, "waits_for=lock") ? WAITING : SLEEPING);
 	}
 
 	/** @param {number} entry */
@@ -40,6 +43,8 @@ class Timeline {
 		this.width = 1;
 		/** @type {HTMLElement[]} By lane. */
 		this.elements = [];
+		this.pauses = new PauseLane(app);
+		this.listenForDrags(this.pauses.canvas);
 	}
 
 	/** The busiest come first. A pool that is picked opens into its threads. */
@@ -134,8 +139,10 @@ class Timeline {
 		const sums = this.measure(), size = this.width * STATES.length;
 		this.lanes.forEach((name, lane) =>
 			this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), this.elements[lane]));
+		this.pauses.draw(this.range, this.width);
 		byId("lanes-legend").replaceChildren(element("span", "", clock.range(this.range)),
-			...STATES.map(({ name, rgb }) => element("span", "", swatch(`rgb(${rgb})`), name)));
+			...STATES.filter((_, state) => state <= SLEEPING || this.states.bySet.includes(state))
+				.map(({ name, rgb }) => element("span", "", swatch(`rgb(${rgb})`), name)));
 	}
 
 	/**
@@ -146,9 +153,11 @@ class Timeline {
 	drawLane(name, sums, lane) {
 		const { width, app } = this, image = new ImageData(width, LANE_HEIGHT), { data } = image;
 		const totals = STATES.map(() => 0);
-		const sumAt = (/** @type {number} */ x) => sums[3 * x + RUNNING] + sums[3 * x + WAITING] + sums[3 * x + SLEEPING];
+		const columns = new Float32Array(width), sumAt = (/** @type {number} */ x) => columns[x];
 		let most = 0;
 
+		for (let at = 0; at < sums.length; at++)
+			columns[Math.floor(at / STATES.length)] += sums[at];
 		for (let x = 0; x < width; x++)
 			most = Math.max(most, sumAt(x));
 		// Samples overlap, but a thread has no more time than the clock.

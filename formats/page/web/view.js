@@ -4,7 +4,7 @@ const DEFAULT_VIEW = {
 	type: "", thread: "", label: "", callers: "", focus: "",
 	zoom: "", search: "", case: "", mark: "", sort: "self", table: "1", theme: "",
 	range: "", versus: "", window: "", zone: "", timeline: "1",
-	span: "", slower: "", open: "", rest: "", follow: "",
+	span: "", slower: "", open: "", rest: "", follow: "", blame: "",
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
 
