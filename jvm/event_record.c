@@ -1,13 +1,22 @@
 #include "jvm/event_record.h"
 
 #include "asgct/method_ids.h"
+#include "jvm/lookup.h"
+#include "jvm/virtual.h"
 #include "platform/os/thread_word.h"
 #include "sampler/own_sample.h"
 #include "sampler/record.h"
+#include "walker/hotspot/heap.h"
 #include "walker/java_frames.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+#define UNNAMED "virtual thread"
+
+enum {
+	FIRST_JDK_WITH_VIRTUAL_HANDSHAKES = 22
+};
 
 static struct thread_word muted;
 
@@ -31,7 +40,7 @@ static void write_record(const struct sample_header *header, const uint64_t *lab
 		return;
 	record_add_spans(&record, spans->words, spans->count);
 	method_ids_put_thread_name(&record.trace,
-				   thread_name && *thread_name ? thread_name : "virtual thread");
+				   thread_name && *thread_name ? thread_name : UNNAMED);
 	method_ids_put_frames(&record.trace, frames, count);
 	if (count == 0)
 		trace_put(&record.trace, TRACE_MARK, mark_if_empty);
@@ -93,11 +102,49 @@ void event_record_own(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 	record_through_jvmti(jvmti, jni, &header, &(struct other_thread){ 0 }, words, &spans);
 }
 
+static void put_unmounted(uintptr_t slot, struct trace *trace)
+{
+	static struct guard_copies copies;
+	struct guard guard = guard_for_other_thread(&copies);
+	uint64_t epoch = heap_epoch(), *first = trace->at;
+
+	if (!heap_copy_thread_name(&guard, heap_root(&guard, slot), true, trace) ||
+	    !heap_unmoved(epoch)) {
+		trace->at = first;
+		method_ids_put_thread_name(trace, UNNAMED);
+	}
+	walk_unmounted(slot, &copies, sampler_shared.depth, trace);
+}
+
+/* Before JDK 22 JVMTI stops the world for the stack of an unmounted thread. False for any other. */
+static bool record_if_unmounted(JNIEnv *jni, const struct sample_header *header,
+				const struct other_thread *other, const uint64_t *labels)
+{
+	if (hotspot.version >= FIRST_JDK_WITH_VIRTUAL_HANDSHAKES ||
+	    !hotspot.heap.virtual_continuation || !hotspot.heap.chunk_stack ||
+	    !virtual_is_unmounted(jni, other->thread))
+		return false;
+
+	/* This waits for a pause to end, and has a concurrent collector move the object. */
+	jobject global = (*jni)->NewGlobalRef(jni, other->thread);
+	struct record record;
+
+	if (global && (!other->is_still_due || other->is_still_due(other->context)) &&
+	    record_begin(&record, header, labels)) {
+		record_add_spans(&record, other->copy->spans.words, other->copy->spans.count);
+		put_unmounted(lookup_slot_of(global), &record.trace);
+		record_commit(&record);
+	}
+	(*jni)->DeleteGlobalRef(jni, global);
+	return global;
+}
+
 void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 			const struct other_thread *other)
 {
 	uint64_t words[OWN_SAMPLE_LABEL_WORDS];
 
 	header.label_words = own_sample_labels(words, other->signature, &other->copy->labels);
-	record_through_jvmti(jvmti, jni, &header, other, words, &other->copy->spans);
+	if (!record_if_unmounted(jni, &header, other, words))
+		record_through_jvmti(jvmti, jni, &header, other, words, &other->copy->spans);
 }

@@ -23,6 +23,6 @@ struct other_thread {
 	void *context;
 };
 
-/* Another thread's stack, as JVMTI gives it. */
+/* Another thread's stack, as JVMTI gives it. Context: our Java thread. */
 void event_record_other(jvmtiEnv *jvmti, JNIEnv *jni, struct sample_header header,
 			const struct other_thread *other);

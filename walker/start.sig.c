@@ -3,6 +3,7 @@
 #include "walker/hotspot/heap.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
+#include "walker/hotspot/steps.h"
 #include "walker/openj9/layout.h"
 #include "walker/openj9/steps.h"
 #include "walker/openj9/threads.h"
@@ -169,6 +170,15 @@ void walk_start_waiter(struct walk *walk, const struct sleeper *sleeper, const s
 		walk_move_to_anchor(walk);
 	else
 		walk->ended = !frame->pc && !walk->openj9.place;
+}
+
+void walk_start_unmounted(struct walk *walk, uintptr_t slot, struct guard_copies *copies,
+			  struct trace *trace)
+{
+	start_outside(walk, &(struct sleeper){ .copies = copies }, (struct frame){ 0 }, trace);
+	walk->heap_epoch = heap_epoch();
+	walk->in_virtual_thread = true;
+	continuation_open_unmounted(walk, slot);
 }
 
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace)

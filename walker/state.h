@@ -85,6 +85,8 @@ void walk_start_copy(struct walk *walk, const saved_register *registers,
 void walk_start_sleeper(struct walk *walk, const struct sleeper *sleeper, struct trace *trace);
 void walk_start_waiter(struct walk *walk, const struct sleeper *sleeper, const struct frame *frame,
 		       struct trace *trace);
+void walk_start_unmounted(struct walk *walk, uintptr_t slot, struct guard_copies *copies,
+			  struct trace *trace);
 /* As the first two, by whether there is a context, for whoever holds no ring claim and has these
  * signals blocked. The walk then records nothing and uses no table. */
 uintptr_t walk_start_unclaimed(struct walk *walk, const ucontext_t *context,

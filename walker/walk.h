@@ -35,7 +35,7 @@ struct sleeper {
 	struct guard_copies *copies;
 };
 
-/* Context: a thread that leaves the fault signals open, for these four. The sleeper may wake or
+/* Context: a thread that leaves the fault signals open, for these five. The sleeper may wake or
  * end at any moment. That does no harm, but the answer then means nothing. */
 
 /* Holding a ring claim. */
@@ -44,6 +44,10 @@ void walk_sleeper(const struct sleeper *sleeper, unsigned depth, struct trace *t
  * zero. It need not be asleep. */
 void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsigned depth,
 		 struct trace *trace);
+/* Holding a ring claim. Of a virtual thread that has yielded, to which a global reference has this
+ * slot. If it is mounted meanwhile, the trace has only a mark. */
+void walk_unmounted(uintptr_t slot, struct guard_copies *copies, unsigned depth,
+		    struct trace *trace);
 /* Puts only its Java name, or that of the virtual thread that it is carrying, if that can be read.
  * It need not be asleep. */
 void walk_sleepers_name(const struct sleeper *sleeper, bool is_carrying, struct trace *trace);

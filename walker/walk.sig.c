@@ -377,6 +377,30 @@ void walk_waiter(const struct sleeper *sleeper, const struct frame *frame, unsig
 	atomic_thread_fence(memory_order_acquire);
 }
 
+void walk_unmounted(uintptr_t slot, struct guard_copies *copies, unsigned depth,
+		    struct trace *trace)
+{
+	uint64_t *first = trace->at;
+	struct walk walk;
+
+	walk_start_unmounted(&walk, slot, copies, trace);
+
+	struct frame top = walk.frame;
+	uint64_t epoch = walk.heap_epoch;
+
+	if (walk.ended) {
+		trace_put(trace, TRACE_MARK, walk.gap ?: MARK_NOT_STARTED);
+		return;
+	}
+	record(&walk, 0, depth, trace);
+	atomic_thread_fence(memory_order_acquire);
+	walk_start_unmounted(&walk, slot, copies, trace);
+	if (walk.frame.sp == top.sp && walk.frame.pc == top.pc && heap_unmoved(epoch))
+		return;
+	trace->at = first;
+	trace_put(trace, TRACE_MARK, heap_unmoved(epoch) ? MARK_CONTINUATION : MARK_GC);
+}
+
 void walk_sleepers_name(const struct sleeper *sleeper, bool is_carrying, struct trace *trace)
 {
 	struct walk walk = { .guard = guard_for_other_thread(sleeper->copies),

@@ -6,7 +6,7 @@ import signal
 
 import jfr_tool
 from always_on import HostCase, wait_for
-from harness import SIGWALK, TIMEOUT, jdks, run
+from harness import SIGWALK, TIMEOUT, jdks, run, weight
 from test_events import EventCase
 
 
@@ -62,6 +62,18 @@ class Pauses(EventCase, HostCase):
             self.assertIn(sum(pause["count"] for pause in ours) - len(theirs), (0, 1))
             self.assertAlmostEqual(sum(pause["duration_ns"] for pause in ours) / sum(total for _, total in theirs), 1,
                                    delta=0.3)
+
+    def test_sampling_virtual_threads_causes_none(self):
+        for jdk in jdks(since=21):
+            for collector in "G1GC", "ZGC":
+                with self.subTest(jdk=jdk.major, collector=collector):
+                    run(*jdk.command("Holders", "chain", "virtual", "lock", 1, flags=[f"-XX:+Use{collector}"],
+                                     agent=f"event=wall+lock,out={self.tmp}/%e.pb.gz"))
+                    out = self.tmp / "wall.pb.gz"
+                    self.assertLess(sum(pause["kind"] == "safepoint" for pause in pauses(out)["pauses"]), 10)
+                    stacks = self.stacks(out, "--thread", "^third$")
+                    self.assertGreater(weight(stacks, "VirtualThread.run", "Holders.query", "parkNanos"),
+                                       0.9 * stacks.total())
 
     def test_each_is_kept_once_through_rotation_and_a_kill(self):
         jdk, log = jdks(17)[0], self.tmp / "safepoints.log"

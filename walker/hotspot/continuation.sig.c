@@ -110,6 +110,8 @@ static void open_first_with_frames(struct walk *walk, struct heap_object chunk, 
 	}
 	if (chunk.address || !heap_unmoved(walk->heap_epoch))
 		walk_break(walk, MARK_GC);
+	else if (!walk->entry_fp)
+		walk->ended = true;
 	else
 		leave_continuation(walk, found);
 }
@@ -166,4 +168,14 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 void continuation_next_chunk(struct walk *walk, struct found *found)
 {
 	open_first_with_frames(walk, parent_of(&walk->guard, walk->chunk), found);
+}
+
+void continuation_open_unmounted(struct walk *walk, uintptr_t slot)
+{
+	struct guard *guard = &walk->guard;
+	struct heap_object continuation = heap_pursue_field(guard, heap_pursue_root(guard, slot),
+							    hotspot.heap.virtual_continuation);
+
+	open_first_with_frames(walk, heap_pursue_field(guard, continuation, hotspot.heap.tail),
+			       &(struct found){ 0 });
 }

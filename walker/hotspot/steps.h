@@ -24,6 +24,8 @@ void continuation_enter(struct walk *walk, bool with_frozen, struct found *found
 /* True for Continuation.enterSpecial, whose frame holds the continuation. */
 bool continuation_is_entry(struct guard *guard, uintptr_t blob);
 /* Leaves a chunk that the last step ran out of. */
+/* Begins a walk at the top of a virtual thread, to which a global reference has this slot. */
+void continuation_open_unmounted(struct walk *walk, uintptr_t slot);
 void continuation_next_chunk(struct walk *walk, struct found *found);
 
 /* Steps out of a whole frame of a known size. */

@@ -95,7 +95,7 @@ class Part {
 	 */
 	tally(type, byNode) {
 		const { nodes, weights, values, marks } = this.entries, ofType = values[type], counts = values[0];
-		const keepsAll = !this.keptSets && !this.keptSpans, byMarks = new Float64Array(2 * MARKS.lockWait);
+		const keepsAll = !this.keptSets && !this.keptSpans, byMarks = new Float64Array(2 * MARKS.blame);
 		let samples = 0;
 
 		for (const [begin, end] of this.runs) {
