@@ -166,6 +166,7 @@ static void find_chunk_fields(JNIEnv *jni, jclass thread_class)
 	hotspot.thread.continuation_entry = find_continuation_entry();
 	hotspot.heap.thread_continuation = field_offset(jni, thread_class, "cont", outer);
 	hotspot.heap.continuation_parent = field_offset(jni, continuation, "parent", outer);
+	hotspot.heap.continuation_mounted = field_offset(jni, continuation, "mounted", "Z");
 	hotspot.heap.tail = field_offset(jni, continuation, "tail", type);
 	hotspot.heap.chunk_parent = field_offset(jni, chunk, "parent", type);
 	hotspot.heap.chunk_sp = field_offset(jni, chunk, "sp", "I");

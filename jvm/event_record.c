@@ -122,7 +122,7 @@ static bool record_if_unmounted(JNIEnv *jni, const struct sample_header *header,
 {
 	if (hotspot.version >= FIRST_JDK_WITH_VIRTUAL_HANDSHAKES ||
 	    !hotspot.heap.virtual_continuation || !hotspot.heap.chunk_stack ||
-	    !virtual_is_unmounted(jni, other->thread))
+	    !hotspot.heap.continuation_mounted || !virtual_is_unmounted(jni, other->thread))
 		return false;
 
 	/* This waits for a pause to end, and has a concurrent collector move the object. */

@@ -395,7 +395,8 @@ void walk_unmounted(uintptr_t slot, struct guard_copies *copies, unsigned depth,
 	record(&walk, 0, depth, trace);
 	atomic_thread_fence(memory_order_acquire);
 	walk_start_unmounted(&walk, slot, copies, trace);
-	if (walk.frame.sp == top.sp && walk.frame.pc == top.pc && heap_unmoved(epoch))
+	if (!walk.ended && walk.frame.sp == top.sp && walk.frame.pc == top.pc &&
+	    heap_unmoved(epoch))
 		return;
 	trace->at = first;
 	trace_put(trace, TRACE_MARK, heap_unmoved(epoch) ? MARK_CONTINUATION : MARK_GC);

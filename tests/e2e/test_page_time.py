@@ -182,7 +182,7 @@ class Times(PageCase):
     def test_hostile_span_names_stay_text(self):
         made, name = profile(1), "</script><img src=x onerror=alert(1)>"
         self.open(made.ticks("f", [1], made.span(name, 0, 5, trace=name), thread=name))
-        self.assertEqual(self.find(".span").get_attribute("title"), f"{name}\n{name}")
+        self.assertEqual(self.find(".span").get_attribute("title"), f"{name}\n{name}\n5 ms running")
         self.assertEqual(self.driver.find_elements("css selector", "img"), [])
 
 

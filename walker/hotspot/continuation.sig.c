@@ -176,6 +176,11 @@ void continuation_open_unmounted(struct walk *walk, uintptr_t slot)
 	struct heap_object continuation = heap_pursue_field(guard, heap_pursue_root(guard, slot),
 							    hotspot.heap.virtual_continuation);
 
-	open_first_with_frames(walk, heap_pursue_field(guard, continuation, hotspot.heap.tail),
-			       &(struct found){ 0 });
+	/* Some of its frames may then have been thawed. */
+	if (peek_u8(guard, continuation.address + hotspot.heap.continuation_mounted))
+		walk_break(walk, MARK_CONTINUATION);
+	else
+		open_first_with_frames(walk,
+				       heap_pursue_field(guard, continuation, hotspot.heap.tail),
+				       &(struct found){ 0 });
 }

@@ -133,7 +133,7 @@ struct hotspot_layout {
 		unsigned field_tag_bits;
 		int array_length, array_elements;
 		int thread_name, thread_id, string_value, string_coder;
-		int thread_continuation, continuation_parent;
+		int thread_continuation, continuation_parent, continuation_mounted;
 		/* In a VirtualThread; zero until those are first listed. */
 		_Atomic int virtual_carrier, virtual_continuation;
 		int tail, chunk_parent, chunk_sp, chunk_stack;
