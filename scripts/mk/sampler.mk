@@ -29,3 +29,7 @@ hosts: all
 
 bench-defaults: all $(SAMPLER_HOSTS)
 	$(MEASURE) tests/bench/defaults.py $(ARGS)
+
+.PHONY: bench-causes
+bench-causes: all $(BUILD)/native/holders
+	$(MEASURE) tests/bench/causes.py $(ARGS)

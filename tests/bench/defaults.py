@@ -14,7 +14,7 @@ from typing import Callable
 import crossover
 import harness
 import parts
-from always_on import merged
+from pprof_reader import Profile
 
 OURS, PEER, NEITHER = "sigwalk", "async-profiler", "no profiler"
 PEER_ALWAYS_ON = "start,loop=60s,loglevel=error,file=peer-%t.jfr"
@@ -66,13 +66,14 @@ def server(given: argparse.Namespace) -> None:
     def turns(profiler: str, options: str, count: int) -> list[tuple[float, float]]:
         return crossover.turns(library(profiler), options, count, given.warm_up, given.settle)
 
-    ours = turns(OURS, f"dir={os.getcwd()}/profiles", given.turns)
-    if not merged(pathlib.Path("profiles")).cpu:
+    ours = turns(OURS, f"event={given.event},dir={os.getcwd()}/profiles", given.turns)
+    if not any(Profile(path).cpu for path in pathlib.Path("profiles").glob("*.cpu.*.pb.gz")):
         sys.exit("sigwalk wrote no samples")
     has_peer = os.path.isfile(os.environ["PEER"])
     peers = cell(turns(PEER, PEER_ALWAYS_ON, given.turns // 8 + 2)) if has_peer else ""
     alone = statistics.median(each for _, each in ours)
-    print(f"| A request to a warm Tomcat, always on | {alone:.0f} ns | {cell(ours)} | {peers} |", flush=True)
+    print(f"| A request to a warm Tomcat, always on: {given.event} | {alone:.0f} ns | {cell(ours)} | {peers} |",
+          flush=True)
 
 
 PARTS = {part.__name__: part for part in (switch, virtual, server)}
@@ -83,6 +84,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=15, help="of the switch and of Tomcat; at least 2")
     parser.add_argument("--warm-up", type=float, default=20, help="seconds of load on each Tomcat before any turn")
     parser.add_argument("--settle", type=float, default=3, help="seconds of load after a profiler starts in Tomcat")
+    parser.add_argument("--event", default="cpu", help="what sigwalk records in Tomcat: cpu, or that and more")
     given = parts.parse(parser, PARTS, "bench-defaults", ("server",))
     print(f"| As user {os.getuid()} | With neither | {OURS} | {PEER} |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
