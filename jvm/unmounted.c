@@ -142,7 +142,7 @@ void unmounted_sample_holders(jvmtiEnv *jvmti, JNIEnv *jni, uint64_t interval_ns
 {
 	struct search search;
 
-	holds_sample(&java_threads, false);
+	holds_sample(&java_threads, NULL);
 	search.jvmti = jvmti;
 	search.count = holds_take_unmounted(search.holds);
 	for (size_t i = search.count; i-- > 0;)

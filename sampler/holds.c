@@ -65,8 +65,8 @@ void holds_want(const struct awaited *awaited, struct sample_header *header)
 
 struct pass {
 	struct thread_list *java_threads;
+	struct task_files *files;
 	unsigned looks_left;
-	bool is_last; /* none follows for the same waiters */
 };
 
 /* Works on a copy of the entry, and returns the thread to watch, if any. */
@@ -88,6 +88,7 @@ static pid_t sample_holder(struct hold *hold, struct pass *pass)
 	header.tid = (uint32_t)hold->tid;
 
 	struct sleeper_look look = { .cpu_ns = hold->tid ? clock_ns(clock_of_thread(hold->tid)) : 0,
+				     .files = pass->files,
 				     .hold = &hold->lock };
 
 	if (!look.cpu_ns)
@@ -122,7 +123,7 @@ static bool sample_if_wanted(struct holds *holds, struct hold *hold, struct pass
 
 	struct hold copy = *hold;
 
-	hold->is_wanted &= !pass->is_last;
+	hold->is_wanted &= !pass->files;
 	if (clock_ns(CLOCK_MONOTONIC) - hold->wanted_ns > TIMEOUT_NS)
 		hold->watched = 0;
 	pthread_mutex_unlock(&holds->lock);
@@ -145,10 +146,9 @@ static bool sample_if_wanted(struct holds *holds, struct hold *hold, struct pass
 	return true;
 }
 
-void holds_sample(struct thread_list *java_threads, bool may_open_files)
+void holds_sample(struct thread_list *java_threads, struct task_files *files)
 {
-	struct pass pass = { java_threads, may_open_files ? MAX_LOOKS_PER_ROUND : 0,
-			     may_open_files };
+	struct pass pass = { java_threads, files, files ? MAX_LOOKS_PER_ROUND : 0 };
 	struct holds *holds = holds_in_use();
 	bool is_done[HOLDS] = { false }, goes_on = true;
 
@@ -165,7 +165,7 @@ void holds_sample(struct thread_list *java_threads, bool may_open_files)
 		pid_t watched = holds->all[i].watched;
 
 		if (watched)
-			wall_ask_holder(watched, may_open_files);
+			wall_ask_holder(watched, files);
 	}
 }
 

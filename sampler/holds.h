@@ -34,8 +34,9 @@ struct holds {
 /* Asks for a sample of the holder, if there is one. Sets the header's flags and hold. */
 void holds_want(const struct awaited *awaited, struct sample_header *header);
 
-/* After the waiters. A caller that may not open files leaves the walks to the wall thread. */
-void holds_sample(struct thread_list *java_threads, bool may_open_files);
+/* After the waiters. A caller with no `files` opens none, and leaves the walks to the wall thread.
+ */
+void holds_sample(struct thread_list *java_threads, struct task_files *files);
 
 /* For virtual threads. Gives the holds that are wanted, and that no thread of the VM has. Returns
  * how many, at most HOLDS. */

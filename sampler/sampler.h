@@ -4,6 +4,7 @@
 #include "platform/base/error.h"
 #include "platform/base/map.h"
 #include "platform/base/sampling.h"
+#include "platform/os/task_files.h"
 #include "platform/os/thread.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
@@ -68,6 +69,7 @@ struct sampler {
 		struct stoppable thread;
 		struct thread_list *java_threads;
 		struct holds *_Atomic holds;
+		struct task_files files;
 		struct throttling_watch throttling;
 		uint32_t carriers[WALL_CARRIERS], carrier_count; /* their slots */
 		uint64_t lateness_ns;				 /* of this round */

@@ -161,7 +161,7 @@ enum sleepers_result sleepers_sample(struct thread_list *java_threads, struct sa
 	/* The first look decides its state. A later one only finds it in another of its short
 	 * sleeps. */
 	for (int walks = 0; walks < MAX_WALKS; walks++) {
-		if (!tasks_read_wait((pid_t)header.tid, &wait) && walks == 0)
+		if (!tasks_read_wait(look->files, (pid_t)header.tid, &wait) && walks == 0)
 			return judge_by_clock(&header, look->cpu_ns);
 		if ((!wait.is_blocked && walks == 0) || has_let_go(java_threads, look->hold))
 			return SLEEPERS_RUNNING;

@@ -26,6 +26,7 @@ enum sleepers_result {
 
 struct sleeper_look {
 	uint64_t cpu_ns;	      /* the caller sets it to the thread's clock just now */
+	struct task_files *files;     /* may be NULL */
 	const struct lock_hold *hold; /* if given, a sample counts only while this goes on */
 	/* These are found, if it is asleep. */
 	uintptr_t java_thread;

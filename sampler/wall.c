@@ -180,7 +180,7 @@ static void count_waits(struct sampler *sampler, struct thread *thread,
 static void look_at(struct sampler *sampler, struct thread *thread, struct run_queue_look *counts)
 {
 	bool needs_timer = !thread->wall.timer_signal, may_be_carrier = !thread->wall.is_carrier;
-	struct sleeper_look look = { .cpu_ns = counts->cpu_ns };
+	struct sleeper_look look = { counts->cpu_ns, .files = &sampler->wall.files };
 	pid_t tid = thread->tid;
 
 	thread->wall.serial++;
@@ -194,7 +194,7 @@ static void look_at(struct sampler *sampler, struct thread *thread, struct run_q
 	bool is_carrying = may_be_carrier && carries_spans(sampler->wall.java_threads, tid);
 
 	counts->is_running = found == SLEEPERS_RUNNING;
-	counts->queued_ns = tasks_read_queued_ns(tid);
+	counts->queued_ns = tasks_read_queued_ns(look.files, tid);
 	/* Whatever has kept this thread from a CPU may be keeping that one. */
 	if (counts->is_running && sampler->wall.lateness_ns > counts->interval_ns / 2 &&
 	    clock_ns(clock_of_thread(tid)) == counts->cpu_ns)
@@ -376,7 +376,7 @@ static void visit_some(struct sampler *sampler, uint64_t interval_ns)
 			spent += visit_next(sampler, round);
 		threads_unlock(&sampler->threads);
 	}
-	holds_sample(sampler->wall.java_threads, true);
+	holds_sample(sampler->wall.java_threads, &sampler->wall.files);
 }
 
 static void record_throttling(struct wall *wall, uint64_t now_ns)
@@ -428,6 +428,7 @@ static void *run(void *argument)
 			visit_ns = wall->poll ? UINT64_MAX : next_visit(MILLISECOND);
 		}
 	}
+	task_files_close(&wall->files);
 	return NULL;
 }
 

@@ -42,7 +42,7 @@ static void look_at(long listed, void *context)
 
 	if (has_run) {
 		*seen = (struct sighting){ .cpu_ns = cpu_ns };
-		if (tasks_read_wait(tid, &wait) &&
+		if (tasks_read_wait(NULL, tid, &wait) &&
 		    sleepers_find_mutex(&polls->copies, &wait, &(struct awaited){ 0 }) &&
 		    !open_waits_has((uint64_t)tid))
 			*seen = (struct sighting){ cpu_ns, wait.pc, wait.sp };

@@ -8,6 +8,7 @@
 #include <sys/types.h>
 
 #define PROC_COMMAND_LINE "/proc/self/cmdline"
+#define PROC_TASKS "/proc/self/task"
 #define PROC_KERNEL_SYMBOLS "/proc/kallsyms"
 
 struct proc_path {

@@ -12,14 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TASKS "/proc/self/task"
-
 size_t tasks_count(void)
 {
 	struct stat status;
 
 	/* Each thread's folder is a link, besides "." and "..". */
-	return stat(TASKS, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+	return stat(PROC_TASKS, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
 /* The kernel has let go of an ended thread's program. */
@@ -44,7 +42,7 @@ int tasks_list(void (*found)(long tid, void *context), void *context)
 	if (is_of_another_namespace())
 		return -ESRCH;
 
-	int folder = open(TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int folder = open(PROC_TASKS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (folder < 0)
 		return -errno;
@@ -64,7 +62,7 @@ static bool read_text(pid_t tid, const char *name, char *text, size_t size)
 {
 	char path[64];
 
-	snprintf(path, sizeof(path), TASKS "/%d/%s", tid, name);
+	snprintf(path, sizeof(path), PROC_TASKS "/%d/%s", tid, name);
 	return proc_read_text(path, text, size);
 }
 
@@ -107,13 +105,13 @@ static void read_futex(char *call, struct task_wait *wait)
 }
 
 /* "running", or a call's number and arguments, or -1 outside one; then sp and pc. */
-bool tasks_read_wait(pid_t tid, struct task_wait *wait)
+bool tasks_read_wait(struct task_files *files, pid_t tid, struct task_wait *wait)
 {
 	struct task_status status;
 	char text[256];
 
 	*wait = (struct task_wait){ 0 };
-	if (!read_text(tid, "syscall", text, sizeof(text))) {
+	if (!task_files_read(files, tid, TASK_SYSCALL, text, sizeof(text))) {
 		bool is_there = tasks_read_status(tid, &status) && !strchr("ZX", status.state);
 
 		wait->is_blocked = is_there && status.state != 'R';
@@ -132,11 +130,11 @@ bool tasks_read_wait(pid_t tid, struct task_wait *wait)
 }
 
 /* The time that it ran, the time that it waited, and its turns. */
-uint64_t tasks_read_queued_ns(pid_t tid)
+uint64_t tasks_read_queued_ns(struct task_files *files, pid_t tid)
 {
 	char text[80];
 
-	return read_text(tid, "schedstat", text, sizeof(text))
+	return task_files_read(files, tid, TASK_SCHEDSTAT, text, sizeof(text))
 		       ? strtoull(strchrnul(text, ' '), NULL, 10)
 		       : 0;
 }

@@ -1,6 +1,8 @@
 /* tasks.h - what the kernel tells of this process's threads. Context: thread. */
 #pragma once
 
+#include "platform/os/task_files.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -48,12 +50,12 @@ struct task_wait {
 };
 
 /* Where a thread is blocked, without waking it. `pc` is past the start of its instruction. False if
- * the thread is gone. */
-bool tasks_read_wait(pid_t tid, struct task_wait *wait);
+ * the thread is gone. `files` may be NULL, here and below. */
+bool tasks_read_wait(struct task_files *files, pid_t tid, struct task_wait *wait);
 
 /* How long it has waited for a CPU, up to the last time that it got one. Zero if that is not known.
  */
-uint64_t tasks_read_queued_ns(pid_t tid);
+uint64_t tasks_read_queued_ns(struct task_files *files, pid_t tid);
 
 /* The timers and queued signals of all of this user's processes. Zero if it is not known. */
 size_t tasks_signals_of_user(void);
