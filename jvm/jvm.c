@@ -5,6 +5,7 @@
 #include "jvm/events.h"
 #include "jvm/openj9.h"
 #include "jvm/stubs.h"
+#include "sampler/safepoints.h"
 #include "sampler/sampler.h"
 #include "walker/hotspot/stub_list.h"
 #include "walker/hotspot/vmstructs.h"
@@ -90,6 +91,33 @@ static void JNICALL on_code(jvmtiEnv *jvmti, const char *name, const void *start
 		report_unwalkable(direct_find_code(&error), &error);
 }
 
+static void JNICALL on_collection_start(jvmtiEnv *jvmti)
+{
+	(void)jvmti;
+	safepoints_note_collection(false);
+}
+
+static void JNICALL on_collection_finish(jvmtiEnv *jvmti)
+{
+	(void)jvmti;
+	safepoints_note_collection(true);
+}
+
+/* Only of a JVM whose own counts cannot be read. */
+static void listen_for_collections(jvmtiEnv *jvmti)
+{
+	const jvmtiCapabilities wanted = { .can_generate_garbage_collection_events = true };
+
+	if (!jvmti || safepoints_at_start() ||
+	    (*jvmti)->AddCapabilities(jvmti, &wanted) != JVMTI_ERROR_NONE)
+		return;
+	safepoints_expect_collections();
+	(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE,
+					   JVMTI_EVENT_GARBAGE_COLLECTION_FINISH, NULL);
+	(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE,
+					   JVMTI_EVENT_GARBAGE_COLLECTION_START, NULL);
+}
+
 static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
 	struct error error;
@@ -97,6 +125,7 @@ static void JNICALL on_vm_init(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 	(void)thread;
 	report_unwalkable(direct_finish(jni, &error) ?: openj9_finish(jvmti, jni, &error), &error);
 	openj9_check_heap_sampler(jvmti);
+	listen_for_collections(jvmti);
 	events_start(jni);
 }
 
@@ -127,7 +156,9 @@ static void listen_for_events(jvmtiEnv *jvmti)
 	const jvmtiEventCallbacks callbacks = { .DynamicCodeGenerated = on_code,
 						.VMInit = on_vm_init,
 						.ThreadStart = on_thread_start,
-						.ThreadEnd = on_thread_end };
+						.ThreadEnd = on_thread_end,
+						.GarbageCollectionStart = on_collection_start,
+						.GarbageCollectionFinish = on_collection_finish };
 
 	(*jvmti)->SetEventCallbacks(jvmti, &callbacks, sizeof(callbacks));
 	for (size_t i = 0; i < sizeof(wanted) / sizeof(wanted[0]); i++)

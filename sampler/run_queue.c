@@ -2,9 +2,34 @@
 
 #include <sys/param.h>
 
+#define FADING 0.9F
+/* More would follow a thread into its next request. */
+#define MOST_REST 2.0F
+
 static uint64_t less(uint64_t a, uint64_t b)
 {
 	return a - MIN(a, b);
+}
+
+/* The share of one look alone would be too low, since a wait is counted only at a later look. */
+static uint32_t count_queued(struct run_queue *queue, uint64_t ran_ns, uint64_t waited_ns,
+			     uint32_t intervals)
+{
+	struct run_queue_streak *streak = &queue->streak;
+	float before = FADING * streak->queued;
+
+	streak->ran_ns = FADING * streak->ran_ns + (float)ran_ns;
+	streak->waited_ns = FADING * streak->waited_ns + (float)waited_ns;
+	streak->intervals = FADING * streak->intervals + (float)intervals;
+	streak->queued =
+		streak->intervals * (1 - streak->ran_ns / (streak->ran_ns + streak->waited_ns + 1));
+	queue->rest += streak->queued - before;
+
+	uint32_t queued =
+		ran_ns ? (uint32_t)MIN(MAX(queue->rest + 0.5F, 0), (float)intervals) : intervals;
+
+	queue->rest = MIN(MAX(queue->rest - (float)queued, -MOST_REST), MOST_REST);
+	return queued;
 }
 
 struct run_queue_waits run_queue_update(struct run_queue *queue, const struct run_queue_look *look)
@@ -25,13 +50,10 @@ struct run_queue_waits run_queue_update(struct run_queue *queue, const struct ru
 	if (look->is_running) {
 		going_on_ns = stands_still ? elapsed_ns
 					   : MIN(less(idle_ns, waited_ns), look->lateness_ns);
-		waited_ns += going_on_ns;
-
-		double share = ran_ns ? (double)waited_ns / (double)(waited_ns + ran_ns) : 1;
-		double queued = share * look->intervals + queue->rest;
-
-		waits.queued = MIN((uint32_t)(queued + 0.5), look->intervals);
-		queue->rest = (float)(queued - waits.queued);
+		waits.queued =
+			count_queued(queue, ran_ns, waited_ns + going_on_ns, look->intervals);
+	} else {
+		queue->streak = (struct run_queue_streak){ 0 };
 	}
 	queue->ahead_ns = (stands_still ? queue->ahead_ns : 0) + going_on_ns;
 	queue->visited_ns = look->time_ns;

@@ -12,7 +12,11 @@ struct run_queue {
 	uint64_t visited_ns; /* whoever visits a sleeper without looking sets it too */
 	uint64_t cpu_ns, queued_ns;
 	uint64_t ahead_ns; /* of a wait that goes on, and has been counted */
-	float rest;	   /* of an interval */
+	/* Fading sums over the looks since it last slept; the last two are in intervals. */
+	struct run_queue_streak {
+		float ran_ns, waited_ns, intervals, queued;
+	} streak;
+	float rest; /* intervals that were queued, and are yet to be counted so */
 	bool was_running;
 };
 

@@ -29,7 +29,7 @@ enum {
 
 /* Constant once `is_ready`. The VM's ticks are nanoseconds on Linux. */
 static struct {
-	atomic_bool is_ready;
+	atomic_bool is_ready, has_only_collections;
 	uintptr_t paused, between, cause, last_cause; /* addresses, or zero */
 	struct heap_used heap;
 	struct safepoint_counts at_start;
@@ -110,23 +110,29 @@ static void find_cause(struct guard *guard, struct vm_operation *operation)
 		memcpy(operation->cause, cause, sizeof(cause));
 }
 
+/* With no room it is left to the counters. */
+static void push(const struct vm_operation *operation)
+{
+	uint64_t pushed = operations.pushed;
+
+	operations.paused_ns += operation->after.time_ns - operation->before.time_ns;
+	if (pushed - operations.taken >= OPERATIONS)
+		return;
+	operations.ring[pushed % OPERATIONS] = *operation;
+	operations.pushed = pushed + 1;
+}
+
 static void end_operation(void)
 {
 	struct vm_operation *current = &operations.current;
 	struct guard guard = { 0 };
-	uint64_t pushed = operations.pushed;
 
 	current->after = read_counts(&guard, true);
-	current->is_safepoint = vm.paused ? current->after.count != current->before.count
-					  : operations.may_be_safepoint;
-	if (current->is_safepoint)
-		operations.paused_ns += current->after.time_ns - current->before.time_ns;
-	if (current->is_safepoint && !*current->cause)
-		find_cause(&guard, current);
-	/* With no room it is left to the counters. */
-	if (current->is_safepoint && pushed - operations.taken < OPERATIONS) {
-		operations.ring[pushed % OPERATIONS] = *current;
-		operations.pushed = pushed + 1;
+	if (vm.paused ? current->after.count != current->before.count
+		      : operations.may_be_safepoint) {
+		if (!*current->cause)
+			find_cause(&guard, current);
+		push(current);
 	}
 	operations.ended++;
 	operations.line = NULL;
@@ -211,6 +217,23 @@ void safepoints_prepare(void)
 	vm.is_ready = true;
 }
 
+void safepoints_expect_collections(void)
+{
+	vm.at_start.time_ns = clock_ns(CLOCK_MONOTONIC);
+	vm.has_only_collections = true;
+}
+
+void safepoints_note_collection(bool has_ended)
+{
+	struct vm_operation *current = &operations.current;
+
+	if (!has_ended)
+		*current = (struct vm_operation){ .name = "Collection" };
+	(has_ended ? &current->after : &current->before)->time_ns = clock_ns(CLOCK_MONOTONIC);
+	if (has_ended && current->before.time_ns)
+		push(current);
+}
+
 bool safepoints_take(struct vm_operation *operation)
 {
 	uint64_t taken = operations.taken;
@@ -234,7 +257,7 @@ bool safepoints_read(struct safepoint_counts *counts)
 
 const struct safepoint_counts *safepoints_at_start(void)
 {
-	return vm.is_ready ? &vm.at_start : NULL;
+	return vm.is_ready || vm.has_only_collections ? &vm.at_start : NULL;
 }
 
 bool safepoints_is_pausing(void)

@@ -20,13 +20,17 @@ struct safepoint_counts {
 
 struct vm_operation {
 	struct safepoint_counts before, after;
-	bool is_safepoint;
-	char name[43], cause[44];
+	char name[44], cause[44];
 };
 
 /* Context: thread, for these two. Once the VM's types are known, and once it has a heap. */
 void safepoints_hook(const void *in_libjvm);
 void safepoints_prepare(void);
+
+/* For a JVM that was never prepared, and tells only of its collections. Context: thread, and then
+ * the one that collects. */
+void safepoints_expect_collections(void);
+void safepoints_note_collection(bool has_ended);
 
 /* Context: one thread at a time, for these three. */
 
@@ -34,7 +38,7 @@ void safepoints_prepare(void);
 bool safepoints_take(struct vm_operation *operation);
 /* False unless they could be read between operations, with all of those taken. */
 bool safepoints_read(struct safepoint_counts *counts);
-/* As they were at safepoints_prepare. NULL until then. */
+/* NULL until there is a JVM to tell of. */
 const struct safepoint_counts *safepoints_at_start(void);
 
 /* Context: any thread, for the rest. */

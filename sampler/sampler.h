@@ -6,9 +6,9 @@
 #include "platform/base/sampling.h"
 #include "platform/os/task_files.h"
 #include "platform/os/thread.h"
+#include "platform/os/throttling.h"
 #include "ringbuf/ringbuf.h"
 #include "sampler/sample.h"
-#include "sampler/throttling.h"
 #include "walker/trace.h"
 
 #include <pthread.h>

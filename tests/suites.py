@@ -24,6 +24,7 @@ PRODUCTS = {
     "test_out_of_the_way": "hosts/confined hosts/forking hosts/own_malloc hosts/transferring",
     "test_openj9": "agents/libcompare.so walker/libpingpong.so",
     "test_options": "hosts/obedient",
+    "test_pauses": "agents/libspoil.so",
     "test_release": "hosts/old_kernel",
     "test_rings": "tsan/ringbuf_test",
     "test_sampling": "hosts/spending hosts/threading hosts/signals",

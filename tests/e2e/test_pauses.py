@@ -6,7 +6,7 @@ import signal
 
 import jfr_tool
 from always_on import HostCase, wait_for
-from harness import SIGWALK, TIMEOUT, jdks, run, weight
+from harness import BUILD, LIBRARY, SIGWALK, TIMEOUT, jdks, run, weight
 from test_events import EventCase
 
 
@@ -62,6 +62,16 @@ class Pauses(EventCase, HostCase):
             self.assertIn(sum(pause["count"] for pause in ours) - len(theirs), (0, 1))
             self.assertAlmostEqual(sum(pause["duration_ns"] for pause in ours) / sum(total for _, total in theirs), 1,
                                    delta=0.3)
+
+    def test_another_jvm_tells_of_its_collections(self):
+        out, log = self.tmp / "cpu.pb.gz", self.tmp / "safepoints.log"
+        run(*jdks(17)[0].command("Pausing", flags=[
+            f"-agentpath:{BUILD}/agents/libspoil.so=tables", f"-agentpath:{LIBRARY}=out={out}", "-Xmx96m",
+            "-XX:+UseSerialGC", f"-Xlog:safepoint:file={log}"]))
+        totals = [int(total) for total in re.findall(r'"GenCollect.*Total: (\d+) ns', log.read_text())]
+        ours = pauses(out)
+        self.assertEqual([pause["kind"] for pause in ours["pauses"]], ["collection"] * len(totals))
+        self.assertTrue(0.5 * sum(totals) < ours["total_ns"] <= sum(totals))
 
     def test_sampling_virtual_threads_causes_none(self):
         for jdk in jdks(since=21):

@@ -1,5 +1,5 @@
-/* throttling.h - notices when the process's cgroup has been out of CPU quota. Context: the wall
- * thread. The kernel counts such a time as it ends. */
+/* throttling.h - notices when the process's cgroup has been out of CPU quota. Context: one
+ * thread of ours. The kernel counts such a time as it ends. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "sampler/throttling.h"
+#include "platform/os/throttling.h"
 
 #include "platform/os/clock.h"
 #include "platform/os/proc.h"
