@@ -139,11 +139,25 @@ static jsize draw_place(struct subset *subset)
 	return (jsize)MIN(place, SUBSET);
 }
 
+/* A container lists its platform threads first. Those would crowd the virtual ones out. */
+static jsize count_platform_threads(JNIEnv *jni, jobjectArray threads, jsize count)
+{
+	for (jsize i = 0; i < count; i++) {
+		jthread thread = (*jni)->GetObjectArrayElement(jni, threads, i);
+		bool is_virtual = (*jni)->IsInstanceOf(jni, thread, java.virtual_thread);
+
+		(*jni)->DeleteLocalRef(jni, thread);
+		if (is_virtual)
+			return i;
+	}
+	return count;
+}
+
 static void consider_threads(JNIEnv *jni, jobjectArray threads, jsize count, void *context)
 {
 	struct subset *subset = context;
 
-	for (jsize i = 0; i < count; i++) {
+	for (jsize i = count_platform_threads(jni, threads, count); i < count; i++) {
 		jsize place = draw_place(subset);
 
 		if (place >= SUBSET)

@@ -93,7 +93,7 @@ static struct row split(struct row *row, uint32_t count)
 	uint64_t step_ms = row->count > 1 ? row->length_ms / (row->count - 1) : 0;
 
 	end.count = count;
-	end.amount = count ? row->amount / row->count * count : 0;
+	end.amount = row->amount / MAX(row->count, 1) * count;
 	end.length_ms = count ? step_ms * (count - 1) : 0;
 	row->count -= count;
 	row->amount -= end.amount;

@@ -139,8 +139,8 @@ class Blame(EventCase):
         (inside / "lib").mkdir(parents=True)
         for jar in BUILD / "sigwalk.jar", *(f"/usr/share/java/{name}.jar" for name in ("HikariCP", "h2", "slf4j-api")):
             shutil.copy(jar, inside / "lib")
-        run(jdk.home / "bin/javac", "-d", inside / "classes", "-cp", f"{inside}/lib/*:{tomcat.HOME}/lib/servlet-api.jar",
-            WORKLOADS / "servlets/Orders.java")
+        run(jdk.home / "bin/javac", "-d", inside / "classes",
+            "-cp", f"{inside}/lib/*:{tomcat.HOME}/lib/servlet-api.jar", WORKLOADS / "servlets/Orders.java")
         with tomcat.serve(jdk, self.tmp / "base", [f"-agentpath:{LIBRARY}=event=wall,out={out}"]) as server:
             run("wrk", "-t1", "-c1", "-d1s", "--timeout", "30s", server.url.replace("index.html", "order"))
             with tomcat.load(server.url.replace("index.html", "report"), connections=4):

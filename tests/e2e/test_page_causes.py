@@ -37,7 +37,8 @@ class Causes(PageCase, EventCase):
         lane, longest = self.find("#pause-lane"), max(found["pauses"], key=lambda pause: pause["duration_ns"])
         whole = summary(out)
         place = (longest["start_ns"] + longest["duration_ns"] / 2 - whole["time_ns"]) / whole["duration_ns"]
-        ActionChains(self.driver).move_to_element_with_offset(lane, int((place - 0.5) * lane.rect["width"]), 0).perform()
+        offset = int((place - 0.5) * lane.rect["width"])
+        ActionChains(self.driver).move_to_element_with_offset(lane, offset, 0).perform()
         self.assertIn(f"{longest['operation']}: {longest['cause']}", lane.get_attribute("title"))
 
         rows = self.driver.find_elements("css selector", "#span-list .span")
