@@ -16,6 +16,13 @@
 #include <sys/types.h>
 #include <ucontext.h>
 
+/* The wall thread looks at lasting spans first: each of those matters by itself. */
+enum span_age {
+	SPAN_LASTING,
+	SPAN_YOUNG,
+	SPAN_AGES,
+};
+
 enum {
 	WALL_CARRIERS = 256
 };
@@ -76,7 +83,7 @@ struct sampler {
 		uint64_t (*poll)(void *context);		 /* see wall_set_poll */
 		void *poll_context;
 		size_t next_slot;
-		uint32_t next_watched; /* of the slots that hold spans */
+		uint32_t next_watched[SPAN_AGES]; /* of the slots that hold spans */
 		uint64_t watched_round;
 		uint64_t neighbour_round; /* when the thread before next_slot had its previous visit
 					   */

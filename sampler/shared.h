@@ -73,8 +73,10 @@ struct thread {
 		bool is_asleep;	 /* in that one, for as long as its CPU clock stands at cpu_ns */
 		uint64_t round, cpu_ns, owed_since_ns;
 		uint64_t spans, spans_round; /* as spans_print had them, and when it last had any */
-		uint32_t in_spans; /* intervals that it has spent in one since its last visit there
-				    */
+		uint64_t spans_since;	     /* the round in which those were first seen */
+		/* The intervals that it has spent in spans of each age since its last visit there.
+		 */
+		uint32_t in_spans[SPAN_AGES];
 		int timer, timer_signal;      /* the second is zero while it has none */
 		_Atomic uint32_t owed_serial; /* of the stack that it owes */
 		bool is_carrier, is_hidden;   /* the second as in sleepers.h */

@@ -28,6 +28,8 @@ enum {
 	READINGS_PER_FIRST_STACK = 2,
 	/* The rest of the work is kept for threads that are in no span. */
 	QUARTERS_FOR_SPANS = 3,
+	QUARTERS_FOR_LASTING_SPANS = 2,
+	ROUNDS_OF_YOUTH = 2,
 	MIN_READINGS = 4 * READINGS_PER_STACK,
 	MAX_READINGS = 256 * READINGS_PER_STACK,
 };
@@ -59,8 +61,10 @@ static bool is_alive(const struct thread *thread)
 
 static void give_up_on_spans(struct thread *thread)
 {
-	record_without_stack(thread, SAMPLE_STATE_UNREACHABLE, thread->wall.in_spans);
-	thread->wall.in_spans = 0;
+	for (enum span_age age = 0; age < SPAN_AGES; age++) {
+		record_without_stack(thread, SAMPLE_STATE_UNREACHABLE, thread->wall.in_spans[age]);
+		thread->wall.in_spans[age] = 0;
+	}
 }
 
 void wall_release(struct thread_table *table, struct thread *thread)
@@ -267,57 +271,66 @@ static unsigned visit(struct sampler *sampler, struct thread *thread, uint32_t i
 	return cost;
 }
 
-/* NULL unless it is in a span. Those intervals are taken from the ones that its turn stands for. */
-static struct thread *count_time_in_span(struct sampler *sampler, const struct slot *slot,
-					 uint64_t round)
+static enum span_age age_of(const struct thread *thread, uint64_t round)
 {
-	struct thread *thread = threads_find(&sampler->threads, relaxed_load(slot->tid));
-	uint64_t spans = spans_print(slot),
-		 intervals = round - MIN(sampler->wall.watched_round, round);
-
-	if (!thread || !is_alive(thread))
-		return NULL;
-	/* Another thread may have ended one while it slept. */
-	thread->wall.is_asleep &= spans == thread->wall.spans;
-	thread->wall.spans = spans;
-	if (!spans)
-		return NULL;
-	thread->wall.spans_round = round;
-	thread->wall.in_spans += (uint32_t)intervals;
-	thread->wall.round = MIN((thread->wall.round ?: round) + intervals, round);
-	return thread;
+	return round - thread->wall.spans_since < ROUNDS_OF_YOUTH ? SPAN_YOUNG : SPAN_LASTING;
 }
 
-/* Returns what the visits cost. Those for which there is no time come first in the next round. */
-static uint64_t visit_those_in_spans(struct sampler *sampler, uint64_t interval_ns, uint64_t round,
-				     uint64_t allowed)
+/* Those intervals are taken from the ones that its turn stands for. */
+static void count_time_in_span(const struct wall *wall, struct thread *thread, uint64_t spans,
+			       uint64_t round)
 {
-	uint32_t count = slots_watched(), first = sampler->wall.next_watched;
+	uint64_t intervals = round - MIN(wall->watched_round, round);
+
+	if (spans != thread->wall.spans) {
+		/* Another thread may have ended one while it slept. */
+		thread->wall.is_asleep = false;
+		thread->wall.spans = spans;
+		thread->wall.spans_since = round;
+	}
+	if (!spans)
+		return;
+	thread->wall.spans_round = round;
+	thread->wall.in_spans[age_of(thread, round)] += (uint32_t)intervals;
+	thread->wall.round = MIN((thread->wall.round ?: round) + intervals, round);
+}
+
+/* Returns what the visits cost. Those for which there is no time come first in the next round. The
+ * call for lasting spans counts the time in all. */
+static uint64_t visit_those_in_spans(struct sampler *sampler, enum span_age age,
+				     uint64_t interval_ns, uint64_t round, uint64_t allowed)
+{
+	struct wall *wall = &sampler->wall;
+	uint32_t count = slots_watched(), first = wall->next_watched[age];
 	uint64_t spent = 0;
 
-	for (uint32_t place = first; place != first + count; place++) {
+	for (uint32_t place = first;
+	     place != first + count && (age == SPAN_LASTING || spent < allowed); place++) {
 		const struct slot *slot = slots_at(place % count + 1);
 
 		if (!slot || !relaxed_load(slot->spans.count) || !relaxed_load(slot->tid))
 			continue;
 		threads_lock(&sampler->threads);
 
-		struct thread *thread = interval_ns == sampler_shared.wall_interval_ns
-						? count_time_in_span(sampler, slot, round)
-						: NULL;
+		struct thread *thread = threads_find(&sampler->threads, relaxed_load(slot->tid));
+		bool counts = thread && is_alive(thread) &&
+			      interval_ns == sampler_shared.wall_interval_ns;
 
-		if (thread && spent < allowed) {
-			uint32_t intervals = thread->wall.in_spans;
+		if (counts && age == SPAN_LASTING)
+			count_time_in_span(wall, thread, spans_print(slot), round);
+		if (counts && spent < allowed && thread->wall.spans_round == round &&
+		    age_of(thread, round) == age) {
+			uint32_t intervals = thread->wall.in_spans[age];
 
-			thread->wall.in_spans = 0;
+			thread->wall.in_spans[age] = 0;
 			spent += visit(sampler, thread, intervals);
-			sampler->wall.next_watched = (place + 1) % count;
+			wall->next_watched[age] = (place + 1) % count;
 		}
 		threads_unlock(&sampler->threads);
 	}
 	threads_lock(&sampler->threads);
 	if (interval_ns == sampler_shared.wall_interval_ns)
-		sampler->wall.watched_round = round;
+		wall->watched_round = round;
 	threads_unlock(&sampler->threads);
 	return spent;
 }
@@ -364,10 +377,13 @@ static void visit_some(struct sampler *sampler, uint64_t interval_ns)
 	uint64_t round = clock_ns(CLOCK_MONOTONIC) / interval_ns;
 	uint64_t allowed = MIN(MAX(interval_ns / NS_PER_READING, MIN_READINGS), MAX_READINGS);
 	uint64_t for_spans = allowed * QUARTERS_FOR_SPANS / 4;
-	uint64_t spent = visit_those_in_spans(sampler, interval_ns, round, for_spans);
+	uint64_t spent = visit_those_in_spans(sampler, SPAN_LASTING, interval_ns, round,
+					      allowed * QUARTERS_FOR_LASTING_SPANS / 4);
 	bool more = true;
 
 	spent += visit_carriers(sampler, interval_ns, round, for_spans - MIN(spent, for_spans));
+	spent += visit_those_in_spans(sampler, SPAN_YOUNG, interval_ns, round,
+				      for_spans - MIN(spent, for_spans));
 	for (size_t seen = 0; more && spent < allowed; seen++) {
 		threads_lock(&sampler->threads);
 		more = seen < sampler_shared.slots &&
@@ -467,7 +483,7 @@ void wall_set_interval(struct sampler *sampler, uint64_t interval_ns)
 	sampler->wall.watched_round = round;
 	threads_for_each(thread) {
 		thread->wall_owed = 0;
-		thread->wall.in_spans = 0;
+		memset(thread->wall.in_spans, 0, sizeof(thread->wall.in_spans));
 		wall_release(&sampler->threads, thread);
 		thread->wall.round = round;
 		thread->wall.is_asleep = false;

@@ -25,7 +25,7 @@ struct sleep {
 	struct row sample; /* only its ids count */
 	struct row row;	   /* the time that is not in the log yet */
 	uint32_t woken;	   /* intervals at the end of that in which it waited for a CPU */
-	bool yields_to_pauses, is_over;
+	bool yields_to_pauses, is_in_lock_call, is_over;
 };
 
 /* Time that lacks its stack, or its holder's. */
@@ -163,7 +163,8 @@ static enum cause cause_for(const struct stretch *stretch, const struct sleep *s
 		return CAUSE_PAUSED;
 	if (stretch->flags & SAMPLE_FOR_CPU)
 		return CAUSE_RUNNABLE;
-	return stretch->flags & SAMPLE_FOR_LOCK || stretch->state == SAMPLE_STATE_BLOCKED
+	return stretch->flags & SAMPLE_FOR_LOCK || stretch->state == SAMPLE_STATE_BLOCKED ||
+			       (sleep && sleep->is_in_lock_call)
 		       ? CAUSE_LOCK
 		       : CAUSE_WAITING;
 }
@@ -249,6 +250,7 @@ static void keep_sample(struct track *track, const struct sample_header *header,
 	if (sleep) {
 		sleep->sample = row;
 		sleep->yields_to_pauses = wall_causes_yields_to_pauses(track, header, stack);
+		sleep->is_in_lock_call = wall_causes_is_in_lock_call(track, stack);
 	}
 	if (sample_is_asleep(header) || header->state == SAMPLE_STATE_QUEUED)
 		add_stretch(track, header, row);

@@ -8,6 +8,10 @@
 
 #include <sys/param.h>
 
+enum {
+	LIBC_FRAMES = 4 /* from a lock's function to its system call, at most */
+};
+
 void wall_causes_add_throttle(struct throttles *throttles, struct track *track,
 			      const struct sample_header *header)
 {
@@ -60,6 +64,18 @@ bool wall_causes_yields_to_pauses(const struct track *track, const struct sample
 			if (strstr(naming_name_of(naming, stack->frames[i]), waits[wait]))
 				return false;
 		return true;
+	}
+	return false;
+}
+
+bool wall_causes_is_in_lock_call(const struct track *track, const struct stack *stack)
+{
+	for (size_t i = 0; i < MIN(stack->count, LIBC_FRAMES); i++) {
+		const char *name = naming_name_of(&track->consumer->naming, stack->frames[i]);
+
+		if (strstr(name, "pthread_rwlock_") ||
+		    (strstr(name, "pthread_mutex_") && !strstr(name, "unlock")))
+			return true;
 	}
 	return false;
 }

@@ -28,6 +28,9 @@ uint32_t wall_causes_count_throttled(const struct throttles *throttles, const st
 bool wall_causes_yields_to_pauses(const struct track *track, const struct sample_header *header,
 				  const struct stack *stack);
 
+/* For the locks whose memory does not tell what they are, as an rwlock's. */
+bool wall_causes_is_in_lock_call(const struct track *track, const struct stack *stack);
+
 /* The labels with the cause, and with the blame, which may be NULL. Out of memory, as they were. */
 uint32_t wall_causes_label(struct track *track, uint32_t labels, enum cause cause,
 			   const struct blame *blame);

@@ -88,17 +88,21 @@ static inline bool libc_mutex_looks_held(const void *mutex, bool is_musl)
 enum {
 	LIBC_MUTEX_WORDS = 4,
 	LIBC_UNKNOWN_OWNER = -1,
+	LIBC_FUTEX_TID = (1 << 30) - 1,
 };
 
 /* For a futex that a thread sleeps on while it holds `value`, and the words from there on: the tid
  * of its owner, if it is laid out as a contended mutex. Otherwise zero. glibc's lock word is then
- * 2, and is followed by a count, the owner and the users. musl's has a bit for the waiters and, in
- * a plain mutex, EBUSY in place of the owner. */
+ * 2, or the owner and a bit for the waiters if the mutex is robust. A count, the owner and the
+ * users follow it. musl's has a bit for the waiters and, in a plain mutex, EBUSY in place of the
+ * owner. */
 static inline pid_t libc_mutex_owner_at(const unsigned words[LIBC_MUTEX_WORDS], unsigned value,
 					bool is_musl)
 {
 	const unsigned waiters = 1U << 31;
 
+	if (!is_musl && value & waiters)
+		return (value & LIBC_FUTEX_TID) == words[2] ? (pid_t)words[2] : 0;
 	if (!is_musl)
 		return value == 2 && words[3] && words[2] < waiters ? (pid_t)words[2] : 0;
 	return value == (waiters | EBUSY) ? LIBC_UNKNOWN_OWNER

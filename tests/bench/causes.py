@@ -9,7 +9,7 @@ import tempfile
 import harness
 from harness import SIGWALK, jdks, read_folded, run
 from hosts import NOBODY
-from test_accounts import HOLDERS, in_order, misjudged, spans
+from test_accounts import HOLDERS, PLANTED, in_order, misjudged, spans
 from test_pauses import pauses
 
 
@@ -28,7 +28,7 @@ def accounts(given: argparse.Namespace) -> None:
     for major, threads, beside in (17, "platform", "pool"), (25, "platform", "pool"), (25, "virtual", "idle"):
         out = f"{major}{threads}.pb.gz"
         as_plain_user(jdks(major)[0].command("Planted", given.requests, threads, beside, agent=f"event=wall,out={out}"))
-        found = spans(out)["spans"]
+        found = spans(out, *PLANTED)["spans"]
         right = (len(found) - len(misjudged(found))) / (5 * given.requests)
         worst = min(sum(span["account"].values()) / span["duration_ns"] for span in found)
         print(f"| JDK {major}, {threads} | {beside} | {len(found)} | {right:.0%} | {worst:.2f} |", flush=True)

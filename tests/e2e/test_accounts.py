@@ -13,6 +13,7 @@ from test_events import TWO_CARRIERS, EventCase
 from test_pauses import pauses
 
 HOLDERS = BUILD / "native/holders"
+PLANTED = "--span", "^(running|runnable|paused|lock|waiting)$"
 
 
 def spans(*arguments):
@@ -43,7 +44,7 @@ class Accounts(EventCase):
             threads, beside = ("platform", "pool") if jdk.major == 17 else ("virtual", "idle")
             with self.subTest(jdk=jdk.major):
                 run(*jdk.command("Planted", 4, threads, beside, agent=f"event=cpu+wall,dir={self.tmp}/{jdk},every=1s"))
-                found = spans(self.tmp / str(jdk))["spans"]
+                found = spans(self.tmp / str(jdk), *PLANTED)["spans"]
                 self.assertEqual(set(collections.Counter(span["name"] for span in found).values()), {4})
                 self.assertLessEqual(len(misjudged(found)), 1, misjudged(found))
                 for span in found:
@@ -124,6 +125,8 @@ class Blame(EventCase):
                 self.assert_deadlock(out, names[lock])
         run(HOLDERS, "cycle", 1, env=preloaded(f"event=wall,dir={self.tmp}/native,every=300ms"))
         self.assert_deadlock(self.tmp / "native", "pthread_mutex_t")
+        stacks = self.stacks(self.tmp / "native", "--blame", "--label", "waits_for=lock")
+        self.assertGreater(min(weight(stacks, "pthread_rwlock_rdlock"), weight(stacks, "[held by holders]")), 50)
 
     def test_other_collectors_and_headers(self):
         for jdk in jdks(17, 25):

@@ -1,6 +1,6 @@
 // Requests that each have one cause planted in them, for about 150 ms. A span's name is its cause.
 // args: how many of each cause; platform or virtual; and what is beside them: nothing, a pool of 200 threads that each
-// work for a moment 20 times a second, or 10,000 idle virtual threads.
+// serve 20 quick requests a second, or 10,000 idle virtual threads.
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
@@ -99,8 +99,11 @@ public class Planted {
         for (int i = 0; i < (isPool ? 200 : args[2].equals("idle") ? 10_000 : 0); i++) {
             start(!isPool, () -> {
                 while (true) {
-                    nap(isPool ? 50_000_000 : 3600_000_000_000L);
-                    sink = Worker.spin(sink, 5000);
+                    nap(isPool ? 45_000_000 : 3600_000_000_000L);
+                    try (Sigwalk.Scope span = Sigwalk.span("other")) {
+                        nap(10_000_000);
+                        sink = Worker.spin(sink, 5000);
+                    }
                 }
             });
         }

@@ -1,7 +1,8 @@
 // Threads that wait for what others hold. Arguments: the scene, and seconds.
 //   shares: two threads take turns with a mutex, to sleep in refresh or to compute in reindex, and
 //           a third waits in reserve. It prints the share of the waiting that refresh caused.
-//   cycle:  left and right each hold what the other waits for.
+//   cycle:  left and right each hold what the other waits for, while others wait for a
+//           robust mutex and an rwlock that the main thread has.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -71,6 +72,21 @@ static void cross(int which)
 	reserve(stocks[1 - which]);
 }
 
+static void keep_others_waiting()
+{
+	static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+	static pthread_mutex_t robust;
+	pthread_mutexattr_t kind;
+
+	pthread_mutexattr_init(&kind);
+	pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&robust, &kind);
+	pthread_mutex_lock(&robust);
+	pthread_rwlock_wrlock(&rwlock);
+	std::thread(pthread_mutex_lock, &robust).detach();
+	std::thread(pthread_rwlock_rdlock, &rwlock).detach();
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 3)
@@ -83,8 +99,10 @@ int main(int argc, char **argv)
 		sem_init(each, 0, 0);
 	for (int which : { 0, 1 })
 		std::thread(is_cycle ? cross : take_turns, which).detach();
-	if (is_cycle)
+	if (is_cycle) {
+		keep_others_waiting();
 		std::this_thread::sleep_until(deadline);
-	else
+	} else {
 		shares(deadline);
+	}
 }
