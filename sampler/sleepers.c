@@ -7,6 +7,7 @@
 #include "sampler/own_sample.h"
 #include "sampler/safepoints.h"
 #include "sampler/slots.h"
+#include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 
 enum {
@@ -122,6 +123,16 @@ void sleepers_renew(struct thread_list *java_threads, uintptr_t java_thread,
 		holds_want(awaited, header);
 }
 
+static bool jvm_is_starting(void)
+{
+	return hotspot_reached(HOTSPOT_TYPES) && !hotspot_reached(HOTSPOT_OBJECTS);
+}
+
+bool sleepers_heap_is_hidden(void)
+{
+	return jvm_is_starting() || safepoints_is_pausing();
+}
+
 /* Sets the header's state, flags and hold. */
 static void explain_sleep(struct thread_list *java_threads, const struct task_wait *wait,
 			  struct sleeper_look *look, struct sample_header *header,
@@ -129,7 +140,8 @@ static void explain_sleep(struct thread_list *java_threads, const struct task_wa
 {
 	struct guard guard = guard_for_other_thread(&java_threads->copies);
 
-	look->is_hidden =
+	look->is_hidden = jvm_is_starting();
+	look->is_hidden |=
 		!lock_owners_find_awaited(&guard, look->java_thread, 0, &look->awaited, signature);
 	if (!look->awaited.kind && lock_owners_is_in_vm(&guard, look->java_thread))
 		header->flags |= SAMPLE_IN_VM;

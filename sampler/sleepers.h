@@ -31,12 +31,15 @@ struct sleeper_look {
 	/* These are found, if it is asleep. */
 	uintptr_t java_thread;
 	struct awaited awaited;
-	bool is_hidden; /* a collection kept that from being read */
+	bool is_hidden; /* the JVM's start or a collection kept that from being read */
 };
 
 /* `header` is the sample's, in case the thread is asleep. */
 enum sleepers_result sleepers_sample(struct thread_list *java_threads, struct sample_header header,
 				     struct sleeper_look *look);
+
+/* While it is, a second look would learn no more. */
+bool sleepers_heap_is_hidden(void);
 
 /* For one that has slept on: tells in the header what it is held up by now. */
 void sleepers_renew(struct thread_list *java_threads, uintptr_t java_thread,

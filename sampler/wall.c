@@ -7,7 +7,6 @@
 #include "sampler/handler.h"
 #include "sampler/holds.h"
 #include "sampler/record.h"
-#include "sampler/safepoints.h"
 #include "sampler/sleepers.h"
 #include "sampler/slots.h"
 #include "sampler/threads.h"
@@ -253,7 +252,7 @@ static unsigned visit(struct sampler *sampler, struct thread *thread, uint32_t i
 	if (thread->wall_owed && counts.time_ns - thread->wall.owed_since_ns > TIMEOUT_NS)
 		wall_release(&sampler->threads, thread);
 	if (thread->wall.is_asleep && cpu_ns == thread->wall.cpu_ns &&
-	    (!thread->wall.is_hidden || safepoints_is_pausing())) {
+	    (!thread->wall.is_hidden || sleepers_heap_is_hidden())) {
 		struct sample_header header =
 			header_for(thread, SAMPLE_STATE_STILL_SLEEPING, intervals);
 
