@@ -5,9 +5,11 @@
 #include "platform/base/hash.h"
 #include "platform/base/java_names.h"
 #include "platform/os/clock.h"
+#include "pprof/spans.h"
 #include "sampler/labels.h"
 #include "sampler/spans.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -90,10 +92,21 @@ static uint32_t add_span(struct consumer *consumer, const struct span_entry *ent
 				      (int64_t)((epoch_of(consumer) + entry->start_ns) &
 						INT64_MAX) };
 	struct writer *out = writer_rewind(&consumer->texts);
+	char trace[SPANS_TRACE_SIZE];
 
+	snprintf(trace, sizeof(trace), "%s", trace_id);
+
+	char *traced_span = strchr(trace, SPANS_TRACED_SPAN);
+
+	if (traced_span) {
+		*traced_span = '\0';
+		fields.id = strtoull(traced_span + 1, NULL, 16) ?: fields.id;
+	}
+	if (entry->kind == ENTRY_OF_DOUBT)
+		fields.id = ~fields.id;
 	writer_put(out, &fields, sizeof(fields));
-	put_text(out, entry->text);
-	put_text(out, trace_id);
+	put_text(out, entry->kind == ENTRY_OF_DOUBT ? SPANS_DOUBT : entry->text);
+	put_text(out, trace);
 	return out->err ? 0
 			: dictionary_add(consumer->naming.dictionary,
 					 (struct entry_parts){ ENTRY_SPAN, &parent, 1, out->bytes,

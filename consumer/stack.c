@@ -11,6 +11,7 @@ static const char *const mark_names[MARK_COUNT] = {
 	[MARK_NOT_STARTED] = "[not started]",
 	[MARK_SIGNALS_BLOCKED] = "[signals blocked]",
 	[MARK_TICK_LOCKED] = "[locked to the tick]",
+	[MARK_QUEUED] = "[queued for a pool]",
 	[MARK_TRUNCATED] = "[truncated]",
 	[MARK_UNKNOWN_CODE] = "[broken: unknown code]",
 	[MARK_NO_UNWIND_RULE] = "[broken: no unwind rule]",

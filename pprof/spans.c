@@ -38,6 +38,22 @@ static uint32_t update_known(struct spans *spans, const struct marked_span *span
 	return number;
 }
 
+/* A request's route, or its trace, may be known only by its end. */
+static void rename_if_ending(struct spans *spans, const struct marked_span *span, const char *name,
+			     const char *trace_id)
+{
+	uint32_t number = span->state == SPAN_ENDED
+				  ? intern_find(&spans->ids, &span->id, sizeof(span->id))
+				  : 0;
+	uint32_t name_text, trace_text;
+
+	if (number && spans_at(spans, number)->state == SPAN_OPEN &&
+	    add_text(spans, name, &name_text) && add_text(spans, trace_id, &trace_text)) {
+		spans->all[number - 1].name = name_text;
+		spans->all[number - 1].trace_id = trace_text;
+	}
+}
+
 /* One that is seen again with fewer around it has outlived those, and so only overlapped them. */
 static void lift(struct spans *spans, uint32_t number, uint32_t parent)
 {
@@ -52,6 +68,8 @@ static void lift(struct spans *spans, uint32_t number, uint32_t parent)
 uint32_t spans_add(struct spans *spans, struct marked_span span, const char *name,
 		   const char *trace_id)
 {
+	rename_if_ending(spans, &span, name, trace_id);
+
 	uint32_t number = update_known(spans, &span);
 
 	if (number && span.state != SPAN_SUMMARY)
@@ -98,6 +116,10 @@ void spans_update(struct spans *into, const struct spans *from)
 {
 	for (uint32_t number = 1; number <= from->ids.count; number++) {
 		const struct marked_span *span = spans_at(from, number);
+
+		rename_if_ending(into, span, spans_text(from, span->name),
+				 spans_text(from, span->trace_id));
+
 		uint32_t known = update_known(into, span);
 		uint32_t parent =
 			span->parent ? intern_find(&into->ids, &spans_at(from, span->parent)->id,
@@ -209,6 +231,34 @@ void spans_replace(struct profile *profile, struct spans *others, const uint32_t
 	spans_clear(&profile->spans);
 	profile->spans = *others;
 	*others = (struct spans){ 0 };
+}
+
+/* The number among `settled` of the span that a stand-in has turned out to be, or zero. */
+static uint32_t confirmed(const struct spans *settled, const struct marked_span *doubt)
+{
+	uint64_t id = ~doubt->id;
+
+	return doubt->state == SPAN_ENDED ? intern_find(&settled->ids, &id, sizeof(id)) : 0;
+}
+
+void spans_settle_doubts(struct profile *profile)
+{
+	struct spans *spans = &profile->spans, settled = { 0 };
+	uint32_t doubt = intern_find(&spans->texts, SPANS_DOUBT, sizeof(SPANS_DOUBT));
+	uint32_t *numbers = doubt ? calloc((size_t)spans->ids.count + 1, sizeof(*numbers)) : NULL;
+
+	if (!numbers)
+		return;
+	for (uint32_t number = 1; number <= spans->ids.count; number++)
+		numbers[number] = spans_at(spans, number)->name == doubt
+					  ? numbers[spans_at(spans, number)->parent]
+					  : spans_add_copy(&settled, spans, number, numbers);
+	for (uint32_t number = 1; number <= spans->ids.count; number++)
+		if (spans_at(spans, number)->name == doubt)
+			numbers[number] =
+				confirmed(&settled, spans_at(spans, number)) ?: numbers[number];
+	spans_replace(profile, &settled, numbers);
+	free(numbers);
 }
 
 /* Times of different spans cannot be joined, so spans may also be what keeps those large. */

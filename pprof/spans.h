@@ -10,6 +10,10 @@
 
 struct profile;
 
+/* The name of a stand-in for a span that may have ended. Its id is the complement of that span's,
+ * and it ends only if that span had not. */
+#define SPANS_DOUBT "[a span that may have ended]"
+
 /* In the order in which one replaces another. */
 enum span_state {
 	SPAN_OPEN, /* its duration reaches to its last sample */
@@ -64,6 +68,8 @@ bool spans_summarise(const struct spans *from, size_t most, bool may_go_on, stru
 
 /* Moves `others` into the profile, in place of its spans. `numbers` has each one's new number. */
 void spans_replace(struct profile *profile, struct spans *others, const uint32_t *numbers);
+/* Gives the samples of each SPANS_DOUBT to its span, or else to its parent. This renumbers them. */
+void spans_settle_doubts(struct profile *profile);
 /* Keeps a profile's spans within its limit. This renumbers them. */
 void spans_tidy(struct profile *profile);
 

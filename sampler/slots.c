@@ -96,6 +96,7 @@ static void empty_and_release(struct slot *slot)
 {
 	labels_publish(slot, &(struct labels){ 0 });
 	slot->spans.count = 0;
+	slot->doubted_span = 0;
 	release(slot);
 }
 

@@ -36,6 +36,9 @@ struct slot {
 	_Atomic uint64_t newest_span; /* changes before `spans` is written */
 	/* The innermost span at each event's last sample. Older ones that are open hold it too. */
 	_Atomic uint64_t sampled_spans[EVENT_COUNT];
+	_Atomic uint64_t sampled_span; /* the greatest of those */
+	/* A span that ended with the one around it. Its entry is whole until another begins. */
+	_Atomic uint64_t doubted_span;
 	struct spans_open spans;
 	struct labels labels;
 };

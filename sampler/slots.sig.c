@@ -33,7 +33,7 @@ static void take_from(struct slot *slot, struct slots_current *current)
 
 	if (labels->size)
 		current->labels = labels;
-	if (relaxed_load(slot->spans.count))
+	if (relaxed_load(slot->spans.count) || relaxed_load(slot->doubted_span))
 		current->with_spans = slot;
 }
 

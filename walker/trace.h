@@ -32,6 +32,7 @@ enum trace_mark {
 	MARK_TICK_LOCKED,  /* becomes the root, wherever it is */
 	MARK_STACK_SWITCH, /* no frame: the last may have left its caller's stack */
 	MARK_HIDDEN,	   /* no frame: it has replaced one */
+	MARK_QUEUED,	   /* the whole stack of a task that waits for a thread */
 	MARK_TRUNCATED,	   /* those after it are failures */
 	MARK_UNKNOWN_CODE,
 	MARK_NO_UNWIND_RULE,

@@ -181,6 +181,72 @@ static void spans(void)
 	span_end(outer);
 }
 
+BURNER(in_first)
+BURNER(in_traced)
+BURNER(in_namesake)
+BURNER(in_doubt)
+BURNER(in_learned)
+BURNER(in_chain)
+
+/* As an event loop does, it ends each span while a later one goes on. */
+static void overlap(const char *name, const char *trace_id, void (*work)(void))
+{
+	uint64_t first = span_begin("first", "trace-a");
+
+	in_first();
+
+	uint64_t second = span_begin(name, trace_id);
+
+	span_end(first);
+	work();
+	span_end(second);
+}
+
+static void overlapping_spans(void)
+{
+	char name[100];
+	uint64_t open[2] = { 0 };
+
+	overlap("traced", "trace-b", in_traced);
+	overlap("first", NULL, in_namesake);
+
+	/* Only its own end shows that this one was not forgotten. */
+	uint64_t outer = span_begin("outer", NULL), late = span_begin("late", NULL);
+
+	in_inner();
+	span_end(outer);
+	in_doubt();
+	span_end(late);
+	in_none();
+
+	/* From then on its name tells, whatever else begins. */
+	outer = span_begin("outer", NULL);
+	late = span_begin("late", NULL);
+	span_end(outer);
+	span_end(span_begin("brief", NULL));
+	in_learned();
+	span_end(late);
+
+	outer = span_begin("outer", NULL);
+	span_begin("forgotten", NULL);
+	span_end(outer);
+	in_none();
+
+	for (size_t i = 0; i < 10000; i++) {
+		uint64_t next = span_begin(repeated(name, 'c', 1 + i * 7 % 90), i % 3 == 0   ? "x"
+										: i % 3 == 1 ? "y"
+											     : "z");
+
+		require(next != 0, "a chain of spans reuses its room");
+		span_end(open[i % 2]);
+		open[i % 2] = next;
+	}
+	span_end(open[0]);
+	in_chain();
+	span_end(open[1]);
+	in_none();
+}
+
 /* Handlers land in the middle of its changes. */
 static void flip_spans(void)
 {
@@ -208,6 +274,8 @@ int main(int count, char **arguments)
 		limits();
 	else if (strcmp(arguments[1], "spans") == 0)
 		spans();
+	else if (strcmp(arguments[1], "overlap") == 0)
+		overlapping_spans();
 	else if (strcmp(arguments[1], "flip-spans") == 0)
 		flip_spans();
 	else if (strcmp(arguments[1], "silent-spans") == 0 || strcmp(arguments[1], "clock") == 0)
