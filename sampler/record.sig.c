@@ -74,8 +74,11 @@ EVERY_SAMPLE void record_add_own_spans(struct record *record, struct slot *slot)
 {
 	if (!slot)
 		return;
-	spans_note_sample(slot, ((struct sample_header *)record->claim.words)->event, &slot->spans);
-	record_add_spans(record, slot->spans.words, slot->spans.count);
+
+	struct sample_header *header = (struct sample_header *)record->claim.words;
+
+	header->span_words = (uint8_t)spans_sample(slot, header->event, record->trace.at);
+	record->trace.at += header->span_words;
 }
 
 /* An alternate stack has no guard page: what lies below it is the host's data. */

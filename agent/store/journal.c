@@ -6,6 +6,7 @@
 #include "platform/os/file.h"
 #include "pprof/codec.h"
 #include "pprof/gzip.h"
+#include "pprof/spans.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -126,6 +127,8 @@ static int decode_journal(const char *bytes, size_t size, const struct reading *
 		*window = built[event];
 		built[event] = NULL;
 	}
+	if (*window)
+		spans_settle_doubts(*window);
 	batch_decoder_clear(&replay.rows);
 	return err || *window ? err : error_set(error, EINVAL, "the journal has no whole record");
 }

@@ -333,6 +333,9 @@ int builder_take(struct builder *builder, struct bundle *bundle, struct error *e
 	int err = builder->err;
 
 	*bundle = builder->bundle;
+	for (enum event event = 0; event < EVENT_COUNT; event++)
+		if (bundle->profiles[event])
+			spans_settle_doubts(bundle->profiles[event]);
 	builder->bundle = (struct bundle){ 0 };
 	builder_clear(builder);
 	return err ? profile_explain(err, error) : 0;
