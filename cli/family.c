@@ -82,7 +82,7 @@ static int save(struct family *family, struct member *member, struct error *erro
 {
 	const struct options *options = family->options;
 	struct bundle_target target = { options->out, member->pid, member != family->out_owner,
-					options->threads };
+					options->threads, options->format };
 	char note[96] = "";
 
 	if (!*options->out || member->is_saved ||

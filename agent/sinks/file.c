@@ -24,7 +24,7 @@ static void save(const struct options *options, const struct bundle *bundle,
 {
 	bool is_first = options_are_first_process(options) && !options->shares_out;
 	struct bundle_target target = { options->out, getpid(), !is_first || *options->collector,
-					options->threads };
+					options->threads, options->format };
 	char path[PATH_MAX];
 
 	/* A script runs many programs that are over before their first sample. */

@@ -4,12 +4,18 @@
 #include "formats/output.h"
 #include "platform/os/clock.h"
 
+static bool joins(const struct bundle_target *target, unsigned events)
+{
+	return (!target->format || target->format == 1 + OUTPUT_JFR) &&
+	       pattern_joins(target->pattern, events);
+}
+
 int bundle_path(const struct bundle *bundle, enum event event, const struct bundle_target *target,
 		char path[PATH_MAX], struct error *error)
 {
 	unsigned events = bundle_events(bundle);
 
-	if (pattern_joins(target->pattern, events))
+	if (joins(target, events))
 		events = EVENT_BIT(event = (enum event)__builtin_ctz(events));
 
 	struct pattern_values values = {
@@ -31,7 +37,7 @@ int bundle_save(const struct bundle *bundle, const struct bundle_target *target,
 	unsigned events = bundle_events(bundle);
 	int result = 0;
 
-	if (events && pattern_joins(target->pattern, events))
+	if (events && joins(target, events))
 		return bundle_path(bundle, 0, target, path, error)
 			       ?: output_save_together(bundle, path, error);
 	for (enum event event = 0; event < EVENT_COUNT; event++) {
@@ -40,7 +46,10 @@ int bundle_save(const struct bundle *bundle, const struct bundle_target *target,
 
 		int err = bundle_path(bundle, event, target, path, error);
 
-		if (!err)
+		if (!err && target->format)
+			err = output_save_as(bundle->profiles[event], path, target->format - 1,
+					     &style, error);
+		else if (!err)
 			err = output_save(bundle->profiles[event], path, &style, error);
 		if (err)
 			result = err;

@@ -11,6 +11,7 @@ struct bundle_target {
 	pid_t pid;
 	bool needs_pid; /* the plain name belongs to another process */
 	bool threads;
+	unsigned format; /* as in struct options */
 };
 
 int bundle_path(const struct bundle *bundle, enum event event, const struct bundle_target *target,

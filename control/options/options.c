@@ -1,5 +1,7 @@
 #include "control/options/options.h"
 
+#include "control/options/pattern.h"
+#include "control/options/synonyms.h"
 #include "control/options/value.h"
 #include "platform/base/array.h"
 
@@ -48,8 +50,15 @@ int options_set(struct options *options, const char *name, const char *value, st
 	if (!row)
 		return refuse_unknown(name, error);
 
-	int err = value_set(row, value, options, error);
+	struct option_row as_set = *row;
+	int err = 0;
 
+	/* With a format, the ending is free. */
+	if (row->kind == OPTION_PATTERN && options->format && value) {
+		as_set.kind = OPTION_PATH;
+		err = pattern_check_signs(value, error);
+	}
+	err = err ?: value_set(&as_set, value, options, error);
 	if (!err)
 		options->given |= bit_of(row);
 	return err;
@@ -67,10 +76,30 @@ static const char *take_item(const char *text, char *item)
 	return *text ? text + 1 : text;
 }
 
+/* Either those items that name a format, or the others. */
+static int parse_items(struct synonyms *pending, const char *text, char *item, bool are_formats,
+		       struct error *error)
+{
+	int err = 0;
+
+	while (!err && text && *text) {
+		char *value = item;
+
+		text = take_item(text, item);
+
+		const char *typed = value_trim(strsep(&value, "="));
+		const char *name = typed + strspn(typed, "-");
+
+		if ((*typed || value) && synonyms_names_format(name) == are_formats)
+			err = synonyms_set(pending, name, value ? value_trim(value) : NULL, error);
+	}
+	return err;
+}
+
 int options_parse(struct options *options, const char *text, struct error *error)
 {
 	size_t length = text ? strnlen(text, OPTIONS_MAX_TEXT + 1) : 0;
-	int err = 0;
+	struct synonyms pending = { .options = options };
 
 	if (length > OPTIONS_MAX_TEXT)
 		return error_set(error, E2BIG, "the options are too long: the limit is %d bytes",
@@ -80,16 +109,11 @@ int options_parse(struct options *options, const char *text, struct error *error
 
 	if (!item)
 		return error_from_errno(error, "cannot read the options");
-	while (!err && text && *text) {
-		char *value = item;
 
-		text = take_item(text, item);
+	int err = parse_items(&pending, text, item, true, error)
+			  ?: parse_items(&pending, text, item, false, error)
+			  ?: synonyms_finish(&pending, error);
 
-		const char *name = value_trim(strsep(&value, "="));
-
-		if (*name || value)
-			err = options_set(options, name + strspn(name, "-"), value, error);
-	}
 	free(item);
 	return err;
 }
@@ -102,6 +126,12 @@ bool options_are_continuous(const struct options *options)
 bool options_use_network(const struct options *options)
 {
 	return *options->listen || *options->push || *options->otlp;
+}
+
+bool options_need_jar(const struct options *options)
+{
+	return *options->marked_methods ||
+	       (options->marks_requests && options_given(options, "spans"));
 }
 
 bool options_are_first_process(const struct options *options)
@@ -135,6 +165,8 @@ static int check_combination(const struct options *options, struct error *error)
 			return error_set(error, EINVAL,
 					 "%s has no effect without dir, listen or push",
 					 windowed[i]);
+	if (options->format && (!*options->out || !strcmp(options->out, OPTIONS_DEFAULT_OUT)))
+		return error_set(error, EINVAL, "a format needs a file to write: add out=FILE");
 	if (options->no_token && *options->token_file)
 		return error_set(error, EINVAL, "give token-file or no-token, not both");
 	if (options->idle &&

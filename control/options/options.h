@@ -34,6 +34,8 @@ struct options_label {
 struct options {
 	struct sampling sampling;
 	char out[PATH_MAX];
+	unsigned format; /* of `out`: one more than an enum output_format, or zero for its ending's
+			  */
 	uint64_t duration_ns;
 	bool threads, idle;
 
@@ -57,6 +59,10 @@ struct options {
 	char log[PATH_MAX];
 	bool has_control;
 
+	/* For sigwalk.jar. */
+	char marked_methods[960]; /* joined by + */
+	bool marks_requests;
+
 	/* What sigwalk hands down to a program's children. */
 	unsigned first_pid; /* the process that `out` is named for */
 	char collector[96]; /* where `sigwalk record` takes their samples */
@@ -76,7 +82,8 @@ void options_init(struct options *options);
 /* `value` is NULL if there was none. A later value replaces an earlier one; labels add up. */
 int options_set(struct options *options, const char *name, const char *value, struct error *error);
 
-/* Sets each NAME=VALUE of a list separated by commas or newlines. `text` may be NULL. */
+/* Sets each NAME=VALUE of a list separated by commas or newlines, in our words or in those of
+ * synonyms.h. `text` may be NULL. */
 int options_parse(struct options *options, const char *text, struct error *error);
 
 /* Call last: checks the options against each other, fills in the defaults that depend on others,
@@ -96,6 +103,9 @@ bool options_use_network(const struct options *options);
 
 /* False in a process that a profiled one started. */
 bool options_are_first_process(const struct options *options);
+
+/* Whether they ask for spans that only sigwalk.jar can add. */
+bool options_need_jar(const struct options *options);
 
 bool options_given(const struct options *options, const char *name);
 

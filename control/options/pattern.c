@@ -9,16 +9,21 @@
 #include <string.h>
 #include <time.h>
 
-int pattern_check(const char *pattern, struct error *error)
+int pattern_check_signs(const char *pattern, struct error *error)
 {
-	enum output_format format;
-
 	for (const char *at = pattern; (at = strchr(at, '%')); at += 2)
 		if (!at[1] || !strchr("pte%", at[1]))
 			return error_set(error, EINVAL,
 					 "unknown '%.2s' in '%.200s': use %%p, %%t, %%e or %%%%",
 					 at, pattern);
-	return output_format_of(pattern, &format, error);
+	return 0;
+}
+
+int pattern_check(const char *pattern, struct error *error)
+{
+	enum output_format format;
+
+	return pattern_check_signs(pattern, error) ?: output_format_of(pattern, &format, error);
 }
 
 bool pattern_has(const char *pattern, char letter)
@@ -40,7 +45,7 @@ static const char *ending_of(const char *pattern)
 
 	if (length >= compound && strcasecmp(pattern + length - compound, ".pb.gz") == 0)
 		return pattern + length - compound;
-	return strrchr(pattern, '.');
+	return strrchr(basename(pattern), '.') ?: pattern + length;
 }
 
 static void print_field(char letter, const struct pattern_values *values, struct writer *out)
@@ -61,11 +66,13 @@ int pattern_expand(const char *pattern, const struct pattern_values *values, cha
 	const char *ending = ending_of(pattern);
 	struct writer expanded = { 0 }, *out = &expanded;
 
-	for (const char *at = pattern; *at; at++) {
+	for (const char *at = pattern;; at++) {
 		if (at == ending && values->needs_pid && !pattern_has(pattern, 'p'))
 			writer_printf(out, "-%d", values->pid);
 		if (at == ending && values->needs_event && !pattern_has(pattern, 'e'))
 			writer_printf(out, "-%s", event_name(values->event));
+		if (!*at)
+			break;
 		if (*at == '%' && at[1])
 			print_field(*++at, values, out);
 		else

@@ -19,6 +19,7 @@ struct pattern_values {
 
 /* Checks the % signs and the ending. */
 int pattern_check(const char *pattern, struct error *error);
+int pattern_check_signs(const char *pattern, struct error *error);
 
 /* True if it holds %`letter`. */
 bool pattern_has(const char *pattern, char letter);

@@ -1,7 +1,7 @@
 #include "control/options/table.h"
 
+#include "control/options/synonyms.h"
 #include "formats/output.h"
-#include "platform/base/array.h"
 #include "platform/base/spelling.h"
 #include "platform/os/clock.h"
 
@@ -13,6 +13,10 @@
 #define TEN_YEARS (3650 * (24 * HOUR))
 
 const struct option_row option_table[] = {
+#define FORMAT(id, name, ...) "|" name
+	{ "out-format", 0, OPTIONS_INTERNAL, OPTION_CHOICE, FIELD(format), .value = "ending"
+#include "formats/formats.def"
+	},
 	{ "out", 'o', OPTIONS_OUTPUT, OPTION_PATTERN, FIELD(out), "FILE",
 	  .help = "Where the profile goes: " OUTPUT_ENDINGS },
 	{ "threads", 0, OPTIONS_OUTPUT, OPTION_FLAG, FIELD(threads),
@@ -81,6 +85,11 @@ const struct option_row option_table[] = {
 	{ "control", 0, OPTIONS_PROCESS, OPTION_FLAG, FIELD(has_control), "on|off", "on",
 	  .help = "Let commands such as start and dump reach the process" },
 
+	{ "spans", 0, OPTIONS_PROCESS, OPTION_FLAG, FIELD(marks_requests), "on|off", "on",
+	  .help = "Have sigwalk.jar make a span of each HTTP request" },
+	{ "span", 0, OPTIONS_PROCESS, OPTION_METHODS, FIELD(marked_methods), "CLASS.METHOD",
+	  .help = "Have it make one of each call of this method; takes * and may be repeated" },
+
 	{ "idle", 0, OPTIONS_LOADING, OPTION_FLAG, FIELD(idle),
 	  .help = "Load the library, and sample nothing until asked" },
 
@@ -100,18 +109,11 @@ const struct option_row *option_named(const struct option_row *table, const char
 
 const char *option_nearest(const char *name)
 {
-	/* What other profilers call them. */
-	static const char *const synonyms[][2] = {
-		{ "file", "out" },
-		{ "timeout", "duration" },
-		{ "loop", "every" },
-		{ "jstackdepth", "depth" },
-	};
+	const char *ours = synonyms_our_name(name);
 	struct spelling spelling = { .typed = name };
 
-	for (size_t i = 0; i < ARRAY_COUNT(synonyms); i++)
-		if (spelling_matches(name, synonyms[i][0]))
-			return synonyms[i][1];
+	if (ours)
+		return ours;
 	for (const struct option_row *row = option_table; row->name; row++)
 		if (row->group != OPTIONS_INTERNAL)
 			spelling_consider(&spelling, row->name);

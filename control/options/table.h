@@ -18,7 +18,8 @@ enum option_kind {
 	OPTION_PATTERN, /* a path with %p, %t and %e */
 	OPTION_LABEL,
 	OPTION_HOSTS,
-	OPTION_CUSTOM, /* for one command's own options: `parse` takes the text as it was typed */
+	OPTION_METHODS, /* they add up */
+	OPTION_CUSTOM,	/* for one command's own options: `parse` takes the text as it was typed */
 };
 
 struct option_row {

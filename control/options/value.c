@@ -251,6 +251,27 @@ static int parse_hosts(const struct option_row *row, char *text, char *field, st
 	return writer_close(&hosts) ? error_set(error, ENOMEM, "out of memory") : err;
 }
 
+static int parse_methods(const struct option_row *row, char *text, char *field, struct error *error)
+{
+	struct writer methods = { 0 };
+	int err = 0;
+
+	writer_text(&methods, field);
+	while (text && !err) {
+		const char *name = value_trim(strsep(&text, "+,")), *dot = strrchr(name, '.');
+
+		if (!dot || dot == name || !dot[1] || strpbrk(name, " /;[(<:#"))
+			err = value_refuse(row, name, "a method such as com.acme.Orders.place",
+					   error);
+		else if (!strncmp(name, "java.", 5) || !strncmp(name, "sun.", 4) ||
+			 !strncmp(name, "jdk.internal.", 13))
+			err = value_refuse(row, name, "a method outside the JDK's core", error);
+		writer_printf(&methods, "%s%s", methods.size ? "+" : "", name);
+	}
+	err = err ?: copy_text(row->name, writer_string(&methods), field, row->size, error);
+	return writer_close(&methods) ? error_set(error, ENOMEM, "out of memory") : err;
+}
+
 static int parse_switch(const struct option_row *row, const char *text, char *field,
 			struct error *error)
 {
@@ -278,6 +299,8 @@ static int parse(const struct option_row *row, char *text, void *target, struct 
 		return parse_label(row, text, target, error);
 	case OPTION_HOSTS:
 		return parse_hosts(row, text, field, error);
+	case OPTION_METHODS:
+		return parse_methods(row, text, field, error);
 	case OPTION_PATTERN:
 		if (pattern_check(text, error))
 			return -EINVAL;
@@ -372,6 +395,7 @@ void value_print(const struct option_row *row, const struct options *options, st
 	case OPTION_PATH:
 	case OPTION_PATTERN:
 	case OPTION_HOSTS:
+	case OPTION_METHODS:
 		print_escaped(field, out);
 		break;
 	default:

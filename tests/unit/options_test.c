@@ -72,13 +72,46 @@ START_TEST(untidy_text_means_the_same_as_tidy)
 }
 END_TEST
 
+START_TEST(async_profilers_options_mean_ours)
+{
+	static const char *const cases[][2] = {
+		{ "start,event=cpu,interval=1000000,threads,collapsed,file=/out.txt",
+		  "out-format=folded,out=/out.txt,threads=true,event=cpu,interval=1ms" },
+		{ "file=/profile,FlameGraph", "out-format=html,out=/profile" },
+		{ "start,event=itimer,file=/a.html,timeout=30,jstackdepth=64,cstack=no",
+		  "out=/a.html,event=cpu,duration=30s,depth=64" },
+		{ "alloc=2m,event=cpu,lock=10ms,wall=50000000",
+		  "event=cpu+wall+alloc+lock,wall-interval=50ms,alloc-interval=2MiB,"
+		  "lock-threshold=10ms" },
+		{ "alloc,live", "event=alloc" },
+		{ "interval=65536,event=alloc", "event=alloc,alloc-interval=64KiB" },
+		{ "event=wall,interval=5000000", "event=wall,interval=5ms" },
+		{ "event=page-faults,interval=7", "event=page-faults,page-faults-interval=7" },
+		{ "nativemem=0", "event=malloc,malloc-interval=1B" },
+		{ "interval=1000000,interval=3ms", "interval=3ms" },
+		{ "span=a.B.c, span = a.*.d+e.F.*,spans=off",
+		  "spans=false,span=a.B.c+a.*.d+e.F.*" },
+	};
+
+	for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+		assert_means(cases[i][0], cases[i][1]);
+		assert_means(cases[i][1], cases[i][1]);
+	}
+}
+END_TEST
+
 START_TEST(mistakes_are_named)
 {
 	static const char *const cases[][2] = {
 		{ "evnet=cpu", "did you mean 'event'?" },
-		{ "file=x.html", "did you mean 'out'?" },
+		{ "file=x.txt", "add collapsed, or end it in" },
+		{ "start,collapsed", "add out=FILE" },
+		{ "loop=1m,file=%t.jfr", "lacks async-profiler's 'loop': write dir=" },
+		{ "include=java/*", "--focus" },
+		{ "span=place", "a method such as com.acme.Orders.place" },
+		{ "span=java.lang.String.*", "outside the JDK's core" },
 		{ "zzzzzz", "see 'sigwalk help options'" },
-		{ "event=cpu,wall", "join several events with +" },
+		{ "event=wall,cpu", "join several events with +" },
 		{ "event=cpu+", "expected cpu, wall" },
 		{ "interval=10", "with its unit" },
 		{ "interval=99us", "expected 100us to 1h" },
@@ -131,6 +164,7 @@ START_TEST(a_name_gains_what_it_has_no_place_for)
 	static const char *const cases[][2] = {
 		{ "a.b/cpu.pb.gz", "a.b/cpu-7-wall.pb.gz" },
 		{ "x.y.html", "x.y-7-wall.html" },
+		{ "a.b/profile", "a.b/profile-7-wall" },
 		{ "%e/%p.folded", "wall/7.folded" },
 		{ "%%p%t.pprof", "%p19700102T000000Z-7-wall.pprof" },
 	};
@@ -149,6 +183,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, defaults_are_as_documented);
 	tcase_add_test(tests, wall_interval_follows_interval_unless_given);
 	tcase_add_test(tests, untidy_text_means_the_same_as_tidy);
+	tcase_add_test(tests, async_profilers_options_mean_ours);
 	tcase_add_test(tests, mistakes_are_named);
 	tcase_add_test(tests, text_past_the_limits_is_refused);
 	tcase_add_test(tests, paths_become_absolute);
