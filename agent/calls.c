@@ -132,6 +132,15 @@ int calls_read_options(struct options *options, const char *base, const char *te
 	return options_finish(options, error);
 }
 
+int calls_refuse_marks(const struct options *options, struct error *error)
+{
+	return options_need_jar(options)
+		       ? error_set(error, EINVAL,
+				   "span and spans change classes: give them to "
+				   "-javaagent:sigwalk.jar, or to the sigwalk command")
+		       : 0;
+}
+
 int calls_start_text(const char *text, bool may_hold_loader, struct error *error)
 {
 	struct options *options = malloc(sizeof(*options));
@@ -140,7 +149,7 @@ int calls_start_text(const char *text, bool may_hold_loader, struct error *error
 		return error_from_errno(error, "cannot read the options");
 
 	int err = calls_read_options(options, NULL, text, error)
-			  ?: calls_start(options, may_hold_loader, error);
+			  ?: calls_refuse_marks(options, error) ?: calls_start(options, may_hold_loader, error);
 
 	free(options);
 	return err;
@@ -155,6 +164,12 @@ static int stop(struct engine *engine, void *unused, struct error *error)
 int calls_stop(struct error *error)
 {
 	return call((struct job_order){ stop, .timeout_ns = OUTPUT_TIMEOUT }, error);
+}
+
+int calls_run(int (*job)(struct engine *, void *, struct error *), const void *input, size_t size,
+	      struct error *error)
+{
+	return call((struct job_order){ job, OUTPUT_TIMEOUT, input, .size = size }, error);
 }
 
 static int save(struct engine *engine, void *pattern, struct error *error)

@@ -16,6 +16,15 @@ int calls_start_text(const char *text, bool may_hold_loader, struct error *error
 int calls_read_options(struct options *options, const char *base, const char *text,
 		       struct error *error);
 
+/* For a way in that cannot do what options_need_jar is about. */
+int calls_refuse_marks(const struct options *options, struct error *error);
+
+struct engine;
+
+/* Any job that may write files. It gets a copy of `input`. */
+int calls_run(int (*job)(struct engine *, void *, struct error *), const void *input, size_t size,
+	      struct error *error);
+
 int calls_stop(struct error *error);
 int calls_save(const char *pattern, struct error *error);
 

@@ -1,7 +1,10 @@
 /* entry.c - the ways in from a JVM and from the public header. */
+#include "agent/entry.h"
+
 #include "agent/calls.h"
 #include "agent/copies.h"
 #include "agent/environment.h"
+#include "agent/java_api.h"
 #include "agent/lifetime.h"
 #include "agent/preload.h"
 #include "api/include/sigwalk.h"
@@ -88,6 +91,9 @@ void sigwalk_span_end(sigwalk_span span)
 /* Other events and walkers take an environment anyway, and with one they begin before main. */
 static int connect_at_load(JavaVM *vm, const struct sampling *sampling, struct error *error)
 {
+	if (!vm)
+		return 0;
+
 	bool needs_jvmti = sampling && (sampling->events != EVENT_BIT(EVENT_CPU) ||
 					sampling->walker > WALKER_DIRECT);
 
@@ -100,11 +106,12 @@ static int connect_at_load(JavaVM *vm, const struct sampling *sampling, struct e
 /* It costs the JIT one of its ways to leave compiled code, so only those who ask pay for it. */
 static void keep_heap_sampler(JavaVM *vm, unsigned events)
 {
-	if (events & EVENT_BIT(EVENT_ALLOC) && openj9_is_loaded())
+	if (vm && events & EVENT_BIT(EVENT_ALLOC) && openj9_is_loaded())
 		openj9_keep_heap_sampler(vm);
 }
 
-/* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well. */
+/* The flag may come twice, from JAVA_TOOL_OPTIONS too, and the library may be preloaded as well.
+ * `vm` is NULL for -javaagent, whose JVM is running and connected. */
 static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 {
 	static struct options options;
@@ -121,6 +128,8 @@ static int start_from_flag(JavaVM *vm, const char *text, struct error *error)
 	int err = calls_read_options(
 		&options, is_environment_used ? NULL : getenv(OPTIONS_VARIABLE), text, error);
 
+	if (!err && vm)
+		err = calls_refuse_marks(&options, error);
 	options.is_launch = true;
 	options.shares_out = environment_shares_flag(text);
 	/* Before the network's libraries are loaded, which would compare malloc's address. */
@@ -143,6 +152,16 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *text, void *reserved)
 	/* A JVM forks only to call exec. */
 	lifetime_follow_forks(false);
 	return calls_report_fatal(start_from_flag(vm, text, &error), &error) ? JNI_ERR : JNI_OK;
+}
+
+int entry_start_from_jar(JNIEnv *jni, const char *text, struct error *error)
+{
+	int err = java_api_connect(jni, error);
+
+	if (err)
+		return err;
+	lifetime_follow_forks(false);
+	return start_from_flag(NULL, text, error);
 }
 
 /* Before JDK 25, a JVM loads agents while it is still starting and cannot serve them yet. */

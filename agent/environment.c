@@ -42,7 +42,9 @@ bool environment_set(const char *name, const char *value)
 
 bool environment_names_library(const char *text)
 {
-	return text && strstr(text, "libsigwalk");
+	const char *jar = text ? strstr(text, "-javaagent:") : NULL;
+
+	return (text && strstr(text, "libsigwalk")) || (jar && strstr(jar, "sigwalk"));
 }
 
 bool environment_shares_flag(const char *options)

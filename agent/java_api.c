@@ -1,38 +1,57 @@
-/* java_api.c - the native methods of sigwalk.Sigwalk. */
+/* java_api.c - the native methods of sigwalk.Sigwalk, but for those of spans. */
+#include "agent/java_api.h"
+
 #include "agent/calls.h"
 #include "agent/copies.h"
+#include "agent/lifetime.h"
 #include "jvm/events.h"
+#include "jvm/jvm.h"
 #include "jvm/virtual.h"
 #include "platform/base/java_names.h"
 #include "sampler/labels.h"
-#include "sampler/spans.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
+#include <string.h>
 
 /* Null for success. */
 static jstring failure(JNIEnv *jni, int err, const struct error *error)
 {
-	return err ? (*jni)->NewStringUTF(jni, error->text) : NULL;
+	return err && !(*jni)->ExceptionCheck(jni) ? (*jni)->NewStringUTF(jni, error->text) : NULL;
 }
 
-/* Calls `use` with the string in true UTF-8, as file names need it. */
-static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struct error *),
-		     struct error *error)
+char *java_api_text(JNIEnv *jni, jstring string)
 {
-	const char *modified = string ? (*jni)->GetStringUTFChars(jni, string, NULL) : NULL;
+	const char *modified = string ? (*jni)->GetStringUTFChars(jni, string, NULL) : "";
 	struct writer text = { 0 };
 
 	if (!modified)
-		return string ? 0 : use(NULL, error); /* the JVM has thrown */
+		return NULL;
 	names_print_text(&text, (struct byte_slice){ modified, strlen(modified) });
-	(*jni)->ReleaseStringUTFChars(jni, string, modified);
+	if (string)
+		(*jni)->ReleaseStringUTFChars(jni, string, modified);
+	writer_string(&text);
+	if (text.err)
+		writer_close(&text);
+	return text.bytes;
+}
 
-	const char *converted = writer_string(&text);
-	int err = text.err ? error_set(error, -text.err, "out of memory") : use(converted, error);
+static int with_text(JNIEnv *jni, jstring string, int (*use)(const char *, struct error *),
+		     struct error *error)
+{
+	char *text = java_api_text(jni, string);
+	int err = text ? use(text, error) : error_set(error, ENOMEM, "out of memory");
 
-	writer_close(&text);
+	free(text);
 	return err;
+}
+
+int java_api_connect(JNIEnv *jni, struct error *error)
+{
+	JavaVM *vm = NULL;
+
+	if (!lifetime_engine() || (*jni)->GetJavaVM(jni, &vm) != JNI_OK)
+		return error_set(error, ENOMEM, "out of memory");
+	return jvm_is_connected() ? 0 : jvm_connect(vm, true, error);
 }
 
 static int start(const char *options, struct error *error)
@@ -53,7 +72,7 @@ JNIEXPORT jstring JNICALL Java_sigwalk_Sigwalk_start0(JNIEnv *jni, jclass class,
 
 	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_start0, jni, class, options);
 
-	int err = with_text(jni, options, start, &error);
+	int err = java_api_connect(jni, &error) ?: with_text(jni, options, start, &error);
 
 	events_settle();
 	return failure(jni, err, &error);
@@ -123,64 +142,4 @@ JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_clearLabels0(JNIEnv *jni, jclass cla
 		first(jni, class, thread);
 	else
 		labels_clear((uint64_t)thread);
-}
-
-/* As much of the string as a span keeps, or more. A character takes up to three bytes. */
-struct span_text {
-	char bytes[3 * SPANS_NAME_SIZE + 1];
-};
-
-static const char *copy_span_text(JNIEnv *jni, jstring string, struct span_text *text)
-{
-	jsize length = (*jni)->GetStringLength(jni, string);
-
-	length = MIN(length, SPANS_NAME_SIZE);
-	/* Not every JVM ends it with a NUL. */
-	memset(text->bytes, 0, 3 * (size_t)length + 1);
-	(*jni)->GetStringUTFRegion(jni, string, 0, length, text->bytes);
-	return text->bytes;
-}
-
-/* Reading a Java string costs more than the rest of a span, so the class has a bounded number of
- * names copied for good. Zero when out of memory. */
-JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_keepName0(JNIEnv *jni, jclass class, jstring name)
-{
-	struct span_text text;
-
-	(void)class;
-	return (jlong)(uintptr_t)strdup(copy_span_text(jni, name, &text));
-}
-
-JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_beginSpan0(JNIEnv *jni, jclass class, jlong thread,
-							jlong kept_name, jstring name,
-							jstring trace_id)
-{
-	struct span_text name_text, trace_text;
-
-	PASS_TO_FIRST_COPY(Java_sigwalk_Sigwalk_beginSpan0, jni, class, thread, kept_name, name,
-			   trace_id);
-
-	uint64_t span = spans_begin((uint64_t)thread,
-				    kept_name ? (const char *)(uintptr_t)kept_name
-					      : copy_span_text(jni, name, &name_text),
-				    trace_id ? copy_span_text(jni, trace_id, &trace_text) : NULL);
-
-	if (thread)
-		virtual_note_span(jni, span, true);
-	return (jlong)span;
-}
-
-JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_endSpan0(JNIEnv *jni, jclass class, jlong thread,
-						     jlong span)
-{
-	void (*first)(JNIEnv *, jclass, jlong, jlong) =
-		IN_FIRST_COPY(Java_sigwalk_Sigwalk_endSpan0);
-
-	if (first) {
-		first(jni, class, thread, span);
-		return;
-	}
-	if (thread && spans_is_own((uint64_t)thread, (uint64_t)span))
-		virtual_note_span(jni, (uint64_t)span, false);
-	spans_end((uint64_t)thread, (uint64_t)span);
 }

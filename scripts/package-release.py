@@ -142,7 +142,11 @@ def main(tree: Path, sysroot: Path, output: Path) -> None:
         if name.endswith(".a"):
             licences.add(name, linked[name])
     licences.add_installed("libc.a", Path(tool(f"{arch}-linux-gnu-gcc", "-print-file-name=libc.a").strip()).resolve())
+    licences.add_installed("sigwalk.jar", Path("/usr/share/java/asm.jar"))
     licences.write()
+    # Again, with the libraries as they now are.
+    tool(sys.executable, PACKAGING.parent / "make-jar.py", "jar", tree / "share/java/sigwalk.jar",
+         tree.name.split("-")[1], tree.parent / "java", f"{arch}={tree / 'lib'}")
 
     archive(tree, output / f"{tree.name}.tar.gz")
     objects = gather_objects(tree, sysroot, arch)

@@ -1,11 +1,15 @@
-# `make release` writes a tarball for each processor into build/release, and `make deb` a package of each.
+# `make release` writes a tarball for each processor and a Maven repository into build/release, and `make deb` packages.
 # ARCHES narrows them. What they are built against is kept in SYSROOTS.
 ARCHES ?= x86_64 aarch64
 SYSROOTS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sigwalk
 RELEASES := $(BUILD)/release
 
 .PHONY: release deb release-tools release-tree
-release: $(ARCHES:%=release-for-%)
+release: $(ARCHES:%=release-for-%) $(MAVEN_EXTRAS)
+	rm -rf $(RELEASES)/maven
+	$(MAKE_JAR) jar $(RELEASES)/sigwalk.jar $(VERSION) $(BUILD)/java \
+		$(foreach arch,$(ARCHES),$(arch)=$(RELEASES)/$(arch)/sigwalk-$(VERSION)-linux-$(arch)/lib)
+	$(MAKE_JAR) maven $(RELEASES)/maven $(VERSION) $(RELEASES)/sigwalk.jar $(MAVEN_EXTRAS)
 	cd $(RELEASES) && sha256sum sigwalk-*.tar.?z >SHA256SUMS
 	@echo "Wrote $(ARCHES:%=$(RELEASES)/sigwalk-$(VERSION)-linux-%.tar.gz)"
 

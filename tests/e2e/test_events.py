@@ -287,6 +287,7 @@ class JavaClass(EventCase):
                 self.assertGreater(weight(self.stacks(second), "SelfProfiling.second"), 0)
                 self.assertNotIn("Zoë", pprof("-tags", second))
 
-    def test_without_the_agent_it_does_nothing(self):
-        self.assertEqual(set(self.answers(jdks()[0], ["cpu"], None).values()), {"false"})
+    def test_where_the_library_cannot_be_loaded_it_does_nothing(self):
+        done = run(*jdks()[0].command("SelfProfiling", "cpu", flags=["-Dsigwalk.tmpdir=missing"]), cwd=self.tmp)
+        self.assertEqual({line.split()[1] for line in done.stdout.splitlines()}, {"false"})
         self.assertEqual(list(self.tmp.iterdir()), [])

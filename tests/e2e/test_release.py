@@ -54,7 +54,7 @@ class Contents(Unpacked):
             self.assertEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", headers))), 17)
             self.assertNotRegex(headers, r"NEEDED.*ld-linux| TLS ")
             for name in run("nm", "-D", "--defined-only", "--format=just-symbols", library).stdout.split():
-                self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk)")
+                self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk|Java_org_openjdk_jmh_)")
             run(sys.executable, ROOT / "scripts/check-signal-safety.py", library)
 
     def test_the_static_command_adds_lines(self):

@@ -108,7 +108,7 @@ class SignalSafety(Case):
         exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
         self.assertIn("Agent_OnLoad", exported)
         for name in exported:
-            self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk)")
+            self.assertRegex(name, r"^(Agent_On|JNI_On|sigwalk_|Java_.*[sS]igwalk|Java_org_openjdk_jmh_)")
 
     def test_libunwind_is_not_a_dependency(self):
         """As one, it would take over the host's _Unwind_* functions."""

@@ -1,13 +1,10 @@
 """Spans, from the program that marks them to the commands that choose by them."""
-import http.client
 import os
 import shutil
 import signal
-import urllib.parse
 
-import tomcat
 from always_on import HostCase, wait_for
-from harness import BUILD, LIBRARY, ROOT, SIGWALK, TIMEOUT, jdks, pprof, run, truth, weight
+from harness import ROOT, SIGWALK, TIMEOUT, jdks, pprof, run, truth, weight
 from hosts import preloaded
 from pprof_file import MS, SECOND, PprofFile, field
 from test_events import LABELLED, EventCase
@@ -98,6 +95,22 @@ class Marking(EventCase, HostCase):
         self.assertEqual(self.functions(out, "--slower-than", "0"), self.functions(out) - {"in_none"})
         self.assertIn("in_outer", self.functions(out, "--slower-than", "150ms"))
 
+    def test_an_event_loops_spans_overlap(self):
+        out = self.tmp / "out.pb.gz"
+        for command, options in ([SIGWALK, "record", "-o", out, "--"], None), ([], preloaded(f"out={out}")):
+            run(*command, LABELLED, "overlap", env=options)
+            self.assert_overlapped(out)
+
+    def assert_overlapped(self, out):
+        for span, functions in (("traced", {"in_traced"}), ("trace-a", {"in_first"}),
+                                ("first", {"in_first", "in_namesake"}), ("^c+$", {"in_chain"}),
+                                ("late", {"in_inner", "in_doubt", "in_learned"})):
+            self.assertEqual(self.functions(out, "--span", span), functions, span)
+        self.assertEqual(self.functions(out, "--span", "traced", "--slower-than", "90ms"), {"in_traced"})
+        self.assertIn("in_inner", self.functions(out, "--span", "late", "--slower-than", "190ms"))
+        self.assertNotIn("in_none", self.functions(out, "--slower-than", "0"))
+        self.assertNotIn("in_doubt", self.functions(out, "--span", "outer|first"))
+
     def test_a_sample_never_has_half_of_one(self):
         out = self.tmp / "out.pb.gz"
         run(LABELLED, "flip-spans", env=preloaded(f"interval=100us,out={out}"))
@@ -123,22 +136,6 @@ class Marking(EventCase, HostCase):
     def test_go_tool_pprof_ignores_them(self):
         run(*jdks(17)[0].command("Requests", 40, "platform", agent=f"out={self.tmp / 'out.pb.gz'}"))
         self.assertIn("Requests.burn", pprof("-top", self.tmp / "out.pb.gz"))
-
-    def test_the_servlet_filter_marks_tomcats_requests(self):
-        jdk, out, trace = jdks(17)[0], self.tmp / "out.pb.gz", "4bf92f3577b34da6a3ce929d0e0e4736"
-        inside = self.tmp / "base/webapps/ROOT/WEB-INF"
-        (inside / "lib").mkdir(parents=True)
-        shutil.copy(BUILD / "sigwalk.jar", inside / "lib")
-        run(jdk.home / "bin/javac", "-Xlint:all,-try,-serial,-path", "-Werror", "-d", inside / "classes",
-            "-cp", f"{BUILD}/sigwalk.jar:{tomcat.HOME}/lib/servlet-api.jar", ROOT / "api/examples/SpanFilter.java")
-        with tomcat.serve(jdk, self.tmp / "base", [f"-agentpath:{LIBRARY}=out={out},interval=1ms"]) as server:
-            client = http.client.HTTPConnection(urllib.parse.urlsplit(server.url).netloc, timeout=TIMEOUT)
-            for _ in range(500):
-                client.request("GET", "/index.html", headers={"traceparent": f"00-{trace}-00f067aa0ba902b7-01"})
-                self.assertIn(b"<p>text", client.getresponse().read())
-            client.close()
-        self.assertIn("org.apache.catalina.servlets.DefaultServlet.doGet", top(out, "--span", "^GET /$"))
-        self.assertEqual(top(out, "--span", trace), top(out, "--span", "^GET /$"))
 
     def test_wall_tells_a_wait_for_a_monitor_and_names_each_thread_once(self):
         for jdk, threads in (jdks(17)[0], "platform"), (jdks(25)[0], "platform"), (jdks(25)[0], "virtual"):

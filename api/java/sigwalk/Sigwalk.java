@@ -1,6 +1,5 @@
 package sigwalk;
 
-import java.io.File;
 import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -8,8 +7,8 @@ import java.util.concurrent.TimeUnit;
 /**
  * Lets a program profile itself, label its threads' work and mark its requests.
  *
- * <p>The agent does the work. While it is not loaded every method does nothing, and one that is
- * attached later is noticed within a second.
+ * <p>A native library does the work. {@link #start} loads the one in this jar, unless it is there already as an agent.
+ * Until then the other methods do nothing, and an agent that is attached later is noticed within a second.
  */
 public final class Sigwalk {
     private static final long LOOK_AGAIN_NANOS = TimeUnit.SECONDS.toNanos(1);
@@ -29,34 +28,42 @@ public final class Sigwalk {
         void close();
     }
 
-    /** Whether the agent is in this JVM. */
+    /** Whether the library is in this JVM. */
     public static boolean isLoaded() {
         if (!loaded) {
-            try {
-                loaded = loaded0();
-            } catch (UnsatisfiedLinkError absent) {
-                loaded = Preloaded.IS_LINKED;
-                lookAgainAt = System.nanoTime() + LOOK_AGAIN_NANOS;
-            }
+            loaded = hasNatives() || (Library.linkIfPresent() && hasNatives());
+            lookAgainAt = System.nanoTime() + LOOK_AGAIN_NANOS;
         }
         return loaded;
+    }
+
+    static boolean hasNatives() {
+        try {
+            return loaded0();
+        } catch (UnsatisfiedLinkError absent) {
+            return false;
+        }
     }
 
     /**
      * Starts a recording, which is written by {@link #stop}, after its duration, or at exit.
      *
      * @param options such as {@code "event=cpu+alloc,out=%e.pb.gz"}, or null for the defaults
-     * @return false if the agent is not loaded
+     * @return false if the library cannot be loaded on this system, after a line on standard error that says why
      * @throws IllegalStateException with the reason, if the recording cannot start
      */
     public static boolean start(String options) {
-        return isLoaded() && succeed(start0(options));
+        if (!isLoaded() && !(Library.link() && isLoaded())) {
+            return false;
+        }
+        Library.prepareFor(options);
+        return succeed(start0(options));
     }
 
     /**
      * Ends the newest recording and writes it.
      *
-     * @return false if the agent is not loaded
+     * @return false if the library is not loaded
      * @throws IllegalStateException if there is none, or it cannot be written
      */
     public static boolean stop() {
@@ -67,7 +74,7 @@ public final class Sigwalk {
      * Writes the newest recording so far, and goes on recording.
      *
      * @param path as for the option {@code out}
-     * @return false if the agent is not loaded
+     * @return false if the library is not loaded
      * @throws IllegalStateException if there is none, or it cannot be written
      */
     public static boolean dump(String path) {
@@ -78,7 +85,7 @@ public final class Sigwalk {
     /**
      * Labels the current thread's samples from now on. A null or empty value removes the label.
      *
-     * @return false, with nothing changed, if the agent is not loaded, the key is empty or
+     * @return false, with nothing changed, if the library is not loaded, the key is empty or
      *     reserved, or the thread's labels would take more than 480 bytes
      */
     public static boolean setLabel(String key, String value) {
@@ -108,7 +115,7 @@ public final class Sigwalk {
 
     /**
      * Marks a request on the current thread until the scope is closed. Spans nest, and follow a
-     * virtual thread between carriers.
+     * virtual thread between carriers. Under {@code -javaagent} they follow work to pools too.
      *
      * @param name of which 127 bytes are kept
      * @param traceId of which 63 bytes are kept; may be null
@@ -162,31 +169,7 @@ public final class Sigwalk {
         }
     }
 
-    /** Under `sigwalk record` the library is in the process, but is no agent that the JVM knows of. */
-    private static final class Preloaded {
-        static final boolean IS_LINKED = link();
-
-        private static boolean link() {
-            try {
-                String preload = System.getenv("LD_PRELOAD");
-                for (String path : preload == null ? new String[0] : preload.split("[: ]")) {
-                    if (path.equals("libsigwalk.so")) {
-                        System.loadLibrary("sigwalk");
-                    } else if (path.endsWith("/libsigwalk.so")) {
-                        System.load(new File(path).getAbsolutePath());
-                    } else {
-                        continue;
-                    }
-                    return loaded0();
-                }
-            } catch (UnsatisfiedLinkError | RuntimeException refused) {
-                // Another class loader has it, or native access is denied.
-            }
-            return false;
-        }
-    }
-
-    // The JVM looks for native methods in its agents too, so there is usually no library to load.
+    // The JVM looks for native methods in its agents too.
     private static native boolean loaded0();
     private static native String start0(String options);
     private static native String stop0();
