@@ -151,6 +151,11 @@ static int read_option(struct reader *reader, const char *word)
 			 word, reader->command_name);
 }
 
+bool arguments_is_number(const char *word)
+{
+	return *word && !word[strspn(word, "0123456789")];
+}
+
 char **arguments_read(const struct syntax *syntax, char **argv, void *own, struct options *options)
 {
 	struct reader reader = { syntax, argv[0], own, options, .next = argv + 1 };
@@ -178,7 +183,8 @@ char **arguments_read(const struct syntax *syntax, char **argv, void *own, struc
 					argv[0]);
 		} else {
 			*end++ = word;
-			takes_options &= syntax->operands != OPERANDS_COMMAND;
+			takes_options &=
+				syntax->operands != OPERANDS_COMMAND || arguments_is_number(word);
 		}
 	}
 	if (err)

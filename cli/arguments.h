@@ -12,13 +12,15 @@ struct syntax {
 	enum {
 		OPERANDS_NONE,
 		OPERANDS_ANYWHERE, /* options may follow them */
-		OPERANDS_COMMAND,  /* the first one ends the options */
+		OPERANDS_COMMAND,  /* the first one ends the options, unless it is a number */
 	} operands;
 };
 
 /* `own` and `options` are the structs of the two tables; either may be NULL if it is not used.
  * Returns the operands, which end with NULL. Exits after printing the help, or what is wrong. */
 char **arguments_read(const struct syntax *syntax, char **argv, void *own, struct options *options);
+
+bool arguments_is_number(const char *word);
 
 /* Says what is wrong with the command line, and exits. */
 _Noreturn void arguments_refuse(const struct error *error);

@@ -31,18 +31,29 @@ int cli_status(int err, const struct error *error)
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-int cli_find_library(char path[PATH_MAX], struct error *error)
+/* Beside this program in a build, or in `installed` from there. */
+static int find(const char *name, const char *installed, char path[PATH_MAX], struct error *error)
 {
-	static const char *const places[] = { "libsigwalk.so", "../lib/libsigwalk.so" };
-	char folder[PATH_MAX], candidate[PATH_MAX + 32];
+	const char *const places[] = { ".", installed };
+	char folder[PATH_MAX], candidate[PATH_MAX + 64];
 
 	if (!realpath(proc_program().text, folder))
 		return error_from_errno(error, "cannot tell where sigwalk is installed");
 	*basename(folder) = '\0';
 	for (size_t i = 0; i < ARRAY_COUNT(places); i++) {
-		snprintf(candidate, sizeof(candidate), "%s%s", folder, places[i]);
+		snprintf(candidate, sizeof(candidate), "%s%s/%s", folder, places[i], name);
 		if (realpath(candidate, path))
 			return 0;
 	}
-	return error_set(error, ENOENT, "libsigwalk.so is neither in %s nor in ../lib", folder);
+	return error_set(error, ENOENT, "%s is neither in %s nor in %s", name, folder, installed);
+}
+
+int cli_find_library(char path[PATH_MAX], struct error *error)
+{
+	return find("libsigwalk.so", "../lib", path, error);
+}
+
+int cli_find_jar(char path[PATH_MAX], struct error *error)
+{
+	return find("sigwalk.jar", "../share/java", path, error);
 }

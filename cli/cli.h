@@ -27,3 +27,5 @@ int cli_status(int err, const struct error *error);
 
 /* The libsigwalk.so that was built or installed with this program. */
 int cli_find_library(char path[PATH_MAX], struct error *error);
+/* Likewise sigwalk.jar. */
+int cli_find_jar(char path[PATH_MAX], struct error *error);

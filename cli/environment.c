@@ -1,5 +1,6 @@
 #include "cli/environment.h"
 
+#include "cli/cli.h"
 #include "control/lineage.h"
 
 #include <errno.h>
@@ -34,10 +35,8 @@ static bool preload(const char *library)
 	       append_to_variable("LD_PRELOAD", ":", basename(library));
 }
 
-/* For a JVM whose loader ignores LD_PRELOAD. */
-static bool insert_flag(char ***command, const char *library)
+static bool insert_flag(char ***command, const char *name, const char *path)
 {
-	static char flag[PATH_MAX + 16];
 	size_t count = 0;
 
 	while ((*command)[count])
@@ -45,11 +44,11 @@ static bool insert_flag(char ***command, const char *library)
 
 	char **words = calloc(count + 2, sizeof(*words));
 
-	if (!words)
+	if (!words || asprintf(&words[1], "%s:%s", name, path) < 0) {
+		free(words);
 		return false;
-	snprintf(flag, sizeof(flag), "-agentpath:%s", library);
+	}
 	words[0] = (*command)[0];
-	words[1] = flag;
 	memcpy(words + 2, *command + 1, count * sizeof(*words));
 	*command = words;
 	return true;
@@ -67,6 +66,22 @@ static bool prepend_setting(const char *name, const char *setting)
 	return is_set;
 }
 
+/* The agent finds its options in the environment. A JVM announces JAVA_TOOL_OPTIONS on stderr, so
+ * that is only for one that the command starts. */
+static int add_jar(const struct program *program, char ***command, struct error *error)
+{
+	char jar[PATH_MAX], flag[PATH_MAX + 16];
+	int err = cli_find_jar(jar, error);
+
+	if (err)
+		return err;
+	snprintf(flag, sizeof(flag), "\"-javaagent:%s\"", jar);
+	if (program->is_java ? insert_flag(command, "-javaagent", jar)
+			     : append_to_variable("JAVA_TOOL_OPTIONS", " ", flag))
+		return 0;
+	return error_from_errno(error, "cannot prepare the command");
+}
+
 int environment_prepare(const char *library, struct options *options, const struct program *program,
 			char ***command, struct error *error)
 {
@@ -78,10 +93,14 @@ int environment_prepare(const char *library, struct options *options, const stru
 	int err = lineage_begin(options, error);
 	char *text = options_format(options, OPTIONS_ALL);
 
+	if (!err && options_need_jar(options))
+		err = add_jar(program, command, error);
+	/* A JVM whose loader ignores LD_PRELOAD gets a flag. */
 	if (!err && !(text && setenv(OPTIONS_VARIABLE, text, 1) == 0 && preload(library) &&
 		      prepend_setting("ASAN_OPTIONS", "verify_asan_link_order=0") &&
 		      prepend_setting("TSAN_OPTIONS", "die_after_fork=0") &&
-		      (!program->is_java || !program->obstacle || insert_flag(command, library))))
+		      (!program->is_java || !program->obstacle ||
+		       insert_flag(command, "-agentpath", library))))
 		err = error_from_errno(error, "cannot prepare the command");
 	free(text);
 	return err;

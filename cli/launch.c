@@ -3,6 +3,7 @@
 #include "cli/attach/client.h"
 #include "cli/cli.h"
 #include "cli/collector.h"
+#include "cli/daemon.h"
 #include "cli/environment.h"
 #include "control/channel.h"
 #include "platform/base/array.h"
@@ -32,6 +33,7 @@ struct launch {
 	struct program program;
 	char library[PATH_MAX];
 	sigset_t awaited;
+	struct daemon_watch watch;
 	/* As we found them, for the command. */
 	sigset_t mask;
 	struct sigaction on_child;
@@ -143,14 +145,26 @@ static void stop_too(void)
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 }
 
+/* Until a time of CLOCK_MONOTONIC, or with zero for ever. */
+static bool await_signal(const sigset_t *awaited, uint64_t until_ns, siginfo_t *info)
+{
+	uint64_t now_ns = clock_ns(CLOCK_MONOTONIC), ns = until_ns > now_ns ? until_ns - now_ns : 0;
+	struct timespec timeout = { (time_t)(ns / SECOND), (long)(ns % SECOND) };
+
+	return sigtimedwait(awaited, info, until_ns ? &timeout : NULL) >= 0;
+}
+
 /* Leaves the child a zombie, whose CPU time can still be read. */
-static void forward_signals_until_end(const struct launch *launch, pid_t child)
+static void forward_signals_until_end(struct launch *launch, pid_t child)
 {
 	siginfo_t ended = { 0 }, info;
+	uint64_t look_ns = daemon_look(&launch->watch);
 
 	while (waitid(P_PID, (id_t)child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 &&
 	       !ended.si_pid) {
-		if (sigwaitinfo(&launch->awaited, &info) < 0)
+		if (look_ns && clock_ns(CLOCK_MONOTONIC) >= look_ns)
+			look_ns = daemon_look(&launch->watch);
+		if (!await_signal(&launch->awaited, look_ns, &info))
 			continue;
 		if (is_for_us_alone(&info, child))
 			forward(&info, child);
@@ -233,10 +247,12 @@ int launch(char **command, struct options *options, struct family_style style)
 		return cli_status(child, &error);
 	if (is_running)
 		cli_status(collector_start(collector, child, &error), &error);
+	launch.watch.command = child;
 	forward_signals_until_end(&launch, child);
 
 	bool has_profile = !is_running || finish(&launch, collector, child);
 
+	daemon_report(&launch.watch, usage_of(child).with_descendants);
 	waitpid(child, &status, 0);
 	return end_as(status) ?: !has_profile;
 }

@@ -1,9 +1,12 @@
 #include "cli/process_arguments.h"
 
+#include "cli/process_name.h"
 #include "control/options/value.h"
 #include "platform/os/clock.h"
 
+#include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,15 +18,27 @@ static int parse_pid(const struct option_row *row, const char *text, void *argum
 	char *end;
 	long pid = strtol(text, &end, 10);
 
-	if (end[strspn(end, " \r\n")] || pid <= 0 || pid > INT_MAX)
-		return value_refuse(row, text, "one process id", error);
+	if (end[strspn(end, " \r\n")]) {
+		char name[PATH_MAX];
+
+		snprintf(name, sizeof(name), "%s", text);
+
+		int err = process_name_find(value_trim(name), &((struct arguments *)arguments)->pid,
+					    error);
+
+		if (err != -ESRCH || !(isdigit((unsigned char)*text) || *text == '-'))
+			return err;
+		pid = 0;
+	}
+	if (pid <= 0 || pid > INT_MAX)
+		return value_refuse(row, text, "one process id, or a name", error);
 	((struct arguments *)arguments)->pid = (pid_t)pid;
 	return 0;
 }
 
 const struct option_row process_rows[] = {
-	{ "pid", 'p', TAKES_PID, OPTION_CUSTOM, .value = "PID", .help = "The running process",
-	  .parse = parse_pid },
+	{ "pid", 'p', TAKES_PID, OPTION_CUSTOM, .value = "PID",
+	  .help = "The running process, or its program or main class", .parse = parse_pid },
 	{ "id", 0, TAKES_ID, OPTION_COUNT, FIELD(id), "ID", .least = 1, .most = INT_MAX,
 	  .help = "The recording, as start and status name it; else the newest" },
 	{ "last", 0, TAKES_LAST, OPTION_DURATION, FIELD(last_ns), "TIME", .least = 1,
@@ -50,15 +65,20 @@ static int read_id(char **operands, struct arguments *arguments, struct error *e
 
 void process_arguments_read(const struct syntax *syntax, char **argv, struct arguments *arguments)
 {
-	bool takes_command = syntax->operands == OPERANDS_COMMAND;
+	bool takes_command = syntax->operands == OPERANDS_COMMAND, has_separator = false;
 	struct error error;
 
 	memset(arguments, 0, sizeof(*arguments));
+	for (char **word = argv; *word; word++)
+		has_separator |= strcmp(*word, "--") == 0;
 
 	char **operands = arguments_read(syntax, argv, arguments, &arguments->options);
 	int err = takes_command ? 0 : read_id(operands, arguments, &error);
 
-	if (takes_command && *operands)
+	if (takes_command && *operands && !has_separator && !operands[1] && !arguments->pid &&
+	    arguments_is_number(*operands))
+		err = value_set(option_named(process_rows, "pid"), *operands, arguments, &error);
+	else if (takes_command && *operands)
 		arguments->command = operands;
 	if (!err && syntax->own_groups & TAKES_PID && !arguments->pid == !arguments->command)
 		err = error_set(&error, EINVAL, "%s needs %s", argv[0],

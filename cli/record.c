@@ -21,7 +21,7 @@
 
 static const struct syntax syntax = {
 	.about = "Usage: sigwalk record [OPTION]... -- COMMAND [ARGUMENT]...\n"
-		 "       sigwalk record [OPTION]... -p PID\n\n"
+		 "       sigwalk record [OPTION]... [-p] PID\n\n"
 		 "Profiles a command and its children, or a running process, into a file:\n"
 		 "sigwalk-PID.pb.gz unless you name one. Ctrl-C ends a recording early.",
 	.examples = "  sigwalk record -o cpu.html -- java -jar app.jar\n"

@@ -4,6 +4,7 @@
 #include "cli/attach/inject.h"
 #include "cli/attach/jvm.h"
 #include "cli/cli.h"
+#include "cli/marking.h"
 #include "control/file_rights.h"
 #include "platform/os/clock.h"
 #include "platform/os/runtime.h"
@@ -183,7 +184,7 @@ static int equip_and_ask(struct target *target, const struct client_request *req
 	return err;
 }
 
-int target_begin(struct target *target, enum wire_type type, const struct options *options,
+static int begin(struct target *target, enum wire_type type, const struct options *options,
 		 char **answer, struct error *error)
 {
 	/* With WIRE_RECORD the files are ours to write. */
@@ -203,5 +204,19 @@ int target_begin(struct target *target, enum wire_type type, const struct option
 		err = equip_and_ask(target, &request, answer, error);
 	descriptors_close_list(&request.files);
 	free(text);
+	return err;
+}
+
+int target_begin(struct target *target, enum wire_type type, const struct options *options,
+		 char **answer, struct error *error)
+{
+	bool needs_jar = options_need_jar(options);
+	int err = (needs_jar ? marking_check(&target->process, error) : 0)
+			  ?: begin(target, type, options, answer, error);
+	struct error lack;
+
+	/* The recording is running by now, so it goes on. */
+	if (!err && needs_jar && marking_begin(&target->process, options, &lack))
+		cli_say("nothing is marked: %s", lack.text);
 	return err;
 }

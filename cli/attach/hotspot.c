@@ -224,7 +224,8 @@ int hotspot_read_reply(char *reply, struct error *error)
 static int ask_to_load(int jvm, const char *library, const char *options, struct error *error)
 {
 	/* The protocol's version, the command and its three arguments. */
-	const char *const words[] = { "1", "load", library, "true", options };
+	const char *const words[] = { "1", "load", library, *library == '/' ? "true" : "false",
+				      options };
 	char reply[1024];
 	size_t size = 0;
 	ssize_t got = 0;

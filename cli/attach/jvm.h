@@ -18,7 +18,8 @@ int jvm_check(struct process *process, struct error *error);
 
 bool jvm_is_openj9(const struct process *process);
 
-/* Loads an agent. `tmp` is the process's /tmp, and `library` a path as it sees them. */
+/* Loads an agent. `tmp` is the process's /tmp, and `library` a path as it sees them, or
+ * for HotSpot the name of one of the JDK's. */
 int jvm_load(struct process *process, int tmp, const char *library, const char *options,
 	     struct error *error);
 

@@ -22,7 +22,7 @@ $(BUILD)/small_fuzz: $(call objects,cli/report/moment.c agent/net/access.c agent
 	agent/net/otlp_dictionary.c $(BUILD)/gen/otlp.pb-c.c tests/fuzz/no_regex.c)
 
 $(BUILD)/command_fuzz: LIBS += -Wl,--wrap=exit
-$(BUILD)/command_fuzz: $(call objects,cli/arguments.c cli/process_arguments.c cli/report/arguments.c \
+$(BUILD)/command_fuzz: $(call objects,cli/arguments.c cli/process_arguments.c cli/process_name.c cli/report/arguments.c \
 	cli/report/moment.c tests/fuzz/no_regex.c)
 
 # The JFR fuzzer starts from a file of ours and one of the JDK's.
