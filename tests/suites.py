@@ -13,6 +13,7 @@ PRODUCTS = {
     "test_control": "hosts/obedient",
     "test_events": "hosts/labelled",
     "test_inject": "hosts/filtered native/unsuspecting native/libplugin-a.so",
+    "test_jar": "hosts/obedient jar/sources.jar jar/javadoc.jar",
     "test_java_stacks": "walker/libpingpong.so walker/libwild_walks.so" + " walker/libsingle_steps.so" * SINGLE_STEPS,
     "test_launch": "hosts/obedient",
     "test_native_events": "native/leaky native/mapper native/contended native/native_churn",
