@@ -1,7 +1,10 @@
 #include "consumer/methods.h"
 
+#include "consumer/kotlin_lines.h"
+#include "platform/base/array.h"
 #include "platform/base/ids.h"
 #include "platform/base/java_names.h"
+#include "platform/base/text.h"
 #include "platform/os/clock.h"
 #include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
@@ -37,6 +40,7 @@ static void release_method(void *object)
 		return;
 	ids_remove(&method->owner->by_id, method->entry.id);
 	method->owner->ids_freed = true;
+	free(method->inline_calls);
 	free(method);
 }
 
@@ -93,6 +97,53 @@ static struct method *create_method(const struct method_copy *copy)
 	return method;
 }
 
+static int read_delta(struct peek_stream *stream)
+{
+	uint32_t zigzag = peek_varint(stream);
+
+	return (int)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
+/* Of HotSpot's line table. */
+struct line_entry {
+	uintptr_t next;
+	unsigned bci, line;
+};
+
+static bool next_line_entry(const struct method *method, struct line_entry *entry)
+{
+	uintptr_t start = (uintptr_t)method->lines, end = start + method->lines_size;
+	struct guard ours = { .stack_low = start & ~(uintptr_t)7, .stack_high = end };
+	struct peek_stream stream = { &ours, entry->next, hotspot.blob.varint_bias };
+
+	if (stream.at >= end)
+		return false;
+
+	unsigned first = peek_u8(&ours, stream.at++);
+
+	entry->bci += first == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : first >> 3;
+	entry->line += first == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : first & 7;
+	entry->next = stream.at;
+	return true;
+}
+
+static void find_inline_calls(struct method *method)
+{
+	char *calls = kotlin_lines_read(&method->entry.print);
+	struct line_entry entry = { .next = (uintptr_t)method->lines };
+	size_t capacity = 0;
+
+	while (calls && next_line_entry(method, &entry)) {
+		struct inline_call call = { (int)entry.line,
+					    kotlin_lines_call_of(calls, (int)entry.line) };
+
+		if (call.line != call.inlined_line &&
+		    array_reserve(method->inline_calls, capacity, method->inline_call_count + 1))
+			method->inline_calls[method->inline_call_count++] = call;
+	}
+	free(calls);
+}
+
 static bool same_print(const struct method_print *a, const struct method_print *b)
 {
 	return memcmp(a, b, offsetof(struct method_print, signature_index)) == 0 &&
@@ -115,6 +166,8 @@ struct method *methods_learn(struct methods *methods, const struct method_copy *
 		return NULL;
 	}
 	method->owner = methods;
+	if (!copy->has_openj9_lines && text_has_ending(method->file, ".kt"))
+		find_inline_calls(method);
 	method->in_table = method_table_add(&method->entry);
 	if (!method->in_table)
 		retire_method(method);
@@ -196,14 +249,20 @@ struct site *methods_learn_site(struct methods *methods, const struct trace_site
 	return site;
 }
 
-static int read_delta(struct peek_stream *stream)
+/* As the VM chooses: the entry that starts exactly there, or else the last of the nearest. */
+static unsigned hotspot_line_of(const struct method *method, unsigned bci)
 {
-	uint32_t zigzag = peek_varint(stream);
+	struct line_entry entry = { .next = (uintptr_t)method->lines }, best = { 0 };
 
-	return (int)(zigzag >> 1 ^ -(zigzag & 1));
+	while (next_line_entry(method, &entry)) {
+		if (entry.bci == bci)
+			return entry.line;
+		if (entry.bci < bci && entry.bci >= best.bci)
+			best = entry;
+	}
+	return best.line;
 }
 
-/* As the VM chooses: the entry that starts exactly there, or else the last of the nearest. */
 int methods_line_of(const struct method *method, int bci)
 {
 	if (bci == TRACE_NO_BCI)
@@ -211,24 +270,12 @@ int methods_line_of(const struct method *method, int bci)
 	if (method->has_openj9_lines)
 		return openj9_line_of(method->lines, method->lines_size, bci);
 
-	uintptr_t start = (uintptr_t)method->lines, end = start + method->lines_size;
-	struct guard ours = { .stack_low = start & ~(uintptr_t)7, .stack_high = end };
-	struct peek_stream stream = { &ours, start, hotspot.blob.varint_bias };
-	unsigned at = 0, line = 0, best_at = 0, best_line = 0;
+	int line = (int)hotspot_line_of(method, (unsigned)bci);
 
-	while (stream.at < end) {
-		unsigned entry = peek_u8(&ours, stream.at++);
-
-		at += entry == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : entry >> 3;
-		line += entry == LONG_LINE_ENTRY ? (unsigned)read_delta(&stream) : entry & 7;
-		if (at == (unsigned)bci)
-			return (int)line;
-		if (at < (unsigned)bci && at >= best_at) {
-			best_at = at;
-			best_line = line;
-		}
-	}
-	return (int)best_line;
+	for (size_t i = 0; i < method->inline_call_count; i++)
+		if (method->inline_calls[i].inlined_line == line)
+			return method->inline_calls[i].line;
+	return line;
 }
 
 void methods_sweep(struct methods *methods, uint64_t now_ns)

@@ -1,6 +1,6 @@
 /* methods.h - the consumer's side of the method table and the map cache: what their ids stand for.
  *
- * Nothing here reads a VM method, so a class may be unloaded at any time and keep its names.
+ * Nothing here needs a VM method later, so a class may be unloaded at any time and keep its names.
  * Context: the consumer. */
 #pragma once
 
@@ -15,6 +15,11 @@ struct methods {
 	bool ids_freed;
 };
 
+/* See kotlin_lines.h. */
+struct inline_call {
+	int inlined_line, line;
+};
+
 struct method {
 	struct method_entry entry;
 	struct methods *owner;
@@ -24,7 +29,8 @@ struct method {
 	bool native, hidden, has_openj9_lines;
 	const char *name, *signature, *file;
 	const uint8_t *lines; /* as the VM compresses them */
-	uint32_t lines_size;
+	uint32_t lines_size, inline_call_count;
+	struct inline_call *inline_calls;
 	char bytes[];
 };
 

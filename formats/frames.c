@@ -2,6 +2,7 @@
 
 #include "platform/base/array.h"
 #include "platform/base/java_names.h"
+#include "platform/base/jvm_languages.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -51,6 +52,23 @@ static uint32_t text_of(struct frames *frames, uint32_t string)
 	if (string && !frames->text_ids[string])
 		frames->text_ids[string] = add_name(frames, profile_text(frames->profile, string));
 	return frames->text_ids[string];
+}
+
+static uint32_t name_of(struct frames *frames, const struct profile_function *function)
+{
+	uint32_t name = text_of(frames, function->name ?: function->system_name);
+	enum jvm_language language =
+		name && !frames->keeps_jvm_names
+			? languages_of_file(profile_text(frames->profile, function->file))
+			: LANGUAGE_OTHER;
+	struct writer written = { 0 };
+
+	if (language == LANGUAGE_OTHER)
+		return name;
+	languages_print_name(&written, language, frames_text(frames, name));
+	name = frames_add_text(frames, writer_string(&written));
+	frames->out_of_memory |= writer_close(&written) != 0;
+	return name;
 }
 
 static uint32_t add_bracketed(struct frames *frames, const char *text)
@@ -104,7 +122,7 @@ static uint32_t frame_for_line(struct frames *frames, uint32_t location_id, size
 			profile_function_at(profile, location->lines[index].function);
 
 		frame.line = location->lines[index].line;
-		frame.name = text_of(frames, function->name ?: function->system_name);
+		frame.name = name_of(frames, function);
 		if (frames->detail == FRAMES_BY_LINE)
 			frame.file = text_of(frames, function->file);
 	}

@@ -17,12 +17,13 @@ enum frames_detail {
 	FRAMES_BY_LINE, /* report_frames */
 };
 
-/* Zero it and set the first three fields. It may serve several profiles in turn, and equal frames
+/* Zero it and set the first four fields. It may serve several profiles in turn, and equal frames
  * then have equal ids. */
 struct frames {
 	enum frames_detail detail;
-	bool threads;	   /* the root of each stack is [thread name] */
-	bool stable_names; /* as names_make_stable leaves them */
+	bool threads;	      /* the root of each stack is [thread name] */
+	bool stable_names;    /* as names_make_stable leaves them */
+	bool keeps_jvm_names; /* and not those of jvm_languages.h */
 	struct intern texts, table;
 	bool out_of_memory;
 
