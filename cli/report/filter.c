@@ -4,6 +4,7 @@
 #include "formats/describe.h"
 #include "formats/frames.h"
 #include "platform/base/array.h"
+#include "platform/base/jvm_languages.h"
 #include "platform/base/writer.h"
 
 #include <errno.h>
@@ -92,6 +93,21 @@ static uint64_t groups_of(const struct filter *filter, const char *key, const ch
 	return groups;
 }
 
+/* A name passes as the JVM has it, and as a report may show it. */
+static uint64_t groups_of_name(const struct filter *filter, const char *name)
+{
+	uint64_t groups = groups_of(filter, "", name);
+	struct writer written = { 0 };
+
+	for (enum jvm_language language = LANGUAGE_OTHER + 1;
+	     language < LANGUAGE_COUNT && strchr(name, '$'); language++) {
+		languages_print_name(writer_rewind(&written), language, name);
+		groups |= groups_of(filter, "", writer_string(&written));
+	}
+	writer_close(&written);
+	return groups;
+}
+
 /* Frames that stand for threads are named as they come. */
 static bool match_new_names(struct run *run)
 {
@@ -102,10 +118,10 @@ static bool match_new_names(struct run *run)
 
 		if (!name)
 			return false;
-		run->name_groups[run->name_count] = groups_of(run->filter, "", name);
+		run->name_groups[run->name_count] = groups_of_name(run->filter, name);
 		if (run->filter->stable_names) {
 			frames_make_stable(&run->frames, name);
-			run->name_groups[run->name_count] |= groups_of(run->filter, "", name);
+			run->name_groups[run->name_count] |= groups_of_name(run->filter, name);
 		}
 		free(name);
 	}
@@ -264,7 +280,9 @@ int filter_apply(struct filter *filter, bool focus, struct profile **profile, st
 
 	struct run run = { .filter = filter,
 			   .focus = focus,
-			   .frames = { .detail = FRAMES_BY_NAME, .threads = filter->threads } };
+			   .frames = { .detail = FRAMES_BY_NAME,
+				       .threads = filter->threads,
+				       .keeps_jvm_names = true } };
 	struct profile *kept = profile_new_like(*profile);
 	int err = 0;
 
