@@ -232,6 +232,9 @@ static bool connect_by_jvmti(JavaVM *vm, JNIEnv *jni)
 	listen_for_events(jvmti);
 	if (strstr(description, "J9 VM"))
 		walkers_avoid_asgct();
+	else /* for consumer/kotlin_lines.h */
+		(*jvmti)->AddCapabilities(
+			jvmti, &(jvmtiCapabilities){ .can_get_source_debug_extension = 1 });
 	walkers_connect(vm, jni != NULL);
 	if (jni) {
 		(*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
