@@ -4,7 +4,8 @@
 #include "sampler/holds.h"
 #include "sampler/record.h"
 
-__attribute__((noinline)) static void take_sample(struct thread *thread, const struct tick *tick)
+/* Returns whether the thread is watched as a holder. */
+__attribute__((noinline)) static bool take_sample(struct thread *thread, const struct tick *tick)
 {
 	/* The serial changes only while nothing is owed, so it is read first. */
 	uint32_t serial = thread->wall.owed_serial, owed = atomic_exchange(&thread->wall_owed, 0);
@@ -21,12 +22,11 @@ __attribute__((noinline)) static void take_sample(struct thread *thread, const s
 
 	if (header.amount || header.flags)
 		record_interrupted(&header, tick);
-	if (owed & WALL_OWED_WATCHED)
-		holds_on_signal((pid_t)header.tid, tick);
+	return owed & WALL_OWED_WATCHED;
 }
 
 EVERY_SAMPLE void wall_on_signal(struct thread *thread, const struct tick *tick)
 {
-	if (relaxed_load(thread->wall_owed))
-		take_sample(thread, tick);
+	if (relaxed_load(thread->wall_owed) && take_sample(thread, tick))
+		holds_on_signal(relaxed_load(thread->tid), tick);
 }
