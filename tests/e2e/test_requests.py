@@ -7,7 +7,7 @@ import unittest
 from harness import SIGWALK, TIMEOUT, WORKLOADS, jdks, run, truth, weight
 from hosts import PIPES
 from jar import JarCase, agent_flags, debian_jars, path_of
-from pprof_file import SECOND, varint
+from pprof_file import SECOND
 from test_reports import top
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
@@ -93,15 +93,15 @@ class OpenTelemetry(JarCase):
         jdk = jdks(17)[0]
         path = path_of(self.tmp, os.environ["OTEL_CLASSPATH"], jdk.classpath)
         run(jdk.home / "bin/javac", "-proc:none", "-cp", path, "-d", self.tmp, WORKLOADS / "tools/Traced.java")
-        trace, span = run(jdk.home / "bin/java", *agent_flags(jdk, f"interval=1ms,out={self.out}"), "-cp", path,
-                          "Traced").stdout.split()
+        ids = run(jdk.home / "bin/java", *agent_flags(jdk, f"interval=1ms,out={self.out}"), "-cp", path,
+                  "Traced").stdout.split()
         self.assert_spans_hold({"GET /orders/{id}": "inPool", "query": "inPool"})
         self.assert_spans_hold({"GET /orders/{id}": "inHandler"})
         self.assertEqual(weight(self.in_span("query"), "inHandler"), 0)
-        self.assertTrue(0 < sum(self.in_span(trace).values()) < sum(self.in_span("").values()) / 3)
-        identity = int(span, 16)
-        self.assertTrue(any(bytes(form) in gzip.decompress(self.out.read_bytes())
-                            for form in (varint(identity), identity.to_bytes(8, "little"))))
+        sampled = {span: sum(self.in_span(trace).values()) for trace, span in zip(ids[::2], ids[1::2])}
+        self.assertEqual(sum(sampled.values()), self.in_span("").total())
+        self.assertIn(int(max(sampled, key=sampled.get), 16).to_bytes(8, "little"),
+                      gzip.decompress(self.out.read_bytes()))
 
 
 class Methods(RequestsCase):
@@ -139,7 +139,7 @@ class Methods(RequestsCase):
                 host = self.start(jdk.command("Orders", 10**6), **PIPES)
                 self.assertEqual(host.stdout.readline(), "ready\n")
                 run(SIGWALK, "record", "-d", "100ms", "-o", self.out, "--span", "Orders.place", host.pid)
-                run(SIGWALK, "record", "-d", "1", "-i", "1ms", "-o", self.out, host.pid)
+                run(SIGWALK, "record", "-d", "2", "-i", "1ms", "-o", self.out, host.pid)
                 host.kill()
                 self.assertNotIn("sigwalk:", host.communicate(timeout=TIMEOUT)[1])
                 for function in "inHandler", "inPool":

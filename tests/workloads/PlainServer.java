@@ -26,29 +26,29 @@ public class PlainServer {
     static HttpServer server;
 
     static void inFuture() {
-        Served.burn(3);
+        Served.burn(9);
     }
 
     static void inStage() {
-        Served.burn(6);
+        Served.burn(14);
     }
 
     static void inForks() {
-        Served.burn(1);
+        Served.burn(4);
     }
 
     static void inScheduled() {
-        Served.burn(6);
+        Served.burn(14);
     }
 
     static void inVirtual() {
-        Served.burn(3);
+        Served.burn(9);
         Thread.yield();
-        Served.burn(3);
+        Served.burn(9);
     }
 
     static void afterTheEnd() {
-        Served.burn(6);
+        Served.burn(14);
     }
 
     @SuppressWarnings("serial")

@@ -28,23 +28,23 @@ public class Served {
     }
 
     public static void inHandler() {
-        burn(6);
+        burn(14);
     }
 
     public static void inPool() {
-        burn(6);
+        burn(14);
     }
 
     public static void inAsync() {
-        burn(6);
+        burn(14);
     }
 
     public static void inTraced() {
-        burn(6);
+        burn(14);
     }
 
     public static void otherWork() {
-        burn(3);
+        burn(9);
     }
 
     public static void get(int port, String path) throws IOException {
@@ -62,7 +62,7 @@ public class Served {
 
     /** Asks for each path several times, with a number for each #, and gives the pool other work meanwhile. */
     public static void visit(int port, String... paths) throws IOException {
-        for (int round = 0; round < 15; round++) {
+        for (int round = 0; round < 10; round++) {
             for (String path : paths) {
                 POOL.execute(Served::otherWork);
                 get(port, path.replace("#", Integer.toString(round)));

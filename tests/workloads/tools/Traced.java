@@ -1,4 +1,4 @@
-// Uses OpenTelemetry's SDK and knows nothing of sigwalk. It prints the ids of its last request.
+// Uses OpenTelemetry's SDK and knows nothing of sigwalk. It prints the ids of each request.
 import io.opentelemetry.api.trace.Span;
 import io.opentelemetry.api.trace.Tracer;
 import io.opentelemetry.context.Scope;
@@ -8,9 +8,8 @@ import io.opentelemetry.sdk.trace.SdkTracerProvider;
 public class Traced {
     public static void main(String[] args) throws Exception {
         Tracer tracer = SdkTracerProvider.builder().build().get("shop");
-        Span request = null;
         for (int round = 0; round < 15; round++) {
-            request = tracer.spanBuilder("GET").startSpan();
+            Span request = tracer.spanBuilder("GET").startSpan();
             try (Scope scope = request.makeCurrent()) {
                 Served.inHandler();
                 Span query = tracer.spanBuilder("query").startSpan();
@@ -21,7 +20,7 @@ public class Traced {
             }
             Served.otherWork();
             request.updateName("GET /orders/{id}").end();
+            System.out.println(request.getSpanContext().getTraceId() + " " + request.getSpanContext().getSpanId());
         }
-        System.out.println(request.getSpanContext().getTraceId() + " " + request.getSpanContext().getSpanId());
     }
 }
