@@ -5,10 +5,12 @@
 #include "platform/os/proc.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/signalfd.h>
 
 void cli_say(const char *format, ...)
 {
@@ -29,6 +31,18 @@ int cli_status(int err, const struct error *error)
 	if (err)
 		cli_say("%s", error->text);
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int cli_take_interrupts(void)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
 /* Beside this program in a build, or in `installed` from there. */

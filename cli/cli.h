@@ -25,6 +25,9 @@ void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The exit status for `err`, after saying what went wrong. */
 int cli_status(int err, const struct error *error);
 
+/* A descriptor from which Ctrl-C and the like are read, as by signalfd. They no longer end us. */
+int cli_take_interrupts(void);
+
 /* The libsigwalk.so that was built or installed with this program. */
 int cli_find_library(char path[PATH_MAX], struct error *error);
 /* Likewise sigwalk.jar. */

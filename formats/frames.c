@@ -191,6 +191,14 @@ size_t frames_expand(struct frames *frames, uint32_t sample)
 	return frames->out_of_memory ? 0 : depth;
 }
 
+void frames_put_pool(const char *thread, struct writer *out)
+{
+	for (size_t digits; *thread; thread += digits ?: 1) {
+		digits = strspn(thread, "0123456789");
+		writer_byte(out, digits ? '*' : *thread);
+	}
+}
+
 void frames_clear(struct frames *frames)
 {
 	intern_clear(&frames->texts);

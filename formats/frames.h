@@ -2,6 +2,7 @@
  * named. Context: thread. */
 #pragma once
 
+#include "platform/base/writer.h"
 #include "pprof/model.h"
 
 /* A key of an intern table, so it has no padding. */
@@ -44,6 +45,20 @@ void frames_make_stable(const struct frames *frames, char *name);
 /* The id of a text; 0 when out of memory. */
 uint32_t frames_add_text(struct frames *frames, const char *text);
 void frames_clear(struct frames *frames);
+
+/* A thread's pool, as poolOf in page/web/format.js names it: worker-* for worker-12. */
+void frames_put_pool(const char *thread, struct writer *out);
+
+/* For FRAMES_BY_LINE. */
+static inline const struct report_frame *frames_at(const struct frames *frames, uint32_t id)
+{
+	return intern_key(&frames->table, id);
+}
+
+static inline uint32_t frames_name_of(const struct frames *frames, uint32_t id)
+{
+	return frames->detail == FRAMES_BY_NAME ? id : frames_at(frames, id)->name;
+}
 
 static inline const char *frames_text(const struct frames *frames, uint32_t id)
 {

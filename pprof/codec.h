@@ -12,8 +12,20 @@ int pprof_read(const void *bytes, size_t size, struct profile **profile, struct 
 /* As pprof_read, for what `reading` asks: its memory limit, and which times to keep. */
 int pprof_read_as(const void *bytes, size_t size, const struct reading *reading,
 		  struct profile **profile, struct error *error);
-/* Sets the start and duration that the first bytes of a profile give, if any. Not for gzip. */
-void pprof_peek_time(const void *head, size_t size, struct profile_info *info);
+
+enum {
+	TOTALS_FIELD = 1004 /* of Profile: the sum of each sample type, as packed varints */
+};
+
+/* What the first bytes of a profile tell. */
+struct pprof_head {
+	struct profile_info info;
+	bool has_totals;
+	int64_t totals[EVENT_MAX_TYPES];
+};
+
+/* Sets what the bytes give, if anything. Not for gzip. */
+void pprof_peek(const void *bytes, size_t size, struct pprof_head *head);
 
 /* What readers accept, far above any real profile. Frames include inlined ones. */
 enum {

@@ -14,7 +14,7 @@ struct merger {
 	const struct profile *from;
 	const struct profile_part *part;
 	/* The id in `into` for each id in `from`; 0 until it is first needed. */
-	uint32_t *strings, *functions, *mappings, *locations, *spans;
+	uint32_t *strings, *functions, *mappings, *locations, *spans, *label_sets;
 	uint32_t *stack;
 	uint32_t process_frame;
 	struct profile_label process_label;
@@ -180,33 +180,56 @@ static uint32_t copy_holder(struct merger *merger, uint32_t sample)
 	return depth > 0 ? add_stack(merger, (size_t)depth) : 0;
 }
 
-static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
+static bool has_key(const struct profile_label *labels, size_t count, uint32_t key)
 {
-	struct profile_sample key = { .holder = copy_holder(merger, sample) };
-	ssize_t depth = copy_frames(merger, profile_stack_of(merger->from, sample));
-	size_t label_count, kept = 0;
-	const char *left_off = merger->part->without_label;
-	const struct profile_label *labels = profile_labels_of(merger->from, sample, &label_count);
+	while (count--)
+		if (labels[count].key == key)
+			return true;
+	return false;
+}
 
-	if (depth < 0)
-		return -ENOMEM;
-	if (!array_reserve(merger->labels, merger->label_capacity, label_count + 1) ||
+static bool copy_labels(struct merger *merger, uint32_t set)
+{
+	const struct profile_part *part = merger->part;
+	size_t count, kept = 0;
+	const struct profile_label *labels = profile_label_set(merger->from, set, &count);
+
+	if (!array_reserve(merger->labels, merger->label_capacity,
+			   count + 1 + part->more_label_count) ||
 	    !merger->labels)
-		return -ENOMEM;
-	for (size_t i = 0; i < label_count; i++) {
+		return false;
+	for (size_t i = 0; i < count; i++) {
 		uint32_t number = labels[i].value & PROFILE_LABEL_NUMBER;
 
-		if (left_off && strcmp(profile_text(merger->from, labels[i].key), left_off) == 0)
+		if (part->without_label &&
+		    strcmp(profile_text(merger->from, labels[i].key), part->without_label) == 0)
 			continue;
 		merger->labels[kept].key = copy_string(merger, labels[i].key);
 		merger->labels[kept++].value =
 			copy_label_string(merger, labels[i].value ^ number) | number;
 	}
-	if (merger->part->process) {
-		merger->stack[depth++] = merger->process_frame;
+	if (part->process)
 		merger->labels[kept++] = merger->process_label;
+	for (size_t i = 0; i < part->more_label_count; i++) {
+		merger->labels[kept] = profile_label_from(merger->into, part->more_labels[i].key,
+							  part->more_labels[i].value);
+		kept += !has_key(merger->labels, kept, merger->labels[kept].key);
 	}
-	key.label_set = profile_add_labels(merger->into, merger->labels, kept);
+	merger->label_sets[set] = profile_add_labels(merger->into, merger->labels, kept);
+	return true;
+}
+
+static int copy_sample(struct merger *merger, uint32_t sample, const int64_t *values)
+{
+	struct profile_sample key = { .holder = copy_holder(merger, sample) };
+	ssize_t depth = copy_frames(merger, profile_stack_of(merger->from, sample));
+	uint32_t set = profile_sample_at(merger->from, sample)->label_set;
+
+	if (depth < 0 || (!merger->label_sets[set] && !copy_labels(merger, set)))
+		return -ENOMEM;
+	if (merger->part->process)
+		merger->stack[depth++] = merger->process_frame;
+	key.label_set = merger->label_sets[set];
 	key.stack = add_stack(merger, (size_t)depth);
 
 	int err = profile_add_sample(merger->into, key, values);
@@ -240,6 +263,7 @@ static void copy_comments(struct merger *merger)
 
 		if (into->comment_count == PROFILE_MAX_COMMENTS ||
 		    has_comment_like(into, own, text) ||
+		    (merger->part->without_comments && merger->part->without_comments[i]) ||
 		    (merger->part->without_times &&
 		     (strncmp(text, "times: ", 7) == 0 || strncmp(text, "spans: ", 7) == 0)))
 			continue;
@@ -301,7 +325,7 @@ static int copy_all(struct merger *merger)
 	int err = 0;
 
 	if (!merger->strings || !merger->functions || !merger->mappings || !merger->locations ||
-	    !merger->stack || !merger->spans ||
+	    !merger->stack || !merger->spans || !merger->label_sets ||
 	    (from->spans.ids.count && !part->without_times && !copy_spans(merger)) ||
 	    (!part->without_times &&
 	     !pauses_merge(&merger->into->pauses, &from->pauses, part->time_range)))
@@ -356,6 +380,7 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 		.mappings = new_ids(from->mappings.count),
 		.locations = new_ids(from->locations.count),
 		.spans = new_ids(from->spans.ids.count),
+		.label_sets = new_ids(from->label_sets.count),
 		.stack = new_ids(from->deepest + 1),
 	};
 	int err = copy_all(&merger);
@@ -365,6 +390,7 @@ int profile_merge_part(struct profile *into, const struct profile *from,
 	free(merger.mappings);
 	free(merger.locations);
 	free(merger.spans);
+	free(merger.label_sets);
 	free(merger.stack);
 	free(merger.lines);
 	free(merger.labels);

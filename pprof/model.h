@@ -71,6 +71,10 @@ struct time_range {
 	int64_t from_ns, to_ns;
 };
 
+struct label_texts {
+	const char *key, *value;
+};
+
 /* What to copy of a profile. Zeroed, it takes everything. */
 struct profile_part {
 	bool (*keep)(uint32_t sample, void *context); /* sample ids run from 1 to samples.count */
@@ -78,6 +82,9 @@ struct profile_part {
 	const char *without_label; /* a key to leave off */
 	const char *process;	   /* if given: a label for every sample, and a frame at its root */
 	const uint32_t *stand_ins; /* if given, by location: the one to copy in its place */
+	const struct label_texts *more_labels; /* each for the samples that lack its key */
+	size_t more_label_count;
+	const bool *without_comments; /* if given, by comment: whether to leave it off */
 	bool without_times;
 	const struct time_range *time_range; /* NULL: all of its time */
 	const bool *in_spans;		     /* if given, by span: only the occurrences in those */

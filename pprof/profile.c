@@ -178,13 +178,32 @@ static void *scratch(struct profile *profile, size_t size)
 	return NULL;
 }
 
+/* Nearly every name is ASCII, which needs no repair. */
+static bool is_plain(const char *text, size_t size)
+{
+	const uint64_t ones = UINT64_C(0x0101010101010101);
+	uint64_t word, flaws = 0;
+	size_t at = 0;
+
+	for (; at + sizeof(word) <= size; at += sizeof(word)) {
+		memcpy(&word, text + at, sizeof(word));
+		flaws |= word | (word - ones); /* a zero byte borrows, and gets its top bit */
+	}
+	for (; at < size; at++)
+		flaws |= (uint8_t)text[at] | (uint8_t)(text[at] - 1);
+	return !(flaws & ones << 7);
+}
+
 uint32_t profile_string_of_size(struct profile *profile, const char *text, size_t size)
 {
 	char *repaired = size ? scratch(profile, 3 * size + 1) : NULL;
 
 	if (!repaired)
 		return 0;
-	size = text_repair(repaired, text, size);
+	if (is_plain(text, size))
+		memcpy(repaired, text, size);
+	else
+		size = text_repair(repaired, text, size);
 	repaired[size] = '\0';
 	return store(profile, &profile->strings, repaired, size + 1);
 }

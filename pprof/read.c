@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -28,6 +29,7 @@ enum {
 	PASSES = 4,
 	MAX_ITEM_BYTES = 4 << 20,
 	MALLOC_OVERHEAD = 32,
+	UNPACKING_ROOM = 4096,
 };
 
 struct field {
@@ -375,19 +377,33 @@ static bool next_field(const uint8_t **at, const uint8_t *end, struct field *fie
 	return true;
 }
 
-/* Two bytes of a message can unpack to a hundred, so unpacking has a budget. */
-static void *allocate(void *budget, size_t size)
-{
-	size_t *left = budget;
+/* Two bytes of a message can unpack to a hundred, so unpacking has a budget. Most messages fit the
+ * room here, which spares them the heap. */
+struct unpacking {
+	size_t budget, used;
+	alignas(max_align_t) char room[UNPACKING_ROOM];
+};
 
-	*left -= MIN(*left, size + MALLOC_OVERHEAD);
-	return *left ? malloc(size) : NULL;
+static void *allocate(void *context, size_t size)
+{
+	struct unpacking *unpacking = context;
+	size_t start = unpacking->used;
+
+	unpacking->budget -= MIN(unpacking->budget, size + MALLOC_OVERHEAD);
+	if (!unpacking->budget)
+		return NULL;
+	if (size >= UNPACKING_ROOM - start)
+		return malloc(size);
+	unpacking->used += roundup(size, alignof(max_align_t));
+	return unpacking->room + start;
 }
 
-static void release(void *budget, void *block)
+static void release(void *context, void *block)
 {
-	(void)budget;
-	free(block);
+	struct unpacking *unpacking = context;
+
+	if ((uintptr_t)block - (uintptr_t)unpacking->room >= UNPACKING_ROOM)
+		free(block);
 }
 
 /* Samples can give way at the limit. The names and spans that they refer to cannot. */
@@ -414,12 +430,16 @@ static void read_message(struct reader *reader, const struct handler *handler,
 		return;
 	}
 
-	size_t budget = reader->reading->limit / 2 ?: SIZE_MAX;
-	ProtobufCAllocator allocator = { allocate, release, &budget };
+	struct unpacking unpacking;
+
+	unpacking.budget = reader->reading->limit / 2 ?: SIZE_MAX;
+	unpacking.used = 0;
+
+	ProtobufCAllocator allocator = { allocate, release, &unpacking };
 	ProtobufCMessage *message = protobuf_c_message_unpack(handler->descriptor, &allocator,
 							      field->value, field->bytes);
 
-	if (!budget)
+	if (!unpacking.budget)
 		fail_for_limit(reader, "one of its messages");
 	if (!message) {
 		fail(reader, EINVAL, "corrupt: a %s cannot be decoded", name);
@@ -496,15 +516,27 @@ static int read_plain(const void *bytes, size_t size, const struct reading *read
 	return reader.err;
 }
 
-void pprof_peek_time(const void *head, size_t size, struct profile_info *info)
+static void peek_totals(const struct field *field, struct pprof_head *head)
+{
+	const uint8_t *at = field->bytes, *end = at + field->value;
+	uint64_t total;
+
+	for (size_t type = 0; type < EVENT_MAX_TYPES && varint_get(&at, end, &total); type++)
+		head->totals[type] = (int64_t)MIN(total, INT64_MAX);
+	head->has_totals = true;
+}
+
+void pprof_peek(const void *bytes, size_t size, struct pprof_head *head)
 {
 	struct field field;
 
-	for (const uint8_t *at = head, *end = at + size; next_field(&at, end, &field);) {
+	for (const uint8_t *at = bytes, *end = at + size; next_field(&at, end, &field);) {
 		if (field.wire_type == WIRE_VARINT && field.number == FIELD_TIME)
-			info->time_ns = (int64_t)field.value;
+			head->info.time_ns = (int64_t)field.value;
 		if (field.wire_type == WIRE_VARINT && field.number == FIELD_DURATION)
-			info->duration_ns = (int64_t)field.value;
+			head->info.duration_ns = (int64_t)field.value;
+		if (field.wire_type == WIRE_BYTES && field.number == TOTALS_FIELD)
+			peek_totals(&field, head);
 	}
 }
 

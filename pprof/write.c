@@ -77,6 +77,19 @@ static pb_value_type value_type(struct profile_type type)
 	return (pb_value_type){ PB_BASE(value_type), .type = type.name, .unit = type.unit };
 }
 
+/* So that a day of windows can be charted by their first bytes. */
+static void write_totals(struct encoder *encoder)
+{
+	const struct profile *profile = encoder->profile;
+	uint8_t bytes[PROFILE_MAX_TYPES * VARINT_MAX_BYTES], *end = bytes;
+
+	for (size_t type = 0; type < profile->type_count; type++)
+		end = varint_put(end, (uint64_t)profile->magnitudes[type]);
+	writer_varint(encoder->out, TOTALS_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+	writer_varint(encoder->out, (size_t)(end - bytes));
+	writer_put(encoder->out, bytes, (size_t)(end - bytes));
+}
+
 static void write_header(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
@@ -243,6 +256,7 @@ static int write_all(const struct profile *profile, struct writer *out)
 	if (!locations || !symbols)
 		encoder.err = ENOMEM;
 	write_header(&encoder);
+	write_totals(&encoder);
 	write_resolution(&encoder);
 	spans_encode(profile, out);
 	pauses_encode(profile, out);

@@ -4,7 +4,7 @@
 #include "cli/report/diff.h"
 #include "cli/report/filter.h"
 #include "cli/report/inputs.h"
-#include "cli/report/ranking.h"
+#include "cli/report/top.h"
 #include "formats/output.h"
 
 enum report_command {
@@ -23,11 +23,24 @@ enum normalization {
 	NORMALIZE_UNSET,
 };
 
+/* What `diff` chooses for one side. */
+struct report_side {
+	struct filter filter; /* with the rules for both sides too */
+	struct moment from, to;
+	uint64_t last_ns;
+	bool has_own_filter, has_own_slower_than;
+};
+
 struct report_arguments {
+	enum report_command command;
 	char **paths;
 	size_t path_count;
 	struct input_choice choice; /* its output is -o */
 	struct filter filter;
+	struct report_side sides[DIFF_SIDES];
+	struct top_question top;
+	unsigned pid;
+	const char *duration;
 	struct ranking_style table;
 	enum {
 		ORDER_SELF,
@@ -37,8 +50,10 @@ struct report_arguments {
 	struct gate gate;
 	enum output_format format;
 	bool to_stdout, threads, keeps_times;
+	bool draws_page, keeps_labels; /* the second: every label of the processes */
 };
 
-/* Exits after printing the help, or what is wrong. Clear the filter afterwards. */
+/* Exits after printing the help, or what is wrong. Clear them afterwards. */
 void report_arguments_read(enum report_command command, char **argv,
 			   struct report_arguments *arguments);
+void report_arguments_clear(struct report_arguments *arguments);

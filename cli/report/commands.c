@@ -1,81 +1,19 @@
 #include "cli/report/commands.h"
 
 #include "cli/cli.h"
+#include "cli/lines/lines.h"
 #include "cli/progress.h"
-#include "cli/report/arguments.h"
+#include "cli/report/compare.h"
 #include "cli/report/pause_list.h"
 #include "cli/report/span_list.h"
-#include "cli/report/top.h"
-#include "cli/report/typical.h"
-#include "formats/describe.h"
+#include "cli/watch.h"
+#include "formats/jfr/jfr.h"
 #include "formats/page/html.h"
 #include "platform/os/file.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* One command at work. */
-struct job {
-	struct report_arguments arguments;
-	struct profile *profiles[DIFF_SIDES];
-	struct profile *unfocused[DIFF_SIDES]; /* for the page of a diff */
-	bool has_spans, has_regressed;
-	struct error error;
-};
-
-static int load_all(struct job *job)
-{
-	const struct report_arguments *arguments = &job->arguments;
-
-	return report_inputs_load(arguments->paths, arguments->path_count, &arguments->choice,
-				  &job->profiles[0], &job->error);
-}
-
-static int apply_filters(struct job *job, bool focus)
-{
-	int err = 0;
-
-	progress_step("filtering");
-	for (size_t side = 0; side < DIFF_SIDES && job->profiles[side] && !err; side++) {
-		job->has_spans |= job->profiles[side]->spans.ids.count > 0;
-		err = filter_apply(&job->arguments.filter, focus, &job->profiles[side],
-				   &job->error);
-	}
-	return err;
-}
-
-static void warn_of_filters(const struct filter *filter)
-{
-	struct error flaw;
-
-	progress_end();
-	if (filter_check_patterns(filter, &flaw))
-		cli_say("%s", flaw.text);
-	if (filter->joined_ns)
-		cli_say("spans of up to %s were joined to save memory, and --slower-than leaves "
-			"those out",
-			describe_quantity((double)filter->joined_ns, "nanoseconds").text);
-}
-
-static int check_matched(struct job *job)
-{
-	const struct filter *filter = &job->arguments.filter;
-
-	if (filter_is_empty(filter))
-		return 0;
-	for (size_t side = 0; side < DIFF_SIDES; side++) {
-		if (job->profiles[side] && job->profiles[side]->samples.count) {
-			warn_of_filters(filter);
-			return 0;
-		}
-	}
-	if (filter_picks_spans(filter) && !job->has_spans)
-		return filter_explain_no_spans(&job->error);
-	return filter_check_patterns(filter, &job->error)
-		       ?: error_set(&job->error, ENOENT, "no sample passes the filters");
-}
 
 static int finish_printing(struct job *job, int err)
 {
@@ -86,20 +24,66 @@ static int finish_printing(struct job *job, int err)
 	return 0;
 }
 
+/* Groups each input as it is read, so that the sum need not keep every time. */
+struct grouper {
+	struct job *job;
+	struct groups groups;
+	struct lines lines;
+};
+
+static int group_input(const struct profile *profile, struct timeline_input input, void *context,
+		       struct error *error)
+{
+	struct grouper *grouper = context;
+	struct report_arguments *arguments = &grouper->job->arguments;
+	const struct input_choice *choice = &arguments->choice;
+	struct profile *copy = profile_copy_part(profile, &(struct profile_part){ 0 });
+
+	if (!copy)
+		return profile_explain(-ENOMEM, error);
+
+	int err = report_inputs_choose_type(copy, choice->type, error)
+			  ?: choice->adds_lines ? lines_add(&grouper->lines, &copy, error)
+						: 0;
+
+	err = err ?: filter_apply(&arguments->filter, true, &copy, error) ?: groups_add(&grouper->groups, copy, input, error);
+	profile_free(copy);
+	return err;
+}
+
 static int run_top(struct job *job)
 {
-	int err = load_all(job);
+	struct report_arguments *arguments = &job->arguments;
+	struct grouper grouper = { job, .groups = { .by = &arguments->top.by,
+						    .marks.mine = &arguments->top.mine } };
+	bool needs_times = grouping_needs_times(&arguments->top.by);
+	/* Only the sum knows how long a span took that goes on in another input. */
+	bool groups_inputs = needs_times && !arguments->filter.has_slower_than;
 
-	if (err)
-		return err;
+	if (arguments->pid)
+		return watch_process(arguments, &job->error);
+	arguments->choice.without_times = groups_inputs || !needs_times;
+	arguments->choice.observe = groups_inputs ? group_input : NULL;
+	arguments->choice.observer = &grouper;
 
-	int64_t whole = job->profiles[0]->magnitudes[job->profiles[0]->main_type];
+	int err = job_load(job, DIFF_OLD);
+	int64_t whole = err ? 0 : job->profiles[0]->magnitudes[job->profiles[0]->main_type];
 
-	err = apply_filters(job, true) ?: check_matched(job);
+	err = err ?: job_apply_filters(job, true) ?: job_check_matched(job);
 	progress_end();
-	return err
-		       ?: finish_printing(job, top_print(job->profiles[0], whole,
-							 &job->arguments.table, stdout));
+	err = err
+		      ?: top_print(job->profiles[0], whole, &arguments->top,
+				   groups_inputs ? &grouper.groups : NULL, &arguments->table,
+				   stdout, &job->error);
+	arguments->choice.observer = NULL;
+	groups_clear(&grouper.groups);
+	lines_clear(&grouper.lines);
+	return err ?: finish_printing(job, 0);
+}
+
+static bool holds_one_event(unsigned events)
+{
+	return __builtin_popcount(events) == 1;
 }
 
 static int run_convert(struct job *job)
@@ -107,99 +91,23 @@ static int run_convert(struct job *job)
 	const struct report_arguments *arguments = &job->arguments;
 	const char *output = arguments->choice.output;
 	struct output_style style = { .threads = arguments->threads, .title = arguments->paths[0] };
-	int err = load_all(job) ?: apply_filters(job, true) ?: check_matched(job);
+	int err = job_load_events(job, arguments->format == OUTPUT_JFR ? jfr_holds_together
+								       : holds_one_event)
+			  ?: job_check_matched(job);
 
 	if (err)
 		return err;
-	if (!arguments->keeps_times)
+	if (!arguments->keeps_times && job->profiles[0])
 		times_forget(job->profiles[0]);
+	if (!arguments->keeps_times)
+		bundle_forget_times(&job->events);
 	if (arguments->to_stdout)
 		progress_end();
 	else
 		progress_step("writing %s", basename(output));
+	if (!job->profiles[0])
+		return output_save_together(&job->events, output, &job->error);
 	return output_save_as(job->profiles[0], output, arguments->format, &style, &job->error);
-}
-
-/* Where the types differ, the one that is shown must be the same. Others that both have stay. */
-static int share_types(struct job *job)
-{
-	char *const *paths = job->arguments.paths;
-	struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
-	char old_types[PROFILE_TYPES_TEXT], new_types[PROFILE_TYPES_TEXT];
-	bool shares_any = false;
-
-	if (profile_same_types(old, new))
-		return 0;
-	if (profile_type_like(old, new, new->main_type) == old->main_type)
-		return profile_keep_types_of(old, new) && profile_keep_types_of(new, old)
-			       ? 0
-			       : profile_explain(-ENOMEM, &job->error);
-	for (size_t type = 0; type < new->type_count; type++)
-		shares_any |= profile_type_like(old, new, type) < old->type_count;
-	return error_set(&job->error, EINVAL,
-			 "cannot compare different types: %s holds %s, but %s holds %s%s",
-			 paths[DIFF_OLD], profile_describe_types(old, old_types), paths[DIFF_NEW],
-			 profile_describe_types(new, new_types),
-			 shares_any ? "; --type picks one that both have" : "");
-}
-
-/* A gate must not pass because nothing was profiled. */
-static int check_comparable(struct job *job)
-{
-	char *const *paths = job->arguments.paths;
-
-	for (size_t side = 0; side < DIFF_SIDES; side++)
-		if (job->arguments.gate.growth >= 0 &&
-		    !job->profiles[side]->magnitudes[job->profiles[side]->main_type])
-			return error_set(&job->error, EINVAL,
-					 "%s has no samples, so --fail-above cannot judge",
-					 paths[side]);
-	for (size_t side = 0; side < DIFF_SIDES; side++)
-		if (job->arguments.normalization == NORMALIZE_DURATION &&
-		    !job->profiles[side]->info.duration_ns)
-			return error_set(&job->error, EINVAL,
-					 "%s does not say how long it ran: use --normalize total",
-					 paths[side]);
-	return share_types(job);
-}
-
-static double ratio(int64_t after, int64_t before)
-{
-	return after && before ? (double)after / (double)before : 1;
-}
-
-static double find_typical_change(const struct job *job, const struct diff *diff)
-{
-	const struct profile *profiles[] = { job->profiles[DIFF_OLD], job->profiles[DIFF_NEW] };
-	double weights[DIFF_SIDES];
-
-	for (size_t side = 0; side < DIFF_SIDES; side++)
-		weights[side] = fmax(diff_stack_weight(diff, side, profiles[side]), 1);
-	return typical_change(profiles, weights);
-}
-
-/* Comes before --focus, or the focused code could never be seen to grow against the rest. */
-static int normalize(struct job *job, struct diff *diff)
-{
-	static const char *const names[] = { [NORMALIZE_TOTAL] = "total",
-					     [NORMALIZE_DURATION] = "duration",
-					     [NORMALIZE_TYPICAL] = "typical function" };
-	const struct profile *old = job->profiles[DIFF_OLD], *new = job->profiles[DIFF_NEW];
-	enum normalization normalization = job->arguments.normalization;
-	double typical = normalization == NORMALIZE_TYPICAL ? find_typical_change(job, diff) : 1;
-
-	for (size_t type = 0; type < new->type_count; type++) {
-		if (normalization == NORMALIZE_NONE || profile_type_is_level(new, type))
-			diff->scales[type] = 1;
-		else if (normalization == NORMALIZE_TOTAL)
-			diff->scales[type] = ratio(new->magnitudes[type], old->magnitudes[type]);
-		else if (normalization == NORMALIZE_TYPICAL)
-			diff->scales[type] = typical;
-		else
-			diff->scales[type] = ratio(new->info.duration_ns, old->info.duration_ns);
-	}
-	diff->scaled_to = names[normalization];
-	return typical > 0 ? 0 : profile_explain(-ENOMEM, &job->error);
 }
 
 static int save_diff(struct job *job, const struct diff *diff)
@@ -218,46 +126,12 @@ static int save_diff(struct job *job, const struct diff *diff)
 	return profile_explain(err, &job->error);
 }
 
-static int load_side(struct job *job, size_t side)
-{
-	return report_inputs_load(&job->arguments.paths[side], 1, &job->arguments.choice,
-				  &job->profiles[side], &job->error);
-}
-
-/* The page scales again when a thread or label is picked, and needs for that what --focus drops. */
-static int keep_unfocused(struct job *job, struct diff *diff)
-{
-	if (!job->arguments.choice.output || filter_is_empty(&job->arguments.filter))
-		return 0;
-	for (size_t side = 0; side < DIFF_SIDES; side++) {
-		diff->unfocused[side] = job->unfocused[side] = profile_copy_part(
-			job->profiles[side], &(struct profile_part){ .without_times = true });
-		if (!job->unfocused[side])
-			return profile_explain(-ENOMEM, &job->error);
-	}
-	return 0;
-}
-
 static int run_diff(struct job *job)
 {
 	const struct report_arguments *arguments = &job->arguments;
-	struct diff diff = { .titles = { arguments->paths[DIFF_OLD], arguments->paths[DIFF_NEW] },
-			     .gate = arguments->gate.growth >= 0 ? &arguments->gate : NULL };
-	int err = load_side(job, DIFF_OLD) ?: load_side(job, DIFF_NEW) ?: check_comparable(job);
+	struct diff diff;
+	int err = compare_sides(job, &diff);
 
-	for (size_t side = 0; !err && side < DIFF_SIDES; side++)
-		for (size_t type = 0; type < job->profiles[side]->type_count; type++)
-			diff.stack_weights[side][type] =
-				describe_stack_weight(job->profiles[side], type);
-	err = err ?: apply_filters(job, false);
-	if (err)
-		return err;
-	job->profiles[DIFF_OLD]->main_type = job->profiles[DIFF_NEW]->main_type;
-	err = normalize(job, &diff) ?: keep_unfocused(job, &diff) ?: apply_filters(job, true) ?: check_matched(job);
-	for (size_t side = 0; side < DIFF_SIDES; side++) {
-		times_forget(job->profiles[side]);
-		diff.profiles[side] = job->profiles[side];
-	}
 	if (!err && arguments->choice.output)
 		err = save_diff(job, &diff);
 	progress_end();
@@ -299,11 +173,7 @@ static int run(enum report_command command, int (*work)(struct job *), char **ar
 	progress_end();
 	if (failed)
 		cli_say("%s", job.error.text);
-	filter_clear(&job.arguments.filter);
-	for (size_t side = 0; side < DIFF_SIDES; side++) {
-		profile_free(job.profiles[side]);
-		profile_free(job.unfocused[side]);
-	}
+	job_clear(&job);
 	return failed ? EXIT_FAILURE : job.has_regressed ? EXIT_REGRESSION : 0;
 }
 

@@ -67,8 +67,14 @@ static void print_table(const struct changes *changes, FILE *out)
 	size_t room = changes->style->rows;
 
 	for (size_t side = 0; side < DIFF_SIDES; side++) {
+		const char *filter = profile_comment_of(diff->profiles[side], "filter");
+
 		fputs(side == DIFF_OLD ? "old: " : "new: ", out);
 		text_print(out, diff->titles[side]);
+		if (filter) {
+			fputc(' ', out);
+			text_print(out, filter);
+		}
 		fputc('\n', out);
 		describe_profile(diff->profiles[side], "     ", out);
 	}

@@ -1,6 +1,7 @@
 #include "cli/report/filter.h"
 
 #include "cli/report/pattern.h"
+#include "cli/report/process_labels.h"
 #include "formats/describe.h"
 #include "formats/frames.h"
 #include "platform/base/array.h"
@@ -24,6 +25,7 @@ struct filter_rule {
 	enum filter_kind kind;
 	char key[128]; /* of the label, if the rule is about one */
 	const char *text;
+	bool is_apart;
 	struct pattern pattern;
 	uint64_t group; /* the bit of the first rule that this is an alternative to */
 };
@@ -68,13 +70,14 @@ int filter_add(struct filter *filter, enum filter_kind kind, const char *text, s
 
 	struct filter_rule *rule = &filter->rules[filter->count], *first = filter->rules;
 
-	*rule = (struct filter_rule){ .kind = kind };
+	*rule = (struct filter_rule){ .kind = kind, .is_apart = filter->adds_apart };
 
 	int err = parse_rule(rule, text, error);
 
 	if (err)
 		return err;
-	while (first->kind != kind || strcmp(first->key, rule->key) != 0)
+	while (first->kind != kind || first->is_apart != rule->is_apart ||
+	       strcmp(first->key, rule->key) != 0)
 		first++;
 	rule->group = UINT64_C(1) << (first - filter->rules);
 	filter->count++;
@@ -128,18 +131,67 @@ static bool match_new_names(struct run *run)
 	return true;
 }
 
+bool filter_asks_for_label(const struct filter *filter, const char *key)
+{
+	for_each_rule(rule, filter)
+		if (rule->kind == FILTER_LABEL && (!key || strcmp(rule->key, key) == 0))
+			return true;
+	return false;
+}
+
+/* The groups that the process's labels satisfy. `asked` gets all that are about those. */
+static uint64_t groups_of_process(const struct filter *filter, const struct profile *profile,
+				  uint64_t *asked)
+{
+	uint64_t groups = 0;
+
+	*asked = 0;
+	for_each_rule(rule, filter) {
+		const char *value = *rule->key ? process_label(profile, rule->key) : NULL;
+
+		*asked |= value ? rule->group : 0;
+		if (value && pattern_matches(&rule->pattern, value))
+			groups |= rule->group;
+	}
+	return groups;
+}
+
+bool filter_chooses_process(const struct filter *filter, const struct profile *profile)
+{
+	uint64_t asked, groups = groups_of_process(filter, profile, &asked);
+
+	return asked && groups == asked;
+}
+
+static uint64_t groups_about(const struct filter *filter, const char *key)
+{
+	uint64_t groups = 0;
+
+	for_each_rule(rule, filter)
+		groups |= strcmp(rule->key, key) == 0 ? rule->group : 0;
+	return groups;
+}
+
 static bool match_labels(struct run *run, const struct profile *profile)
 {
+	uint64_t asked, of_process = groups_of_process(run->filter, profile, &asked);
+
 	run->label_groups = calloc((size_t)profile->label_sets.count + 1, sizeof(uint64_t));
-	for (uint32_t set = 1; run->label_groups && set <= profile->label_sets.count; set++) {
+	for (uint32_t set = 0; run->label_groups && set <= profile->label_sets.count; set++) {
 		size_t count;
 		const struct profile_label *labels = profile_label_set(profile, set, &count);
+		uint64_t inherited = of_process;
 
-		for (size_t i = 0; i < count; i++)
-			if (labels[i].key)
-				run->label_groups[set] |=
-					groups_of(run->filter, profile_text(profile, labels[i].key),
-						  profile_label_text(profile, &labels[i]));
+		for (size_t i = 0; i < count; i++) {
+			const char *key = profile_text(profile, labels[i].key);
+
+			if (!*key)
+				continue;
+			inherited &= ~groups_about(run->filter, key);
+			run->label_groups[set] |= groups_of(
+				run->filter, key, profile_label_text(profile, &labels[i]));
+		}
+		run->label_groups[set] |= inherited;
 	}
 	return run->label_groups;
 }
@@ -147,7 +199,7 @@ static bool match_labels(struct run *run, const struct profile *profile)
 static bool is_named(const struct filter *filter, const struct spans *spans,
 		     const struct marked_span *span)
 {
-	bool has_rules = false;
+	uint64_t asked = 0, groups = 0;
 
 	for_each_rule(rule, filter) {
 		if (rule->kind != FILTER_SPAN)
@@ -155,10 +207,10 @@ static bool is_named(const struct filter *filter, const struct spans *spans,
 		if (pattern_matches(&rule->pattern, spans_text(spans, span->name)) ||
 		    (span->trace_id &&
 		     strcasecmp(rule->text, spans_text(spans, span->trace_id)) == 0))
-			return true;
-		has_rules = true;
+			groups |= rule->group;
+		asked |= rule->group;
 	}
-	return !has_rules;
+	return groups == asked;
 }
 
 static bool is_slow(struct filter *filter, const struct marked_span *span)
@@ -306,6 +358,15 @@ int filter_apply(struct filter *filter, bool focus, struct profile **profile, st
 	profile_free(*profile);
 	*profile = kept;
 	return 0;
+}
+
+void filter_pool_findings(struct filter *filter, const struct filter *other)
+{
+	filter->joined_ns = MAX(filter->joined_ns, other->joined_ns);
+	for_each_rule(rule, filter)
+		for_each_rule(twin, other)
+			if (rule->text == twin->text)
+				rule->pattern.has_matched |= twin->pattern.has_matched;
 }
 
 int filter_check_patterns(const struct filter *filter, struct error *error)

@@ -1,13 +1,13 @@
-/* Reads the files up to three times: for the earliest start, if offsets count from it; for their
- * samples; and for the ends of spans that those leave open. Each pass takes only what it needs. */
+/* Reads the files up to three times: for the earliest start or the last end, if times count from
+ * it; for their samples; and for the ends of spans that those leave open. Each pass takes only what
+ * it needs. */
 #include "cli/report/inputs.h"
 
 #include "agent/store/journal.h"
 #include "cli/cli.h"
 #include "cli/lines/lines.h"
 #include "cli/progress.h"
-#include "cli/report/listing.h"
-#include "cli/report/timeline.h"
+#include "cli/report/ahead.h"
 #include "formats/blame.h"
 #include "formats/describe.h"
 #include "formats/folded/folded.h"
@@ -16,6 +16,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -23,14 +24,17 @@
 #define WINDOW_MARGIN_NS (60 * (int64_t)SECOND)
 
 enum {
-	LEAST_BYTES_TO_SETTLE = 1 << 20
+	LEAST_BYTES_TO_SETTLE = 1 << 20,
+	/* Fewer are read quickly enough by one thread, in less memory. */
+	LEAST_WINDOWS_TO_SHARE = 128,
 };
 
 struct loader {
 	const struct input_choice *choice;
 	const struct input_reader *reader; /* NULL if the profiles are added up */
 	size_t taken;
-	struct listing listing;
+	struct listing *listing;
+	struct listed_file **wanted; /* those that may have chosen samples */
 	struct time_range time_range;
 	struct timeline timeline;
 	const char *first_path;
@@ -44,29 +48,24 @@ struct loader {
 
 static bool has_time_range(const struct input_choice *choice)
 {
-	return choice->from.is_given || choice->to.is_given;
-}
-
-static bool is_window(const struct listed_file *file)
-{
-	return file->window_event < EVENT_COUNT;
+	return choice->from.is_given || choice->to.is_given || choice->last_ns;
 }
 
 /* The times that the samples of a file may have. */
 static struct time_range reach_of(const struct listed_file *file)
 {
-	if (!is_window(file))
+	if (!listing_is_window(file))
 		return (struct time_range){ 0, INT64_MAX };
-	return (struct time_range){
-		file->window.time_ns - WINDOW_MARGIN_NS,
-		MIN(profile_end_ns(&file->window), INT64_MAX - WINDOW_MARGIN_NS) + WINDOW_MARGIN_NS
-	};
+	return (struct time_range){ file->window.info.time_ns - WINDOW_MARGIN_NS,
+				    MIN(profile_end_ns(&file->window.info),
+					INT64_MAX - WINDOW_MARGIN_NS) +
+					    WINDOW_MARGIN_NS };
 }
 
 static bool is_window_of_other_event(const struct input_choice *choice,
 				     const struct listed_file *file)
 {
-	return is_window(file) &&
+	return listing_is_window(file) &&
 	       (choice->event_name || (choice->has_event && choice->event != file->window_event));
 }
 
@@ -81,7 +80,7 @@ static void pass_over(struct loader *loader, const struct listed_file *window)
 {
 	loader->seen++;
 	if (!is_window_of_other_event(loader->choice, window))
-		note_time(loader, &window->window);
+		note_time(loader, &window->window.info);
 }
 
 static void say_notes(const char *path, struct writer *notes)
@@ -99,10 +98,14 @@ static int read_file(struct loader *loader, struct listed_file *file, struct rea
 	const char *path = file->path;
 	char finished[PATH_MAX];
 
-	progress_step("reading %zu of %zu: %s", (size_t)(file - loader->listing.files) + 1,
-		      loader->listing.count, basename(path));
+	progress_step("reading %zu of %zu: %s", (size_t)(file - loader->listing->files) + 1,
+		      loader->listing->count, basename(path));
 
-	int err = journal_finished_path(path, finished)
+	*profile = file->early;
+	file->early = NULL;
+
+	int err = *profile ? 0
+		  : journal_finished_path(path, finished)
 			  ? journal_read(path, profile, loader->error)
 			  : input_load(strcmp(path, "-") == 0 ? "/dev/stdin" : path, reading,
 				       profile, loader->error);
@@ -189,10 +192,10 @@ static int read_chosen(struct loader *loader, struct listed_file *file, struct r
 
 static int find_earliest(struct loader *loader, struct listed_file *file)
 {
-	bool keeps = !file->is_regular || loader->listing.count == 1;
+	bool keeps = !file->is_regular || loader->listing->count == 1;
 	struct profile *profile;
 
-	if (is_window(file)) {
+	if (listing_is_window(file)) {
 		pass_over(loader, file);
 		return 0;
 	}
@@ -203,6 +206,75 @@ static int find_earliest(struct loader *loader, struct listed_file *file)
 		file->kept = profile;
 	else
 		profile_free(profile);
+	return err;
+}
+
+static bool is_chosen(const struct loader *loader, const struct profile *profile)
+{
+	return loader->choice->filter && filter_chooses_process(loader->choice->filter, profile);
+}
+
+static int64_t known_end_ns(const struct listed_file *file)
+{
+	return listing_is_window(file) ? profile_end_ns(&file->window.info) : INT64_MAX;
+}
+
+static int latest_first(const void *left, const void *right)
+{
+	int64_t a = known_end_ns(*(struct listed_file *const *)left);
+	int64_t b = known_end_ns(*(struct listed_file *const *)right);
+
+	return (a < b) - (a > b);
+}
+
+/* A merged file has samples after its end, since its duration leaves out the gaps. */
+static int64_t last_moment_ns(const struct profile *profile)
+{
+	int64_t end_ns = profile_end_ns(&profile->info);
+
+	for (size_t i = 0; i < profile->times.count; i++)
+		end_ns = MAX(end_ns,
+			     (profile->times.occurrences[i].time_ms + 1) * (int64_t)MILLISECOND);
+	return end_ns;
+}
+
+/* The end of the processes that the filter chooses, or of all if it chooses none. */
+static int find_last_end(struct loader *loader, int64_t *end_ns)
+{
+	const struct filter *filter = loader->choice->filter;
+	size_t count = loader->listing->count;
+	struct listed_file **files = calloc(count, sizeof(struct listed_file *));
+	bool may_choose = filter && filter_asks_for_label(filter, NULL);
+	int64_t of_all = 0, of_chosen = 0;
+	int err = files ? 0 : profile_explain(-ENOMEM, loader->error);
+
+	for (size_t i = 0; files && i < count; i++)
+		files[i] = &loader->listing->files[i];
+	if (files)
+		qsort(files, count, sizeof(struct listed_file *), latest_first);
+	for (size_t i = 0; files && !err && i < count; i++) {
+		struct listed_file *file = files[i];
+		struct profile *profile = file->kept;
+
+		if (known_end_ns(file) <= (may_choose ? of_chosen : of_all))
+			break;
+		if (!profile && !file->is_left_out &&
+		    !is_window_of_other_event(loader->choice, file))
+			err = read_chosen(
+				loader, file,
+				(struct reading){ .without_times = listing_is_window(file) },
+				&profile);
+		if (!profile)
+			continue;
+		of_all = MAX(of_all, last_moment_ns(profile));
+		if (is_chosen(loader, profile))
+			of_chosen = MAX(of_chosen, last_moment_ns(profile));
+		file->kept = file->is_regular ? NULL : profile;
+		if (file->is_regular)
+			profile_free(profile);
+	}
+	free(files);
+	*end_ns = of_chosen ?: of_all ?: INT64_MAX;
 	return err;
 }
 
@@ -293,45 +365,110 @@ static int add_profile(struct loader *loader, struct listed_file *file, struct p
 		profile_free(profile);
 		return err;
 	}
+
+	char finished[PATH_MAX];
+	struct timeline_input input = { .is_window = listing_is_window(file) ||
+						     journal_finished_path(file->path, finished),
+					.is_chosen = is_chosen(loader, profile) };
+
+	if (choice->observe &&
+	    (err = choice->observe(profile, input, choice->observer, loader->error))) {
+		profile_free(profile);
+		return err;
+	}
 	if (choice->weighs_stacks)
 		times_note_moments(profile);
 	if (choice->without_times && !choice->span_filter)
 		times_forget(profile);
-
-	char finished[PATH_MAX];
-
-	return timeline_add(&loader->timeline, profile,
-			    is_window(file) || journal_finished_path(file->path, finished),
-			    loader->error)
+	return timeline_add(&loader->timeline, profile, input, loader->error)
 		       ?: settle_spans(loader);
+}
+
+static bool is_window_outside(const struct loader *loader, const struct listed_file *file)
+{
+	struct time_range reach = reach_of(file);
+
+	return is_window_of_other_event(loader->choice, file) ||
+	       (listing_is_window(file) && (reach.to_ns <= loader->time_range.from_ns ||
+					    reach.from_ns >= loader->time_range.to_ns));
+}
+
+/* It has a time range if the file must be cut. */
+static struct reading reading_for_samples(const struct loader *loader,
+					  const struct listed_file *file)
+{
+	const struct input_choice *choice = loader->choice;
+	const struct time_range *chosen = &loader->time_range;
+	struct time_range reach = reach_of(file);
+	bool needs_cut = has_time_range(choice) &&
+			 (!listing_is_window(file) || reach.from_ns < chosen->from_ns ||
+			  reach.to_ns > chosen->to_ns);
+	/* describe_stack_weight has no use for the times of wall, which are by far the most. */
+	bool weighs_stacks = choice->weighs_stacks && file->window_event != EVENT_WALL;
+
+	return (struct reading){ .without_times = choice->without_times && !weighs_stacks &&
+						  !choice->blames && !choice->observe,
+				 .needs_spans = choice->span_filter || loader->reader,
+				 .time_range = needs_cut ? chosen : NULL };
 }
 
 static int add_samples(struct loader *loader, struct listed_file *file)
 {
-	const struct input_choice *choice = loader->choice;
-	struct time_range reach = reach_of(file), *chosen = &loader->time_range;
-	bool needs_cut =
-		has_time_range(choice) && (!is_window(file) || reach.from_ns < chosen->from_ns ||
-					   reach.to_ns > chosen->to_ns);
-	/* describe_stack_weight has no use for the times of wall, which are by far the most. */
-	bool weighs_stacks = choice->weighs_stacks && file->window_event != EVENT_WALL;
-	struct reading reading = { .without_times = choice->without_times && !weighs_stacks &&
-						    !choice->blames,
-				   .needs_spans = choice->span_filter || loader->reader,
-				   .time_range = needs_cut ? chosen : NULL };
+	struct reading reading = reading_for_samples(loader, file);
 	struct profile *profile = file->kept;
 
-	if (is_window_of_other_event(choice, file) ||
-	    (is_window(file) &&
-	     (reach.to_ns <= chosen->from_ns || reach.from_ns >= chosen->to_ns))) {
-		pass_over(loader, file);
-		return 0;
-	}
 	file->kept = NULL;
 
 	int err = profile ? 0 : read_chosen(loader, file, reading, &profile);
 
-	return profile ? add_profile(loader, file, profile, needs_cut) : err;
+	return profile ? add_profile(loader, file, profile, reading.time_range) : err;
+}
+
+/* Context: any thread. What fails here, or has notes, is read again in its turn and told of. */
+static void read_early(size_t job, void *context)
+{
+	const struct loader *loader = context;
+	struct listed_file *file = loader->wanted[job];
+	struct reading reading = reading_for_samples(loader, file);
+	struct profile *profile = NULL;
+	struct error unused;
+
+	if (!listing_is_window(file) || input_load(file->path, &reading, &profile, &unused))
+		profile = NULL;
+	if (reading.notes.size || reading.has_chosen)
+		profile_free(profile);
+	else
+		file->early = profile;
+	writer_close(&reading.notes);
+}
+
+static int add_all_samples(struct loader *loader)
+{
+	struct ahead ahead = { .work = read_early, .context = loader };
+	size_t count = 0;
+	int err = 0;
+
+	loader->wanted = calloc(loader->listing->count, sizeof(struct listed_file *));
+	if (!loader->wanted)
+		return profile_explain(-ENOMEM, loader->error);
+	for (size_t i = 0; i < loader->listing->count; i++) {
+		struct listed_file *file = &loader->listing->files[i];
+
+		if (!file->is_left_out && is_window_outside(loader, file))
+			pass_over(loader, file);
+		else if (!file->is_left_out)
+			loader->wanted[count++] = file;
+	}
+	ahead.count = count;
+	if (count >= LEAST_WINDOWS_TO_SHARE)
+		ahead_start(&ahead);
+	for (size_t job = 0; job < count && !err; job++) {
+		ahead_await(&ahead, job);
+		err = add_samples(loader, loader->wanted[job]);
+	}
+	ahead_stop(&ahead);
+	free(loader->wanted);
+	return err;
 }
 
 /* INT64_MAX if no span is open. */
@@ -352,8 +489,8 @@ static int find_span_ends(struct loader *loader, struct spans *spans)
 	int64_t open_ns = earliest_open_ns(spans);
 	int err = 0;
 
-	for (size_t i = 0; i < loader->listing.count && !err && open_ns < INT64_MAX; i++) {
-		struct listed_file *file = &loader->listing.files[i];
+	for (size_t i = 0; i < loader->listing->count && !err && open_ns < INT64_MAX; i++) {
+		struct listed_file *file = &loader->listing->files[i];
 		struct profile *profile = NULL;
 
 		if (file->is_left_out || is_window_of_other_event(loader->choice, file) ||
@@ -373,18 +510,17 @@ static bool may_lack_span_ends(const struct loader *loader)
 	const struct input_choice *choice = loader->choice;
 
 	if (!choice->without_times)
-		return loader->listing.count > 1 && has_time_range(choice);
-	return loader->listing.count > 1 && choice->span_filter &&
+		return loader->listing->count > 1 && has_time_range(choice);
+	return loader->listing->count > 1 && choice->span_filter &&
 	       choice->span_filter->has_slower_than;
 }
 
-static int for_each_file(struct loader *loader, int (*take)(struct loader *, struct listed_file *))
+static int find_earliest_of_all(struct loader *loader)
 {
 	int err = 0;
 
-	for (size_t i = 0; i < loader->listing.count && !err; i++)
-		if (!loader->listing.files[i].is_left_out)
-			err = take(loader, &loader->listing.files[i]);
+	for (size_t i = 0; i < loader->listing->count && !err; i++)
+		err = find_earliest(loader, &loader->listing->files[i]);
 	return err;
 }
 
@@ -402,7 +538,17 @@ static int explain_none(const struct loader *loader)
 		describe_time(loader->earliest_ns).text, describe_time(loader->latest_ns).text);
 }
 
-static int choose_type(struct profile *profile, const char *name, struct error *error)
+enum event report_inputs_main_event(unsigned events, const char *type)
+{
+	for (enum event event = 0; type && event < EVENT_COUNT; event++)
+		for (size_t i = 0; i < EVENT_MAX_TYPES && event_table[event].types[i].name; i++)
+			if (events & EVENT_BIT(event) &&
+			    strcasecmp(event_table[event].types[i].name, type) == 0)
+				return event;
+	return (enum event)__builtin_ctz(events);
+}
+
+int report_inputs_choose_type(struct profile *profile, const char *name, struct error *error)
 {
 	size_t type = name ? profile_type_named(profile, name) : profile->main_type;
 	char types[PROFILE_TYPES_TEXT];
@@ -430,10 +576,16 @@ static int load_chosen(struct loader *loader)
 {
 	const struct input_choice *choice = loader->choice;
 	bool has_offset = choice->from.is_offset || choice->to.is_offset;
-	int err = has_offset ? for_each_file(loader, find_earliest) : 0;
+	int err = has_offset ? find_earliest_of_all(loader) : 0;
 
 	loader->time_range = (struct time_range){ resolve(loader, &choice->from, 0),
 						  resolve(loader, &choice->to, INT64_MAX) };
+	if (!err && choice->last_ns && !choice->to.is_given)
+		err = find_last_end(loader, &loader->time_range.to_ns);
+	if (choice->last_ns)
+		loader->time_range.from_ns =
+			loader->time_range.to_ns -
+			(int64_t)MIN(choice->last_ns, (uint64_t)loader->time_range.to_ns);
 	if (!err && loader->time_range.from_ns >= loader->time_range.to_ns)
 		err = error_set(loader->error, EINVAL, "--from must be earlier than --to");
 	if (loader->reader) {
@@ -445,7 +597,7 @@ static int load_chosen(struct loader *loader)
 			(struct time_range){ MAX(range->from_ns - margin_ns, 0),
 					     MIN(range->to_ns, INT64_MAX - margin_ns) + margin_ns };
 	}
-	err = err ?: for_each_file(loader, add_samples);
+	err = err ?: add_all_samples(loader);
 	return err || loader->timeline.merged || loader->taken ? err : explain_none(loader);
 }
 
@@ -465,39 +617,35 @@ static int add_lines(struct profile **profile, struct error *error)
 	return err;
 }
 
-static int list_and_load(struct loader *loader, char *const *paths, size_t count)
-{
-	int err = 0;
-
-	for (size_t i = 0; i < count && !err; i++)
-		err = listing_add(&loader->listing, paths[i], loader->choice->output,
-				  loader->error);
-	return err ?: load_chosen(loader);
-}
-
 int report_inputs_read(char *const *paths, size_t count, const struct input_choice *choice,
 		       const struct input_reader *reader, struct error *error)
 {
-	struct loader loader = { .choice = choice, .reader = reader, .error = error };
-	int err = list_and_load(&loader, paths, count);
+	struct listing listing = { 0 };
+	struct loader loader = {
+		.choice = choice, .reader = reader, .listing = &listing, .error = error
+	};
+	int err =
+		listing_add(&listing, paths, count, choice->output, error) ?: load_chosen(&loader);
 
-	listing_clear(&loader.listing);
+	listing_clear(&listing);
 	return err;
 }
 
-int report_inputs_load(char *const *paths, size_t count, const struct input_choice *choice,
+int report_inputs_load(struct listing *listing, const struct input_choice *choice,
 		       struct profile **profile, struct error *error)
 {
-	struct loader loader = { .choice = choice, .error = error };
-	int err = list_and_load(&loader, paths, count)
-			  ?: timeline_finish(&loader.timeline, profile, error);
+	struct loader loader = { .choice = choice,
+				 .listing = listing,
+				 .timeline.needs = choice->labels,
+				 .error = error };
+	int err = load_chosen(&loader) ?: timeline_finish(&loader.timeline, profile, error);
 
 	if (!err && may_lack_span_ends(&loader))
 		err = find_span_ends(&loader, &(*profile)->spans);
 	timeline_clear(&loader.timeline);
-	listing_clear(&loader.listing);
+	listing_rewind(listing);
 	if (!err && loader.coarsest_ms > 1)
 		warn_of_coarse_times(loader.coarsest_ms);
-	err = err ?: choose_type(*profile, choice->type, error);
+	err = err ?: report_inputs_choose_type(*profile, choice->type, error);
 	return err || !choice->adds_lines ? err : add_lines(profile, error);
 }

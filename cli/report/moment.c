@@ -6,11 +6,14 @@
 #include "platform/os/clock.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
 	FIRST_YEAR = 1970 - 1900,
 	LAST_YEAR = 2200 - 1900, /* nanoseconds overflow soon after */
+	FEWEST_EPOCH_DIGITS = 9,
+	MOST_EPOCH_DIGITS = 19,
 };
 
 /* Longer forms first. A space matches any amount of white space, or none. */
@@ -40,6 +43,22 @@ static int64_t take_fraction(const char **text)
 		while (isdigit((unsigned char)*++*text))
 			ns += (**text - '0') * (scale /= 10);
 	return ns;
+}
+
+/* The size tells the unit: each is at least 1973 in its own, and before 1974 in the next. */
+static bool parse_epoch(const char *text, int64_t *ns)
+{
+	const char *digits = text + (text[0] == '@');
+	size_t count = strspn(digits, "0123456789");
+	const char *rest = digits + count;
+	int64_t fraction_ns = take_fraction(&rest), unit = SECOND;
+
+	if (*rest || count < FEWEST_EPOCH_DIGITS || count > MOST_EPOCH_DIGITS)
+		return false;
+	for (size_t most = FEWEST_EPOCH_DIGITS + 2; count > most; most += 3)
+		unit /= 1000;
+	return !__builtin_mul_overflow(strtoull(digits, NULL, 10), unit, ns) &&
+	       !__builtin_add_overflow(*ns, fraction_ns / ((int64_t)SECOND / unit), ns);
 }
 
 static bool parse_zone(const char *text, bool *local, long *offset)
@@ -110,5 +129,5 @@ bool moment_parse(const char *text, struct moment *moment)
 	for (size_t i = 0; !*text && i < ARRAY_COUNT(formats); i++)
 		if (parse_as(upper, formats[i], ns))
 			return true;
-	return !*text && parse_ago(upper, ns);
+	return !*text && (parse_epoch(upper, ns) || parse_ago(upper, ns));
 }

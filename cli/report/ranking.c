@@ -14,32 +14,51 @@ static bool cover_names(struct ranking *ranking)
 	return true;
 }
 
+static void add_total(struct ranking *ranking, uint32_t name, uint32_t sample, size_t side,
+		      int64_t value)
+{
+	struct ranking_row *row = &ranking->rows[name - 1];
+
+	row->total[side] += row->last_sample == sample ? 0 : value;
+	row->last_sample = sample;
+}
+
+static bool add_sample(struct ranking *ranking, uint32_t sample, size_t side, int64_t value)
+{
+	struct frames *frames = &ranking->frames;
+	size_t depth = frames_expand(frames, sample);
+	size_t at = mine_innermost(&ranking->marks, frames, depth);
+	uint32_t charged = mine_charged(frames, at, depth);
+
+	if (!charged || !cover_names(ranking))
+		return false;
+	ranking->rows[charged - 1].self[side] += value;
+	add_total(ranking, charged, sample, side, value);
+	for (size_t i = at + 1; i < depth; i++)
+		if (mine_has(&ranking->marks, frames->stack[i]))
+			add_total(ranking, frames->stack[i], sample, side, value);
+	return !at || !value || charged == frames->stack[0] ||
+	       matrix_add(&ranking->calls, charged, frames->stack[at < depth ? at - 1 : 0], value);
+}
+
 bool ranking_add(struct ranking *ranking, const struct profile *profile, size_t side)
 {
-	if (!frames_use(&ranking->frames, profile))
+	if (!frames_use(&ranking->frames, profile) || !mine_mark(&ranking->marks, &ranking->frames))
 		return false;
 	for (size_t i = 0; i < ranking->count; i++)
 		ranking->rows[i].last_sample = 0;
-	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
-		int64_t value = profile_values_of(profile, sample)[profile->main_type];
-		size_t depth = frames_expand(&ranking->frames, sample);
-
-		if (!depth || !cover_names(ranking))
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++)
+		if (!add_sample(ranking, sample, side,
+				profile_values_of(profile, sample)[profile->main_type]))
 			return false;
-		ranking->rows[ranking->frames.stack[0] - 1].self[side] += value;
-		while (depth--) {
-			struct ranking_row *row = &ranking->rows[ranking->frames.stack[depth] - 1];
-
-			row->total[side] += row->last_sample == sample ? 0 : value;
-			row->last_sample = sample;
-		}
-	}
 	return true;
 }
 
 void ranking_clear(struct ranking *ranking)
 {
 	frames_clear(&ranking->frames);
+	mine_clear(&ranking->marks);
+	matrix_clear(&ranking->calls);
 	free(ranking->rows);
 	*ranking = (struct ranking){ 0 };
 }

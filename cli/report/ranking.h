@@ -1,6 +1,8 @@
 /* ranking.h - self and total values by function, for one profile or two. Context: thread. */
 #pragma once
 
+#include "cli/report/matrix.h"
+#include "cli/report/mine.h"
 #include "formats/comparison.h"
 
 struct ranking_row {
@@ -14,6 +16,10 @@ struct ranking {
 	struct frames frames;
 	struct ranking_row *rows;
 	size_t count, capacity;
+	/* If it is asked for, only the user's code has rows, and self values include what that
+	 * called outside it. `calls` has those, by the two names. */
+	struct mine_marks marks;
+	struct matrix calls;
 };
 
 /* How a table of a ranking is printed. */

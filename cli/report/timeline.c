@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* How old the last record of a process that runs may be. */
@@ -22,33 +23,45 @@ static bool has_levels(const struct profile *profile)
 /* Frees the profile, which may be NULL. */
 static int absorb(struct timeline *timeline, struct profile *profile, struct error *error)
 {
-	int err = profile ? profile_merge(timeline->merged, profile, error) : 0;
+	if (!profile)
+		return 0;
 
+	int err = process_labels_merge(&timeline->merged, !timeline->has_merged_any, profile,
+				       timeline->needs, error);
+
+	timeline->has_merged_any = true;
 	profile_free(profile);
 	return err;
+}
+
+struct process_key timeline_process_key(const struct profile *profile)
+{
+	struct process_key key;
+
+	snprintf(key.text, sizeof(key.text), "%.32s %.32s %.256s",
+		 profile_comment_of(profile, "pid") ?: "",
+		 profile_comment_of(profile, "instance") ?: "",
+		 profile_comment_of(profile, "host") ?: "");
+	return key;
 }
 
 /* NULL when out of memory. */
 static struct timeline_process *process_of(struct timeline *timeline, const struct profile *profile)
 {
 	uint32_t known = timeline->processes.count;
-	char key[512];
-	int size =
-		snprintf(key, sizeof(key), "%.32s %.32s %.256s", profile_comment_of(profile, "pid"),
-			 profile_comment_of(profile, "instance") ?: "",
-			 profile_comment_of(profile, "host") ?: "");
+	struct process_key key = timeline_process_key(profile);
 
 	if (!array_reserve(timeline->latest, timeline->latest_capacity, (size_t)known + 1))
 		return NULL;
 	timeline->latest[known] = (struct timeline_process){ .start_ns = INT64_MAX };
 
-	uint32_t process = intern_add(&timeline->processes, key, (size_t)size);
+	uint32_t process = intern_add(&timeline->processes, key.text, strlen(key.text));
 
 	return process ? &timeline->latest[process - 1] : NULL;
 }
 
-static int add_with_levels(struct timeline *timeline, struct profile *profile, bool is_window,
-			   struct error *error)
+static int add_with_levels(struct timeline *timeline, struct profile *profile,
+			   struct timeline_input input, struct error *error)
 {
 	struct timeline_process *process = process_of(timeline, profile);
 	struct profile **latest = process ? &process->profile : NULL, *earlier = profile;
@@ -58,7 +71,8 @@ static int add_with_levels(struct timeline *timeline, struct profile *profile, b
 		profile_free(profile);
 		return profile_explain(-ENOMEM, error);
 	}
-	if (is_window)
+	process->is_chosen = input.is_chosen;
+	if (input.is_window)
 		process->start_ns = MIN(process->start_ns, profile->info.time_ns);
 	if (!*latest || profile_end_ns(&(*latest)->info) <= profile_end_ns(&profile->info)) {
 		earlier = *latest;
@@ -69,19 +83,24 @@ static int add_with_levels(struct timeline *timeline, struct profile *profile, b
 	return absorb(timeline, earlier, error);
 }
 
-int timeline_add(struct timeline *timeline, struct profile *profile, bool is_window,
+int timeline_add(struct timeline *timeline, struct profile *profile, struct timeline_input input,
 		 struct error *error)
 {
 	if (!array_reserve(timeline->ranges, timeline->range_capacity, timeline->range_count + 1)) {
 		profile_free(profile);
 		return profile_explain(-ENOMEM, error);
 	}
-	timeline->ranges[timeline->range_count++] = profile->info;
+	if (input.is_chosen && !timeline->has_chosen)
+		timeline->range_count = 0;
+	timeline->has_chosen |= input.is_chosen;
+	if (input.is_chosen == timeline->has_chosen)
+		timeline->ranges[timeline->range_count++] = profile->info;
 	if (has_levels(profile) && profile_comment_of(profile, "pid"))
-		return add_with_levels(timeline, profile, is_window, error);
+		return add_with_levels(timeline, profile, input, error);
 	if (timeline->merged)
 		return absorb(timeline, profile, error);
 	timeline->merged = profile;
+	timeline->has_merged_any = true;
 	return 0;
 }
 
@@ -122,35 +141,39 @@ static int64_t time_covered(struct profile_info *ranges, size_t count)
 	return covered;
 }
 
-#define for_each_with_windows(process, timeline)                                                   \
+#define for_each_with_windows(process, timeline, chosen)                                           \
 	for (struct timeline_process * (process) = (timeline)->latest;                             \
 	     (process) && (process) < (timeline)->latest + (timeline)->processes.count;            \
 	     (process)++)                                                                          \
-		if ((process)->start_ns < INT64_MAX)
+		if ((process)->start_ns < INT64_MAX && (process)->is_chosen == (chosen))
 
-/* A process has ended if its windows stop before another's begin, or long before the last. */
-static void forget_levels_of_ended(struct timeline *timeline)
+/* Its windows stop before another's begin, or long before the last. */
+bool timeline_has_ended(int64_t start_ns, const struct profile_info *window, struct time_range last)
 {
-	int64_t last_start_ns = 0, last_end_ns = 0;
+	return (profile_end_ns(window) <= last.from_ns && start_ns < last.from_ns) ||
+	       last.to_ns - profile_end_ns(window) - JOURNAL_LAG_NS > window->duration_ns;
+}
 
-	for_each_with_windows(process, timeline)
+static void forget_levels_of_ended(struct timeline *timeline, bool chosen)
+{
+	struct time_range last = { 0 };
+
+	for_each_with_windows(process, timeline, chosen)
 	{
-		last_start_ns = MAX(last_start_ns, process->start_ns);
-		last_end_ns = MAX(last_end_ns, profile_end_ns(&process->profile->info));
+		last.from_ns = MAX(last.from_ns, process->start_ns);
+		last.to_ns = MAX(last.to_ns, profile_end_ns(&process->profile->info));
 	}
-	for_each_with_windows(process, timeline)
+	for_each_with_windows(process, timeline, chosen)
 	{
-		const struct profile_info *info = &process->profile->info;
-
-		if ((profile_end_ns(info) <= last_start_ns && process->start_ns < last_start_ns) ||
-		    last_end_ns - profile_end_ns(info) - JOURNAL_LAG_NS > info->duration_ns)
+		if (timeline_has_ended(process->start_ns, &process->profile->info, last))
 			profile_forget_levels(process->profile);
 	}
 }
 
 int timeline_finish(struct timeline *timeline, struct profile **profile, struct error *error)
 {
-	forget_levels_of_ended(timeline);
+	forget_levels_of_ended(timeline, false);
+	forget_levels_of_ended(timeline, true);
 	for (uint32_t i = 0; i < timeline->processes.count; i++) {
 		int err = absorb(timeline, timeline->latest[i].profile, error);
 
@@ -160,6 +183,8 @@ int timeline_finish(struct timeline *timeline, struct profile **profile, struct 
 	}
 	*profile = timeline->merged;
 	(*profile)->info.duration_ns = time_covered(timeline->ranges, timeline->range_count);
+	if (timeline->has_chosen)
+		(*profile)->info.time_ns = timeline->ranges[0].time_ns;
 	timeline->merged = NULL;
 	return 0;
 }

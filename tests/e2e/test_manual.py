@@ -34,7 +34,7 @@ class Manual(Case):
     def follow_the_guide(self, tree):
         setup, = blocks(GUIDE / "README.md", "sh")
         pages = sorted(set(GUIDE.glob("*.md")) - {GUIDE / "README.md"})
-        self.assertEqual(len(pages), 7)
+        self.assertEqual(len(pages), 8)
         for page in pages:
             printed = self.shell(setup + "".join(blocks(page, "sh")), tree.parent / page.stem, SW=str(tree))
             for shown in blocks(page, "text"):

@@ -1,5 +1,6 @@
 """Reading a directory of windows costs what the job needs, and gives what reading them whole would."""
 import json
+import os
 import random
 
 from harness import SIGWALK, run
@@ -51,6 +52,18 @@ class ManyWindows(ReportCase):
             for inputs in [many], sorted(many.iterdir(), reverse=True):
                 self.assertEqual(run(SIGWALK, "top", *inputs, "--json", *filters.split()).stdout, expected, filters)
             self.assertLess(peak_kib("top", many, *filters.split()), peak_kib("top", few, *filters.split()) + 2048)
+
+    def test_windows_that_are_read_side_by_side_add_up_in_order(self):
+        for minute in range(300):
+            start = NOON + minute * MINUTE
+            path = PprofFile(CPU, start, MINUTE).ticks(f"f{minute % 7}", range(0, 60000, 600)).save(
+                window_path(self.tmp, start, "cpu"))
+            if minute in (150, 151):
+                path.write_bytes(path.read_bytes()[:-4])
+        done = run(SIGWALK, "top", self.tmp, "--json", "--from", "+30s")
+        self.assertEqual((json.loads(done.stdout)["samples"], done.stderr.count("left out")), (29750, 2))
+        alone = run("taskset", "-c", min(os.sched_getaffinity(0)), SIGWALK, "top", self.tmp, "--json", "--from", "+30s")
+        self.assertEqual((alone.stdout, alone.stderr), (done.stdout, done.stderr))
 
     def test_a_cut_learns_the_end_of_its_spans_from_far_outside_it(self):
         first, last = PprofFile(CPU, NOON, MINUTE), PprofFile(CPU, NOON + 9 * MINUTE, MINUTE)

@@ -214,8 +214,8 @@ class Choosing(ReportCase):
     def test_the_examples_in_the_help_are_valid(self):
         for command in "top", "convert", "diff":
             examples = re.findall(r"^  sigwalk (.*)", run(SIGWALK, command, "--help").stdout, re.M)
-            self.assertEqual(len(examples), 3)
-            for example in examples:
+            self.assertGreaterEqual(len(examples), 3)
+            for example in (example for example in examples if " -p " not in example):
                 self.assertIn("cannot read", self.refused(*shlex.split(example.replace("/var/", "")), cwd=self.tmp))
 
 
