@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -33,18 +32,6 @@ static const struct syntax syntax = {
 	.own_groups = TAKES_PID | RECORDS | WRITES,
 	.operands = OPERANDS_COMMAND,
 };
-
-static int take_interrupts(void)
-{
-	sigset_t signals;
-
-	sigemptyset(&signals);
-	sigaddset(&signals, SIGINT);
-	sigaddset(&signals, SIGTERM);
-	sigaddset(&signals, SIGHUP);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
-	return signalfd(-1, &signals, SFD_CLOEXEC);
-}
 
 /* Until the process sends its last, as it does once we close our half. */
 static int receive_rows(int socket, int interrupts, struct batch_decoder *decoder,
@@ -102,7 +89,7 @@ static int record_running(struct target *target, const struct arguments *argumen
 	struct bundle_target file = { options->out, pid, .threads = options->threads };
 	struct batch_decoder decoder = { 0 };
 	struct bundle bundle;
-	int interrupts = take_interrupts();
+	int interrupts = cli_take_interrupts();
 	int err = target_begin(target, WIRE_RECORD, options, NULL, error);
 
 	if (err)
