@@ -18,6 +18,7 @@ int command_status(char **argv);
 int command_dump(char **argv);
 int command_list(char **argv);
 int command_copy(char **argv);
+int command_view(char **argv);
 
 /* Prints "sigwalk: ..." on stderr, as one harmless line. */
 void cli_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

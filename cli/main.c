@@ -23,6 +23,7 @@ static const struct command {
 	{ "top", command_top, "Print the functions that cost most in profiles" },
 	{ "convert", command_convert, "Merge profiles into pprof, folded stacks or a flame graph" },
 	{ "diff", command_diff, "Compare two profiles" },
+	{ "view", command_view, "Explore profiles, or a day of many processes, in the browser" },
 	{ "spans", command_spans, "List the slowest requests, and where their time went" },
 	{ "pauses", command_pauses, "List a JVM's collections and safepoints" },
 	{ "copy", command_copy, "Copy sigwalk into a folder, as an init container does" },

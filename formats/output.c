@@ -126,3 +126,16 @@ int output_save_together(const struct bundle *bundle, const char *path, struct e
 					   EVENT_COUNT, &draft.out, &cause),
 				 &cause, error);
 }
+
+int output_save_page(const struct bundle *bundle, enum event first, const char *path,
+		     const struct output_style *style, struct error *error)
+{
+	struct file_draft draft;
+	struct error cause;
+	int err = file_begin(&draft, path, error);
+
+	if (err)
+		return err;
+	err = html_write_events(bundle, first, style, &draft.out) ?: draft.out.err;
+	return finish(&draft, explain(err, &cause), &cause, error);
+}

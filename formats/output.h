@@ -17,9 +17,17 @@ enum {
 #define OUTPUT_ENDINGS ".jfr, .pb.gz, .pprof, .folded or .html"
 
 struct output_style {
-	bool threads;	      /* folded and HTML stacks start with [thread name] */
-	const char *title;    /* for a page whose profile does not say what it is of; may be NULL */
-	unsigned live_events; /* for a page that a server made: the EVENT_BITs that are on */
+	bool threads;	   /* folded and HTML stacks start with [thread name] */
+	const char *title; /* for a page whose profile does not say what it is of; may be NULL */
+	/* The rest is for a page. */
+	enum {
+		SERVER_NONE,
+		SERVER_LIVE,	      /* `listen` */
+		SERVER_VIEW,	      /* `sigwalk view` */
+		SERVER_VIEW_AT_FIRST, /* the same, and the page is to ask for its samples */
+	} server;
+	unsigned live_events; /* the EVENT_BITs that the server has samples of */
+	const char *excerpts; /* of source text, as JSON; may be NULL */
 };
 
 /* By the ending, in any letter case. The error lists the endings that there are. */
@@ -40,3 +48,6 @@ int output_save_as(const struct profile *profile, const char *path, enum output_
 /* Whether one file of that name takes all of these EVENT_BITs, as only JFR can. */
 bool output_holds_together(const char *path, unsigned events);
 int output_save_together(const struct bundle *bundle, const char *path, struct error *error);
+/* One page, which opens with the event `first` if the bundle has it. */
+int output_save_page(const struct bundle *bundle, enum event first, const char *path,
+		     const struct output_style *style, struct error *error);

@@ -1,9 +1,7 @@
 #include "agent/net/access.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <netdb.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -59,13 +57,6 @@ static int resolve(struct access *access, const struct options *options, struct 
 	return 0;
 }
 
-static bool is_loopback(const union address *address)
-{
-	if (address->any.sa_family == AF_INET6)
-		return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
-	return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-}
-
 int access_init(struct access *access, const struct options *options, struct error *error)
 {
 	*access = (struct access){ 0 };
@@ -74,89 +65,12 @@ int access_init(struct access *access, const struct options *options, struct err
 
 	if (err || options->no_token)
 		return err;
-	err = secret_read(&access->token, options->token_file, ACCESS_TOKEN_VARIABLE, error);
-	if (err || *access->token.text || is_loopback(&access->address))
+	err = secret_read(&access->token, options->token_file, ADMISSION_TOKEN_VARIABLE, error);
+	if (err || *access->token.text || admission_is_loopback(&access->address))
 		return err;
 	return error_set(error, EINVAL,
 			 "listen: %s is not loopback, so it needs a token: give token-file=FILE or "
-			 "set " ACCESS_TOKEN_VARIABLE
+			 "set " ADMISSION_TOKEN_VARIABLE
 			 ", or give no-token to let anyone read profiles",
 			 options->listen);
-}
-
-bool access_admits(const struct access *access, const char *offered)
-{
-	const char *token = access->token.text;
-	size_t length = strlen(token);
-
-	if (length == 0 || !offered)
-		return length == 0;
-
-	/* The time taken depends on what was offered, not on how much of it is right. */
-	unsigned char difference = strlen(offered) != length;
-
-	for (size_t i = 0; offered[i]; i++)
-		difference |= offered[i] ^ token[i % length];
-	return difference == 0;
-}
-
-/* "name:80" is "name", "[::1]:80" is "[::1]", and "name." is "name". */
-static size_t length_of_name(const char *host)
-{
-	size_t length = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
-
-	return length - (length > 0 && host[length - 1] == '.');
-}
-
-bool access_allows_host(const char *hosts, const char *header)
-{
-	if (!*hosts || !header)
-		return !*hosts;
-
-	size_t name_length = length_of_name(header);
-
-	for (size_t length; *hosts; hosts += length + (hosts[length] == '+')) {
-		length = strcspn(hosts, "+");
-		if ((length == name_length || length == strlen(header)) &&
-		    strncasecmp(hosts, header, length) == 0)
-			return true;
-	}
-	return false;
-}
-
-/* An IPv6 socket shows an IPv4 client's address mapped. */
-static bool is_address_of(int socket, const union address *named)
-{
-	union address own = { 0 };
-	const uint8_t *v6 = own.v6.sin6_addr.s6_addr;
-
-	if (getsockname(socket, &own.any, &(socklen_t){ sizeof(own) }) != 0)
-		return false;
-	if (named->any.sa_family == AF_INET6)
-		return own.any.sa_family == AF_INET6 &&
-		       IN6_ARE_ADDR_EQUAL(&own.v6.sin6_addr, &named->v6.sin6_addr);
-	if (own.any.sa_family == AF_INET)
-		return own.v4.sin_addr.s_addr == named->v4.sin_addr.s_addr;
-	return IN6_IS_ADDR_V4MAPPED(&own.v6.sin6_addr) &&
-	       memcmp(v6 + sizeof(struct in6_addr) - sizeof(struct in_addr), &named->v4.sin_addr,
-		      sizeof(struct in_addr)) == 0;
-}
-
-bool access_is_own_name(const char *listen, int socket, const char *header)
-{
-	size_t length = length_of_name(header), brackets = *header == '[' && length > 2;
-	union address named = { .any.sa_family = brackets ? AF_INET6 : AF_INET };
-	char name[NI_MAXHOST];
-
-	snprintf(name, sizeof(name), "%.*s", (int)(length - 2 * brackets), header + brackets);
-
-	const char *last_label = strrchr(name, '.');
-
-	if (strcasecmp(last_label ? last_label + 1 : name, "localhost") == 0 ||
-	    (length && strchr(listen, ':') && length_of_name(listen) == length &&
-	     strncasecmp(listen, header, length) == 0))
-		return true;
-	return inet_pton(named.any.sa_family, name,
-			 brackets ? (void *)&named.v6.sin6_addr : &named.v4.sin_addr) == 1 &&
-	       (is_loopback(&named) || is_address_of(socket, &named));
 }

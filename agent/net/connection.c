@@ -6,7 +6,6 @@
 #include "platform/os/runtime.h"
 
 #include <poll.h>
-#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -14,8 +13,7 @@
 #define REPLY_TIMEOUT_NS (30 * SECOND)
 
 enum {
-	WATCH_MS = 100,
-	LONG_HEAD_BYTES = 32 << 10, /* what libmicrohttpd has room for */
+	WATCH_MS = 100
 };
 
 struct connection {
@@ -23,26 +21,6 @@ struct connection {
 	uint64_t deadline_ns;
 	bool has_reply;
 };
-
-bool connection_has_request(int socket)
-{
-	char head[LONG_HEAD_BYTES];
-	ssize_t size = recv(socket, head, sizeof(head), MSG_PEEK | MSG_DONTWAIT);
-
-	return size == sizeof(head) ||
-	       (size > 0 && (memmem(head, size, "\n\r\n", 3) || memmem(head, size, "\n\n", 2)));
-}
-
-void connection_turn_away(int socket)
-{
-	static const char reply[] = "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
-				    "Content-Length: 17\r\n\r\ntoo many clients\n";
-	char head[LONG_HEAD_BYTES];
-
-	/* Closing with bytes unread would reset the connection. */
-	recv(socket, head, sizeof(head), MSG_DONTWAIT);
-	send(socket, reply, strlen(reply), MSG_DONTWAIT | MSG_NOSIGNAL);
-}
 
 /* Answers as soon as it has the headers: no route takes a body. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *handle, const char *path,

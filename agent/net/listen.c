@@ -28,19 +28,10 @@ struct server {
 static int open_listener(struct server *server, const char *name, struct error *error)
 {
 	struct access *access = &server->site.access;
-	int listener = socket(access->address.any.sa_family,
-			      SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int listener = admission_listen(&access->address, &access->address_size, name, error);
 
-	if (listener < 0 ||
-	    setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-	    bind(listener, &access->address.any, access->address_size) ||
-	    listen(listener, SOMAXCONN) ||
-	    getsockname(listener, &access->address.any, &access->address_size)) {
-		int err = error_from_errno(error, "cannot listen on %s", name);
-
-		descriptors_close(&listener);
-		return err;
-	}
+	if (listener < 0)
+		return listener;
 	server->listener = listener;
 	server->has_listener = true;
 	server->port = ntohs(access->address.v4.sin_port);
@@ -83,8 +74,8 @@ static const struct acceptor_service service = {
 	.name = "sigwalk-accept",
 	.client_name = "sigwalk-http",
 	.max_clients = MAX_CLIENTS,
-	.has_request = connection_has_request,
-	.turn_away = connection_turn_away,
+	.has_request = admission_has_request,
+	.turn_away = admission_turn_away,
 	.serve = serve,
 };
 

@@ -19,6 +19,8 @@
 #define DEFAULT_SCRAPE_NS (30 * SECOND)
 #define LONGEST_SCRAPE_SECONDS 600
 #define DEFAULT_LAST_NS (300 * SECOND)
+/* The past is opened a moment after the clock was read. */
+#define PAST_MARGIN_NS (2 * SECOND)
 #define WATCH_NS SECOND
 #define PPROF_PATH "/debug/pprof/"
 
@@ -26,7 +28,7 @@
 static const char index_page[] =
 	"<!doctype html><title>sigwalk</title><h1>sigwalk</h1><ul>\n"
 	"<li><a href='../../flamegraph'>flamegraph</a>: a live page of the last five minutes; takes"
-	" <code>event</code>, and <code>last</code> or <code>seconds</code>\n"
+	" <code>event</code>, and <code>last</code>, <code>from</code> or <code>seconds</code>\n"
 	"<li><a href=profile>profile</a>, <a href=wall>wall</a>: CPU and wall-clock time over the"
 	" next <code>seconds</code> (30)\n"
 	"<li><a href=allocs>allocs</a>, <a href=heap>heap</a>: allocation, and what is in use\n"
@@ -39,6 +41,7 @@ static const char index_page[] =
 struct query {
 	enum event event;
 	uint64_t next_ns, last_ns;
+	struct time_range range; /* unless it is zeroed, the part of the `last` stretch to keep */
 	const char *shown_type;
 	enum output_format format;
 	bool keeps_threads;
@@ -58,21 +61,9 @@ static uint64_t time_parameter(const struct request *request, const char *name)
 	return text && units_parse_time(text, SECOND, &ns) ? ns : 0;
 }
 
-/* Browsers and go tool pprof can send only Basic credentials: the token is then the password. */
-static bool is_admitted(const struct request *request)
+static const char *header_of(const struct request *request, const char *name)
 {
-	const char *header = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
-							 MHD_HTTP_HEADER_AUTHORIZATION);
-	char *password = NULL;
-
-	if (header && strncasecmp(header, "Bearer ", strlen("Bearer ")) == 0)
-		return access_admits(&request->site->access, header + strlen("Bearer "));
-	MHD_free(MHD_basic_auth_get_username_password(request->connection, &password));
-
-	bool admitted = access_admits(&request->site->access, password);
-
-	MHD_free(password);
-	return admitted;
+	return MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, name);
 }
 
 static struct recording *recording_of(const struct request *request)
@@ -122,10 +113,19 @@ static int record(const struct request *request, const struct query *query, stru
 static int recall(const struct request *request, const struct query *query, struct bundle *bundle,
 		  struct error *error)
 {
-	if (query->last_ns)
-		return past_read(recording_of(request), EVENT_BIT(query->event), query->last_ns,
-				 bundle, error);
-	return sink_copy(request->site->sink, bundle, error);
+	if (!query->last_ns)
+		return sink_copy(request->site->sink, bundle, error);
+
+	struct profile **profile = &bundle->profiles[query->event];
+	int err = past_read(recording_of(request), EVENT_BIT(query->event), query->last_ns, bundle,
+			    error);
+	struct profile *whole = *profile;
+
+	if (err || !whole || !query->range.to_ns)
+		return err;
+	*profile = profile_copy_part(whole, &(struct profile_part){ .time_range = &query->range });
+	profile_free(whole);
+	return *profile ? 0 : profile_explain(-ENOMEM, error);
 }
 
 static void show_type(struct profile *profile, const char *name)
@@ -201,6 +201,7 @@ static struct reply answer_query(const struct request *request, const struct que
 		show_type(profile, query->shown_type);
 		reply = reply_profile(profile, query->format,
 				      &(struct output_style){
+					      .server = SERVER_LIVE,
 					      .live_events = recording->options.sampling.events });
 		recording->net_counters.scrapes++;
 	}
@@ -229,6 +230,34 @@ static struct reply answer_pprof(const struct request *request, enum event event
 	return answer_query(request, &query);
 }
 
+/* Milliseconds since the epoch, as nanoseconds. Negative if it is no such time. */
+static int64_t moment_parameter(const struct request *request, const char *name, int64_t otherwise)
+{
+	const char *text = parameter(request, name);
+	int64_t ns;
+
+	if (!text)
+		return otherwise;
+	return *text && !text[strspn(text, "0123456789")] &&
+			       !__builtin_mul_overflow(strtoull(text, NULL, 10), MILLISECOND, &ns)
+		       ? ns
+		       : -1;
+}
+
+/* False if the times are wrong. */
+static bool read_range(const struct request *request, struct query *query)
+{
+	int64_t now_ns = (int64_t)clock_ns(CLOCK_REALTIME);
+	struct time_range *range = &query->range;
+
+	if (!parameter(request, "from"))
+		return !parameter(request, "to");
+	*range = (struct time_range){ moment_parameter(request, "from", 0),
+				      moment_parameter(request, "to", INT64_MAX) };
+	query->last_ns = (uint64_t)MAX(now_ns - range->from_ns, 0) + PAST_MARGIN_NS;
+	return range->from_ns >= 0 && range->from_ns < range->to_ns;
+}
+
 static struct reply answer_flame_graph(const struct request *request)
 {
 	const char *event = parameter(request, "event");
@@ -240,6 +269,9 @@ static struct reply answer_flame_graph(const struct request *request)
 	    (parameter(request, "last") && !query.last_ns))
 		return reply_error(MHD_HTTP_BAD_REQUEST,
 				   "seconds and last take a time: 30, 90s, 5m");
+	if (!read_range(request, &query))
+		return reply_error(MHD_HTTP_BAD_REQUEST,
+				   "from, and a later to, are milliseconds since the epoch");
 	query.event =
 		event ? event_named(event)
 		      : (enum event)__builtin_ctz(recording_of(request)->options.sampling.events);
@@ -278,13 +310,9 @@ static const struct event_route *find_route(const char *path, enum event *event)
 static bool names_our_host(const struct request *request)
 {
 	const struct options *options = &recording_of(request)->options;
-	const char *header = MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND,
-							 MHD_HTTP_HEADER_HOST);
 
-	if (has_token(request) || !header)
-		return access_allows_host(options->hosts, header);
-	return access_is_own_name(options->listen, request->socket, header) ||
-	       (*options->hosts && access_allows_host(options->hosts, header));
+	return admission_allows_host(options->hosts, options->listen, has_token(request),
+				     request->socket, header_of(request, MHD_HTTP_HEADER_HOST));
 }
 
 struct reply routes_answer(const struct request *request)
@@ -294,12 +322,10 @@ struct reply routes_answer(const struct request *request)
 	const struct event_route *route = find_route(path, &event);
 
 	if (!names_our_host(request))
-		return reply_error(
-			MHD_HTTP_FORBIDDEN,
-			"the Host header is not among sigwalk's hosts: add it to that option");
-	if (!is_admitted(request))
-		return reply_error(MHD_HTTP_UNAUTHORIZED,
-				   "send the token as a Bearer token or as a Basic password");
+		return reply_error(MHD_HTTP_FORBIDDEN, ADMISSION_WRONG_HOST);
+	if (!admission_has_token(request->site->access.token.text,
+				 header_of(request, MHD_HTTP_HEADER_AUTHORIZATION)))
+		return reply_error(MHD_HTTP_UNAUTHORIZED, ADMISSION_NO_TOKEN);
 	if (strcmp(request->method, "GET") != 0 && strcmp(request->method, "HEAD") != 0)
 		return reply_error(MHD_HTTP_METHOD_NOT_ALLOWED, "only GET is served");
 	if (route)

@@ -47,7 +47,7 @@ void columns_print_callee(const struct columns *columns, const struct frames *fr
 	const struct matrix_cell *largest = matrix_row(calls, row, &count);
 	double percent = largest && self ? 100 * (double)largest->value / (double)self : 0;
 
-	if (percent >= 1) {
+	if (largest && percent >= 1) {
 		fprintf(columns->out, "  (%.0f%% in ", percent);
 		text_print(columns->out, frames_text(frames, largest->column));
 		fputc(')', columns->out);

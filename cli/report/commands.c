@@ -4,6 +4,7 @@
 #include "cli/lines/lines.h"
 #include "cli/progress.h"
 #include "cli/report/compare.h"
+#include "cli/report/excerpts.h"
 #include "cli/report/pause_list.h"
 #include "cli/report/span_list.h"
 #include "cli/watch.h"
@@ -86,17 +87,16 @@ static bool holds_one_event(unsigned events)
 	return __builtin_popcount(events) == 1;
 }
 
-static int run_convert(struct job *job)
+static bool holds_any_events(unsigned events)
+{
+	return events;
+}
+
+static int save_converted(struct job *job, const struct output_style *style)
 {
 	const struct report_arguments *arguments = &job->arguments;
 	const char *output = arguments->choice.output;
-	struct output_style style = { .threads = arguments->threads, .title = arguments->paths[0] };
-	int err = job_load_events(job, arguments->format == OUTPUT_JFR ? jfr_holds_together
-								       : holds_one_event)
-			  ?: job_check_matched(job);
 
-	if (err)
-		return err;
 	if (!arguments->keeps_times && job->profiles[0])
 		times_forget(job->profiles[0]);
 	if (!arguments->keeps_times)
@@ -105,9 +105,52 @@ static int run_convert(struct job *job)
 		progress_end();
 	else
 		progress_step("writing %s", basename(output));
-	if (!job->profiles[0])
+	if (job->profiles[0])
+		return output_save_as(job->profiles[0], output, arguments->format, style,
+				      &job->error);
+	if (!arguments->draws_page)
 		return output_save_together(&job->events, output, &job->error);
-	return output_save_as(job->profiles[0], output, arguments->format, &style, &job->error);
+	return output_save_page(
+		&job->events,
+		report_inputs_main_event(bundle_events(&job->events), arguments->choice.type),
+		output, style, &job->error);
+}
+
+static int find_excerpts(struct job *job, const struct source_files *sources, struct writer *out)
+{
+	int count = job->profiles[0]
+			    ? excerpts_write(sources, job->profiles, 1, out)
+			    : excerpts_write(sources, job->events.profiles, EVENT_COUNT, out);
+
+	progress_end();
+	if (!count)
+		cli_say("--source has the text of no hot function");
+	return count < 0 ? profile_explain(count, &job->error) : 0;
+}
+
+static int run_convert(struct job *job)
+{
+	const struct report_arguments *arguments = &job->arguments;
+	struct output_style style = { .threads = arguments->threads, .title = arguments->paths[0] };
+	struct source_files sources = { 0 };
+	struct writer excerpts = { 0 };
+	int err = 0;
+
+	for (size_t i = 0; i < arguments->source_count && !err; i++)
+		err = source_files_add(&sources, arguments->sources[i], &job->error);
+	err = err
+		      ?: job_load_events(job, arguments->draws_page		? holds_any_events
+					      : arguments->format == OUTPUT_JFR ? jfr_holds_together
+										: holds_one_event);
+	err = err ?: job_check_matched(job);
+	if (!err && arguments->source_count) {
+		err = find_excerpts(job, &sources, &excerpts);
+		style.excerpts = writer_string(&excerpts);
+	}
+	err = err ?: save_converted(job, &style);
+	writer_close(&excerpts);
+	source_files_clear(&sources);
+	return err;
 }
 
 static int save_diff(struct job *job, const struct diff *diff)
@@ -119,7 +162,8 @@ static int save_diff(struct job *job, const struct diff *diff)
 	if (err)
 		return err;
 	progress_step("writing %s", basename(output));
-	err = html_write_diff(diff, job->arguments.threads, &draft.out);
+	err = html_write_diff(diff, &(struct output_style){ .threads = job->arguments.threads },
+			      &draft.out);
 	if (!err)
 		return file_commit(&draft, &job->error);
 	file_discard(&draft);

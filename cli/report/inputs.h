@@ -26,7 +26,9 @@ struct input_choice {
 	/* If set, it sees each profile that is added, cut to the chosen time and with its times. */
 	int (*observe)(const struct profile *profile, struct timeline_input input, void *context,
 		       struct error *error);
+	bool (*is_cancelled)(const void *observer); /* asked between files; may be NULL */
 	void *observer;
+	size_t most_files_with_times; /* with more, as if `without_times`; zero for no limit */
 };
 
 /* "-" is standard input. The duration is the time that the inputs cover, less any gaps. */

@@ -20,7 +20,7 @@ static int list(struct job *job, enum diff_side side, struct listing **listing)
 	const struct report_arguments *arguments = &job->arguments;
 	size_t own = arguments->path_count > 1 ? side : 0;
 
-	*listing = &job->listings[own];
+	*listing = job->given_listing ?: &job->listings[own];
 	if ((*listing)->count)
 		return 0;
 	return listing_add(*listing, arguments->paths + own,

@@ -6,6 +6,7 @@
 /* Zero it, and set the arguments. */
 struct job {
 	struct report_arguments arguments;
+	struct listing *given_listing; /* if set, it stands for the paths, and is not the job's */
 	struct listing listings[DIFF_SIDES];
 	struct profile *profiles[DIFF_SIDES];
 	struct profile *unfocused[DIFF_SIDES]; /* for the page of a diff */

@@ -81,7 +81,8 @@ static size_t read_head(const char *path, uint8_t head[HEAD_BYTES])
 		close(file);
 	if (size <= 0 || inflateInit2(&zlib, GZIP_WINDOW) != Z_OK)
 		return 0;
-	inflate(&zlib, Z_SYNC_FLUSH);
+	while (inflate(&zlib, Z_SYNC_FLUSH) == Z_STREAM_END && zlib.avail_in)
+		inflateReset(&zlib); /* another member follows */
 	inflateEnd(&zlib);
 	return HEAD_BYTES - zlib.avail_out;
 }
@@ -108,7 +109,7 @@ static const struct listed_file *known_window(const struct lister *lister, const
 {
 	uint32_t id = intern_find(&lister->earlier_paths, path, strlen(path));
 
-	return id && listing_is_window(&lister->earlier->files[id - 1])
+	return id && lister->earlier && listing_is_window(&lister->earlier->files[id - 1])
 		       ? &lister->earlier->files[id - 1]
 		       : NULL;
 }

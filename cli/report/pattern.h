@@ -2,16 +2,14 @@
  * is one. formats/page/web/pattern.js follows the same rules. Context: thread. */
 #pragma once
 
+#include "cli/report/automaton.h"
 #include "platform/base/error.h"
-
-#include <regex.h>
-#include <stdbool.h>
 
 struct pattern {
 	const char *text;
 	bool is_whole; /* it must match all of a text */
 	bool is_regex, has_matched;
-	regex_t regex;
+	struct automaton automaton;
 	char flaw[128]; /* why it is no regular expression, unless it never looked like one */
 };
 

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define EMBED(name, includes)                                                                      \
 	extern const char(name)[] __attribute__((visibility("hidden")));                           \
@@ -25,7 +26,8 @@ EMBED(page_script,
       PAGE_FILE("tree.js") PAGE_FILE("ranking.js") PAGE_FILE("colours.js") PAGE_FILE("graph.js")
       PAGE_FILE("table.js") PAGE_FILE("panels.js") PAGE_FILE("tooltip.js") PAGE_FILE("heat.js")
       PAGE_FILE("pauses.js") PAGE_FILE("timeline.js") PAGE_FILE("spans.js") PAGE_FILE("download.js")
-      PAGE_FILE("live.js") PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
+      PAGE_FILE("source.js") PAGE_FILE("overview.js") PAGE_FILE("live.js")
+      PAGE_FILE("view.js") PAGE_FILE("keys.js") PAGE_FILE("app.js"));
 /* clang-format on */
 
 enum {
@@ -113,10 +115,16 @@ static void print_deadlocks(const struct diff *sides, struct writer *out)
 	intern_clear(&texts);
 }
 
+static size_t limit_of(const struct output_style *style)
+{
+	return style->server == SERVER_LIVE ? HTML_MAX_LIVE_BYTES : HTML_MAX_BYTES;
+}
+
 /* `sides` are as they were given, and the content's may have been blamed since. */
 static void print_tables(const struct page_content *content, const struct diff *sides,
-			 unsigned live_events, size_t limit, struct writer *out)
+			 const struct output_style *style, struct writer *out)
 {
+	static const char *const servers[] = { "", "live", "view", "view at first" };
 	const struct profile *first = sides->profiles[0];
 
 	writer_printf(out,
@@ -124,7 +132,7 @@ static void print_tables(const struct page_content *content, const struct diff *
 		      ",\"limit\":%zu,"
 		      "\"lost\":{\"callerLines\":%d,\"frames\":%d,\"labels\":%d,\"threads\":%d},"
 		      "\"scaledTo\":",
-		      DIFF_SIGMAS, content->step_ms, first->times.resolution_ms, limit,
+		      DIFF_SIGMAS, content->step_ms, first->times.resolution_ms, limit_of(style),
 		      content->tree.lacks_caller_lines, content->tree.is_folded,
 		      content->labels.is_cut, content->pools);
 	text_put_json(out, sides->scaled_to ?: "");
@@ -133,7 +141,8 @@ static void print_tables(const struct page_content *content, const struct diff *
 	print_deadlocks(sides, out);
 	print_types(first, out);
 	writer_byte(out, ',');
-	print_events(first, live_events, out);
+	print_events(first, style->live_events, out);
+	writer_printf(out, ",\"server\":\"%s\"", servers[style->server]);
 	writer_text(out, ",\"sides\":[");
 	for (size_t side = 0; side < diff_side_count(sides); side++) {
 		writer_text(out, side ? "," : "");
@@ -142,25 +151,24 @@ static void print_tables(const struct page_content *content, const struct diff *
 	writer_text(out, "]}");
 }
 
-static bool print_page(const struct page_content *content, const struct diff *sides,
-		       unsigned live_events, size_t limit, struct writer *out)
+/* The page opens with the profile whose elements have ids. */
+static bool print_data(const struct page_content *content, const struct diff *sides,
+		       const struct output_style *style, bool is_first, struct writer *out)
 {
 	struct base64 text;
 
-	writer_printf(out,
-		      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-		      "<style>\n%s</style>\n%s<script id=\"samples\" type=\"text/plain\">",
-		      page_style, page_body);
+	writer_printf(out, "<script%s class=\"samples\" type=\"text/plain\">",
+		      is_first ? " id=\"samples\"" : "");
 
 	struct writer stream = gzip_open(base64_open(&text, out));
 	bool done = page_data_write(content, &stream);
 
 	done &= gzip_close(&stream) == 0;
 	done &= writer_close(&text.in) == 0;
-	writer_text(out, "</script>\n<script id=\"tables\" type=\"application/json\">");
-	print_tables(content, sides, live_events, limit, out);
-	writer_printf(out, "</script>\n<script>\n\"use strict\";\n%s</script>\n</html>\n",
-		      page_script);
+	writer_printf(out, "</script>\n<script%s class=\"tables\" type=\"application/json\">",
+		      is_first ? " id=\"tables\"" : "");
+	print_tables(content, sides, style, out);
+	writer_text(out, "</script>\n");
 	return done && !out->err;
 }
 
@@ -183,8 +191,9 @@ static struct diff blame_sides(const struct diff *sides, struct profile *copies[
 	return blamed;
 }
 
-static int write_page(const struct diff *sides, const struct output_style *style,
-		      struct writer *out)
+/* Leaves at most `limit` bytes in `page`. */
+static bool fit_data(const struct diff *sides, const struct output_style *style, bool is_first,
+		     size_t limit, struct writer *page)
 {
 	struct profile *copies[DIFF_SIDES] = { NULL };
 	struct diff blamed = blame_sides(sides, copies);
@@ -193,8 +202,7 @@ static int write_page(const struct diff *sides, const struct output_style *style
 							 .threads = style->threads,
 							 .stable_names =
 								 diff_side_count(sides) > 1 } };
-	size_t limit = style->live_events ? HTML_MAX_LIVE_BYTES : HTML_MAX_BYTES, aim = limit;
-	struct writer page = { 0 };
+	size_t aim = limit;
 	bool done;
 
 	/* Only compressing the page tells how large it is. Each try aims lower by a wider margin.
@@ -207,28 +215,91 @@ static int write_page(const struct diff *sides, const struct output_style *style
 			content.sides = sides;
 			done = page_content_choose(&content, aim);
 		}
-		done = done &&
-		       print_page(&content, sides, style->live_events, limit, writer_rewind(&page));
-		if (!done || page.size <= limit || aim == 0)
+		done = done && print_data(&content, sides, style, is_first, writer_rewind(page));
+		if (!done || page->size <= limit || aim == 0)
 			break;
-		aim = (size_t)((double)aim * margin * (double)limit / (double)page.size);
+		aim = (size_t)((double)aim * margin * (double)limit / (double)page->size);
 	}
 	page_content_clear(&content);
 	for (size_t side = 0; side < DIFF_SIDES; side++)
 		profile_free(copies[side]);
-	if (done)
-		writer_put(out, page.bytes, page.size);
-	writer_close(&page);
+	return done;
+}
+
+static size_t memory_of(const struct diff *sides)
+{
+	return profile_memory(sides->profiles[0]);
+}
+
+/* The small go first, so that the large get the room that those leave. */
+static bool fit_all(const struct diff *all, size_t count, const struct output_style *style,
+		    size_t room, struct writer *parts)
+{
+	for (size_t left = count; left; left--) {
+		size_t next = count;
+
+		for (size_t i = 0; i < count; i++)
+			if (!parts[i].size &&
+			    (next == count || memory_of(&all[i]) < memory_of(&all[next])))
+				next = i;
+		if (!fit_data(&all[next], style, next == 0, room / left, &parts[next]))
+			return false;
+		room -= MIN(room, parts[next].size);
+	}
+	return true;
+}
+
+static int write_page(const struct diff *all, size_t count, const struct output_style *style,
+		      struct writer *out)
+{
+	struct writer head = { 0 }, tail = { 0 }, parts[EVENT_COUNT] = { 0 };
+
+	writer_printf(&head,
+		      "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+		      "<style>\n%s</style>\n%s",
+		      page_style, page_body);
+	writer_printf(&tail,
+		      "<script id=\"excerpts\" type=\"application/json\">%s</script>\n"
+		      "<script>\n\"use strict\";\n%s</script>\n</html>\n",
+		      style->excerpts ?: "[]", page_script);
+
+	bool done = !head.err && !tail.err &&
+		    fit_all(all, count, style, limit_of(style) - head.size - tail.size, parts);
+
+	writer_put(out, head.bytes, done ? head.size : 0);
+	for (size_t i = 0; i < count; i++) {
+		writer_put(out, parts[i].bytes, done ? parts[i].size : 0);
+		writer_close(&parts[i]);
+	}
+	writer_put(out, tail.bytes, done ? tail.size : 0);
+	writer_close(&head);
+	writer_close(&tail);
 	return done ? 0 : -ENOMEM;
 }
 
 int html_write(const struct profile *profile, const struct output_style *style, struct writer *out)
 {
-	return write_page(&(struct diff){ .profiles = { profile }, .titles = { style->title } },
+	return write_page(&(struct diff){ .profiles = { profile }, .titles = { style->title } }, 1,
 			  style, out);
 }
 
-int html_write_diff(const struct diff *diff, bool threads, struct writer *out)
+int html_write_events(const struct bundle *bundle, enum event first,
+		      const struct output_style *style, struct writer *out)
 {
-	return write_page(diff, &(struct output_style){ .threads = threads }, out);
+	struct diff all[EVENT_COUNT];
+	size_t count = 0;
+
+	for (size_t i = 0; i < EVENT_COUNT; i++) {
+		const struct profile *profile = bundle->profiles[(first + i) % EVENT_COUNT];
+
+		if (profile)
+			all[count++] = (struct diff){ .profiles = { profile },
+						      .titles = { style->title } };
+	}
+	return write_page(all, count, style, out);
+}
+
+int html_write_diff(const struct diff *diff, const struct output_style *style, struct writer *out)
+{
+	return write_page(diff, 1, style, out);
 }

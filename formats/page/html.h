@@ -1,6 +1,6 @@
 /* html.h - the flame graph page: one file that needs nothing else. Context: thread.
  *
- * Both return 0 or -ENOMEM, and leave errors of the writer in it. */
+ * All return 0 or -ENOMEM, and leave errors of the writer in it. */
 #pragma once
 
 #include "formats/comparison.h"
@@ -14,4 +14,7 @@ enum {
 };
 
 int html_write(const struct profile *profile, const struct output_style *style, struct writer *out);
-int html_write_diff(const struct diff *diff, bool threads, struct writer *out);
+/* It opens with the event `first`, if the bundle has it. */
+int html_write_events(const struct bundle *bundle, enum event first,
+		      const struct output_style *style, struct writer *out);
+int html_write_diff(const struct diff *diff, const struct output_style *style, struct writer *out);

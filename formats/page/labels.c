@@ -15,15 +15,6 @@ struct builder {
 	struct writer text;
 };
 
-/* As poolOf in page/format.js: worker-* for worker-12. */
-static void put_pool(const char *name, struct writer *out)
-{
-	for (size_t digits; *name; name += digits ?: 1) {
-		digits = strspn(name, "0123456789");
-		writer_byte(out, digits ? '*' : *name);
-	}
-}
-
 static uint32_t add_label(struct builder *builder, struct intern *table, const char *key,
 			  const char *value, bool as_pool)
 {
@@ -31,7 +22,7 @@ static uint32_t add_label(struct builder *builder, struct intern *table, const c
 
 	writer_put(text, key, strlen(key) + 1);
 	if (as_pool)
-		put_pool(value, text);
+		frames_put_pool(value, text);
 	else
 		writer_text(text, value);
 	writer_byte(text, '\0');

@@ -1,4 +1,4 @@
-/* base64.h - a writer that writes base64. Context: thread. */
+/* base64.h - a writer that writes base64, and the way back. Context: thread. */
 #pragma once
 
 #include "platform/base/writer.h"
@@ -14,3 +14,6 @@ struct base64 {
 
 /* Returns &encoder->in. */
 struct writer *base64_open(struct base64 *encoder, struct writer *out);
+
+/* Into a string. False if it is not base64, or does not fit. */
+bool base64_decode(const char *text, char *out, size_t size);

@@ -55,6 +55,20 @@ class PageCase(HostCase):
         self.load(f"{(self.tmp / 'page.html').as_uri()}#{view}")
         return files
 
+    def resize(self, width, height):
+        """Of the page itself, until the test ends."""
+        size = self.driver.get_window_size()
+        inner = self.driver.execute_script("return [innerWidth, innerHeight]")
+        self.addCleanup(self.driver.set_window_size, size["width"], size["height"])
+        self.driver.set_window_size(width + size["width"] - inner[0], height + size["height"] - inner[1])
+        browser.wait(self.driver, lambda: self.driver.execute_script("return innerWidth") == width)
+
+    def header(self):
+        return self.driver.execute_script("return document.getElementById('header')?.innerText ?? ''")
+
+    def query(self):
+        return urllib.parse.parse_qs(urllib.parse.urlsplit(self.driver.current_url).query)
+
     def view(self):
         return dict(urllib.parse.parse_qsl(urllib.parse.urlsplit(self.driver.current_url).fragment, True))
 

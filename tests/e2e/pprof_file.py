@@ -66,6 +66,12 @@ class PprofFile:
         lines = b"".join(field(4, message(function, line)) for function in reversed(functions))
         return self._item(4, self._item(3, 0, 0, 0, self.string(mapping), 0, int(bool(names))), 0, rest=lines)
 
+    def function(self, name, file):
+        return self._item(5, self.string(name), 0, self.string(file))
+
+    def location_at(self, function, line):
+        return self._item(4, 0, 0, rest=field(4, message(function, line)))
+
     def span(self, name, start_ms, duration_ms, parent=0, trace="", has_ended=True, identity=None):
         """Returns its number. Times count from the profile's."""
         self.span_count += 1

@@ -6,6 +6,8 @@ from harness import SIGWALK, jdks, run
 from page_case import ROW_HEIGHT, PageCase, in_firefox_too
 from pprof_file import ALLOC, SECOND, PprofFile
 
+NO_REGEX = "No name holds this, and it is not a regular expression: "
+
 
 def example():
     """One second in all. Under App.main, from the left: App.parse 0-40%, App.render 40-90%."""
@@ -40,7 +42,7 @@ class FlameGraph(PageCase):
         self.find("#search").send_keys("hash")
         for _ in "as clicked", "as reopened":
             self.assertEqual(self.text("#status"), "In view: 500 ms, 50.0% of all")
-            self.assertEqual(self.text("#matched"), "20.0% of all, 40.0% of view")
+            self.assertEqual(self.text("#matched"), "50.0% of all, 40.0% of view")
             self.assertIn("memcpy Total 300 ms · 30.0% of all · 60.0% of view", self.tooltip(0.95, 3))
             self.load(self.driver.current_url)
         self.point(0.5, 0).click().perform()
@@ -52,7 +54,9 @@ class FlameGraph(PageCase):
         self.open(example())
         plain = self.colour(0.8, 2)
         for query, matched in (("render", "50.0% of all"), ("^util|MEMCPY|render$", "50.0% of all"),
-                               ("^util|memcpy", "80.0% of all"), ("[lost]", "3.00% of all"), ("(", "No match")):
+                               ("^util|memcpy", "80.0% of all"), ("[lost]", "3.00% of all"), ("absent", "No match"),
+                               ("foo(", f"{NO_REGEX}a ( is not closed"),
+                               ("*Map", f"{NO_REGEX}a sign has nothing to repeat")):
             self.press("/", query)
             self.assertEqual(self.text("#matched"), matched, query)
             self.assertNotEqual(self.colour(0.8, 2), plain)
@@ -120,7 +124,7 @@ class FlameGraph(PageCase):
         self.assertEqual({row[0] for row in self.rows()}, {*names[:-1], "bad\ufffd"})
         self.assertEqual(self.text("h1"), names[0])
         self.assertTrue(self.tooltip(0.3, 1).startswith(names[2]))
-        self.assertEqual(len(self.driver.find_elements("css selector", "script, img")), 3)
+        self.assertEqual(len(self.driver.find_elements("css selector", "script, img")), 4)
 
     def test_the_agent_writes_a_page(self):
         page = self.tmp / "agent.html"
@@ -201,10 +205,14 @@ class FlameGraph(PageCase):
         self.press_shifted(Keys.TAB)
         self.assertEqual(self.focused().text, "Total")
         self.press(Keys.TAB)
-        self.point(0.6, 2).perform()
         self.press("f")
         self.assertEqual(self.view(), {"focus": "App.parse"})
         self.assertEqual(self.focused().get_attribute("title"), "App.parse")
+        self.find("#unfocus").click()
+        self.find("#rows tr").click()
+        self.point(0.6, 2).perform()
+        self.press("f")
+        self.assertEqual(self.view(), {"focus": "App.render"})
 
     def test_the_graph_shows_that_it_has_the_focus(self):
         self.open(example())
@@ -235,7 +243,7 @@ class FlameGraph(PageCase):
         self.open(PprofFile(ALLOC, comments=["pid: 1", "jvm: any"]).add(["f"], 1, 16, 0, 0), view="type=inuse_space")
         self.assertIn("No garbage collection has run yet", self.text("#empty"))
         self.open(PprofFile((("contentions", "count"), ("delay", "nanoseconds")), comments=["pid: 1", "jvm: any"]))
-        self.assertEqual(self.text("#empty"), "No thread waited for a lock.")
+        self.assertRegex(self.text("#empty"), "^No wait for a lock was recorded.*lock-threshold")
         self.open(PprofFile(ALLOC, comments=["pid: 1", "jvm: any", "garbage: collected"]), view="type=inuse_space")
         self.assertIn("has survived", self.text("#empty"))
         run(SIGWALK, "record", "-e", "alloc", "-o", out, "--", "sleep", 0.1)

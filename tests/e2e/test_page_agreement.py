@@ -140,7 +140,7 @@ class Agreement(PageCase):
         source.write_text("".join(f"{name} 1\n" for name in NAMES))
         self.open(source)
         patterns = [*NAMES, "sha[[:digit:]]", "sha\\d", "sha{1,1000}", "sha{1,1001}", "(s[h]){,500}a", "(s[h]){,501}a",
-                    "(s{1,30}){1,31}ha", "(s{1,30}){1,32}ha", "s" + "+" * 9, "s" + "+" * 10,
+                    "(s{1,30}){1,31}ha", "(s{1,30}){1,32}ha", "s" + "+" * 1001, "s" + "+" * 1002,
                     *("(" * depth + "sha" + ")" * depth for depth in (50, 51)),
                     *("".join(chance.choices(PIECES, k=chance.randint(1, 5))) for _ in range(400))]
         matching = 0

@@ -12,7 +12,7 @@ NOON_MS = 1735732800000  # 2025-01-01 12:00 UTC
 BURST = (175, 30, 215, 255)
 CELLS = """
 const [columns, rows] = [arguments[0], 50], canvas = document.getElementById("heat");
-const width = Math.min(canvas.width / columns, 100), context = canvas.getContext("2d");
+const width = canvas.width / columns, context = canvas.getContext("2d");
 return Array.from({length: columns * rows}, (_, cell) =>
     [...context.getImageData((Math.floor(cell / rows) + 0.5) * width, cell % rows * 2 + 1, 1, 1).data]);
 """
@@ -52,7 +52,7 @@ class Times(PageCase):
         if shift:
             actions.key_down(Keys.SHIFT)
         for cell, act in (first, actions.click_and_hold), (last, actions.release):
-            x = box["x"] + (cell // 50 + 0.5) * min(box["width"] / columns, 100)
+            x = box["x"] + (cell // 50 + 0.5) * box["width"] / columns
             actions.w3c_actions.pointer_action.move_to_location(int(x), int(box["y"] + cell % 50 * 2 + 1))
             actions.w3c_actions.key_action.pause()
             act()

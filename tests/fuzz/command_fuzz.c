@@ -52,11 +52,11 @@ static void read_as_report(enum report_command command, char **words)
 	after_exit = &refused;
 	if (!setjmp(refused)) {
 		report_arguments_read(command, argv, &arguments);
-		assert(arguments.path_count > 0 && arguments.table.rows > 0);
+		assert((arguments.path_count > 0 || arguments.pid) && arguments.table.rows > 0);
 		assert(command != REPORT_CONVERT || arguments.choice.output);
 	}
 	after_exit = NULL;
-	filter_clear(&arguments.filter);
+	report_arguments_clear(&arguments);
 }
 
 static void read_as_profiling(const struct syntax *syntax, char **words)

@@ -47,7 +47,7 @@ static void read_as_environment(char **lines, const struct options *options)
 
 	environ = lines;
 	assert(otel_settings_read(&settings, options) == 0);
-	secret_read(&secret, "", ACCESS_TOKEN_VARIABLE, &error);
+	secret_read(&secret, "", ADMISSION_TOKEN_VARIABLE, &error);
 	environ = real;
 	/* Only a comma of the list may start another header. */
 	for (; *lines; lines++)
@@ -65,9 +65,9 @@ static void read_as_request(const char *setting, const char *header, struct opti
 	snprintf(options->listen, sizeof(options->listen), "%s", setting);
 	assert(access_init(&access, options, &error) != 0);
 	snprintf(access.token.text, sizeof(access.token.text), "%s", setting);
-	assert(access_admits(&access, header) ==
+	assert(admission_is_token(access.token.text, header) ==
 	       (!*setting || strcmp(access.token.text, header) == 0));
-	assert(!access_allows_host(setting, header) || !*setting || strchr(setting, '+') ||
+	assert(!admission_lists_host(setting, header) || !*setting || strchr(setting, '+') ||
 	       strncasecmp(setting, header, strlen(setting)) == 0);
 }
 

@@ -37,7 +37,7 @@ START_TEST(a_bare_port_is_loopback_and_other_addresses_need_a_token)
 {
 	static const char *const open[] = { ":6060", "0.0.0.0:6060", "[::]:6060", "192.0.2.1:80" };
 
-	unsetenv(ACCESS_TOKEN_VARIABLE);
+	unsetenv(ADMISSION_TOKEN_VARIABLE);
 	ck_assert_int_eq(try_address("6060"), 0);
 	ck_assert_uint_eq(ntohl(access_rules.address.v4.sin_addr.s_addr), INADDR_LOOPBACK);
 	ck_assert_uint_eq(ntohs(access_rules.address.v4.sin_port), 6060);
@@ -46,14 +46,14 @@ START_TEST(a_bare_port_is_loopback_and_other_addresses_need_a_token)
 	ck_assert_int_eq(try_address(open[_i]), -EINVAL);
 	ck_assert_ptr_nonnull(strstr(error.text, "token-file"));
 
-	setenv(ACCESS_TOKEN_VARIABLE, " ", 1);
+	setenv(ADMISSION_TOKEN_VARIABLE, " ", 1);
 	ck_assert_int_eq(try_address(open[_i]), -EINVAL);
-	setenv(ACCESS_TOKEN_VARIABLE, "sesame", 1);
+	setenv(ADMISSION_TOKEN_VARIABLE, "sesame", 1);
 	ck_assert_int_eq(try_address(open[_i]), 0);
-	ck_assert(!access_admits(&access_rules, NULL));
+	ck_assert(!admission_is_token(access_rules.token.text, NULL));
 	options.no_token = true;
 	ck_assert_int_eq(try_address(open[_i]), 0);
-	ck_assert(access_admits(&access_rules, NULL));
+	ck_assert(admission_is_token(access_rules.token.text, NULL));
 }
 END_TEST
 
@@ -76,9 +76,9 @@ START_TEST(only_the_whole_token_is_admitted)
 
 	give_token_file("\xef\xbb\xbf sesame\r\n\r\n");
 	ck_assert_int_eq(try_address("1"), 0);
-	ck_assert(access_admits(&access_rules, "sesame"));
+	ck_assert(admission_is_token(access_rules.token.text, "sesame"));
 	for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++)
-		ck_assert(!access_admits(&access_rules, wrong[i]));
+		ck_assert(!admission_is_token(access_rules.token.text, wrong[i]));
 }
 END_TEST
 

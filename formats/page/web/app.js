@@ -8,12 +8,18 @@ const PREFERS_DARK = matchMedia("(prefers-color-scheme: dark)");
 
 class App {
 	/**
-	 * @param {Profile} profile
+	 * @param {Profile[]} profiles One for each event.
 	 * @param {Document | null} livePage
 	 */
-	constructor(profile, livePage) {
-		this.profile = profile;
+	constructor(profiles, livePage) {
+		this.profiles = profiles;
 		this.view = readFragment();
+		const profile = this.profile = this.profileFor(this.view);
+		/** The field whose text the last change was of. */
+		this.typedIn = "";
+		this.isPressed = false;
+		/** Why the search is no regular expression. */
+		this.flaw = "";
 		this.palette = new Palette(false);
 		this.clock = new Clock(false);
 		profile.showBlame(this.isBlamed);
@@ -34,10 +40,17 @@ class App {
 		this.heat = new HeatMap(this);
 		this.timeline = new Timeline(this);
 		this.spans = new SpanList(this);
+		this.source = new SourceView(this);
 		this.live = new Live(this, livePage);
 		this.listen();
 		this.show(this.view, null);
-		this.graph.reveal(this.zoom.depth);
+		if (!this.picked)
+			this.graph.reveal(this.zoom.depth);
+	}
+
+	/** @param {View} view */
+	profileFor(view) {
+		return this.profiles.find(({ event }) => event?.name === view.event) ?? this.profiles[0];
 	}
 
 	get isLarge() {
@@ -53,11 +66,14 @@ class App {
 	}
 
 	/**
-	 * Shows a later profile in the same view.
-	 * @param {Profile} profile
+	 * Shows other samples.
+	 * @param {Profile[]} profiles
+	 * @param {View} view
 	 */
-	replace(profile) {
-		this.profile = profile;
+	replace(profiles, view) {
+		this.profiles = profiles;
+		this.view = view;
+		const profile = this.profile = this.profileFor(view);
 		profile.showBlame(this.isBlamed);
 		this.choice = new Choice(profile, this.view);
 		this.tree = this.buildTree();
@@ -124,11 +140,10 @@ class App {
 	}
 
 	/**
-	 * The time that the heat map covers.
-	 * @param {TimeRange} extent
+	 * The time that the heat map and the lanes cover, if that is not all.
 	 */
-	window(extent) {
-		return parseRange(this.view.window) ?? extent;
+	get window() {
+		return parseRange(this.view.window) ?? (this.choice.opened && timeOfSpan(this.choice.opened));
 	}
 
 	/** @param {Partial<View>} changes */
@@ -138,10 +153,21 @@ class App {
 		if (fragmentOf(view) === fragmentOf(this.view))
 			return;
 		// Typing is not worth a step of history for each letter.
-		const typing = /** @type {const} */ (["search", "slower"])
-			.some(key => view[key] && this.view[key] && view[key] !== this.view[key]);
+		const typedIn = /** @type {const} */ (["search", "slower"]).find(key => view[key] && view[key] !== this.view[key]);
+		const isStep = !typedIn || typedIn !== this.typedIn;
+
+		this.typedIn = typedIn ?? "";
 		this.show(view, this.view);
-		history[typing ? "replaceState" : "pushState"](null, "", fragmentOf(view));
+		this.live.remember(view, isStep);
+	}
+
+	/** After Back or Forward, or an edit of the address. */
+	showAddress() {
+		const view = readFragment();
+
+		this.typedIn = "";
+		if (!this.live.goToAddress() && fragmentOf(view) !== fragmentOf(this.view))
+			this.show(view, this.view);
 	}
 
 	/**
@@ -149,6 +175,10 @@ class App {
 	 * @param {View | null} before Null if the profile is new.
 	 */
 	show(view, before) {
+		if (this.profileFor(view) !== this.profile) {
+			this.replace(this.profiles, view);
+			return;
+		}
 		const differs = (/** @type {(keyof View)[]} */ ...keys) => keys.some(key => view[key] !== before?.[key]);
 		const filtered = differs("type", "thread", "label", "span", "slower", "open", "blame");
 		const chosen = filtered || differs("range", "versus", "rest"), reshaped = chosen || differs("callers", "focus");
@@ -177,7 +207,7 @@ class App {
 		if (filtered)
 			this.timeline.chooseLanes();
 		this.drawControls();
-		if (filtered || searched || differs("window"))
+		if (filtered || searched || differs("window", "timeline"))
 			this.heat.measure();
 		this.heat.draw();
 		if (chosen || differs("window", "zone", "timeline")) {
@@ -186,6 +216,7 @@ class App {
 		}
 		this.drawGraph(Boolean(before) && (reshaped || differs("zoom")), searched && !(view.follow && !before));
 		this.drawTheRestSoon();
+		this.live.overview?.draw();
 		this.live.follow();
 	}
 
@@ -206,8 +237,8 @@ class App {
 	}
 
 	drawTimeline() {
-		if (this.profile.extent && !byId("timeline").hidden)
-			this.timeline.draw(this.profile.extent);
+		if (this.heat.grid && !byId("timeline").hidden)
+			this.timeline.draw(this.heat.grid.rangeOf(0, this.heat.grid.count - 1), this.heat.width);
 		this.hasStaleLanes = false;
 	}
 
@@ -225,6 +256,7 @@ class App {
 			drawFooter(this, this.ranking());
 			if (view.table)
 				this.table.draw(this.ranking());
+			this.source.draw();
 			byId("table").ariaBusy = "false";
 		};
 
@@ -239,8 +271,10 @@ class App {
 		const { search, mark } = this.view;
 		const where = (/** @type {(name: string) => boolean} */ test) =>
 			Uint8Array.from(this.profile.texts, text => Number(text !== "" && test(text)));
+		const { matches, flaw } = matcherFor(search, Boolean(this.view.case));
 
-		this.searched = search ? where(matcherFor(search, Boolean(this.view.case))) : null;
+		this.flaw = flaw;
+		this.searched = search ? where(matches) : null;
 		this.picked = mark ? where(text => text === mark) : this.searched;
 	}
 
@@ -248,13 +282,18 @@ class App {
 	drawMatched() {
 		const { tree, zoom, picked, choice } = this;
 		const found = picked && tree.search(zoom, picked);
-		const told = picked && !found?.width && zoom.parent ? tree.search(tree.root, picked) : found;
+		const told = picked && zoom.parent ? tree.search(tree.root, picked) : found;
 		const ofView = !found?.width ? ", none in view" : choice.isDiff || zoom.width >= choice.whole * (1 - 1e-9) ? ""
 			: `, ${formatShare(found.value, zoom.width)} of view`;
 
-		byId("matched").textContent = !told ? "" : !told.width ? "No match"
+		byId("matched").textContent = !told ? "" : !told.width ? this.explainNoMatch()
 			: `${describeShare(choice, told)} of all${ofView}`;
 		return found?.depth ?? 0;
+	}
+
+	explainNoMatch() {
+		return this.flaw && !this.searched?.includes(1)
+			? `No name holds this, and it is not a regular expression: ${this.flaw}` : "No match";
 	}
 
 	drawControls() {
@@ -262,14 +301,14 @@ class App {
 		const pressed = {
 			"callees": !view.callers, "callers": view.callers, "toggle-case": view.case, "toggle-table": view.table,
 			"toggle-theme": palette.dark, "toggle-timeline": view.timeline, "toggle-zone": view.zone,
-			"follow": view.follow, "compare": view.versus, "magnify": view.window, "rest": choice.compares === "spans",
+			"follow": view.follow, "compare": view.versus, "magnify": view.window, "rest": view.rest && choice.keptSpans,
 			"toggle-blame": this.isBlamed,
 		};
 		const shown = {
 			unfocus: view.focus, unmark: view.mark, unzoom: this.zoom.parent, unopen: view.open, table: view.table,
 			time: profile.extent, unrange: choice.range, compare: choice.range, magnify: choice.range || view.window,
 			hint: !choice.range, timeline: view.timeline && this.timeline.lanes.length,
-			"toggle-blame": profile.blamedNodes,
+			"toggle-blame": profile.blamedNodes, "toggle-source": this.source.excerpts.size,
 		};
 		const values = {
 			type: profile.tables.types[choice.type][0],
@@ -282,6 +321,11 @@ class App {
 			compare: versus ? `× against ${clock.range(versus)}` : view.versus ? "Drag the second range" : "Compare",
 		};
 
+		if (!this.live.page) {
+			controlById("event").replaceChildren(...this.profiles.map(each =>
+				new Option(each.event?.name, each.event?.name, false, each === profile)));
+			byId("event").hidden = this.profiles.length < 2;
+		}
 		document.documentElement.classList.toggle("dark", palette.dark);
 		Object.entries(pressed).forEach(([id, on]) => byId(id).ariaPressed = String(Boolean(on)));
 		Object.entries(shown).forEach(([id, on]) => byId(id).hidden = !on);
@@ -306,18 +350,24 @@ class App {
 			"toggle-blame": () => this.change({ blame: this.isBlamed ? "off" : "on" }),
 			"toggle-theme": () => this.change({ theme: this.palette.dark ? "light" : "dark" }),
 			"toggle-help": () => /** @type {HTMLDialogElement} */ (byId("help")).showModal(),
-			"toggle-download": () => /** @type {HTMLDialogElement} */ (byId("download")).showModal(),
+			"toggle-download": () => offerDownload(this),
+			"toggle-source": () => this.source.open(this.profile.texts.indexOf(this.view.mark || this.nameOf(this.zoom))),
 		};
 
 		Object.entries(clicks).forEach(([id, act]) => byId(id).addEventListener("click", act));
 		for (const id of ["type", "thread", "label"])
-			byId(id).addEventListener("change", () => this.change({ [id]: controlById(id).value }));
-		byId("span").addEventListener("change", () => this.change({ span: controlById("span").value, open: "" }));
+			onPick(id, value => this.change({ [id]: value }));
+		onPick("span", span => this.change({ span, open: "" }));
+		if (!this.live.page)
+			onPick("event", event => this.change({ ...NO_EVENT_CHOICES, event }));
 		byId("slower").addEventListener("input", () => this.change({ slower: controlById("slower").value, open: "" }));
 		byId("search").addEventListener("input", () => this.change({ search: controlById("search").value, mark: "" }));
 		byId("download").querySelectorAll("button").forEach(button =>
 			button.addEventListener("click", () => button.value && download(this, button.value)));
-		addEventListener("hashchange", () => this.show(readFragment(), this.view));
+		addEventListener("popstate", () => this.showAddress());
+		for (const type of ["pointerdown", "pointerup", "pointercancel", "contextmenu", "blur"])
+			addEventListener(type, ({ target }) => this.isPressed = type === "pointerdown" && target instanceof HTMLCanvasElement);
+		byId("rows").addEventListener("focusin", () => this.graph.point(null, 0, 0));
 		PREFERS_DARK.addEventListener("change", () => this.show(this.view, this.view));
 		addEventListener("keydown", event => {
 			const act = actionFor(this, event);
@@ -329,7 +379,7 @@ class App {
 	}
 }
 
-Profile.load(document).then(profile => new App(profile, Live.keepPage())).catch(error => {
+Profile.loadAll(document).then(profiles => new App(profiles, Live.keepPage())).catch(error => {
 	byId("header").textContent = `This profile cannot be shown: ${error}`;
 	throw error;
 });

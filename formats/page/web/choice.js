@@ -142,6 +142,16 @@ function spanTest(view) {
 		(Number.isNaN(least) || span.duration > least && span.state !== SPAN_SUMMARY);
 }
 
+/**
+ * @param {LabelSet} labels
+ * @param {string} name Of a thread or a pool.
+ */
+function hasThread(labels, name) {
+	return labels.some(([key, value]) => key === "thread" && (value === name || poolOf(value) === name));
+}
+
+/** @typedef {"" | "files" | "spans" | "ranges"} Compared */
+
 class Choice {
 	/**
 	 * @param {Profile} profile
@@ -157,13 +167,14 @@ class Choice {
 		this.range = profile.extent && parseRange(view.range);
 		this.opened = opened;
 		this.keptSets = !view.thread && !view.label ? null : Uint8Array.from(profile.labelSets, labels => Number(
-			(!view.thread || labels.some(([key, value]) =>
-				key === "thread" && (value === view.thread || poolOf(value) === view.thread))) &&
+			(!view.thread || hasThread(labels, view.thread)) &&
 			(!view.label || labels.some(([key, value]) => `${key}=${value}` === view.label))));
 		this.keptSpans = view.open || view.span || !Number.isNaN(parseDuration(view.slower))
 			? spansWithin(profile, view.open ? span => span === opened : spanTest(view)) : null;
 
-		const [compares, parts] = this.chooseParts(view);
+		/** Why a comparison that the view asks for is not made. */
+		this.refusal = "";
+		const [compares, parts] = this.unlessEmpty(...this.chooseParts(view));
 		this.compares = compares;
 		/** One, or the old and the new. */
 		this.parts = parts;
@@ -175,9 +186,13 @@ class Choice {
 		this.scale = this.isDiff ? this.findScale() : 1;
 		this.finishSums();
 
+		/** Under wall each thread has all of the time, so its share among threads would tell nothing. */
+		this.isOfThread = Boolean(view.thread) && profile.event?.name === "wall";
+		const ofThread = this.isOfThread ? Uint8Array.from(profile.labelSets, labels => Number(hasThread(labels, view.thread)))
+			: null;
 		/** What shares are of. */
 		this.whole = this.isDiff ? Math.max(this.tallies[0].all * this.scale, this.tallies[1].all)
-			: this.keptSets || this.keptSpans ? new Part(profile, this.parts[0].runs).tally(this.type).all
+			: this.keptSets || this.keptSpans ? new Part(profile, this.parts[0].runs, ofThread).tally(this.type).all
 				: this.tallies[0].all;
 		const isCounted = ["samples", "contentions"].includes(types[0][0]);
 
@@ -190,7 +205,7 @@ class Choice {
 
 	/**
 	 * @param {View} view
-	 * @returns {["" | "files" | "spans" | "ranges", Part[]]}
+	 * @returns {[Compared, Part[]]}
 	 */
 	chooseParts(view) {
 		const { profile, keptSets, keptSpans, range } = this, { entries } = profile;
@@ -206,6 +221,22 @@ class Choice {
 			return ["spans", [during(range, rest), during(range)]];
 		}
 		return versus ? ["ranges", [during(range), during(versus)]] : ["", [during(range)]];
+	}
+
+	/**
+	 * Against nothing, every function would seem to change by its whole share.
+	 * @param {Compared} compares
+	 * @param {Part[]} parts
+	 * @returns {[Compared, Part[]]}
+	 */
+	unlessEmpty(compares, parts) {
+		const empty = compares === "spans" || compares === "ranges" ? parts.findIndex(part => !part.tally(this.type).all) : -1;
+
+		if (empty < 0)
+			return [compares, parts];
+		this.refusal = `There is nothing to compare: ${compares === "ranges" ? `the ${empty ? "second" : "first"} range has no samples`
+			: empty ? "no span with samples is that slow" : "no other span has samples"}.`;
+		return ["", [parts[compares === "spans" ? 1 : 0]]];
 	}
 
 	get scaledTo() {

@@ -1,6 +1,7 @@
 // Reads what formats/page/html.c and formats/page/data.c wrote.
 //
-// #samples is base64 of gzip of: the Names as JSON, a NUL, and then varints.
+// A page has .samples and .tables for each event; those of the first have ids too. #samples is
+// base64 of gzip of: the Names as JSON, a NUL, and then varints.
 // - The count of frames, and for each its name, file, line and kind.
 // - The count of nodes in the tree of stacks. In preorder, how far up from the node before each one's
 //   parent is; then each one's frame.
@@ -36,6 +37,7 @@
  * @property {number} sigmas
  * @property {number} step Milliseconds that the page rounds times down to; 0 if it has none.
  * @property {number} resolution Of the profile's own times.
+ * @property {"" | "live" | "view" | "view at first"} server That made the page. The last has no samples yet.
  * @property {number} limit On the page's size.
  * @property {{callerLines: number, frames: number, labels: number, threads: number}} lost To that limit.
  * @property {{name: string, isShown: number, isLive: number, needsJvm: number, hasClass: number}[]} events
@@ -309,14 +311,23 @@ class Profile {
 		this.scratches = new Map();
 	}
 
-	/** @param {Document} page */
-	static async load(page) {
-		const textOf = (/** @type {string} */ id) => page.getElementById(id)?.textContent ?? "";
-		// @ts-ignore: TypeScript 4 does not know DecompressionStream.
-		const gunzip = new DecompressionStream("gzip");
-		const bytes = await new Response(new Response(fromBase64(textOf("samples"))).body?.pipeThrough(gunzip))
-			.arrayBuffer();
-		return new Profile(JSON.parse(textOf("tables")), new Uint8Array(bytes));
+	/**
+	 * One for each event. They share their extent, so that a time stays in its place.
+	 * @param {Document} page
+	 */
+	static async loadAll(page) {
+		const tables = page.querySelectorAll("script.tables");
+		const profiles = await Promise.all([...page.querySelectorAll("script.samples")].map(async (samples, index) => {
+			// @ts-ignore: TypeScript 4 does not know DecompressionStream.
+			const gunzip = new DecompressionStream("gzip");
+			const bytes = await new Response(new Response(fromBase64(samples.textContent ?? "")).body?.pipeThrough(gunzip))
+				.arrayBuffer();
+			return new Profile(JSON.parse(tables[index].textContent ?? ""), new Uint8Array(bytes));
+		}));
+		const ends = profiles.flatMap(profile => profile.extent ?? []);
+
+		profiles.forEach(profile => profile.extent &&= [Math.min(...ends), Math.max(...ends)]);
+		return profiles;
 	}
 
 	/**

@@ -1,5 +1,10 @@
 // Saves the samples in view as pprof or folded stacks. Of a comparison, that is the new side.
 
+/** @param {string} byte */
+function literal(byte) {
+	return `\\x${byte.charCodeAt(0).toString(16).padStart(2, "0")}`;
+}
+
 class ProtobufWriter {
 	constructor() {
 		/** @type {number[]} */
@@ -152,6 +157,17 @@ function asPprof(app) {
 	strings.forEach((_, text) => out.field(6, new TextEncoder().encode(text)));
 	// @ts-ignore: TypeScript 4 does not know CompressionStream.
 	return new Response(new Response(new Uint8Array(out.bytes)).body?.pipeThrough(new CompressionStream("gzip"))).blob();
+}
+
+/** @param {App} app */
+function offerDownload({ view, zoom, choice }) {
+	const isEmpty = !(choice.isDiff ? zoom.value : zoom.width);
+
+	byId("download-note").textContent = isEmpty ? "There are no samples in view."
+		: view.search || view.mark ? "A search only highlights, so the samples that do not match are saved too." : "";
+	for (const ending of ["pb.gz", "folded"])
+		/** @type {HTMLButtonElement} */ (document.querySelector(`#download [value="${ending}"]`)).disabled = isEmpty;
+	/** @type {HTMLDialogElement} */ (byId("download")).showModal();
 }
 
 /**

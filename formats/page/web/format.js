@@ -182,6 +182,39 @@ function setControl(id, value) {
 }
 
 /**
+ * Acts on a menu's choice. Keys that go through a closed menu choose nothing until Enter, or until it is left.
+ * @param {string} id
+ * @param {(value: string) => void} act
+ */
+function onPick(id, act) {
+	const menu = controlById(id), { dataset } = menu;
+	let isByKey = false, before = "";
+	const finish = () => {
+		if (dataset.isBrowsed && delete dataset.isBrowsed)
+			act(menu.value);
+	};
+
+	menu.addEventListener("keydown", event => {
+		if (dataset.isBrowsed && (event.key === "Enter" || event.key === "Escape")) {
+			event.preventDefault();
+			if (event.key === "Escape" && delete dataset.isBrowsed)
+				menu.value = before;
+			finish();
+		} else if (!event.altKey && !["Enter", " ", "Tab"].includes(event.key)) {
+			before = dataset.isBrowsed ? before : menu.value;
+			isByKey = true;
+			setTimeout(() => isByKey = false);
+		}
+	});
+	menu.addEventListener("change", () => {
+		dataset.isBrowsed = "1";
+		if (!isByKey)
+			finish();
+	});
+	menu.addEventListener("blur", finish);
+}
+
+/**
  * @template Key
  * @param {Map<Key, number>} sums
  * @param {Key} key
@@ -205,7 +238,7 @@ function largestFirst(sums) {
  * @param {[key: string, item: HTMLElement][]} items
  */
 function fillList(list, items) {
-	const hadFocus = list.contains(document.activeElement);
+	const hadFocus = list.contains(document.activeElement), { scrollTop } = list;
 	const [, current] = items.find(([key]) => key === list.dataset.current) ?? items[0] ?? [];
 
 	list.replaceChildren();
@@ -219,7 +252,9 @@ function fillList(list, items) {
 		list.append(item);
 	}
 	if (hadFocus)
-		current?.focus();
+		current?.focus({ preventScroll: true });
+	if (scrollTop)
+		list.scrollTop = scrollTop;
 }
 
 /**

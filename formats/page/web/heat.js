@@ -1,12 +1,36 @@
 // The heat map: a column for each second, or for longer, and rows within it. Ranges are chosen here.
 
-const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, WIDEST_COLUMN = 100, AXIS_SPACING = 130;
-const COLUMN_SECONDS = [1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 86400];
+const HEAT_HEIGHT = 100, AXIS_HEIGHT = 18, NARROWEST_COLUMN = 2.5, AXIS_SPACING = 130;
+const ROUND_MS = [1, 2, 5, 10, 20, 50, 100, 200, 500,
+	...[1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 21600, 86400].map(seconds => 1000 * seconds)];
+/** Columns are under a second only so that a magnified range has about this many. */
+const FEWEST_MAGNIFIED_COLUMNS = 20;
 const ROW_COUNTS = [50, 25, 20, 10, 5, 2, 1];
-/** A function bursts where a column has this many samples of it, and so many times its average. */
+/** A function bursts where a column, or a fifth of one, has this many samples of it, and so many times its average. */
 const BURST_SAMPLES = 8, BURST_FACTOR = 6;
 /** In a program that goes from phase to phase, only the sharpest bursts are marked. */
 const MOST_BURSTING = 0.15;
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {App} app
+ * @param {TimeRange} range
+ * @param {number} width
+ * @param {number} top
+ * @param {number} unitMs Ticks are at multiples of it.
+ */
+function drawAxis(context, { clock, palette }, [from, to], width, top, unitMs) {
+	const scale = width / (to - from), least = AXIS_SPACING / scale;
+	const every = ROUND_MS.find(ms => ms >= least && ms % unitMs === 0) ?? Math.ceil(least / unitMs) * unitMs;
+	const [begin, end] = to - from >= 864e5 ? [5, 16] : [11, every % 1000 ? 23 : 19], first = Math.ceil(from / every) * every;
+
+	context.fillStyle = palette.text;
+	context.globalAlpha = 0.7;
+	for (let time = first < to ? first : from; time < to; time += every) {
+		context.fillRect((time - from) * scale, top, 1, AXIS_HEIGHT);
+		context.fillText(clock.moment(time, begin, end), (time - from) * scale + 4, top + AXIS_HEIGHT / 2 + 1);
+	}
+}
 
 /** Cells are numbered in order of time. */
 class Grid {
@@ -14,19 +38,21 @@ class Grid {
 	 * @param {TimeRange} extent
 	 * @param {Tables} tables
 	 * @param {number} width In pixels.
+	 * @param {boolean} isMagnified
 	 */
-	constructor([from, to], { step, resolution }, width) {
-		const least = Math.max((to - from) / Math.max(width / NARROWEST_COLUMN - 1, 1), resolution);
+	constructor([from, to], { step, resolution }, width, isMagnified) {
+		const finest = isMagnified && to - from < 10000 ? (to - from) / FEWEST_MAGNIFIED_COLUMNS : 1000;
+		const least = Math.max((to - from) / Math.max(width / NARROWEST_COLUMN - 1, 1), resolution, finest);
 		const suits = (/** @type {number} */ ms) => ms % step === 0 && ms >= resolution;
 
-		this.columnMs = COLUMN_SECONDS.map(seconds => 1000 * seconds).find(ms => ms >= least && suits(ms)) ??
+		this.columnMs = ROUND_MS.find(ms => ms >= least && suits(ms)) ??
 			Math.ceil(least / step) * step;
 		this.rows = ROW_COUNTS.find(rows => suits(this.columnMs / rows)) ?? 1;
 		this.cellMs = this.columnMs / this.rows;
 		this.start = from - from % this.columnMs;
 		this.columns = Math.max(Math.ceil((to - this.start) / this.columnMs), 1);
 		this.count = this.columns * this.rows;
-		this.columnWidth = Math.min(width / this.columns, WIDEST_COLUMN);
+		this.columnWidth = width / this.columns;
 		this.rowHeight = HEAT_HEIGHT / this.rows;
 	}
 
@@ -72,6 +98,11 @@ class HeatMap {
 		this.listen();
 	}
 
+	/** It has the width of the lanes, which leave room for their names. */
+	static room() {
+		return byId("timeline").hidden ? byId("times").clientWidth : Math.max(byId("lanes").clientWidth - LANE_NAME_WIDTH, 1);
+	}
+
 	listen() {
 		const { canvas } = this;
 		const follow = (/** @type {PointerEvent} */ event, /** @type {boolean} */ extending) => {
@@ -101,7 +132,7 @@ class HeatMap {
 				this.draw();
 			});
 		new ResizeObserver(() => {
-			if (this.width === byId("times").clientWidth)
+			if (this.width === HeatMap.room())
 				return;
 			this.measure();
 			this.draw();
@@ -160,8 +191,10 @@ class HeatMap {
 	measure() {
 		const { profile, choice, view, picked } = this.app, { entries } = profile, { times, nodes, weights } = entries;
 
-		this.width = byId("times").clientWidth;
-		const grid = this.grid = profile.extent && new Grid(this.app.window(profile.extent), profile.tables, this.width);
+		this.width = HeatMap.room();
+		this.canvas.style.marginLeft = byId("timeline").hidden ? "" : `${LANE_NAME_WIDTH}px`;
+		const grid = this.grid = profile.extent &&
+			new Grid(this.app.window ?? profile.extent, profile.tables, this.width, Boolean(this.app.window));
 		if (!grid)
 			return;
 		const part = new Part(profile, [], choice.keptSets, choice.keptSpans);
@@ -202,25 +235,32 @@ class HeatMap {
 		const counts = values[0].map(count => Math.max(Math.min(count, most), 1));
 		const bursts = new Float64Array(grid.count), byNode = profile.scratch("heat");
 		const all = new Float64Array(profile.texts.length), here = new Float64Array(profile.texts.length);
-		const sharpness = new Float64Array(grid.count);
+		const sharpness = new Float64Array(grid.count), factors = new Float32Array(kept.length);
 
 		kept.forEach(entry => byNode[nodes[entry]] += counts[weights[entry]]);
 		const rarest = profile.stacks.rarestNames(byNode, BURST_SAMPLES), keys = kept.map(entry => rarest[nodes[entry]]);
 		kept.forEach((entry, index) => all[keys[index]] += counts[weights[entry]]);
-		for (let begin = 0, end = 0, column = 1; end < kept.length; begin = end, column++) {
-			for (; end < kept.length && times[kept[end]] < grid.start + column * grid.columnMs; end++)
-				here[keys[end]] += counts[weights[kept[end]]];
-			for (let index = begin; index < end; index++) {
-				const name = keys[index], factor = here[name] < BURST_SAMPLES ? 0 : here[name] * grid.columns / all[name];
-				if (factor <= BURST_FACTOR)
-					continue;
-				const cell = grid.cellOf(times[kept[index]]);
-				bursts[cell] += Math.abs(values[choice.type][weights[kept[index]]]);
-				sharpness[cell] = Math.max(sharpness[cell], factor);
+		// A stall that comes every few columns is rare only among shorter stretches.
+		for (const reach of [grid.columnMs / 2, grid.columnMs / 10]) {
+			const stretches = grid.columns * grid.columnMs / (2 * reach);
+			here.fill(0);
+			for (let index = 0, begin = 0, end = 0; index < kept.length; index++) {
+				const time = times[kept[index]], name = keys[index];
+				for (; end < kept.length && times[kept[end]] < time + reach; end++)
+					here[keys[end]] += counts[weights[kept[end]]];
+				for (; times[kept[begin]] < time - reach; begin++)
+					here[keys[begin]] -= counts[weights[kept[begin]]];
+				if (here[name] >= BURST_SAMPLES)
+					factors[index] = Math.max(factors[index], here[name] * stretches / all[name]);
 			}
-			for (let index = begin; index < end; index++)
-				here[keys[index]] = 0;
 		}
+		factors.forEach((factor, index) => {
+			if (factor <= BURST_FACTOR)
+				return;
+			const cell = grid.cellOf(times[kept[index]]);
+			bursts[cell] += Math.abs(values[choice.type][weights[kept[index]]]);
+			sharpness[cell] = Math.max(sharpness[cell], factor);
+		});
 		const usual = sharpness.slice().sort()[Math.floor(grid.count * (1 - MOST_BURSTING))];
 		return bursts.map((value, cell) => sharpness[cell] > 1.5 * usual ? value : 0);
 	}
@@ -254,7 +294,7 @@ class HeatMap {
 		this.outline(context, grid, choice.range, "#2f6fed");
 		this.outline(context, grid, choice.compares === "ranges" ? parseRange(view.versus) : null, "#e02424");
 		this.outline(context, grid, showsCursor ? this.pending(grid) : null, palette.text);
-		this.drawAxis(context, grid);
+		drawAxis(context, this.app, grid.rangeOf(0, grid.count - 1), this.width, HEAT_HEIGHT, grid.columnMs);
 	}
 
 	/**
@@ -285,25 +325,5 @@ class HeatMap {
 		context.globalAlpha = 0.2;
 		context.fill();
 		context.globalAlpha = 1;
-	}
-
-	/**
-	 * @param {CanvasRenderingContext2D} context
-	 * @param {Grid} grid
-	 */
-	drawAxis(context, grid) {
-		const { clock, palette } = this.app, least = AXIS_SPACING / grid.columnWidth * grid.columnMs;
-		const every = COLUMN_SECONDS.map(seconds => 1000 * seconds).find(ms => ms >= least && ms % grid.columnMs === 0) ??
-			Math.ceil(least / grid.columnMs) * grid.columnMs;
-		const [begin, end] = grid.columns * grid.columnMs > 864e5 ? [5, 16] : [11, 19];
-		const first = Math.ceil(grid.start / every) * every, stop = grid.start + grid.columns * grid.columnMs;
-
-		context.fillStyle = palette.text;
-		context.globalAlpha = 0.7;
-		for (let time = first < stop ? first : grid.start; time < stop; time += every) {
-			const x = (time - grid.start) / grid.columnMs * grid.columnWidth;
-			context.fillRect(x, HEAT_HEIGHT, 1, 12);
-			context.fillText(clock.moment(time, begin, end), x + 4, HEAT_HEIGHT + AXIS_HEIGHT / 2 + 1);
-		}
 	}
 }

@@ -18,14 +18,14 @@ function listAction(key, item) {
 }
 
 /**
- * @param {App} app
+ * @param {HeatMap | Overview} chart
  * @param {KeyboardEvent} event
  * @returns {Action}
  */
-function heatAction({ heat }, { key, shiftKey }) {
+function chartAction(chart, { key, shiftKey }) {
 	if (/^(Arrow|Page|Home|End)/.test(key))
-		return () => heat.move(key, shiftKey);
-	return { Enter: () => heat.choose(false), c: () => heat.choose(true) }[key];
+		return () => chart.move(key, shiftKey);
+	return { Enter: () => chart.choose(false), c: () => chart.choose(true) }[key];
 }
 
 /**
@@ -58,7 +58,9 @@ function actionFor(app, event) {
 	const enter = (/** @type {string} */ id) => () =>
 		/** @type {HTMLElement | null} */ (byId(id).querySelector("[tabindex='0']"))?.focus();
 	const item = within("#rows > tr, [role=option]");
-	const local = item ? listAction(key, item) : within("#heat") ? heatAction(app, event) : undefined;
+	const chart = within("#heat") ? app.heat : within("#overview-chart") && app.live.overview;
+	const local = item ? listAction(key, item) : chart ? chartAction(chart, event) : undefined;
+	const pointedAt = () => cursor?.name || app.table.focused() || zoom.name;
 
 	if (within("select, dialog"))
 		return undefined;
@@ -76,10 +78,15 @@ function actionFor(app, event) {
 		"Enter": cursor && !within("button") ? () => app.zoomTo(cursor) : undefined,
 		"Backspace": () => app.zoomTo(zoom.parent ?? zoom),
 		"Escape": () => undo(app),
-		"/": () => byId("search").focus(),
+		"/": () => {
+			byId("search").focus();
+			/** @type {HTMLInputElement} */ (byId("search")).select();
+		},
 		"n": () => app.goToMatch(false),
 		"N": () => app.goToMatch(true),
-		"f": () => app.focusOn(app.table.focused() || (cursor ?? zoom).name),
+		"f": () => app.focusOn(pointedAt()),
+		"u": () => app.source.open(pointedAt()),
+		"o": () => byId("overview-chart").focus(),
 		"g": () => graph.scroller.focus(),
 		"h": () => byId("heat").focus(),
 		"r": enter("rows"),

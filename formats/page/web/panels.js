@@ -35,7 +35,7 @@ function fact(before, value, after, className = "") {
  */
 function titleRow(sides, typeName) {
 	const subject = commentOf(sides[0], "command") || commentOf(sides[0], "service");
-	const title = sides.length > 1 ? sides.map(side => side.title).join(" → ")
+	const title = sides.length > 1 ? [...new Set(sides.map(side => side.title))].join(" → ")
 		: subject || sides[0].title || "Profile";
 	const notes = sides.length > 1 ? [subject] : HEADER_COMMENTS.map(key =>
 		commentOf(sides[0], key) && `${key}: ${commentOf(sides[0], key)}`);
@@ -109,7 +109,7 @@ function drawHeader(app) {
 		lines.push(facts);
 	}
 	byId("header").replaceChildren(titleRow(sides, types[choice.type][0]),
-		...lines.map(facts => element("div", "facts", ...facts)), ...sizeNotice(app),
+		...lines.map(facts => element("div", "facts", ...facts)), ...choice.refusal ? [element("div", "notice", choice.refusal)] : [], ...sizeNotice(app),
 		...profile.tables.deadlocks.map(cycle => element("div", "notice", element("b", "", "Deadlock: "), cycle)));
 }
 
@@ -123,7 +123,7 @@ function whyNoSamples({ profile: { event, tables: { sides, types } }, type }) {
 	if (event?.needsJvm && has("pid") && !has("jvm"))
 		return `The ${event.name} event needs a JVM, and this process has none.`;
 	if (event?.name === "lock")
-		return "No thread waited for a lock.";
+		return "No wait for a lock was recorded. With lock-threshold, shorter waits are taken only by chance.";
 	if (!event || !has("pid"))
 		return "";
 	if (types[type][2])
@@ -140,7 +140,8 @@ function drawEmpty({ tree, choice, everything, view }) {
 	}).flatMap(([what, isPicked]) => isPicked ? what : []);
 
 	byId("nothing").hidden = tree.root.width > 0;
-	byId("empty").textContent = !everything.all && whyNoSamples(choice) || "There are no samples to show.";
+	byId("empty").textContent = choice.profile.tables.server === "view at first" ? ""
+		: !everything.all && whyNoSamples(choice) || "There are no samples to show.";
 	byId("advice").textContent = everything.all && picks.length ? `None has the chosen ${picks.join(" and ")}.` : "";
 }
 
@@ -202,7 +203,7 @@ function drawFooter({ choice, zoom, palette }, { selfByKind, kinds }) {
 	byId("legend").replaceChildren(...entries);
 	byId("legend").title = choice.isDiff ? "" : "Frame kinds, with their share of the self value in view";
 	byId("status").textContent = `In view: ${formatValue(zoom.value, choice.unit)}, ${describeShare(choice, zoom)} of ` +
-		(choice.range && !choice.isDiff ? "the range" : "all");
+		(choice.isDiff ? "all" : [choice.isOfThread && "the thread", choice.range && "the range"].filter(Boolean).join(" in ") || "all");
 }
 
 /**

@@ -1,22 +1,18 @@
 // What a search looks for, by the rules of cli/report/pattern.c: plain text, and a POSIX extended regular
-// expression if it is one. JavaScript's own dialect differs, so the expression is translated.
+// expression if it is one. JavaScript's own backtrack and can freeze the tab, so this is cli/report/automaton.c again.
 
-/** @type {Record<string, string>} */
-const NAMED_CLASSES = {
-	alnum: "0-9A-Za-z", alpha: "A-Za-z", blank: " \\t", cntrl: "\\0-\\x1f\\x7f", digit: "0-9", graph: "!-~",
-	lower: "a-z", print: " -~", punct: "!-/:-@\\[-`{-~", space: " \\t-\\r", upper: "A-Z", xdigit: "0-9A-Fa-f",
-};
-/** @type {Record<string, string>} */
-const CLASS_ESCAPES = {
-	d: "[0-9]", D: "[^0-9]", w: "\\w", W: "\\W", s: `[${NAMED_CLASSES.space}]`, S: `[^${NAMED_CLASSES.space}]`,
-};
-/** @type {Record<string, string>} */
-const ANCHORS = {
-	"^": "^", "$": "$", "\\b": "\\b", "\\B": "\\B", "\\<": "\\b(?=\\w)", "\\>": "\\b(?!\\w)", "\\`": "^", "\\'": "$",
-};
-const PATTERN_TOKENS = /\(\?:|\\[^]|\[(?=(\^?]?))\1(?:\[:[^]*?:]|[^\]])*]|\{\d*,?\d*}|[^]/g;
 const MAX_COPIES = 1000, MAX_NESTING = 50;
-const BRACKET_ITEMS = /\[:([^]*?):]|\\([dws])|([^])-([^])|[^]/g;
+/** @type {Record<string, RegExp>} */
+const BYTE_CLASSES = {
+	"[:alnum:]": /[0-9A-Za-z]/, "[:alpha:]": /[A-Za-z]/, "[:blank:]": /[ \t]/, "[:cntrl:]": /[\0-\x1f\x7f]/,
+	"[:digit:]": /\d/, "[:graph:]": /[!-~]/, "[:lower:]": /[a-z]/, "[:print:]": /[ -~]/, "[:punct:]": /[!-/:-@[-`{-~]/,
+	"[:space:]": /[ \t-\r]/, "[:upper:]": /[A-Z]/, "[:xdigit:]": /[\dA-Fa-f]/, "\\d": /\d/, "\\s": /[ \t-\r]/, "\\w": /\w/,
+};
+
+/**
+ * It takes one of some bytes, tests an anchor, or else jumps. A fork also goes on. Jumps are relative.
+ * @typedef {{bytes: Uint8Array | null, anchor: string, jump: number, forks: boolean}} Step
+ */
 
 /**
  * The command matches bytes.
@@ -27,104 +23,201 @@ function asUtf8(text) {
 		: Array.from(new TextEncoder().encode(text), byte => String.fromCharCode(byte)).join("");
 }
 
-/** @param {string} byte */
-function literal(byte) {
-	return `\\x${byte.charCodeAt(0).toString(16).padStart(2, "0")}`;
-}
-
-/** @param {string} token */
-function translateBrackets(token) {
-	const negation = token[1] === "^" ? "^" : "";
-	const items = token.slice(1 + negation.length, -1).replace(BRACKET_ITEMS, (item, name, escape, first, last) => {
-		if (name !== undefined && !Object.keys(NAMED_CLASSES).includes(name))
-			throw new SyntaxError(item);
-		if (name || escape)
-			return escape === "w" ? "\\w" : NAMED_CLASSES[name ?? (escape === "d" ? "digit" : "space")];
-		return first ? `${literal(first)}-${literal(last)}` : literal(item);
-	});
-	return `[${negation}${items}]`;
-}
-
-/** @param {string} token */
-function translateAtom(token) {
-	if (["\\", "[", "{"].includes(token))
-		throw new SyntaxError(token);
-	if (token[0] === "\\")
-		return CLASS_ESCAPES[token[1]] ?? (/[1-9]/.test(token) ? `(?:${token})` : literal(token[1]));
-	return token[0] === "[" ? translateBrackets(token) : token === "." ? "[^]" : literal(token);
-}
-
-/** @param {string[]} tokens */
-function isTooLarge(tokens) {
-	/** @type {number[]} */
-	const starts = [];
-	let atoms = 0, last = 0, copies = 0;
-
-	for (const token of tokens) {
-		if (/^[*?+{]/.test(token)) {
-			const added = Math.max(atoms - last, 1) * Math.max(Number(token === "+"), ...(token.match(/\d+/g) ?? []).map(Number));
-			copies += added;
-			atoms += added;
-		} else if (token[0] !== "(") {
-			last = token === ")" && starts.length ? starts.pop() ?? 0 : atoms++;
-		} else if (starts.push(atoms) > MAX_NESTING) {
-			return true;
-		}
-	}
-	return copies > MAX_COPIES;
+/** @param {(letter: string) => boolean} test */
+function bytesWhere(test) {
+	return Uint8Array.from({ length: 256 }, (_, byte) => Number(test(String.fromCharCode(byte))));
 }
 
 /**
- * Throws a SyntaxError for what the command refuses.
- * @param {string} posix
+ * @param {Partial<Step>} fields
+ * @returns {Step}
  */
-function translatePattern(posix) {
-	/** @type {number[]} Where each open group starts. */
-	const groups = [];
-	const tokens = posix.match(PATTERN_TOKENS) ?? [];
-	let source = "", atom = -1;
+function makeStep({ bytes = null, anchor = "", jump = 0, forks = false }) {
+	return { bytes, anchor, jump, forks };
+}
 
-	if (isTooLarge(tokens))
-		throw new SyntaxError(posix);
-	for (const token of tokens) {
-		const start = source.length;
-
-		if (/^([*+?]|\{.*})$/.test(token)) {
-			if (atom < 0 || token === "{}")
-				throw new SyntaxError(token);
-			source = `${source.slice(0, atom)}(?:${source.slice(atom)})${token.replace("{,", "{0,")}`;
-		} else if (token === ")" && groups.length) {
-			source += token;
-			atom = groups.pop() ?? 0;
-		} else if (token[0] === "(" || token === "|" || token in ANCHORS) {
-			if (token[0] === "(")
-				groups.push(start);
-			source += ANCHORS[token] ?? token[0];
-			atom = -1;
-		} else {
-			source += translateAtom(token);
-			atom = start;
-		}
+/** Throws a SyntaxError for what the command refuses. */
+class PatternCompiler {
+	/** @param {string} text */
+	constructor(text) {
+		this.rest = text;
+		this.copies = 0;
+		this.steps = this.choices(0);
 	}
-	return new RegExp(source);
+
+	/**
+	 * Advances past it, if it comes next.
+	 * @param {RegExp} regex
+	 */
+	take(regex) {
+		const match = regex.exec(this.rest);
+
+		this.rest = this.rest.slice(match?.[0].length ?? 0);
+		return match;
+	}
+
+	/**
+	 * @param {number} depth
+	 * @returns {Step[]}
+	 */
+	choices(depth) {
+		const all = [this.sequence(depth)];
+
+		while (this.take(/^\|/))
+			all.push(this.sequence(depth));
+		let left = all.reduce((sum, steps) => sum + steps.length + 2, -2);
+		return all.flatMap((steps, index) => index === all.length - 1 ? steps : [
+			makeStep({ jump: steps.length + 2, forks: true }), ...steps, makeStep({ jump: (left -= steps.length + 2) + 1 })]);
+	}
+
+	/** @param {number} depth */
+	sequence(depth) {
+		/** @type {Step[][]} */
+		const parts = [];
+
+		for (let isRepeatable = false, isStacked = false; /^[^|]/.test(this.rest) && (this.rest[0] !== ")" || !depth);) {
+			const isSign = "*+?{".includes(this.rest[0]), isGroup = Boolean(this.take(/^\((\?:)?/));
+			if (isSign && !isRepeatable)
+				throw new SyntaxError("a sign has nothing to repeat");
+			if (isGroup && depth === MAX_NESTING)
+				throw new SyntaxError("it is too large");
+
+			const steps = isSign ? this.repeat(parts.pop() ?? [], isStacked) : isGroup ? this.choices(depth + 1) : [this.step()];
+			if (isGroup && !this.take(/^\)/))
+				throw new SyntaxError("a ( is not closed");
+			parts.push(steps);
+			isRepeatable = isSign || isGroup || !steps[0].anchor;
+			isStacked = isSign;
+		}
+		return parts.flat();
+	}
+
+	/**
+	 * @param {Step[]} steps
+	 * @param {boolean} isStacked A sign after another counts as a copy.
+	 */
+	repeat(steps, isStacked) {
+		const [sign, first, comma, second] = this.take(/^(?:[*+?]|\{(?!})(\d*)(,?)(\d*)})/) ?? [""];
+		const count = (/** @type {string} */ digits) => Math.min(Number(digits), MAX_COPIES + 1);
+		const [least, most] = { "*": [0, Infinity], "+": [1, Infinity], "?": [0, 1] }[sign] ??
+			[count(first), !comma ? count(first) : second ? count(second) : Infinity];
+		const times = most === Infinity ? Math.max(least, 1) : most, all = times ? [...steps] : [];
+
+		if (!sign || least > most)
+			throw new SyntaxError("a count in braces is wrong");
+		this.copies += sign[0] === "{" ? Math.max(steps.length, 1) * times : Number(isStacked);
+		if (this.copies > MAX_COPIES)
+			throw new SyntaxError("it is too large");
+		for (let copy = 1; copy < times; copy++)
+			all.push(...copy < least ? [] : [makeStep({ jump: steps.length + 1, forks: true })], ...steps);
+		if (most === Infinity)
+			all.push(makeStep({ jump: -steps.length, forks: true }));
+		return least || !times ? all : [makeStep({ jump: all.length + 1, forks: true }), ...all];
+	}
+
+	step() {
+		const [token, escaped] = this.take(/^\\([^]?)|^[^]/) ?? [""], named = BYTE_CLASSES[token.toLowerCase()];
+
+		if (escaped === "")
+			throw new SyntaxError("it ends in a backslash");
+		if (/^\\[1-9]/.test(token))
+			throw new SyntaxError("it refers back to a group");
+		if (/^(\^|\$|\\[bB<>`'])/.test(token))
+			return makeStep({ anchor: escaped ?? (token === "^" ? "`" : "'") });
+		return makeStep({
+			bytes: bytesWhere(token === "[" ? this.brackets() : named ? letter => named.test(letter) === /[a-z]/.test(token)
+				: letter => token === "." || letter === (escaped ?? token)),
+		});
+	}
+
+	/** After the opening one. A closing one that comes first stands for itself. */
+	brackets() {
+		const isInverse = Boolean(this.take(/^\^/));
+		/** @type {((letter: string) => boolean)[]} */
+		const tests = [];
+
+		while (!tests.length || !this.take(/^]/)) {
+			const name = Object.keys(BYTE_CLASSES).find(key => this.rest.startsWith(key));
+			if (!this.rest || !name && this.rest.startsWith("[:"))
+				throw new SyntaxError(this.rest ? "it has an unknown class" : "a [ is not closed");
+
+			const range = name ? ["", ""] : this.take(/^([^])(?:-([^\]]))?/) ?? [], low = range[1], high = range[2] ?? low;
+			if (low > high)
+				throw new SyntaxError("a range runs backwards");
+			this.rest = this.rest.slice(name?.length ?? 0);
+			tests.push(name ? letter => BYTE_CLASSES[name].test(letter) : letter => low <= letter && letter <= high);
+		}
+		return (/** @type {string} */ letter) => tests.some(test => test(letter)) !== isInverse;
+	}
+}
+
+/**
+ * @param {string} anchor
+ * @param {string} text
+ * @param {number} at
+ */
+function anchorHolds(anchor, text, at) {
+	if (anchor === "`" || anchor === "'")
+		return at === (anchor === "`" ? 0 : text.length);
+
+	const before = /\w/.test(text.charAt(at - 1)), after = /\w/.test(text.charAt(at));
+	return anchor === "<" ? !before && after : anchor === ">" ? before && !after : before !== after === (anchor === "b");
+}
+
+/**
+ * Follows every way through the steps at once, so each byte costs at most one visit to each step.
+ * @param {Step[]} steps
+ * @returns {(text: string) => boolean}
+ */
+function runnerOf(steps) {
+	const seen = new Float64Array(steps.length + 1), reached = new Int32Array(seen.length), next = reached.slice();
+	let turn = 0, count = 0;
+	const reach = (/** @type {number} */ index) => {
+		if (seen[index] !== turn)
+			reached[count++] = index;
+		seen[index] = turn;
+	};
+
+	return text => {
+		for (let at = 0, waiting = 0; at <= text.length; at++) {
+			turn++;
+			for (count = 0; waiting;)
+				reach(next[--waiting]);
+			reach(0);
+			for (let i = 0; i < count; i++) {
+				const index = reached[i];
+				if (index === steps.length)
+					return true;
+
+				const { bytes, anchor, jump, forks } = steps[index];
+				if (bytes && at < text.length && bytes[text.charCodeAt(at)])
+					next[waiting++] = index + 1;
+				if (!bytes && !anchor)
+					reach(index + jump);
+				if (forks || anchor && anchorHolds(anchor, text, at))
+					reach(index + 1);
+			}
+		}
+		return false;
+	};
 }
 
 /**
  * @param {string} query
  * @param {boolean} heedsCase Otherwise it does only if the query has capitals.
- * @returns {(name: string) => boolean}
+ * @returns {{matches: (name: string) => boolean, flaw: string}} The flaw is why it is no regular expression.
  */
 function matcherFor(query, heedsCase) {
 	const isBlind = !heedsCase && !/(?<!\\)\p{Lu}|\[:upper:\]/u.test(query);
 	const folded = (/** @type {string} */ name) => isBlind ? name.toLowerCase() : name;
 	const holds = (/** @type {string} */ name) => name.includes(query) || folded(name).includes(query);
 
-	if (/^\[[^\]]*]$/.test(query))
-		return holds;
+	if (/^\[[^\]]*]$|^[\w ]*$/.test(query))
+		return { matches: holds, flaw: "" };
 	try {
-		const regex = translatePattern(asUtf8(query));
-		return name => holds(name) || regex.test(asUtf8(folded(name)));
-	} catch {
-		return holds;
+		const run = runnerOf(new PatternCompiler(asUtf8(query)).steps);
+		return { matches: name => holds(name) || run(asUtf8(folded(name))), flaw: "" };
+	} catch (error) {
+		return { matches: holds, flaw: error instanceof SyntaxError ? error.message : "it is too large" };
 	}
 }

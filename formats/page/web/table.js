@@ -95,15 +95,17 @@ class Table {
 		const fate = !app.choice.isDiff || total.value && total.old ? [] : [total.value
 			? element("span", "fate worse", "new") : element("span", "fate better", "gone")];
 		const focus = element("button", "", "Focus");
+		const source = app.source.excerpts.has(text) ? [element("button", "", "Source")] : [];
 		const label = element("div", "", swatch(colour), ...fate, short, element("span", "faint", scope));
 		const row = element("tr", app.view.mark === text ? "marked" : "",
-			element("td", "", label, focus), this.cell(self, this.fullBars[0]),
+			element("td", "", label, element("span", "actions", ...source, focus)), this.cell(self, this.fullBars[0]),
 			this.cell(total, this.fullBars[1]));
 
 		row.title = text;
 		focus.title = "Join every call of this function (f)";
-		focus.tabIndex = -1;
+		[focus, ...source].forEach(button => button.tabIndex = -1);
 		row.addEventListener("click", event => event.target === focus ? app.focusOn(name)
+			: event.target === source[0] ? app.source.open(name)
 			: app.change({ mark: app.view.mark === text ? "" : text }));
 		return row;
 	}

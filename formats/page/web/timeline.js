@@ -1,4 +1,4 @@
-// A lane for each thread or pool, over the chosen range, coloured by what its threads were doing.
+// A lane for each thread or pool, on the heat map's axis of time, coloured by what its threads were doing.
 
 const LANE_HEIGHT = 13, LANE_NAME_WIDTH = 190, MOST_LANES = 60, MOST_LANES_WITHOUT_POOLS = 12;
 const OTHER_THREADS = "Other threads";
@@ -130,12 +130,19 @@ class Timeline {
 		return sums;
 	}
 
-	/** @param {TimeRange} extent */
-	draw(extent) {
-		const { choice: { range, opened }, clock } = this.app;
+	/**
+	 * @param {TimeRange} range
+	 * @param {number} width
+	 */
+	draw(range, width) {
+		const { choice, clock } = this.app, [from, to] = range, { style } = byId("timeline");
+		const [left, right] = (choice.range ?? [0, 0]).map(time => clamp((time - from) / (to - from) * width, width + 1));
 
-		this.range = range ?? (opened ? timeOfSpan(opened) : this.app.window(extent));
-		this.width = Math.max(byId("lanes").clientWidth - LANE_NAME_WIDTH, 1);
+		this.range = range;
+		this.width = width;
+		byId("timeline").classList.toggle("has-range", left < right);
+		style.setProperty("--left", `${LANE_NAME_WIDTH + left}px`);
+		style.setProperty("--width", `${right - left}px`);
 		const sums = this.measure(), size = this.width * STATES.length;
 		this.lanes.forEach((name, lane) =>
 			this.drawLane(name, sums.subarray(lane * size, (lane + 1) * size), this.elements[lane]));
@@ -189,6 +196,7 @@ class Timeline {
 	/** @param {HTMLCanvasElement} canvas */
 	listenForDrags(canvas) {
 		let start = 0;
+		const timeAt = (/** @type {number} */ x) => this.range[0] + x / this.width * (this.range[1] - this.range[0]);
 		const ends = (/** @type {MouseEvent} */ { offsetX }) =>
 			[start, clamp(offsetX, this.width + 1)].sort((a, b) => a - b);
 
@@ -196,14 +204,15 @@ class Timeline {
 			canvas.setPointerCapture(event.pointerId);
 			start = event.offsetX;
 		});
+		canvas.addEventListener("pointerleave", () => byId("moment").textContent = "");
 		canvas.addEventListener("pointermove", event => {
 			const [left, right] = canvas.hasPointerCapture(event.pointerId) ? ends(event) : [0, 0];
+			byId("moment").textContent = this.app.clock.moment(timeAt(event.offsetX));
 			canvas.style.background = left === right ? ""
 				: `linear-gradient(#2f6fed55 0 0) ${left}px 0 / ${right - left}px 100% no-repeat`;
 		});
 		canvas.addEventListener("click", event => {
-			const [left, right] = ends(event), { range: [from, to], width } = this;
-			const timeAt = (/** @type {number} */ x) => from + x / width * (to - from);
+			const [left, right] = ends(event);
 			canvas.style.background = "";
 			if (right - left < 3)
 				return;

@@ -4,9 +4,13 @@ const DEFAULT_VIEW = {
 	type: "", thread: "", label: "", callers: "", focus: "",
 	zoom: "", search: "", case: "", mark: "", sort: "self", table: "1", theme: "",
 	range: "", versus: "", window: "", zone: "", timeline: "1",
-	span: "", slower: "", open: "", rest: "", follow: "", blame: "",
+	span: "", slower: "", open: "", rest: "", follow: "", blame: "", event: "", source: "",
 };
 /** @typedef {typeof DEFAULT_VIEW} View */
+
+/** What means nothing at another time, and what means nothing for another event. */
+const NO_TIMES = { range: "", versus: "", window: "", open: "" };
+const NO_EVENT_CHOICES = { type: "", zoom: "", label: "", mark: "", source: "" };
 
 /** A page that was saved starts from the view that it had. @returns {View} */
 function readFragment() {
