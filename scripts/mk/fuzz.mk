@@ -19,11 +19,11 @@ $(BUILD)/%_fuzz: $(BUILD)/obj/tests/fuzz/%_fuzz.o $(BUILD)/libmodules.a
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS)
 
 $(BUILD)/small_fuzz: $(call objects,cli/report/moment.c agent/net/access.c agent/net/secret.c agent/net/otel_settings.c \
-	agent/net/otlp_dictionary.c $(BUILD)/gen/otlp.pb-c.c tests/fuzz/no_regex.c)
+	agent/net/otlp_dictionary.c $(BUILD)/gen/otlp.pb-c.c)
 
 $(BUILD)/command_fuzz: LIBS += -Wl,--wrap=exit
 $(BUILD)/command_fuzz: $(call objects,cli/arguments.c cli/process_arguments.c cli/process_name.c cli/report/arguments.c \
-	cli/report/moment.c tests/fuzz/no_regex.c)
+	cli/report/moment.c cli/progress.c)
 
 # The JFR fuzzer starts from a file of ours and one of the JDK's.
 fuzz-jfr: $(BUILD)/fuzz/corpus/jfr/ours.jfr $(BUILD)/fuzz/corpus/jfr/jdk.jfr
