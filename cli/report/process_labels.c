@@ -1,12 +1,18 @@
 #include "cli/report/process_labels.h"
 
 #include "platform/base/array.h"
+#include "platform/base/writer.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #define LABEL_PREFIX "label "
+#define MERGED_PREFIX "merged "
+
+enum {
+	MOST_LISTED_VALUES = 20
+};
 
 /* The comments that are of one process, beside those of LABEL_PREFIX. */
 static const struct {
@@ -141,6 +147,52 @@ static bool give_up_difference(struct profile **profile, const struct difference
 	return true;
 }
 
+static void note_moved(struct profile *profile, const struct difference *difference)
+{
+	char key[sizeof(MERGED_PREFIX) + sizeof(difference->labels[0].key)];
+
+	for (size_t i = 0; i < difference->part.more_label_count; i++) {
+		snprintf(key, sizeof(key), MERGED_PREFIX "%s", difference->labels[i].key);
+		profile_comment(profile, key, "");
+	}
+}
+
+static void list_values(const struct profile *profile, const char *key, struct writer *out)
+{
+	struct intern seen = { 0 };
+
+	for (uint32_t sample = 1; sample <= profile->samples.count; sample++) {
+		const char *value = profile_label_of(profile, sample, key);
+		uint32_t known = seen.count;
+
+		if (!value || intern_add(&seen, value, strlen(value)) <= known)
+			continue;
+		writer_printf(out, "%s%s", known ? ", " : "",
+			      known < MOST_LISTED_VALUES ? value : "...");
+		if (known == MOST_LISTED_VALUES)
+			break;
+	}
+	intern_clear(&seen);
+}
+
+void process_labels_list_merged(struct profile *profile)
+{
+	struct writer values = { 0 };
+	char key[160];
+
+	for (size_t i = 0; i < profile->comment_count; i++) {
+		const char *text = comment_at(profile, i), *end = strstr(text, ": ");
+
+		if (!end || strncmp(text, MERGED_PREFIX, strlen(MERGED_PREFIX)) != 0)
+			continue;
+		snprintf(key, sizeof(key), "%.*s", (int)(end - text), text);
+		list_values(profile, key + strlen(MERGED_PREFIX), writer_rewind(&values));
+		if (values.size)
+			profile_comment(profile, key, writer_string(&values));
+	}
+	writer_close(&values);
+}
+
 int process_labels_merge(struct profile **into, bool is_first, const struct profile *from,
 			 struct label_needs needs, struct error *error)
 {
@@ -151,6 +203,8 @@ int process_labels_merge(struct profile **into, bool is_first, const struct prof
 	find_difference(&difference, *into, from, needs);
 	if (!give_up_difference(into, &difference))
 		return profile_explain(-ENOMEM, error);
+	note_moved(*into, &difference);
 	find_difference(&difference, from, *into, needs);
+	note_moved(*into, &difference);
 	return profile_merge_part(*into, from, &difference.part, error);
 }

@@ -25,6 +25,8 @@ struct label_needs {
 	const void *context;
 };
 
+/* After the last merge: the comment "merged KEY" lists the values of each label that has moved. */
+void process_labels_list_merged(struct profile *profile);
 /* As profile_merge, but what differs between the two processes leaves the comments. It may replace
  * `*into`. With `is_first`, that is yet of no process. */
 int process_labels_merge(struct profile **into, bool is_first, const struct profile *from,

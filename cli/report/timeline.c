@@ -182,6 +182,7 @@ int timeline_finish(struct timeline *timeline, struct profile **profile, struct 
 			return err;
 	}
 	*profile = timeline->merged;
+	process_labels_list_merged(*profile);
 	(*profile)->info.duration_ns = time_covered(timeline->ranges, timeline->range_count);
 	if (timeline->has_chosen)
 		(*profile)->info.time_ns = timeline->ranges[0].time_ns;

@@ -188,6 +188,6 @@ GUARDS = [
           "if (moved <= 0)", "if (true)"),
     guard("A scrape switches on hooks", "test_a_scrape_with_no_token", "agent/net/routes.c",
           "!may_switch_on(request, query->event)", "false"),
-    guard("A web page reads a loopback listener", "test_with_no_token_only_its_own_names", "agent/net/routes.c",
-          "if (has_token(request) || !header)", "if (true)"),
+    guard("A web page reads a loopback listener", "test_with_no_token_only_its_own_names", "control/admission.c",
+          "if (has_token || !header)", "if (true)"),
 ]

@@ -43,7 +43,8 @@ class Choosing(ReportCase):
                 answer = report("top", source, "--label", label)
                 self.assertEqual((answer["total"], answer["whole"]), (copies * ticks * TICK, copies * 3800 * TICK))
             self.assertEqual(groups(source, "--by", "version"), {"1": copies * 2800 * TICK, "2": copies * 1000 * TICK})
-        self.assertEqual(pprof("-comments", merged).splitlines(), ["service: shop"])
+        self.assertEqual(sorted(pprof("-comments", merged).splitlines()),
+                         ["merged host: a, b", "merged pid: 1, 3, 2", "merged version: 1, 2", "service: shop"])
         self.assertRegex(pprof("-tags", merged), r"version: Total")
 
     def test_a_sample_s_own_label_goes_before_that_of_its_process(self):

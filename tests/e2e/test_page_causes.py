@@ -36,7 +36,9 @@ class Causes(PageCase, EventCase):
         self.assertRegex(self.text("#pauses"), rf"^Pauses: {found['count']}, ")
         lane, longest = self.find("#pause-lane"), max(found["pauses"], key=lambda pause: pause["duration_ns"])
         whole = summary(out)
-        place = (longest["start_ns"] + longest["duration_ns"] / 2 - whole["time_ns"]) / whole["duration_ns"]
+        # The axis covers whole seconds.
+        first, end = whole["time_ns"] // 10**9, -(-(whole["time_ns"] + whole["duration_ns"]) // 10**9)
+        place = ((longest["start_ns"] + longest["duration_ns"] / 2) / 1e9 - first) / (end - first)
         offset = int((place - 0.5) * lane.rect["width"])
         ActionChains(self.driver).move_to_element_with_offset(lane, offset, 0).perform()
         self.assertIn(f"{longest['operation']}: {longest['cause']}", lane.get_attribute("title"))

@@ -178,7 +178,8 @@ class Choosing(ReportCase):
     def test_a_pattern_too_large_to_compile_is_only_text(self):
         source = self.write("in.folded", "main;a{1,2000} 1\nmain;a 2\n")
         little = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (2**27, 2**27))}
-        for pattern in "((a{1,999}){1,999}){1,999}", "(" * 30000 + "a", "(" * 40 + "a" + ")+" * 40, "((){999}){999}a":
+        for pattern in ("((a{1,999}){1,999}){1,999}", "(" * 30000 + "a", "(" * 40 + "a" + "){2}" * 40,
+                        "((){999}){999}a"):
             self.assertRegex(self.refused("top", source, "--focus", pattern, **little), "no name holds")
         self.assertEqual(top(source, "--focus", "a{1,2000}")["main"], (0, 1))
         self.assertEqual(top(source, "--focus", "|".join(f"^x{n}$" for n in range(999)) + "|^a$")["main"], (0, 2))
