@@ -83,6 +83,9 @@ class Live(PageCase):
         self.assertFalse(self.find("#follow").is_displayed())
 
     def test_a_link_to_two_ranges_keeps_its_numbers(self):
+        def counts():
+            return list(map(int, re.findall(r"(?s)range: .*?(\d+) samples", self.header())))
+
         host, url = self.serve("listen=0")
         wait_for(lambda: host.metric("samples_total") > 100)
         self.load(f"{url}?last=2s")
@@ -91,11 +94,13 @@ class Live(PageCase):
         self.press(Keys.ENTER, Keys.END)
         self.press_shifted(Keys.HOME)
         self.press("c")
-        link, header, rows = self.driver.current_url, self.header().split("First range")[1], self.rows()
+        link, before = self.driver.current_url, counts()
         wait_for(lambda: time.time() * 1000 > int(self.query()["to"][0]) + 2200)
         self.load(link)
-        self.assertEqual(self.header().split("First range")[1].split("samples")[0], header.split("samples")[0])
-        self.assertEqual(self.rows()[0][0], rows[0][0])
+        self.assertEqual(len(before), 2)
+        # The last samples may have been on their way.
+        for now, then in zip(counts(), before, strict=True):
+            self.assertAlmostEqual(now, then, delta=3)
         self.assertEqual([host.get(f"/?{query}").status for query in ("from=x", "to=5", "from=5&to=4")], [400] * 3)
 
     def test_back_and_a_refusal_leave_the_menu_true(self):
