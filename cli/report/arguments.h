@@ -9,6 +9,8 @@
 #include "control/options/table.h"
 #include "formats/output.h"
 
+#include <sys/types.h>
+
 enum report_command {
 	REPORT_TOP = 1 << 0,
 	REPORT_CONVERT = 1 << 1,
@@ -42,7 +44,7 @@ struct report_arguments {
 	struct filter filter;
 	struct report_side sides[DIFF_SIDES];
 	struct top_question top;
-	unsigned pid;
+	pid_t pid;
 	const char *duration;
 	struct ranking_style table;
 	enum {

@@ -1,6 +1,7 @@
 /* The options of the commands that read profiles, and how each one's text is read. */
 #include "cli/report/arguments.h"
 
+#include "cli/process_arguments.h"
 #include "control/options/units.h"
 #include "control/options/value.h"
 #include "formats/jfr/jfr.h"
@@ -103,6 +104,17 @@ static int parse_slower_than(const struct option_row *row, const char *text, voi
 		own->filter.slower_than_ns = ns;
 	}
 	return 0;
+}
+
+/* As the commands that profile take it. */
+static int parse_process(const struct option_row *row, const char *text, void *arguments,
+			 struct error *error)
+{
+	struct arguments theirs = { 0 };
+	int err = value_set(option_named(process_rows, "pid"), text, &theirs, error);
+
+	*(pid_t *)field_of(row, arguments) = theirs.pid;
+	return err;
 }
 
 static int parse_grouping(const struct option_row *row, const char *text, void *arguments,
@@ -221,7 +233,7 @@ const struct option_row report_rows[] = {
 	  .parse = parse_word },
 	{ "hosts", 0, REPORT_VIEW, OPTION_CUSTOM, FIELD(hosts), "NAME+NAME",
 	  .help = "Answer to these names too, as behind a proxy", .parse = parse_word },
-	{ "pid", 'p', REPORT_TOP, OPTION_COUNT, FIELD(pid), "PID", .least = 1, .most = INT_MAX,
+	{ "pid", 'p', REPORT_TOP, OPTION_CUSTOM, FIELD(pid), "PID|NAME", .parse = parse_process,
 	  .help = "Show a running process, refreshed each second" },
 	{ "duration", 'd', REPORT_TOP, OPTION_CUSTOM, FIELD(duration), "TIME",
 	  .help = "With -p, stop after this long", .parse = parse_word },

@@ -239,3 +239,4 @@ class RealProcesses(ReportCase):
         watcher.send_signal(signal.SIGINT)
         self.assertEqual(watcher.wait(TIMEOUT), 0)
         self.refused("top", "-p", pid, self.tmp, status=2)
+        self.assertIn("no-such-program", self.refused("top", "-p", "no-such-program", status=2))
