@@ -7,6 +7,7 @@ Each window is a copy of one real profile: by default a minute's worth of sample
 """
 import argparse
 import gzip
+import os
 import pathlib
 import re
 import statistics
@@ -56,14 +57,20 @@ def seconds_of(*command: object) -> float:
 
 def measure_view(day: pathlib.Path, windows: int) -> None:
     driver = browser.start()
+    # As for a person, the browser is running already and the files have been written.
+    run(SIGWALK, "convert", next(day.glob("*/*")), "-o", day.parent / "first.html")
+    browser.load(driver, (day.parent / "first.html").as_uri())
+    os.sync()
     start = time.monotonic()
     with subprocess.Popen([SIGWALK, "view", "--open=off", day], text=True, stdout=subprocess.PIPE,
                           stderr=subprocess.DEVNULL) as view:
         try:
             assert view.stdout
-            driver.get(view.stdout.readline())
+            address, listed = view.stdout.readline(), time.monotonic() - start
+            driver.get(address)
             browser.wait(driver, driver.find_element("id", "overview-chart").is_displayed)
-            print(f"view: overview {time.monotonic() - start:.2f} s after its start")
+            print(f"view: overview {time.monotonic() - start:.2f} s after its start, "
+                  f"of which {listed:.2f} s to list files")
             browser.wait(driver, lambda: "from=" in driver.current_url)
             loads = []
             for minute in range(0, windows - 10, max(windows // 5, 1)):
@@ -86,6 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--windows", type=int, default=1440, help="of each instance")
     parser.add_argument("--profile", type=pathlib.Path, help="a cpu profile that this sigwalk recorded")
+    parser.add_argument("--view-only", action="store_true", help="leave top out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         day = pathlib.Path(name) / "day"
@@ -93,6 +101,8 @@ def main() -> None:
         files = sorted(day.glob("*/*"))
         print(f"{len(files):,} windows of {files[0].stat().st_size >> 10} KiB", flush=True)
         measure_view(day, options.windows)
+        if options.view_only:
+            return
         pprof = run("go", "tool", "-n", "pprof").stdout.strip()
         each = statistics.median(seconds_of(pprof, "-top", file) for file in files[:15])
         ours = seconds_of(SIGWALK, "top", day)
