@@ -209,7 +209,7 @@ class FlameGraph(PageCase):
         self.assertEqual(self.view(), {"focus": "App.parse"})
         self.assertEqual(self.focused().get_attribute("title"), "App.parse")
         self.find("#unfocus").click()
-        self.find("#rows tr").click()
+        self.find("#rows td:last-child").click()
         self.point(0.6, 2).perform()
         self.press("f")
         self.assertEqual(self.view(), {"focus": "App.render"})
