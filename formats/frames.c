@@ -3,6 +3,7 @@
 #include "platform/base/array.h"
 #include "platform/base/java_names.h"
 #include "platform/base/jvm_languages.h"
+#include "pprof/causes.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,8 +17,24 @@ uint32_t frames_add_text(struct frames *frames, const char *text)
 	return id;
 }
 
+/* Which thread of a pool held a lock is chance. */
+static void name_pool_of_holder(char *name)
+{
+	struct writer pool = { 0 };
+
+	frames_put_pool(name, &pool);
+
+	const char *text = writer_string(&pool);
+
+	if (!pool.err)
+		memcpy(name, text, strlen(text) + 1);
+	writer_close(&pool);
+}
+
 void frames_make_stable(const struct frames *frames, char *name)
 {
+	if (strncmp(name, HELD_BY, strlen(HELD_BY)) == 0)
+		name_pool_of_holder(name);
 	names_make_stable(name);
 	if (frames->is_of_go)
 		names_make_closure_stable(name);

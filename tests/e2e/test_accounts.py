@@ -98,6 +98,7 @@ class Blame(EventCase):
         out = self.tmp / "wall.pb.gz"
         done = run(SIGWALK, "record", "-e", "wall", "-o", out, "--", HOLDERS, "shares", 3)
         self.assert_shares(out, truth(done.stdout), "reserve", "refresh", "reindex")
+        self.assertIn('"[held by worker-*]"', run(SIGWALK, "diff", "--blame", "--json", out, out).stdout)
 
     def test_chains_are_followed_and_other_waits_are_named(self):
         for jdk, threads, lock in self.scenes():

@@ -89,6 +89,12 @@ class Signals(Host):
 
 
 class Confinement(Host):
+    def assert_both_burns(self, stacks):
+        """Each takes 15 intervals. On a full machine the ticks miss a part of one, which is then unsampled."""
+        burns = [weight(stacks, name) for name in ("burn_before", "burn_after")]
+        self.assertTrue(all(5 <= burn <= 22 for burn in burns), stacks)
+        self.assertAlmostEqual(sum(burns) + weight(stacks, "[unsampled]"), 30, delta=6, msg=stacks)
+
     def test_filter_that_kills_for_perf_events_kills_nothing(self):
         command = ["env", f"LD_PRELOAD={LIBRARY}", f"SIGWALK_OPTIONS=out={self.tmp}/out.folded",
                    str(BUILD / "hosts/spending"), "half-in-kernel"]
@@ -99,14 +105,12 @@ class Confinement(Host):
         self.need(ORDINARY, "enter-namespaces")
         for stacks in (self.record(ORDINARY, "enter-namespaces")[1],
                        scenarios.profile(self.tmp, "ordinary", "enter-namespaces", "")[1]):
-            for name in "burn_before", "burn_after":
-                self.assertAlmostEqual(weight(stacks, name), 15, delta=5)
+            self.assert_both_burns(stacks)
 
     def test_sandbox_that_counts_its_threads_finds_only_its_own(self):
         done, stacks = self.record(ORDINARY, "count-threads")
         self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
-        for name in "burn_before", "burn_after":
-            self.assertAlmostEqual(weight(stacks, name), 15, delta=5)
+        self.assert_both_burns(stacks)
 
     def test_wrappers_that_drop_privileges_or_change_namespaces_work(self):
         self.tmp.chmod(0o777)
