@@ -47,11 +47,15 @@ static inline int run_scenario(const char *name, const struct scenario *scenario
 
 static inline void burn(uint64_t cpu_ns)
 {
-	uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
+	uint64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + cpu_ns, used;
 
-	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < end)
-		for (volatile int i = 0; i < 30000; i++)
-			;
+	/* Reading its CPU clock lets the kernel preempt a thread just before the tick that would
+	 * sample it, so the spinning goes by the wall clock. */
+	while ((used = clock_ns(CLOCK_THREAD_CPUTIME_ID)) < end)
+		for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + end - used;
+		     clock_ns(CLOCK_MONOTONIC) < until;)
+			for (volatile int i = 0; i < 30000; i++)
+				;
 }
 
 /* Returns how often it was woken early. */
