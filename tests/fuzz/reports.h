@@ -94,7 +94,8 @@ static inline void check_reports(struct profile *profile)
 	assert(profile_merge(merged, profile, &error) == 0);
 	assert(profile_totals(merged).all == profile_totals(profile).all);
 	diff.scales[profile->main_type] = 1.5;
-	assert(top_print(profile, 1, &style, nowhere) == 0);
+	assert(top_print(profile, 1, &(struct top_question){ 0 }, NULL, &style, nowhere, &error) ==
+	       0);
 	assert(diff_print(&diff, &style, nowhere) == 0);
 	assert(html_write_diff(&diff, false, &page) == 0);
 	assert(html_write(profile, &(struct output_style){ .threads = true }, &page) == 0);
