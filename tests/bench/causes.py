@@ -56,7 +56,7 @@ def safepoints(given: argparse.Namespace) -> None:
     print("| JDK | Collector | Pauses, ours and the log's | Total ÷ the log's |\n|---|---|---|---|")
     for jdk in jdks(17, 25):
         for collector in "G1GC", "ParallelGC", "ZGC":
-            run(*jdk.command("CompileLoop", given.seconds / 3, agent="out=cpu.pb.gz",
+            run(*jdk.command("CompileLoop", given.seconds / 3, harness.WORKLOADS, agent="out=cpu.pb.gz",
                              flags=["-Xmx256m", f"-XX:+Use{collector}", "-Xlog:safepoint:file=log::filecount=0"]))
             logged = [int(total) for total in re.findall(r"Total: (\d+) ns", pathlib.Path("log").read_text())]
             ours = pauses("cpu.pb.gz")
