@@ -1,5 +1,6 @@
 #include "cli/process_name.h"
 
+#include "control/java_command.h"
 #include "platform/base/array.h"
 #include "platform/base/text.h"
 #include "platform/base/writer.h"
@@ -16,31 +17,6 @@ struct search {
 	unsigned count;
 	struct writer pids;
 };
-
-static bool takes_next_word(const char *flag)
-{
-	static const char *const flags[] = {
-		"-cp",
-		"-classpath",
-		"--class-path",
-		"-p",
-		"--module-path",
-		"--add-modules",
-		"--add-opens",
-		"--add-exports",
-		"--add-reads",
-		"--patch-module",
-		"--upgrade-module-path",
-		"--source",
-		"--limit-modules",
-		"--enable-native-access",
-	};
-
-	for (size_t i = 0; i < ARRAY_COUNT(flags); i++)
-		if (strcmp(flag, flags[i]) == 0)
-			return true;
-	return false;
-}
 
 /* `main` is a class, a jar's path or MODULE/CLASS. */
 static bool names_main(const char *name, const char *main)
@@ -69,7 +45,7 @@ static bool command_has_name(FILE *words, const char *name)
 			matches = names_main(name, word);
 			break;
 		}
-		is_value = !is_value && takes_next_word(word);
+		is_value = !is_value && java_option_takes_value(word);
 	}
 	free(word);
 	return matches;

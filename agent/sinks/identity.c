@@ -1,6 +1,7 @@
 #include "agent/sinks/identity.h"
 
 #include "agent/store/name.h"
+#include "control/java_command.h"
 #include "platform/base/array.h"
 #include "platform/os/file.h"
 #include "platform/os/libc.h"
@@ -14,32 +15,6 @@
 
 #define MAX_COMMAND_BYTES ((size_t)8 << 20)
 
-/* The options of java whose value is a word of its own, and not the program. */
-static bool takes_value(const char *word)
-{
-	static const char *const options[] = {
-		"-cp",
-		"-classpath",
-		"--class-path",
-		"-p",
-		"--module-path",
-		"--upgrade-module-path",
-		"--add-modules",
-		"--limit-modules",
-		"--add-exports",
-		"--add-opens",
-		"--add-reads",
-		"--patch-module",
-		"--enable-native-access",
-		"--source",
-	};
-
-	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
-		if (strcmp(word, options[i]) == 0)
-			return true;
-	return false;
-}
-
 /* The main class, jar or module among the words of a java command, or NULL. */
 static char *java_program(char *words, size_t size)
 {
@@ -47,7 +22,7 @@ static char *java_program(char *words, size_t size)
 
 	for (char *word = words, *end; (end = memchr(word, '\0', words + size - word));
 	     word = end + 1) {
-		if (previous && !takes_value(previous) && !strchr("-@", word[0]))
+		if (previous && !java_option_takes_value(previous) && !strchr("-@", word[0]))
 			return word;
 		previous = word;
 	}

@@ -1,0 +1,33 @@
+/* java_command.h - how the java launcher reads its words, for naming a JVM after its program. */
+#pragma once
+
+#include "platform/base/array.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* The options of java whose value is a word of its own, and not the program. */
+static inline bool java_option_takes_value(const char *word)
+{
+	static const char *const options[] = {
+		"-cp",
+		"-classpath",
+		"--class-path",
+		"-p",
+		"--module-path",
+		"--upgrade-module-path",
+		"--add-modules",
+		"--limit-modules",
+		"--add-exports",
+		"--add-opens",
+		"--add-reads",
+		"--patch-module",
+		"--enable-native-access",
+		"--source",
+	};
+
+	for (size_t i = 0; i < ARRAY_COUNT(options); i++)
+		if (strcmp(word, options[i]) == 0)
+			return true;
+	return false;
+}
