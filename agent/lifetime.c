@@ -5,6 +5,7 @@
 #include "platform/os/heap.h"
 #include "platform/os/libc.h"
 #include "platform/os/loader_lock.h"
+#include "sampler/safepoints.h"
 #include "sampler/slow_fork.h"
 
 #include <errno.h>
@@ -50,6 +51,31 @@ void lifetime_end(void)
 		log_flush(LAST_LINE_TIMEOUT);
 	}
 	errno = saved_errno;
+}
+
+static bool is_running(const struct engine *engine)
+{
+	return engine && runtime_is_here(&engine->runtime) && engine->runtime.has_base &&
+	       !engine->stream.is_closed;
+}
+
+static int expect_kill(struct engine *engine, void *unused, struct error *error)
+{
+	(void)unused;
+	(void)error;
+	engine_expect_kill(engine, EXIT_TIMEOUT);
+	return 0;
+}
+
+/* The usual command kills the JVM, and what filled the heap is in the last samples. */
+static void on_full_heap(void)
+{
+	struct engine *engine = host.engine;
+	struct error error;
+
+	if (is_running(engine))
+		job_run(engine, (struct job_order){ expect_kill, .timeout_ns = EXIT_TIMEOUT },
+			&error);
 }
 
 static void follow_parent(struct engine *engine)
@@ -176,6 +202,7 @@ struct engine *lifetime_engine(void)
 void lifetime_prepare(void)
 {
 	host.has_known_allocator = libc_allocator_is_known();
+	safepoints_on_full_heap(on_full_heap);
 }
 
 bool lifetime_equip(const struct options *options)
@@ -219,12 +246,6 @@ void lifetime_follow_table(void)
 	    runtime_count_host_threads() == 1)
 		runtime_keep(KEEPER_NONE, true);
 	errno = saved_errno;
-}
-
-static bool is_running(const struct engine *engine)
-{
-	return engine && runtime_is_here(&engine->runtime) && engine->runtime.has_base &&
-	       !engine->stream.is_closed;
 }
 
 static void end_threads(struct engine *engine)

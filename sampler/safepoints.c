@@ -18,6 +18,7 @@
 #define BEGINNING "Executing"
 #define BEFORE_NAME "VM operation: "
 #define ENDING " done"
+#define REPORTS_FULL_HEAP "ReportJavaOutOfMemory"
 
 enum {
 	LINE_SIZE = 256,
@@ -44,6 +45,7 @@ static struct {
 	struct vm_operation current, ring[OPERATIONS];
 } operations;
 
+static void (*_Atomic on_full_heap)(void);
 static int (*libc_vsnprintf)(char *, size_t, const char *, va_list);
 static int (*libc_vsnprintf_chk)(char *, size_t, int, size_t, const char *, va_list);
 
@@ -79,10 +81,14 @@ static void begin_operation(const char *line)
 	const char *name = strstr(line, BEFORE_NAME), *outer = operations.line;
 	struct vm_operation *current = &operations.current;
 
-	/* A nested one is deeper in the stack. */
-	if (!name || !vm.is_ready || (outer && line < outer))
+	if (!name)
 		return;
 	name += strlen(BEFORE_NAME);
+	if (on_full_heap && strncmp(name, REPORTS_FULL_HEAP, strlen(REPORTS_FULL_HEAP)) == 0)
+		on_full_heap();
+	/* A nested one is deeper in the stack. */
+	if (!vm.is_ready || (outer && line < outer))
+		return;
 
 	const char *cause = strchrnul(name, '('), *end = strrchr(cause, ')');
 
@@ -197,6 +203,11 @@ void safepoints_hook(const void *in_libjvm)
 		imports_redirect_in(in_libjvm, &imports[i]);
 	}
 	dlerror(); /* leaves no stale error for the host to find */
+}
+
+void safepoints_on_full_heap(void (*listener)(void))
+{
+	on_full_heap = listener;
 }
 
 void safepoints_prepare(void)

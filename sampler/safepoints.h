@@ -27,6 +27,9 @@ struct vm_operation {
 void safepoints_hook(const void *in_libjvm);
 void safepoints_prepare(void);
 
+/* Context: any. The VM thread calls it before it runs the commands of -XX:OnOutOfMemoryError. */
+void safepoints_on_full_heap(void (*listener)(void));
+
 /* For a JVM that was never prepared, and tells only of its collections. Context: thread, and then
  * the one that collects. */
 void safepoints_expect_collections(void);

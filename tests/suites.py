@@ -39,8 +39,7 @@ PRODUCTS = {
 # A single test that is named here becomes a suite of its own.
 ALONE = """test_accounts test_java_stacks test_openj9 test_sampling test_times test_tree test_wall
     test_a_real_stall_is_found_in_the_heat_map test_gc_leaves_out_promoted_garbage_at_exit
-    test_sanitized_programs_end_as_usual_and_are_profiled
-    test_the_directory_shows_what_filled_the_heap_of_a_jvm_that_gave_up""".split()
+    test_sanitized_programs_end_as_usual_and_are_profiled""".split()
 # The others run two at a time. These begin, so that none of them is left running alone at the end.
 LONGEST = "test_arm test_manual test_any_host test_page_time test_page_agreement test_lines test_install".split()
 

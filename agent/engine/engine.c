@@ -1,6 +1,7 @@
 #include "agent/engine/engine.h"
 
 #include "agent/sinks/uplink.h"
+#include "agent/sinks/windows.h"
 #include "agent/store/bundle_file.h"
 #include "platform/os/clock.h"
 
@@ -318,19 +319,50 @@ int engine_save(struct engine *engine, const char *pattern, struct error *error)
 	return err;
 }
 
-void engine_flush(struct engine *engine)
+/* A reference to the newest that has started and is wanted, or NULL. */
+static struct recording *find_if(struct engine *engine, bool (*is_wanted)(const struct recording *))
 {
 	pthread_mutex_lock(&engine->lock);
 
-	struct recording *sending = engine->newest;
+	struct recording *found = engine->newest;
 
-	while (sending && !(sending->id && sending->to_record.phase))
-		sending = sending->older;
-	if (sending)
-		sending->references++;
+	while (found && !(found->id && is_wanted(found)))
+		found = found->older;
+	if (found)
+		found->references++;
 	pthread_mutex_unlock(&engine->lock);
+	return found;
+}
+
+static bool goes_to_record(const struct recording *recording)
+{
+	return recording->to_record.phase;
+}
+
+void engine_flush(struct engine *engine)
+{
+	struct recording *sending = find_if(engine, goes_to_record);
+
 	if (!sending)
 		return;
 	stream_deliver(&sending->subscription);
 	recording_release(sending);
+}
+
+static bool goes_to_journal(const struct recording *recording)
+{
+	return recording->subscription.urgent && recording_is_running(recording);
+}
+
+void engine_expect_kill(struct engine *engine, uint64_t timeout_ns)
+{
+	struct recording *continuous = find_if(engine, goes_to_journal);
+
+	engine_flush(engine);
+	if (!continuous)
+		return;
+	stream_deliver(&continuous->subscription);
+	if (continuous->owns_outputs)
+		windows_await_journals(&continuous->sinks[SINK_WINDOWS], timeout_ns);
+	recording_release(continuous);
 }

@@ -58,3 +58,5 @@ int engine_save(struct engine *engine, const char *pattern, struct error *error)
 
 /* Sends the newest samples to `sigwalk record`, if that is where they go. */
 void engine_flush(struct engine *engine);
+/* The same, and to the journals, for which it waits until the timeout. */
+void engine_expect_kill(struct engine *engine, uint64_t timeout_ns);

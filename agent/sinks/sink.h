@@ -70,6 +70,7 @@ struct recording {
 	struct subscription subscription;
 	struct sink sinks[SINK_PLACES];
 	struct cursor journal; /* the second of the windows sink */
+	atomic_uint journal_waiters;
 	_Atomic uint64_t
 		past_from_ns; /* since the epoch; zero unless it has the log keep the recent past */
 	struct store_counters store_counters;

@@ -2,6 +2,7 @@
 
 #include "agent/sinks/identity.h"
 #include "platform/os/clock.h"
+#include "platform/os/runtime.h"
 #include "platform/os/thread.h"
 
 #include <inttypes.h>
@@ -113,9 +114,12 @@ static void run(struct sink *sink)
 	store_sweep(((struct windows *)sink->state)->store);
 	while (sink_wait(sink, window_end)) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
+		bool is_awaited = recording->journal_waiters;
 
 		/* First, so that a kill while the window is being written loses nothing. */
 		append_to_journals(sink);
+		if (is_awaited)
+			runtime_count_down(&recording->journal_waiters);
 		if (sink->cursor.is_behind)
 			cursor_gather(&sink->cursor);
 		if (now >= window_end) {
@@ -130,6 +134,13 @@ static void run(struct sink *sink)
 		recording->store_counters.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	}
 	add_to_store(sink, sink_take(sink));
+}
+
+void windows_await_journals(struct sink *sink, uint64_t timeout_ns)
+{
+	sink->recording->journal_waiters++;
+	cursor_wake(&sink->cursor, false);
+	runtime_await(&sink->recording->journal_waiters, timeout_ns, timeout_ns);
 }
 
 static void print_status(const struct sink *sink, struct writer *out)
