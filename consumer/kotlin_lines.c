@@ -1,31 +1,74 @@
 #include "consumer/kotlin_lines.h"
 
 #include "platform/base/writer.h"
+#include "walker/hotspot/layout.h"
 #include "walker/hotspot/peek.h"
 #include "walker/hotspot/vmstructs.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define MAP_START "SMAP\n"
 
 enum {
-	LONGEST_MAP = 1 << 20
+	LONGEST_MAP = 1 << 20,
+	CONSTANT_UTF8 = 1,
 };
+
+/* HotSpot keeps the attribute only if an agent asked for that as the VM started. */
+static void copy_attribute(struct guard *guard, uintptr_t class, struct writer *map)
+{
+	int offset = vmstructs_offset("InstanceKlass::_source_debug_extension");
+	uintptr_t at = offset < 0 ? 0 : peek(guard, class + (uintptr_t)offset);
+
+	for (uint8_t byte; at && map->size < LONGEST_MAP && (byte = peek_u8(guard, at)); at++)
+		writer_byte(map, byte);
+}
+
+/* From 1.8 Kotlin repeats it in an annotation, whose text stays in the constant pool. */
+static void copy_constant(struct guard *guard, uintptr_t pool, struct writer *map)
+{
+	int tags_offset = vmstructs_offset("ConstantPool::_tags");
+	int data_offset = vmstructs_offset("Array<u1>::_data");
+
+	if (tags_offset < 0 || data_offset < 0)
+		return;
+
+	uintptr_t tags = peek(guard, pool + (uintptr_t)tags_offset) + (uintptr_t)data_offset;
+
+	for (unsigned index = peek_u16(guard, pool + hotspot.pool.length); index-- > 1;) {
+		if (peek_u8(guard, tags + index) != CONSTANT_UTF8)
+			continue;
+
+		uintptr_t symbol = peek(guard, pool + hotspot.pool.slots + index * sizeof(symbol));
+		uintptr_t text = symbol + hotspot.symbol.body;
+		unsigned size = peek_u16(guard, symbol + hotspot.symbol.length);
+		char start[sizeof(MAP_START)] = "";
+
+		guard_copy(guard, start, text, MIN(size, strlen(MAP_START)));
+		if (strcmp(start, MAP_START) != 0)
+			continue;
+		for (unsigned i = 0; i < size; i++)
+			writer_byte(map, peek_u8(guard, text + i));
+		return;
+	}
+}
 
 /* The class may be unloaded meanwhile, so what was read counts only if the method is still there.
  */
 static bool copy_map(const struct method_print *print, struct writer *map)
 {
-	int offset = vmstructs_offset("InstanceKlass::_source_debug_extension");
-	struct guard_copies *copies = offset < 0 ? NULL : calloc(1, sizeof(*copies));
+	struct guard_copies *copies = calloc(1, sizeof(*copies));
 
 	if (!copies)
 		return false;
 
 	struct guard guard = guard_for_other_thread(copies);
-	uintptr_t at = peek(&guard, print->holder + (uintptr_t)offset);
 
-	for (uint8_t byte; at && map->size < LONGEST_MAP && (byte = peek_u8(&guard, at)); at++)
-		writer_byte(map, byte);
+	copy_attribute(&guard, print->holder, map);
+	if (!map->size)
+		copy_constant(&guard, print->pool, map);
 	guard = guard_for_other_thread(copies);
 
 	bool holds = map->size && method_print_holds(&guard, print);
