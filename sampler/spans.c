@@ -1,4 +1,5 @@
 #include "platform/os/clock.h"
+#include "platform/os/quick_clock.h"
 #include "sampler/record.h"
 #include "sampler/spans_entry.h"
 #include "sampler/spans_overlap.h"
@@ -176,8 +177,7 @@ static inline uint64_t publish(struct slot *slot, struct span_entry *entry)
 
 uint64_t spans_begin(uint64_t thread, const char *name, const char *trace_id)
 {
-	/* First, since reading the clock waits for all that comes before it. */
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+	uint64_t start_ns = quick_clock_ns();
 	struct slot *slot = slots_of(thread) ?: slots_claim(thread);
 	struct texts texts = measure(name, trace_id);
 	struct span_entry *entry = slot ? reserve(slot, texts.words) : NULL;

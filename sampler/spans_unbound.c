@@ -1,7 +1,7 @@
 #include "sampler/spans_unbound.h"
 
 #include "platform/base/hash.h"
-#include "platform/os/clock.h"
+#include "platform/os/quick_clock.h"
 #include "sampler/spans_entry.h"
 
 #include <string.h>
@@ -34,7 +34,7 @@ static struct unbound_span *table(void)
 uint64_t spans_open_unbound(uint64_t thread, struct spans_context parent, const char *name,
 			    const char *trace_id)
 {
-	uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), home = hash_word(0, slots_holder(thread));
+	uint64_t start_ns = quick_clock_ns(), home = hash_word(0, slots_holder(thread));
 	struct unbound_span *all = table();
 
 	for (uint64_t try = 0; all && try < TRIES; try++) {

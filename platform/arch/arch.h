@@ -10,6 +10,7 @@
 #error "sigwalk runs on x86-64 and AArch64"
 #endif
 
+#include ARCH_HEADER(cycles.h)
 #include ARCH_HEADER(dwarf.h)
 #include ARCH_HEADER(interrupted.h)
 #include ARCH_HEADER(layout.h)
