@@ -33,8 +33,8 @@ public final class Shade extends Remapper {
 
     @Override
     public String map(String name) {
-        if (name.equals(HOOKS + "Hidden")) {
-            return "jdk/internal/vm/annotation/Hidden";
+        if (name.equals(HOOKS + "Hidden") || name.equals(HOOKS + "Stable")) {
+            return "jdk/internal/vm/annotation/" + name.substring(HOOKS.length());
         }
         if (sources.containsKey(name) && wanted.add(name)) {
             unwritten.add(name);

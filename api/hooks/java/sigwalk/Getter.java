@@ -4,13 +4,17 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 
 /** Calls a method by its name on objects of classes that the boot loader cannot see. */
-final class Getter extends ClassValue<Method> {
+class Getter extends ClassValue<Method> {
     private final String name;
     private final Class<?>[] parameters;
 
     Getter(String name, Class<?>... parameters) {
         this.name = name;
         this.parameters = parameters;
+    }
+
+    boolean fits(Object target) {
+        return get(target.getClass()) != null;
     }
 
     Object of(Object target, Object... arguments) throws ReflectiveOperationException {

@@ -8,13 +8,13 @@ import java.lang.reflect.Proxy;
 public final class Servlets {
     private static final String OWN_ATTRIBUTE = "sigwalk.request";
     private static final String SPRING_PATTERN = "org.springframework.web.servlet.HandlerMapping.bestMatchingPattern";
-    private static final Getter METHOD = new Getter("getMethod");
-    private static final Getter URI = new Getter("getRequestURI");
-    private static final Getter HEADER = new Getter("getHeader", String.class);
-    private static final Getter DISPATCHER_TYPE = new Getter("getDispatcherType");
+    private static final Getter METHOD = new DirectGetter("getMethod");
+    private static final Getter URI = new DirectGetter("getRequestURI");
+    private static final Getter HEADER = new DirectGetter("getHeader", String.class);
+    private static final Getter DISPATCHER_TYPE = new DirectGetter("getDispatcherType");
     private static final Getter ATTRIBUTE = new Getter("getAttribute", String.class);
     private static final Getter SET_ATTRIBUTE = new Getter("setAttribute", String.class, Object.class);
-    private static final Getter IS_ASYNC = new Getter("isAsyncStarted");
+    private static final Getter IS_ASYNC = new DirectGetter("isAsyncStarted");
     private static final Getter ASYNC_CONTEXT = new Getter("getAsyncContext");
     private static final Getter CONTEXT_PATH = new Getter("getContextPath");
     private static final Getter SERVLET_PATH = new Getter("getServletPath");
@@ -26,7 +26,7 @@ public final class Servlets {
     public static Object enter(Object http) {
         try {
             Serving serving = Serving.here();
-            if (serving.request != null || http == null || URI.get(http.getClass()) == null) {
+            if (serving.request != null || http == null || !URI.fits(http)) {
                 return null;
             }
             Enum<?> type = (Enum<?>) DISPATCHER_TYPE.of(http);

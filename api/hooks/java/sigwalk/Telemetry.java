@@ -36,7 +36,7 @@ public final class Telemetry {
         try {
             Method finder = scope instanceof Enum ? null : FINDERS.get(storage.getClass());
             Object span = finder == null ? null : finder.invoke(null, context);
-            if (span == null || NAME.get(span.getClass()) == null || !(Boolean) IS_RECORDING.of(span)) {
+            if (span == null || !NAME.fits(span) || !(Boolean) IS_RECORDING.of(span)) {
                 return;
             }
             Serving serving = Serving.here();
