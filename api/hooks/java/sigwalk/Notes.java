@@ -7,55 +7,76 @@ import java.util.concurrent.atomic.AtomicReferenceArray;
  * does. A loaded class cannot be given a field, and a wrapper around a task would show to the program.
  */
 final class Notes<N extends Note> {
-    private static final int BUCKETS = 1024;
+    private static final int PLACES = 1024;
     private static final int FIRST_SWEEP = 2;
 
-    private volatile AtomicReferenceArray<Bucket> buckets;
+    // Each is empty, a note or a bucket of them. A lone note passes between threads with no lock.
+    private final AtomicReferenceArray<Object> places = new AtomicReferenceArray<>(PLACES);
+    // Until then a lookup does not even give the object a hash code.
+    private volatile boolean isUsed;
 
-    /** Until the first note, a lookup does not even give the object a hash code. */
-    private Bucket bucketIfAny(Object key) {
-        AtomicReferenceArray<Bucket> all = buckets;
-        return all == null ? null : all.get(indexOf(key));
-    }
-
-    private static int indexOf(Object key) {
-        return System.identityHashCode(key) & (BUCKETS - 1);
-    }
-
-    private synchronized Bucket newBucket(Object key) {
-        if (buckets == null) {
-            buckets = new AtomicReferenceArray<>(BUCKETS);
-        }
-        buckets.compareAndSet(indexOf(key), null, new Bucket());
-        return bucketIfAny(key);
+    private static int placeOf(Object key) {
+        return System.identityHashCode(key) & (PLACES - 1);
     }
 
     void add(Object key, N note) {
-        Bucket bucket = bucketIfAny(key);
-        (bucket == null ? newBucket(key) : bucket).add(note);
+        if (!isUsed) {
+            isUsed = true;
+        }
+        int place = placeOf(key);
+        while (!places.compareAndSet(place, null, note)) {
+            Object held = places.get(place);
+            if (held instanceof Note) {
+                places.compareAndSet(place, held, new Bucket((Note) held));
+            } else if (held != null && ((Bucket) held).add(note)) {
+                return;
+            }
+        }
     }
 
     /** Removes the oldest. Null if there is none. */
     @SuppressWarnings("unchecked")
     N take(Object key) {
-        Bucket bucket = bucketIfAny(key);
-        return bucket == null || bucket.first == null ? null : (N) bucket.take(key);
+        int place = isUsed ? placeOf(key) : 0;
+        for (Object held; (held = places.get(place)) != null; ) {
+            if (held instanceof Bucket) {
+                return (N) ((Bucket) held).take(key, places, place);
+            }
+            if (((Note) held).get() != key) {
+                return null;
+            }
+            if (places.compareAndSet(place, held, null)) {
+                return (N) held;
+            }
+        }
+        return null;
     }
 
     @SuppressWarnings("unchecked")
     N newest(Object key) {
-        Bucket bucket = bucketIfAny(key);
-        return bucket == null || bucket.first == null ? null : (N) bucket.newest(key);
+        Object held = isUsed ? places.get(placeOf(key)) : null;
+        if (held instanceof Bucket) {
+            return (N) ((Bucket) held).newest(key);
+        }
+        return held != null && ((Note) held).get() == key ? (N) held : null;
     }
 
     private static final class Bucket {
-        // Read with no lock: whatever handed the object to the reader came after the note was added.
-        Note first;
+        private Note first;
         private Note last;
-        private int size;
+        private int size = 1;
         private int sweepAt = FIRST_SWEEP;
 
-        synchronized void add(Note note) {
+        Bucket(Note only) {
+            first = only;
+            last = only;
+        }
+
+        /** False if it has been emptied, and so has left its place. */
+        synchronized boolean add(Note note) {
+            if (size == 0) {
+                return false;
+            }
             if (size >= sweepAt) {
                 sweep();
             }
@@ -66,6 +87,7 @@ final class Notes<N extends Note> {
             }
             last = note;
             size++;
+            return true;
         }
 
         /** Tasks that were refused or cancelled never come for their notes. */
@@ -94,10 +116,13 @@ final class Notes<N extends Note> {
             size--;
         }
 
-        synchronized Note take(Object key) {
+        synchronized Note take(Object key, AtomicReferenceArray<Object> places, int place) {
             for (Note before = null, note = first; note != null; before = note, note = note.next) {
                 if (note.get() == key) {
                     remove(before, note);
+                    if (size == 0) {
+                        places.set(place, null);
+                    }
                     return note;
                 }
             }
