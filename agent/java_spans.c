@@ -57,7 +57,7 @@ JNIEXPORT jlong JNICALL Java_sigwalk_Sigwalk_beginSpan0(JNIEnv *jni, jclass clas
 				    copy_span_text(jni, trace_id, &trace_text));
 
 	if (thread)
-		virtual_note_span(jni, span, true);
+		virtual_after_span_begins(jni, span);
 	return (jlong)span;
 }
 
@@ -72,7 +72,7 @@ JNIEXPORT void JNICALL Java_sigwalk_Sigwalk_endSpan0(JNIEnv *jni, jclass class, 
 		return;
 	}
 	if (thread)
-		virtual_note_span(jni, spans_if_last((uint64_t)thread, (uint64_t)span), false);
+		virtual_before_span_ends(jni, (uint64_t)thread, (uint64_t)span);
 	spans_end((uint64_t)thread, (uint64_t)span);
 }
 
@@ -89,7 +89,7 @@ static jlong JNICALL enter(JNIEnv *jni, jclass class, jlong thread, jlong innerm
 	if (link && queued_since)
 		spans_queued_record((uint64_t)thread, (uint64_t)queued_since);
 	if (thread)
-		virtual_note_span(jni, link, true);
+		virtual_after_span_begins(jni, link);
 	return (jlong)link;
 }
 

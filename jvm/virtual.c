@@ -379,16 +379,28 @@ uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns)
 	return MIN(MAX(due_ns, now_ns) - now_ns, 2 * interval_ns);
 }
 
-void virtual_note_span(JNIEnv *jni, uint64_t span, bool has_begun)
+static void keep_under_slot(JNIEnv *jni, uint64_t span, bool has_begun)
 {
 	uint32_t number = spans_slot_if_outermost(span);
 	jthread thread = NULL;
 
-	if (!in_spans || !number || number > SLOTS_WATCHED || (has_begun && !is_sampling))
+	if (!number || number > SLOTS_WATCHED)
 		return;
 	if (has_begun)
 		(*plain_env.jvmti)->GetCurrentThread(plain_env.jvmti, &thread);
 	(*jni)->SetObjectArrayElement(jni, in_spans, (jsize)number, thread);
+}
+
+void virtual_after_span_begins(JNIEnv *jni, uint64_t span)
+{
+	if (in_spans && is_sampling)
+		keep_under_slot(jni, span, true);
+}
+
+void virtual_before_span_ends(JNIEnv *jni, uint64_t thread, uint64_t span)
+{
+	if (in_spans)
+		keep_under_slot(jni, spans_if_last(thread, span), false);
 }
 
 static void JNICALL on_thread_end(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)

@@ -30,7 +30,8 @@ jthread virtual_in_span(JNIEnv *jni, const struct slot *slot);
 uint64_t virtual_sample(JNIEnv *jni, uint64_t interval_ns);
 
 /* Context: a virtual thread, after it has begun a span and before it ends that. */
-void virtual_note_span(JNIEnv *jni, uint64_t span, bool has_begun);
+void virtual_after_span_begins(JNIEnv *jni, uint64_t span);
+void virtual_before_span_ends(JNIEnv *jni, uint64_t thread, uint64_t span);
 
 /* Context: a virtual thread, before it sets a label. Only the first call does any work. */
 void virtual_prepare_labels(JNIEnv *jni);

@@ -5,21 +5,25 @@
 
 struct slot_table slot_table;
 
+static inline struct slot *find_among(uint64_t owner, size_t first_way, size_t ways)
+{
+	for (size_t entry = slots_entry(owner, first_way); ways > 0; ways--, entry++)
+		/* Pairs with claim's exchange: the slot was emptied by its last owner. */
+		if (atomic_load_explicit(&slot_table.owners[entry], memory_order_acquire) == owner)
+			return slots_at(slot_table.numbers[entry]);
+	return NULL;
+}
+
 struct slot *slots_of(uint64_t thread)
 {
 	if (!thread)
 		return slots_at((uintptr_t)thread_word_get(&slot_table.own));
 
-	size_t ways = relaxed_load(slot_table.has_outgrown_front) ? SLOTS_WAYS : SLOTS_FRONT_WAYS;
+	struct slot *slot = find_among(thread, 0, SLOTS_FRONT_WAYS);
 
-	for (size_t way = 0; way < ways; way++) {
-		size_t entry = slots_entry(thread, way);
-
-		/* Pairs with claim's exchange: the slot was emptied by its last owner. */
-		if (atomic_load_explicit(&slot_table.owners[entry], memory_order_acquire) == thread)
-			return slots_at(slot_table.numbers[entry]);
-	}
-	return NULL;
+	return slot || !relaxed_load(slot_table.has_outgrown_front)
+		       ? slot
+		       : find_among(thread, SLOTS_FRONT_WAYS, SLOTS_BUCKET_WAYS);
 }
 
 static void take_from(struct slot *slot, struct slots_current *current)

@@ -53,7 +53,8 @@ public final class Shade extends Remapper {
         while (!unwritten.isEmpty()) {
             String name = unwritten.remove(0);
             ClassWriter writer = new ClassWriter(0);
-            new ClassReader(Files.readAllBytes(sources.get(name))).accept(new ClassRemapper(writer, this), 0);
+            new ClassReader(Files.readAllBytes(sources.get(name))).accept(new ClassRemapper(writer, this),
+                    name.startsWith(ASM) ? ClassReader.SKIP_DEBUG : 0);
             if (name.startsWith(HOOKS)) {
                 hooks.put(name, writer.toByteArray());
             } else {

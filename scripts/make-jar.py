@@ -27,7 +27,9 @@ def add(jar: zipfile.ZipFile, name: str, content: bytes) -> None:
     """With a fixed time, so that the same sources give the same jar."""
     entry = zipfile.ZipInfo(name, (2000, 1, 1, 0, 0, 0))
     entry.external_attr = 0o100644 << 16
-    jar.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    # Inflating these would add to every JVM's start.
+    is_read_at_start = name.endswith((".class", "/hooks", "/libsigwalk.so"))
+    jar.writestr(entry, content, zipfile.ZIP_STORED if is_read_at_start else zipfile.ZIP_DEFLATED)
 
 
 def add_tree(jar: zipfile.ZipFile, prefix: str, folder: Path) -> None:

@@ -16,7 +16,7 @@
 static struct {
 	alignas(ARCH_CACHE_LINE) _Atomic uint64_t cycles;
 	_Atomic uint64_t ns;
-	_Atomic double ns_per_cycle; /* since the reading before */
+	_Atomic uint64_t rate; /* ns in REACH_CYCLES, since the reading before */
 } base;
 
 __attribute__((noinline)) static uint64_t read_and_rebase(void)
@@ -27,7 +27,10 @@ __attribute__((noinline)) static uint64_t read_and_rebase(void)
 	if (now_ns - before_ns > LONGEST_READING || now_ns < old_ns + REACH_NS / 2 ||
 	    old_cycles == BUSY || !atomic_compare_exchange_strong(&base.cycles, &old_cycles, BUSY))
 		return now_ns;
-	base.ns_per_cycle = old_ns ? (double)(now_ns - old_ns) / (double)(cycles - old_cycles) : 0;
+
+	double rate = (double)(now_ns - old_ns) / (double)(cycles - old_cycles) * REACH_CYCLES;
+
+	base.rate = old_ns && rate < SECOND ? (uint64_t)rate : 0;
 	base.ns = now_ns;
 	base.cycles = cycles;
 	return now_ns;
@@ -36,9 +39,9 @@ __attribute__((noinline)) static uint64_t read_and_rebase(void)
 uint64_t quick_clock_ns(void)
 {
 	uint64_t from = base.cycles, ns = base.ns, since = arch_cycles() - from;
-	double ahead_ns = (double)(int64_t)since * base.ns_per_cycle;
+	uint64_t ahead_ns = since * base.rate / REACH_CYCLES;
 
-	if (since < REACH_CYCLES && ahead_ns > 0 && ahead_ns < REACH_NS && base.cycles == from)
-		return ns + (uint64_t)(int64_t)ahead_ns;
+	if (since < REACH_CYCLES && base.rate && ahead_ns < REACH_NS && base.cycles == from)
+		return ns + ahead_ns;
 	return read_and_rebase();
 }
