@@ -5,6 +5,8 @@
 #define FADING 0.9F
 /* More would follow a thread into its next request. */
 #define MOST_REST 2.0F
+/* Bounds the past that a share of waiting is taken from. */
+#define MOST_PUT_OFF 7
 
 static uint64_t less(uint64_t a, uint64_t b)
 {
@@ -59,6 +61,14 @@ struct run_queue_waits run_queue_update(struct run_queue *queue, const struct ru
 	queue->visited_ns = look->time_ns;
 	queue->cpu_ns = look->cpu_ns;
 	queue->queued_ns = look->queued_ns;
+	queue->put_off = 0;
 	queue->was_running = look->is_running;
+	queue->was_taken_for_asleep = false;
 	return waits;
+}
+
+bool run_queue_may_put_off(const struct run_queue *queue)
+{
+	return queue->visited_ns && !queue->was_running && !queue->was_taken_for_asleep &&
+	       queue->put_off < MOST_PUT_OFF;
 }

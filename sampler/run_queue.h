@@ -9,15 +9,16 @@
 
 /* A zeroed one is of a thread that has not been looked at. */
 struct run_queue {
-	uint64_t visited_ns; /* whoever visits a sleeper without looking sets it too */
+	uint64_t visited_ns;
 	uint64_t cpu_ns, queued_ns;
 	uint64_t ahead_ns; /* of a wait that goes on, and has been counted */
 	/* Fading sums over the looks since it last slept; the last two are in intervals. */
 	struct run_queue_streak {
 		float ran_ns, waited_ns, intervals, queued;
 	} streak;
-	float rest; /* intervals that were queued, and are yet to be counted so */
-	bool was_running;
+	float rest;	 /* intervals that were queued, and are yet to be counted so */
+	uint8_t put_off; /* looks since the counts were read */
+	bool was_running, was_taken_for_asleep;
 };
 
 /* What a look at the thread has found. */
@@ -43,3 +44,14 @@ static inline bool run_queue_stands_still(const struct run_queue *queue, uint64_
 }
 
 struct run_queue_waits run_queue_update(struct run_queue *queue, const struct run_queue_look *look);
+
+/* For a visit that finds its clock unmoved, and does not look. No counts may have been put off. */
+static inline void run_queue_take_for_asleep(struct run_queue *queue, uint64_t time_ns)
+{
+	queue->visited_ns = time_ns;
+	queue->was_taken_for_asleep = true;
+}
+
+/* Whether a look that finds it asleep may count as `put_off`, and leave the counts unread. They
+ * would tell nothing unless a wait could have been taken for sleep. */
+bool run_queue_may_put_off(const struct run_queue *queue);

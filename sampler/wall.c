@@ -183,6 +183,10 @@ static void count_waits(struct sampler *sampler, struct thread *thread,
 static void look_at(struct sampler *sampler, struct thread *thread, struct run_queue_look *counts)
 {
 	bool needs_timer = !thread->wall.timer_signal, may_be_carrier = !thread->wall.is_carrier;
+	/* Not for a thread that serves requests, whose accounts need the counts of their own time.
+	 */
+	bool puts_off =
+		run_queue_may_put_off(&thread->wall.queue) && may_be_carrier && !thread->wall.spans;
 	struct sleeper_look look = { counts->cpu_ns, .files = &sampler->wall.files };
 	pid_t tid = thread->tid;
 
@@ -197,7 +201,8 @@ static void look_at(struct sampler *sampler, struct thread *thread, struct run_q
 	bool is_carrying = may_be_carrier && carries_spans(sampler->wall.java_threads, tid);
 
 	counts->is_running = found == SLEEPERS_RUNNING;
-	counts->queued_ns = tasks_read_queued_ns(look.files, tid);
+	puts_off &= !counts->is_running;
+	counts->queued_ns = puts_off ? 0 : tasks_read_queued_ns(look.files, tid);
 	/* Whatever has kept this thread from a CPU may be keeping that one. */
 	if (counts->is_running && sampler->wall.lateness_ns > counts->interval_ns / 2 &&
 	    clock_ns(clock_of_thread(tid)) == counts->cpu_ns)
@@ -212,7 +217,10 @@ static void look_at(struct sampler *sampler, struct thread *thread, struct run_q
 	thread->wall.java_thread = look.java_thread;
 	thread->wall.awaited = look.awaited;
 	note_if_carrier(&sampler->wall, thread, is_carrying);
-	count_waits(sampler, thread, counts, signal);
+	if (puts_off)
+		thread->wall.queue.put_off++;
+	else
+		count_waits(sampler, thread, counts, signal);
 }
 
 /* A first visit stands for a whole turn, like its neighbour's: that makes up for the threads that
@@ -259,7 +267,11 @@ static unsigned visit(struct sampler *sampler, struct thread *thread, uint32_t i
 		sleepers_renew(sampler->wall.java_threads, thread->wall.java_thread,
 			       &thread->wall.awaited, &header);
 		record_bare(&header);
-		thread->wall.queue.visited_ns = counts.time_ns;
+		if (thread->wall.queue.put_off) {
+			counts.queued_ns = tasks_read_queued_ns(&sampler->wall.files, thread->tid);
+			run_queue_update(&thread->wall.queue, &counts);
+		}
+		run_queue_take_for_asleep(&thread->wall.queue, counts.time_ns);
 		return 1;
 	}
 

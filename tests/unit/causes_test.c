@@ -51,6 +51,26 @@ START_TEST(a_wait_that_began_before_the_last_visit_is_taken_from_the_sleep)
 }
 END_TEST
 
+START_TEST(counts_are_put_off_only_where_no_wait_can_hide)
+{
+	struct run_queue queue = { 0 };
+	struct run_queue_look look = { 1000 * MS, .intervals = 1, .interval_ns = 10 * MS };
+
+	ck_assert(!run_queue_may_put_off(&queue));
+	run_queue_update(&queue, &look);
+	while (run_queue_may_put_off(&queue))
+		ck_assert_uint_lt(queue.put_off++, 10);
+	ck_assert_uint_gt(queue.put_off, 0);
+
+	/* Short waits from all that time are not one long one. */
+	look.time_ns += 80 * MS;
+	look.queued_ns += 40 * MS;
+	ck_assert_uint_eq(run_queue_update(&queue, &look).woken, 0);
+	run_queue_take_for_asleep(&queue, look.time_ns += 10 * MS);
+	ck_assert(!run_queue_may_put_off(&queue));
+}
+END_TEST
+
 static struct profile *new_profile(enum event event)
 {
 	struct profile *profile = profile_new_for_event(event, 10 * MS);
@@ -152,6 +172,7 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_thread_that_takes_turns_is_queued_for_the_rest, 0, 4);
 	tcase_add_test(tests, a_wait_that_began_before_the_last_visit_is_taken_from_the_sleep);
+	tcase_add_test(tests, counts_are_put_off_only_where_no_wait_can_hide);
 	tcase_add_test(tests, at_the_limit_the_shortest_pauses_are_joined_and_the_sums_stay);
 	tcase_add_test(tests, cpu_samples_leave_unknown_what_is_neither_running_nor_paused);
 	tcase_add_test(tests, wall_samples_are_scaled_to_the_part_that_was_recorded);
