@@ -1,7 +1,6 @@
 package java.sigwalk;
 
 import java.util.Arrays;
-import java.util.concurrent.atomic.AtomicLongArray;
 
 /** Names a request by its method and its path with the ids folded. The paths so far form a tree of bounded size. */
 final class Routes {
@@ -20,7 +19,7 @@ final class Routes {
 
     private final String segment;
     private final String path;
-    private final AtomicLongArray names = new AtomicLongArray(METHODS.length);
+    private final long[] names = new long[METHODS.length]; // written whole, on a 64-bit JVM
     private volatile Routes[] children = {};
     private volatile Routes rest;
 
@@ -45,12 +44,16 @@ final class Routes {
     /** The name, as kept by the library. `target` is as in the request's first line. */
     static long keptName(int method, String target) {
         Routes node = of(target == null ? "" : target);
-        long name = node.names.get(method);
-        if (name == 0) {
-            name = Spans.keep(name(method, node.path));
-            node.names.set(method, name);
+        if (node.names[method] == 0) {
+            node.keepName(method);
         }
-        return name;
+        return node.names[method];
+    }
+
+    private synchronized void keepName(int method) {
+        if (names[method] == 0) {
+            names[method] = Spans.keep(name(method, path));
+        }
     }
 
     /** A request through a proxy has a scheme and a host first. */
