@@ -3,19 +3,18 @@
 
 usage: make bench-agent [ARGS='hooks start tomcat']
 """
-import contextlib
-import ctypes
 import pathlib
 import statistics
 import sys
 import tempfile
 import time
 
-import tomcat
-from harness import LIBRARY, WORKLOADS, Jdk, jdks, run, truth
+import crossover
+from harness import LIBRARY, SIGWALK, WORKLOADS, Jdk, jdks, read_folded, run, truth
 from jar import agent_flags, debian_jars, path_of
 
-WARM_UP_SECONDS, ROUNDS = 20, 24
+WARM_UP_SECONDS, LAUNCHES = 20, 5
+HOOKS = "java.sigwalk."
 
 
 def ways(jdk: Jdk, folder: pathlib.Path) -> list[list[str]]:
@@ -23,7 +22,7 @@ def ways(jdk: Jdk, folder: pathlib.Path) -> list[list[str]]:
 
 
 def show(what: str, figures: list[float], unit: str) -> None:
-    print(f"{what}: {statistics.median(figures):+.1f} {unit} ({min(figures):.1f} to {max(figures):.1f})", flush=True)
+    print(f"{what}: {statistics.median(figures):+.2f} {unit} ({min(figures):.2f} to {max(figures):.2f})", flush=True)
 
 
 def hooks(jdk: Jdk, folder: pathlib.Path) -> None:
@@ -46,25 +45,25 @@ def start(jdk: Jdk, folder: pathlib.Path) -> None:
              [milliseconds(workload, ways(jdk, folder)[1]) - milliseconds(workload, []) for _ in range(11)], "ms")
 
 
-def cpu_per_request(server: tomcat.Tomcat, seconds: float) -> float:
-    clock = ctypes.c_int()
-    ctypes.CDLL(None).clock_getcpuclockid(server.pid, ctypes.byref(clock))
-    before = time.clock_gettime(clock.value)
-    with tomcat.load(server.url) as load:
-        time.sleep(seconds)
-    return float((time.clock_gettime(clock.value) - before) / load.requests)
+def tomcat_pair(jdk: Jdk, folder: pathlib.Path) -> tuple[float, float]:
+    """In percent: how much longer a request takes, and how much of the CPU time is in the hooks."""
+    flag_flags, jar_flags = ways(jdk, folder)
+    with (crossover.warm_server(WARM_UP_SECONDS, flag_flags) as flag,
+          crossover.warm_server(WARM_UP_SECONDS, jar_flags) as jar):
+        plain, marked = map(sum, zip(*[(flag.requests_per_second(), jar.requests_per_second())
+                                       for _ in range(2 * crossover.WINDOWS)]))
+        with jar.running():
+            run(SIGWALK, "record", "-p", jar.pid, "-d", 10, "-i", "1ms", "-o", folder / "hooks.folded")
+    stacks = read_folded(folder / "hooks.folded")
+    in_hooks = sum(count for stack, count in stacks.items() if any(frame.startswith(HOOKS) for frame in stack))
+    return 100 * (plain / marked - 1), 100 * in_hooks / stacks.total()
 
 
 def warm_tomcat(jdk: Jdk, folder: pathlib.Path) -> None:
-    """The two take turns, so that the machine's drift is the same for both."""
-    with contextlib.ExitStack() as stack:
-        flag, jar = (stack.enter_context(tomcat.serve(jdk, folder / str(number), flags))
-                     for number, flags in enumerate(ways(jdk, folder)))
-        for server in flag, jar:
-            cpu_per_request(server, WARM_UP_SECONDS)
-        pairs = [(cpu_per_request(flag, 1), cpu_per_request(jar, 1)) for _ in range(ROUNDS)]
-    show(f"JDK {jdk}, Tomcat's CPU time for a request of {1e6 * statistics.median(pair[0] for pair in pairs):.0f} us",
-         [100 * (marked / plain - 1) for plain, marked in pairs], "%")
+    """Two JVMs differ by more than the hooks cost, so the share is the sharper figure."""
+    longer, shares = zip(*[tomcat_pair(jdk, folder) for _ in range(LAUNCHES)])
+    show(f"JDK {jdk}, a request to Tomcat", list(longer), "%")
+    show(f"JDK {jdk}, the hooks' share of Tomcat's CPU time", list(shares), "%")
 
 
 def main() -> None:

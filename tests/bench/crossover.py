@@ -14,7 +14,7 @@ import socket
 import statistics
 import tempfile
 import time
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import harness
 import tomcat
@@ -37,11 +37,15 @@ class Server:
         """wrk makes one write for each."""
         return int(re.findall(r"syscw: (\d+)", pathlib.Path(f"/proc/{self.client}/io").read_text())[0])
 
-    def requests_per_second(self) -> float:
+    def window(self) -> float:
+        """Its requests a second."""
         before, start = self.requests(), time.perf_counter()
-        with self.running():
-            time.sleep(WINDOW_SECONDS)
+        time.sleep(WINDOW_SECONDS)
         return (self.requests() - before) / (time.perf_counter() - start)
+
+    def requests_per_second(self) -> float:
+        with self.running():
+            return self.window()
 
     def load_agent(self, library: str, options: str) -> None:
         """As jcmd does, without starting a JVM for it."""
@@ -54,10 +58,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def warm_server(seconds: float) -> Iterator[Server]:
+def warm_server(seconds: float, flags: Sequence[str] = ("-XX:+StartAttachListener",)) -> Iterator[Server]:
     """The server is stopped, with its client waiting."""
     with (tempfile.TemporaryDirectory() as base,
-          tomcat.serve(harness.JDKS[-1], pathlib.Path(base), ["-XX:+StartAttachListener"]) as served,
+          tomcat.serve(harness.JDKS[-1], pathlib.Path(base), flags) as served,
           tomcat.load(served.url) as load):
         server = Server(served.pid, load.pid)
         with server.running():

@@ -13,6 +13,7 @@ from typing import Callable
 
 import crossover
 import harness
+import held
 import parts
 from pprof_reader import Profile
 
@@ -76,7 +77,13 @@ def server(given: argparse.Namespace) -> None:
           flush=True)
 
 
-PARTS = {part.__name__: part for part in (switch, virtual, server)}
+def wall(given: argparse.Namespace) -> None:
+    pairs = held.turns(f"event=cpu+wall,dir={os.getcwd()}/wall", given.turns * crossover.WINDOWS, given.warm_up)
+    alone = statistics.median(each for _, each in pairs)
+    print(f"| The same under cpu+wall, for sigwalk's threads | {alone:.0f} ns | {cell(pairs)} | |", flush=True)
+
+
+PARTS = {part.__name__: part for part in (switch, virtual, server, wall)}
 
 
 def main() -> None:
@@ -85,7 +92,7 @@ def main() -> None:
     parser.add_argument("--warm-up", type=float, default=20, help="seconds of load on each Tomcat before any turn")
     parser.add_argument("--settle", type=float, default=3, help="seconds of load after a profiler starts in Tomcat")
     parser.add_argument("--event", default="cpu", help="what sigwalk records in Tomcat: cpu, or that and more")
-    given = parts.parse(parser, PARTS, "bench-defaults", ("server",))
+    given = parts.parse(parser, PARTS, "bench-defaults", ("server", "wall"))
     print(f"| As user {os.getuid()} | With neither | {OURS} | {PEER} |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
