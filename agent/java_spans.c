@@ -18,11 +18,9 @@ struct span_text {
 	char bytes[3 * SPANS_NAME_SIZE + 1];
 };
 
-static const char *copy_span_text(JNIEnv *jni, jstring string, struct span_text *text)
+__attribute__((noinline)) static const char *copy_string(JNIEnv *jni, jstring string,
+							 struct span_text *text)
 {
-	if (!string)
-		return NULL;
-
 	jsize length = (*jni)->GetStringLength(jni, string);
 
 	length = MIN(length, SPANS_NAME_SIZE);
@@ -30,6 +28,11 @@ static const char *copy_span_text(JNIEnv *jni, jstring string, struct span_text 
 	memset(text->bytes, 0, 3 * (size_t)length + 1);
 	(*jni)->GetStringUTFRegion(jni, string, 0, length, text->bytes);
 	return text->bytes;
+}
+
+static inline const char *copy_span_text(JNIEnv *jni, jstring string, struct span_text *text)
+{
+	return string ? copy_string(jni, string, text) : NULL;
 }
 
 /* Reading a Java string costs more than the rest of a span, so the class has a bounded number of

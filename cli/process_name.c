@@ -41,11 +41,10 @@ static bool command_has_name(FILE *words, const char *name)
 
 	for (bool is_value = false;
 	     is_java && !matches && getdelim(&word, &size, '\0', words) > 0;) {
-		if (!is_value && *word != '-' && *word != '@') {
+		if (java_word_is_program(word, &is_value)) {
 			matches = names_main(name, word);
 			break;
 		}
-		is_value = !is_value && java_option_takes_value(word);
 	}
 	free(word);
 	return matches;

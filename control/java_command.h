@@ -31,3 +31,12 @@ static inline bool java_option_takes_value(const char *word)
 			return true;
 	return false;
 }
+
+/* For each word after the first, until it is true. `*is_value` begins as false. */
+static inline bool java_word_is_program(const char *word, bool *is_value)
+{
+	bool is_program = !*is_value && !strchr("-@", *word);
+
+	*is_value = !*is_value && java_option_takes_value(word);
+	return is_program;
+}

@@ -18,14 +18,12 @@
 /* The main class, jar or module among the words of a java command, or NULL. */
 static char *java_program(char *words, size_t size)
 {
-	const char *previous = NULL;
+	bool is_value = false;
 
 	for (char *word = words, *end; (end = memchr(word, '\0', words + size - word));
-	     word = end + 1) {
-		if (previous && !java_option_takes_value(previous) && !strchr("-@", word[0]))
+	     word = end + 1)
+		if (word != words && java_word_is_program(word, &is_value))
 			return word;
-		previous = word;
-	}
 	return NULL;
 }
 

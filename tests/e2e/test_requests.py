@@ -87,6 +87,13 @@ class Servers(RequestsCase):
         self.assertEqual(weight(self.stacks(self.out), "[queued"), 0)
 
 
+class HandOffs(JarCase):
+    def test_racing_threads_find_each_exactly_once(self):
+        for jdk in jdks(17, 25):
+            done = run(*jdk.command("HandOffRace", flags=agent_flags(jdk, f"out={self.out}")))
+            self.assertEqual(truth(done.stdout), {"lost": 0, "extra": 0})
+
+
 class OpenTelemetry(JarCase):
     @unittest.skipUnless(os.environ.get("OTEL_CLASSPATH"), "OTEL_CLASSPATH names no API and SDK of OpenTelemetry")
     def test_its_spans_give_names_and_ids(self):
