@@ -22,8 +22,10 @@ enum {
 };
 
 static char description[160], program[256];
-/* For the stages, and these. A JVM's thread that starts another never waits for it. */
-static pthread_mutex_t connecting = PTHREAD_MUTEX_INITIALIZER;
+/* A JVM's thread that starts another holds the VM's Threads_lock, which connecting may need. So it
+ * waits only for the first, under which nothing calls the VM. The second is for the later stages.
+ */
+static pthread_mutex_t noticing = PTHREAD_MUTEX_INITIALIZER, connecting = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_noticed, is_connected;
 
 const char *jvm_description(void)
@@ -188,9 +190,9 @@ static void notice(const void *in_libjvm)
 bool jvm_notice(const void *in_libjvm)
 {
 	if (!is_noticed) {
-		pthread_mutex_lock(&connecting);
+		pthread_mutex_lock(&noticing);
 		notice(in_libjvm);
-		pthread_mutex_unlock(&connecting);
+		pthread_mutex_unlock(&noticing);
 	}
 	return can_do_without_jvmti();
 }
@@ -262,8 +264,8 @@ int jvm_connect(JavaVM *vm, bool running, struct error *error)
 
 	if (running && (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) != JNI_OK)
 		return error_set(error, ENOTSUP, "this JVM does not know this thread");
+	jvm_notice((*vm)->DestroyJavaVM);
 	pthread_mutex_lock(&connecting);
-	notice((*vm)->DestroyJavaVM);
 	is_connected = is_connected ||
 		       (running && can_do_without_jvmti() && connect_without_jvmti(vm, jni)) ||
 		       connect_by_jvmti(vm, jni);

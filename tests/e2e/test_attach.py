@@ -82,6 +82,15 @@ class Jvm(Attach):
                 self.sigwalk("record", "-p", jvm.pid, "-d", "10ms", "-o", self.out)
                 self.assertEqual((jvm.communicate("", TIMEOUT)[0], jvm.returncode), ("ready\n", 0))
 
+    def test_a_jvm_that_starts_a_thread_just_as_it_is_attached_to_runs_on(self):
+        for jdk in jdks(8, 17):
+            for milliseconds in range(1, 16):
+                jvm = self.start(jdk.command("StartsThreads", milliseconds), **PIPES)
+                jvm.stdout.readline()
+                self.sigwalk("record", "-p", jvm.pid, "-d", "10ms", "-o", self.out)
+                self.assertIsNone(jvm.poll())
+                jvm.kill()
+
     def test_clients_that_attach_at_once_do_not_make_it_print(self):
         jvm = self.start_jvm()
         clients = [self.start([SIGWALK, "record", "-p", jvm.pid, "-d", "10ms", "-o", f"{i}.pb.gz"], cwd=self.tmp,
