@@ -62,4 +62,5 @@ class Languages(JarCase):
             for flags in [f"-agentpath:{LIBRARY}=out={self.out}"], agent_flags(jdk, f"out={self.out}"):
                 with self.subTest(jdk=str(jdk), flags=flags):
                     run(jdk.home / "bin/java", *flags, "-cp", path_of(self.tmp, library), "ShopKt")
-                    self.assertEqual(re.findall(r"ShopKt.main Shop.kt:(\d+)", pprof("-top", "-lines", self.out))[0], "6")
+                    lines = re.findall(r"ShopKt.main Shop.kt:(\d+)", pprof("-top", "-lines", self.out))
+                    self.assertEqual(lines[0], "6")
