@@ -143,13 +143,13 @@ class Methods(RequestsCase):
     def test_methods_are_marked_after_an_attach(self):
         for jdk in jdks(8, 17, 25):
             with self.subTest(jdk=jdk.major):
-                host = self.start(jdk.command("Orders", 10**6), **PIPES)
+                host = self.start(jdk.command("Orders", 10**6, "future"), **PIPES)
                 self.assertEqual(host.stdout.readline(), "ready\n")
                 run(SIGWALK, "record", "-d", "100ms", "-o", self.out, "--span", "Orders.place", host.pid)
                 run(SIGWALK, "record", "-d", "2", "-i", "1ms", "-o", self.out, host.pid)
                 host.kill()
                 self.assertNotIn("sigwalk:", host.communicate(timeout=TIMEOUT)[1])
-                for function in "inHandler", "inPool":
+                for function in "inHandler", "inPool", "inAsync":
                     self.assert_spans_hold({"Orders.place": function})
 
     def test_the_library_alone_says_that_marking_needs_the_jar(self):

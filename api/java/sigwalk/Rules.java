@@ -35,11 +35,15 @@ final class Rules {
     /** `isLate` is for a program whose pools may be running already. */
     static List<Rule> handOffs(boolean isLate) {
         Rules to = new Rules();
-        to.add(JUC + "ThreadPoolExecutor", "execute", "*", Kind.BEFORE, "Tasks.queued", "0");
-        to.add(JUC + "ThreadPoolExecutor", "runWorker", "*", Kind.RUN, "Tasks.run", "");
+        String pool = JUC + "ThreadPoolExecutor";
+        to.add(pool, "execute", "*", Kind.BEFORE, "Tasks.queued", "0");
+        to.add(pool, "runWorker", "*", Kind.RUN, isLate ? "Workers.run" : "Tasks.run", "");
         to.add(JUC + "ScheduledThreadPoolExecutor", "delayedExecute", "*", Kind.BEFORE, "Tasks.scheduled", "0");
         if (isLate) {
-            // A worker that has started never leaves the old runWorker.
+            to.add(pool, "getTask", "*", Kind.BEFORE, "Workers.finished", "");
+            to.add(pool, "getTask", "*", Kind.AFTER, "Workers.took", "r");
+            to.add(pool, "processWorkerExit", "*", Kind.BEFORE, "Workers.finished", "");
+            // For the first task of a worker that is waiting in the old getTask.
             to.add(JUC + "FutureTask", "run", "()V", Kind.IN_SPAN, "Tasks.enter", "t");
         }
 
