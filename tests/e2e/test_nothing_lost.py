@@ -48,7 +48,7 @@ class Commands(HostCase):
         return host.stdout.read().split()
 
     def test_a_stop_that_cannot_write_leaves_the_samples_for_the_next(self):
-        host = self.obedient(f"dir={self.dir}", "first", 200, "pause")
+        host = self.obedient(f"dir={self.dir}", "first", 600, "pause")
         self.command("start", host)
         tell(host)
         (self.tmp / "full.folded").symlink_to("/dev/full")
@@ -57,14 +57,14 @@ class Commands(HostCase):
             self.assertEqual(failed.returncode, 1)
             self.assertIn("Recording 2 has ended and keeps its samples", failed.stderr)
         self.command("stop", host, "-o", "kept.folded")
-        self.assertAlmostEqual(share(self.tmp / "kept.folded", "burn_first"), 20, delta=3)
+        self.assertAlmostEqual(share(self.tmp / "kept.folded", "burn_first"), 60, delta=9)
         self.assertEqual([each["id"] for each in status(host.pid)["recording_list"]], [1])
 
     def test_stop_with_a_file_gives_a_continuous_recordings_past(self):
-        host = self.obedient(f"dir={self.dir},every=50ms", "first", 200, "pause")
+        host = self.obedient(f"dir={self.dir},every=50ms", "first", 600, "pause")
         tell(host)
         self.command("stop", host, "-o", "past.folded")
-        self.assertAlmostEqual(share(self.tmp / "past.folded", "burn_first"), 20, delta=3)
+        self.assertAlmostEqual(share(self.tmp / "past.folded", "burn_first"), 60, delta=9)
         self.assertEqual(status(host.pid)["recording_list"], [])
 
     def test_a_stop_whose_connection_breaks_is_not_sent_again(self):

@@ -9,7 +9,7 @@ import time
 import zipfile
 
 from always_on import HostCase, environment, merged, wait_for, windows
-from harness import BUILD, LIBRARY, SIGWALK, TIMEOUT, jdks, run
+from harness import BUILD, LIBRARY, SIGWALK, TIMEOUT, jdks, read_folded, run
 from hosts import OBEDIENT, PIPES, names, needs_root, share, tell
 from pprof_reader import Profile
 from pyroscope import STALL, Pyroscope
@@ -127,14 +127,17 @@ class Owner(HostCase):
 
 class Files(HostCase):
     def test_a_daemon_does_not_repeat_what_was_merged(self):
-        script = f"exec 3<&0; {OBEDIENT} first 300 pause second 200 <&3 2>/dev/null & sleep 1"
+        script = f"exec 3<&0; {OBEDIENT} first 600 pause second 600 <&3 2>/dev/null & sleep 1.5"
         record = self.start([SIGWALK, "record", "--merge", "-o", "out.folded", "--", "bash", "-c", script], **PIPES,
                             cwd=self.tmp)
         record.wait(TIMEOUT)
         record.communicate("\n", timeout=TIMEOUT)
         self.assertEqual(len(names(self.tmp)), 2)
-        for function, samples in ("burn_first", 30), ("burn_second", 20):
-            self.assertAlmostEqual(sum(share(path, function) for path in self.tmp.iterdir()), samples, delta=5)
+        # On a shared core a function's part is a matter of chance, but the total is held to the exact clock.
+        # It has the shell's time too.
+        self.assertIn(sum(read_folded(path).total() for path in self.tmp.iterdir()), range(116, 135))
+        for function in "burn_first", "burn_second":
+            self.assertAlmostEqual(sum(share(path, function) for path in self.tmp.iterdir()), 60, delta=12)
 
     def test_jvms_that_share_the_flag_do_not_overwrite(self):
         jdk = jdks(17)[0]

@@ -21,7 +21,7 @@ class TomcatTest(HostCase):
             self.addCleanup(cpu.stop)
             run(SIGWALK, "start", "-p", server.pid, "--dir", self.dir, "--every", f"{SECONDS}s", "--listen", 0,
                 "--interval", "4ms")
-            url = re.search(r"listening on (\S+)", server.log.read_text())[1] + "debug/pprof/profile"
+            url = wait_for(lambda: re.search(r"listening on (\S+)", server.log.read_text()))[1] + "debug/pprof/profile"
             attached = cpu_seconds(server.pid)
             wait_for(lambda: cpu_seconds(server.pid) > attached + 1)
             with concurrent.futures.ThreadPoolExecutor(3) as pool:
