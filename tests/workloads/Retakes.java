@@ -1,5 +1,6 @@
 // A thread, virtual if args[0] says so, is woken by notify and by signal while its waker keeps the lock.
 // Truth: it prints the nanoseconds from each wake-up until the lock was back. The time before that is no wait.
+// The waits are long, since virtual threads may be polled only ten times a second.
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
@@ -9,7 +10,7 @@ import java.util.concurrent.locks.ReentrantLock;
 public class Retakes {
     static final class Inbox {}
 
-    static final int TURNS = 8;
+    static final int TURNS = 2;
     static final Inbox INBOX = new Inbox();
     static final ReentrantLock LOCK = new ReentrantLock();
     static final Condition HAS_MAIL = LOCK.newCondition();
@@ -39,7 +40,7 @@ public class Retakes {
     static void wake(Runnable waker) throws InterruptedException {
         wokenAt = System.nanoTime();
         waker.run();
-        Thread.sleep(100);
+        Thread.sleep(1000);
     }
 
     public static void main(String[] args) throws Exception {
@@ -51,14 +52,14 @@ public class Retakes {
         for (int turn = 0; turn < TURNS; turn++) {
             wokenAt = 0;
             Future<Long> waited = pool.submit(Retakes::afterNotify);
-            Thread.sleep(60);
+            Thread.sleep(500);
             synchronized (INBOX) {
                 wake(INBOX::notify);
             }
             notified += waited.get();
             wokenAt = 0;
             waited = pool.submit(Retakes::afterSignal);
-            Thread.sleep(60);
+            Thread.sleep(500);
             LOCK.lock();
             wake(HAS_MAIL::signal);
             LOCK.unlock();
