@@ -7,6 +7,15 @@ enum {
 	MAX_SLOT = (1 << RULE_SLOT_BITS) - 1,
 };
 
+/* The rules of glibc's _dl_runtime_resolve leave out the two words that the PLT has pushed, of
+ * which the second is the return address. Returns how far the CFA is short of the caller's sp. */
+static int64_t shortfall_of(const struct row_state *state)
+{
+	struct saved returned = state->saved[COLUMN_RETURN];
+
+	return returned.where == AT_CFA_OFFSET && returned.operand == WORD ? 2 * WORD : 0;
+}
+
 bool row_pack(const struct row *row, struct rule *rule)
 {
 	const struct row_state *state = &row->state;
@@ -34,11 +43,15 @@ bool row_pack(const struct row *row, struct rule *rule)
 			return false;
 		slots |= (uint32_t)slot << RULE_SLOT_BITS * column;
 	}
-	*rule = (struct rule){ .cfa_offset = state->cfa_offset,
+
+	int64_t cfa_offset = state->cfa_offset + shortfall_of(state);
+	int64_t words_below = (shortfall_of(state) - lowest) / WORD;
+
+	*rule = (struct rule){ .cfa_offset = cfa_offset,
 			       .cfa_register = state->cfa_register,
-			       .lowest = (uint32_t) - (lowest / WORD),
+			       .lowest = (uint64_t)words_below,
 			       .slots = slots };
-	return rule->cfa_offset == state->cfa_offset && rule->lowest == -(lowest / WORD);
+	return rule->cfa_offset == cfa_offset && rule->lowest == words_below;
 }
 
 /* Zero if the register is unchanged. */

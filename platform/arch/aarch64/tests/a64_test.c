@@ -1,6 +1,7 @@
 #include "platform/arch/emulate.h"
 #include "platform/base/array.h"
 #include "tests/unit/unit.h"
+#include "walker/native/row.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -197,12 +198,29 @@ START_TEST(a_guarded_load_survives_its_fault)
 }
 END_TEST
 
+START_TEST(the_resolvers_caller_is_above_what_the_plt_pushed)
+{
+	uintptr_t stack[8] = { [5] = RETURN_ADDRESS };
+	struct row row = { .state = { 4 * sizeof(*stack), .cfa_register = DWARF_SP } };
+	struct frame frame = { .sp = (uintptr_t)stack };
+	struct native_cursor cursor = { .guard = &(struct guard){ 0 } };
+	struct rule rule;
+
+	row.state.saved[COLUMN_RETURN] = (struct saved){ AT_CFA_OFFSET, sizeof(*stack) };
+	ck_assert(row_pack(&row, &rule));
+	ck_assert_int_eq(rule_apply(rule, &cursor, &frame), NATIVE_STEPPED);
+	ck_assert_uint_eq(frame.pc, RETURN_ADDRESS);
+	ck_assert_uint_eq(frame.sp, (uintptr_t)&stack[6]);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_caller_is_found_from_every_instruction, 0,
 			    ARRAY_COUNT(codes));
 	tcase_add_loop_test(tests, what_cannot_be_known_is_not_guessed, 0, 2);
 	tcase_add_test(tests, calls_and_their_stubs_are_known);
+	tcase_add_test(tests, the_resolvers_caller_is_above_what_the_plt_pushed);
 	tcase_add_test(tests, masks_are_the_assemblers);
 	tcase_add_test(tests, a_guarded_load_survives_its_fault);
 }
