@@ -35,7 +35,7 @@ class Signals(Host):
             with self.subTest(scenario):
                 run(ORDINARY, scenario)
                 done, stacks = self.record(ORDINARY, scenario)
-                self.assertGreater(weight(stacks, function), 10)
+                self.assertGreater(weight(stacks, function), 30)
                 self.assertEqual(len(done.stderr.splitlines()), 1, done.stderr)
 
     def test_library_that_times_handlers_sees_ours_and_spares_the_hosts(self):
@@ -44,7 +44,7 @@ class Signals(Host):
             return self.record(ORDINARY, scenario, env=os.environ | clock)
 
         self.assertRegex(timed("count-threads")[0].stderr, r"handler_ns calls=[1-9]\d")
-        self.assertGreater(weight(timed("chain-handlers")[1], "burn_after"), 8)
+        self.assertGreater(weight(timed("chain-handlers")[1], "burn_after"), 24)
 
     def test_hosts_own_signal_still_ends_it(self):
         done = run(ORDINARY, "default-action", env=preloaded(f"out={self.tmp}/out.folded"), check=False)
@@ -90,10 +90,10 @@ class Signals(Host):
 
 class Confinement(Host):
     def assert_both_burns(self, stacks):
-        """Each takes 15 intervals. On a full machine the ticks miss a part of one, which is then unsampled."""
+        """Each takes 45 intervals. On a full machine the ticks miss a part of one, which is then unsampled."""
         burns = [weight(stacks, name) for name in ("burn_before", "burn_after")]
-        self.assertTrue(all(5 <= burn <= 22 for burn in burns), stacks)
-        self.assertAlmostEqual(sum(burns) + weight(stacks, "[unsampled]"), 30, delta=6, msg=stacks)
+        self.assertTrue(all(15 <= burn <= 66 for burn in burns), stacks)
+        self.assertAlmostEqual(sum(burns) + weight(stacks, "[unsampled]"), 90, delta=12, msg=stacks)
 
     def test_filter_that_kills_for_perf_events_kills_nothing(self):
         command = ["env", f"LD_PRELOAD={LIBRARY}", f"SIGWALK_OPTIONS=out={self.tmp}/out.folded",
@@ -129,7 +129,7 @@ class Confinement(Host):
         alone = harness.truth(run(ORDINARY, "lock-memory").stdout)["resident_mib"]
         done, stacks = scenarios.profile(self.tmp, "ordinary", "lock-memory", "")
         self.assertLess(harness.truth(done.stdout)["resident_mib"] - alone, 16)
-        self.assertGreater(weight(stacks, "burn_after"), 10)
+        self.assertGreater(weight(stacks, "burn_after"), 30)
 
 
 class Environment(Host):
@@ -179,7 +179,7 @@ class Builds(Host):
         loader = re.search(r"interpreter: (\S+)]", run("readelf", "-l", ORDINARY).stdout)[1]
         done, stacks = self.record(loader, ORDINARY, "reset-signals")
         self.assertNotIn("static", done.stderr)
-        self.assertGreater(weight(stacks, "burn_after"), 10)
+        self.assertGreater(weight(stacks, "burn_after"), 30)
 
     def test_real_programs_give_the_same_status_output_and_files(self):
         for program in real_programs.PROGRAMS:

@@ -18,12 +18,12 @@
 
 FRAME static void burn_before(void)
 {
-	burn(150 * MILLISECOND);
+	burn(450 * MILLISECOND);
 }
 
 FRAME static void burn_after(void)
 {
-	burn(150 * MILLISECOND);
+	burn(450 * MILLISECOND);
 }
 
 static void reset_signals(void)
