@@ -36,6 +36,11 @@ class Owner(HostCase):
         for each in found.values():
             self.assertAlmostEqual(each, seconds, delta=0.06)
 
+    def assert_is_what_each_sampled(self, seconds, burnt):
+        """A shared core adds a few samples by chance, so each process's own file is the exact measure."""
+        self.assertAlmostEqual(seconds, sum(Profile(path).cpu for path in self.tmp.glob("out*")), delta=0.001)
+        self.assertTrue(burnt - 0.1 < seconds < 1.15 * burnt, seconds)
+
     def test_workers_need_no_rights_and_one_thread(self):
         done = run(FORKING, "workers", 3, env=preloaded(f"dir={self.dir}"), cwd=self.tmp)
         self.assertEqual((done.stdout, done.stderr, len(names(self.dir))), ("1\n" * 3, "", 1))
@@ -66,14 +71,14 @@ class Owner(HostCase):
         self.assertLessEqual({"forking", "obedient"}, {sample.labels.get("process") for sample in profile.samples})
 
     def test_one_takes_over_and_nothing_is_lost_or_repeated(self):
-        run(FORKING, "becomes-a-daemon", 3, env=preloaded(f"dir={self.dir}"))
+        run(FORKING, "becomes-a-daemon", 3, env=preloaded(f"dir={self.dir},out=out.pb.gz"), cwd=self.tmp)
         self.assertLessEqual(len(names(self.dir)), 4)
-        self.assertAlmostEqual(merged(self.dir).cpu, 2.4, delta=0.1)
+        self.assert_is_what_each_sampled(merged(self.dir).cpu, 2.4)
 
     def test_it_takes_over_the_pushes_too(self):
         server = self.enterContext(Pyroscope()).up()
-        run(FORKING, "becomes-a-daemon", 2, env=preloaded(f"push={server.url}"))
-        self.assertAlmostEqual(sum(push.profile.cpu for push in server.accepted), 1.6, delta=0.1)
+        run(FORKING, "becomes-a-daemon", 2, env=preloaded(f"push={server.url},out=out.pb.gz"), cwd=self.tmp)
+        self.assert_is_what_each_sampled(sum(push.profile.cpu for push in server.accepted), 1.6)
 
     def test_a_stuck_server_delays_one_exit(self):
         server = self.enterContext(Pyroscope([STALL] * 100)).up()
