@@ -59,7 +59,7 @@ GUARDS = [
     guard("A sleep is cut short", "test_cpu_ticks_cut_no_sleep_short", "platform/os/cpu_timer.h",
           "clock_of_ticks(tid)",
           "CLOCK_MONOTONIC"),
-    guard("The wall clock wakes a sleeper", "test_sleepers_are_never_woken", "sampler/wall.c",
+    guard("The wall clock wakes a sleeper", "test_sleepers_are_never_woken", "sampler/wall_visit.c",
           "\tthread->wall.cpu_ns = look.cpu_ns;",
           "\tthread->wall.cpu_ns = look.cpu_ns;\n\tsyscall(SYS_tkill, tid, signal);"),
     Guard("The host uses SIGPROF", "test_handler_installed_before_ours", [NO_FORWARDING]),
