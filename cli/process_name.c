@@ -1,7 +1,6 @@
 #include "cli/process_name.h"
 
 #include "control/java_command.h"
-#include "platform/base/array.h"
 #include "platform/base/text.h"
 #include "platform/base/writer.h"
 #include "platform/os/process.h"

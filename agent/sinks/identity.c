@@ -2,7 +2,6 @@
 
 #include "agent/store/name.h"
 #include "control/java_command.h"
-#include "platform/base/array.h"
 #include "platform/os/file.h"
 #include "platform/os/libc.h"
 #include "platform/os/proc.h"

@@ -37,7 +37,10 @@ final class Notes<N extends Note> {
     /** Removes the oldest. Null if there is none. */
     @SuppressWarnings("unchecked")
     N take(Object key) {
-        int place = isUsed ? placeOf(key) : 0;
+        if (!isUsed) {
+            return null;
+        }
+        int place = placeOf(key);
         for (Object held; (held = places.get(place)) != null; ) {
             if (held instanceof Bucket) {
                 return (N) ((Bucket) held).take(key, places, place);
