@@ -89,7 +89,9 @@ class Jvm(Attach):
                 jvm.stdout.readline()
                 self.sigwalk("record", "-p", jvm.pid, "-d", "10ms", "-o", self.out)
                 self.assertIsNone(jvm.poll())
-                jvm.kill()
+                # A killed JVM leaves its socket, which keeps another user's with the same pid from opening one.
+                jvm.terminate()
+                jvm.wait(TIMEOUT)
 
     def test_clients_that_attach_at_once_do_not_make_it_print(self):
         jvm = self.start_jvm()
